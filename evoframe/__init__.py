@@ -1,0 +1,72 @@
+"""A pluggable evolutionary framework on DEAP, with readable and class-fair models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from evoframe import metrics, operators, plot, problems, study, testing
+    from evoframe._evolve import Evolution, evolve
+    from evoframe.core import Block, Context, Genome, Goal, Population, Progress, Result
+    from evoframe.data import load_dataset, read_table
+    from evoframe.estimators import (
+        EvolutionaryELMClassifier,
+        ResponseSurfaceClassifier,
+        ResponseSurfaceRegressor,
+        load,
+        save,
+    )
+
+# Names load on first use, so that `evoframe --help` imports no numeric library.
+_MODULES = ("metrics", "operators", "plot", "problems", "study", "testing")
+_HOMES = {
+    "_evolve": ("Evolution", "evolve"),
+    "core": ("Block", "Context", "Genome", "Goal", "Population", "Progress", "Result"),
+    "data": ("load_dataset", "read_table"),
+    "estimators": (
+        "EvolutionaryELMClassifier",
+        "ResponseSurfaceClassifier",
+        "ResponseSurfaceRegressor",
+        "load",
+        "save",
+    ),
+}
+
+__all__ = [
+    "Block",
+    "Context",
+    "Evolution",
+    "EvolutionaryELMClassifier",
+    "Genome",
+    "Goal",
+    "Population",
+    "Progress",
+    "ResponseSurfaceClassifier",
+    "ResponseSurfaceRegressor",
+    "Result",
+    "evolve",
+    "load",
+    "load_dataset",
+    "metrics",
+    "operators",
+    "plot",
+    "problems",
+    "read_table",
+    "save",
+    "study",
+    "testing",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"evoframe.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"evoframe.{home}"), name)
+    raise AttributeError(f"module 'evoframe' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
