@@ -1,0 +1,63 @@
+"""The network that an extreme learning machine yields."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A classifier with one hidden layer of sigmoid units and a linear read-out.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (inputs, units)
+    biases : ndarray of shape (units,)
+    readout : ndarray of shape (units, classes)
+    intercept : ndarray of shape (classes,)
+    classes : ndarray of shape (classes,)
+        The label that each output stands for.
+    """
+
+    weights: np.ndarray
+    biases: np.ndarray
+    readout: np.ndarray
+    intercept: np.ndarray
+    classes: np.ndarray
+
+    def scores(self, X: ArrayLike) -> np.ndarray:
+        """Return ``sigmoid(X @ weights + biases) @ readout + intercept``, a column per class."""
+        inputs = np.asarray(X)
+        if inputs.ndim != 2 or inputs.shape[1] != len(self.weights):
+            raise ValueError(
+                f"X has shape {inputs.shape}: give a table of {len(self.weights)} columns."
+            )
+        scores = np.empty((len(inputs), len(self.classes)))
+        for rows in row_blocks(len(inputs), len(self.biases)):
+            scores[rows] = hidden_layer(inputs[rows], self.weights, self.biases) @ self.readout
+        scores += self.intercept
+        return scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the label of the class with the highest score, for each row."""
+        return self.classes[self.scores(X).argmax(axis=1)]
+
+
+def hidden_layer(X: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """The units' outputs, through tanh, which is quicker than exp and cannot overflow."""
+    outputs = X @ weights
+    outputs += biases
+    outputs *= 0.5
+    np.tanh(outputs, out=outputs)
+    outputs += 1
+    outputs *= 0.5
+    return outputs
+
+
+def row_blocks(n_rows: int, n_units: int) -> list[slice]:
+    """Cut the rows so that one block's hidden outputs take about 2 MiB."""
+    step = max(256, _BLOCK_CELLS // max(n_units, 1))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
