@@ -1,0 +1,99 @@
+"""The look that all plots share, set on each Axes so that matplotlib's settings stay the user's."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evoframe import _text
+
+Style = dict[str, Any]
+
+INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
+BLUE, ORANGE, GREEN = "#1f6fb2", "#e07b1a", "#1b9e77"
+SIZE = (5.8, 4.1)
+_COLOURS = (
+    BLUE,
+    ORANGE,
+    GREEN,
+    "#c2407e",
+    "#7356b8",
+    "#8c5a3c",
+    "#45b1dc",
+    "#a8a116",
+    INK,
+    "#d43d2f",
+)
+_MARKERS = "osD^vPX<>hp"
+
+
+def prepared(ax: Axes | None, *, grid: bool = True) -> Axes:
+    """Give `ax`, or a new pyplot Axes, a quiet frame."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(FAINT)
+    ax.tick_params(color=FAINT, labelsize=9)
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(color=WASH)
+    return ax
+
+
+def blank(size: tuple[float, float] = SIZE) -> Figure:
+    """A figure that pyplot does not know, so that it needs no screen and no closing."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
+    """A figure with a titled panel for each name, up to three in a row."""
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    rows = math.ceil(len(titles) / columns)
+    figure = blank((SIZE[0] if columns == 1 else 11.5, max(height * rows + 0.4, SIZE[1])))
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(plain(title), loc="left", fontsize=10.5, fontweight="bold")
+    return figure, axes
+
+
+def look(index: int) -> Style:
+    """The colour and marker of a series; the marker tells series apart in grey too."""
+    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+
+
+def plain(text: object, longest: int = 40) -> str:
+    """A user's name as a label: never mathematics, and never hidden from a legend."""
+    label = _text.terminal(text)
+    if len(label) > longest:
+        label = f"{label[: longest // 2]}…{label[1 - (longest + 1) // 2 :]}"
+    return "\u200b" * label.startswith("_") + label.replace("$", r"\$")
+
+
+def some_rows(n_rows: int, most: int = 1500) -> np.ndarray:
+    """Positions of as many rows as a plot can show; always the same ones."""
+    return np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False)
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    ax.legend(fontsize=8.5, edgecolor=WASH, framealpha=0.9, **options)
+
+
+def share_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Replace the panels' legends with one below them."""
+    for ax in figure.axes:
+        if (own := ax.get_legend()) is not None:
+            own.remove()
+    columns = int(figure.get_figwidth() / 1.85)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+
+
+def save(figure: Figure, file: BinaryIO, **options: Any) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(file, dpi=150, **options)

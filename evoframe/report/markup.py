@@ -1,0 +1,72 @@
+"""Reports as Markdown and as LaTeX."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from evoframe import _text
+from evoframe.report.document import Best, Block, Heading, Paragraph, Picture, Table
+
+
+def markdown(blocks: Iterable[Block], *, picture_prefix: str = "") -> str:
+    """Write headings, paragraphs, tables, and links to pictures in ``<prefix><name>.png``."""
+    parts = []
+    for block in blocks:
+        match block:
+            case Heading(text):
+                parts.append(f"## {_text.markdown(text)}")
+            case Paragraph(text):
+                parts.append(_text.markdown(text))
+            case Table(title, note=note):
+                parts += [f"**{_text.markdown(title)}**", _markdown_table(block)]
+                parts.append(_text.markdown(note))
+            case Picture(name, title, note):
+                parts += [
+                    f"![{_text.markdown(title)}]({picture_prefix}{name}.png)",
+                    _text.markdown(note),
+                ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def latex(blocks: Iterable[Block]) -> str:
+    """Write the tables, each as a float."""
+    tables = [_latex_table(block) for block in blocks if isinstance(block, Table)]
+    return "\n\n".join([r"% Needs \usepackage{booktabs,adjustbox}.", *tables]) + "\n"
+
+
+def _markdown_table(table: Table) -> str:
+    rows = [_cells(row, _text.markdown, "**", "**") for row in (table.header, *table.rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * (width - 1) + "-:"[i >= table.n_labels] for i, width in enumerate(widths)]
+    lines = []
+    for row in (rows[0], rule, *rows[1:]):
+        padded = [
+            cell.ljust(width) if i < table.n_labels else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        lines.append(f"| {' | '.join(padded)} |")
+    return "\n".join(lines)
+
+
+def _latex_table(table: Table) -> str:
+    header, *rows = (
+        " & ".join(_cells(row, _text.latex, r"\textbf{", "}")) + r" \\"
+        for row in (table.header, *table.rows)
+    )
+    columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
+    caption = _text.latex(f"{table.title}. {table.note}".strip())
+    return "\n".join(
+        [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _cells(row: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> list[str]:
+    return [start + escape(cell) + end if isinstance(cell, Best) else escape(cell) for cell in row]
