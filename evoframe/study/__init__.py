@@ -1,0 +1,7 @@
+"""Comparisons of models on shared splits, with stored cells, statistics and reports."""
+
+from evoframe.study.results import Study
+from evoframe.study.running import Status, compare
+from evoframe.study.statistics import Ranking
+
+__all__ = ["Ranking", "Status", "Study", "compare"]
