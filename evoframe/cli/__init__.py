@@ -1,0 +1,5 @@
+"""The ``evoframe`` command."""
+
+from evoframe.cli.app import main
+
+__all__ = ["main"]

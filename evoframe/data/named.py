@@ -10,7 +10,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from evoframe._messages import suggest
+from evoframe.data.table import read_table
 
+_TIMEOUT = 10  # seconds without an answer
+
+# Each name's loader in scikit-learn, and what its target is.
 _BUNDLED = {
     "diabetes": ("load_diabetes", "progression"),
     "digits": ("load_digits", "digit"),
@@ -18,44 +22,8 @@ _BUNDLED = {
     "wdbc": ("load_breast_cancer", "diagnosis"),
     "wine": ("load_wine", "cultivar"),
 }
-
-
-def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """Load a named data set."""
-    if name in _BUNDLED:
-        return _load_bundled(name)
-    if name not in _catalogue():
-        raise ValueError(f"There is no data set called {name!r}. {suggest(name, _catalogue())}")
-    path = Path(os.environ["EVOFRAME_DATA"], _catalogue()[name].file)
-    if name == "german-numeric":
-        table = pd.read_csv(path, sep=r"\s+", header=None, names=[f"x{j + 1}" for j in range(25)])
-        table = table.rename(columns={"x25": "class"})
-    else:
-        table = _read_arff(path)
-    if name == "haberman":
-        table["Patients_year_of_operation"] = table["Patients_year_of_operation"].astype(int)
-    return table.iloc[:, :-1], table.iloc[:, -1].astype("category")
-
-
-def _read_arff(path: Path) -> pd.DataFrame:
-    def split(line: str) -> list[str]:
-        cells = next(csv.reader([line], quotechar="'", skipinitialspace=True))
-        return [cell.strip() for cell in cells]
-
-    lines = [line.strip() for line in path.read_text("latin-1").splitlines()]
-    lines = [line.replace("\t", " ") for line in lines if line and not line.startswith("%")]
-    declared = [line[10:].strip() for line in lines if line.lower().startswith("@attribute")]
-    rows = pd.DataFrame([split(line) for line in lines if not line.startswith("@")])
-    columns = {}
-    for j, line in enumerate(declared):
-        name = line.split("'")[1] if line.startswith("'") else line.split()[0]
-        cells = rows[j].where(rows[j] != "?")
-        if "{" in line:
-            levels = split(line[line.index("{") + 1 : line.rindex("}")])
-            columns[name] = pd.Categorical(cells, levels).remove_unused_categories()
-        else:
-            columns[name] = pd.to_numeric(cells)
-    return pd.DataFrame(columns)
+# Declared nominal, but the ELM paper counts it as one input.
+_NUMBERS = {"haberman": ["Patients_year_of_operation"]}
 
 
 class _Entry(NamedTuple):
@@ -65,9 +33,49 @@ class _Entry(NamedTuple):
     checksum: str
 
 
+def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """Load a data set by its name.
+
+    ``iris``, ``wine``, ``wdbc``, ``digits`` and ``diabetes`` come with scikit-learn. The papers'
+    sets are read from the folder that ``EVOFRAME_DATA`` names, if their file is there. Otherwise
+    the file is downloaded once, checked, and kept in the user's cache (or ``EVOFRAME_CACHE``).
+
+    Parameters
+    ----------
+    name : str
+        One of those five, or ``breast-cancer``, ``cancer``, ``german``, ``german-numeric``,
+        ``glass``, ``haberman``, ``heart``, ``heart-c``, ``hepatitis``, ``liver``, ``pima``,
+        ``segmentation``, ``sick``, ``vehicle`` or ``vote``.
+
+    Returns
+    -------
+    X : pandas.DataFrame
+        The inputs, with nominal ones as categories and missing values as NaN.
+    y : pandas.Series
+        The classes that occur, as categories; for ``diabetes``, a quantity.
+
+    Raises
+    ------
+    OSError
+        If the file is needed and cannot be downloaded. The message says where to put it.
+    """
+    if name not in dataset_names():
+        raise ValueError(f"There is no data set {name!r}. {suggest(name, dataset_names())}")
+    if name in _BUNDLED:
+        return _load_bundled(name)
+    table = read_table(_fetch(_catalogue()[name]), numbers=_NUMBERS.get(name, ()))
+    y = table.pop(table.columns[-1]).astype("category")
+    return table, y.rename("class") if name == "german-numeric" else y
+
+
+def dataset_names() -> list[str]:
+    """Return the names that `load_dataset` knows."""
+    return sorted([*_BUNDLED, *_catalogue()])
+
+
 @cache
 def _catalogue() -> dict[str, _Entry]:
-    lines = files("evoframe.data").joinpath("catalogue.tsv").read_text().splitlines()
+    lines = files("evoframe.data").joinpath("catalogue.tsv").read_text("utf-8").splitlines()
     return {row["name"]: _Entry(**row) for row in csv.DictReader(lines, delimiter="\t")}
 
 
@@ -81,3 +89,25 @@ def _load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
     bunch = getattr(datasets, loader)(as_frame=True)
     labels = pd.Categorical.from_codes(bunch.target, bunch.target_names.tolist())
     return bunch.data, pd.Series(labels, name=target)
+
+
+def _fetch(entry: _Entry) -> Path:
+    if folder := os.environ.get("EVOFRAME_DATA"):
+        path = Path(folder, entry.file).expanduser()
+        if path.is_file():
+            return path
+    import pooch
+
+    store = Path(os.environ.get("EVOFRAME_CACHE") or pooch.os_cache("evoframe")).expanduser()
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
+    try:
+        return Path(
+            pooch.retrieve(entry.address, entry.checksum, entry.file, store, downloader=downloader)
+        )
+    except (OSError, ValueError) as error:
+        mismatch = not isinstance(error, OSError)
+        cause = "its checksum is wrong" if mismatch else type(error).__name__
+        raise OSError(
+            f"Cannot download the data set {entry.name!r} ({cause}). Save {entry.address} as "
+            f"{store / entry.file}, or as {entry.file} in a folder that EVOFRAME_DATA names."
+        ) from error

@@ -1,0 +1,6 @@
+"""``python -m evoframe``."""
+
+from evoframe.cli import main
+
+if __name__ == "__main__":
+    main()

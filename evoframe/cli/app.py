@@ -1,0 +1,86 @@
+"""The table of commands, and what they all do with errors, warnings and Ctrl-C.
+
+A command is a function `command` in a module of its name. It imports numeric libraries only
+when it runs, so that ``--help`` is instant.
+"""
+
+import functools
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from evoframe import __version__
+from evoframe.cli import terminal
+
+COMMANDS = ("fit", "predict", "show", "compare", "reproduce", "run", "list")
+INTERRUPTED = 130
+
+# What the library raises for bad input. Anything else is a fault of ours.
+_REFUSALS = (ValueError, TypeError, OSError, MemoryError, ImportError)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with 0, 1 for a failure, 2 for wrong usage or 130."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _build()(arguments, prog_name="evoframe")
+
+
+def _build() -> typer.Typer:
+    app = typer.Typer(
+        help="Evolve readable, class-fair models from your tables, and compare them honestly.",
+        epilog="Start with: evoframe fit iris",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_global_options)
+    for name in COMMANDS:
+        if find_spec(f"evoframe.cli.{name}"):
+            app.command(name)(_guarded(import_module(f"evoframe.cli.{name}").command))
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        terminal.write(f"evoframe {__version__}\n")
+        raise typer.Exit
+
+
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**options: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: terminal.warn(message)
+            try:
+                command(**options)
+            except KeyboardInterrupt:
+                terminal.note("Interrupted.")
+                raise typer.Exit(INTERRUPTED) from None
+            except BrokenPipeError:
+                terminal.abandon_output()
+            except _REFUSALS as error:
+                if os.environ.get("EVOFRAME_DEBUG"):
+                    raise
+                terminal.error(str(error) or "There is not enough memory. Use less data.")
+                raise typer.Exit(1) from None
+
+    return guarded

@@ -1,0 +1,77 @@
+"""What one cell says: a number in either convention, a date, a gap or a word."""
+
+import math
+import re
+import unicodedata
+
+# These mean "no value" in any column.
+BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
+# These do so among numbers. Among words, each may be a category.
+_GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "."})
+_DASHES = str.maketrans("−–—", "---")
+SWAP_MARKS = str.maketrans(".,", ",.")
+
+_PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*")
+_CURRENCY = re.compile(r"^([(+-]?) ?(?:US|R)?[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d\.\d\d\.\d\d"
+    r"|(?:19|20)\d\d[-/](?:0\d|1[0-2])|(?:0\d|1[0-2])/(?:19|20)\d\d"
+    rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?\.?[- ]?{_MONTH}[-, ]*\d{{2,4}}"
+    rf"|{_MONTH}[- ](?:\d\d?(?:st|nd|rd|th)?,? )?\d{{2,4}})"
+)
+_DATE = re.compile(rf"(?:{_DAY})(?:[T, ]+{_CLOCK})?|{_CLOCK}", re.I)
+
+
+def to_number(cell: str, decimal: str = ".") -> float:
+    """Return the cell's value under a decimal mark, or NaN if it is no finite number."""
+    text = (cell if decimal == "." else cell.translate(SWAP_MARKS)).strip()
+    value = float(text) if _PLAIN.fullmatch(text) else _dressed_number(text)
+    return value if math.isfinite(value) else math.nan
+
+
+def _dressed_number(text: str) -> float:
+    """Read thousands, currencies, percentages and accountants' negatives."""
+    if not text.isascii():
+        # Normalising would also turn 10² into 102.
+        if any(char.isdigit() and not char.isdecimal() for char in text):
+            return math.nan
+        text = unicodedata.normalize("NFKC", text).translate(_DASHES)
+    text = _CURRENCY.sub(r"\1", text, count=1)
+    sign, exponent = "", ""
+    if text.startswith("(") and text.endswith(")"):
+        sign, text = "-", text[1:-1]
+    elif text.endswith("-"):
+        sign, text = "-", text[:-1]
+    elif text.startswith(("+", "-")):
+        sign, text = text[0], text[1:]
+    if text.endswith("%"):
+        text, exponent = text[:-1].rstrip(), "e-2"
+    whole, point, fraction = text.partition(".")
+    if _GROUPED.fullmatch(whole):
+        whole = re.sub("[^0-9]", "", whole)
+    text = sign + whole + point + fraction + exponent
+    return float(text) if _PLAIN.fullmatch(text) else math.nan
+
+
+def is_number(cell: str) -> bool:
+    """Say whether the cell is a number under either decimal mark."""
+    return not (math.isnan(to_number(cell)) and math.isnan(to_number(cell, ",")))
+
+
+def is_gap(cell: str) -> bool:
+    """Say whether the cell, met among numbers, stands for a missing value."""
+    text = cell.strip()
+    return text in BLANKS or text.translate(_DASHES).casefold() in _GAPS
+
+
+def is_date(cell: str) -> bool:
+    """Say whether the cell is a date or a time of day."""
+    return _DATE.fullmatch(cell.strip()) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Say whether the cell is neither a number, a date nor a gap."""
+    return not (is_gap(cell) or is_number(cell) or is_date(cell))

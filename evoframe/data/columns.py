@@ -1,0 +1,213 @@
+"""From columns of text to numbers, categories and dates, with a word on all that is doubtful."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from evoframe._messages import warn
+from evoframe.data.cells import BLANKS, is_gap, is_number, to_number
+from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, fold, quote, some
+from evoframe.data.numerals import parse_numbers, weigh_marks
+
+_ZERO_PADDED = re.compile(f"(?<![^{BREAK}]) *0[0-9]+ *(?![^{BREAK}])")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")
+_FEW_LEVELS = 12
+
+
+class ColumnReader:
+    """Gives the columns of one grid their types.
+
+    `known_marks` holds the decimal marks of an earlier file of the same form. They decide
+    where this file shows none.
+    """
+
+    def __init__(
+        self, grid: Grid, options: ReadOptions, known_marks: Mapping[str, str] | None = None
+    ) -> None:
+        self._grid = grid
+        self._columns = {column.name: column for column in grid.columns}
+        self._decimal = "." if grid.form == "ARFF" else options.decimal
+        self._missing = frozenset(options.missing)
+        self._known_marks = known_marks or {}
+        self.marks: dict[str, str] = {}  # of the columns read so far, where there was a sign
+
+    def read(self, name: str, kind: Kind | None = None, is_target: bool = False) -> pd.Series:
+        """Read a column as `kind`, or else as the file declares or its cells suggest."""
+        column = self._columns[name]
+        kind = kind or column.kind
+        if kind == "number" or (kind is None and self._holds_numbers(column)):
+            return pd.Series(self._numbers(column), name=name)
+        cells = self.labels(name)
+        if kind is None and (dates := _iso_dates(cells)) is not None:
+            return dates.rename(name)
+        counts = Counter(cells)
+        renamed = {} if column.kind else self._gaps(name, counts, kind is None, is_target)
+        if kind is None:
+            renamed |= _merge_spellings(name, counts)
+            _report_padding(column)
+        cells = [renamed.get(cell, cell) for cell in cells]
+        present = set(cells) - {""}
+        levels = [level for level in column.levels if level in present] or sorted(present)
+        return pd.Series(pd.Categorical([cell or None for cell in cells], levels), name=name)
+
+    def labels(self, name: str) -> list[str]:
+        """Return a column's cells as written, but stripped, and empty where they are missing."""
+        column = self._columns[name]
+        missing = self._missing if column.kind else self._missing | BLANKS
+        return ["" if cell in missing else cell for cell in map(str.strip, column.cells())]
+
+    def _holds_numbers(self, column: Column) -> bool:
+        """Tell numbers with stray words among them from categories that include numbers."""
+        if _ZERO_PADDED.search(column.packed) and not re.search("[.,]", column.packed):
+            return False
+        counts = Counter(column.cells())
+        # A sample settles most large columns.
+        sample = [cell for cell in list(counts)[:: len(counts) // 500 + 1] if not is_gap(cell)]
+        if len(counts) > 500:
+            return sum(map(is_number, sample)) > 0.9 * len(sample)
+        cells = [cell for cell in sample if cell.strip() not in self._missing]
+        numbers = [counts[cell] for cell in cells if is_number(cell)]
+        words = [counts[cell] for cell in cells if not is_number(cell)]
+        if not cells:  # nothing but "None" or "-" is a category; nothing but "NA" is not
+            return set(map(str.strip, counts)) <= {*BLANKS, *_DOUBTFUL_GAPS, *self._missing}
+        rare = sum(words) <= max(1, sum(numbers) / 50) and sum(numbers) >= 2 * sum(words)
+        varied = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 4)
+        return rare or varied
+
+    def _numbers(self, column: Column) -> np.ndarray:
+        mark = self._decimal_mark(column)
+        values = parse_numbers(column, mark)
+        if self._missing:
+            values[[not cell for cell in self.labels(column.name)]] = np.nan
+        if np.isnan(values).any():
+            self._mend(column, values, mark)
+        whole = np.all((values == np.round(values)) & (np.abs(values) <= 2**53))
+        return values.astype(np.int64) if whole else values
+
+    def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
+        """Fill in numbers written with the other decimal mark, and report the stray words."""
+        cells = self.labels(column.name)
+        mixed: list[int] = []
+        strays: list[int] = []
+        for row in np.flatnonzero(np.isnan(values)):
+            if cells[row] and not is_gap(cells[row]):
+                values[row] = to_number(cells[row], "," if mark == "." else ".")
+                (strays if math.isnan(values[row]) else mixed).append(row)
+
+        def cite(rows: list[int]) -> str:
+            cited = [f"{quote(cells[row])} on line {self._grid.lines[row]}" for row in rows[:3]]
+            return ", ".join(cited) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+
+        if mixed:
+            warn(
+                f"Column {column.name!r} has {mark!r} for its decimal mark, but also holds "
+                f"{cite(mixed)}, read with the other mark."
+            )
+        if strays:
+            warn(
+                f"Column {column.name!r} holds numbers, but also {cite(strays)}, read as missing. "
+                "Correct the file, or fit with --categories if these are categories."
+            )
+
+    def _decimal_mark(self, column: Column) -> str:
+        proven, doubtful = (self._decimal, None) if self._decimal else weigh_marks(column)
+        mark = proven or self._known_marks.get(column.name)
+        if doubtful and not mark:
+            mark = self._file_mark or self._guess_mark(column, doubtful)
+        if mark:
+            self.marks[column.name] = mark
+        return mark or "."
+
+    @cached_property
+    def _file_mark(self) -> str | None:
+        """The decimal mark that the columns agree on."""
+        marks = {weigh_marks(column).mark for column in self._grid.columns} - {None}
+        marks = marks or set(self._known_marks.values())
+        return marks.pop() if len(marks) == 1 else None
+
+    def _guess_mark(self, column: Column, cell: str) -> str:
+        european = self._grid.form == "semicolon-separated"
+        mark = "," if european and "," in cell else "."
+        if european or "," in cell:
+            row = self.labels(column.name).index(cell)
+            other = "," if mark == "." else "."
+            warn(
+                f"{quote(cell)} in column {column.name!r}, line {self._grid.lines[row]}, is "
+                f"ambiguous and was read as {to_number(cell, mark):g}. "
+                f"If it means {to_number(cell, other):g}, pass --decimal '{other}'."
+            )
+        return mark
+
+    def _gaps(
+        self, name: str, counts: Counter[str], may_guess: bool, is_target: bool
+    ) -> dict[str, str]:
+        """Map to "" the labels that stand for missing values. NA may as well be North America."""
+        others = [label for label in counts if not is_gap(label)]
+        if others and all(map(is_number, others)):
+            return {label: "" for label in counts if is_gap(label)}
+        gaps = {}
+        for label in (label for label in _DOUBTFUL_GAPS if may_guess and label in counts):
+            among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
+            a_level = (among_codes and len(max(others, key=len, default="")) > 1) or "" in counts
+            rare = counts[label] < counts.total() / 5
+            if rare and not a_level and (is_target or self._marks_gaps_in_numbers(label)):
+                gaps[label] = ""
+                outcome = "missing. If it is a category, pass --categories"
+            else:
+                outcome = f"a category. If it means missing, pass --missing {label}"
+            warn(f"{label!r} among the words of column {name!r} was read as {outcome}.")
+        return gaps
+
+    def _marks_gaps_in_numbers(self, label: str) -> bool:
+        return any(
+            label in column.packed
+            and label in self.labels(column.name)
+            and self._holds_numbers(column)
+            for column in self._grid.columns
+        )
+
+
+def _iso_dates(cells: list[str]) -> pd.Series | None:
+    """Only year-month-day is converted: in other dates, day and month can be mistaken."""
+    if all(_ISO_DATE.fullmatch(cell) for cell in cells if cell):
+        with suppress(ValueError):
+            return pd.Series(pd.to_datetime([cell or None for cell in cells], format="ISO8601"))
+    return None
+
+
+def _merge_spellings(name: str, counts: Counter[str]) -> dict[str, str]:
+    """Map labels that differ only in case or spaces to the commonest of them."""
+    spellings = defaultdict(list)
+    for label, _ in counts.most_common():
+        if label:
+            spellings[fold(label)].append(label)
+    clashes = [labels for labels in spellings.values() if len(labels) > 1]
+    if not clashes:
+        return {}
+    # Case is all that tells AA from Aa, and identifiers differ by it by chance.
+    meant = len(spellings) == 1 or len(spellings) > max(_FEW_LEVELS, counts.total() / 2)
+    outcome = "kept apart" if meant else "merged into the first. --categories keeps them apart"
+    warn(f"{_clash(name, clashes)}. They were {outcome}.")
+    return {} if meant else {label: labels[0] for labels in clashes for label in labels[1:]}
+
+
+def _report_padding(column: Column) -> None:
+    spellings = defaultdict(list)
+    for cell in dict.fromkeys(column.cells()):
+        if cell.strip() not in BLANKS:
+            spellings[cell.strip()].append(cell)
+    if clashes := [labels for labels in spellings.values() if len(labels) > 1]:
+        warn(f"{_clash(column.name, clashes)}. The outer spaces were removed.")
+
+
+def _clash(name: str, clashes: Collection[list[str]]) -> str:
+    examples = "; ".join(some(labels) for labels in list(clashes)[:3])
+    more = f"; and {len(clashes) - 3:,} more" if len(clashes) > 3 else ""
+    return f"Column {name!r} has labels that differ only in case or spaces: {examples}{more}"

@@ -1,0 +1,166 @@
+"""A table whose cells are still text: what every file format is reduced to."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evoframe._messages import suggest, warn
+
+BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
+_BLOCK_ROWS = 2000
+
+Kind = Literal["number", "category"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's word on how a file is written, as in `read_table`. None leaves it to a guess."""
+
+    separator: str | None = None
+    header: bool | None = None
+    skip: int | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if not (self.header is None or isinstance(self.header, bool)):
+            raise TypeError(
+                f"header must be True, False or None, not {self.header!r}. "
+                "To pass over lines above the table, use skip."
+            )
+        if self.skip is not None and self.skip < 0:
+            raise ValueError(f"skip must be a number of lines, not {self.skip}.")
+
+
+class Row(NamedTuple):
+    """The cells that start on one line of a file, counted from 1."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's cells, packed into one string, which takes a fifth of the memory."""
+
+    name: str
+    packed: str = field(repr=False)
+    kind: Kind | None = None  # where the file declares it
+    levels: tuple[str, ...] = ()
+
+    def cells(self) -> list[str]:
+        return self.packed.split(BREAK)
+
+    def is_blank(self) -> bool:
+        return not self.packed.replace(BREAK, "").strip()
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Named columns of text, and what is known about the file that they came from."""
+
+    columns: list[Column]
+    lines: np.ndarray
+    form: str  # for people: "semicolon-separated", "ARFF"
+    has_header: bool = True
+    target: str | None = None  # where the file declares it
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+def pack(rows: Iterable[Row]) -> tuple[list[str], np.ndarray]:
+    """Turn rows of equal length into packed columns and their line numbers."""
+    blocks, lines = [], []
+    rows = iter(rows)
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        lines += [row.line for row in block]
+        blocks.append([*map(BREAK.join, zip(*(row.cells for row in block), strict=True))])
+    if not lines:
+        raise ValueError("it has column names but no rows of data.")
+    return [BREAK.join(parts) for parts in zip(*blocks, strict=True)], np.array(lines)
+
+
+def numbered_names(width: int) -> list[str]:
+    """Return the names of columns that have none."""
+    return [f"x{position}" for position in range(1, width + 1)]
+
+
+def unique_names(written: Sequence[str]) -> list[str]:
+    """Name the nameless, and tell repeated names apart as ``a``, ``a.1``."""
+    cleaned = [" ".join(name.strip().splitlines()) for name in written]
+    reserved = set(cleaned)
+    names: dict[str, None] = {}
+    renamed = []
+    for given, numbered in zip(cleaned, numbered_names(len(cleaned)), strict=True):
+        name = stem = given or numbered
+        copy = 0
+        while name in names or (name != given and name in reserved):
+            copy += 1
+            name = f"{stem}.{copy}"
+        names[name] = None
+        if given and name != given:
+            renamed.append(name)
+    if renamed:
+        warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
+    return list(names)
+
+
+def fold(text: str) -> str:
+    """Return what is left of a name or label when case and spaces don't count."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def match_name(wanted: str, names: Sequence[str]) -> str | None:
+    """Return the name that is `wanted`, exactly or else but for case and spaces."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if fold(name) == fold(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Resolve what a user typed: names, positions from 1, or comma-separated lists of them."""
+    found = []
+    for word in [wanted] if isinstance(wanted, str) else wanted:
+        is_list = match_name(word, names) is None
+        found += [find_column(part, names) for part in (word.split(",") if is_list else [word])]
+    return found
+
+
+def find_column(wanted: str, names: Sequence[str]) -> str:
+    """Resolve a name, or a position counted from 1."""
+    if (name := match_name(wanted, names)) is not None:
+        return name
+    if wanted.strip().isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    begun = [name for name in names if wanted and fold(name).startswith(fold(wanted))]
+    hint = f"Did you mean {begun[0]!r}?" if len(begun) == 1 else suggest(wanted, names)
+    raise ValueError(f"There is no column {wanted!r}. {hint}")
+
+
+def quote(text: str) -> str:
+    """Quote a cell for a message, cut to a readable length."""
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def some(texts: Sequence[str], limit: int = 5) -> str:
+    """Quote the first few texts, and count the rest."""
+    listed = ", ".join(map(quote, texts[:limit]))
+    return listed if len(texts) <= limit else f"{listed} and {len(texts) - limit:,} more"
+
+
+def on_lines(lines: Sequence[int]) -> str:
+    """Name the first few lines, and count the rest."""
+    listed = ", ".join(map(str, lines[:5]))
+    rest = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
+    return f"line {listed}" if len(lines) == 1 else f"lines {listed}{rest}"

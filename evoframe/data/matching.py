@@ -1,0 +1,129 @@
+"""New rows, read the way a model's training rows were."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from evoframe._messages import suggest, warn
+from evoframe.data.cells import BLANKS, is_gap, to_number
+from evoframe.data.columns import ColumnReader
+from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
+from evoframe.data.table import Source, read_grid, source_name
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How the training file was written, for what a short file cannot show by itself."""
+
+    form: str
+    has_header: bool
+    columns: list[str]
+    decimal_marks: dict[str, str]
+    missing: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model needs of a table: each input's levels, or None for a number."""
+
+    inputs: Mapping[str, Sequence[str] | None]
+    target: str | None = None
+    origin: Origin | None = None
+
+
+def read_inputs(
+    source: Source, options: ReadOptions, schema: Schema, copied: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the model's inputs, and the `copied` columns as they are written."""
+    grid = read_grid(source, options, expected=list(schema.inputs))
+    if not grid.has_header:
+        grid = _named_by_position(grid, schema, options, source_name(source))
+    found = _find_inputs(grid.names, list(schema.inputs), source_name(source))
+    origin = schema.origin
+    if origin:
+        options = replace(options, missing=[*options.missing, *origin.missing])
+    alike = origin is not None and origin.form == grid.form
+    reader = ColumnReader(grid, options, origin.decimal_marks if origin and alike else None)
+    columns = {column.name: column for column in grid.columns}
+    inputs = {
+        name: reader.read(found[name], "number")
+        if levels is None
+        else _as_levels(name, columns[found[name]].cells(), levels, options.missing)
+        for name, levels in schema.inputs.items()
+    }
+    copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
+    return pd.DataFrame(inputs), pd.DataFrame(copies)
+
+
+def _find_inputs(names: list[str], inputs: list[str], file: str) -> dict[str, str]:
+    present = set(names)
+    spare = [name for name in names if name not in set(inputs)]
+    found = {name: name if name in present else match_name(name, spare) for name in inputs}
+    if absent := [name for name, match in found.items() if match is None]:
+        hint = suggest(absent[0], [name for name in spare if name not in found.values()])
+        raise ValueError(
+            f"{file} lacks the column{'s' * (len(absent) > 1)} {some(absent, 10)}, which the model "
+            f"needs. {hint if hint.startswith('Did') else 'A column may be empty, but not absent.'}"
+        )
+    return {name: match or name for name, match in found.items()}
+
+
+def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: str) -> Grid:
+    """Name the columns as in the training file, with or without its target, or as the inputs."""
+    origin, inputs = schema.origin, list(schema.inputs)
+    nameless = not origin.has_header if origin else all(name[1:].isdecimal() for name in inputs)
+    if not nameless and options.header is None:
+        raise ValueError(
+            f"{file} has no column names, and the model needs {some(inputs, 10)}. Add a header, "
+            "or pass --no-header if the columns are in the order they had in fitting."
+        )
+    every = origin.columns if origin else [*inputs, schema.target or ""]
+    orders = [every, [name for name in every if name != schema.target], inputs]
+    columns = list(grid.columns)
+    while len(columns) > len(every) and columns[-1].is_blank():
+        columns.pop()
+    for names in orders:
+        if len(names) == len(columns):
+            named = [replace(c, name=name) for c, name in zip(columns, names, strict=True)]
+            return replace(grid, columns=named)
+    raise ValueError(
+        f"{file} has {len(columns)} columns and no header. Give it the {len(every)} columns of "
+        f"the training file, with or without the target, or just the model's {len(inputs)} inputs."
+    )
+
+
+def _as_levels(
+    name: str, cells: list[str], levels: Sequence[str], missing: Sequence[str]
+) -> pd.Series:
+    """Spell each cell as the level that it stands for, if there is just one."""
+    exact, alike = set(levels), defaultdict(list)
+    for level in levels:
+        alike[_essence(level)].append(level)
+    spelt: dict[str, str | None] = {}
+    respelt = []
+    for cell in dict.fromkeys(cells):
+        label = cell.strip()
+        if label in exact:
+            spelt[cell] = label
+        elif len(matches := alike[_essence(label)]) == 1:
+            spelt[cell] = matches[0]
+            respelt += [label] * (matches[0].strip() != label)
+        else:
+            spelt[cell] = None if label in missing or _is_missing(label) else label
+    if respelt:
+        known = [alike[_essence(label)][0] for label in respelt]
+        warn(f"In column {name!r}, read {some(respelt)} as {some(known)}, as spelt in fitting.")
+    return pd.Series([spelt[cell] for cell in cells], dtype=object)
+
+
+def _essence(label: str) -> str | float:
+    """A spreadsheet turns 007 into 7, and true into TRUE."""
+    number = to_number(label)
+    return fold(label) if pd.isna(number) else number
+
+
+def _is_missing(label: str) -> bool:
+    # "None" could be a new category, and the model says when it meets one.
+    return label in BLANKS or (is_gap(label) and label.casefold() != "none")

@@ -1,0 +1,56 @@
+"""Whole columns of numbers, and the decimal mark that they are written with."""
+
+import math
+import re
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from evoframe.data.cells import SWAP_MARKS, to_number
+from evoframe.data.grid import BREAK, Column
+
+_NOT_PLAIN = re.compile(f"[^0-9.eE+{BREAK} -]")
+_MARKED_CELL = re.compile(f"(?<![^{BREAK}])[^{BREAK}.,]*+[.,][^{BREAK}]*+")
+_ENOUGH_VOTES = 25
+_MOST_CELLS_ASKED = 5000
+
+
+class Evidence(NamedTuple):
+    """What a column shows of its decimal mark."""
+
+    mark: str | None  # the one that its cells prove
+    doubtful: str | None  # a cell such as 1,234, which has a value under both
+
+
+def weigh_marks(column: Column) -> Evidence:
+    """Let the cells that are numbers under only one decimal mark vote for it."""
+    if "." not in column.packed and "," not in column.packed:
+        return Evidence(None, None)
+    votes: Counter[str] = Counter()
+    doubtful, n_words = None, 0
+    for found in islice(_MARKED_CELL.finditer(column.packed), _MOST_CELLS_ASKED):
+        marks = [mark for mark in ".," if not math.isnan(to_number(found[0], mark))]
+        if len(marks) == 2:
+            doubtful = doubtful or found[0].strip()
+        elif marks:
+            votes[marks[0]] += 1
+        else:
+            n_words += 1
+        if votes.total() >= _ENOUGH_VOTES or n_words >= 20 * _ENOUGH_VOTES:
+            break
+    return Evidence(max(votes, key=votes.__getitem__, default=None), doubtful)
+
+
+def parse_numbers(column: Column, decimal: str) -> np.ndarray:
+    """Return each cell's value, and NaN for a cell that is no finite number."""
+    text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
+    cells = text.split(BREAK)
+    if not _NOT_PLAIN.search(text):
+        with suppress(ValueError):
+            values = np.array([float(cell or "nan") for cell in cells])
+            return np.where(np.isinf(values), np.nan, values)
+    known = {cell: to_number(cell) for cell in set(cells)}
+    return np.array([known[cell] for cell in cells])

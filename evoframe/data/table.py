@@ -1,0 +1,153 @@
+"""Any supported file as a table."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from evoframe._files import PathLike
+from evoframe._limits import TooLargeError, require_memory
+from evoframe._messages import suggest
+from evoframe.data import workbook
+from evoframe.data.arff import is_arff, read_arff
+from evoframe.data.columns import ColumnReader
+from evoframe.data.decoding import decode
+from evoframe.data.delimited import split_text
+from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns
+from evoframe.data.layout import arrange
+
+Source = PathLike | IO[bytes] | IO[str]
+
+_MEMORY_PER_BYTE = 6
+
+
+def read_table(
+    path: Source,
+    *,
+    separator: str | None = None,
+    header: bool | None = None,
+    skip: int | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing: Sequence[str] = (),
+    categories: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read delimited text, ARFF, KEEL or a workbook, as people save them.
+
+    The format is told from the content. Whatever is not given is guessed, and a doubtful guess
+    or a repair issues a warning. Messages name options as the command line does:
+    ``--decimal`` is `decimal` here, and ``--no-header`` is ``header=False``.
+
+    Parameters
+    ----------
+    path : path or file object
+        ``"-"`` reads standard input.
+    separator : str, optional
+        One character, ``"tab"``, or ``"space"`` for runs of spaces and tabs.
+    header : bool, optional
+        Whether the table starts with column names. Without them they are ``x1``, ``x2`` …
+    skip : int, optional
+        The number of lines above the table.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position counted from 1.
+    encoding : str, optional
+        Needed only if it is none of UTF-8, UTF-16, UTF-32 and Windows-1252.
+    decimal : {".", ","}, optional
+        The decimal mark. The other one then separates thousands.
+    missing : sequence of str
+        More cells that mean a missing value, such as ``"-999"``.
+    categories, numbers : sequence of str
+        Columns to read as categories, spelt as they are, or as numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Every column: numbers as integers or floats, ISO dates as datetimes, and other text as
+        categories.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it holds no table. The message names the line.
+    """
+    marks = [missing] if isinstance(missing, str) else [*map(str, missing)]
+    options = ReadOptions(separator, header, skip, sheet, encoding, decimal, marks)
+    grid = read_grid(path, options)
+    kinds = chosen_kinds(grid.names, categories, numbers)
+    reader = ColumnReader(grid, options)
+    return pd.DataFrame({name: reader.read(name, kinds.get(name)) for name in grid.names})
+
+
+def chosen_kinds(
+    names: Sequence[str], categories: Sequence[str], numbers: Sequence[str]
+) -> dict[str, Kind]:
+    """Return the kind of each column that the user has chosen one for."""
+    kinds: dict[str, Kind] = dict.fromkeys(find_columns(categories, names), "category")
+    for name in find_columns(numbers, names):
+        if kinds.setdefault(name, "number") != "number":
+            raise ValueError(f"Column {name!r} cannot be both in --categories and in --numbers.")
+    return kinds
+
+
+def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
+    """Read a file's cells as text. `expected` column names help to find its sheet and header."""
+    content = _content(source)
+    if isinstance(content, str):
+        content, encoding = content.encode(errors="replace"), "utf-8"
+    else:
+        encoding = options.encoding or ""
+    try:
+        if content.startswith(workbook.SIGNATURES):
+            rows, form = workbook.split_workbook(
+                content, options.sheet, options.skip or 0, expected
+            )
+        elif is_arff(text := decode(content, encoding)):
+            return read_arff(text)
+        else:
+            rows, form = split_text(text, options.separator, options.skip or 0)
+        return arrange(rows, form, options, expected)
+    except TooLargeError:
+        raise
+    except ValueError as error:
+        raise ValueError(f"Cannot read {source_name(source)}: {error}") from None
+
+
+def source_name(source: Source) -> str:
+    """Return what to call a file in messages."""
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the file"))
+
+
+def _content(source: Source) -> bytes | str:
+    if source == "-":
+        return getattr(sys.stdin, "buffer", sys.stdin).read()
+    if hasattr(source, "read"):
+        return source.read()
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"Give a path or an open file, not {type(source).__name__}.")
+    path = Path(source).expanduser()
+    try:
+        require_memory(
+            path.stat().st_size * _MEMORY_PER_BYTE, f"Reading {path}", "Use a part of its rows."
+        )
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise FileNotFoundError(f"There is no file {path}. {hint_for(path)}".strip()) from None
+    except OSError as error:
+        raise type(error)(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def hint_for(path: Path, others: Sequence[str] = ()) -> str:
+    """Suggest the file beside a missing one, or the other name, that was probably meant."""
+    beside = [*map(os.fspath, path.parent.glob("*.*"))] if path.parent.is_dir() else []
+    names = [Path(name).name for name in beside]
+    hint = suggest(path.name, [*names, *others])
+    return hint if hint.startswith("Did") else ""

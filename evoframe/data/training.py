@@ -1,0 +1,211 @@
+"""A file or a named set, made ready to learn from: inputs, a target and a task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evoframe._messages import warn
+from evoframe.data.columns import ColumnReader
+from evoframe.data.grid import Kind, ReadOptions, find_column, find_columns, on_lines
+from evoframe.data.judgement import IDENTIFIER, ROW_COUNTER, Task, infer_task, why_set_aside
+from evoframe.data.matching import Origin
+from evoframe.data.named import dataset_names, load_dataset
+from evoframe.data.table import chosen_kinds, hint_for, read_grid, source_name
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The user's word on what the columns are for. Whatever is left out is guessed."""
+
+    target: str | None = None
+    task: Task | None = None
+    group: str | None = None
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    numbers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The rows that have a target, and an account of what was left out."""
+
+    name: str
+    form: str
+    X: pd.DataFrame
+    y: pd.Series
+    task: Task
+    groups: pd.Series | None
+    set_aside: dict[str, str]  # the reason, by column
+    n_without_target: int
+    origin: Origin | None
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Columns that are read only when asked for, so that an ignored one raises no warning."""
+
+    names: list[str]
+    read: Callable[[str, Kind | None, bool], pd.Series]
+    form: str
+    target: str | None = None
+    lines: np.ndarray | None = None
+    origin: Origin | None = None
+
+
+def load_training_data(source: str, options: ReadOptions, roles: Roles) -> TrainingData:
+    """Read a file, or else the set of that name, and judge its columns."""
+    table = _open(source, options)
+    target = find_column(roles.target or table.target or table.names[-1], table.names)
+    group = find_column(roles.group, table.names) if roles.group else None
+    kinds = chosen_kinds(table.names, roles.categories, roles.numbers)
+    set_aside = dict.fromkeys(find_columns(roles.ignore, table.names), "ignored")
+    if target == group or target in set_aside:
+        raise ValueError(
+            f"{target!r} is the target, so it can be neither ignored nor the group. "
+            "Choose another target with --target."
+        )
+    if group:
+        set_aside[group] = "group"
+    labelled, y, task = _read_target(table, target, kinds.get(target), roles.task)
+    inputs = {
+        name: table.read(name, kinds.get(name), False)
+        for name in table.names
+        if name != target and name not in set_aside
+    }
+    trusted = {*kinds, *find_columns(roles.keep, table.names)}
+    set_aside |= _judge(inputs, trusted, table.names[0])
+    X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
+    if X.columns.empty:
+        raise ValueError(_no_inputs(source, set_aside))
+    return TrainingData(
+        name=source_name(source),
+        form=table.form,
+        X=X[labelled].reset_index(drop=True),
+        y=y,
+        task=task,
+        groups=_read_groups(table, group, labelled) if group else None,
+        set_aside={name: set_aside[name] for name in table.names if name in set_aside},
+        n_without_target=int((~labelled).sum()),
+        origin=table.origin,
+    )
+
+
+def is_named_set(source: str) -> bool:
+    """Say whether `source` names a set. A file of the same name comes first."""
+    if source == "-" or Path(source).expanduser().is_file():
+        return False
+    if source not in dataset_names() and not Path(source).expanduser().exists():
+        hint = hint_for(Path(source), dataset_names())
+        if not hint and source.replace("-", "").isalpha():
+            hint = f"The named sets are {', '.join(dataset_names())}."
+        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
+    return source in dataset_names()
+
+
+def _open(source: str, options: ReadOptions) -> _Table:
+    if is_named_set(source):
+        return _open_named(source)
+    grid = read_grid(source, options)
+    reader = ColumnReader(grid, options)
+    form = grid.form if grid.has_header else f"{grid.form}, no header"
+    # The reader adds each column's decimal mark to `marks` as it goes.
+    origin = Origin(grid.form, grid.has_header, grid.names, reader.marks, list(options.missing))
+    return _Table(grid.names, reader.read, form, grid.target, lines=grid.lines, origin=origin)
+
+
+def _open_named(name: str) -> _Table:
+    X, y = load_dataset(name)
+    frame = pd.concat([X, y], axis=1)
+
+    def read(column: str, kind: Kind | None, is_target: bool) -> pd.Series:
+        cells = frame[column]
+        if kind == "number":
+            return pd.to_numeric(cells.astype(object), errors="coerce")
+        return cells.map(str, na_action="ignore").astype("category") if kind else cells
+
+    return _Table(list(frame), read, "named set")
+
+
+def _read_target(
+    table: _Table, name: str, kind: Kind | None, task: Task | None
+) -> tuple[np.ndarray, pd.Series, Task]:
+    """Return which rows have a target, its values there, and the task."""
+    y = table.read(name, kind, True)
+    if task == "regression" and y.dtype.kind not in "if":
+        y = _as_quantity(y)
+    labelled = y.notna().to_numpy()
+    y = y[labelled].reset_index(drop=True)
+    _check_target(y, task)
+    if not labelled.all():
+        where = "" if table.lines is None else f" ({on_lines(table.lines[~labelled].tolist())})"
+        count = int((~labelled).sum())
+        warn(f"Set aside {count:,} row{'s' * (count > 1)} with no target {name!r}{where}.")
+    if task is None:
+        task, doubtful = infer_task(y)
+        if doubtful:
+            other = "regression" if task == "classification" else "classification"
+            warn(
+                f"The target {name!r} has {y.nunique()} different whole numbers, so the task was "
+                f"taken for {task}. Pass --task {other} if it isn't."
+            )
+    if task == "classification" and y.dtype.kind == "f":
+        # Labels print as they were written: 1, not 1.0.
+        y = y.astype(str) if (y % 1).any() or y.abs().max() > 2**53 else y.astype(np.int64)
+    return labelled, y, task
+
+
+def _as_quantity(y: pd.Series) -> pd.Series:
+    labels = y.astype(object) if y.dtype.kind != "M" else y.astype(str)
+    numbers = pd.to_numeric(labels, errors="coerce")
+    if len(words := labels[numbers.isna() & labels.notna()]):
+        raise ValueError(
+            f"Regression needs numbers, and the target {y.name!r} holds {words.iloc[0]!r}. Choose "
+            "another --target, leave out --task, or pass --numbers to drop the rows with words."
+        )
+    return numbers
+
+
+def _check_target(y: pd.Series, task: Task | None) -> None:
+    if y.dtype.kind in "if" or task == "classification":
+        problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
+    else:
+        problem = why_set_aside(y, is_first=False)
+    if problem:
+        looks = "is" if problem in ("empty", "constant") else "looks like a column of"
+        plural = "s" if problem in ("date", IDENTIFIER) else ""
+        raise ValueError(
+            f"The target {y.name!r} {looks} {problem}{plural}, so there is nothing to learn. "
+            "Name the column to predict with --target."
+        )
+
+
+def _judge(inputs: dict[str, pd.Series], trusted: set[str], first: str) -> dict[str, str]:
+    reasons = {
+        name: reason
+        for name, cells in inputs.items()
+        if name not in trusted and (reason := why_set_aside(cells, is_first=name == first))
+    }
+    # A count that is the only input is the x of a curve.
+    return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
+
+
+def _no_inputs(source: str, set_aside: dict[str, str]) -> str:
+    if not set_aside:
+        return f"{source_name(source)} has only one column. If it has more, pass --separator."
+    listed = ", ".join(f"{name!r} ({why})" for name, why in list(set_aside.items())[:10])
+    return f"No inputs are left after setting aside {listed}. Use a column anyway with --keep."
+
+
+def _read_groups(table: _Table, name: str, labelled: np.ndarray) -> pd.Series:
+    """Number the groups. A row without one is a group of its own."""
+    codes = pd.factorize(table.read(name, "category", False)[labelled])[0]
+    if alone := int((codes < 0).sum()):
+        warn(f"{alone:,} rows have no {name!r}, so each counts as a group of its own.")
+        codes[codes < 0] = codes.max() + 1 + np.arange(alone)
+    if codes.max() == 0:
+        raise ValueError(f"All rows have the same {name!r}, and --group needs at least two groups.")
+    return pd.Series(codes, name=name)
