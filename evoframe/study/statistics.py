@@ -47,10 +47,10 @@ class Ranking:
 
 def corrected_t_test(differences: ArrayLike, test_over_train: float) -> tuple[float, float]:
     """Return t and the two-sided p, with the variance widened for overlapping training rows."""
-    gaps = np.round(np.asarray(differences, float), _DIGITS)
+    gaps = np.asarray(differences, float)
     if len(gaps) < 2:
         return np.nan, np.nan
-    if not np.ptp(gaps):
+    if np.ptp(gaps) <= np.abs(gaps).max() / 10**_DIGITS:
         return (float(np.copysign(np.inf, gaps[0])), 0.0) if gaps[0] else (0.0, 1.0)
     t = gaps.mean() / np.sqrt((1 / len(gaps) + test_over_train) * gaps.var(ddof=1))
     return float(t), float(2 * stats.t.sf(abs(t), len(gaps) - 1))
