@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from rich.console import Console, RenderableType
@@ -39,16 +39,22 @@ def abandon_output() -> None:
 
 def show(*parts: RenderableType) -> None:
     """Print results, one below the other. A string may have several lines."""
-    console = _console(stderr=False)
-    with console.capture() as captured:
-        for part in parts:
-            _print(console, part)
-    write("".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines()))
+    write(_rendered(parts, stderr=False))
 
 
 def show_json(result: object) -> None:
-    """Print strict JSON: NumPy values become plain ones, and NaN becomes null."""
-    write(json.dumps(_jsonable(result), indent=2, allow_nan=False) + "\n")
+    """Print a result for scripts."""
+    write(as_json(result))
+
+
+def as_json(result: object) -> str:
+    """Return strict JSON: NumPy values become plain ones, and NaN becomes null."""
+    return json.dumps(_jsonable(result), indent=2, allow_nan=False) + "\n"
+
+
+def on_screen() -> bool:
+    """Say whether standard output is a terminal."""
+    return sys.stdout.isatty()
 
 
 def heading(text: str, detail: str = "") -> Text:
@@ -69,9 +75,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int 
 
 def note(*parts: RenderableType) -> None:
     """Say something that is no result."""
-    console = _console(stderr=True)
-    for part in parts:
-        _print(console, part)
+    with suppress(BrokenPipeError):
+        print(_rendered(parts, stderr=True), end="", file=sys.stderr, flush=True)
 
 
 def warn(message: object) -> None:
@@ -120,13 +125,17 @@ def _occasional_lines(label: str) -> Advance:
 
 
 def _console(*, stderr: bool) -> Console:
-    on_screen = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, highlight=False, width=None if on_screen else _UNWRAPPED)
+    wraps = sys.stderr.isatty() if stderr else on_screen()
+    return Console(stderr=stderr, highlight=False, width=None if wraps else _UNWRAPPED)
 
 
-def _print(console: Console, part: RenderableType) -> None:
-    text = Text(_lines(part)) if isinstance(part, str) else part
-    console.print(text, soft_wrap=isinstance(part, str))
+def _rendered(parts: Sequence[RenderableType], *, stderr: bool) -> str:
+    console = _console(stderr=stderr)
+    with console.capture() as captured:
+        for part in parts:
+            is_text = isinstance(part, str)
+            console.print(Text(_lines(part)) if is_text else part, soft_wrap=is_text)
+    return "".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
 
 
 def _lines(text: object) -> str:

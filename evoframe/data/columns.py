@@ -33,7 +33,7 @@ class ColumnReader:
     ) -> None:
         self._grid = grid
         self._columns = {column.name: column for column in grid.columns}
-        self._decimal = "." if grid.form == "ARFF" else options.decimal
+        self._decimal = options.decimal
         self._missing = frozenset(options.missing)
         self._known_marks = known_marks or {}
         self.marks: dict[str, str] = {}  # of the columns read so far, where there was a sign
@@ -117,6 +117,8 @@ class ColumnReader:
             )
 
     def _decimal_mark(self, column: Column) -> str:
+        if column.kind:  # formats that declare their types also fix their notation
+            return "."
         proven, doubtful = (self._decimal, None) if self._decimal else weigh_marks(column)
         mark = proven or self._known_marks.get(column.name)
         if doubtful and not mark:

@@ -42,6 +42,9 @@ class Profile:
 
     def is_caption(self, row: Row) -> bool:
         """Say whether a row has only words where numbers belong, as a row of units has."""
+        marks = [cell.strip() for cell in row.cells if cell.strip()]
+        if len(marks) > 1 and not "".join(marks).strip("-–=:"):  # a rule, or "no unit"
+            return True
         cells = [
             cell
             for cell, numeric in zip(row.cells, self._numeric, strict=False)

@@ -10,7 +10,8 @@ from evoframe._messages import suggest, warn
 from evoframe.data.cells import BLANKS, is_gap, to_number
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
-from evoframe.data.table import Source, read_grid, source_name
+from evoframe.data.sources import open_grid
+from evoframe.data.table import source_name
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,19 @@ class Origin:
 
 @dataclass(frozen=True)
 class Schema:
-    """What a model needs of a table: each input's levels, or None for a number."""
+    """What a model needs of a table."""
 
-    inputs: Mapping[str, Sequence[str] | None]
+    inputs: Mapping[str, Sequence[str] | None]  # each one's levels, or None for a number
+    columns: Sequence[str]  # all that it was fitted with, useful or not
     target: str | None = None
     origin: Origin | None = None
 
 
 def read_inputs(
-    source: Source, options: ReadOptions, schema: Schema, copied: Sequence[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the model's inputs, and the `copied` columns as they are written."""
-    grid = read_grid(source, options, expected=list(schema.inputs))
+    source: str, options: ReadOptions, schema: Schema, copied: Sequence[str] = ()
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Return the model's inputs from a file or named set, and the `copied` columns as written."""
+    grid = open_grid(source, options, expected=list(schema.inputs))
     if not grid.has_header:
         grid = _named_by_position(grid, schema, options, source_name(source))
     found = _find_inputs(grid.names, list(schema.inputs), source_name(source))
@@ -54,7 +56,7 @@ def read_inputs(
         for name, levels in schema.inputs.items()
     }
     copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
-    return pd.DataFrame(inputs), pd.DataFrame(copies)
+    return pd.DataFrame(inputs).reindex(columns=schema.columns), copies
 
 
 def _find_inputs(names: list[str], inputs: list[str], file: str) -> dict[str, str]:
@@ -72,7 +74,7 @@ def _find_inputs(names: list[str], inputs: list[str], file: str) -> dict[str, st
 
 def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: str) -> Grid:
     """Name the columns as in the training file, with or without its target, or as the inputs."""
-    origin, inputs = schema.origin, list(schema.inputs)
+    origin, inputs = schema.origin, list(schema.columns)
     nameless = not origin.has_header if origin else all(name[1:].isdecimal() for name in inputs)
     if not nameless and options.header is None:
         raise ValueError(

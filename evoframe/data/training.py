@@ -1,19 +1,18 @@
 """A file or a named set, made ready to learn from: inputs, a target and a task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from evoframe._messages import warn
 from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import Kind, ReadOptions, find_column, find_columns, on_lines
+from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines
 from evoframe.data.judgement import IDENTIFIER, ROW_COUNTER, Task, infer_task, why_set_aside
 from evoframe.data.matching import Origin
-from evoframe.data.named import dataset_names, load_dataset
-from evoframe.data.table import chosen_kinds, hint_for, read_grid, source_name
+from evoframe.data.sources import open_grid
+from evoframe.data.table import chosen_kinds, source_name
 
 
 @dataclass(frozen=True)
@@ -41,24 +40,13 @@ class TrainingData:
     groups: pd.Series | None
     set_aside: dict[str, str]  # the reason, by column
     n_without_target: int
-    origin: Origin | None
-
-
-@dataclass(frozen=True)
-class _Table:
-    """Columns that are read only when asked for, so that an ignored one raises no warning."""
-
-    names: list[str]
-    read: Callable[[str, Kind | None, bool], pd.Series]
-    form: str
-    target: str | None = None
-    lines: np.ndarray | None = None
-    origin: Origin | None = None
+    origin: Origin
 
 
 def load_training_data(source: str, options: ReadOptions, roles: Roles) -> TrainingData:
     """Read a file, or else the set of that name, and judge its columns."""
-    table = _open(source, options)
+    table = open_grid(source, options)
+    reader = ColumnReader(table, options)
     target = find_column(roles.target or table.target or table.names[-1], table.names)
     group = find_column(roles.group, table.names) if roles.group else None
     kinds = chosen_kinds(table.names, roles.categories, roles.numbers)
@@ -70,9 +58,11 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         )
     if group:
         set_aside[group] = "group"
-    labelled, y, task = _read_target(table, target, kinds.get(target), roles.task)
+    labelled, y, task = _settle_target(
+        reader.read(target, kinds.get(target), True), table, roles.task
+    )
     inputs = {
-        name: table.read(name, kinds.get(name), False)
+        name: reader.read(name, kinds.get(name))
         for name in table.names
         if name != target and name not in set_aside
     }
@@ -83,67 +73,31 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         raise ValueError(_no_inputs(source, set_aside))
     return TrainingData(
         name=source_name(source),
-        form=table.form,
+        form=table.form if table.has_header else f"{table.form}, no header",
         X=X[labelled].reset_index(drop=True),
         y=y,
         task=task,
-        groups=_read_groups(table, group, labelled) if group else None,
+        groups=_number_groups(reader.read(group, "category")[labelled]) if group else None,
         set_aside={name: set_aside[name] for name in table.names if name in set_aside},
         n_without_target=int((~labelled).sum()),
-        origin=table.origin,
+        origin=Origin(table.form, table.has_header, table.names, reader.marks, options.missing),
     )
 
 
-def is_named_set(source: str) -> bool:
-    """Say whether `source` names a set. A file of the same name comes first."""
-    if source == "-" or Path(source).expanduser().is_file():
-        return False
-    if source not in dataset_names() and not Path(source).expanduser().exists():
-        hint = hint_for(Path(source), dataset_names())
-        if not hint and source.replace("-", "").isalpha():
-            hint = f"The named sets are {', '.join(dataset_names())}."
-        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
-    return source in dataset_names()
-
-
-def _open(source: str, options: ReadOptions) -> _Table:
-    if is_named_set(source):
-        return _open_named(source)
-    grid = read_grid(source, options)
-    reader = ColumnReader(grid, options)
-    form = grid.form if grid.has_header else f"{grid.form}, no header"
-    # The reader adds each column's decimal mark to `marks` as it goes.
-    origin = Origin(grid.form, grid.has_header, grid.names, reader.marks, list(options.missing))
-    return _Table(grid.names, reader.read, form, grid.target, lines=grid.lines, origin=origin)
-
-
-def _open_named(name: str) -> _Table:
-    X, y = load_dataset(name)
-    frame = pd.concat([X, y], axis=1)
-
-    def read(column: str, kind: Kind | None, is_target: bool) -> pd.Series:
-        cells = frame[column]
-        if kind == "number":
-            return pd.to_numeric(cells.astype(object), errors="coerce")
-        return cells.map(str, na_action="ignore").astype("category") if kind else cells
-
-    return _Table(list(frame), read, "named set")
-
-
-def _read_target(
-    table: _Table, name: str, kind: Kind | None, task: Task | None
+def _settle_target(
+    y: pd.Series, table: Grid, task: Task | None
 ) -> tuple[np.ndarray, pd.Series, Task]:
     """Return which rows have a target, its values there, and the task."""
-    y = table.read(name, kind, True)
+    name = y.name
     if task == "regression" and y.dtype.kind not in "if":
         y = _as_quantity(y)
     labelled = y.notna().to_numpy()
     y = y[labelled].reset_index(drop=True)
     _check_target(y, task)
     if not labelled.all():
-        where = "" if table.lines is None else f" ({on_lines(table.lines[~labelled].tolist())})"
+        where = on_lines(table.lines[~labelled].tolist())
         count = int((~labelled).sum())
-        warn(f"Set aside {count:,} row{'s' * (count > 1)} with no target {name!r}{where}.")
+        warn(f"Set aside {count:,} row{'s' * (count > 1)} with no target {name!r} ({where}).")
     if task is None:
         task, doubtful = infer_task(y)
         if doubtful:
@@ -200,9 +154,9 @@ def _no_inputs(source: str, set_aside: dict[str, str]) -> str:
     return f"No inputs are left after setting aside {listed}. Use a column anyway with --keep."
 
 
-def _read_groups(table: _Table, name: str, labelled: np.ndarray) -> pd.Series:
+def _number_groups(labels: pd.Series) -> pd.Series:
     """Number the groups. A row without one is a group of its own."""
-    codes = pd.factorize(table.read(name, "category", False)[labelled])[0]
+    name, codes = labels.name, pd.factorize(labels)[0]
     if alone := int((codes < 0).sum()):
         warn(f"{alone:,} rows have no {name!r}, so each counts as a group of its own.")
         codes[codes < 0] = codes.max() + 1 + np.arange(alone)

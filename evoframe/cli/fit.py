@@ -1,0 +1,186 @@
+"""``evoframe fit``: from a table to a model, an honest estimate and a report."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evoframe._files import write_text
+from evoframe.cli import models, options, terminal
+from evoframe.cli.options import option
+from evoframe.cli.reading import load_data
+
+if TYPE_CHECKING:
+    from evoframe.cli.validation import Clock, Validation
+    from evoframe.data.training import TrainingData
+
+_NOT_IN_COMMAND = ("as_json", "quiet", "jobs", "scheduler")  # they don't change the result
+
+
+def _check_folds(folds: int) -> int:
+    if folds < 0 or folds == 1:
+        raise typer.BadParameter("give 2 or more, or 0 for no cross-validation.")
+    return folds
+
+
+def command(
+    context: typer.Context,
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A file, - for standard input, or a named set.")
+    ],
+    target: options.Target = None,
+    model: models.Model = models.ModelName.surface,
+    method: models.Method = None,
+    out: Annotated[Path | None, option("Save the model as JSON.", metavar="FILE")] = None,
+    report: Annotated[Path | None, option("Write an HTML page.", metavar="FILE")] = None,
+    folds: Annotated[
+        int, option("Folds of cross-validation; 0 for none.", metavar="N", callback=_check_folds)
+    ] = 5,
+    group: Annotated[
+        str | None, option("Keep rows that share this column's value in one fold.", metavar="COL")
+    ] = None,
+    seed: options.Seed = 0,
+    degree: models.Degree = None,
+    simplicity: models.Simplicity = None,
+    max_terms: models.MaxTerms = None,
+    hidden: models.Hidden = None,
+    fairness: models.Fairness = None,
+    balanced: models.Balanced = False,
+    population: models.Population = None,
+    generations: models.Generations = None,
+    settings: options.Settings = None,
+    task: options.Task = None,
+    ignore: options.Ignore = None,
+    keep: options.Keep = None,
+    categories: options.Categories = None,
+    numbers: options.Numbers = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    missing: options.Missing = None,
+    time_limit: options.TimeLimit = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Fit a model to a table, and cross-validate it."""
+    deadline = None if time_limit is None else time.monotonic() + time_limit
+    parameters = models.estimator_parameters(context.params)
+    options.check_outputs([out, report], [data])
+    training = load_data(data, context.params)
+    job = _Job(training, models.make_estimator(model, training.task, parameters), out, quiet)
+    try:
+        with options.workers(jobs, scheduler) as n_jobs:
+            job.run(folds, seed, deadline, n_jobs)
+    except KeyboardInterrupt:
+        job.rescue(as_json)
+        raise
+    job.present(as_json, report, _command_line(context))
+
+
+class _Job:
+    """One run of the command. It keeps what is finished, so that Ctrl-C loses none of it."""
+
+    def __init__(self, data: TrainingData, model: Any, out: Path | None, quiet: bool) -> None:
+        self._data, self._model, self._out, self._quiet = data, model, out, quiet
+        self._validation: Validation | None = None
+
+    def run(self, n_folds: int, seed: int, deadline: float | None, n_jobs: int) -> None:
+        """Fit on all rows and save the model, then cross-validate."""
+        from evoframe.cli.validation import Clock, split_rows
+
+        folds = split_rows(self._data, n_folds, seed)
+        if len(folds) < n_folds:
+            outcome = f"only {len(folds)} folds" if folds else "no cross-validation"
+            terminal.warn(f"There are so few rows or groups that they allow {outcome}.")
+        clock = Clock(deadline, len(folds), n_jobs)
+        self._fit(clock)
+        self._save()
+        if folds:
+            self._validate(folds, clock, n_jobs)
+
+    def rescue(self, as_json: bool) -> None:
+        """Save and print the best model so far, if there is one."""
+        if not self._model.__sklearn_is_fitted__():
+            terminal.note("The first generation was not finished, so there is no model.")
+            return
+        self._save()
+        self.present(as_json, None, "")
+
+    def present(self, as_json: bool, report: Path | None, command_line: str) -> None:
+        """Print the outcome, and write the report."""
+        from evoframe.cli.outcome import Outcome
+
+        outcome = Outcome(self._data, self._model, self._validation)
+        self._say("")
+        if as_json:
+            terminal.show_json(outcome.as_json())
+        else:
+            terminal.show(*outcome.as_text())
+        self._say("")
+        if self._out:
+            self._say(f"Saved the model to {self._out}.")
+        else:
+            self._say("To keep the model, add --out model.json.")
+        if report:
+            write_text(report, outcome.as_page(command_line))
+            self._say(f"Wrote the report to {report}.")
+
+    def _fit(self, clock: Clock) -> None:
+        allowed, started = clock.share(first=True), time.monotonic()
+        with terminal.progress("Fitting", quiet=self._quiet) as advance:
+
+            def follow(run: Any) -> None:
+                timed = (time.monotonic() - started) / allowed if allowed else 0
+                advance(min(max(run.progress, timed), 1), f"generation {run.generation}")
+
+            self._model.set_params(time_limit=allowed)
+            self._model.fit(self._data.X, self._data.y, callbacks=[follow])
+        clock.learn(allowed, time.monotonic() - started)
+
+    def _validate(self, folds: list[Any], clock: Clock, n_jobs: int) -> None:
+        from evoframe.cli.validation import cross_validate
+
+        with terminal.progress("Cross-validating", quiet=self._quiet) as advance:
+            validation = cross_validate(
+                self._model, self._data, folds, clock=clock, n_jobs=n_jobs, advance=advance
+            )
+        if len(validation.folds) < len(folds):
+            terminal.warn(
+                f"Time ran out after {len(validation.folds)} of {len(folds)} folds. "
+                "Raise --time-limit, or lower --folds."
+            )
+        self._validation = validation if validation.folds else None
+
+    def _save(self) -> None:
+        from evoframe.cli.model_file import save_model
+
+        if self._out:
+            save_model(self._model, self._out, self._data.origin)
+
+    def _say(self, text: str) -> None:
+        if not self._quiet:
+            terminal.note(text)
+
+
+def _command_line(context: typer.Context) -> str:
+    """Spell the command again: the seed, and every flag that is not at its default."""
+    words = ["evoframe", "fit", context.params["data"]]
+    for parameter in context.command.params:
+        name, value = parameter.name, context.params.get(parameter.name or "")
+        if name in ("data", *_NOT_IN_COMMAND) or (value == parameter.default and name != "seed"):
+            continue
+        if isinstance(value, bool):
+            words.append((parameter.opts if value else parameter.secondary_opts)[0])
+        elif value is not None:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [parameter.opts[0], str(each)]
+    return shlex.join(words)

@@ -1,0 +1,90 @@
+"""``evoframe predict``: a saved model's answers for new rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evoframe._files import write_text
+from evoframe._text import csv_cell
+from evoframe.cli import options, terminal
+from evoframe.cli.options import option
+from evoframe.cli.show import ModelFile, Terms
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def command(
+    context: typer.Context,
+    model_file: ModelFile,
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A file, - for standard input, or a named set.")
+    ],
+    out: Annotated[
+        Path | None, option("Write here.", metavar="FILE", show_default="standard output")
+    ] = None,
+    copy: Annotated[
+        list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
+    ] = None,
+    terms: Terms = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
+    skip: options.Skip = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    missing: options.Missing = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a saved model's prediction for each row of a table, as CSV."""
+    from evoframe.cli.model_file import load_model, schema_of
+    from evoframe.data.grid import ReadOptions
+    from evoframe.data.matching import read_inputs
+
+    out = None if str(out) == "-" else out
+    options.check_outputs([out], [data, model_file])
+    model = load_model(model_file, terms)
+    reading = options.from_flags(ReadOptions, context.params)
+    X, copies = read_inputs(data, reading, schema_of(model, model_file), copy or ())
+    answers = _answers(model, X)
+    if clash := [name for name in copies if name in answers]:
+        raise ValueError(f"Cannot copy {clash[0]!r}: the output has a column of that name.")
+    columns = copies | answers
+    if as_json:
+        rows = zip(*columns.values(), strict=True)
+        text = terminal.as_json([dict(zip(columns, row, strict=True)) for row in rows])
+    else:
+        text = _as_csv(columns, for_screen=out is None and terminal.on_screen())
+    if out is None:
+        terminal.write(text)
+        return
+    write_text(out, text)
+    if not quiet:
+        terminal.note(f"Wrote {len(X):,} prediction{'s' * (len(X) != 1)} to {out}.")
+
+
+def _answers(model: Any, X: pd.DataFrame) -> dict[str, list[Any]]:
+    answers = {"prediction": model.predict(X).tolist()}
+    if hasattr(model, "predict_proba"):
+        for label, column in zip(model.classes_, model.predict_proba(X).T, strict=True):
+            answers[f"probability_{label}"] = column.tolist()
+    return answers
+
+
+def _as_csv(columns: dict[str, list[Any]], *, for_screen: bool) -> str:
+    def safe(cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        return csv_cell(terminal.plain(cell) if for_screen else cell)
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(safe, columns))
+    writer.writerows(zip(*(map(safe, cells) for cells in columns.values()), strict=True))
+    return text.getvalue()

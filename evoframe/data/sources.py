@@ -1,0 +1,39 @@
+"""What the command line calls DATA: a file, standard input or a named set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evoframe.data.grid import BREAK, Column, Grid, ReadOptions
+from evoframe.data.named import dataset_names, load_dataset
+from evoframe.data.table import hint_for, read_grid
+
+
+def open_grid(source: str, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
+    """Read a file as `read_grid` does, or present a named set in the same way."""
+    if not is_named_set(source):
+        return read_grid(source, options, expected)
+    X, y = load_dataset(source)
+    columns = [_as_column(X[name]) for name in X] + [_as_column(y)]
+    return Grid(columns, np.arange(1, len(y) + 1), "named set")
+
+
+def is_named_set(source: str) -> bool:
+    """Say whether `source` names a set. A file of the same name comes first."""
+    if source == "-" or Path(source).expanduser().is_file():
+        return False
+    if source not in dataset_names() and not Path(source).expanduser().exists():
+        hint = hint_for(Path(source), dataset_names())
+        if not hint and source.replace("-", "").isalpha():
+            hint = f"The named sets are {', '.join(dataset_names())}."
+        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
+    return source in dataset_names()
+
+
+def _as_column(cells: pd.Series) -> Column:
+    packed = BREAK.join("" if pd.isna(cell) else str(cell) for cell in cells)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return Column(cells.name, packed, "category", tuple(map(str, cells.cat.categories)))
+    return Column(cells.name, packed, "number")

@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from evoframe.data.grid import ReadOptions
+from evoframe.data.training import Roles, load_training_data
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+N = 60
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=N).round(2)
+LABELS = ["a", "b"] * (N // 2)
+DAYS = pd.date_range("2024-01-01", periods=N)
+
+
+@pytest.fixture
+def load(write):
+    def from_columns(columns, **roles):
+        path = write(pd.DataFrame(columns).to_csv(index=False))
+        return load_training_data(path, ReadOptions(), Roles(**roles))
+
+    return from_columns
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("instant", range(1, N + 1), "row counter"),
+        ("n", [*range(20), *range(25, N + 5)], "row counter"),
+        ("n", RNG.permutation(N), "identifier"),
+        ("CustomerID", RNG.choice(10**6, N, replace=False), "identifier"),
+        ("patient_id", np.arange(N) // 2, "identifier"),
+        ("ref", [f"AB-{i}" for i in range(N)], "identifier"),
+        ("ref", [f"{i:05}" for i in range(N)], "identifier"),
+        ("remark", [f"came back on visit {i}, much better" for i in range(N)], "free text"),
+        ("when", DAYS, "date"),
+        ("when", DAYS.strftime("%d/%m/%Y"), "date"),
+        ("when", DAYS.strftime("%b %d, %Y 10:30"), "date"),
+        ("start_date", 45000 + RNG.integers(300, size=N), "date"),
+        ("c", ["same"] * N, "constant"),
+        ("c", [None] * N, "empty"),
+        ("year", range(1960, 1960 + N), None),
+        ("income", np.sort(RNG.choice(10**5, N, replace=False)), None),
+        ("acid", RNG.choice(10**5, N, replace=False), None),
+        ("band", RNG.choice(["10-19", "20-29"], N), None),
+        ("month", DAYS.strftime("%B"), None),
+    ],
+)
+def test_columns_are_judged(load, name, cells, reason):
+    columns = {name: cells, "x": X, "y": LABELS}
+    data = load(columns)
+    assert data.set_aside.get(name) == reason
+    assert (name in data.X) == (reason is None)
+    assert name in load(columns, keep=[name]).X
+
+
+def test_a_count_that_is_the_only_input_is_kept(load):
+    assert list(load({"t": range(N), "y": X}).X) == ["t"]
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "doubtful"),
+    [
+        (LABELS, "classification", False),
+        ([0, 1] * 30, "classification", False),
+        ([0.5, 1.5] * 30, "classification", False),
+        ([3, 4, 5, 6] * 15, "classification", True),
+        (np.arange(N) % 15, "regression", True),
+        (np.arange(N) ** 2, "regression", False),
+        (X, "regression", False),
+    ],
+)
+def test_the_task_is_inferred_and_a_doubt_names_its_flag(load, heard, y, task, doubtful):
+    data, said = heard(load, {"x": X, "y": y})
+    assert (data.task, "--task" in said) == (task, doubtful)
+
+
+def test_rows_without_a_target_are_counted_and_labels_stay_whole(load, heard):
+    data, said = heard(load, {"x": X, "y": [None, "NA", *[0, 1] * 29]})
+    assert (data.n_without_target, data.X["x"][0], str(data.y[0])) == (2, X[2], "0")
+    assert "2 rows with no target 'y' (lines 2, 3)" in said
+
+
+def test_roles_take_names_in_any_case_positions_and_lists(load, heard):
+    columns = {"Y": LABELS, "a,b": X, "c": [*X[1:], "oops"], "d": X, "g": [None, None, *LABELS[2:]]}
+    data, said = heard(load, columns, target="y", ignore=["a,b", "3,c"], group="g")
+    assert (list(data.X), data.y.name, data.groups.nunique()) == (["d"], "Y", 4)
+    assert "oops" not in said
+
+
+def test_keel_names_its_own_target(write):
+    text = "@relation r\n@attribute c {p,q}\n@attribute x real\n@outputs c\n@data\np,.5\nq,.7\np,.1"
+    assert load_training_data(write(text), ReadOptions(), Roles()).y.name == "c"
+
+
+@pytest.mark.parametrize(
+    ("y", "roles", "message"),
+    [
+        (LABELS, {"target": "outcom"}, "Did you mean 'outcome'"),
+        (LABELS, {"ignore": ["outcome"]}, "is the target"),
+        (LABELS, {"ignore": ["x"]}, "No inputs are left"),
+        (LABELS, {"task": "regression"}, "holds 'a'"),
+        (["a"] * N, {}, "is constant"),
+        ([f"r{i}" for i in range(N)], {}, "identifiers.*--target"),
+        (DAYS, {}, "dates.*--target"),
+    ],
+)
+def test_mistakes_are_named(load, y, roles, message):
+    with pytest.raises(ValueError, match=message):
+        load({"x": X, "outcome": y}, **roles)
