@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from evoframe._messages import warn
-from evoframe.data.cells import BLANKS, is_gap, is_number, to_number
+from evoframe.data.cells import BLANKS, is_gap, is_number, is_word, to_number
 from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, fold, quote, some
 from evoframe.data.numerals import parse_numbers, weigh_marks
 
-_ZERO_PADDED = re.compile(f"(?<![^{BREAK}]) *0[0-9]+ *(?![^{BREAK}])")
+_CODE = re.compile("0[0-9]+")
+_ZERO_PADDED = re.compile(f"{BREAK} *{_CODE.pattern} *(?![^{BREAK}])")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")
 _FEW_LEVELS = 12
+_SAMPLE = 200
 
 
 class ColumnReader:
@@ -52,6 +54,7 @@ class ColumnReader:
         if kind is None:
             renamed |= _merge_spellings(name, counts)
             _report_padding(column)
+            self._report_many_numbers(name, cells, counts)
         cells = [renamed.get(cell, cell) for cell in cells]
         present = set(cells) - {""}
         levels = [level for level in column.levels if level in present] or sorted(present)
@@ -65,14 +68,15 @@ class ColumnReader:
 
     def _holds_numbers(self, column: Column) -> bool:
         """Tell numbers with stray words among them from categories that include numbers."""
-        if _ZERO_PADDED.search(column.packed) and not re.search("[.,]", column.packed):
+        if _holds_codes(column):
             return False
-        counts = Counter(column.cells())
-        # A sample settles most large columns.
-        sample = [cell for cell in list(counts)[:: len(counts) // 500 + 1] if not is_gap(cell)]
-        if len(counts) > 500:
-            return sum(map(is_number, sample)) > 0.9 * len(sample)
-        cells = [cell for cell in sample if cell.strip() not in self._missing]
+        written = column.cells()
+        # A sample settles most long columns.
+        sample = {cell for cell in written[:: len(written) // _SAMPLE + 1] if not is_gap(cell)}
+        if len(sample) > _SAMPLE / 4 and (share := np.mean([*map(is_number, sample)])) in (0, 1):
+            return bool(share)
+        counts = Counter(written)
+        cells = [cell for cell in counts if not is_gap(cell) and cell.strip() not in self._missing]
         numbers = [counts[cell] for cell in cells if is_number(cell)]
         words = [counts[cell] for cell in cells if not is_number(cell)]
         if not cells:  # nothing but "None" or "-" is a category; nothing but "NA" is not
@@ -80,6 +84,18 @@ class ColumnReader:
         rare = sum(words) <= max(1, sum(numbers) / 50) and sum(numbers) >= 2 * sum(words)
         varied = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 4)
         return rare or varied
+
+    def _report_many_numbers(self, name: str, cells: list[str], counts: Counter[str]) -> None:
+        """Speak up where a column that is mostly numbers has become a great many categories."""
+        sample = list(counts)[:: len(counts) // _SAMPLE + 1]
+        if len(counts) > _FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
+            odd = (row for row, cell in enumerate(cells) if _CODE.fullmatch(cell) or is_word(cell))
+            row = next(odd, 0)
+            warn(
+                f"Column {name!r} was read as {len(counts.keys() - {''}):,} categories, because of "
+                f"{quote(cells[row])} on line {self._grid.lines[row]}. If it holds quantities, "
+                "pass --numbers."
+            )
 
     def _numbers(self, column: Column) -> np.ndarray:
         mark = self._decimal_mark(column)
@@ -93,11 +109,11 @@ class ColumnReader:
 
     def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
         """Fill in numbers written with the other decimal mark, and report the stray words."""
-        cells = self.labels(column.name)
+        cells = column.cells()
         mixed: list[int] = []
         strays: list[int] = []
         for row in np.flatnonzero(np.isnan(values)):
-            if cells[row] and not is_gap(cells[row]):
+            if not is_gap(cells[row]) and cells[row].strip() not in self._missing:
                 values[row] = to_number(cells[row], "," if mark == "." else ".")
                 (strays if math.isnan(values[row]) else mixed).append(row)
 
@@ -174,6 +190,15 @@ class ColumnReader:
             and self._holds_numbers(column)
             for column in self._grid.columns
         )
+
+
+def _holds_codes(column: Column) -> bool:
+    """Leading zeros mark codes, unless one slip of the pen is all there is of them."""
+    packed = BREAK + column.packed
+    if "." in packed or "," in packed or not (padded := _ZERO_PADDED.findall(packed)):
+        return False
+    cells = {cell.strip() for cell in column.cells() if not is_gap(cell)}
+    return len(padded) > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
 
 
 def _iso_dates(cells: list[str]) -> pd.Series | None:

@@ -29,7 +29,7 @@ def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
     values = column.dropna()
     if values.empty:
         return "empty"
-    if values.nunique() == 1:
+    if (values == values.iloc[0]).all():
         return "constant"
     if column.dtype.kind == "M":
         return "date"

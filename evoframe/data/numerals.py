@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 from evoframe.data.cells import SWAP_MARKS, to_number
 from evoframe.data.grid import BREAK, Column
 
-_NOT_PLAIN = re.compile(f"[^0-9.eE+{BREAK} -]")
 _MARKED_CELL = re.compile(f"(?<![^{BREAK}])[^{BREAK}.,]*+[.,][^{BREAK}]*+")
 _ENOUGH_VOTES = 25
 _MOST_CELLS_ASKED = 5000
@@ -47,10 +45,13 @@ def weigh_marks(column: Column) -> Evidence:
 def parse_numbers(column: Column, decimal: str) -> np.ndarray:
     """Return each cell's value, and NaN for a cell that is no finite number."""
     text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
-    cells = text.split(BREAK)
-    if not _NOT_PLAIN.search(text):
-        with suppress(ValueError):
-            values = np.array([float(cell or "nan") for cell in cells])
-            return np.where(np.isinf(values), np.nan, values)
-    known = {cell: to_number(cell) for cell in set(cells)}
-    return np.array([known[cell] for cell in cells])
+    # Python's float is much quicker than our patterns, but would read 1_000 too.
+    values = np.array([*map(to_number if "_" in text else _quick_number, text.split(BREAK))])
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _quick_number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return to_number(cell) if cell else math.nan

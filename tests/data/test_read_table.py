@@ -190,6 +190,12 @@ def test_categories_that_include_numbers_stay_categories():
     }
 
 
+def test_many_codes_are_kept_with_a_word_but_one_leading_zero_makes_no_code(heard):
+    table, said = heard(read, "zip,n\n" + "".join(f"{i:05},{i}\n" for i in range(30)) + "99999,05")
+    assert (table["zip"][7], table["n"][30]) == ("00007", 5)
+    assert "31 categories" in said and "--numbers" in said
+
+
 def test_none_and_na_among_words_are_not_silently_lost(heard):
     rows = "None,NA,red,NA\n" + "mild,EU,NA,1\n" + "mild,APAC,blue,2\n" * 9
     table, said = heard(read, "pain,region,colour,n\n" + rows)

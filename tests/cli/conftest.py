@@ -1,0 +1,65 @@
+import io
+import json
+import sys
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evoframe.cli import main
+
+
+@dataclass
+class Ended:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def table(self):
+        assert self.code == 0, self.err
+        return pd.read_csv(
+            io.StringIO(self.out), keep_default_na=False, float_precision="round_trip"
+        )
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command line in this process, in an empty folder. Text is split at spaces."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def run(line, *more, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as ended, warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            main([*line.split(), *map(str, more)])
+        return Ended(ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def people(tmp_path):
+    """A table, saved as people.csv, in which `bought` follows from `income` and `branch`."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "id": range(1, 121),
+            "income": rng.integers(500, 5000, 120),
+            "noise": rng.normal(size=120).round(2),
+            "branch": rng.choice(["007", "012", "120"], 120),
+            "member": rng.choice(["true", "false"], 120),
+        }
+    )
+    score = table["income"] + 2000 * (table["branch"] == "007") + rng.normal(0, 200, 120)
+    table["bought"] = np.where(score > 3300, "yes", "no")
+    table.to_csv(tmp_path / "people.csv", index=False)
+    return table

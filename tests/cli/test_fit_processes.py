@@ -1,0 +1,62 @@
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import evoframe
+from evoframe.cli import options
+
+pytestmark = pytest.mark.slow
+
+QUICK = "fit wine --generations 3 --population 8 --json"
+# Says when a generation has finished, so that the test needs no clock.
+TALKATIVE = """
+import signal, sys
+from evoframe.cli import main, terminal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+terminal._QUIET_SECONDS = 0
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "cue", "stop_reason"),
+    [
+        ("--method paper --generations 10000000", "Fitting: ", "interrupt"),
+        ("--generations 5 --folds 500", "Cross-validating: ", "generations"),
+        ("--generations 5 --folds 500 --jobs 2", "Cross-validating: ", "generations"),
+    ],
+)
+def test_ctrl_c_saves_the_model_and_exits_with_130(tmp_path, flags, cue, stop_reason):
+    command = [sys.executable, "-c", TALKATIVE, *f"fit wdbc --out model.json {flags}".split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+        assert any(line.startswith(cue) for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert "Traceback" not in err
+    model = evoframe.load(tmp_path / "model.json")
+    assert model.stop_reason_ == stop_reason
+    assert model.equation() in out
+
+
+def test_workers_and_a_cluster_give_the_same_result(cli):
+    distributed = pytest.importorskip("distributed")
+    alone = cli(QUICK).json
+    assert cli(f"{QUICK} --jobs 2").json == alone
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        assert cli(f"{QUICK} --scheduler {cluster.scheduler_address}").json == alone
+
+
+def test_an_absent_scheduler_is_named(cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(options, "_CONNECT_SECONDS", 1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ended = cli(f"{QUICK} --scheduler tcp://127.0.0.1:{closed.getsockname()[1]}")
+    assert ended.code == 1 and "Cannot reach a Dask scheduler" in ended.err
