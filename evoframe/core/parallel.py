@@ -5,8 +5,9 @@ import pickle
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
@@ -56,6 +57,11 @@ def spread(
         As in joblib; None follows ``joblib.parallel_config``, and 1 always stays in this process.
     ordered
         False yields each result as soon as it is ready.
+
+    Raises
+    ------
+    concurrent.futures.BrokenExecutor
+        If a task kills its worker; on Dask, after the scheduler's retries.
     """
     if worker_count(n_jobs) == 1:
         for task in tasks:
@@ -95,6 +101,7 @@ def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:
         ) from error
     digest = hashlib.sha256(parcel).hexdigest()
     if type(backend).__name__ == "DaskDistributedBackend":
+        cleanup.enter_context(_reporting_deaths(backend))
         return digest, _send_to_cluster(backend.client, digest, parcel)
     if type(backend).__name__ in _LOCAL_BACKENDS and len(parcel) > _SMALL_PARCEL:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="evoframe-"))
@@ -110,13 +117,34 @@ def _send_to_cluster(client: Any, digest: str, parcel: bytes) -> Any:
         warnings.filterwarnings("ignore", "Sending large graph")
         future = client.submit(_arrive, digest, parcel, key=f"evoframe-shared-{digest}")
     _keep_only(_on_cluster, digest, future)
-    # joblib would wait for ever on tasks that the workers cannot load.
     if (error := future.exception()) is not None:
         raise OSError(
             f"The Dask workers cannot load the work: {error}. Install the same versions of "
             "evoframe and of your own modules on the scheduler and on every worker."
         ) from error
     return future
+
+
+@contextmanager
+def _reporting_deaths(backend: Any) -> Iterator[None]:
+    """joblib never hears of a task that Dask gives up for killing its workers, and waits for it."""
+    name = "submit" if hasattr(backend, "submit") else "apply_async"  # renamed in joblib 1.5
+    submit = getattr(backend, name)
+
+    def watched(batch: Any, callback: Callable[[Any], None]) -> Any:
+        def report(future: Any) -> None:
+            if (error := future.exception()) is not None:
+                callback(BrokenExecutor(str(error)))
+
+        future = submit(batch, callback)
+        future.add_done_callback(report)
+        return future
+
+    setattr(backend, name, watched)
+    try:
+        yield
+    finally:
+        setattr(backend, name, submit)
 
 
 def _arrive(digest: str, parcel: bytes) -> bytes:
