@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._rows import check_weights
+from evoframe._rows import check_labels, check_weights
 
 __all__ = [
     "fair_accuracy",
@@ -120,7 +120,7 @@ def _accuracy_and_dispersion(
 def _rates_and_shares(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    truth, guess = _labels(y_true, "y_true"), _labels(y_pred, "y_pred")
+    truth, guess = check_labels(y_true, "y_true"), check_labels(y_pred, "y_pred")
     if len(truth) != len(guess):
         raise ValueError(f"y_true has {len(truth)} labels and y_pred {len(guess)}: give one each.")
     if isinstance(truth[0], str) != isinstance(guess[0], str):
@@ -130,21 +130,6 @@ def _rates_and_shares(
     totals = np.bincount(codes, weights)
     with np.errstate(invalid="ignore"):
         return np.bincount(codes, weights * (truth == guess)) / totals, totals / totals.sum()
-
-
-def _labels(values: ArrayLike, name: str) -> np.ndarray:
-    labels = np.asarray(values)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1 or not labels.size:
-        raise ValueError(f"{name} has shape {labels.shape}: give one label for each row.")
-    try:
-        missing = (labels != labels).any() or (labels.dtype == object and None in labels)
-    except TypeError:  # pandas' NA has no truth value
-        missing = True
-    if missing:
-        raise ValueError(f"{name} has missing labels: leave those rows out.")
-    return labels
 
 
 def __getattr__(name: str) -> Any:

@@ -47,14 +47,17 @@ class Network:
 
 
 def hidden_layer(X: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
-    """The units' outputs, through tanh, which is quicker than exp and cannot overflow."""
-    outputs = X @ weights
-    outputs += biases
-    outputs *= 0.5
-    np.tanh(outputs, out=outputs)
-    outputs += 1
-    outputs *= 0.5
-    return outputs
+    """The units' outputs, of shape (rows, units)."""
+    drive = X @ weights
+    return sigmoid_of_negated(np.subtract(-biases, drive, out=drive))
+
+
+def sigmoid_of_negated(values: np.ndarray) -> np.ndarray:
+    """Overwrite z with 1 / (1 + exp(z)), several times as fast as SciPy's `expit`."""
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(values, out=values)
+        values += 1.0
+        return np.divide(1.0, values, out=values)
 
 
 def row_blocks(n_rows: int, n_units: int) -> list[slice]:
