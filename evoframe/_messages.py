@@ -1,5 +1,7 @@
-"""Wording shared by error messages."""
+"""Wording shared by errors and warnings."""
 
+import inspect
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -13,3 +15,11 @@ def suggest(word: object, choices: Iterable[object]) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from: {', '.join(names[:30])}{' …' if len(names) > 30 else '.'}"
+
+
+def warn(message: str) -> None:
+    """Issue a `UserWarning` that points at the caller's own line, outside evoframe."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "evoframe":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

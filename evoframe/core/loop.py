@@ -1,0 +1,263 @@
+"""The one loop: start, then ask, evaluate and tell until a limit is reached."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from deap.tools import Logbook
+
+from evoframe._files import PathLike
+from evoframe._messages import warn
+from evoframe.core.audit import check_toolbox, require_slots
+from evoframe.core.budget import Budget
+from evoframe.core.checkpoint import Checkpoint, Stored
+from evoframe.core.context import Context
+from evoframe.core.evaluation import Measured, as_objectives, evaluate
+from evoframe.core.founding import found
+from evoframe.core.genome import Array
+from evoframe.core.parameters import Count, Natural, check_value
+from evoframe.core.population import Population, patched
+from evoframe.core.randomness import generator
+from evoframe.core.settings import describe_run
+from evoframe.core.state import Result, State, as_logbook, log_entry
+
+Callback = Callable[[Any], bool | None]
+_WITNESSES = 3
+
+
+class Loop:
+    """A run of a complete toolbox. `evoframe.Evolution` is its public face."""
+
+    def __init__(
+        self,
+        toolbox: Any,
+        population_size: int,
+        budget: Budget,
+        seed: int | None,
+        initial: Sequence[Any] | Array | None,
+        callbacks: Iterable[Callback] | Callback,
+        checkpoint: PathLike | None,
+        checkpoint_interval: float,
+        n_jobs: int | None,
+    ) -> None:
+        check_value("population_size", population_size, Count)
+        check_value("seed", seed, Natural | None)
+        check_value("n_jobs", n_jobs, int | None)
+        if n_jobs == 0:
+            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
+        self._callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
+        if not all(map(callable, self._callbacks)):
+            raise TypeError("callbacks must be a list of functions, each taking the run.")
+        self._started = time.monotonic()
+        self._budget, self._n_jobs = budget, n_jobs
+        self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
+        self._context, first = found(toolbox, population_size, generator(self._seed), initial)
+        check_toolbox(self._context, population_size)
+        budget.check(self._context.goal, population_size)
+
+        self._state: State | None = None
+        self._asked: tuple[Context, Population] | None = (self._context, first)
+        self._warned_of_nan = False
+        self._checkpoint = None
+        self.logbook: Logbook = as_logbook([])
+        self.stop_reason: str | None = None
+        if checkpoint is not None:
+            settings = describe_run(self._context, budget, population_size, seed, initial)
+            self._checkpoint = Checkpoint(checkpoint, checkpoint_interval, settings)
+            if stored := self._checkpoint.load(first):
+                self._resume(stored, self._checkpoint)
+
+    @property
+    def generation(self) -> int:
+        """The last finished generation. The first population is generation 0."""
+        return self._state.generation if self._state else -1
+
+    @property
+    def progress(self) -> float:
+        """The share of the generation or evaluation budget that is used."""
+        return self._budget.progress(self._state) if self._state else 0.0
+
+    def result(self) -> Result:
+        """Return what the run has found so far."""
+        if self._state is None:
+            raise RuntimeError("There is no result until the first population is evaluated.")
+        logbook = as_logbook(self.logbook[: self._state.generation + 1])
+        return Result(self._state, self._context.species, logbook, self.stop_reason, self._seed)
+
+    def ask(self) -> list[Any]:
+        """Return the individuals that need a fitness: none, if a generation changed nothing.
+
+        Until `tell` is called, asking again gives the same individuals.
+        """
+        context, offspring = self._ask()
+        return context.species.individuals(offspring[np.isnan(offspring.score)])
+
+    def tell(self, fitnesses: Iterable[Any]) -> None:
+        """Finish the generation, given a fitness for each individual of `ask`, in its order."""
+        if self._asked is None:
+            raise RuntimeError("Call ask() before each tell().")
+        context, offspring = self._asked
+        count = int(np.isnan(offspring.score).sum())
+        self._tell(Measured(as_objectives(fitnesses, count, len(context.goal.weights)), {}))
+
+    def _run(self) -> Result:
+        require_slots(self._context.toolbox, ["evaluate"])
+        try:
+            while self.stop_reason is None:
+                offspring = self._ask()[1]
+                done = self._state.n_evaluations if self._state else 0
+                self._tell(self._evaluate(offspring.genes[np.isnan(offspring.score)], done))
+        except KeyboardInterrupt as interrupt:
+            self.stop_reason = "interrupt"
+            vars(interrupt)["result"] = self.result() if self._state else None
+            raise
+        finally:
+            self._save()
+        return self.result()
+
+    def _ask(self) -> tuple[Context, Population]:
+        if self.stop_reason is not None:
+            raise RuntimeError(f"The run has stopped ({self.stop_reason}). Call result().")
+        if self._asked is None:
+            state = self._state
+            assert state is not None  # the first population was asked for at the start
+            self._context.rng.bit_generator.state = state.rng_state
+            memory = {name: array.copy() for name, array in state.memory.items()}
+            context = replace(self._context, progress=self.progress, memory=memory)
+            offspring = _stepped("vary", context, state.population)
+            self._asked = context, self._affordable(offspring, state)
+        return self._asked
+
+    def _affordable(self, offspring: Population, state: State) -> Population:
+        """Put parents in the place of offspring that the budget has no evaluations left for."""
+        if self._budget.max_evaluations is None:
+            return offspring
+        left = self._budget.max_evaluations - state.n_evaluations
+        excess = np.flatnonzero(np.isnan(offspring.score))[left:]
+        if not len(excess):
+            return offspring
+        return offspring.replaced(excess, state.population[excess % len(state.population)])
+
+    def _evaluate(self, genes: Array, number: int) -> Measured:
+        """Evaluate genes as the run's evaluations from `number` on."""
+        context = self._context
+        if not len(genes):
+            return Measured(np.empty((0, len(context.goal.weights))), {})
+        first_seed = (self._seed << 64) + number
+        return evaluate(context.toolbox, context.species, genes, first_seed, self._n_jobs)
+
+    def _tell(self, measured: Measured) -> None:
+        assert self._asked is not None
+        context, offspring = self._asked
+        offspring = self._scored(offspring, measured)
+        state = _next_state(self._state, offspring, len(measured.objectives), context)
+        # The log may run one entry ahead of the state, so that no entry can go missing.
+        self.logbook.append(log_entry(state, context.goal, len(measured.objectives)))
+        self.logbook.header = self.logbook.header or list(self.logbook[0])
+        self._state, self._asked = state, None
+        self._check_limits(state)
+        wishes = [callback(self) for callback in self._callbacks]
+        if any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
+            self.stop_reason = self.stop_reason or "callback"
+        if self._checkpoint and (self.stop_reason or self._checkpoint.due):
+            self._save()
+
+    def _scored(self, offspring: Population, measured: Measured) -> Population:
+        if not self._warned_of_nan and np.isnan(measured.objectives).any():
+            self._warned_of_nan = True
+            warn("The fitness of some individuals is NaN. They rank worst.")
+        rows = np.isnan(offspring.score)
+        score = patched(offspring.score, rows, self._context.goal.score(measured.objectives))
+        objectives = patched(offspring.objectives, rows, measured.objectives)
+        new = {
+            name: patched(offspring.column(name), rows, a) for name, a in measured.columns.items()
+        }
+        return Population(offspring.genes, objectives, score, {**offspring.columns, **new})
+
+    def _check_limits(self, state: State) -> None:
+        seconds = time.monotonic() - self._started
+        self.stop_reason = self._budget.stop_reason(state, self._context.goal, seconds)
+
+    def _save(self) -> None:
+        if self._checkpoint and (state := self._state):
+            self._checkpoint.save(state, self.logbook[: state.generation + 1], self._seed)
+
+    def _resume(self, stored: Stored, checkpoint: Checkpoint) -> None:
+        state, self._seed = stored.state, stored.seed
+        if hasattr(self._context.toolbox, "evaluate"):
+            # The witnesses get the noise they had; the best can only be compared without noise.
+            verdicts = (
+                self._agrees(state.witnesses, 0),
+                self._agrees(state.best, state.n_evaluations),
+            )
+            if False in verdicts:
+                raise checkpoint.refuse_other_problem()
+            if verdicts[0] is None:
+                warn(
+                    f"The fitness is not repeatable, so {checkpoint.path} is resumed on trust that "
+                    "it belongs to this problem."
+                )
+        self._state, self._asked, self.logbook = state, None, as_logbook(stored.log)
+        self._check_limits(state)
+
+    def _agrees(self, stored: Population, retry_as: int) -> bool | None:
+        """Whether stored individuals still get their fitness; None if it varies by itself."""
+
+        def measure(number: int) -> Array:
+            objectives = self._evaluate(stored.genes, number).objectives
+            return np.column_stack([objectives, self._context.goal.score(objectives)])
+
+        def close(one: Array, other: Array) -> bool:
+            # A matrix product's last bits depend on the batch that it was part of.
+            return np.allclose(one, other, rtol=1e-9, atol=0, equal_nan=True)
+
+        now = measure(0)
+        if close(now, np.column_stack([stored.objectives, stored.score])):
+            return True
+        return False if close(now, measure(retry_as)) else None
+
+
+def _stepped(step: str, context: Context, *populations: Population) -> Population:
+    result = getattr(context.toolbox, step)(*populations, context)
+    if not isinstance(result, Population) or not len(result):
+        raise TypeError(
+            f"`{step}` must return a Population with at least one individual. New genes become "
+            "one through context.offspring(parents, genes)."
+        )
+    return result
+
+
+def _next_state(
+    before: State | None, offspring: Population, nevals: int, context: Context
+) -> State:
+    leader = offspring[np.argmax(offspring.score, keepdims=True)]
+    if before is None:
+        witnesses = offspring[np.arange(min(_WITNESSES, len(offspring)))]
+        rng_state = context.rng.bit_generator.state
+        return State(0, nevals, 0, 0, offspring, leader, witnesses, _stored(context), rng_state)
+    generation = before.generation + 1
+    improved = leader.score[0] > before.best.score[0]
+    population = _stepped("survive", context, before.population, offspring)
+    return State(
+        generation=generation,
+        n_evaluations=before.n_evaluations + nevals,
+        improved_at=generation if improved else before.improved_at,
+        evaluated_at=generation if nevals else before.evaluated_at,
+        population=population,
+        best=leader if improved else before.best,
+        witnesses=before.witnesses,
+        memory=_stored(context),
+        rng_state=context.rng.bit_generator.state,
+    )
+
+
+def _stored(context: Context) -> dict[str, Array]:
+    memory = {name: np.asarray(value) for name, value in context.memory.items()}
+    for name, array in memory.items():
+        if array.dtype == object:
+            raise TypeError(f"context.memory[{name!r}] must be a number or an array of numbers.")
+    return memory

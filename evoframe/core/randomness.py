@@ -1,0 +1,52 @@
+"""Repeatable use of the global generators, from which DEAP's operators draw."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+
+_LOCK = threading.RLock()
+_thread = threading.local()
+
+
+def generator(seed: int) -> np.random.Generator:
+    """Make a run's generator. SFC64 is NumPy's fastest, and draws are much of a run's time."""
+    return np.random.Generator(np.random.SFC64(seed))
+
+
+@contextmanager
+def borrowed_globals() -> Iterator[None]:
+    """Keep other runs from the global generators, and put their states back afterwards."""
+    with nullcontext() if getattr(_thread, "deputy", False) else _LOCK:
+        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+@contextmanager
+def deputised() -> Iterator[None]:
+    """Work for a run that holds the lock, so that a run nested in a worker won't wait for it."""
+    before, _thread.deputy = getattr(_thread, "deputy", False), True
+    try:
+        yield
+    finally:
+        _thread.deputy = before
+
+
+def seed_globals(seed: int) -> None:
+    """Seed `random` and `numpy.random`. Call it inside `borrowed_globals`."""
+    random.seed(seed)
+    np.random.seed(random.getrandbits(32))
+
+
+@contextmanager
+def globals_seeded_from(rng: np.random.Generator) -> Iterator[None]:
+    """Make the global generators follow from `rng` for the length of the block."""
+    with borrowed_globals():
+        seed_globals(int(rng.integers(2**63)))
+        yield

@@ -1,0 +1,64 @@
+"""A run's settings as plain data, by which a checkpoint is known to be its own."""
+
+import hashlib
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from evoframe.core.audit import STEPS, slots_read
+from evoframe.core.bridge import ARGUMENTS
+from evoframe.core.budget import Budget
+from evoframe.core.context import Context
+from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
+
+
+def describe_run(
+    context: Context, budget: Budget, population_size: int, seed: int | None, initial: Any
+) -> dict[str, Any]:
+    """Gather all that decides a run's course, but for the fitness, which is tried instead."""
+    genome, toolbox = context.genome, context.toolbox
+    slots = [*STEPS, *slots_read(toolbox)[0], *ARGUMENTS]
+    settings = {
+        "population_size": population_size,
+        "seed": seed,
+        "initial": None if initial is None else genome.to_array(initial),
+        **{name: limit for name, limit in vars(budget).items() if name != "time_limit"},
+        "genome": np.array([genome.low, genome.high, genome.integer]),
+        "weights": context.goal.weights,
+        **{slot: getattr(toolbox, slot) for slot in slots if hasattr(toolbox, slot)},
+    }
+    return {name: _plain(value) for name, value in settings.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, Real | str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, partial | Operator) or inspect.isfunction(value):
+        return _plain_part(Registration.of(value))
+    return type(value).__name__
+
+
+def _plain_part(registration: Registration) -> dict[str, Any]:
+    function, args, options = registration
+    part = {"name": registration.name, "decorated": function is not registration.innermost}
+    if isinstance(function, Operator):
+        # Only what differs from the default, so that an operator may gain parameters.
+        defaults = {name: _plain(one.default) for name, one in function.parameters.items()}
+        options = {
+            name: value
+            for name, value in options.items()
+            if name in CONTEXT_OPTIONS or _plain(value) != defaults[name]
+        }
+    return part | {"args": _plain(args), "options": _plain(options)}
