@@ -1,0 +1,154 @@
+"""Differential evolution: donors, their recombination with targets, and the two steps."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.genome import Array
+from evoframe.core.kinds import donor, recombination, survival, variation
+from evoframe.core.parameters import Probability, Range
+from evoframe.core.population import Population
+from evoframe.operators.sampling import between_bounds
+
+Amplification = Annotated[float, Range(0, 2)]
+Repair = Literal["clip", "redraw", "midpoint"]
+
+
+@donor(min_population=4)
+def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
+    """DE/rand/1: a + F·(b − c), for three individuals that differ from each other and the target.
+
+    Parameters
+    ----------
+    f : float
+        F, unless the population has a column "F" with one for each target.
+    """
+    genes = population.genes
+    base, plus, minus = _others(len(population), 3, context.rng)
+    return _stepped(genes[base], genes[plus] - genes[minus], _own(population, "F", f))
+
+
+@donor(min_population=3, needs_order=True)
+def best_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
+    """DE/best/1: best + F·(a − b).
+
+    Parameters
+    ----------
+    f : float
+        As in `rand_1`.
+    """
+    genes = population.genes
+    plus, minus = _others(len(population), 2, context.rng)
+    best = genes[np.argmax(population.score)]
+    return _stepped(best, genes[plus] - genes[minus], _own(population, "F", f))
+
+
+@donor(min_population=3, needs_order=True)
+def current_to_pbest_1(
+    population: Population, context: Context, *, f: Amplification = 0.5, p: Probability = 0.11
+) -> Array:
+    """DE/current-to-pbest/1: x + F·(one of the best − x) + F·(a − b).
+
+    Under SHADE, b may also come from the archive of replaced parents.
+
+    Parameters
+    ----------
+    f : float
+        As in `rand_1`.
+    p : float
+        The share of the population that counts as the best; at least two individuals do.
+    """
+    genes, n, rng = population.genes, len(population), context.rng
+    leaders = population.best_first()[rng.integers(max(2, round(p * n)), size=n)]
+    pool = np.concatenate([genes, context.memory.get("archive", genes[:0])])
+    plus, minus = _others(n, 2, rng)
+    archived = rng.integers(2, len(pool), size=n)
+    minus = np.where(archived >= n, archived, minus)
+    difference = genes[leaders] - genes + genes[plus] - pool[minus]
+    return _stepped(genes, difference, _own(population, "F", f))
+
+
+@recombination
+def binomial(
+    targets: Population, donors: Array, context: Context, *, cr: Probability = 0.9
+) -> Array:
+    """Take each gene from the donor with chance CR, and one random gene in any case.
+
+    Parameters
+    ----------
+    cr : float
+        CR, unless the population has a column "CR" with one for each target.
+    """
+    n, size = donors.shape
+    taken = context.rng.random((n, size), dtype=np.float32) < _own(targets, "CR", cr)
+    taken[np.arange(n), context.rng.integers(size, size=n)] = True
+    return np.where(taken, donors, targets.genes)
+
+
+@recombination
+def exponential(
+    targets: Population, donors: Array, context: Context, *, cr: Probability = 0.9
+) -> Array:
+    """Take a run of genes from the donor: from a random start, round the end, while draws < CR.
+
+    Parameters
+    ----------
+    cr : float
+        As in `binomial`.
+    """
+    n, size = donors.shape
+    steps = (np.arange(size) - context.rng.integers(size, size=(n, 1))) % size
+    taken = context.rng.random((n, 1)) < _own(targets, "CR", cr) ** steps
+    return np.where(taken, donors, targets.genes)
+
+
+@variation(reads=("donor", "recombine"))
+def make_trials(population: Population, context: Context, *, repair: Repair = "clip") -> Population:
+    """Make one trial for each individual, from its donor.
+
+    Parameters
+    ----------
+    repair : {"clip", "redraw", "midpoint"}
+        Where a gene that left its bounds goes: onto the bound, anywhere between the bounds, or
+        halfway from its parent to the bound.
+    """
+    genes, genome = context.recombine(population, context.donor(population)), context.genome
+    if repair != "clip":
+        rows, places = np.nonzero((genes < genome.low) | (genes > genome.high))
+        genes = genes.copy()
+        if repair == "redraw" and genome.bounded:
+            genes[rows, places] = between_bounds(context.rng.random(len(rows)), genome, places)
+        else:
+            bound = np.clip(genes[rows, places], genome.low[places], genome.high[places])
+            genes[rows, places] = (population.genes[rows, places] + bound) / 2
+    return context.offspring(population, genes)
+
+
+@survival(reads=("accept",))
+def keep_accepted(population: Population, trials: Population, context: Context) -> Population:
+    """Put each trial in its parent's place if the `accept` rule says so."""
+    accepted = context.accept(population, trials)
+    return population.replaced(accepted, trials[accepted])
+
+
+def _others(n: int, count: int, rng: np.random.Generator) -> list[Array]:
+    """For each of n rows, draw `count` rows that differ from it and from each other."""
+    # Offsets from the target: each is drawn from a shorter range and steps over those before it.
+    draws = (rng.random((count, n)) * np.arange(n - 1, n - 1 - count, -1)[:, None]).astype(np.intp)
+    for later in range(count - 1, 0, -1):
+        draws[later:] += draws[later:] >= draws[later - 1]
+    return list((draws + np.arange(1, n + 1)) % n)
+
+
+def _own(population: Population, column: str, default: float) -> Array | float:
+    if column not in population.columns:
+        return default
+    values = population.columns[column]
+    return np.where(np.isnan(values), default, values)[:, None]
+
+
+def _stepped(base: Array, difference: Array, f: Array | float) -> Array:
+    difference *= f
+    difference += base
+    return difference

@@ -1,0 +1,112 @@
+"""Random changes to single genes."""
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.genome import Array
+from evoframe.core.kinds import mutation
+from evoframe.core.parameters import NonNegative, Probability
+from evoframe.core.population import Population
+
+
+@mutation(needs_bounds=True)
+def non_uniform(
+    parents: Population, context: Context, *, b: NonNegative = 5.0, rate: Probability | None = None
+) -> Array:
+    """Michalewicz's non-uniform mutation, whose steps shrink as the run goes on.
+
+    A gene moves toward either bound by its distance from it times 1 − r^((1 − progress)^b).
+
+    Parameters
+    ----------
+    b : float
+        The greater, the sooner the steps shrink.
+    rate : float, optional
+        The chance that a gene mutates; by default one over the number of genes, counting a dual
+        gene once.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    sides, draws = context.rng.random((2, len(rows)))
+    bound = np.where(sides < 0.5, context.genome.low[genes], context.genome.high[genes])
+    step = 1 - draws ** ((1 - context.progress) ** b)
+    mutants[rows, genes] += (bound - mutants[rows, genes]) * step
+    return mutants
+
+
+@mutation(needs_bounds=True)
+def polynomial(
+    parents: Population,
+    context: Context,
+    *,
+    eta: NonNegative = 20.0,
+    rate: Probability | None = None,
+) -> Array:
+    """Deb's polynomial mutation, in the form that keeps genes within the bounds.
+
+    Parameters
+    ----------
+    eta : float
+        The greater, the smaller the steps.
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    low, high, values = context.genome.low[genes], context.genome.high[genes], mutants[rows, genes]
+    sides, draws = context.rng.random((2, len(rows)))
+    width = np.where(high > low, high - low, 1)
+    room = np.clip(np.where(sides < 0.5, values - low, high - values) / width, 0, 1)
+    step = 1 - (draws + (1 - draws) * (1 - room) ** (eta + 1)) ** (1 / (eta + 1))
+    mutants[rows, genes] += np.where(sides < 0.5, -step, step) * width
+    return mutants
+
+
+@mutation
+def gaussian(
+    parents: Population,
+    context: Context,
+    *,
+    sigma: NonNegative = 0.1,
+    rate: Probability | None = None,
+) -> Array:
+    """Add normal noise.
+
+    Parameters
+    ----------
+    sigma : float
+        Its standard deviation, in the genes' own units.
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    mutants[rows, genes] += context.rng.normal(0, sigma, len(rows))
+    return mutants
+
+
+@mutation
+def bit_flip(parents: Population, context: Context, *, rate: Probability | None = None) -> Array:
+    """Turn 0 into 1 and 1 into 0. Any other gene is mirrored between its bounds.
+
+    Parameters
+    ----------
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    low, high = context.genome.low[genes], context.genome.high[genes]
+    ends = np.add(low, high, out=np.ones(len(genes)), where=np.isfinite(low) & np.isfinite(high))
+    mutants[rows, genes] = ends - mutants[rows, genes]
+    return mutants
+
+
+def _choose(
+    parents: Population, context: Context, rate: float | None
+) -> tuple[Array, Array, Array]:
+    """Copy the genes, and pick the places to mutate without a draw for each gene."""
+    genome, total = context.genome, parents.genes.size
+    if rate is None:
+        rate = 1 / (genome.blocks[0].size if genome.interleaved else genome.size)
+    places = context.rng.choice(
+        total, context.rng.binomial(total, rate), replace=False, shuffle=False
+    )
+    rows, genes = np.divmod(places, genome.size)
+    return parents.genes.copy(), rows, genes

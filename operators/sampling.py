@@ -1,0 +1,20 @@
+"""The genes of a first population."""
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.genome import Array, Genome
+from evoframe.core.kinds import initialization
+
+
+@initialization(needs_bounds=True)
+def uniform_genes(n: int, context: Context) -> Array:
+    """Draw each gene uniformly between its bounds."""
+    return between_bounds(context.rng.random((n, context.genome.size)), context.genome)
+
+
+def between_bounds(shares: Array, genome: Genome, genes: Array | slice = slice(None)) -> Array:
+    """Map shares in [0, 1) onto the ranges of `genes`, giving each whole number equal room."""
+    low, high, integer = genome.low[genes], genome.high[genes], genome.integer[genes]
+    values = low + shares * (high - low + integer)
+    return np.where(integer, np.floor(values), values) if integer.any() else values

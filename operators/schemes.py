@@ -1,0 +1,134 @@
+"""The two steps of genetic algorithms: making offspring, and deciding who survives."""
+
+from typing import Any
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.kinds import survival, variation
+from evoframe.core.parameters import Count, Natural, Probability
+from evoframe.core.population import Population
+from evoframe.core.ranking import distinct_rows
+from evoframe.operators.selections import by_rank_and_crowding, random_selection
+
+
+def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:
+    if crossed + mutated > 1 + 1e-9:
+        raise ValueError(
+            f"crossed={crossed} and mutated={mutated} are shares of one population. "
+            "Lower them to a sum of at most 1."
+        )
+
+
+@variation(
+    reads=("select", "mate", "mutate"), needs_order=True, min_population=2, check=_shares_fit
+)
+def copy_cross_mutate(
+    population: Population,
+    context: Context,
+    *,
+    crossed: Probability = 0.6,
+    mutated: Probability = 0.2,
+    elite: Natural = 1,
+) -> Population:
+    """The response-surface paper's scheme: each offspring is a copy, a child or a mutant.
+
+    `select` chooses the copies and the children's parents. Mutants are chosen at random.
+
+    Parameters
+    ----------
+    crossed, mutated : float
+        Shares of the population. The rest are copies.
+    elite : int
+        This many of the best are among the copies.
+    """
+    size = len(population)
+    n_mutants = round(mutated * size)
+    n_children = min(round(crossed * size), size - n_mutants)
+    n_copies, n_pairs = size - n_mutants - n_children, (n_children + 1) // 2
+    best = population.best_first()[: min(elite, n_copies)]
+    copies = context.select(population, n_copies - len(best))
+    parents = context.select(population, 2 * n_pairs)
+    first, second = context.mate(population[parents[0::2]], population[parents[1::2]])
+    mutants = context.mutate(population[random_selection.kernel(population, n_mutants, context)])
+    return Population.concatenate(
+        [population[np.concatenate([best, copies])], first, second[: n_children - n_pairs], mutants]
+    )
+
+
+@variation(reads=("select", "mate", "mutate"))
+def cross_and_mutate(
+    population: Population,
+    context: Context,
+    *,
+    cxpb: Probability = 0.5,
+    mutpb: Probability = 0.2,
+    n_offspring: Count | None = None,
+) -> Population:
+    """The scheme of DEAP's ``eaSimple``: select parents, cross some pairs, then mutate some.
+
+    Parameters
+    ----------
+    cxpb, mutpb : float
+        The chance that a pair is crossed, and that an individual is mutated.
+    n_offspring : int, optional
+        λ; by default the size of the population.
+    """
+    parents = population[context.select(population, n_offspring or len(population))]
+    return _varied(parents, context, cxpb, mutpb)
+
+
+@variation(reads=("mate", "mutate"))
+def shuffle_cross_mutate(
+    population: Population, context: Context, *, cxpb: Probability = 0.5, mutpb: Probability = 0.2
+) -> Population:
+    """Like `cross_and_mutate`, with every individual a parent once, in random pairs."""
+    return _varied(population[context.rng.permutation(len(population))], context, cxpb, mutpb)
+
+
+@survival(reads=())
+def keep_offspring(population: Population, offspring: Population, context: Context) -> Population:
+    """Generational survival: the offspring are the next population."""
+    return offspring
+
+
+@survival(reads=(), needs_order=True)
+def keep_best(
+    population: Population, offspring: Population, context: Context, *, distinct: bool = False
+) -> Population:
+    """(μ+λ) survival: the best of parents and offspring together. Offspring win ties.
+
+    Parameters
+    ----------
+    distinct : bool
+        Keep a second individual with the same objectives only where there is room to spare.
+    """
+    pool = Population.concatenate([offspring, population])
+    order = pool.best_first()
+    if distinct:
+        repeated = np.ones(len(pool), dtype=bool)
+        repeated[distinct_rows(pool.objectives[order].astype(np.float32))] = False
+        order = order[np.argsort(repeated, kind="stable")]
+    return pool[order[: len(population)]]
+
+
+@survival(reads=())
+def keep_fronts(population: Population, offspring: Population, context: Context) -> Population:
+    """NSGA-II survival: the best fronts of parents and offspring, the last by crowding distance."""
+    pool = Population.concatenate([population, offspring])
+    return pool[by_rank_and_crowding(pool, context)[: len(population)]]
+
+
+@survival(reads=("select",))
+def keep_selected(population: Population, offspring: Population, context: Context) -> Population:
+    """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does."""
+    pool = Population.concatenate([population, offspring])
+    return pool[context.select(pool, len(population))]
+
+
+def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:
+    left = 2 * np.flatnonzero(context.rng.random(len(parents) // 2) < cxpb)
+    children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
+    offspring = parents.replaced(np.concatenate([left, left + 1]), children)
+    mutating = context.rng.random(len(parents)) < mutpb
+    return offspring.replaced(mutating, context.mutate(offspring[mutating]))
