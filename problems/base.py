@@ -1,0 +1,91 @@
+"""What a problem is."""
+
+from typing import Any
+
+from deap.base import Toolbox
+
+from evoframe.core.audit import slots_read
+from evoframe.core.evaluation import Evaluator
+from evoframe.core.founding import repeat_individual
+from evoframe.core.genome import Array, Genome
+from evoframe.core.goal import Goal
+from evoframe.operators import uniform_genes, use_strategy
+from evoframe.operators.strategies import STRATEGIES, Strategy
+
+
+class Problem:
+    """The base of all problems. A subclass needs only a `genome` and `evaluate`.
+
+    Attributes
+    ----------
+    genome : Genome
+    goal : Goal
+        By default one objective, which is minimised.
+    vectorized : bool
+        Whether `evaluate` takes many rows of genes at once, as by default, or a single row.
+        Single rows can be spread over workers.
+    deterministic : bool
+        A promise that `evaluate` never draws from `random` or `numpy.random`. It saves seeding
+        them, and lets runs in different threads evaluate at the same time.
+    strategy : str, optional
+        The default of `toolbox`. Without one it is "de", or "nsga2" where there is no order.
+    population_size, generations : int
+        What the estimators and the command line use unless told otherwise.
+    """
+
+    genome: Genome
+    goal: Goal = Goal()
+    vectorized: bool = True
+    deterministic: bool = False
+    strategy: str | None = None
+    population_size: int = 60
+    generations: int = 300
+
+    def evaluate(self, genes: Array) -> Any:
+        """Return the objectives of read-only `genes`, an array of shape (n, genome.size).
+
+        The result has shape (n,) or (n, objectives). It may be a pair of that and a dict of extra
+        columns, which operators then find in ``population.columns``.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define evaluate(self, genes).")
+
+    def decode(self, individual: Any) -> Any:
+        """Turn an individual into what it stands for; by default, its genes as an array."""
+        return self.genome.to_array([individual])[0]
+
+    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        """Replace those parts of a built-in strategy for which this problem has better ones."""
+
+    def toolbox(self, strategy: str | Strategy | None = None) -> Toolbox:
+        """Make a DEAP toolbox that `evolve` can run, and whose parts can be registered again.
+
+        Parameters
+        ----------
+        strategy : str or callable, optional
+            "ga", "de", "nsga2", "shade", "mu_plus_lambda", a plug-in's name, or a function that
+            registers `vary` and `survive`. Standard slots that it reads and leaves empty get this
+            problem's usual parts.
+        """
+        if not isinstance(getattr(self, "genome", None), Genome):
+            raise TypeError(
+                f"{type(self).__name__} needs a `genome`, such as Genome.box([(0, 1)] * 10)."
+            )
+        if strategy is None:
+            strategy = self.strategy or ("de" if self.goal.ordered else "nsga2")
+        toolbox = Toolbox()
+        toolbox.problem = self
+        toolbox.register("individual", uniform_genes, problem=self)
+        toolbox.register("population", repeat_individual, toolbox)
+        toolbox.register("evaluate", Evaluator(self))
+        sampler = toolbox.individual
+        use_strategy(toolbox, strategy)
+        if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
+            self.recipe(toolbox, strategy)
+            return toolbox
+        usual = vars(self.toolbox("de")) | vars(self.toolbox("ga"))
+        if toolbox.individual is sampler:
+            toolbox.individual = usual["individual"]
+        for slot in slots_read(toolbox)[0]:
+            if slot in usual and not hasattr(toolbox, slot):
+                setattr(toolbox, slot, usual[slot])
+        return toolbox
