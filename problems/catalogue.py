@@ -4,6 +4,7 @@ from evoframe.core.registry import Registry
 from evoframe.problems import standard
 from evoframe.problems.elm import ELMProblem
 from evoframe.problems.elm_adaptive import AdaptiveELMProblem
+from evoframe.problems.memetic import MemeticSurfaceProblem
 from evoframe.problems.surface import ResponseSurfaceProblem
 
 _FUNCTIONS = ("sphere", "rosenbrock", "rastrigin", "ackley", "zdt1", "zdt2", "zdt3")
@@ -15,6 +16,7 @@ PROBLEMS = Registry(
     {
         **{name: getattr(standard, name) for name in _FUNCTIONS},
         "surface": ResponseSurfaceProblem,
+        "memetic_surface": MemeticSurfaceProblem,
         "elm": ELMProblem,
         "adaptive_elm": AdaptiveELMProblem,
     },
