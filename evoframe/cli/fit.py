@@ -149,10 +149,14 @@ class _Job:
     def _validate(self, folds: list[Any], clock: Clock, n_jobs: int) -> None:
         from evoframe.cli.validation import cross_validate
 
-        with terminal.progress("Cross-validating", quiet=self._quiet) as advance:
-            validation = cross_validate(
-                self._model, self._data, folds, clock=clock, n_jobs=n_jobs, advance=advance
-            )
+        try:
+            with terminal.progress("Cross-validating", quiet=self._quiet) as advance:
+                validation = cross_validate(
+                    self._model, self._data, folds, clock=clock, n_jobs=n_jobs, advance=advance
+                )
+        except ValueError as error:  # a part of the rows may be refused where the whole is not
+            terminal.warn(f"There are no scores, because a fold could not be fitted: {error}")
+            return
         if len(validation.folds) < len(folds):
             terminal.warn(
                 f"Time ran out after {len(validation.folds)} of {len(folds)} folds. "

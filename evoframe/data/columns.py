@@ -110,6 +110,7 @@ class ColumnReader:
     def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
         """Fill in numbers written with the other decimal mark, and report the stray words."""
         cells = column.cells()
+        nones = [row for row in np.flatnonzero(np.isnan(values)) if fold(cells[row]) == "none"]
         mixed: list[int] = []
         strays: list[int] = []
         for row in np.flatnonzero(np.isnan(values)):
@@ -121,6 +122,11 @@ class ColumnReader:
             cited = [f"{quote(cells[row])} on line {self._grid.lines[row]}" for row in rows[:3]]
             return ", ".join(cited) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
 
+        if nones and len(np.unique(values)) <= _FEW_LEVELS:  # as in a count of garages
+            warn(
+                f"Column {column.name!r} holds a few numbers, and {cite(nones)}, read as missing. "
+                "If it means zero, write 0."
+            )
         if mixed:
             warn(
                 f"Column {column.name!r} has {mark!r} for its decimal mark, but also holds "

@@ -97,4 +97,5 @@ def _regularity(sample: Sequence[str], separator: str) -> float:
     if separator != " ":
         return even + numeric
     # Any text has spaces, so they need more evidence than the others.
-    return even + numeric - 0.15 if numeric > 0.2 or even == 1 else 0
+    unsplit = sum(bool(re.search("[,;|]", cell)) and not is_number(cell) for cell in cells)
+    return even + numeric - 0.15 - 2 * unsplit / len(cells) if numeric > 0.2 or even == 1 else 0

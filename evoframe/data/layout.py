@@ -21,7 +21,7 @@ from evoframe.data.header import Profile, find_header, find_named_header
 
 _HEAD_ROWS = 200
 _FOOT_ROWS = 10
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?", re.I)
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.I)
 
 
 def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
@@ -137,7 +137,8 @@ def _is_footer(row: Row, width: int, head: Sequence[Row]) -> bool:
     above = [other.cells[position : position + 1] for other in head if other.line < row.line]
     if [row.cells[position]] in above or not is_word(first) or width == 1:
         return False
-    if _SUMMARY.fullmatch(first):
+    # In a short file, "Average" may well be a category that comes only once.
+    if _SUMMARY.fullmatch(first) or (first.lower() in ("average", "mean") and len(above) > 30):
         return not any(is_word(cell) for _, cell in filled[1:])
     sentence = len(first.split()) > 3 or ":" in first
     return len(filled) == 1 and (len(row.cells) == 1 or sentence)

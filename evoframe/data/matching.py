@@ -46,7 +46,7 @@ def read_inputs(
     origin = schema.origin
     if origin:
         options = replace(options, missing=[*options.missing, *origin.missing])
-    alike = origin is not None and origin.form == grid.form
+    alike = origin is not None and grid.form in (origin.form, "one column")
     reader = ColumnReader(grid, options, origin.decimal_marks if origin and alike else None)
     columns = {column.name: column for column in grid.columns}
     inputs = {

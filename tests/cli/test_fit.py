@@ -73,6 +73,13 @@ def test_a_time_limit_stops_the_search_and_the_folds(cli):
     assert "Time ran out after 0 of 5 folds" in ended.err
 
 
+def test_a_fold_that_cannot_be_fitted_costs_only_the_scores(cli):
+    text = "x,y\n" + "".join(f"{row / 2},c{row % 22}\n" for row in range(44))
+    ended = cli(f"fit - --task classification --model elm --folds 2 --json {QUICK}", stdin=text)
+    assert ended.json["cross_validation"] is None
+    assert "a fold could not be fitted" in ended.err
+
+
 def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, people):
     names = {"income": "<b>[red]$x$", "branch": 'a"b\x1b[2J', "bought": "=1+1"}
     people.rename(columns=names).to_csv("odd names.csv", index=False)

@@ -132,6 +132,8 @@ def test_lines_that_are_no_data_are_skipped_and_named(form, heard):
         ("1,5 2,5\n3,5 1,25\n", ["x1", "x2"], 2),
         ("1,5;2,5\n3,5;1,25\n", ["x1", "x2"], 2),
         ("a,b\n1,x;y\n2,z;w\n", ["a", "b"], 2),
+        ("weight,b\n12 kg,x\n13 kg,y\n", ["weight", "b"], 2),
+        ("grade,n\nGood,1\nAverage,2\n", ["grade", "n"], 2),
         ("x,kind\noops,a\n2,b\n3,a\n4,b\n5,a\n", ["x", "kind"], 5),
     ],
 )
@@ -204,6 +206,10 @@ def test_none_and_na_among_words_are_not_silently_lost(heard):
     assert "'colour' was read as missing" in said
     assert "'region' was read as a category" in said
     assert heard(read, "pain,region,colour,n\n" + rows, categories=["colour"])[0].iloc[1, 2] == "NA"
+
+
+def test_none_among_a_few_numbers_is_reported(heard):
+    assert "'None' on line 3" in heard(read, "garages,b\n1,x\nNone,y\n2,x\n")[1]
 
 
 def test_labels_that_differ_in_case_or_spaces_are_reported(heard):
