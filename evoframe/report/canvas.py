@@ -84,6 +84,10 @@ def legend(ax: Axes, **options: Any) -> None:
     ax.legend(fontsize=8.5, edgecolor=WASH, framealpha=0.9, **options)
 
 
+def side_legend(ax: Axes) -> None:
+    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handlelength=1.2)
+
+
 def share_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """Replace the panels' legends with one below them."""
     for ax in figure.axes:

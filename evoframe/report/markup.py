@@ -29,7 +29,7 @@ def markdown(blocks: Iterable[Block], *, picture_prefix: str = "") -> str:
 def latex(blocks: Iterable[Block]) -> str:
     """Write the tables, each as a float."""
     tables = [_latex_table(block) for block in blocks if isinstance(block, Table)]
-    return "\n\n".join([r"% Needs \usepackage{booktabs,adjustbox}.", *tables]) + "\n"
+    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *tables]) + "\n"
 
 
 def _markdown_table(table: Table) -> str:
@@ -58,11 +58,10 @@ def _latex_table(table: Table) -> str:
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{caption}}}",
-            r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{adjustbox}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
     )

@@ -126,7 +126,7 @@ def _quality_pictures(model: Any, truth: Any, predicted: Any, source: str) -> It
             (truth == predicted).mean(),
             metrics.sensitivity_dispersion(truth, predicted),
         ),
-        "always the largest class": (share, share - share**2),
+        "majority guess": (share, share - share**2),
     }
     note = "Further right is more accurate; lower treats the classes more evenly."
     yield _picture("Accuracy and evenness", note, partial(dispersion_plane, points))

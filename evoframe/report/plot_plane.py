@@ -61,7 +61,7 @@ def dispersion_plane(
         ax.scatter(pairs[:, 0], pairs[:, 1], s=size, alpha=alpha, label=canvas.plain(name), **style)
     if zoom and shown:
         frame(ax, np.vstack(shown))
-    canvas.legend(ax, loc="best" if zoom else "upper left")
+    canvas.side_legend(ax)
     return ax
 
 

@@ -62,8 +62,8 @@ def decision_surface(
         _draw_curve(ax, view, columns[0], truth)
     else:
         (_draw_regions if view.classifies else _draw_heights)(ax, view, columns, truth)
-        ax.set_ylabel(view.label(columns[1]))
-    ax.set_xlabel(view.label(columns[0]))
+        ax.set_ylabel(canvas.plain(view.label(columns[1]), 44))
+    ax.set_xlabel(canvas.plain(view.label(columns[0]), 56))
     ax.locator_params(axis="x", nbins=6)
     return ax
 
@@ -89,7 +89,7 @@ class _View:
         self.target = canvas.plain(getattr(model, "target_name_", None) or "Prediction")
 
     def label(self, column: Hashable) -> str:
-        return canvas.plain(column if isinstance(column, str) else f"x{column}", 56)
+        return column if isinstance(column, str) else f"x{column}"
 
     def outputs(self, table: pd.DataFrame) -> np.ndarray:
         """A column for each class, the greatest winning; or the one column of a regressor."""
@@ -220,4 +220,4 @@ def _draw_curve(ax: Axes, view: _View, column: Hashable, truth: np.ndarray | Non
 
 def _name_classes(ax: Axes, view: _View) -> None:
     if len(view.model.classes_) <= _MOST_NAMED:
-        canvas.legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.3)
+        canvas.side_legend(ax)

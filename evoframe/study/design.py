@@ -70,6 +70,24 @@ class Protocol:
             warnings.filterwarnings("ignore", "The least populated class")
             return list(splitter.split(np.zeros(len(y)), y))
 
+    def group_splits(self, y: np.ndarray, groups: np.ndarray, stratify: bool) -> list[Split]:
+        """Split so that the rows of a group stay together."""
+        if self.folds is None:
+            splitter = selection.GroupShuffleSplit(
+                self.repeats, test_size=self.test_size, random_state=self.seed
+            )
+            return list(splitter.split(y, y, groups))
+        if (n_groups := len(np.unique(groups))) < self.folds:
+            raise ValueError(f"{n_groups} groups cannot fill {self.folds} folds. Use fewer folds.")
+        kind = selection.StratifiedGroupKFold if stratify else selection.GroupKFold
+        return [
+            split
+            for repeat in range(self.repeats)
+            for split in kind(self.folds, shuffle=True, random_state=self.seed_of(repeat)).split(
+                y, y, groups
+            )
+        ]
+
     def __str__(self) -> str:
         if self.folds is None:
             plan = f"{self.repeats} × holdout with {self.test_size:.0%} of the rows for testing"
@@ -83,6 +101,7 @@ class Dataset:
     X: Any
     y: np.ndarray
     splits: list[Split]
+    n_groups: int = 0
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
@@ -109,11 +128,12 @@ class Design:
         return cls(named, prepared, protocol, classifies)
 
     def in_words(self) -> dict[str, str]:
-        words = {"Protocol": str(self.protocol) + ", stratified" * self.classifies}
+        words = {"Protocol": str(self.protocol)}
         for name, data in self.datasets.items():
             inputs = f", {data.X.shape[1]:,} inputs" if len(data.X.shape) > 1 else ""
             classes = f", {len(np.unique(data.y))} classes" if self.classifies else ""
-            words[f"Data set {name}"] = f"{len(data.y):,} rows{inputs}{classes}"
+            groups = f", {data.n_groups:,} groups kept whole" if data.n_groups else ""
+            words[f"Data set {name}"] = f"{len(data.y):,} rows{inputs}{classes}{groups}"
         for name, model in self.models.items():
             words[f"Model {name}"] = " ".join(repr(model).split())
         return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
@@ -175,9 +195,9 @@ def _classifies(models: dict[str, Any]) -> bool:
 def _dataset(data: Any, protocol: Protocol, classifies: bool) -> Dataset:
     if isinstance(data, str):
         data = load_dataset(data)
-    if not isinstance(data, tuple | list) or len(data) != 2:
-        raise ValueError("give it as a pair (X, y), or as the name of a set.")
-    X, y = data
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+        raise ValueError("give it as (X, y), as (X, y, groups), or as the name of a set.")
+    X, y, groups = data if len(data) == 3 else (*data, None)
     if sparse.issparse(X):
         X = X.tocsr()
     elif not hasattr(X, "shape"):
@@ -185,6 +205,9 @@ def _dataset(data: Any, protocol: Protocol, classifies: bool) -> Dataset:
     y = _target(y, classifies)
     if X.shape[0] != len(y):
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}. They must be as many.")
+    if groups is not None:
+        codes, levels = pd.factorize(np.ravel(groups), use_na_sentinel=False)
+        return Dataset(X, y, protocol.group_splits(y, codes, stratify=classifies), len(levels))
     if classifies and protocol.folds is None:
         labels, counts = np.unique(y, return_counts=True)
         if counts.min() < 2:

@@ -46,6 +46,14 @@ def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Block
     return [*found, *closing(study)]
 
 
+def digest(study: "Study", measure: str) -> list[Block]:
+    """As much as suits a terminal."""
+    found: list[Block] = [overview(study)]
+    if len(study.datasets) > 1:
+        found.append(by_dataset(study, measure))
+    return [*found, *tests(study, measure, pictures=False), *troubles(study)]
+
+
 def overview(study: "Study") -> Table:
     """A row for each model, and a column for each measure."""
     several = len(study.datasets) > 1

@@ -124,7 +124,7 @@ class Study:
         return markup.markdown(layout.blocks(self, self._checked(measure), pictures=False))
 
     def to_latex(self, measure: str | None = None) -> str:
-        """Return the tables and tests as LaTeX floats, for booktabs and adjustbox."""
+        """Return the tables and tests as LaTeX floats, for booktabs and graphicx."""
         return markup.latex(layout.blocks(self, self._checked(measure), pictures=False))
 
     def to_html(self, measure: str | None = None) -> str:

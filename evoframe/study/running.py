@@ -75,7 +75,8 @@ def compare(
         scikit-learn classifiers, or regressors. Each gets the columns as they are: put
         `evoframe.estimators.TableEncoder` in a pipeline before one that needs numbers.
     datasets : dict of name to (X, y), or list of str
-        A string is a name for `evoframe.load_dataset`.
+        A string is a name for `evoframe.load_dataset`. With ``(X, y, groups)``, the rows of a
+        group stay on one side of every split.
     folds : int, optional
         Use k-fold cross-validation in place of holdout. Both are stratified for classifiers.
     test_size : float, default 0.25

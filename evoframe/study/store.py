@@ -68,7 +68,7 @@ def _outcome(fields: dict[str, Any]) -> Outcome:
         sound = square and all(type(count) is int and count >= 0 for row in rows for count in row)
     else:
         scores = dict(outcome.scores or {})
-        sound = tuple(scores) == REGRESSION_SCORES and all(map(_is_number, scores.values()))
+        sound = set(scores) == set(REGRESSION_SCORES) and all(map(_is_number, scores.values()))
     numbers = (outcome.size, outcome.fit_seconds, outcome.predict_seconds)
     texts = (outcome.size_unit, outcome.warning)
     if not (sound and all(map(_is_number, numbers)) and all(isinstance(t, str) for t in texts)):

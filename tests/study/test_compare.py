@@ -68,6 +68,16 @@ def test_regressors_are_scored_and_ranked_by_fit():
     assert "RMSE" in study.to_markdown()
 
 
+@pytest.mark.parametrize("protocol", [{"folds": 3, "repeats": 2}, {"repeats": 6}])
+def test_groups_keep_copies_of_a_row_out_of_the_test(protocol):
+    groups = np.repeat(np.arange(60), 6)
+    X, y = groups[:, None], np.random.default_rng(0).integers(2, size=60)[groups]
+    datasets = {"leaky": (X, y), "grouped": (X, y, groups.astype(str))}
+    errors = compare({"tree": DecisionTreeClassifier()}, datasets, **protocol).table()["tree"]
+    assert errors["leaky"] < 0.05
+    assert errors["grouped"] > 0.2
+
+
 def test_t_tests_pair_the_splits(data, models):
     study = compare(models, {"d": data}, repeats=6)
     errors = study.cells.pivot(index="split", columns="model", values="error")

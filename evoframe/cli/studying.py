@@ -1,0 +1,93 @@
+"""What ``compare`` and ``reproduce`` share: their folder, progress and printed tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evoframe.cli import terminal
+from evoframe.cli.options import option, workers
+
+if TYPE_CHECKING:
+    from evoframe.report.document import Block
+    from evoframe.study import Status, Study
+
+Folder = Annotated[Path, option("The folder for the reports and finished cells.", metavar="DIR")]
+
+
+@contextmanager
+def running(
+    out: Path, jobs: int | None, scheduler: str | None, quiet: bool
+) -> Iterator[dict[str, Any]]:
+    """Yield the options with which a study runs from the command line."""
+    store, seen = out / "cells", []
+
+    def watch(status: Status) -> None:
+        seen[:] = [status]
+        # The bar estimates the time left from the share, so stored cells must not count.
+        to_run = max(status.total - status.reused, 1)
+        advance((status.done - status.reused) / to_run, str(replace(status, seconds_left=None)))
+
+    try:
+        with (
+            workers(jobs, scheduler) as n_jobs,
+            terminal.progress("Fitting", quiet=quiet) as advance,
+        ):
+            yield {"store": store, "n_jobs": n_jobs, "progress": watch}
+    except KeyboardInterrupt:
+        terminal.note(f"The finished cells are in {store}. Run the same command to go on.")
+        raise
+    if not quiet:
+        terminal.note(f"Done: {seen[0]}.")
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    """Print a report's tables and paragraphs."""
+    from rich.text import Text
+
+    from evoframe.report.document import Paragraph, Table
+
+    for block in blocks:
+        if isinstance(block, Table):
+            grid = terminal.table(block.header, block.rows, left=block.n_labels)
+            notes = [Text(block.note, "dim")] if block.note else []
+            terminal.show("", terminal.heading(block.title), grid, *notes)
+        elif isinstance(block, Paragraph):
+            terminal.show("", Text(block.text))
+
+
+def as_json(study: Study, measure: str | None, files: Sequence[Path]) -> dict[str, Any]:
+    """Return a study's summary and tests, for scripts."""
+    from evoframe.study.statistics import TooFewToRankError
+
+    try:
+        found = study.ranking(measure)
+        ranking = vars(found) | {
+            "ranks": dict(found.ranks),
+            "pairs": found.pairs.to_dict("records"),
+        }
+    except TooFewToRankError:
+        ranking = None
+    return {
+        "settings": study.settings,
+        "summary": study.summary.reset_index().to_dict("records"),
+        "t_tests": study.t_tests(measure).to_dict("records"),
+        "ranking": ranking,
+        "failures": study.failures.to_dict("records"),
+        "files": list(files),
+    }
+
+
+def finish(study: Study, files: Sequence[Path], quiet: bool) -> None:
+    """Say where the files are, and exit with 1 if a cell failed."""
+    if not quiet:
+        terminal.note(
+            "", f"Wrote {files[0]}, and beside it {', '.join(f.name for f in files[1:])}."
+        )
+    if len(study.failures):
+        raise typer.Exit(1)

@@ -1,0 +1,122 @@
+"""Ready-made models: those that ``evoframe compare`` knows by name, and the papers' baselines."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from evoframe._messages import suggest
+from evoframe.core.audit import STEPS
+from evoframe.core.bridge import ARGUMENTS
+from evoframe.estimators import (
+    EvolutionaryELMClassifier,
+    ResponseSurfaceClassifier,
+    ResponseSurfaceRegressor,
+    TableEncoder,
+)
+from evoframe.problems import ELMProblem
+
+
+class PlainELM(ClassifierMixin, BaseEstimator):
+    """An unevolved ELM: one random hidden layer, and its Moore–Penrose read-out."""
+
+    def __init__(self, n_hidden: int = 20, random_state: int | None = None) -> None:
+        self.n_hidden = n_hidden
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.encoder_ = TableEncoder("range").fit(X)
+        problem = ELMProblem(self.encoder_.transform(X), y, n_hidden=self.n_hidden)
+        genes = np.random.default_rng(self.random_state).uniform(-1, 1, problem.genome.size)
+        self.network_ = problem.decode(genes)
+        self.classes_, self.n_hidden_ = self.network_.classes, self.n_hidden
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.network_.predict(self.encoder_.transform(X))
+
+
+def encoded(model: Any, scale: str = "standard") -> Pipeline:
+    return make_pipeline(TableEncoder(scale), model)
+
+
+def pruned_tree(criterion: str) -> Pipeline:
+    tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=2)
+    return _tuned(tree, {"ccp_alpha": [0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05]})
+
+
+def sparse_logistic() -> Pipeline:
+    # scikit-learn 1.8 moved the choice of penalty to l1_ratio.
+    old = LogisticRegression().get_params().get("penalty") == "l2"
+    lasso = LogisticRegression(
+        solver="liblinear", **({"penalty": "l1"} if old else {"l1_ratio": 1})
+    )
+    return _tuned(OneVsRestClassifier(lasso), {"estimator__C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0]})
+
+
+def _tuned(model: Any, grid: Mapping[str, list[float]]) -> Pipeline:
+    """Tuning sees the training rows only. They are shuffled, as many files are sorted."""
+    return encoded(GridSearchCV(model, grid, cv=StratifiedKFold(5, shuffle=True, random_state=0)))
+
+
+def catalogue() -> dict[str, tuple[Any, Any]]:
+    """Each name's classifier and regressor."""
+    return {
+        "surface": (ResponseSurfaceClassifier(), ResponseSurfaceRegressor()),
+        "surface-paper": (ResponseSurfaceClassifier("paper"), ResponseSurfaceRegressor("paper")),
+        "elm": (EvolutionaryELMClassifier(), None),
+        "elm-paper": (EvolutionaryELMClassifier("paper"), None),
+        "elm-plain": (PlainELM(), None),
+        "baseline": (DummyClassifier(), DummyRegressor()),
+        "logistic": (LogisticRegression(max_iter=1000), None),
+        "linear": (LogisticRegression(max_iter=1000), Ridge()),
+        "svm": (SVC(), SVR()),
+        "tree": (DecisionTreeClassifier(), DecisionTreeRegressor()),
+        "forest": (RandomForestClassifier(), RandomForestRegressor()),
+        "boosting": (HistGradientBoostingClassifier(), HistGradientBoostingRegressor()),
+        "knn": (KNeighborsClassifier(), KNeighborsRegressor()),
+        "mlp": (MLPClassifier(max_iter=500), MLPRegressor(max_iter=500)),
+    }
+
+
+def named_model(name: str, settings: Mapping[str, Any], *, classifies: bool) -> Any:
+    """Build a model that takes a table as it is. Settings that name no parameter are parts."""
+    if name not in catalogue():
+        raise ValueError(f"There is no model {name!r}. {suggest(name, catalogue())}")
+    model = catalogue()[name][not classifies]
+    if model is None:
+        raise ValueError(
+            f"{name!r} only classifies, and the target is a quantity. Choose another model, or "
+            "pass --task classification."
+        )
+    known = model.get_params()
+    parts = {key: value for key, value in settings.items() if key not in known}
+    for key in parts:
+        if "parts" not in known or key.partition(".")[0] not in (*ARGUMENTS, *STEPS):
+            raise ValueError(f"{name!r} has no parameter {key!r}. {suggest(key, known)}")
+    model.set_params(**{key: value for key, value in settings.items() if key in known})
+    if parts:
+        model.set_params(parts=parts)
+    if type(model).__module__.startswith("evoframe."):
+        return model
+    if isinstance(model, SVR | MLPRegressor):  # their defaults suit a target of unit size
+        model = TransformedTargetRegressor(model, transformer=StandardScaler())
+    return encoded(model)

@@ -1,0 +1,50 @@
+"""Two cores against one: a study, and a run whose fitness calls take 10 ms of CPU.
+
+"First" includes starting the workers, which then stay; "again" finds them running.
+"""
+
+import time
+
+from _common import print_table, timed
+from joblib.externals.loky import get_reusable_executor
+from sklearn.ensemble import RandomForestClassifier
+
+from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, evolve
+from evoframe.problems import FunctionProblem
+from evoframe.study import compare
+
+
+def costly_sphere(x):
+    """Spins on this thread's CPU clock, so that sharing a core cannot look like a gain."""
+    end = time.thread_time() + 0.010
+    while time.thread_time() < end:
+        pass
+    return sum(gene * gene for gene in x)
+
+
+def run(n_jobs):
+    toolbox = FunctionProblem(costly_sphere, [(-5, 5)] * 10).toolbox(strategy="de")
+    return evolve(toolbox, population_size=48, generations=49, seed=0, n_jobs=n_jobs).logbook
+
+
+def study(n_jobs):
+    models = [ResponseSurfaceClassifier(), EvolutionaryELMClassifier(), RandomForestClassifier()]
+    cells = compare(models, ["iris", "wine", "wdbc"], repeats=10, n_jobs=n_jobs).cells
+    return cells["error"].tolist()
+
+
+def row(name, work):
+    one, expected = timed(work, 1)
+    get_reusable_executor().shutdown()
+    first, found = timed(work, 2)
+    if found != expected:
+        raise SystemExit(f"The {name} gave another result on two workers.")
+    again = timed(work, 2)[0]
+    seconds = (f"{value:.1f} s" for value in (one, first, again))
+    return name, *seconds, f"{one / first:.2f}×", f"{one / again:.2f}×"
+
+
+if __name__ == "__main__":
+    works = {"study of 90 cells": study, "run of 2,400 calls": run}
+    header = ["Work", "One core", "Two, first", "Two, again", "Gain, first", "Gain, again"]
+    print_table(header, (row(name, work) for name, work in works.items()))
