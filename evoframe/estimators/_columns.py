@@ -1,7 +1,6 @@
 """What is learnt about one column of a table, and how its cells are read ever after."""
 
 import math
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from evoframe._messages import warn
 from evoframe.estimators._cells import as_number, find_level, spell
 
 SCALES = ("standard", "range", "rounded")
@@ -22,7 +22,7 @@ _MANY_LEVELS = 30
 _TIE_BIAS = 1.37e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Number:
     """A numeric column, encoded as (value − centre) / scale."""
 
@@ -40,7 +40,7 @@ class Number:
         return centred
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Category:
     """A column of levels, encoded as 0/1 indicators."""
 
@@ -58,10 +58,9 @@ class Category:
         codes, texts = _distinct(self.name, cells)
         found = [self._position(text or self.fill) for text in texts]
         if unseen := [text for text, position in zip(texts, found, strict=True) if position < 0]:
-            warnings.warn(
+            warn(
                 f"Column {self.name!r} holds levels not seen in fitting, such as {unseen[0]!r}. "
-                "They count as none of the known levels.",
-                stacklevel=2,
+                "They count as none of the known levels."
             )
         return np.array(found)[codes]
 
@@ -71,7 +70,7 @@ class Category:
         return self.positions.get(find_level(text, self.levels), -1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unused:
     """A column that gives no input: it is empty, constant or holds dates."""
 
@@ -84,19 +83,25 @@ Column = Number | Category | Unused
 
 def learn_column(name: str, cells: pd.Series, scale: str) -> Column:
     """Decide what a column is, and learn its encoding."""
-    content = infer_dtype(cells.dropna() if cells.dtype == object else cells)
+    content = _content(cells)
     if content == "complex":
         raise ValueError(f"Complex data not supported: split column {name!r} into two real ones.")
     if content in _TIMES:
-        warnings.warn(
+        warn(
             f"Column {name!r} holds dates or times, and is not used. To use it, turn it into "
-            "numbers or categories, such as days elapsed or the month.",
-            stacklevel=2,
+            "numbers or categories, such as days elapsed or the month."
         )
         return Unused(name, Category.kind)
     if content in _NUMBERS:
         return _learn_number(name, _numbers(name, cells), scale)
     return _learn_category(name, cells)
+
+
+def _content(cells: pd.Series) -> str:
+    """What pandas takes the cells for, the missing and the empty ones aside."""
+    if cells.dtype != object:
+        return infer_dtype(cells)
+    return infer_dtype([cell for cell in cells.dropna() if not isinstance(cell, str) or cell])
 
 
 def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
@@ -156,10 +161,7 @@ def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) 
         advice = "If it is an identifier or free text, drop it."
     else:
         return
-    warnings.warn(
-        f"Column {name!r} holds text, and is read as {len(levels):,} categories. {advice}",
-        stacklevel=2,
-    )
+    warn(f"Column {name!r} holds text, and is read as {len(levels):,} categories. {advice}")
 
 
 def _numbers(name: str, cells: pd.Series) -> np.ndarray:

@@ -30,6 +30,18 @@ class Feature(NamedTuple):
     def scale(self) -> float:
         return self.column.scale if isinstance(self.column, Number) else 1.0
 
+    @property
+    def centre(self) -> float:
+        return self.column.centre if isinstance(self.column, Number) else 0.0
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.column.name, self.level) if self.level else (self.column.name,)
+
+    def name(self, column: str) -> str:
+        """What to call this input, given what its column is called."""
+        return f"{column}={self.level}" if self.level else column
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -131,6 +143,11 @@ class TableInput(BaseEstimator):
         """Whether each column was read as a ``"number"`` or as a ``"category"``."""
         return {column.name: column.kind for column in self._fitted_encoding().columns}
 
+    @property
+    def imputed_values_(self) -> dict[str, float | str]:
+        """What stands in for a missing cell, for each column that gives an input."""
+        return {column.name: column.fill for column, _ in self._fitted_encoding().features}
+
     def _fitted_encoding(self) -> Encoding:
         check_is_fitted(self)
         return self._encoding
@@ -165,6 +182,8 @@ class TableEncoder(TransformerMixin, TableInput):
         For each output, the position of the column it comes from.
     input_kinds_ : dict
         ``"number"`` or ``"category"`` for each column.
+    imputed_values_ : dict
+        What stands in for a missing cell in each column.
     """
 
     def __init__(self, scale: str = "standard") -> None:
@@ -192,7 +211,7 @@ class TableEncoder(TransformerMixin, TableInput):
         if encoding.named and names != encoding.names:
             raise ValueError("input_features is not equal to feature_names_in_.")
         outputs = [
-            f"{names[group]}={feature.level}" if feature.level else names[group]
+            feature.name(names[group])
             for group, feature in zip(self.groups_, encoding.features, strict=True)
         ]
         return np.array(outputs, dtype=object)

@@ -1,6 +1,5 @@
 """Whatever a user passes as `X`, as a DataFrame with one text name for each column."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from evoframe._messages import suggest
+from evoframe._messages import suggest, warn
 
 _NAMES_SHOWN = 10
 
@@ -47,11 +46,11 @@ def matching_table(X: Any, names: Sequence[str], *, named: bool, owner: str) -> 
             f"X has {table.shape[1]} features, but {owner} is expecting {len(names)} features as "
             "input. Pass the columns it was fitted with, in the same order."
         )
-    if named:
-        warnings.warn(
-            f"X does not have valid feature names, but {owner} was fitted with feature names. "
-            "Its columns are taken in the fitted order.",
-            stacklevel=2,
+    if named or has_names(X):
+        has, was = ("does not have valid", "with") if named else ("has", "without")
+        warn(
+            f"X {has} feature names, but {owner} was fitted {was} feature names. Its columns are "
+            "taken in the fitted order."
         )
     table.columns = list(names)
     return table
@@ -72,8 +71,8 @@ def _as_table(X: Any) -> pd.DataFrame:
 def _from_array(X: Any) -> pd.DataFrame:
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # NumPy's own choice would turn numbers into text
-    elif np.ma.isMaskedArray(X):
-        X = np.where(np.ma.getmaskarray(X), None, X.data)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(object), np.nan)
     array = check_array(
         X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X"
     )
@@ -85,7 +84,7 @@ def _from_array(X: Any) -> pd.DataFrame:
 def _numbers_if_possible(cells: pd.Series) -> pd.Series:
     """In an array of text, numbers have no other way to show what they are."""
     try:
-        return cells.astype(float)
+        return cells.mask(cells == "").astype(float)
     except ValueError:
         return cells
 

@@ -57,7 +57,7 @@ def test_a_mixed_table_is_filled_and_one_hot(table):
         lambda table: table.astype({"colour": "category", "member": "category"}),
         lambda table: table.to_numpy(),
         lambda table: table.to_numpy().tolist(),
-        lambda table: table.to_numpy()[:, ::-1][:, ::-1],
+        lambda table: table.astype(object).where(table.notna(), ""),
     ],
 )
 def test_the_container_and_dtypes_do_not_matter(table, recast):

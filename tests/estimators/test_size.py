@@ -1,0 +1,40 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore:Column 'id'")
+@pytest.mark.parametrize("kind", [ResponseSurfaceClassifier, EvolutionaryELMClassifier])
+def test_a_huge_category_is_refused_with_a_way_out(kind):
+    X = pd.DataFrame({"id": [f"c{row % 100_000}" for row in range(400_000)]})
+    with pytest.raises(ValueError, match=r"GiB.*'id' has 100,000 levels: drop it"):
+        kind().fit(X, np.arange(len(X)) % 2)
+
+
+@pytest.mark.parametrize("kind", [ResponseSurfaceClassifier, EvolutionaryELMClassifier])
+def test_prediction_works_in_blocks(kind):
+    X = np.random.default_rng(0).normal(size=(200, 100))
+    model = kind(population_size=6, generations=1, random_state=0).fit(X, X[:, 0] > X[:, 1])
+    many = np.tile(X, (400, 1))
+    assert peak_bytes(lambda: model.predict(many)) < many.nbytes / 2
+    assert_allclose(model.decision_function(many), np.tile(model.decision_function(X), 400))
+
+
+def test_a_surface_reads_only_the_columns_in_its_equation():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["used", "idle"])
+    model = ResponseSurfaceRegressor(random_state=0).fit(X, 3 * X["used"])
+    assert_array_equal(model.predict(X.assign(idle="unreadable")), model.predict(X))
