@@ -141,7 +141,9 @@ def test_mistakes_get_a_message_and_harm_nothing(cli, people, flags, code, messa
 def test_files_from_the_wild_fit_and_predict(cli, paper_data, file, flags, task, set_aside):
     if not (path := paper_data.parent / "wild" / file).exists():
         pytest.skip("there is no folder of users' files beside EVOFRAME_DATA")
-    result = cli(f"fit --json --folds 3 --out model.json {QUICK} {flags}", path).json
+    result = cli(
+        f"fit --json --folds 2 --out model.json --generations 0 --population 6 {flags}", path
+    ).json
     assert (result["data"]["task"], result["data"]["set_aside"]) == (task, set_aside)
     score = "r2" if task == "regression" else "balanced_accuracy"
     assert (

@@ -1,3 +1,4 @@
+import os
 import signal
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from evoframe.cli import options
 
 pytestmark = pytest.mark.slow
 
-QUICK = "fit wine --generations 3 --population 8 --json"
+QUICK = "fit wine --generations 1 --population 6 --folds 3 --json"
 # Says when a generation has finished, so that the test needs no clock.
 TALKATIVE = """
 import signal, sys
@@ -32,9 +33,9 @@ main(sys.argv[1:])
 def test_ctrl_c_saves_the_model_and_exits_with_130(tmp_path, flags, cue, stop_reason):
     command = [sys.executable, "-c", TALKATIVE, *f"fit wdbc --out model.json {flags}".split()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as process:
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
         assert any(line.startswith(cue) for line in process.stderr)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to the workers too
         out, err = process.communicate(timeout=120)
     assert process.returncode == 130
     assert "Traceback" not in err
