@@ -125,6 +125,8 @@ def _rates_and_shares(
         raise ValueError(f"y_true has {len(truth)} labels and y_pred {len(guess)}: give one each.")
     if isinstance(truth[0], str) != isinstance(guess[0], str):
         raise ValueError("One of y_true and y_pred is text and the other isn't: give them alike.")
+    if guess.dtype.kind == "f" and (guess % 1).any() and not np.isin(guess, truth).any():
+        raise ValueError("y_pred holds fractions that are no class: give labels, not scores.")
     weights = check_weights(sample_weight, len(truth))
     codes = np.unique(truth, return_inverse=True)[1]
     totals = np.bincount(codes, weights)

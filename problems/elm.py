@@ -112,7 +112,7 @@ class ELMProblem(Problem):
         return self._network(layers[0], next(self._solver.solve(layers)).readouts[0])
 
     def answer(self, result: Result) -> Network:
-        """Return a run's best network, scaled so that the softmax of its scores is a probability."""
+        """Return a run's best network, scaled so that softmax(scores) is a probability."""
         network = self.decode(result.best)
         return self._judged.calibrated(network, network.scores(self._judged.X).T)
 

@@ -14,7 +14,8 @@ from evoframe.problems.elm_rows import Rows
 CUTOFF = 1e-12
 # The normal equations serve while their condition number is surely below this.
 _CONDITION_LIMIT = 1e13
-_CACHE_CELLS = 2**16
+_CACHE_CELLS = 2**18
+_CACHE_ROWS = 1280
 
 
 class Solved(NamedTuple):
@@ -58,7 +59,12 @@ class PseudoInverse:
     def _readouts(self, stack: Array, size: int) -> Array:
         hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
         readouts = np.empty((len(stack), size, len(self._targets)))
-        for index, moments in enumerate(stack @ hidden.swapaxes(1, 2)):
+        products = sum(
+            stack[..., start : start + _CACHE_ROWS]
+            @ hidden[..., start : start + _CACHE_ROWS].swapaxes(1, 2)
+            for start in range(0, stack.shape[2], _CACHE_ROWS)
+        )
+        for index, moments in enumerate(products):
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]

@@ -30,6 +30,8 @@ class Rows:
     def read(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Rows:
         """Check a user's data, and leave out the rows that weigh nothing."""
         inputs, labels = check_table(X, y)
+        if labels.dtype.kind == "f" and (labels % 1).any():
+            raise ValueError("y holds fractions, as a quantity does: an ELM needs class labels.")
         weights = check_weights(sample_weight, len(inputs))
         classes, codes = np.unique(labels, return_inverse=True)
         weights = weights / weights.max()
