@@ -100,9 +100,11 @@ class EvolvedEstimator(TableInput, ABC):
     def summary(self) -> str:
         """Describe the fitted model in text. `str` gives the same."""
         check_is_fitted(self)
-        generations, reason = self.logbook_[-1]["gen"], _text.terminal(self.stop_reason_)
-        method = self._fitted_with["method"]
-        search = f"{method} method, {generations:,} generations, stopped by {reason}"
+        generations = self.logbook_[-1]["gen"]
+        search = f"{self._fitted_with['method']} method, {generations:,} generation"
+        search += "s" * (generations != 1)
+        if self.stop_reason_ != "generations":
+            search += f", stopped by {_text.terminal(self.stop_reason_)}"
         return "\n\n".join([f"{type(self).__name__} ({search})", *self._describe()])
 
     @property

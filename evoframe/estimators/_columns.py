@@ -167,7 +167,8 @@ def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) 
 def _numbers(name: str, cells: pd.Series) -> np.ndarray:
     """The cells as floats, NaN where missing."""
     if cells.dtype.kind in "fiub":
-        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        # A column of a row-major array is slow to pass over, so it is passed over only once.
+        values = np.ascontiguousarray(cells.to_numpy(dtype=float, na_value=np.nan))
         if np.isinf(values).any():
             raise ValueError(
                 f"Column {name!r} contains infinity. Replace it with a number, or with NaN to "

@@ -87,7 +87,7 @@ class Encoding:
             self._way_out(),
         )
         encoded = read_features(table, self.features)
-        encoded /= [feature.scale for feature in self.features]
+        encoded /= np.array([feature.scale for feature in self.features])
         return encoded
 
     def _way_out(self) -> str:

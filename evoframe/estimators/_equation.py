@@ -61,7 +61,8 @@ class Equation:
     def features(self) -> list[Feature]:
         """The inputs in use, those of one column side by side."""
         used = dict.fromkeys(f for terms in self.polynomials for t in terms for f in t.factors)
-        return sorted(used, key=lambda feature: feature.key)
+        last = {feature.column: position for position, feature in enumerate(used)}
+        return sorted(used, key=lambda feature: last[feature.column])
 
     @property
     def columns(self) -> list[Number | Category]:
