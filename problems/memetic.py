@@ -13,10 +13,10 @@ from evoframe.core.genome import Array, Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.parameters import Count, Natural, NonNegative, Range, check_value
 from evoframe.core.state import Result
+from evoframe.operators.crossovers import PRESENT
 from evoframe.problems.base import Problem
 from evoframe.problems.memetic_front import models_by_size
-from evoframe.problems.memetic_model import FittedModel, Search
-from evoframe.problems.memetic_terms import Term
+from evoframe.problems.memetic_model import FittedModel, Search, Term
 from evoframe.problems.polynomial import FrontRow, Polynomial, Surface
 from evoframe.problems.training import Task, TrainingSet
 
@@ -64,8 +64,8 @@ class MemeticSurfaceProblem(Problem):
     goal = Goal((-1, -1), names=("deviance", "price"), fold=_cost_as_score)
     deterministic = True
     strategy = "mu_plus_lambda"
-    population_size = 10
-    generations = 12
+    population_size = 8
+    generations = 6
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class MemeticSurfaceProblem(Problem):
     def terms(self, genes: Array) -> dict[Term, float]:
         """Read one row of genes: each present (equation, monomial), with its coefficient."""
         slots = genes.reshape(len(self.genome.blocks), -1)
-        present = slots[:, slots[0] >= operators.crossovers.PRESENT]
+        present = slots[:, slots[0] >= PRESENT]
         terms: dict[Term, float] = {}
         shapes = present[2:].T.astype(int).tolist()
         for coefficient, (equation, *factors) in zip(present[1].tolist(), shapes, strict=True):
@@ -171,10 +171,10 @@ class MemeticSurfaceProblem(Problem):
         return Surface(tuple(polynomials), data.classes, data.X.shape[1])
 
     def _row(self, surface: Surface, chosen: bool) -> FrontRow:
-        return FrontRow(surface, surface.n_terms, *surface_scores(surface, self._data), chosen)
+        return FrontRow(surface, surface.n_terms, *_scores(surface, self._data), chosen)
 
 
-def surface_scores(surface: Surface, data: TrainingSet) -> tuple[float, float]:
+def _scores(surface: Surface, data: TrainingSet) -> tuple[float, float]:
     """The mean loss and the error of a surface on the training rows."""
     outputs = surface.decision_function(data.X)
     if data.classes is None:

@@ -34,12 +34,23 @@ class Loss:
 
     quadratic = False
     ridge: float
+    knee = np.inf
 
     def __init__(self, n_equations: int = 1) -> None:
         self.n_equations = n_equations
 
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         raise NotImplementedError
+
+    def penalty(self, ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
+        """The shrinkage's addition to the deviance, and half of its two derivatives.
+
+        It is a ridge near zero and grows only linearly beyond `knee`, so that it shrinks weak
+        effects, which selection exaggerates, and still lets a sharp boundary be sharp.
+        """
+        stretch = np.sqrt(1 + (coefficients / self.knee) ** 2)
+        pull = ridges * coefficients
+        return 2 * float(pull @ (coefficients / (1 + stretch))), pull / stretch, ridges / stretch**3
 
     def coupling(self, rows: Rows, equations: Array, slopes: Slopes, equation: int) -> Array:
         """The matrix that turns a new term's values into its column of the Hessian."""
@@ -61,7 +72,7 @@ class SquaredLoss(Loss):
 
 
 class LogisticLoss(Loss):
-    ridge = 1.0
+    ridge, knee = 3.0, 1.0
 
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         log_odds = coefficients @ rows.values
@@ -76,7 +87,7 @@ class LogisticLoss(Loss):
 
 
 class SoftmaxLoss(Loss):
-    ridge = 0.5
+    ridge, knee = 1.5, 1.0
 
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         labels = np.arange(self.n_equations)[:, None]
@@ -119,11 +130,11 @@ class Solution(NamedTuple):
 def newton(
     loss: Loss, blocks: Callable[[], Iterable[Rows]], equations: Array, ridges: Array, start: Array
 ) -> Solution:
-    """Minimise the deviance plus ``ridges @ coefficients**2`` over all the blocks of rows."""
+    """Minimise the deviance plus the penalty over all the blocks of rows."""
 
     def measure(coefficients: Array) -> tuple[Solution, Array]:
-        gradient, hessian = -ridges * coefficients, np.diag(ridges)
-        deviance = float(ridges @ coefficients**2)
+        deviance, pull, stiffness = loss.penalty(ridges, coefficients)
+        gradient, hessian = -pull, np.diag(stiffness)
         for rows in blocks():
             slopes = loss.slopes(rows, equations, coefficients)
             block_gradient, block_hessian = loss.derivatives(rows, equations, slopes)

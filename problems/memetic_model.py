@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from math import log
+from math import log, prod
 
 import numpy as np
 
@@ -19,10 +19,14 @@ from evoframe.problems.memetic_fit import (
     newton,
     solve,
 )
-from evoframe.problems.memetic_terms import Prices, Screen, Shape, Term, shape_of
-from evoframe.problems.polynomial import BLOCK_ROWS, monomial_values
+from evoframe.problems.memetic_prices import Prices, Shape, shape_of
+from evoframe.problems.memetic_screen import Screen
+from evoframe.problems.polynomial import BLOCK_ROWS, Monomial, monomial_values
 from evoframe.problems.training import TrainingSet
 
+Term = tuple[int, Monomial]  # its equation, and its factors
+
+_INDICATOR_SHRINKAGE = 3.0  # a level may rest on a few rows, which selection flatters most
 _FREE_CONSTANT = 1e-3  # the share of the ridge that a constant bears
 _EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
 _COLLINEAR = 1e-7
@@ -37,6 +41,7 @@ class Search:
         self.data, self.degree, self.max_terms = data, degree, max_terms
         self.columns = np.ascontiguousarray(data.X.T)
         self.screen = Screen(self.columns, groups, degree)
+        self._shrinkage = np.where(self.screen.two_valued, _INDICATOR_SHRINKAGE, 1).tolist()
         n_equations = data.n_equations
         self.prices = Prices(len(data.y), len(self.screen.usable), n_equations, simplicity)
         classifying = LogisticLoss if n_equations == 1 else SoftmaxLoss
@@ -48,7 +53,9 @@ class Search:
         return Rows(values, self.data.y, self.data.weights)
 
     def ridges(self, terms: Collection[Term]) -> Array:
-        return self.loss.ridge * np.array([1 if term[1] else _FREE_CONSTANT for term in terms])
+        return self.loss.ridge * np.array(
+            [prod(self._shrinkage[c] for c in m) if m else _FREE_CONSTANT for _, m in terms]
+        )
 
     def objectives(self, terms: Mapping[Term, float]) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""
@@ -60,7 +67,7 @@ class Search:
             )
             deviance = self.left_out_deviance(rows, hessian, slopes.residuals[0])
         else:
-            deviance = slopes.deviance + float(self.ridges(terms) @ coefficients**2)
+            deviance = slopes.deviance + self.loss.penalty(self.ridges(terms), coefficients)[0]
         return deviance, self.prices.total(_shapes(terms))
 
     def left_out_deviance(self, rows: Rows, hessian: Array, residuals: Array) -> float:
@@ -138,7 +145,9 @@ class FittedModel:
         values = monomial_values(search.columns, candidates)
         shared = search.loss.coupling(self._rows, self._equations, slopes, equation) @ values.T
         variances = values**2 @ curvatures - np.einsum("ij,ij->j", self._inverse @ shared, shared)
-        falls = (values @ residuals) ** 2 / (np.maximum(variances, 0) + search.loss.ridge)
+        falls = (values @ residuals) ** 2 / (
+            np.maximum(variances, 0) + search.ridges([(equation, m) for m in candidates])
+        )
         options = [
             (fall - self._price_table[shape_of(monomial)], (equation, monomial))
             for monomial, fall, is_new in zip(

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoframe._rows import check_table, check_weights
 from evoframe.core.genome import Array
 from evoframe.core.parameters import check_value
 
@@ -39,22 +40,15 @@ class TrainingSet:
     ) -> TrainingSet:
         """Take a user's data, or say what is wrong with it."""
         check_value("task", task, Task)
-        inputs, targets = _numbers(X, "X"), np.asarray(y)
-        if inputs.ndim != 2 or targets.shape != inputs.shape[:1] or len(inputs) < 2:
-            raise ValueError(
-                f"X must be a table of at least two rows, and y one value for each; their shapes "
-                f"are {inputs.shape} and {targets.shape}."
-            )
-        weights = (
-            np.ones(len(inputs))
-            if sample_weight is None
-            else _numbers(sample_weight, "sample_weight")
-        )
-        if weights.shape != targets.shape or (weights < 0).any() or not weights.any():
-            raise ValueError("sample_weight must be one number ≥ 0 for each row, and not all zero.")
+        inputs, targets = check_table(X, y)
+        weights = check_weights(sample_weight, len(inputs))
         classes = None
         if task == "classification":
-            classes, targets = _coded(targets)
+            classes, targets = np.unique(targets, return_inverse=True)
+            if len(np.unique(targets[weights > 0])) < 2:
+                raise ValueError("y holds only one class: give weighted rows of at least two.")
+        elif targets.dtype.kind not in "biuf" or not np.isfinite(targets).all():
+            raise ValueError("For regression, y must hold finite numbers.")
         if not weights.all():
             inputs, targets, weights = (
                 inputs[weights > 0],
@@ -64,7 +58,7 @@ class TrainingSet:
         weights = weights / weights.mean()
         if classes is not None:
             return cls(inputs, targets, weights, classes)
-        targets = _numbers(targets, "y")
+        targets = targets.astype(float)
         centre = (
             float(np.average(targets, weights=weights)) if np.ptp(targets) else float(targets[0])
         )
@@ -92,32 +86,3 @@ class TrainingSet:
         rows = np.sort(np.concatenate(drawn))
         weights = self.weights[rows] * (counts / np.maximum(quotas, 1))[strata[rows]]
         return replace(self, X=self.X[rows], y=self.y[rows], weights=weights / weights.mean())
-
-
-def _numbers(values: ArrayLike, name: str) -> Array:
-    try:
-        numbers = np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} must be numeric ({error}). The estimators take a table as it is, and "
-            "evoframe.estimators.TableEncoder prepares one for a problem."
-        ) from error
-    if numbers.size and not np.isfinite([numbers.min(), numbers.max()]).all():
-        raise ValueError(
-            f"{name} holds missing or infinite values. Fill them in or drop their rows."
-        )
-    return numbers
-
-
-def _coded(labels: Array) -> tuple[Array, Array]:
-    try:
-        if (labels != labels).any():
-            raise TypeError("NaN is no label")
-        classes, codes = np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(
-            "y has missing labels, or labels of mixed types. Mend or drop those rows."
-        ) from error
-    if len(classes) < 2:
-        raise ValueError(f"y has only one class, {classes[0]}. A classifier needs at least two.")
-    return classes, codes

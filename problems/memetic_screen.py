@@ -1,61 +1,17 @@
-"""Which terms there are, what they cost, and which of them are worth a closer look."""
+"""Which of the many possible terms are worth a closer look."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from math import comb, log
 
 import numpy as np
 
 from evoframe.core.genome import Array
+from evoframe.problems.memetic_prices import shape_of
 from evoframe.problems.polynomial import Monomial
 
-Term = tuple[int, Monomial]  # its equation, and its factors
-Shape = tuple[int, int]  # a monomial's degree, and how many different inputs it has
-
-_SHORTLIST = 32
-_SCREENED_PRODUCTS = 2**26  # rows × parents × inputs in one screening
+_SHORTLIST = 24
+_SCREENED_PRODUCTS = 2**27  # rows × parents × inputs in one screening
 _FEWEST_PARENTS = 32
 _RANDOM_PAIRS = 6
-
-import os
-
-TUNE = dict(base=0.25, lin=1.0, prod=1.0, deg=1.0, floor=0.0)
-
-
-def shape_of(monomial: Monomial) -> Shape:
-    return len(monomial), len(set(monomial))
-
-
-class Prices:
-    """What terms cost, in deviance.
-
-    A term pays for its coefficient, which costs more with more rows, and for being picked out
-    of the monomials of its shape. Picking k of M costs 2·log C(M, k) in all: so a product costs
-    more than a linear term, and terms get cheaper where many of their kind have proved useful.
-    """
-
-    def __init__(self, n_rows: int, n_inputs: int, n_equations: int, simplicity: float) -> None:
-        self._log_rows = log(n_rows)
-        self._n_inputs = n_inputs
-        self._n_equations = n_equations
-        self._simplicity = simplicity
-
-    def of_next(self, shape: Shape, taken: int) -> float:
-        """The price of one more term of a shape, when the model has `taken` of them."""
-        degree, inputs = shape
-        offered = self._n_equations * comb(self._n_inputs, inputs) * comb(degree - 1, inputs - 1)
-        choice = 2 * log(max((offered - taken) / (taken + 1), 1))
-        if degree == 1:
-            return self._simplicity * (
-                TUNE["floor"] + TUNE["base"] * self._log_rows + TUNE["lin"] * choice
-            )
-        return self._simplicity * (
-            TUNE["prod"] * self._log_rows * 0.5 + TUNE["deg"] * (degree - 1) + choice
-        )
-
-    def total(self, counts: Counter[Shape]) -> float:
-        """The price of a model with so many terms of each shape."""
-        return sum(self.of_next(s, taken) for s in sorted(counts) for taken in range(counts[s]))
 
 
 class Screen:
@@ -78,8 +34,8 @@ class Screen:
         # Two factors of one group never meet: a two-valued column's square adds nothing to it,
         # and two levels of a category are never 1 together.
         codes = np.unique(groups, return_inverse=True)[1]
-        two_valued = ((columns == low) | (columns == high)).all(axis=1)
-        self._groups = np.append(np.where(two_valued, codes, -1), -1)
+        self.two_valued = ((columns == low) | (columns == high)).all(axis=1)
+        self._groups = np.append(np.where(self.two_valued, codes, -1), -1)
         self._n_parents = max(_SCREENED_PRODUCTS // max(n_rows * n_inputs, 1), _FEWEST_PARENTS)
 
     def shortlist(
