@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from evoframe.cli import terminal
 from evoframe.cli.options import option, workers
 
 if TYPE_CHECKING:
-    from evoframe.report.document import Block
+    from evoframe.report.document import Block, Table
     from evoframe.study import Status, Study
 
 Folder = Annotated[Path, option("The folder for the reports and finished cells.", metavar="DIR")]
@@ -54,11 +55,33 @@ def show_blocks(blocks: Iterable[Block]) -> None:
 
     for block in blocks:
         if isinstance(block, Table):
-            grid = terminal.table(block.header, block.rows, left=block.n_labels)
             notes = [Text(block.note, "dim")] if block.note else []
-            terminal.show("", terminal.heading(block.title), grid, *notes)
+            terminal.show("", terminal.heading(block.title), *_grids(block), *notes)
         elif isinstance(block, Paragraph):
             terminal.show("", Text(block.text))
+
+
+def _grids(table: Table) -> Iterator[Any]:
+    """A table too wide for the screen goes on below, so that no number is broken in two."""
+    rows, labels = [table.header, *table.rows], range(table.n_labels)
+    widths = [
+        2 + max(len(part) for part in (*heading.split(), *cells))
+        for heading, *cells in zip(*rows, strict=True)
+    ]
+    room = shutil.get_terminal_size().columns if terminal.on_screen() else sum(widths)
+    parts = [list(labels)]
+    for column in range(table.n_labels, len(widths)):
+        has_numbers = len(parts[-1]) > table.n_labels
+        if has_numbers and sum(widths[kept] for kept in (*parts[-1], column)) > room:
+            parts.append(list(labels))
+        parts[-1].append(column)
+    for columns in parts:
+        header, *body = ([row[column] for column in columns] for row in rows)
+        grid = terminal.table(header, body, left=table.n_labels)
+        if len(parts) > 1:
+            for place, column in list(enumerate(columns))[table.n_labels :]:
+                grid.columns[place].width = widths[column] - 2
+        yield from [grid] if columns is parts[0] else ["", grid]
 
 
 def as_json(study: Study, measure: str | None, files: Sequence[Path]) -> dict[str, Any]:

@@ -5,13 +5,14 @@ import pickle
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
 from functools import lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
+
+from evoframe.core import cluster
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -20,9 +21,8 @@ Outcome = TypeVar("Outcome")
 _SMALL_PARCEL = 4096  # bytes; cheaper to send along than to put in a file
 _LOCAL_BACKENDS = ("LokyBackend", "MultiprocessingBackend")
 
-# Each keeps its latest entry only: the loop sends the same parcel in every generation.
+# A worker keeps its latest parcel: the loop sends the same one in every generation.
 _opened: dict[str, Any] = {}
-_on_cluster: dict[str, Any] = {}
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -63,17 +63,20 @@ def spread(
     concurrent.futures.BrokenExecutor
         If a task kills its worker; on Dask, after the scheduler's retries.
     """
-    if worker_count(n_jobs) == 1:
+    if (backend := _backend(n_jobs)) is None:
         for task in tasks:
             yield _call(function, shared, task)
         return
     from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
 
-    backend = get_active_backend()[0]
     streams = backend.supports_return_generator
     kind = "generator" if ordered else "generator_unordered"
-    parallel = Parallel(n_jobs, batch_size=1, return_as=kind if streams else "list")
+    parallel = Parallel(
+        n_jobs,
+        backend if cluster.is_dask(backend) else None,
+        batch_size=1,
+        return_as=kind if streams else "list",
+    )
     with ExitStack() as cleanup:
         # Workers that are threads share this limit, and would lift it under one another.
         cleanup.enter_context(_one_thread())
@@ -88,6 +91,18 @@ def spread(
             yield outcome
 
 
+def _backend(n_jobs: int | None) -> Any:
+    """joblib's active back end, or None if the work stays in this process."""
+    if n_jobs == 1:
+        return None
+    from joblib.parallel import get_active_backend
+
+    backend = get_active_backend()[0]
+    if cluster.is_dask(backend):
+        return cluster.hardened(backend)
+    return backend if worker_count(n_jobs) > 1 else None
+
+
 def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:
     """Put `content` where workers can fetch it; return its digest and what stands for it."""
     from joblib import wrap_non_picklable_objects
@@ -100,9 +115,8 @@ def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:
             "connections inside the function that uses them, or pass n_jobs=1."
         ) from error
     digest = hashlib.sha256(parcel).hexdigest()
-    if type(backend).__name__ == "DaskDistributedBackend":
-        cleanup.enter_context(_reporting_deaths(backend))
-        return digest, _send_to_cluster(backend.client, digest, parcel)
+    if cluster.is_dask(backend):
+        return digest, cluster.publish(backend, _arrive, digest, parcel)
     if type(backend).__name__ in _LOCAL_BACKENDS and len(parcel) > _SMALL_PARCEL:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="evoframe-"))
         path = Path(folder, digest)
@@ -111,43 +125,8 @@ def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:
     return digest, parcel
 
 
-def _send_to_cluster(client: Any, digest: str, parcel: bytes) -> Any:
-    """Scattered data dies with its worker; the scheduler can repeat a task that returns it."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        future = client.submit(_arrive, digest, parcel, key=f"evoframe-shared-{digest}")
-    _keep_only(_on_cluster, digest, future)
-    if (error := future.exception()) is not None:
-        raise OSError(
-            f"The Dask workers cannot load the work: {error}. Install the same versions of "
-            "evoframe and of your own modules on the scheduler and on every worker."
-        ) from error
-    return future
-
-
-@contextmanager
-def _reporting_deaths(backend: Any) -> Iterator[None]:
-    """joblib never hears of a task that Dask gives up for killing its workers, and waits for it."""
-    name = "submit" if hasattr(backend, "submit") else "apply_async"  # renamed in joblib 1.5
-    submit = getattr(backend, name)
-
-    def watched(batch: Any, callback: Callable[[Any], None]) -> Any:
-        def report(future: Any) -> None:
-            if (error := future.exception()) is not None:
-                callback(BrokenExecutor(str(error)))
-
-        future = submit(batch, callback)
-        future.add_done_callback(report)
-        return future
-
-    setattr(backend, name, watched)
-    try:
-        yield
-    finally:
-        setattr(backend, name, submit)
-
-
 def _arrive(digest: str, parcel: bytes) -> bytes:
+    """Open the parcel once, to learn early whether the workers can."""
     _open(digest, parcel)
     return parcel
 
@@ -155,13 +134,9 @@ def _arrive(digest: str, parcel: bytes) -> bytes:
 def _open(digest: str, parcel: bytes | Path) -> Any:
     if (content := _opened.get(digest)) is None:
         content = pickle.loads(parcel.read_bytes() if isinstance(parcel, Path) else parcel)
-        _keep_only(_opened, digest, content)
+        _opened.clear()
+        _opened[digest] = content
     return content
-
-
-def _keep_only(cache: dict[str, Any], digest: str, value: object) -> None:
-    cache.clear()
-    cache[digest] = value
 
 
 def _open_and_call(digest: str, parcel: bytes | Path, task: object) -> Any:

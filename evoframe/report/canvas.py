@@ -71,7 +71,7 @@ def plain(text: object, longest: int = 40) -> str:
     """A user's name as a label: never mathematics, and never hidden from a legend."""
     label = _text.terminal(text)
     if len(label) > longest:
-        label = f"{label[: longest // 2]}…{label[1 - (longest + 1) // 2 :]}"
+        label = f"{label[: longest - 1 - longest // 4]}…{label[-(longest // 4) :]}"
     return "\u200b" * label.startswith("_") + label.replace("$", r"\$")
 
 
@@ -93,7 +93,8 @@ def share_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) 
     for ax in figure.axes:
         if (own := ax.get_legend()) is not None:
             own.remove()
-    columns = int(figure.get_figwidth() / 1.85)
+    widest = 0.6 + 0.065 * max(map(len, labels))  # inches
+    columns = max(int(figure.get_figwidth() / widest), 1)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 

@@ -15,7 +15,7 @@ from evoframe.report.page import page
 from evoframe.report.plot_plane import dispersion_plane
 from evoframe.report.plot_surface import NothingToDrawError, decision_surface
 
-_MOST_TERMS = 30
+_MOST_TERMS = 20
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
 
 
@@ -93,14 +93,16 @@ def _predictions(model: Any, X: Any, y: Any, given: Any) -> tuple[Any, Any, str]
 
 
 def _score_table(scores: pd.DataFrame) -> Table:
-    def written(value: object) -> str:
-        if isinstance(value, float):
-            return number(value, 3 if 0.01 <= abs(value) <= 1 or not value else None)
-        return str(value)
-
-    rows = [[str(name), *map(written, values)] for name, *values in scores.itertuples()]
+    rows = [[str(name), *_written(values)] for name, *values in scores.itertuples()]
     note = "Measured on rows that took no part in fitting: what to expect on new data like these."
     return Table("Cross-validated scores", ["", *map(str, scores.columns)], rows, note)
+
+
+def _written(values: list[object]) -> list[str]:
+    """Shares get four decimals, and scores in the target's units four figures."""
+    largest = max((abs(value) for value in values if isinstance(value, float)), default=0)
+    digits = 4 if 0.01 <= largest <= 1 else None
+    return [number(value, digits) if isinstance(value, float) else str(value) for value in values]
 
 
 def _recurrence_table(recurrence: Mapping[str, float]) -> Iterator[Table]:
@@ -144,7 +146,7 @@ def _model_pictures(model: Any, X: Any, y: Any) -> Iterator[Picture]:
 
 def _search_pictures(model: Any) -> Iterator[Picture]:
     if "n_terms" in model.front_:
-        note = "Training error keeps falling with size; the chosen model weighs that against size."
+        note = "More terms fit the training rows better; the choice weighs that against size."
         yield _picture("Error against number of terms", note, partial(plot_search.front, model))
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."

@@ -10,6 +10,8 @@ from sklearn.base import is_classifier
 
 from evoframe.report import canvas
 
+_LONGEST_TERM = 36
+
 
 def convergence(run: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Plot the best fitness so far, and the population's mean, by generation.
@@ -101,7 +103,6 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     least, low, middle, high, most = np.percentile(
         parts.iloc[:, order], [5, 25, 50, 75, 95], axis=0
     )
-    names = [": ".join(map(str, n)) if isinstance(n, tuple) else n for n in parts.columns[order]]
 
     ax = canvas.prepared(ax)
     places = np.arange(len(order))
@@ -110,13 +111,20 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     ax.hlines(places, low, high, color=canvas.BLUE, linewidth=8, label="50% of rows")
     dot: canvas.Style = {"s": 26, "color": "white", "edgecolors": canvas.INK, "zorder": 3}
     ax.scatter(middle, places, label="median", **dot)
-    ax.set_yticks(places, [canvas.plain(name, 34) for name in names])
+    ax.set_yticks(places, [_term_label(name) for name in parts.columns[order]])
     ax.set_ylim(len(order) - 0.4, -0.6)
     output = "score" if is_classifier(model) else "prediction"
     among = f" ({len(order)} of {parts.shape[1]} terms)" if len(order) < parts.shape[1] else ""
     ax.set_xlabel(f"Added to the {output}{among}")
     canvas.legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
     return ax
+
+
+def _term_label(term: str) -> str:
+    """Each factor is shortened by itself, so that none drops out of a long product."""
+    factors = term.split("·")
+    longest = len(term) if len(term) <= _LONGEST_TERM else max(_LONGEST_TERM // len(factors), 9)
+    return "·".join(canvas.plain(factor, longest) for factor in factors)
 
 
 def _fitted(source: Any, *names: str) -> Any:

@@ -197,7 +197,8 @@ def _dataset(data: Any, protocol: Protocol, classifies: bool) -> Dataset:
         data = load_dataset(data)
     if not isinstance(data, tuple | list) or len(data) not in (2, 3):
         raise ValueError("give it as (X, y), as (X, y, groups), or as the name of a set.")
-    X, y, groups = data if len(data) == 3 else (*data, None)
+    X, y = data[:2]
+    groups = data[2] if len(data) == 3 else None
     if sparse.issparse(X):
         X = X.tocsr()
     elif not hasattr(X, "shape"):

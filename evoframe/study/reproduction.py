@@ -123,12 +123,12 @@ class Reproduction:
         if self._quick:
             opening += " This quick run uses a few sets and splits: it is not the full protocol."
         tables = self._table1() if paper.name == "surface" else self._table2()
-        gaps = Paragraph(" ".join(self._gaps()))
+        gaps = map(self._gap, self.figures.columns.drop("size", errors="ignore"))
         return [
             Heading("Beside the paper"),
             Paragraph(opening),
             *tables,
-            gaps,
+            *gaps,
             Paragraph(paper.caveat),
         ]
 
@@ -168,19 +168,19 @@ class Reproduction:
             header = ["Algorithm", *self.study.datasets, "Mean"]
             yield Table(f"Table 2: {MEASURES[measure].title}", header, rows)
 
-    def _gaps(self) -> Iterator[str]:
-        for measure in self.figures.columns.drop("size", errors="ignore"):
-            title, sign, _ = MEASURES[measure]
-            published, *ours = list(self._series(measure).values())[:3]
-            yield f"The published mean {title.replace('Error', 'error')} is {published.mean():.4f}."
-            for name, values in zip(("Our run of its method", "Our default"), ours, strict=True):
-                losses = (values - published) * sign
-                if losses.notna().all():
-                    yield (
-                        f"{name} has {values.mean():.4f}, which is {abs(losses.mean()):.4f} "
-                        f"{'worse' if losses.mean() > 0 else 'better'}, and is behind on "
-                        f"{(losses > 0).sum()} of {len(losses)} sets."
-                    )
+    def _gap(self, measure: str) -> Paragraph:
+        title, sign, _ = MEASURES[measure]
+        published, *ours = list(self._series(measure).values())[:3]
+        text = f"The published mean {title.replace('Error', 'error')} is {published.mean():.4f}."
+        for name, values in zip(("Our run of its method", "Our default"), ours, strict=True):
+            losses = (values - published) * sign
+            if losses.notna().all():
+                text += (
+                    f" {name} has {values.mean():.4f}, which is {abs(losses.mean()):.4f} "
+                    f"{'worse' if losses.mean() > 0 else 'better'}, and is behind on "
+                    f"{(losses > 0).sum()} of {len(losses)} sets."
+                )
+        return Paragraph(text)
 
     def _figure3(self) -> Figure:
         figure, axes = canvas.panels(self.study.datasets, 3.7)

@@ -23,11 +23,12 @@ from evoframe.study import compare
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
 
+LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+
 
 @pytest.fixture(scope="module")
 def cluster():
-    loopback = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         yield cluster
 
 
@@ -88,6 +89,11 @@ def test_a_cell_that_kills_every_worker_fails_and_the_study_ends(client, data, m
     with pytest.warns(UserWarning, match="worker process died"):
         study = compare(models, {"d": data}, repeats=1, n_jobs=-1)
     assert study.failures["model"].tolist() == ["crash"]
+
+
+def test_a_cluster_of_one_worker_does_the_work_itself():
+    with distributed.Client(n_workers=1, threads_per_worker=1, **LOOPBACK), parallel_config("dask"):
+        assert os.getpid() not in spread(lambda *_: os.getpid(), range(3), shared=0, n_jobs=-1)
 
 
 def test_evolve_runs_there_with_the_same_result(client):
