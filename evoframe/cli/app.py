@@ -11,7 +11,6 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -45,8 +44,7 @@ def _build() -> typer.Typer:
     )
     app.callback()(_global_options)
     for name in COMMANDS:
-        if find_spec(f"evoframe.cli.{name}"):
-            app.command(name)(_guarded(import_module(f"evoframe.cli.{name}").command))
+        app.command(name)(_guarded(import_module(f"evoframe.cli.{name}").command))
     return app
 
 

@@ -122,6 +122,9 @@ def _remarks(validation: Validation) -> Iterator[str]:
 
 
 def _figure(value: float) -> str:
-    if abs(value) >= 1000:
-        return f"{value:,.0f}" if abs(value) < 1e12 else f"{value:.3e}"
-    return f"{value:.3f}" if abs(value) >= 1e-4 or not value else f"{value:.2e}"
+    """About four digits, without an exponent where people wouldn't write one."""
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-4:
+        return f"{value:.2e}"
+    if 0 < abs(value) < 0.01:
+        return f"{value:.2g}"
+    return f"{value:,.{max(4 - len(str(int(abs(value)))), 0)}f}"

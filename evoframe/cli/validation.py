@@ -128,7 +128,7 @@ class Clock:
             return None
         # The fraction held back pays for predictions and the last generation of each search.
         seconds = 0.9 * (self._deadline - time.monotonic()) / (self._rounds + first)
-        return max(seconds - self._overrun, _SHORTEST_SEARCH)
+        return max(round(seconds - self._overrun, 3), _SHORTEST_SEARCH)
 
     def learn(self, allowed: float | None, used: float) -> None:
         """Note by how much a fit outlasts its search's limit."""

@@ -110,10 +110,11 @@ class ColumnReader:
     def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
         """Fill in numbers written with the other decimal mark, and report the stray words."""
         cells = column.cells()
-        nones = [row for row in np.flatnonzero(np.isnan(values)) if fold(cells[row]) == "none"]
+        unread = np.flatnonzero(np.isnan(values)).tolist()
+        nones = [row for row in unread if fold(cells[row]) == "none"]
         mixed: list[int] = []
         strays: list[int] = []
-        for row in np.flatnonzero(np.isnan(values)):
+        for row in unread:
             if not is_gap(cells[row]) and cells[row].strip() not in self._missing:
                 values[row] = to_number(cells[row], "," if mark == "." else ".")
                 (strays if math.isnan(values[row]) else mixed).append(row)

@@ -85,15 +85,20 @@ def find_header(rows: Sequence[Row], profile: Profile, spaced: bool) -> int | No
         if _may_be_header(row, profile, spaced)
     }
     if not candidates:
-        return start if _has_numbers_for_names(rows[start:], profile) else None
+        numbered = _has_numbers_for_names(rows[start:], profile)
+        return _doubted(rows, start) if numbered else None
     best = [position for position, n in candidates.items() if n == max(candidates.values())]
     if profile.n_used <= 3 and start < len(top):
         # Lines of export details are as wide as a narrow table, but an empty line follows them.
         below_gap = [i for i in best if i and rows[i].line > rows[i - 1].line + 1]
         best = below_gap or best
-    if start == len(top) and len(rows) > 1 and not profile.is_caption(rows[best[0]]):
-        warn(f"Took line {rows[best[0]].line} for column names. If it is data, pass --no-header.")
-    return best[0]
+    all_words = start == len(top) and len(rows) > 1 and not profile.is_caption(rows[best[0]])
+    return _doubted(rows, best[0]) if all_words else best[0]
+
+
+def _doubted(rows: Sequence[Row], position: int) -> int:
+    warn(f"Took line {rows[position].line} for column names. If it is data, pass --no-header.")
+    return position
 
 
 def _may_be_header(row: Row, profile: Profile, spaced: bool) -> bool:
@@ -112,25 +117,25 @@ def _count_names(row: Row) -> int:
 
 def _has_numbers_for_names(rows: Sequence[Row], profile: Profile) -> bool:
     """Years, wavelengths and pandas' 0, 1, 2 are names that look like data, but they rise."""
+    if len(rows) < 4 or any(map(is_date, rows[0].cells)):
+        return False
+    cells, steps = rows[0].cells, _steps(rows[0])
+    if not steps or min(steps) <= 0 or any(_steps(row) == steps for row in rows[1:4]):
+        return False
+    even, long = np.allclose(steps, steps[0]), len(steps) > 3
+    beside_a_name = any(map(is_word, cells)) and profile.is_new(rows[0])
+    above_fractions = any("." in cell for cell in rows[1].cells)
+    counts_from_zero = set(steps) == {1} and "0" in cells[:2]
+    return (
+        (even and long)
+        or (beside_a_name and (even or long))
+        or (counts_from_zero and above_fractions)
+    )
 
-    def steps(row: Row) -> list[float]:
-        values = [value for value in map(to_number, row.cells) if not np.isnan(value)]
-        return [after - before for before, after in pairwise(values)]
 
-    if len(rows) < 4 or not (first := steps(rows[0])) or min(first) <= 0:
-        return False
-    if any(len(set(steps(row))) == 1 and steps(row) == first for row in rows[1:4]):
-        return False
-    even = np.allclose(first, first[0])
-    named = any(map(is_word, rows[0].cells)) and (even or len(first) > 3)
-    if not ((even and len(first) > 3) or (profile.is_new(rows[0]) and named)):
-        fractional = any("." in cell for cell in rows[1].cells)
-        if not (fractional and first == [1] * len(first) and "0" in rows[0].cells[:2]):
-            return False
-    if any(is_date(cell) for cell in rows[0].cells):
-        return False
-    warn(f"Took the numbers on line {rows[0].line} for column names. If not, pass --no-header.")
-    return True
+def _steps(row: Row) -> list[float]:
+    values = [value for value in map(to_number, row.cells) if not np.isnan(value)]
+    return [after - before for before, after in pairwise(values)]
 
 
 def _column(rows: Sequence[list[str]], position: int) -> list[str]:

@@ -68,16 +68,9 @@ def _locate(
     top = 0
     while options.skip is None and top < len(head) - 1 and profile.is_title(head[top]):
         top += 1
-    position = None
-    if options.header is not False:
-        searched = head if options.skip is None else head[:1]
-        position = find_named_header(searched, expected) if expected else None
-        if position is None and not (options.header and options.skip is not None):
-            position = find_header(head, profile, spaced)
-        if options.skip is not None and position is not None:
-            position = 0
-        if options.header and position is None:
-            position = top
+    position = _header_position(head, profile, options, expected, spaced)
+    if position is None and options.header:
+        position = top
     if position is None:
         _report_skipped(head[:top], "above the table")
         return None, top
@@ -88,6 +81,18 @@ def _locate(
     if units := head[position + 1 : start]:
         warn(f"Skipped {_describe(units)} below the column names: words where numbers belong.")
     return head[position], start
+
+
+def _header_position(
+    head: list[Row], profile: Profile, options: ReadOptions, expected: Sequence[str], spaced: bool
+) -> int | None:
+    if options.header is False:
+        return None
+    position = find_named_header(head, expected) if expected else None
+    if position is None:
+        position = find_header(head, profile, spaced)
+    # `skip` says where the table starts, which leaves only whether it has a header.
+    return position if position is None or options.skip is None else 0
 
 
 def _report_skipped(rows: Sequence[Row], where: str) -> None:

@@ -2,6 +2,7 @@ import io
 import json
 import sys
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +26,11 @@ class Ended:
     @property
     def table(self):
         assert self.code == 0, self.err
-        return pd.read_csv(
-            io.StringIO(self.out), keep_default_na=False, float_precision="round_trip"
-        )
+        table = pd.read_csv(io.StringIO(self.out), dtype=object, keep_default_na=False)
+        for name in table:
+            with suppress(ValueError):  # pandas' own parser may lose the last bit
+                table[name] = [float(cell) for cell in table[name]]
+        return table
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import evoframe
@@ -42,6 +43,26 @@ def test_ctrl_c_saves_the_model_and_exits_with_130(tmp_path, flags, cue, stop_re
     model = evoframe.load(tmp_path / "model.json")
     assert model.stop_reason_ == stop_reason
     assert model.equation() in out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
+@pytest.mark.parametrize(
+    ("line", "way_out"),
+    [
+        ("wide.csv --method paper --degree 5", "Lower the degree"),
+        ("levels.csv --keep key", "100,000 levels"),
+        ("iris --method paper --population 5000000", "Lower population_size"),
+    ],
+)
+def test_work_that_cannot_fit_under_a_memory_cap_is_refused(tmp_path, line, way_out):
+    np.savetxt(tmp_path / "wide.csv", np.random.default_rng(0).normal(size=(50, 201)))
+    rows = "".join(f"k{row},{row % 2}\n" for row in range(100_000))
+    (tmp_path / "levels.csv").write_text("key,y\n" + rows)
+    capped = "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))\n" + TALKATIVE
+    command = [sys.executable, "-c", capped, "fit", *line.split()]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+    assert ended.returncode == 1
+    assert "GiB" in ended.stderr and way_out in ended.stderr and "Traceback" not in ended.stderr
 
 
 def test_workers_and_a_cluster_give_the_same_result(cli):
