@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe import _text
 from evoframe._evolve import evolve
+from evoframe._rows import check_weights
 from evoframe.core import Progress, Result
 from evoframe.estimators import _target
 from evoframe.estimators._columns import Category, Number
@@ -148,7 +149,7 @@ class EvolvedEstimator(TableInput, ABC):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
         table = training_table(X)
         values = _target.target_values(y, len(table))
-        weights = _target.row_weights(sample_weight, len(table))
+        weights = check_weights(sample_weight, len(table))
         class_weight = getattr(self, "class_weight", None)
         weights = weights * _target.class_factors(class_weight, values, weights)
         if not (kept := weights > 0).all():

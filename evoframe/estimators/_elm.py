@@ -26,10 +26,10 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     ----------
     method : {"adaptive", "paper"}, default="adaptive"
         ``"adaptive"`` judges networks on out-of-sample predictions within the training rows,
-        adapts their gain, ridge and class weights, and averages the best. ``"paper"`` is the
+        and adapts their gain, ridge and class weights. ``"paper"`` is the
         method of Becerra-Alonso, Carbonero-Ruz, Martínez-Estudillo and Martínez-Estudillo.
     n_hidden : int, optional
-        Hidden units in each network. By default it follows the data, or is 20 for the paper's.
+        Hidden units. By default the number follows the data, or is 20 for the paper's method.
     fairness : float, default=1.0
         The weight of S² against C: 0 asks for accuracy alone. Adaptive only.
     class_weight : dict or "balanced", optional
@@ -48,7 +48,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     ----------
     classes_ : ndarray
     n_hidden_ : int
-        Hidden units in the fitted model, over all the networks that it averages.
+        Hidden units in the fitted network.
     front_ : DataFrame
         The trade-offs found, as the search measured them: ``C`` and ``S2``.
     imputed_values_, input_kinds_ : dict
@@ -86,7 +86,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
 
     @property
     def n_hidden_(self) -> int:
-        """Hidden units in the fitted model, over all the networks that it averages."""
+        """Hidden units in the fitted network."""
         check_is_fitted(self)
         return len(self._network.biases)
 

@@ -46,20 +46,6 @@ def target_values(y: Any, n_rows: int) -> np.ndarray:
     return values
 
 
-def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """`sample_weight` as a vector of finite weights, none negative and some positive."""
-    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}: give {n_rows} weights.")
-    if not np.all(np.isfinite(weights) & (weights >= 0)):
-        raise ValueError("sample_weight must hold finite numbers, none of them negative.")
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero. Give some rows a positive weight.")
-    return weights
-
-
 def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
     """What `class_weight` multiplies each row's weight by."""
     if class_weight is None:
@@ -69,14 +55,16 @@ def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.n
         totals = np.bincount(codes, weights)
         return 1 / np.where(totals > 0, totals, 1)[codes]
     labels = pd.Index(classes).tolist()
-    # A fold may lack a rare class, so a spare key is a mistake only if a class lacks a weight.
+    # Keys are compared, not hashed: equal dates of NumPy and pandas may hash differently.
+    given = {labels.index(key): weight for key, weight in class_weight.items() if key in labels}
     spare = [key for key in class_weight if key not in labels]
-    if spare and any(label not in class_weight for label in labels):
+    # A fold may lack a rare class, so a spare key is a mistake only if a class lacks a weight.
+    if spare and len(given) < len(labels):
         raise ValueError(
             f"class_weight names {spare[0]!r}, which is not among the classes in y "
             f"({type(labels[0]).__name__} values). {suggest(spare[0], labels)}"
         )
-    return np.array([class_weight.get(label, 1.0) for label in labels], dtype=float)[codes]
+    return np.array([given.get(code, 1.0) for code in range(len(labels))], dtype=float)[codes]
 
 
 def require_rows(n_rows: int) -> None:

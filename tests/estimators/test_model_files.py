@@ -101,7 +101,7 @@ def test_labels_of_any_type_survive(labels, path):
     loaded = load(path)
     assert_array_equal(loaded.predict(X), np.asarray(y))
     assert loaded.score(X, y) == 1
-    assert loaded.class_weight == model.class_weight
+    assert list(loaded.class_weight.items()) == [(labels[0], 2)]
     assert loaded.classes_.dtype == model.classes_.dtype or labels.dtype.kind == "S"
     assert not hasattr(loaded, "feature_names_in_")
 
