@@ -161,7 +161,7 @@ def _each(parents: Population, context: Context, move: Callable[[Model, Rng], An
 
 def _add(model: Model, rng: Rng) -> tuple[Model, list[Any]]:
     options = model.additions(int(rng.integers(model.n_equations)), rng)[:_CHOICES]
-    added = [options[rng.integers(len(options))][1]] if options else []
+    added = [options[int(rng.integers(len(options)))][1]] if options else []
     return model.changed(add=added), added
 
 

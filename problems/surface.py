@@ -21,8 +21,8 @@ from evoframe.problems.polynomial import FrontRow, Polynomial, Surface, monomial
 from evoframe.problems.surface_scoring import scorer_for
 from evoframe.problems.training import Task, TrainingSet
 
-# The values, a working copy of them, and each term's share of a population of the paper's size.
-_BYTES_PER_VALUE = 2 * 8
+_SPARSE = 0.6  # below this share of terms in use, picking them out pays
+_BYTES_PER_VALUE = 20  # in both precisions, and a working copy
 _BYTES_PER_TERM = 500
 
 
@@ -107,16 +107,17 @@ class ResponseSurfaceProblem(Problem):
         )
         first = "accuracy" if task == "classification" else "r2"
         self.goal = Goal((1, -1), names=(first, "terms"), fold=Equation4(beta, size))
-        self._score = scorer_for(data, lambda rows: monomial_values(rows.T, self.terms))
+        self._score = scorer_for(data, monomial_values(data.X.T, self.terms))
 
     def evaluate(self, genes: Array) -> Array:
         shape = (len(genes), self._data.n_equations, len(self.terms))
         present = (genes[:, self.genome["selectors"]] >= PRESENT).reshape(shape)
-        # Populations soon grow sparse, so most terms are in no individual at all.
-        used = np.flatnonzero(present.any(axis=(0, 1)))
         coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
-        present, coefficients = present.take(used, axis=2), coefficients.take(used, axis=2)
-        n_terms = present.sum(axis=(1, 2))
+        # Populations soon grow sparse, and then most terms are in no individual at all.
+        in_use = np.flatnonzero(present.any(axis=(0, 1)))
+        used = in_use if len(in_use) < _SPARSE * len(self.terms) else slice(None)
+        present, coefficients = present[:, :, used], coefficients[:, :, used]
+        n_terms = present.sum(axis=(1, 2), dtype=np.int32)
         if self._data.classes is None:
             n_terms += genes[:, 0] < PRESENT
         return np.column_stack([self._score(coefficients * present, used), n_terms])

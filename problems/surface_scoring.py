@@ -1,33 +1,29 @@
-"""Accuracy or R² of many polynomials at once, from the values of their terms."""
+"""Accuracy or R² of many polynomials at once, from the values of their terms.
 
-from collections.abc import Callable, Iterator
+A scorer takes coefficients of shape (n, equations, terms in use), and which terms those are.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from evoframe.core.genome import Array
 from evoframe.problems.training import TrainingSet
 
-Expansion = Callable[[Array], Array]  # rows of inputs → (terms, rows)
-Scorer = Callable[[Array, Array], Array]  # coefficients (n, equations, used), used → (n,)
-
-_BLOCK_CELLS = 2**16  # half a megabyte of outputs stays in the cache while it is judged
+_BLOCK_BYTES = 2**18  # this many bytes of outputs stay in the cache while they are judged
 _WORD = 8
 _LONGEST_SUM = 255 * _WORD
+_DOUBT = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
 
 
-def scorer_for(data: TrainingSet, expand: Expansion) -> Scorer:
-    """Choose the quickest scorer that is exact for the data."""
-    if data.classes is not None and data.n_equations == 1 and np.ptp(data.weights) == 0:
-        return _CountedAccuracy(data, expand)
-    return _WeightedScore(data, expand)
+class Scorer:
+    """Any task and any weights, in double precision. `values` has shape (terms, rows)."""
 
-
-class _WeightedScore:
-    def __init__(self, data: TrainingSet, expand: Expansion) -> None:
+    def __init__(self, data: TrainingSet, values: Array) -> None:
         self._data = data
-        self._values = expand(data.X)
+        self._values = values
 
-    def __call__(self, coefficients: Array, used: Array) -> Array:
+    def __call__(self, coefficients: Array, used: Array | slice) -> Array:
         data, total = self._data, np.zeros(len(coefficients))
         for rows, outputs in _outputs(coefficients, self._values[used]):
             if data.classes is None:
@@ -42,41 +38,59 @@ class _WeightedScore:
         return mean if data.classes is not None else np.maximum(1 + mean, 0)
 
 
-class _CountedAccuracy:
-    """Two classes and equal weights: count positive outputs in each class, eight at a time.
+class SignCounter(Scorer):
+    """The same accuracies, sooner, for two classes and equal weights.
 
-    Each class's rows are padded to whole 8-byte words with rows whose output is zero. Adding such
-    words adds their eight flags apiece, for up to 255 words before a byte would overflow.
+    Only an output's sign matters, so rows and coefficients are scaled to length 1, where single
+    precision is off by a known amount. A polynomial with an output that near zero is scored again
+    in double precision.
+
+    Signs are counted eight at a time: adding 8-byte words of flags adds each of their bytes, for
+    up to 255 words before a byte would overflow.
     """
 
-    def __init__(self, data: TrainingSet, expand: Expansion) -> None:
-        classes = [np.flatnonzero(data.y == label) for label in (0, 1)]
-        rows = np.concatenate(
-            [np.pad(own, (0, -len(own) % _WORD), constant_values=-1) for own in classes]
-        )
-        self._values = expand(data.X[rows])
-        self._values[:, rows < 0] = 0
-        self._n_rows, self._n_negative = len(data.y), len(classes[0])
-        border = self._n_negative + -self._n_negative % _WORD
-        starts = np.array(
-            [*range(0, border, _LONGEST_SUM), *range(border, len(rows), _LONGEST_SUM)]
-        )
-        self._starts = starts // _WORD
-        self._signs = np.repeat(np.where(starts < border, -1.0, 1.0), _WORD)
+    def __init__(self, data: TrainingSet, values: Array) -> None:
+        super().__init__(data, values)
+        lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+        n_words = -(-len(data.y) // _WORD)
+        # With the first class's rows negated, an output is positive where it is right.
+        self._signed = np.zeros((len(values), n_words * _WORD), dtype=np.float32)
+        np.divide(values, np.where(data.y, lengths, -lengths), out=self._signed[:, : len(data.y)])
+        self._sums_start = np.arange(0, n_words, _LONGEST_SUM // _WORD)
 
-    def __call__(self, coefficients: Array, used: Array) -> Array:
-        positive = np.empty((len(coefficients), self._values.shape[1]), dtype=bool)
-        for rows, outputs in _outputs(coefficients, self._values[used]):
-            np.greater(outputs[:, 0], 0, out=positive[:, rows])
-        counts = np.add.reduceat(positive.view(np.uint64), self._starts, axis=1).view(np.uint8)
-        return (counts @ self._signs + self._n_negative) / self._n_rows
+    def __call__(self, coefficients: Array, used: Array | slice) -> Array:
+        n_rows, width = len(self._data.y), self._signed.shape[1]
+        single = coefficients.astype(np.float32)
+        single /= np.sqrt(np.einsum("ijk,ijk->i", single, single))[:, None, None] + 1e-12
+        flags = np.empty((2, len(single), width), dtype=bool)
+        values = self._signed[used]
+        step = max(_BLOCK_BYTES // (4 * width), len(values) // 4, 16)
+        for start in range(0, len(single), step):
+            outputs = single[start : start + step, 0] @ values
+            np.greater(outputs, _DOUBT, out=flags[0, start : start + step])
+            np.less(outputs, -_DOUBT, out=flags[1, start : start + step])
+        sums = np.add.reduceat(flags.view(np.uint64), self._sums_start, axis=2).view(np.uint8)
+        right, wrong = sums @ np.ones(sums.shape[2])
+        accuracies = right / n_rows
+        if len(doubtful := np.flatnonzero(right + wrong < n_rows)):
+            chosen = coefficients[doubtful]
+            own = np.flatnonzero(chosen.any(axis=(0, 1)))
+            terms = np.arange(len(self._values))[used][own]
+            accuracies[doubtful] = super().__call__(chosen[:, :, own], terms)
+        return accuracies
+
+
+def scorer_for(data: TrainingSet, values: Array) -> Scorer:
+    """Choose the quickest scorer that suits the data."""
+    countable = data.classes is not None and data.n_equations == 1 and (data.weights == 1).all()
+    return (SignCounter if countable else Scorer)(data, values)
 
 
 def _outputs(coefficients: Array, values: Array) -> Iterator[tuple[slice, Array]]:
     """Yield blocks of rows, with every polynomial's outputs on them."""
     n, n_equations, n_used = coefficients.shape
     flat = coefficients.reshape(n * n_equations, n_used)
-    step = max(_BLOCK_CELLS // len(flat), n_used, 64)
+    step = max(_BLOCK_BYTES // (8 * len(flat)), n_used, 64)
     for start in range(0, values.shape[1], step):
         rows = slice(start, start + step)
         yield rows, (flat @ values[:, rows]).reshape(n, n_equations, -1)

@@ -1,0 +1,133 @@
+from math import comb
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import accuracy_score, r2_score
+
+from evoframe import evolve
+from evoframe.problems import ResponseSurfaceProblem
+
+
+def table(rows=90, inputs=3, classes=2, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, inputs))
+    X[:, -1] = X[:, -1] > 0
+    signal = X[:, 0] * X[:, 1] + X[:, 0] + 0.3 * rng.normal(size=rows)
+    if classes is None:
+        return X, 50 + 7 * signal
+    return X, np.digitize(signal, np.quantile(signal, np.arange(1, classes) / classes))
+
+
+def flat(problem, coefficients):
+    """The DEAP form of an individual with these {monomial: coefficient}."""
+    pairs = [(float(t in coefficients), coefficients.get(t, 0.9)) for t in problem.terms]
+    return [gene for pair in pairs for gene in pair]
+
+
+def fitness_of(problem, genes):
+    individual = problem.toolbox().individual()
+    individual[:] = genes
+    individual.fitness.values = problem.toolbox().evaluate(individual)
+    return individual.fitness
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3, 5])
+def test_one_dual_gene_for_each_monomial(degree):
+    problem = ResponseSurfaceProblem(*table(), degree=degree)
+    individual = problem.toolbox().individual()
+    assert len(set(problem.terms)) == comb(3 + degree, degree) == len(individual) // 2
+    assert individual.selectors.tolist() == individual[0::2]
+    assert individual.coefficients.tolist() == individual[1::2]
+
+
+def test_equation_4_on_a_worked_case():
+    X, y = [[-2.0], [-1.0], [1.0], [2.0]], ["a", "a", "a", "b"]
+    problem = ResponseSurfaceProblem(X, y, beta=0.25)
+    one = fitness_of(problem, flat(problem, {(0,): 1.0}))
+    two = fitness_of(problem, flat(problem, {(): -0.75, (0,): 0.5}))
+    assert (one.values, one.score) == ((0.75, 1), 0.75 * 0.75 + 0.25)
+    assert (two.values, two.score) == ((1.0, 2), 0.75 + 0.25 * 0.5)
+
+
+def test_a_selector_of_one_half_is_present():
+    problem = ResponseSurfaceProblem(*table(inputs=2), degree=1)
+    genes = [0.5, 0.1, np.nextafter(0.5, 0), 0.2, 1.0, 0.3]
+    assert problem.decode(genes).polynomials[0].terms == ((), (1,))
+    assert fitness_of(problem, genes).values[1] == 2
+
+
+def test_no_term_never_outranks_a_term():
+    problem = ResponseSurfaceProblem([[1.0]] * 10, [0] * 9 + [1], degree=1)
+    empty = fitness_of(problem, flat(problem, {}))
+    worst = fitness_of(problem, flat(problem, {(): 1.0, (0,): 1.0}))
+    assert empty.values[0] > worst.values[0]
+    assert empty < worst and worst.dominates(empty) and not empty.dominates(worst)
+
+
+@given(
+    rows=st.sampled_from([9, 64, 2041, 4100]),
+    classes=st.sampled_from([None, 2, 2, 3]),
+    density=st.sampled_from([0.02, 0.1, 0.9]),
+    weighted=st.booleans(),
+    at_bounds=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_batch_fitness_is_what_the_decoded_surface_scores(
+    rows, classes, density, weighted, at_bounds, seed
+):
+    X, y = table(rows, 4, classes, seed)
+    rng = np.random.default_rng(seed)
+    weights = rng.integers(1, 4, rows) if weighted else None
+    task, score = ("classification", accuracy_score) if classes else ("regression", r2_score)
+    problem = ResponseSurfaceProblem(X, y, task=task, sample_weight=weights)
+    shape = (6, problem.genome.size // 2)
+    coefficients = rng.choice([-1.0, 1.0], shape) if at_bounds else rng.uniform(-0.5, 0.5, shape)
+    genes = np.hstack([rng.random(shape) < density, coefficients])
+    surfaces = map(problem.decode, problem.genome.to_lists(genes))
+    expected = [
+        (max(score(y, s.predict(X), sample_weight=weights), 0), s.n_terms) for s in surfaces
+    ]
+    np.testing.assert_allclose(problem.evaluate(genes), expected, atol=1e-12)
+
+
+def test_outputs_too_near_zero_for_single_precision_are_still_right():
+    problem = ResponseSurfaceProblem([[0.3 - 1e-12], [0.3 + 1e-12]], [0, 1], degree=1)
+    assert fitness_of(problem, [1, -0.3, 1, 1.0]).values == (1.0, 2)
+    assert fitness_of(problem, [1, 0.3, 1, -1.0]).values == (0.0, 2)
+
+
+def test_nsga2_trades_accuracy_against_terms():
+    X, y = table(200)
+    problem = ResponseSurfaceProblem(X, y, beta=0.1)
+    result = evolve(problem.toolbox("nsga2"), population_size=60, generations=40, seed=0)
+    front = problem.front(result)
+    assert len(front) > 1 and sum(row.chosen for row in front) == 1
+    assert (np.diff([row.n_terms for row in front]) > 0).all()
+    assert (np.diff([row.error for row in front]) < 0).all()
+    for row in front:
+        assert row.error == pytest.approx(np.mean(row.surface.predict(X) != y))
+
+
+def test_equation_text():
+    problem = ResponseSurfaceProblem(table()[0][:4], ["no", "yes"] * 2)
+    surface = problem.decode(flat(problem, {(): 0.5, (0, 0): -0.25, (0, 2): 1.0}))
+    assert surface.equation("abc") == "yes if 0.5 − 0.25·a^2 + 1·a·c > 0, else no"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"degree": 0}, "degree must be"),
+        ({"beta": 1.5}, "beta must be"),
+        ({"y": np.zeros(90)}, "one class"),
+        ({"X": np.full((90, 2), np.nan)}, "missing or infinite"),
+        ({"y": ["a"] * 90, "task": "regression"}, "finite numbers"),
+        ({"X": np.ones((90, 200)), "degree": 5}, "GiB.*memetic"),
+    ],
+)
+def test_bad_input_is_refused(change, message):
+    X, y = table()
+    with pytest.raises(ValueError, match=message):
+        ResponseSurfaceProblem(**{"X": X, "y": y, **change})
