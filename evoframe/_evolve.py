@@ -141,11 +141,16 @@ def evolve(
     >>> result.best.fitness.values[0] < 1e-6
     True
     """
-    run = Evolution(**locals())
+    arguments, run = dict(locals()), None
     limits = (generations, max_evaluations, time_limit, target, stagnation)
-    if all(limit is None for limit in limits) and not callbacks:
-        raise ValueError(
-            "The run would never stop. Give generations, max_evaluations, time_limit, target or "
-            "stagnation."
-        )
-    return run._run()
+    try:
+        run = Evolution(**arguments)
+        if all(limit is None for limit in limits) and not callbacks:
+            raise ValueError(
+                "The run would never stop. Give generations, max_evaluations, time_limit, target "
+                "or stagnation."
+            )
+        return run._run()
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["result"] = run._interrupted() if run else None
+        raise

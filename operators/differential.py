@@ -113,7 +113,8 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
         Where a gene that left its bounds goes: onto the bound, anywhere between the bounds, or
         halfway from its parent to the bound.
     """
-    genes, genome = context.recombine(population, context.donor(population)), context.genome
+    donors = _rounded_by_lot(context.donor(population), context)
+    genes, genome = context.recombine(population, donors), context.genome
     if repair != "clip":
         rows, places = np.nonzero((genes < genome.low) | (genes > genome.high))
         genes = genes.copy()
@@ -122,6 +123,7 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
         else:
             bound = np.clip(genes[rows, places], genome.low[places], genome.high[places])
             genes[rows, places] = (population.genes[rows, places] + bound) / 2
+            genes = _rounded_by_lot(genes, context)
     return context.offspring(population, genes)
 
 
@@ -130,6 +132,15 @@ def keep_accepted(population: Population, trials: Population, context: Context) 
     """Put each trial in its parent's place if the `accept` rule says so."""
     accepted = context.accept(population, trials)
     return population.replaced(accepted, trials[accepted])
+
+
+def _rounded_by_lot(genes: Array, context: Context) -> Array:
+    """Round integer genes without bias: F = ½ makes halves, and the nearest even would win."""
+    integer = context.genome.integer
+    if not integer.any():
+        return genes
+    below = np.floor(genes)
+    return np.where(integer, below + (context.rng.random(genes.shape) < genes - below), genes)
 
 
 def _others(n: int, count: int, rng: np.random.Generator) -> list[Array]:

@@ -1,4 +1,4 @@
-"""Random changes to single genes."""
+"""Random changes to single genes. The step of an integer gene is rounded away from zero."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def non_uniform(
     sides, draws = context.rng.random((2, len(rows)))
     bound = np.where(sides < 0.5, context.genome.low[genes], context.genome.high[genes])
     step = 1 - draws ** ((1 - context.progress) ** b)
-    mutants[rows, genes] += (bound - mutants[rows, genes]) * step
+    mutants[rows, genes] += _whole((bound - mutants[rows, genes]) * step, genes, context)
     return mutants
 
 
@@ -56,7 +56,7 @@ def polynomial(
     width = np.where(high > low, high - low, 1)
     room = np.clip(np.where(sides < 0.5, values - low, high - values) / width, 0, 1)
     step = 1 - (draws + (1 - draws) * (1 - room) ** (eta + 1)) ** (1 / (eta + 1))
-    mutants[rows, genes] += np.where(sides < 0.5, -step, step) * width
+    mutants[rows, genes] += _whole(np.where(sides < 0.5, -step, step) * width, genes, context)
     return mutants
 
 
@@ -78,7 +78,7 @@ def gaussian(
         As in `non_uniform`.
     """
     mutants, rows, genes = _choose(parents, context, rate)
-    mutants[rows, genes] += context.rng.normal(0, sigma, len(rows))
+    mutants[rows, genes] += _whole(context.rng.normal(0, sigma, len(rows)), genes, context)
     return mutants
 
 
@@ -96,6 +96,11 @@ def bit_flip(parents: Population, context: Context, *, rate: Probability | None 
     ends = np.add(low, high, out=np.ones(len(genes)), where=np.isfinite(low) & np.isfinite(high))
     mutants[rows, genes] = ends - mutants[rows, genes]
     return mutants
+
+
+def _whole(steps: Array, genes: Array, context: Context) -> Array:
+    """Rounded to the nearest, a small step would never move an integer gene."""
+    return np.where(context.genome.integer[genes], np.copysign(np.ceil(abs(steps)), steps), steps)
 
 
 def _choose(

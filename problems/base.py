@@ -25,8 +25,8 @@ class Problem:
         Whether `evaluate` takes many rows of genes at once, as by default, or a single row.
         Single rows can be spread over workers.
     deterministic : bool
-        A promise that `evaluate` never draws from `random` or `numpy.random`. It saves seeding
-        them, and lets runs in different threads evaluate at the same time.
+        A promise that `evaluate` never draws from `random` or `numpy.random`. If vectorised,
+        it is then called without seeding them, and in several threads' runs at the same time.
     strategy : str, optional
         The default of `toolbox`. Without one it is "de", or "nsga2" where there is no order.
     population_size, generations : int
@@ -82,7 +82,9 @@ class Problem:
         if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
             self.recipe(toolbox, strategy)
             return toolbox
-        usual = vars(self.toolbox("de")) | vars(self.toolbox("ga"))
+        usual = vars(self.toolbox("de")) | vars(
+            self.toolbox("ga" if self.goal.ordered else "nsga2")
+        )
         if toolbox.individual is sampler:
             toolbox.individual = usual["individual"]
         for slot in slots_read(toolbox)[0]:

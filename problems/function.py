@@ -50,6 +50,7 @@ class FunctionProblem(Problem):
         if not callable(f):
             raise TypeError(f"f must be a function of a vector; got {type(f).__name__}.")
         check_value("n_objectives", n_objectives, Count)
+        check_value("vectorized", vectorized, bool)
         self.f = f
         self.genome = Genome.box(bounds, integer=integer)
         self.goal = Goal([-1] * n_objectives)

@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from deap import tools
+
 from evoframe._messages import suggest, warn
 from evoframe.core.bridge import ARGUMENTS
 from evoframe.core.context import Context
 from evoframe.core.kinds import Survival, Variation, check_needs
-from evoframe.core.operator import Operator, Registration
+from evoframe.core.operator import Operator, Registration, passes_everything_on
 
 STEPS = ("vary", "survive")
 _ARGUMENTS = {
@@ -55,8 +57,10 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, population
     """Refuse a part whose arguments, or needs, don't suit its slot and the problem."""
     registration = Registration.of(part)
     function, operator = registration.function, registration.innermost
-    if function is not operator and not _passes_everything_on(function):
+    if function is not operator and not passes_everything_on(function):
         operator = function
+    if registration.args and (isinstance(operator, Operator) or operator in vars(tools).values()):
+        raise TypeError(f"Give the parameters of {registration.name} by keyword, as name=value.")
     if not isinstance(operator, Operator):
         _check_signature(slot, operator, registration)
         return
@@ -66,8 +70,6 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, population
         and (operator.slot, slot) != ("mate", "recombine")
     ):
         raise TypeError(f"{operator.__name__} belongs in the slot `{operator.slot}`, not `{slot}`.")
-    if registration.args:
-        raise TypeError(f"Give the parameters of {operator.__name__} by keyword, as name=value.")
     check_needs(
         operator, context.adapted(registration.options), operator.settings(registration.options)
     )
@@ -76,12 +78,6 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, population
             f"A population of {population_size} is too small for {operator.__name__}. "
             f"Set population_size to at least {operator.min_population}."
         )
-
-
-def _passes_everything_on(wrapper: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(wrapper, follow_wrapped=False).parameters.values()
-    open_ended = any(one.kind is one.VAR_KEYWORD for one in parameters)
-    return open_ended and not any(one.kind is one.KEYWORD_ONLY for one in parameters)
 
 
 def _check_signature(slot: str, function: Callable[..., Any], registration: Registration) -> None:
@@ -94,9 +90,11 @@ def _check_signature(slot: str, function: Callable[..., Any], registration: Regi
     parameters, arguments = signature.parameters, _ARGUMENTS[slot]
     call = f"`{slot}` calls {registration.name}({', '.join(arguments)})"
     if not any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
-        for name in registration.options.keys() - parameters.keys():
+        for name in sorted(registration.options.keys() - parameters.keys()):
             own = list(parameters)[len(registration.args) + len(arguments) :]
             raise TypeError(f"{call}, which has no parameter {name!r}. {suggest(name, own)}")
+    if function is not registration.function:
+        return  # the decorator may supply what seems to be missing
     try:
         signature.bind(*registration.args, *arguments, **registration.options)
     except TypeError as error:

@@ -1,6 +1,5 @@
 """Per-individual DEAP functions, applied to whole populations."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evoframe.core.genome import Array
-from evoframe.core.operator import Registration
+from evoframe.core.operator import Registration, enclosed
 from evoframe.core.population import Population
 from evoframe.core.ranking import crowding_distances, pareto_ranks
 from evoframe.core.species import Species
@@ -23,10 +22,11 @@ def select(part: Part, species: Species, population: Population, k: int) -> Arra
         individual._row = row  # an attribute, so that it survives a selection that clones
         individual.fitness.crowding_dist = crowding[row]  # selTournamentDCD expects it
     try:
-        return np.array([chosen._row for chosen in part(individuals, k)], dtype=np.intp)
+        rows = np.array([chosen._row for chosen in part(individuals, k)], dtype=np.intp)
     except (AttributeError, TypeError) as error:
         error.add_note("A selection takes (individuals, k) and returns k of those individuals.")
         raise
+    return rows[:k] if _is_stock(part) else rows  # selTournamentDCD chooses in fours
 
 
 def mate(part: Part, species: Species, first: Population, second: Population) -> list[Array]:
@@ -75,16 +75,16 @@ ARGUMENTS = {
 
 def _individuals(part: Part, species: Species, population: Population) -> list[Any]:
     kind = species.individual_class
-    if kind and issubclass(kind, np.ndarray) and _is_stock(Registration.of(part).innermost):
+    if kind and issubclass(kind, np.ndarray) and _is_stock(part):
         # DEAP's crossovers swap slices, which on an ndarray are views: one child stays unchanged.
         species = replace(species, individual_class=None)
     return species.individuals(population, nan_as_worst=True)
 
 
-def _is_stock(function: Part) -> bool:
-    """Whether it is DEAP's own, or a decorator's closure around one of DEAP's."""
-    inner = inspect.getclosurevars(function).nonlocals if inspect.isfunction(function) else {}
-    modules = (getattr(one, "__module__", None) or "" for one in (function, *inner.values()))
+def _is_stock(part: Part) -> bool:
+    """Whether it is DEAP's own, or a closure around one of DEAP's."""
+    function = Registration.of(part).innermost
+    modules = (getattr(one, "__module__", None) or "" for one in (function, *enclosed(function)))
     return any(module.startswith("deap.tools") for module in modules)
 
 

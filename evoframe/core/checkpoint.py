@@ -1,5 +1,7 @@
 """A run's state in one file: a NumPy archive with a JSON header, and no pickle."""
 
+import hashlib
+import io
 import json
 import time
 import zipfile
@@ -20,15 +22,17 @@ from evoframe.core.state import State
 FORMAT = "evoframe-checkpoint"
 VERSION = 1
 
-_COUNTERS = ("generation", "n_evaluations", "improved_at", "evaluated_at")
+_COUNTERS = ("generation", "n_evaluations", "improved_at", "evaluated_at", "best_number")
 _POPULATIONS = ("population", "best", "witnesses")
 _FIELDS = ("genes", "objectives", "score")
+_SEAL_LENGTH = 64
 
 
 class Stored(NamedTuple):
     state: State
     log: list[dict[str, Any]]
     seed: int
+    told: bool  # the fitness came through `tell`
     settings: dict[str, Any]
 
 
@@ -48,7 +52,7 @@ class Checkpoint:
     def due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._interval
 
-    def save(self, state: State, log: list[dict[str, Any]], seed: int) -> None:
+    def save(self, state: State, log: list[dict[str, Any]], seed: int, told: bool) -> None:
         """Replace the file, unless it holds this state already."""
         if state is self._saved:
             return
@@ -57,6 +61,7 @@ class Checkpoint:
             "version": VERSION,
             "settings": self._settings,
             "seed": seed,
+            "told": told,
             **{name: getattr(state, name) for name in _COUNTERS},
             "rng": state.rng_state,
             "log": log,
@@ -66,24 +71,17 @@ class Checkpoint:
             population = getattr(state, name)
             arrays |= {f"{name}/{field}": getattr(population, field) for field in _FIELDS}
             arrays |= {f"{name}/columns/{key}": array for key, array in population.columns.items()}
-        header["n_arrays"] = len(arrays) + 1
         arrays["header"] = np.frombuffer(json.dumps(header, default=_listed).encode(), np.uint8)
         with replacing(self.path) as file:
-            np.savez(file, **arrays)
+            file.write(_sealed(arrays))
         self._saved, self._saved_at = state, time.monotonic()
 
-    def load(self, first: Population) -> Stored | None:
-        """Read the file if there is one, refusing it unless it suits a run that began so."""
+    def load(self) -> Stored | None:
+        """Read the file if there is one, refusing it unless it has this run's settings."""
         if not self.path.exists():
             return None
         stored = read(self.path)
         self._compare(stored.settings)
-        for name in _POPULATIONS:
-            population = getattr(stored.state, name)
-            if any(
-                getattr(population, f).shape[1:] != getattr(first, f).shape[1:] for f in _FIELDS
-            ):
-                raise _refusal(self.path, "is damaged: its arrays don't fit its settings")
         self._saved = stored.state
         return stored
 
@@ -116,20 +114,36 @@ def read(path: Path) -> Stored:
             arrays = _read_archive(file, path.stat().st_size)
             header = json.loads(arrays["header"].tobytes())
             version = header["version"] if header["format"] == FORMAT else 0
-            if version == VERSION:
-                return _stored(header, arrays)
             if not version > VERSION:
-                raise ValueError(f"unknown version {version}")
+                content = path.read_bytes()
+                if version != VERSION or content[-_SEAL_LENGTH:] != _seal(content):
+                    raise ValueError("its version is unknown, or its checksum is wrong")
+                return _stored(header, arrays)
         # Damage shows up as almost any exception in zipfile, NumPy or json.
         except Exception as error:
             raise _refusal(path, "is damaged, or is not an evoframe checkpoint") from error
     raise _refusal(path, f"has format {version}, from a newer evoframe. Upgrade to resume it")
 
 
+def _sealed(arrays: dict[str, Any]) -> memoryview:
+    """Make an archive whose comment, at its very end, is the checksum of all before it."""
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.comment = bytes(_SEAL_LENGTH)
+    content = buffer.getbuffer()
+    content[-_SEAL_LENGTH:] = _seal(content)
+    return content
+
+
+def _seal(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content[:-_SEAL_LENGTH]).hexdigest().encode()
+
+
 def _read_archive(file: Any, size: int) -> dict[str, Array]:
     with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > size or archive.testzip():
-            raise ValueError("a member is compressed or fails its checksum")
+        if sum(member.file_size for member in archive.infolist()) > size:
+            raise ValueError("a member is compressed")
         return {
             name.removesuffix(".npy"): np.lib.format.read_array(
                 archive.open(name), allow_pickle=False
@@ -151,9 +165,7 @@ def _stored(header: dict[str, Any], arrays: Mapping[str, Array]) -> Stored:
     parts: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
     parts |= {name: population(name) for name in _POPULATIONS}
     state = State(**parts, memory=under("memory/"), rng_state=rng.bit_generator.state)
-    if len(header["log"]) != state.generation + 1 or len(arrays) != header["n_arrays"]:
-        raise ValueError("a part is missing")
-    return Stored(state, header["log"], int(header["seed"]), dict(header["settings"]))
+    return Stored(state, header["log"], header["seed"], header["told"], header["settings"])
 
 
 def _listed(value: Any) -> Any:

@@ -59,6 +59,8 @@ class Context:
 
     def select(self, population: Population, k: int, *, slot: str = "select") -> Array:
         """Return the row numbers of `k` chosen individuals."""
+        if not k:
+            return np.empty(0, dtype=np.intp)
         rows = np.asarray(self._call("select", slot, population, k)[0])
         if rows.shape != (k,) or rows.dtype.kind not in "iu":
             raise ValueError(
@@ -102,8 +104,13 @@ class Context:
         return (accepted & (trials.score > -np.inf)) | (parents.score == -np.inf)
 
     def offspring(self, parents: Population, genes: Array) -> Population:
-        """Repair new genes, one row a parent. A row that equals its parent keeps its fitness."""
+        """Repair new genes, one row a parent. A row that equals its parent keeps its fitness.
+
+        A gene that is NaN, or infinite for want of a bound, gets the parent's value back.
+        """
         genes = self.genome.repair(_shaped_like(parents, genes))
+        if not (finite := np.isfinite(genes)).all():
+            genes = np.where(finite, genes, parents.genes)
         changed = (genes != parents.genes).any(axis=1)
         objectives = patched(parents.objectives, changed, np.nan)
         return Population(

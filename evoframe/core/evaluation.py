@@ -1,11 +1,13 @@
 """Fitness for many individuals: in one batch, or one at a time on any number of workers."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from evoframe._messages import warn
 from evoframe.core.genome import Array
 from evoframe.core.operator import Registration
 from evoframe.core.parallel import spread, worker_count
@@ -72,7 +74,7 @@ def evaluate(
         subjects = species.individuals(Population.unevaluated(genes, len(species.goal.weights)))
     tasks = list(enumerate(subjects, first_seed))
     with borrowed_globals():
-        if own_map or n_jobs is None:
+        if own_map or (n_jobs is None and not _workers_configured()):
             results = list(mapper(partial(_seeded, function), tasks))
         else:
             done = spread(_seeded_chunk, _chunks(tasks, n_jobs), shared=function, n_jobs=n_jobs)
@@ -126,7 +128,11 @@ def _split(result: Any) -> tuple[Any, Mapping[str, Any]]:
 
 
 def _with_columns(function: Callable[..., Any], individual: Any) -> tuple[Any, Mapping[str, float]]:
-    return function(individual), getattr(individual, "columns", {})
+    genes = list(individual)
+    values = function(individual)
+    if list(individual) != genes:
+        warn("`evaluate` changes its individual, and the change is lost. Repair in the operators.")
+    return values, getattr(individual, "columns", {})
 
 
 def _seeded(function: Callable[..., Any], task: tuple[int, Any]) -> Any:
@@ -140,6 +146,11 @@ def _seeded_chunk(function: Callable[..., Any], tasks: Sequence[tuple[int, Any]]
     return [_seeded(function, task) for task in tasks]
 
 
-def _chunks(tasks: list[Any], n_jobs: int) -> list[list[Any]]:
+def _workers_configured() -> bool:
+    """Whether ``joblib.parallel_config`` asks for workers; nobody can have, without joblib."""
+    return "joblib" in sys.modules and worker_count(None) > 1
+
+
+def _chunks(tasks: list[Any], n_jobs: int | None) -> list[list[Any]]:
     count = min(len(tasks), _CHUNKS_PER_WORKER * worker_count(n_jobs))
     return [tasks[len(tasks) * i // count : len(tasks) * (i + 1) // count] for i in range(count)]

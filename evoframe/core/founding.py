@@ -1,9 +1,11 @@
 """The first population of a run."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from deap import tools
 
 from evoframe._limits import require_memory
 from evoframe._messages import warn
@@ -35,7 +37,7 @@ def found(
     if not hasattr(toolbox, slot) or Registration.of(toolbox.population)[0] is repeat_individual:
         slot = "individual"
     if not hasattr(toolbox, slot):
-        require_slots(toolbox, ["population"])
+        require_slots(toolbox, ["population", "individual"])
     problem = getattr(toolbox, "problem", None)
     function, _, options = Registration.of(getattr(toolbox, slot))
     if problem is None:
@@ -52,6 +54,8 @@ def found(
     if np.shape(genes) != (size, context.genome.size):
         raise ValueError(f"`{slot}` must give {size} rows of {context.genome.size} genes.")
     genes = context.genome.repair(genes)
+    if not np.isfinite(genes).all():
+        raise ValueError(f"`{slot}` gave genes that are NaN or infinite. Draw finite numbers.")
     if initial is not None:
         seeds = _read_initial(initial, context, size)
         genes[: len(seeds)] = seeds
@@ -69,19 +73,22 @@ def _from_classic(
     species.check_rebuildable(individuals)
     context = Context(species, rng, toolbox=toolbox)
     # Bounds given to one of our operators hold for the whole run.
-    for part in vars(toolbox).values():
-        function, _, options = Registration.of(part)
-        if isinstance(function, Operator) and "bounds" in options:
-            context = context.adapted({"bounds": options["bounds"]})
+    for part in map(Registration.of, vars(toolbox).values()):
+        if "bounds" in part.options and isinstance(part.innermost, Operator):
+            context = context.adapted({"bounds": part.options["bounds"]})
     return context, species.genome.to_array(individuals)
 
 
 def _make(toolbox: Any, slot: str, size: int) -> list[Any]:
-    made = list(
-        toolbox.population(n=size) if slot == "population" else repeat_individual(toolbox, size)
-    )
+    if slot == "individual":
+        return repeat_individual(toolbox, size)
+    function, args, options = Registration.of(toolbox.population)
+    if function is tools.initRepeat and len(args) > 2:
+        raise TypeError("Register `population` without its size, and give that as population_size.")
+    by_name = "n" in options or "n" in inspect.signature(function).parameters
+    made = list(toolbox.population(n=size) if by_name else toolbox.population(size))
     if len(made) != size:
-        raise ValueError(f"`population` was called with n={size} and made {len(made)} individuals.")
+        raise ValueError(f"`population` was asked for {size} and made {len(made)} individuals.")
     return made
 
 

@@ -14,6 +14,8 @@ from evoframe.core.parameters import Count, check_value
 
 Array = NDArray[Any]
 
+_LARGEST_EXACT_INTEGER = 2**53
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -79,6 +81,7 @@ class Genome:
                 "hold no value. Give each as (low, high) with low ≤ high."
             )
         self._whole = np.flatnonzero(self.integer)
+        self.check_exact(np.array([self.low, self.high]))
 
     @classmethod
     def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> Genome:
@@ -96,8 +99,9 @@ class Genome:
 
     @property
     def bounded(self) -> bool:
-        """Whether every gene has two finite bounds."""
-        return bool(np.isfinite(self.low).all() and np.isfinite(self.high).all())
+        """Whether every gene has two bounds, a finite distance apart."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return bool(np.isfinite(self.high - self.low).all())
 
     def __getitem__(self, name: str) -> slice:
         if name not in self._slices:
@@ -109,6 +113,12 @@ class Genome:
 
     def __repr__(self) -> str:
         return f"Genome({', '.join(f'{block.name}[{block.size}]' for block in self.blocks)})"
+
+    def check_exact(self, genes: Array) -> None:
+        """Refuse integers too large for the floats in which genes are kept."""
+        sizes = np.abs(genes[:, self._whole])
+        if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
+            raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
 
     def repair(self, genes: Array) -> Array:
         """Return a copy of `genes`, clipped to the bounds and with integers rounded."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoframe.core.context import Context
 from evoframe.core.genome import Array
-from evoframe.core.operator import Operator
+from evoframe.core.operator import CONTEXT_OPTIONS, Operator
 from evoframe.core.population import Population
 
 
@@ -79,9 +79,9 @@ class Crossover(Operator):
 
     def __call__(self, first: Any, second: Any, **options: Any) -> tuple[Any, Any]:
         context = Context.around([first, second], options)
-        children = _apply(self, context, options, *_rows(context, first, second))
-        one, other = (context.genome.repair(child) for child in children)
-        return _overwrite(first, one, context), _overwrite(second, other, context)
+        parents = _rows(context, first, second)
+        one, other = map(context.offspring, parents, _apply(self, context, options, *parents))
+        return _overwrite(first, one.genes, context), _overwrite(second, other.genes, context)
 
 
 class Mutation(Operator):
@@ -92,8 +92,9 @@ class Mutation(Operator):
 
     def __call__(self, individual: Any, **options: Any) -> tuple[Any]:
         context = Context.around([individual], options)
-        genes = _apply(self, context, options, *_rows(context, individual))
-        return (_overwrite(individual, context.genome.repair(genes), context),)
+        (parent,) = _rows(context, individual)
+        mutant = context.offspring(parent, _apply(self, context, options, parent))
+        return (_overwrite(individual, mutant.genes, context),)
 
 
 class Donor(Operator):
@@ -144,7 +145,9 @@ class _Step(Operator):
     """A step of the loop. It has no per-individual form: it is called as its kernel is."""
 
     def __call__(self, *inputs: Any, **options: Any) -> Population:
-        return self.kernel(*inputs, **options)
+        *populations, context = inputs
+        own = {name: value for name, value in options.items() if name not in CONTEXT_OPTIONS}
+        return self.kernel(*populations, context.adapted(options), **own)
 
 
 class Variation(_Step):

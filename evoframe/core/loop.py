@@ -12,6 +12,7 @@ from deap.tools import Logbook
 
 from evoframe._files import PathLike
 from evoframe._messages import warn
+from evoframe.core import steps
 from evoframe.core.audit import check_toolbox, require_slots
 from evoframe.core.budget import Budget
 from evoframe.core.checkpoint import Checkpoint, Stored
@@ -24,9 +25,9 @@ from evoframe.core.population import Population, patched
 from evoframe.core.randomness import generator
 from evoframe.core.settings import describe_run
 from evoframe.core.state import Result, State, as_logbook, log_entry
+from evoframe.core.witnesses import N_WITNESSES, recognises
 
 Callback = Callable[[Any], bool | None]
-_WITNESSES = 3
 
 
 class Loop:
@@ -61,15 +62,15 @@ class Loop:
 
         self._state: State | None = None
         self._asked: tuple[Context, Population] | None = (self._context, first)
-        self._warned_of_nan = False
+        self._warned_of_nan = self._told = False
         self._checkpoint = None
         self.logbook: Logbook = as_logbook([])
         self.stop_reason: str | None = None
         if checkpoint is not None:
             settings = describe_run(self._context, budget, population_size, seed, initial)
             self._checkpoint = Checkpoint(checkpoint, checkpoint_interval, settings)
-            if stored := self._checkpoint.load(first):
-                self._resume(stored, self._checkpoint)
+            if stored := self._checkpoint.load():
+                self._resume(stored)
 
     @property
     def generation(self) -> int:
@@ -102,22 +103,26 @@ class Loop:
             raise RuntimeError("Call ask() before each tell().")
         context, offspring = self._asked
         count = int(np.isnan(offspring.score).sum())
+        self._told = True
         self._tell(Measured(as_objectives(fitnesses, count, len(context.goal.weights)), {}))
 
     def _run(self) -> Result:
         require_slots(self._context.toolbox, ["evaluate"])
+        if self._told:
+            self._check_problem()
+            self._told = False
         try:
             while self.stop_reason is None:
                 offspring = self._ask()[1]
                 done = self._state.n_evaluations if self._state else 0
                 self._tell(self._evaluate(offspring.genes[np.isnan(offspring.score)], done))
-        except KeyboardInterrupt as interrupt:
-            self.stop_reason = "interrupt"
-            vars(interrupt)["result"] = self.result() if self._state else None
-            raise
         finally:
             self._save()
         return self.result()
+
+    def _interrupted(self) -> Result | None:
+        self.stop_reason = "interrupt"
+        return self.result() if self._state else None
 
     def _ask(self) -> tuple[Context, Population]:
         if self.stop_reason is not None:
@@ -128,7 +133,7 @@ class Loop:
             self._context.rng.bit_generator.state = state.rng_state
             memory = {name: array.copy() for name, array in state.memory.items()}
             context = replace(self._context, progress=self.progress, memory=memory)
-            offspring = _stepped("vary", context, state.population)
+            offspring = steps.vary(state.population, context)
             self._asked = context, self._affordable(offspring, state)
         return self._asked
 
@@ -153,8 +158,9 @@ class Loop:
     def _tell(self, measured: Measured) -> None:
         assert self._asked is not None
         context, offspring = self._asked
+        fresh = np.isnan(offspring.score)
         offspring = self._scored(offspring, measured)
-        state = _next_state(self._state, offspring, len(measured.objectives), context)
+        state = _next_state(self._state, offspring, fresh, context)
         # The log may run one entry ahead of the state, so that no entry can go missing.
         self.logbook.append(log_entry(state, context.goal, len(measured.objectives)))
         self.logbook.header = self.logbook.header or list(self.logbook[0])
@@ -184,75 +190,70 @@ class Loop:
 
     def _save(self) -> None:
         if self._checkpoint and (state := self._state):
-            self._checkpoint.save(state, self.logbook[: state.generation + 1], self._seed)
+            log = self.logbook[: state.generation + 1]
+            self._checkpoint.save(state, log, self._seed, self._told)
 
-    def _resume(self, stored: Stored, checkpoint: Checkpoint) -> None:
-        state, self._seed = stored.state, stored.seed
-        if hasattr(self._context.toolbox, "evaluate"):
-            # The witnesses get the noise they had; the best can only be compared without noise.
-            verdicts = (
-                self._agrees(state.witnesses, 0),
-                self._agrees(state.best, state.n_evaluations),
-            )
-            if False in verdicts:
-                raise checkpoint.refuse_other_problem()
-            if verdicts[0] is None:
-                warn(
-                    f"The fitness is not repeatable, so {checkpoint.path} is resumed on trust that "
-                    "it belongs to this problem."
-                )
-        self._state, self._asked, self.logbook = state, None, as_logbook(stored.log)
-        self._check_limits(state)
+    def _resume(self, stored: Stored) -> None:
+        self._state, self._seed, self._told = stored.state, stored.seed, stored.told
+        self._asked, self.logbook = None, as_logbook(stored.log)
+        # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
+        if not self._told and hasattr(self._context.toolbox, "evaluate"):
+            self._check_problem()
+        self._check_limits(stored.state)
 
-    def _agrees(self, stored: Population, retry_as: int) -> bool | None:
-        """Whether stored individuals still get their fitness; None if it varies by itself."""
-
-        def measure(number: int) -> Array:
-            objectives = self._evaluate(stored.genes, number).objectives
-            return np.column_stack([objectives, self._context.goal.score(objectives)])
-
-        def close(one: Array, other: Array) -> bool:
-            # A matrix product's last bits depend on the batch that it was part of.
-            return np.allclose(one, other, rtol=1e-9, atol=0, equal_nan=True)
-
-        now = measure(0)
-        if close(now, np.column_stack([stored.objectives, stored.score])):
-            return True
-        return False if close(now, measure(retry_as)) else None
-
-
-def _stepped(step: str, context: Context, *populations: Population) -> Population:
-    result = getattr(context.toolbox, step)(*populations, context)
-    if not isinstance(result, Population) or not len(result):
-        raise TypeError(
-            f"`{step}` must return a Population with at least one individual. New genes become "
-            "one through context.offspring(parents, genes)."
+    def _check_problem(self) -> None:
+        assert self._state is not None and self._checkpoint is not None
+        verdict = recognises(
+            self._state,
+            lambda genes, number: self._evaluate(genes, number).objectives,
+            self._context.goal,
+            batched=getattr(self._context.problem, "vectorized", False),
         )
-    return result
+        if verdict is None:
+            warn(
+                f"The fitness is not repeatable, so {self._checkpoint.path} is resumed on trust "
+                "that it belongs to this problem."
+            )
+        elif not verdict:
+            raise self._checkpoint.refuse_other_problem()
 
 
 def _next_state(
-    before: State | None, offspring: Population, nevals: int, context: Context
+    before: State | None, offspring: Population, fresh: Array, context: Context
 ) -> State:
-    leader = offspring[np.argmax(offspring.score, keepdims=True)]
+    row = np.array([_best_row(offspring)])
+    leader, nevals, place = offspring[row], int(fresh.sum()), int(fresh[: row[0]].sum())
     if before is None:
-        witnesses = offspring[np.arange(min(_WITNESSES, len(offspring)))]
-        rng_state = context.rng.bit_generator.state
-        return State(0, nevals, 0, 0, offspring, leader, witnesses, _stored(context), rng_state)
+        witnesses = offspring[np.arange(min(N_WITNESSES, len(offspring)))]
+        memory, rng_state = _stored(context), context.rng.bit_generator.state
+        return State(0, nevals, 0, 0, place, offspring, leader, witnesses, memory, rng_state)
     generation = before.generation + 1
-    improved = leader.score[0] > before.best.score[0]
-    population = _stepped("survive", context, before.population, offspring)
+    improved = leader.score[0] > before.best.score[0] or (
+        before.best.score[0] == -np.inf and _failed(before.best)[0] and not _failed(leader)[0]
+    )
+    population = steps.survive(before.population, offspring, context)
     return State(
         generation=generation,
         n_evaluations=before.n_evaluations + nevals,
         improved_at=generation if improved else before.improved_at,
         evaluated_at=generation if nevals else before.evaluated_at,
+        best_number=before.n_evaluations + place if improved else before.best_number,
         population=population,
         best=leader if improved else before.best,
         witnesses=before.witnesses,
         memory=_stored(context),
         rng_state=context.rng.bit_generator.state,
     )
+
+
+def _best_row(population: Population) -> int:
+    """A NaN has the score of an infinite cost, and must still yield to one."""
+    row = population.score.argmax()
+    return int(row if population.score[row] > -np.inf else _failed(population).argmin())
+
+
+def _failed(population: Population) -> Array:
+    return np.isnan(population.objectives).any(axis=1)
 
 
 def _stored(context: Context) -> dict[str, Array]:

@@ -16,7 +16,8 @@ def pareto_ranks(population: Population, goal: Goal) -> Array:
     if costs.shape[1] == 1:
         ranks[usable] = np.unique(costs[:, 0], return_inverse=True)[1]
     elif len(costs):
-        ranks[usable] = moocore.pareto_rank(np.nan_to_num(costs))
+        numbers = moocore.pareto_rank(np.nan_to_num(costs))
+        ranks[usable] = numbers - numbers.min()  # moocore has counted from both 0 and 1
     return ranks
 
 

@@ -21,7 +21,7 @@ def describe_run(
 ) -> dict[str, Any]:
     """Gather all that decides a run's course, but for the fitness, which is tried instead."""
     genome, toolbox = context.genome, context.toolbox
-    slots = [*STEPS, *slots_read(toolbox)[0], *ARGUMENTS]
+    slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *ARGUMENTS]
     settings = {
         "population_size": population_size,
         "seed": seed,
@@ -37,8 +37,10 @@ def describe_run(
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, Real | str):
+    if value is None or isinstance(value, int | str):
         return value
+    if isinstance(value, Real):
+        return int(float(value)) if float(value).is_integer() else str(float(value))
     if isinstance(value, np.ndarray) and value.dtype != object:
         return f"{value.shape} {hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
     if isinstance(value, list | tuple):
@@ -50,9 +52,8 @@ def _plain(value: Any) -> Any:
     return type(value).__name__
 
 
-def _plain_part(registration: Registration) -> dict[str, Any]:
+def _plain_part(registration: Registration) -> str:
     function, args, options = registration
-    part = {"name": registration.name, "decorated": function is not registration.innermost}
     if isinstance(function, Operator):
         # Only what differs from the default, so that an operator may gain parameters.
         defaults = {name: _plain(one.default) for name, one in function.parameters.items()}
@@ -61,4 +62,7 @@ def _plain_part(registration: Registration) -> dict[str, Any]:
             for name, value in options.items()
             if name in CONTEXT_OPTIONS or _plain(value) != defaults[name]
         }
-    return part | {"args": _plain(args), "options": _plain(options)}
+    shown = [str(_plain(value)) for value in args]
+    shown += [f"{name}={_plain(options[name])}" for name in sorted(options)]
+    prefix = "" if function is registration.innermost else "decorated "
+    return f"{prefix}{registration.name}({', '.join(shown)})"

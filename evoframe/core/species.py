@@ -15,8 +15,6 @@ from evoframe.core.goal import Goal
 from evoframe.core.individual import Fitness, Individual
 from evoframe.core.population import Population
 
-_LARGEST_EXACT_INTEGER = 2**53
-
 
 @dataclass(frozen=True)
 class Species:
@@ -25,7 +23,7 @@ class Species:
     genome: Genome
     goal: Goal
     individual_class: type | None = None
-    boolean: bool = False
+    booleans: tuple[int, ...] = ()  # the genes that are True or False
 
     @classmethod
     def of(cls, individuals: Sequence[Any]) -> Species:
@@ -34,13 +32,16 @@ class Species:
         if isinstance(first, Individual):
             return cls(first.genome, first.fitness.goal)
         types = _gene_types(individuals)
-        boolean = all(issubclass(kind, bool | np.bool_) for kinds in types for kind in kinds)
-        integer = [all(issubclass(kind, Integral | np.bool_) for kind in kinds) for kinds in types]
-        bounds = (0, 1) if boolean else (-np.inf, np.inf)
-        genome = Genome(Block("x", len(first), *bounds, integer=integer))
+        boolean, integer = (
+            [all(issubclass(kind, (wanted, np.bool_)) for kind in kinds) for kinds in types]
+            for wanted in (bool, Integral)
+        )
+        low, high = np.where(boolean, 0, -np.inf), np.where(boolean, 1, np.inf)
+        genome = Genome(Block("x", len(first), low, high, integer=integer))
+        booleans = tuple(np.flatnonzero(boolean).tolist())
         if not hasattr(first, "fitness"):
-            return cls(genome, Goal(), boolean=boolean)
-        return cls(genome, Goal(first.fitness.weights), type(first), boolean)
+            return cls(genome, Goal(), booleans=booleans)
+        return cls(genome, Goal(first.fitness.weights), type(first), booleans)
 
     def check_rebuildable(self, individuals: Sequence[Any]) -> None:
         """Refuse individuals that would lose something on their way through arrays."""
@@ -57,9 +58,12 @@ class Species:
                 f"Genomes are fixed-length and numeric, but the individuals also carry {extra}, "
                 "which would be lost. Put those values among the genes."
             )
-        genes = self.genome.to_array(individuals)
-        if (np.abs(genes[:, self.genome.integer]) > _LARGEST_EXACT_INTEGER).any():
-            raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
+        if "constraint_violation" in vars(first.fitness):
+            raise TypeError(
+                "A ConstrainedFitness would lose its violations here. Use base.Fitness, and "
+                "decorate `evaluate` with tools.DeltaPenalty."
+            )
+        self.genome.check_exact(self.genome.to_array(individuals))
         try:
             self.individual_class(list(first)).fitness  # noqa: B018
         except (TypeError, AttributeError) as error:
@@ -70,15 +74,19 @@ class Species:
 
     def lists(self, genes: Array) -> list[list[Any]]:
         """Turn rows of genes into lists of the types that the individuals had."""
-        return (genes > 0).tolist() if self.boolean else self.genome.to_lists(genes)
+        if len(self.booleans) == self.genome.size:
+            return (genes > 0).tolist()
+        rows = self.genome.to_lists(genes)
+        for gene in self.booleans:
+            for row in rows:
+                row[gene] = row[gene] > 0
+        return rows
 
     def individuals(self, population: Population, *, nan_as_worst: bool = False) -> list[Any]:
         """Make a DEAP individual of each row."""
         objectives = population.objectives
         if nan_as_worst:
-            # DEAP compares NaN as neither better nor worse, so selection might keep it.
-            failed = np.isnan(objectives).any(axis=1, keepdims=True)
-            objectives = np.where(failed, -np.inf * self.goal.signs, objectives)
+            objectives = _failures_last(objectives * self.goal.signs) * self.goal.signs
         made = [self._individual(genes) for genes in self.lists(population.genes)]
         fitnesses = zip(made, objectives.tolist(), population.score.tolist(), strict=True)
         for individual, values, score in fitnesses:
@@ -110,6 +118,15 @@ class Species:
         if self.individual_class is None:
             return Individual(genes, self.genome, self.goal)
         return self.individual_class(genes)
+
+
+def _failures_last(gains: Array) -> Array:
+    """Put rows with a NaN below all others. DEAP cannot order NaN, nor normalise infinity."""
+    failed = np.isnan(gains).any(axis=1, keepdims=True)
+    if not failed.any():
+        return gains
+    worst = np.fmin.reduce(gains, initial=0)
+    return np.where(failed, worst * (1 + 1e-9) - 1e-9, gains)
 
 
 def _gene_types(individuals: Sequence[Any]) -> list[set[type]]:

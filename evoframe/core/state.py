@@ -23,6 +23,7 @@ class State:
     n_evaluations: int
     improved_at: int  # the generation that found `best`
     evaluated_at: int  # the last generation that had anything new
+    best_number: int  # how many evaluations came before that of `best`
     population: Population
     best: Population
     witnesses: Population  # the first few evaluated, by which a checkpoint knows its problem
