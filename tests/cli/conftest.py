@@ -30,7 +30,7 @@ class Ended:
         for name in table:
             with suppress(ValueError):  # pandas' own parser may lose the last bit
                 table[name] = [float(cell) for cell in table[name]]
-        return table
+        return table.infer_objects()
 
 
 @pytest.fixture
