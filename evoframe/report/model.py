@@ -74,7 +74,7 @@ def _subtitle(model: Any, n_rows: int) -> str:
     if hasattr(model, "n_terms_"):
         kind = f"A response surface of {model.n_terms_} term{'s' * (model.n_terms_ != 1)}"
     else:
-        kind = f"An extreme learning machine of {model.n_hidden_} hidden units"
+        kind = f"An extreme learning machine of {model.n_hidden_:,} hidden units"
     target = f" that predicts {model.target_name_}" if model.target_name_ else ""
     return f"{kind}{target}, fitted on {n_rows:,} rows"
 

@@ -73,8 +73,9 @@ def frame(ax: Axes, pairs: np.ndarray) -> None:
     margin = np.maximum(0.12 * (high - low), (0.005, 0.001))
     ax.set(
         xlim=(low[0] - margin[0], min(high[0] + margin[0], 1.01)),
-        ylim=(-margin[1] / 2, high[1] + margin[1]),
+        ylim=(-0.03 * (high[1] + margin[1]), high[1] + margin[1]),
     )
+    ax.locator_params(nbins=5)
 
 
 def acceptance_regions(parent: tuple[float, float], radius: bool) -> dict[str, np.ndarray]:

@@ -67,7 +67,7 @@ def sparse_logistic() -> Pipeline:
     # scikit-learn 1.8 moved the choice of penalty to l1_ratio.
     old = LogisticRegression().get_params().get("penalty") == "l2"
     lasso = LogisticRegression(
-        solver="liblinear", **({"penalty": "l1"} if old else {"l1_ratio": 1})
+        solver="liblinear", tol=1e-3, **({"penalty": "l1"} if old else {"l1_ratio": 1})
     )
     return _tuned(OneVsRestClassifier(lasso), {"estimator__C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0]})
 

@@ -195,7 +195,6 @@ class Reproduction:
             for key, (accuracy, dispersion) in pairs.iterrows():
                 ax.plot(accuracy, dispersion, zorder=3 + (key[1] == "default"), **styles[key])
             frame(ax, pairs.to_numpy())
-            ax.locator_params(nbins=6)
         keys = [key for key in styles if key[1]]
         marks = [Line2D([], [], **styles[key]) for key in keys]
         canvas.share_legend(figure, marks, [_label(*key) for key in keys])

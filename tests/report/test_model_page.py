@@ -47,7 +47,7 @@ def test_names_stay_text_in_the_page_and_its_plots(classifier, table, labels):
     assert page.tags.isdisjoint({"script", "b", "i"})
     assert page.text.count(INJECTED) == 8
     assert all(
-        part in page.text for part in (classifier.equation(), "0.250", "80%", "had not seen")
+        part in page.text for part in (classifier.equation(), "0.2500", "80%", "had not seen")
     )
     assert all(name in page.pictures["Decision boundary"] for name in ("$x$", "<b>", *set(labels)))
     assert len(page.pictures) == 6
