@@ -25,7 +25,7 @@ _ANSWER_UNITS = 1024
 _ANSWER_WEIGHTS = 2**20
 _REFIT_ROWS = 2048
 _SOFTNESS = 0.5
-_RIDGE_FACTORS = (1,)
+_RIDGE_FACTORS = (0.2, 1.0, 5.0, 25.0)
 
 
 class _Settings(NamedTuple):
@@ -101,7 +101,8 @@ class AdaptiveELMProblem(Problem):
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, of the size searched, fitted to all rows."""
         settings = self._settings(super().decode(individual), self._draw)
-        return self._network(settings, self._fit(settings))
+        fit = Ridge(*self._moments(settings), settings.ridge * settings.layer.penalties)
+        return self._network(settings, fit.readout)
 
     def answer(self, result: Result) -> Network:
         """Return a run's best individual as a network of full size, fitted to all rows.
@@ -109,17 +110,23 @@ class AdaptiveELMProblem(Problem):
         It is scaled so that the softmax of its scores is a probability.
         """
         settings = self._settings(super().decode(result.best), self._drawn(self._n_hidden))
-        fit = self._fit(settings)
         sample = _reweighted(self._rows, settings.class_weights)[self._sampled]
-        outputs = fit.left_out(settings.layer.outputs(sample.X), sample) + settings.offsets[:, None]
-        return self._sample.calibrated(self._network(settings, fit), outputs)
+        moments, hidden = self._moments(settings), settings.layer.outputs(sample.X)
+        # Few units regularise by themselves, so the ridge is chosen again at full size.
+        readouts, outputs = [], []
+        for factor in _RIDGE_FACTORS:
+            fit = Ridge(*moments, factor * settings.ridge * settings.layer.penalties)
+            readouts.append(fit.readout)
+            outputs.append(fit.left_out(hidden, sample) + settings.offsets[:, None])
+        best = self.goal.score(np.array([self._objectives(each) for each in outputs])).argmax()
+        return self._sample.calibrated(self._network(settings, readouts[best]), outputs[best])
 
     def trade_offs(self, result: Result) -> Array:
-        """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C.
+        """Return the non-dominated (C, S²) of a run's best individual and front, by rising C.
 
         Each leave-one-out prediction counts as right or wrong here, never as partly right.
         """
-        genes = self.genome.to_array([result.best, *result.population])
+        genes = self.genome.to_array([result.best, *result.front])
         hits = np.array([self._sample.margins(self._left_out(row)) > 0 for row in genes])
         return non_dominated(
             *_accuracy_and_dispersion(self._sample.rates(hits), self._sample.shares)
@@ -158,7 +165,7 @@ class AdaptiveELMProblem(Problem):
         rates = self._sample.rates(0.5 + 0.5 * np.tanh(margins / width))
         return _accuracy_and_dispersion(rates, self._sample.shares)
 
-    def _fit(self, settings: _Settings) -> Ridge:
+    def _moments(self, settings: _Settings) -> tuple[Array, Array]:
         rows, layer = _reweighted(self._rows, settings.class_weights), settings.layer
         size = len(layer.biases)
         gram, cross = np.zeros((size, size)), np.zeros((size, len(rows.classes)))
@@ -167,13 +174,13 @@ class AdaptiveELMProblem(Problem):
             block_gram, block_cross = moments_of(layer.outputs(block.X), block)
             gram += block_gram
             cross += block_cross
-        return Ridge(gram, cross, settings.ridge * layer.penalties)
+        return gram, cross
 
-    def _network(self, settings: _Settings, fit: Ridge) -> Network:
+    def _network(self, settings: _Settings, readout: Array) -> Network:
         weights, biases, _ = settings.layer
-        intercept = fit.readout[-1] / 2 + settings.offsets  # the constant unit gives ½
+        intercept = readout[-1] / 2 + settings.offsets  # the constant unit gives ½
         return Network(
-            weights[:, :-1].copy(), biases[:-1], fit.readout[:-1], intercept, self._rows.classes
+            weights[:, :-1].copy(), biases[:-1], readout[:-1], intercept, self._rows.classes
         )
 
 

@@ -1,6 +1,7 @@
 """Least-squares read-outs: Moore–Penrose for the paper, ridge for the adaptive method."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +60,7 @@ class PseudoInverse:
     def _readouts(self, stack: Array, size: int) -> Array:
         hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
         readouts = np.empty((len(stack), size, len(self._targets)))
-        products = sum(
-            stack[..., start : start + _CACHE_ROWS]
-            @ hidden[..., start : start + _CACHE_ROWS].swapaxes(1, 2)
-            for start in range(0, stack.shape[2], _CACHE_ROWS)
-        )
-        for index, moments in enumerate(products):
+        for index, moments in enumerate(_row_products(stack, hidden)):
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]
@@ -77,6 +73,12 @@ class PseudoInverse:
         if self._weights is not None:
             stack = stack * np.sqrt(self._weights)
         return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=CUTOFF)[0]
+
+
+def _row_products(left: Array, right: Array) -> Array:
+    """``left @ rightᵀ``, in pieces small enough for BLAS to multiply without copying them."""
+    pieces = [slice(start, start + _CACHE_ROWS) for start in range(0, left.shape[2], _CACHE_ROWS)]
+    return reduce(np.add, (left[..., rows] @ right[..., rows].swapaxes(1, 2) for rows in pieces))
 
 
 def moments_of(hidden: Array, rows: Rows) -> tuple[Array, Array]:

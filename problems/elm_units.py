@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from evoframe.core.genome import Array
 from evoframe.problems.elm_network import hidden_layer
@@ -11,8 +12,10 @@ from evoframe.problems.elm_rows import Rows
 
 _RELEVANCE_ROUNDS = 3
 _RELEVANCE_FLOOR = 1e-3
+_EVIDENCE_KEPT = 0.1
 _PILOT_RIDGES = (0.01, 0.1, 1.0, 10.0)
 _PILOT_GAIN = 2.0
+_PAIRED_INPUTS = 2000  # beyond this, a table of all pairs costs too much
 
 
 class Layer(NamedTuple):
@@ -72,25 +75,52 @@ def relevance(rows: Rows, n_units: int, rng: np.random.Generator) -> Array:
     A pilot network's outputs are steep along the inputs that matter, also those that matter only
     together. Each round attends to what the last one found, and so sees it more clearly.
     """
-    attention = _by_class_means(rows)
+    evidence = _evidence(rows)
+    attention = np.sqrt(evidence + evidence.mean() + _RELEVANCE_FLOOR**2)
     for _ in range(_RELEVANCE_ROUNDS):
         layer = Draw(rows.X, n_units, 0, rng).layer(attention, _PILOT_GAIN)
         hidden = layer.outputs(rows.X)
         slopes = _mean_square_slopes(layer, hidden, _pilot_readout(layer, hidden, rows))
-        if not slopes.max() > 0:
-            break
-        attention = np.sqrt(np.maximum(slopes / slopes.max(), _RELEVANCE_FLOOR**2))
+        # What the evidence shows is never dropped because one pilot missed it.
+        squares = np.maximum(_ratio(slopes, slopes.max()), _EVIDENCE_KEPT * evidence)
+        attention = np.sqrt(squares + _RELEVANCE_FLOOR**2)
     return attention
 
 
-def _by_class_means(rows: Rows) -> Array:
-    """Half of the attention is spread evenly, and half by how far the class means lie apart."""
-    centred = rows.X - np.average(rows.X, axis=0, weights=rows.weights)
-    sums = (rows.targets * rows.weights) @ centred
-    present = rows.shares > 0
-    apart = (1 / rows.shares[present]) @ (sums[present] / len(rows)) ** 2 + 1e-12
-    attention = np.sqrt(apart + apart.mean())
-    return attention / attention.max()
+def _evidence(rows: Rows) -> Array:
+    """How far the classes differ in each input, alone or times another, from 0 to 1."""
+    weights = rows.weights / len(rows)
+    centred = rows.X - weights @ rows.X
+    n_inputs, present = centred.shape[1], rows.shares > 0
+    sums = ((rows.targets * weights) @ centred)[present]
+    alone = _ratio(1 / rows.shares[present] @ sums**2, weights @ centred**2)
+    evidence = _beyond_chance(alone, n_inputs, rows)
+    if n_inputs <= _PAIRED_INPUTS:
+        paired = _explained_in_products(centred, rows).max(axis=1)
+        evidence += _beyond_chance(paired, n_inputs**2, rows)
+    return _ratio(evidence, evidence.max())
+
+
+def _explained_in_products(centred: Array, rows: Rows) -> Array:
+    """For each pair of inputs, the share of their product's mean square that the class explains."""
+    scaled = centred * np.sqrt(rows.weights / len(rows))[:, None]
+    between = -((scaled.T @ scaled) ** 2)
+    for code in np.flatnonzero(rows.shares):
+        members = scaled[rows.codes == code]
+        between += (members.T @ members) ** 2 / rows.shares[code]
+    scaled *= centred
+    return _ratio(between, scaled.T @ scaled)
+
+
+def _beyond_chance(explained: Array, n_tests: int, rows: Rows) -> Array:
+    """Take off what the luckiest of so many irrelevant candidates would explain."""
+    effective_rows = len(rows) / np.mean(rows.weights**2)
+    chance = chdtri(np.count_nonzero(rows.shares) - 1, 0.5 / n_tests) / effective_rows
+    return np.maximum(explained - chance, 0)
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return part / (whole + 1e-12)
 
 
 def _pilot_readout(layer: Layer, hidden: Array, rows: Rows) -> Array:

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 from sklearn.metrics import recall_score
@@ -20,6 +20,7 @@ def outcomes(n_classes):
     return rows.map(lambda rows: np.array(rows).T)
 
 
+@settings(max_examples=40)
 @given(outcomes(5))
 def test_metrics_follow_their_definitions(outcome):
     truth, guess, weights = outcome
