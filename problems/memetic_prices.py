@@ -8,8 +8,8 @@ from evoframe.problems.polynomial import Monomial
 
 Shape = tuple[int, int]  # a monomial's degree, and how many different inputs it has
 
-_PER_ROOT_OF_ROWS = 0.08
-_PER_FURTHER_FACTOR = 1.5
+_PER_ROOT_OF_ROWS = 0.085
+_PER_FURTHER_FACTOR = 2.0
 _MOST_LINEAR_DISCOUNT = 3.0
 
 
