@@ -221,8 +221,9 @@ class Loop:
 def _next_state(
     before: State | None, offspring: Population, fresh: Array, context: Context
 ) -> State:
-    row = np.array([_best_row(offspring)])
-    leader, nevals, place = offspring[row], int(fresh.sum()), int(fresh[: row[0]].sum())
+    row = _best_row(offspring)
+    leader = offspring[np.array([row])]
+    nevals, place = int(np.count_nonzero(fresh)), int(np.count_nonzero(fresh[:row]))
     if before is None:
         witnesses = offspring[np.arange(min(N_WITNESSES, len(offspring)))]
         memory, rng_state = _stored(context), context.rng.bit_generator.state
@@ -253,7 +254,7 @@ def _best_row(population: Population) -> int:
 
 
 def _failed(population: Population) -> Array:
-    return np.isnan(population.objectives).any(axis=1)
+    return np.asarray(np.isnan(population.objectives).any(axis=1))
 
 
 def _stored(context: Context) -> dict[str, Array]:

@@ -12,9 +12,9 @@ from evoframe.core.population import Population, patched
 
 def vary(population: Population, context: Context) -> Population:
     """Return offspring that lie within bounds, and have a fitness only if they are not new."""
-    offspring = _stepped("vary", context, population)
     if _is_built_in(context.toolbox.vary):
-        return offspring
+        return context.toolbox.vary(population, context)
+    offspring = _stepped("vary", context, population)
     stand_ins = population[np.arange(len(offspring)) % len(population)]
     genes = context.offspring(stand_ins, offspring.genes).genes
     known = {row.tobytes() for row in population.genes}
@@ -25,14 +25,15 @@ def vary(population: Population, context: Context) -> Population:
 
 def survive(population: Population, offspring: Population, context: Context) -> Population:
     """Return the next population."""
+    if _is_built_in(context.toolbox.survive):
+        return context.toolbox.survive(population, offspring, context)
     survivors = _stepped("survive", context, population, offspring)
-    if not _is_built_in(context.toolbox.survive):
-        known = {row.tobytes() for side in (population, offspring) for row in side.genes}
-        if np.isnan(survivors.score).any() or not known >= {r.tobytes() for r in survivors.genes}:
-            raise ValueError(
-                "`survive` must choose among the parents and the offspring. Make new individuals "
-                "in `vary`, so that they are evaluated."
-            )
+    known = {row.tobytes() for side in (population, offspring) for row in side.genes}
+    if np.isnan(survivors.score).any() or not known >= {row.tobytes() for row in survivors.genes}:
+        raise ValueError(
+            "`survive` must choose among the parents and the offspring. Make new individuals in "
+            "`vary`, so that they are evaluated."
+        )
     return survivors
 
 
