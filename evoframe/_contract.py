@@ -16,18 +16,23 @@ class Breach(AssertionError):
     """A part does not keep its contract."""
 
 
+class Failure(Breach):
+    """A part raised an error."""
+
+
 def require(kept: object, complaint: str) -> None:
     if not kept:
         raise Breach(complaint)
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put the part's name before any complaint."""
+def blaming(name: str, advice: str = "") -> Iterator[None]:
+    """Put the part's name before any complaint, and `advice` after one about an error."""
     try:
         yield
     except Breach as breach:
-        raise AssertionError(f"{name} {breach}") from breach.__cause__
+        more = f"\n{advice}" if advice and isinstance(breach, Failure) else ""
+        raise AssertionError(f"{name} {breach}{more}") from breach.__cause__
 
 
 @contextmanager
@@ -39,7 +44,7 @@ def attempting(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         notes = getattr(error, "__notes__", ())
-        raise Breach(
+        raise Failure(
             " ".join([f"fails {what}. {type(error).__name__}: {error}", *notes])
         ) from error
 

@@ -1,5 +1,6 @@
 """The check of an operator."""
 
+import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -10,13 +11,13 @@ import numpy as np
 
 from evoframe import _contract as contract
 from evoframe._contract import require, snapshot
+from evoframe._contract_returns import judge, outside
 from evoframe._messages import suggest
 from evoframe.core.audit import STEPS, check_part
 from evoframe.core.bridge import PER_INDIVIDUAL
 from evoframe.core.context import Context
 from evoframe.core.evaluation import evaluate
 from evoframe.core.founding import found
-from evoframe.core.genome import Array, Genome
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import Population
 from evoframe.core.randomness import borrowed_globals, generator
@@ -29,6 +30,7 @@ _SLOTS = ("individual", *PER_INDIVIDUAL, *STEPS)
 _ROW_BY_ROW = ("individual", "mate", "mutate", "recombine", "accept")
 _ONLY_LOOKING = ("select", "donor", "accept")
 _BOUNDS = [(-5, 5), (0, 1), (-1, 3), (-10, 10), (-2, 8), (-3, 2), (0, 20)]
+_OWN_PROBLEM = "It was tried on a cost over seven real genes. If it needs others, pass problem=."
 _FEWEST_TO_JUDGE = 10  # new genes, before the share of them out of bounds means anything
 
 
@@ -77,15 +79,16 @@ def check_operator(
         raise TypeError(
             f"Give the operator itself, such as evoframe.operators.sbx; got {operator!r}."
         )
+    advice = _OWN_PROBLEM if problem is None else ""
     problem = FunctionProblem(np.linalg.norm, _BOUNDS) if problem is None else problem
     contract.require_problem(problem)
     part = partial(operator, **parameters)
     slot = _slot_of(part, slot)
-    with contract.blaming(Registration.of(part).name), borrowed_globals():
+    with contract.blaming(Registration.of(part).name, advice), borrowed_globals():
         trials = _trials(part, slot, problem, strategy)
         outcomes = [trial.run(part) for trial in trials]
         for trial, outcome in zip(trials, outcomes, strict=True):
-            trial.judge(outcome.value)
+            judge(slot, outcome.value, trial.inputs, trial.size, problem.genome)
             require(
                 trial.run(part).frozen == outcome.frozen,
                 "gives different results from one seed. Draw only from context.rng in a kernel, "
@@ -122,53 +125,27 @@ class _Trial:
         memory = deepcopy(self.context.memory)
         context = replace(self.context, rng=generator(self.seed), memory=memory)
         inputs = [_writable(one) for one in self.inputs]
-        is_kernel = isinstance(function, Operator) and function.slot == self.slot
-        takes_arrays = is_kernel or self.slot in STEPS
+        kernel = function if isinstance(function, Operator) and function.slot == self.slot else None
         with contract.attempting(f"on {self.size} individual(s)"), context.bridging():
             before = contract.global_states()
-            if not takes_arrays:
-                value = self._one_by_one(part, context, inputs)
-            elif isinstance(function, Operator):
-                settings = function.settings(options)
-                value = function.kernel(*inputs, context.adapted(options), **settings)
+            if kernel:
+                value = kernel.kernel(*inputs, context.adapted(options), **kernel.settings(options))
             else:
-                value = part(*inputs, context)
+                value = self._call_plain(part, context, inputs)
             states = contract.global_states()
         require(
             snapshot(*inputs) == snapshot(*self.inputs),
             "changes its inputs, which the run still uses. Work on a copy: genes.copy().",
         )
         require(
-            states == before or not takes_arrays,
+            states == before or not kernel,
             "uses the global random state. A kernel draws from context.rng alone.",
         )
         return _Outcome(value, snapshot(value, memory), states)
 
-    def judge(self, value: Any) -> None:
-        """Complain unless `value` is what the slot must give."""
-        genome, shape = self.context.genome, (self.size, self.context.genome.size)
-        if self.slot == "select":
-            _require_rows(np.asarray(value), self.size, self.inputs[1])
-        elif self.slot == "accept":
-            require(
-                np.shape(value) == (self.size,) and np.asarray(value).dtype == bool,
-                f"must give one True or False for each parent and trial; got {_sketch(value)}.",
-            )
-        elif self.slot in STEPS:
-            _require_population(value, self.inputs, genome, evaluated=self.slot == "survive")
-        elif self.slot == "mate":
-            require(
-                isinstance(value, tuple | list | np.ndarray) and len(value) == 2,
-                f"must return two arrays of genes, one for each child; got {_sketch(value)}.",
-            )
-            for child in value:
-                _require_genes(child, shape)
-        else:
-            _require_genes(value, shape)
-            if self.slot == "individual":
-                _require_within_bounds(value, genome, "Draw between genome.low and genome.high.")
-
-    def _one_by_one(self, part: Part, context: Context, inputs: list[Any]) -> Any:
+    def _call_plain(self, part: Part, context: Context, inputs: list[Any]) -> Any:
+        if self.slot in STEPS:
+            return part(*inputs, context)
         if self.slot == "individual":
             return context.genome.to_array([part() for _ in range(self.size)])
         watched = _watched(part) if self.slot in _ONLY_LOOKING else part
@@ -179,10 +156,19 @@ def _slot_of(part: Part, slot: str | None) -> str:
     operator = Registration.of(part).innermost
     if slot is None and isinstance(operator, Operator):
         return operator.slot
+    if (
+        slot not in STEPS
+        and inspect.isfunction(operator)
+        and "context" in inspect.signature(operator).parameters
+    ):
+        raise TypeError(
+            f"{operator.__name__} takes a context, as a kernel does. Say what kind it is with a "
+            "decorator, such as @evoframe.operators.mutation."
+        )
     if slot is None:
         raise TypeError(
             f'Say where {Registration.of(part).name} goes, as in slot="mutate". '
-            f"The slots are {', '.join(_SLOTS)}."
+            f"The slots are {', '.join(_SLOTS)}. Of a strategy, check each step."
         )
     if slot not in _SLOTS:
         raise ValueError(f"There is no slot {slot!r}. {suggest(slot, _SLOTS)}")
@@ -251,81 +237,16 @@ def _watched(part: Part) -> Part:
     return watched
 
 
-def _sketch(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return f"an array of {value.dtype} with shape {value.shape}"
-    return "None" if value is None else f"a {type(value).__name__}"
-
-
-def _require_rows(rows: Array, size: int, k: int) -> None:
-    require(
-        rows.shape == (k,) and rows.dtype.kind in "iu",
-        f"was asked for k={k} and gave {_sketch(rows)}. Choose exactly k; a kernel returns their "
-        "row numbers as integers.",
-    )
-    require(
-        ((rows >= 0) & (rows < size)).all(),
-        "chooses rows that don't exist. Return numbers from 0 to len(population) − 1.",
-    )
-
-
-def _require_genes(genes: Any, shape: tuple[int, int]) -> None:
-    require(
-        isinstance(genes, np.ndarray) and genes.shape == shape and genes.dtype.kind in "biuf",
-        f"returns {_sketch(genes)}. Return a numeric array of shape {shape}: a row of genes for "
-        "each individual.",
-    )
-    require(
-        np.isfinite(genes).all(),
-        "returns genes that are NaN or infinite. Look for a division by zero, or a root or "
-        "logarithm of a negative number.",
-    )
-
-
-def _outside(genes: Array, genome: Genome) -> Array:
-    return (genes < genome.low) | (genes > genome.high)
-
-
-def _require_within_bounds(genes: Array, genome: Genome, fix: str) -> None:
-    require(not _outside(genes, genome).any(), f"returns genes that are out of bounds. {fix}")
-
-
 def _require_mostly_within_bounds(trials: list[_Trial], outcomes: list[_Outcome]) -> None:
     new = strays = 0
     for trial, outcome in zip(trials, outcomes, strict=True):
         genes = np.asarray(outcome.value)
         inherited = [genes == getattr(one, "genes", one) for one in trial.inputs]
         new += int(np.sum(~np.any(inherited, axis=0)))
-        strays += int(_outside(genes, trial.context.genome).sum())
+        strays += int(outside(genes, trial.context.genome).sum())
     require(
         new < _FEWEST_TO_JUDGE or strays <= new / 2,
         f"puts {strays} of its {new} new genes out of bounds, and the loop would pile them up on "
         "the bounds. Scale its steps by genome.high − genome.low, or check it with the problem= "
         "that it is meant for.",
     )
-
-
-def _require_population(
-    value: Any, inputs: tuple[Population, ...], genome: Genome, *, evaluated: bool
-) -> None:
-    fix = "Make new individuals with context.offspring(parents, genes)."
-    require(
-        isinstance(value, Population) and len(value),
-        f"must return a Population with at least one individual; got {_sketch(value)}. {fix}",
-    )
-    _require_genes(value.genes, (len(value.score), genome.size))
-    _require_within_bounds(value.genes, genome, fix)
-    scored = value[~np.isnan(value.score)]
-    require(
-        _records(scored) <= _records(Population.concatenate(inputs)),
-        f"gives an individual a fitness that was measured for other genes. {fix}",
-    )
-    require(
-        not evaluated or len(scored) == len(value),
-        "returns individuals without a fitness. Choose among the population and the offspring.",
-    )
-
-
-def _records(population: Population) -> set[bytes]:
-    rows = np.column_stack([population.genes, population.objectives]) + 0.0  # no −0.0
-    return {row.tobytes() for row in rows}

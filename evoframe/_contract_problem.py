@@ -53,11 +53,11 @@ def check_problem(problem: Problem, *, noisy: bool = False) -> None:
         if problem.genome.bounded:
             corners = np.array([problem.genome.low, problem.genome.high])
             _measure(problem, corners, what="on its bounds, where clipping puts genes")
+        _check_run(problem)
         require(
             _close(_measure(contract.through_pickle(problem), genes).table, first.table),
             "gives another fitness after pickling. Keep all that it needs in its attributes.",
         )
-        _check_run(problem)
 
 
 class _Measurement(NamedTuple):

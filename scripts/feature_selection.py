@@ -41,7 +41,7 @@ problem = FeatureSelection(X_train, y_train, GaussianNB())
 check_problem(problem)
 
 toolbox = problem.toolbox(strategy="nsga2")
-result = evolve(toolbox, population_size=16, generations=12, seed=0, callbacks=[Progress()])
+result = evolve(toolbox, population_size=16, generations=8, seed=0, callbacks=[Progress()])
 
 print("Error in the search, error on held-out rows, and the columns:")
 for individual in result.front:

@@ -218,12 +218,16 @@ def test_misuse_is_explained():
         check_operator(tools.cxTwoPoint)
     with pytest.raises(ValueError, match="Did you mean 'mutate'"):
         check_operator(tools.mutFlipBit, slot="mutation")
+    with pytest.raises(TypeError, match="with a decorator"):
+        check_operator(in_place, slot="mutate")
     with pytest.raises(TypeError, match="operator itself"):
         check_operator("sbx")
     with pytest.raises(TypeError, match="instance of a Problem"):
         check_operator(operators.sbx, problem=zdt1)
     with pytest.raises(AssertionError, match="Did you mean 'eta'"):
         check_operator(operators.sbx, etta=3)
+    with pytest.raises(AssertionError, match="pass problem="):
+        check_operator(operators.accept_cs2)
     with pytest.raises(AssertionError, match="belongs in the slot `mate`"):
         check_operator(operators.sbx, slot="mutate")
 
