@@ -24,20 +24,25 @@ _CONSTANTS = (*_SCALARS, bytes, tuple, frozenset, np.generic, FunctionType, type
 
 def fingerprint(value: object) -> str:
     """Return a SHA-256 of `value`; raise TypeError if some part of it cannot be described."""
-    return _digest(value, ()).hex()
+    return _digest(value, (), {}).hex()
 
 
-def _digest(value: Any, parents: tuple[int, ...]) -> bytes:
+def _digest(value: Any, parents: tuple[int, ...], definitions: dict[object, int]) -> bytes:
+    """A function or class is read once, however many ways lead to it."""
     kind = type(value)
     if kind in _SCALARS:
         content = repr(value).encode()
     elif kind is bytes:
         content = value
+    elif (is_definition := isinstance(value, type | FunctionType)) and value in definitions:
+        content = b"definition %d" % definitions[value]
     elif id(value) in parents:
         content = b"parent %d" % parents.index(id(value))
     else:
+        if is_definition:
+            definitions[value] = len(definitions)
         parents = (*parents, id(value))
-        digests = [_digest(part, parents) for part in _parts(value)]
+        digests = [_digest(part, parents, definitions) for part in _parts(value)]
         content = b"".join(sorted(digests) if kind in (set, frozenset) else digests)
     return hashlib.sha256(kind.__name__.encode() + b":" + content).digest()
 
@@ -148,13 +153,14 @@ def _reduction(value: Any) -> list[object]:
 
 def _is_installed(module: str | None) -> bool:
     package = (module or "").partition(".")[0]
-    if package in ("evoframe", *sys.builtin_module_names):
+    if package in ("evoframe", "sklearn", *sys.builtin_module_names):
         return True
     file = getattr(sys.modules.get(package), "__file__", None)
     if package == "__main__" or not file:
         return False
     in_library = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    return in_library or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+    has_record = any(Path(file).parent.parent.glob(f"{package}-*.dist-info"))
+    return in_library or has_record or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _version(module: str) -> str:

@@ -120,6 +120,12 @@ def test_a_fingerprint_follows_every_setting_and_nothing_else(variant):
     assert fingerprint(variant(1)) == fingerprint(variant(1)) != fingerprint(variant(2))
 
 
+def test_a_web_of_functions_is_read_once():
+    calls = "".join(f"def f{i}(): return f{i + 1}() + f{i + 2}()\n" for i in range(60))
+    ends = (f"{calls}f60 = f61 = lambda: {value}" for value in (1, 2))
+    assert len({fingerprint(defined(source, "f0")) for source in ends}) == 2
+
+
 def test_a_class_that_counts_its_fits_keeps_its_cells(data, reused):
     counting = defined(CLASS.format(shift=0, power=1, factor=1))
     assert [reused([counting()], data) for _ in range(2)] == [0, 2]
