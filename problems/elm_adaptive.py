@@ -1,6 +1,6 @@
 """An extreme learning machine whose settings evolve, judged on rows left out of its fit."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from deap.base import Toolbox
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from evoframe._limits import require_memory
 from evoframe.core import Block, Genome, Result
 from evoframe.core.genome import Array
-from evoframe.core.parameters import Count, Natural, NonNegative, check_value
+from evoframe.core.parameters import Count, Natural, Range, check_value
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
@@ -81,7 +81,7 @@ class AdaptiveELMProblem(Problem):
     ) -> None:
         if n_hidden is not None:
             check_value("n_hidden", n_hidden, Count)
-        check_value("fairness", fairness, NonNegative)
+        check_value("fairness", fairness, Annotated[float, Range(0, 1e6)])
         check_value("seed", seed, Natural)
         self._rows = Rows.read(X, y, sample_weight)
         self._n_hidden = _suited_size(self._rows) if n_hidden is None else int(n_hidden)

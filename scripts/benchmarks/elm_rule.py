@@ -38,7 +38,7 @@ def main():
     print_table(
         ["Set", "Decisions", "Greedy accepts", "Literal rule differs", "Radius reading differs"],
         (
-            (name, f"{total:,}", *(f"{n:,} ({n / total:.2%})" for n in others))
+            (name, f"{total:,}", *(f"{n:,} ({n / total:.3%})" for n in others))
             for name, (total, *others) in counts.items()
         ),
     )

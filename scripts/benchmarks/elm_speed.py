@@ -80,7 +80,7 @@ def against_deap(tables, speeds):
 
 
 def against_intelelm(tables, speeds):
-    runs = run_intelelm([(X, y, X[:1]) for X, y in tables.values()], POPULATION, GENERATIONS)
+    runs = run_intelelm([(X, y, X) for X, y in tables.values()], POPULATION, GENERATIONS)
     ratios = []
     for name, (seconds, evaluations, _) in zip(tables, runs, strict=True):
         ratios.append(speeds[name] * seconds / evaluations)
