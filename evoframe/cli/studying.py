@@ -26,7 +26,8 @@ def running(
     out: Path, jobs: int | None, scheduler: str | None, quiet: bool
 ) -> Iterator[dict[str, Any]]:
     """Yield the options with which a study runs from the command line."""
-    store, seen = out / "cells", []
+    store = out / "cells"
+    seen: list[Status] = []
 
     def watch(status: Status) -> None:
         seen[:] = [status]

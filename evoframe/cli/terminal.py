@@ -104,7 +104,9 @@ def progress(label: str, *, quiet: bool = False) -> Iterator[Advance]:
         text = TextColumn("{task.description}", markup=False)
         detail = TextColumn("{task.fields[detail]}", style="dim", markup=False)
         columns = (text, BarColumn(24), TimeElapsedColumn(), TimeRemainingColumn(), detail)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        bar.speed_estimate_period = math.inf  # or steps over 30 s apart would give no estimate
+        with bar:
             task = bar.add_task(plain(label), total=1, detail="")
             yield lambda share, detail="": bar.update(task, completed=share, detail=plain(detail))
     else:

@@ -16,7 +16,7 @@ def is_dask(backend: object) -> bool:
 
 def hardened(backend: Any) -> Any:
     """Return a new back end on the same cluster."""
-    return _hardened_class(type(backend))(
+    return _hardened_class(backend.__class__)(
         client=backend.client,
         wait_for_workers_timeout=backend.wait_for_workers_timeout,
         **backend.submit_kwargs,

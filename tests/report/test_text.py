@@ -32,6 +32,10 @@ def test_latex_leaves_no_special_character_bare(text):
     assert not re.search(r'[\\&%$#_{}~^<>|"\[\]]', re.sub(ours, "", _text.latex(text)))
 
 
+def test_latex_spells_out_greek_letters():
+    assert _text.latex("β ≈ Ω") == r"\ensuremath{\beta} \ensuremath{\approx} \ensuremath{\Omega}"
+
+
 @pytest.mark.parametrize("cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1"])
 def test_formulas_are_disarmed(cell):
     assert _text.csv_cell(cell) == "'" + cell
