@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a temporary file that takes the place of `path` if the block ends without error."""
     if _is_stream(Path(path)):
-        with Path(path).open("wb") as stream:
+        with Path(path).open("ab") as stream:
             yield stream
         return
     target = Path(path).resolve()
@@ -58,7 +58,9 @@ def check_writable(path: PathLike) -> None:
 
 def _is_stream(path: Path) -> bool:
     """Devices and pipes are written into: replacing one would destroy it."""
-    return path.is_char_device() or path.is_fifo()
+    # /dev/stdout and its kin may be links to a file that the shell has open.
+    redirected = path.as_posix().startswith(("/dev/std", "/dev/fd/"))
+    return redirected or path.is_char_device() or path.is_fifo()
 
 
 def _draft_beside(target: Path) -> Path:

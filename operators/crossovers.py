@@ -3,7 +3,7 @@
 import numpy as np
 
 from evoframe.core.context import Context
-from evoframe.core.genome import Array
+from evoframe.core.genome import Array, Genome
 from evoframe.core.kinds import crossover
 from evoframe.core.parameters import NonNegative, Probability
 from evoframe.core.population import Population
@@ -49,25 +49,40 @@ def weighted_blx(
     present = first.genes[:, selectors] >= PRESENT
     disputed = np.flatnonzero(present != (second.genes[:, selectors] >= PRESENT))
     draws = context.rng.random((2, *present.shape))
-
     # One draw serves either branch, since a gene takes only one of them.
-    pairs, terms = np.divmod(disputed, present.shape[1])
-    from_first = draws.reshape(2, -1)[:, disputed] < first_share(first.score, second.score)[pairs]
+    lots = draws.reshape(2, -1).take(disputed, axis=1)
 
     children = np.empty((2, *first.genes.shape))
+    if len(genome.blocks) > 2:
+        children[:] = first.genes, second.genes
     children[:, :, selectors] = present
     children[:, :, coefficients] = _blend(
         first.genes[:, coefficients], second.genes[:, coefficients], draws, alpha
     )
-    for block in genome.blocks:
-        span = genome[block.name]
-        if span not in (selectors, coefficients):
-            children[0, :, span], children[1, :, span] = first.genes[:, span], second.genes[:, span]
-        if block.size == present.shape[1]:
-            places = pairs * genome.size + terms + span.start
-            copied = np.where(from_first, first.genes.take(places), second.genes.take(places))
-            children.reshape(2, -1)[:, places] = copied
+    if len(disputed):
+        _inherit(children, first, second, disputed, lots, genome)
     return children
+
+
+def _inherit(
+    children: Array,
+    first: Population,
+    second: Population,
+    disputed: Array,
+    lots: Array,
+    genome: Genome,
+) -> None:
+    """Copy the disputed dual genes whole, each child from the parent that its lot names."""
+    n_terms = genome["selectors"].stop - genome["selectors"].start
+    pairs = disputed // n_terms
+    starts = np.array(
+        [genome[block.name].start for block in genome.blocks if block.size == n_terms]
+    )
+    places = disputed + pairs * (genome.size - n_terms) + starts[:, None]
+    parents = np.concatenate([first.genes, second.genes])
+    from_second = lots >= first_share(first.score, second.score)[pairs]
+    for child, offsets in zip(children, from_second * first.genes.size, strict=True):
+        child.reshape(-1)[places] = parents.take(places + offsets)
 
 
 @crossover

@@ -9,6 +9,7 @@ from evoframe.core.genome import Array
 from evoframe.core.kinds import donor, recombination, survival, variation
 from evoframe.core.parameters import Probability, Range
 from evoframe.core.population import Population
+from evoframe.core.randomness import draw_below
 from evoframe.operators.sampling import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]
@@ -24,9 +25,8 @@ def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) 
     f : float
         F, unless the population has a column "F" with one for each target.
     """
-    genes = population.genes
-    base, plus, minus = _others(len(population), 3, context.rng)
-    return _stepped(genes[base], genes[plus] - genes[minus], _own(population, "F", f))
+    base, plus, minus = population.genes.take(_others(len(population), 3, context.rng), axis=0)
+    return _stepped(base, plus - minus, _own(population, "F", f))
 
 
 @donor(min_population=3, needs_order=True)
@@ -82,7 +82,7 @@ def binomial(
     """
     n, size = donors.shape
     taken = context.rng.random((n, size), dtype=np.float32) < _own(targets, "CR", cr)
-    taken[np.arange(n), context.rng.integers(size, size=n)] = True
+    taken[np.arange(n), draw_below(context.rng, size, n)] = True
     return np.where(taken, donors, targets.genes)
 
 
@@ -116,13 +116,13 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
     donors = _rounded_by_lot(context.donor(population), context)
     genes, genome = context.recombine(population, donors), context.genome
     if repair != "clip":
-        rows, places = np.nonzero((genes < genome.low) | (genes > genome.high))
-        genes = genes.copy()
+        strays = np.flatnonzero((genes < genome.low) | (genes > genome.high))
+        genes = genome.repair(genes)
         if repair == "redraw" and genome.bounded:
-            genes[rows, places] = between_bounds(context.rng.random(len(rows)), genome, places)
+            shares = context.rng.random(len(strays))
+            genes.put(strays, between_bounds(shares, genome, strays % genome.size))
         else:
-            bound = np.clip(genes[rows, places], genome.low[places], genome.high[places])
-            genes[rows, places] = (population.genes[rows, places] + bound) / 2
+            genes.put(strays, (population.genes.take(strays) + genes.take(strays)) / 2)
             genes = _rounded_by_lot(genes, context)
     return context.offspring(population, genes)
 
@@ -130,26 +130,24 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
 @survival(reads=("accept",))
 def keep_accepted(population: Population, trials: Population, context: Context) -> Population:
     """Put each trial in its parent's place if the `accept` rule says so."""
-    accepted = context.accept(population, trials)
-    return population.replaced(accepted, trials[accepted])
+    return population._where(context.accept(population, trials), trials)
 
 
 def _rounded_by_lot(genes: Array, context: Context) -> Array:
     """Round integer genes without bias: F = ½ makes halves, and the nearest even would win."""
-    integer = context.genome.integer
-    if not integer.any():
+    if not context.genome.has_integers:
         return genes
-    below = np.floor(genes)
+    integer, below = context.genome.integer, np.floor(genes)
     return np.where(integer, below + (context.rng.random(genes.shape) < genes - below), genes)
 
 
-def _others(n: int, count: int, rng: np.random.Generator) -> list[Array]:
+def _others(n: int, count: int, rng: np.random.Generator) -> Array:
     """For each of n rows, draw `count` rows that differ from it and from each other."""
     # Offsets from the target: each is drawn from a shorter range and steps over those before it.
     draws = (rng.random((count, n)) * np.arange(n - 1, n - 1 - count, -1)[:, None]).astype(np.intp)
     for later in range(count - 1, 0, -1):
         draws[later:] += draws[later:] >= draws[later - 1]
-    return list((draws + np.arange(1, n + 1)) % n)
+    return (draws + np.arange(1, n + 1)) % n
 
 
 def _own(population: Population, column: str, default: float) -> Array | float:

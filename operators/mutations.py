@@ -1,5 +1,7 @@
 """Random changes to single genes. The step of an integer gene is rounded away from zero."""
 
+import math
+
 import numpy as np
 
 from evoframe.core.context import Context
@@ -7,6 +9,9 @@ from evoframe.core.genome import Array
 from evoframe.core.kinds import mutation
 from evoframe.core.parameters import NonNegative, Probability
 from evoframe.core.population import Population
+from evoframe.core.randomness import draw_below
+
+_RARE = 0.1
 
 
 @mutation(needs_bounds=True)
@@ -100,6 +105,8 @@ def bit_flip(parents: Population, context: Context, *, rate: Probability | None 
 
 def _whole(steps: Array, genes: Array, context: Context) -> Array:
     """Rounded to the nearest, a small step would never move an integer gene."""
+    if not context.genome.has_integers:
+        return steps
     return np.where(context.genome.integer[genes], np.copysign(np.ceil(abs(steps)), steps), steps)
 
 
@@ -110,8 +117,10 @@ def _choose(
     genome, total = context.genome, parents.genes.size
     if rate is None:
         rate = 1 / (genome.blocks[0].size if genome.interleaved else genome.size)
-    places = context.rng.choice(
-        total, context.rng.binomial(total, rate), replace=False, shuffle=False
-    )
+    if rate > _RARE:
+        places = np.flatnonzero(context.rng.random(total) < rate)
+    else:
+        # So many darts hit each place with chance `rate`. A place hit twice is assigned once.
+        places = draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))
     rows, genes = np.divmod(places, genome.size)
     return parents.genes.copy(), rows, genes

@@ -15,6 +15,8 @@ def uniform_genes(n: int, context: Context) -> Array:
 
 def between_bounds(shares: Array, genome: Genome, genes: Array | slice = slice(None)) -> Array:
     """Map shares in [0, 1) onto the ranges of `genes`, giving each whole number equal room."""
-    low, high, integer = genome.low[genes], genome.high[genes], genome.integer[genes]
-    values = low + shares * (high - low + integer)
-    return np.where(integer, np.floor(values), values) if integer.any() else values
+    low, high = genome.low[genes], genome.high[genes]
+    values = low + shares * (high - low)
+    if not genome.has_integers:
+        return values
+    return np.where(genome.integer[genes], np.floor(values + shares), values)

@@ -1,5 +1,6 @@
 """The two steps of genetic algorithms: making offspring, and deciding who survives."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from evoframe.core.parameters import Count, Natural, Probability
 from evoframe.core.population import Population
 from evoframe.core.ranking import distinct_rows
 from evoframe.operators.selections import by_rank_and_crowding, random_selection
+
+_BLOCK_GENES = 50_000
 
 
 def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:
@@ -49,11 +52,18 @@ def copy_cross_mutate(
     best = population.best_first()[: min(elite, n_copies)]
     copies = context.select(population, n_copies - len(best))
     parents = context.select(population, 2 * n_pairs)
-    first, second = context.mate(population[parents[0::2]], population[parents[1::2]])
-    mutants = context.mutate(population[random_selection.kernel(population, n_mutants, context)])
-    return Population.concatenate(
-        [population[np.concatenate([best, copies])], first, second[: n_children - n_pairs], mutants]
-    )
+    mutating = random_selection.kernel(population, n_mutants, context)
+
+    def parts() -> Iterator[Population]:
+        yield population[np.concatenate([best, copies])]
+        for pairs in _in_cache(n_pairs, context):
+            first, second = context.mate(*(population[parents[side::2][pairs]] for side in (0, 1)))
+            yield first
+            yield second[:-1] if n_children % 2 and pairs.stop >= n_pairs else second
+        for rows in _in_cache(n_mutants, context):
+            yield context.mutate(population[mutating[rows]])
+
+    return Population._collected(parts(), population.genes.shape)
 
 
 @variation(reads=("select", "mate", "mutate"))
@@ -124,6 +134,12 @@ def keep_selected(population: Population, offspring: Population, context: Contex
     """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does."""
     pool = Population.concatenate([population, offspring])
     return pool[context.select(pool, len(population))]
+
+
+def _in_cache(n_rows: int, context: Context) -> list[slice]:
+    """Split rows evenly into blocks whose genes stay in the processor's cache from step to step."""
+    n_blocks = min(-(-n_rows * context.genome.size // _BLOCK_GENES), n_rows)
+    return [slice(n_rows * i // n_blocks, n_rows * (i + 1) // n_blocks) for i in range(n_blocks)]
 
 
 def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:

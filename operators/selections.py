@@ -7,13 +7,14 @@ from evoframe.core.genome import Array
 from evoframe.core.kinds import selection
 from evoframe.core.parameters import Count
 from evoframe.core.population import Population
+from evoframe.core.randomness import draw_below
 from evoframe.core.ranking import crowding_distances, pareto_ranks
 
 
 @selection
 def random_selection(population: Population, k: int, context: Context) -> Array:
     """Choose uniformly, with replacement."""
-    return context.rng.integers(len(population), size=k)
+    return draw_below(context.rng, len(population), k)
 
 
 @selection(needs_order=True)
@@ -51,7 +52,7 @@ def by_rank_and_crowding(population: Population, context: Context) -> Array:
 
 
 def _tournaments(merit: Array, k: int, size: int, rng: np.random.Generator) -> Array:
-    winners, *rounds = rng.integers(len(merit), size=(size, k))
+    winners, *rounds = draw_below(rng, len(merit), (size, k))
     for rivals in rounds:
         winners = np.where(merit[rivals] > merit[winners], rivals, winners)
     return winners

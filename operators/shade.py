@@ -50,7 +50,7 @@ def shade_survival(population: Population, trials: Population, context: Context)
         context.memory["archive"] = archive[
             context.rng.permutation(len(archive))[: len(population)]
         ]
-    return population.replaced(accepted, trials[accepted])
+    return population._where(accepted, trials)
 
 
 def _remember(memory: dict[str, Array], successes: Population, gains: Array) -> None:

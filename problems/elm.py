@@ -17,6 +17,7 @@ from evoframe.problems.elm_network import Network
 from evoframe.problems.elm_objectives import dispersion_goal, non_dominated
 from evoframe.problems.elm_readout import PseudoInverse, Solved
 from evoframe.problems.elm_rows import Rows
+from evoframe.problems.training import shuffled_classes
 
 Objective = Literal["dispersion", "minimum_sensitivity"]
 
@@ -168,7 +169,7 @@ def _split(rows: Rows, validation_share: float, seed: int) -> tuple[Rows, Rows]:
     if not validation_share:
         return rows, rows
     held_out = np.zeros(len(rows), dtype=bool)
-    for members in rows.shuffled_classes(np.random.default_rng(seed)):
+    for members in shuffled_classes(rows.codes, np.random.default_rng(seed)):
         count = max(1, round(validation_share * len(members)))
         held_out[members[: min(count, len(members) - 1)]] = True
     if not held_out.any():

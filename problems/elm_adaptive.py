@@ -18,6 +18,7 @@ from evoframe.problems.elm_objectives import dispersion_goal, non_dominated
 from evoframe.problems.elm_readout import Ridge, moments_of
 from evoframe.problems.elm_rows import Rows
 from evoframe.problems.elm_units import Draw, Layer, relevance
+from evoframe.problems.training import stratified_sample
 
 _SEARCH_ROWS = 4000
 _SEARCH_UNITS = 128
@@ -210,13 +211,8 @@ def _sample(rows: Rows, rng: np.random.Generator) -> tuple[Array | slice, Rows]:
     """Choose the rows to search on. Rare classes get more than their share, and weigh less."""
     if len(rows) <= _SEARCH_ROWS:
         return slice(None), rows
-    classes = rows.shuffled_classes(rng)
-    roots = np.sqrt([len(members) for members in classes])
-    quotas = np.ceil(_SEARCH_ROWS * roots / roots.sum()).astype(int)
-    chosen = np.concatenate([members[:n] for members, n in zip(classes, quotas, strict=True)])
-    sample = rows[chosen]
-    restored = rows.shares[sample.codes] / sample.shares[sample.codes]
-    return chosen, sample.weighted(sample.weights * restored)
+    chosen, weights = stratified_sample(rows.codes, rows.weights, _SEARCH_ROWS, rng)
+    return chosen, rows[chosen].weighted(weights)
 
 
 def _check_room(rows: Rows, n_hidden: int) -> None:

@@ -7,14 +7,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
-from scipy.special import softmax
 
-from evoframe._rows import check_table, check_weights
 from evoframe.core.genome import Array
 from evoframe.problems.elm_network import Network
-
-_SHARPNESS = (1e-3, 1e3)
+from evoframe.problems.training import TrainingSet, sharpness
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +25,9 @@ class Rows:
     @classmethod
     def read(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Rows:
         """Check a user's data, and leave out the rows that weigh nothing."""
-        inputs, labels = check_table(X, y)
-        if labels.dtype.kind == "f" and (labels % 1).any():
-            raise ValueError("y holds fractions, as a quantity does: an ELM needs class labels.")
-        weights = check_weights(sample_weight, len(inputs))
-        classes, codes = np.unique(labels, return_inverse=True)
-        weights = weights / weights.max()
-        rows = cls(inputs, codes, weights, classes)
-        if not weights.all():
-            rows = rows[np.flatnonzero(weights)]
-        if np.count_nonzero(rows.shares) < 2:
-            raise ValueError("y holds only one class: give weighted rows of at least two classes.")
-        return rows.weighted(rows.weights)
+        data = TrainingSet.checked(X, y, sample_weight)
+        assert data.classes is not None
+        return cls(data.X, data.y, data.weights, data.classes)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -51,12 +38,6 @@ class Rows:
     def weighted(self, weights: Array) -> Rows:
         """Return the same rows with other weights, scaled to a mean of 1."""
         return replace(self, weights=weights / weights.mean())
-
-    def shuffled_classes(self, rng: np.random.Generator) -> list[Array]:
-        """Return the row numbers of each class, in random order."""
-        order = rng.permutation(len(self))
-        order = order[np.argsort(self.codes[order], kind="stable")]
-        return np.split(order, np.flatnonzero(np.diff(self.codes[order])) + 1)
 
     @cached_property
     def shares(self) -> Array:
@@ -83,16 +64,7 @@ class Rows:
 
     def calibrated(self, network: Network, outputs: Array) -> Network:
         """Scale the read-out so that the softmax of `outputs` has the least log loss here."""
-        # As in Platt's scaling, targets fall short of certainty, so the scale stays finite.
-        doubt = 1 / (len(self) + 2)
-        wanted = self.targets * (1 - doubt) + doubt / len(self.classes)
-
-        def slope(scale: float) -> float:
-            excess = softmax(scale * outputs, axis=0) - wanted
-            return (excess * outputs).sum(axis=0) @ self.weights
-
-        low, high = _SHARPNESS
-        scale = low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
+        scale = sharpness(outputs.T, self.codes, self.weights)
         return replace(
             network, readout=scale * network.readout, intercept=scale * network.intercept
         )

@@ -1,6 +1,7 @@
 """The memetic response surface: evolution searches the terms, and a local search fits them."""
 
 from collections.abc import Mapping
+from math import log
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -199,7 +200,9 @@ def _count_slots(max_terms: int | None, data: TrainingSet) -> int:
             f"max_terms={max_terms} is less than the {n_equations} constants, one for each class. "
             "It counts the terms of all equations together: raise it."
         )
-    return min(max_terms, n_equations + len(data.y) // 2)
+    # Among many inputs, a few chance ones can fit a few rows exactly.
+    rows_per_term = max(2.0, log(data.X.shape[1]))
+    return min(max_terms, n_equations + max(int(len(data.y) / rows_per_term), 1))
 
 
 def _slots(n_slots: int, n_equations: int, degree: int, n_inputs: int) -> Genome:

@@ -30,6 +30,8 @@ class Prices:
         # Among many classes, a coefficient is learnt from its own class and a rival or so.
         informative_rows = n_rows * min(2 / n_equations, 1)
         self._coefficient = min(_PER_ROOT_OF_ROWS * sqrt(informative_rows), log(n_rows))
+        # A table's columns were collected because they might matter, unless there are heaps.
+        self._linear_discount = _MOST_LINEAR_DISCOUNT if n_inputs < n_rows else 0.0
         self._n_inputs = n_inputs
         self._n_equations = n_equations
         self._simplicity = simplicity
@@ -39,8 +41,8 @@ class Prices:
         degree, inputs = shape
         offered = self._n_equations * comb(self._n_inputs, inputs) * comb(degree - 1, inputs - 1)
         choice = 2 * log(max((offered - taken) / (taken + 1), 1))
-        if degree == 1:  # a table's columns were collected because they might matter
-            choice -= min(choice / 2, _MOST_LINEAR_DISCOUNT)
+        if degree == 1:
+            choice -= min(choice / 2, self._linear_discount)
         return self._simplicity * (self._coefficient + choice + _PER_FURTHER_FACTOR * (degree - 1))
 
     def total(self, counts: Counter[Shape]) -> float:

@@ -111,16 +111,16 @@ class ResponseSurfaceProblem(Problem):
 
     def evaluate(self, genes: Array) -> Array:
         shape = (len(genes), self._data.n_equations, len(self.terms))
-        present = (genes[:, self.genome["selectors"]] >= PRESENT).reshape(shape)
+        selectors = genes[:, self.genome["selectors"]].reshape(shape)
         coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
         # Populations soon grow sparse, and then most terms are in no individual at all.
-        in_use = np.flatnonzero(present.any(axis=(0, 1)))
+        in_use = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
         used = in_use if len(in_use) < _SPARSE * len(self.terms) else slice(None)
-        present, coefficients = present[:, :, used], coefficients[:, :, used]
+        present, coefficients = selectors[:, :, used] >= PRESENT, coefficients[:, :, used]
         n_terms = present.sum(axis=(1, 2), dtype=np.int32)
         if self._data.classes is None:
             n_terms += genes[:, 0] < PRESENT
-        return np.column_stack([self._score(coefficients * present, used), n_terms])
+        return np.column_stack([self._score(coefficients, present, used), n_terms])
 
     def decode(self, individual: Any) -> Surface:
         """Return the individual's surface, which has `predict` and `equation`."""

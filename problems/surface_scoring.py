@@ -1,6 +1,7 @@
 """Accuracy or R² of many polynomials at once, from the values of their terms.
 
-A scorer takes coefficients of shape (n, equations, terms in use), and which terms those are.
+A scorer takes coefficients and their presence, both of shape (n, equations, terms in use), and
+which terms those are.
 """
 
 from collections.abc import Iterator
@@ -23,9 +24,9 @@ class Scorer:
         self._data = data
         self._values = values
 
-    def __call__(self, coefficients: Array, used: Array | slice) -> Array:
+    def __call__(self, coefficients: Array, present: Array, used: Array | slice) -> Array:
         data, total = self._data, np.zeros(len(coefficients))
-        for rows, outputs in _outputs(coefficients, self._values[used]):
+        for rows, outputs in _outputs(coefficients * present, self._values[used]):
             if data.classes is None:
                 merit = -((outputs[:, 0] - data.y[rows]) ** 2)
             elif data.n_equations == 1:
@@ -41,9 +42,9 @@ class Scorer:
 class SignCounter(Scorer):
     """The same accuracies, sooner, for two classes and equal weights.
 
-    Only an output's sign matters, so rows and coefficients are scaled to length 1, where single
-    precision is off by a known amount. A polynomial with an output that near zero is scored again
-    in double precision.
+    Only an output's sign matters, so rows are scaled to length 1, where single precision is off by
+    a known share of the coefficients' length. A polynomial with an output that near zero is scored
+    again in double precision.
 
     Signs are counted eight at a time: adding 8-byte words of flags adds each of their bytes, for
     up to 255 words before a byte would overflow.
@@ -58,25 +59,26 @@ class SignCounter(Scorer):
         np.divide(values, np.where(data.y, lengths, -lengths), out=self._signed[:, : len(data.y)])
         self._sums_start = np.arange(0, n_words, _LONGEST_SUM // _WORD)
 
-    def __call__(self, coefficients: Array, used: Array | slice) -> Array:
+    def __call__(self, coefficients: Array, present: Array, used: Array | slice) -> Array:
         n_rows, width = len(self._data.y), self._signed.shape[1]
-        single = coefficients.astype(np.float32)
-        single /= np.sqrt(np.einsum("ijk,ijk->i", single, single))[:, None, None] + 1e-12
+        single = coefficients[:, 0].astype(np.float32)
+        single *= present[:, 0]
+        doubt = _DOUBT * np.sqrt(np.einsum("ij,ij->i", single, single).max())
         flags = np.empty((2, len(single), width), dtype=bool)
         values = self._signed[used]
         step = max(_BLOCK_BYTES // (4 * width), len(values) // 4, 16)
         for start in range(0, len(single), step):
-            outputs = single[start : start + step, 0] @ values
-            np.greater(outputs, _DOUBT, out=flags[0, start : start + step])
-            np.less(outputs, -_DOUBT, out=flags[1, start : start + step])
+            outputs = single[start : start + step] @ values
+            np.greater(outputs, doubt, out=flags[0, start : start + step])
+            np.less(outputs, -doubt, out=flags[1, start : start + step])
         sums = np.add.reduceat(flags.view(np.uint64), self._sums_start, axis=2).view(np.uint8)
         right, wrong = sums @ np.ones(sums.shape[2])
         accuracies = right / n_rows
         if len(doubtful := np.flatnonzero(right + wrong < n_rows)):
-            chosen = coefficients[doubtful]
-            own = np.flatnonzero(chosen.any(axis=(0, 1)))
+            own = np.flatnonzero(present[doubtful].any(axis=(0, 1)))
+            chosen = np.ix_(doubtful, np.arange(1), own)
             terms = np.arange(len(self._values))[used][own]
-            accuracies[doubtful] = super().__call__(chosen[:, :, own], terms)
+            accuracies[doubtful] = super().__call__(coefficients[chosen], present[chosen], terms)
         return accuracies
 
 

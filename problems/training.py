@@ -7,12 +7,16 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+from scipy.special import softmax
 
 from evoframe._rows import check_table, check_weights
 from evoframe.core.genome import Array
 from evoframe.core.parameters import check_value
 
 Task = Literal["classification", "regression"]
+
+_SHARPNESS = (1e-3, 1e4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +48,11 @@ class TrainingSet:
         weights = check_weights(sample_weight, len(inputs))
         classes = None
         if task == "classification":
+            if targets.dtype.kind == "f" and (targets % 1).any():
+                raise ValueError("y holds fractions, as a quantity does: give class labels.")
             classes, targets = np.unique(targets, return_inverse=True)
             if len(np.unique(targets[weights > 0])) < 2:
-                raise ValueError("y holds only one class: give weighted rows of at least two.")
+                raise ValueError("y holds only one class: give rows of at least two classes.")
         elif targets.dtype.kind not in "biuf" or not np.isfinite(targets).all():
             raise ValueError("For regression, y must hold finite numbers.")
         if not weights.all():
@@ -55,7 +61,8 @@ class TrainingSet:
                 targets[weights > 0],
                 weights[weights > 0],
             )
-        weights = weights / weights.mean()
+        weights = weights / weights.max()  # or a sum of huge weights overflows
+        weights /= weights.mean()
         if classes is not None:
             return cls(inputs, targets, weights, classes)
         targets = targets.astype(float)
@@ -71,18 +78,50 @@ class TrainingSet:
         return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
     def subsample(self, size: int, seed: int) -> TrainingSet:
-        """Return about `size` rows. Small classes keep more than their share, at a lower weight."""
+        """Return about `size` rows, or all if there are no more."""
         if len(self.X) <= size:
             return self
-        rng = np.random.default_rng(seed)
         strata = np.zeros(len(self.y), dtype=np.intp) if self.classes is None else self.y
-        counts = np.bincount(strata)
-        quotas = np.maximum(
-            counts * size // len(strata), np.minimum(counts, size // (4 * len(counts)) + 1)
-        )
-        drawn = [
-            rng.choice(np.flatnonzero(strata == s), n, replace=False) for s, n in enumerate(quotas)
-        ]
-        rows = np.sort(np.concatenate(drawn))
-        weights = self.weights[rows] * (counts / np.maximum(quotas, 1))[strata[rows]]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights / weights.mean())
+        rows, weights = stratified_sample(strata, self.weights, size, np.random.default_rng(seed))
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+
+
+def shuffled_classes(codes: Array, rng: np.random.Generator) -> list[Array]:
+    """Return the row numbers of each class that is present, in random order."""
+    order = rng.permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def stratified_sample(
+    codes: Array, weights: Array, size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw up to about `size` rows, and weigh them so that each class keeps its share.
+
+    Small classes get more rows than their share, at a lower weight.
+    """
+    classes = shuffled_classes(codes, rng)
+    roots = np.sqrt([len(members) for members in classes])
+    quotas = np.ceil(size * roots / roots.sum()).astype(int)
+    rows = np.sort(np.concatenate([own[:n] for own, n in zip(classes, quotas, strict=True)]))
+    drawn = codes[rows]
+    restored = (
+        weights[rows]
+        * np.bincount(codes, weights)[drawn]
+        / np.bincount(drawn, weights[rows])[drawn]
+    )
+    return rows, restored / restored.mean()
+
+
+def sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
+    """The positive multiple of `scores` (rows, classes) whose softmax has the least log loss."""
+    # As in Platt's scaling, labels fall short of certainty, or separable classes ask for infinity.
+    doubt = 1 / (len(codes) + 2)
+    labels = (1 - doubt) * np.eye(scores.shape[1])[codes] + doubt / scores.shape[1]
+
+    def slope(factor: float) -> float:
+        excess = softmax(factor * scores, axis=1) - labels
+        return np.average((excess * scores).sum(axis=1), weights=weights)
+
+    low, high = _SHARPNESS
+    return low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)

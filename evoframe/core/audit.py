@@ -71,7 +71,7 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, population
     ):
         raise TypeError(f"{operator.__name__} belongs in the slot `{operator.slot}`, not `{slot}`.")
     check_needs(
-        operator, context.adapted(registration.options), operator.settings(registration.options)
+        operator, context._adapted(registration.options), operator.settings(registration.options)
     )
     if population_size < operator.min_population:
         raise ValueError(
@@ -98,4 +98,7 @@ def _check_signature(slot: str, function: Callable[..., Any], registration: Regi
     try:
         signature.bind(*registration.args, *arguments, **registration.options)
     except TypeError as error:
-        raise TypeError(f"{call}: {error}. Register it with the arguments it takes.") from None
+        fix = "Register it with the arguments it takes."
+        if "context" in parameters:
+            fix = "An array kernel needs its decorator, such as @evoframe.operators.mutation."
+        raise TypeError(f"{call}: {error}. {fix}") from None

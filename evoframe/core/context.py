@@ -15,7 +15,7 @@ from evoframe.core import bridge
 from evoframe.core.genome import Array, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.population import Population, patched
+from evoframe.core.population import Population
 from evoframe.core.randomness import generator, globals_seeded_from
 from evoframe.core.species import Species
 
@@ -109,13 +109,12 @@ class Context:
         A gene that is NaN, or infinite for want of a bound, gets the parent's value back.
         """
         genes = self.genome.repair(_shaped_like(parents, genes))
-        if not (finite := np.isfinite(genes)).all():
-            genes = np.where(finite, genes, parents.genes)
-        changed = (genes != parents.genes).any(axis=1)
-        objectives = patched(parents.objectives, changed, np.nan)
-        return Population(
-            genes, objectives, patched(parents.score, changed, np.nan), parents.columns
-        )
+        if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
+            genes = np.where(np.isfinite(genes), genes, parents.genes)
+        changed = _rows_differ(genes, parents.genes)
+        objectives = np.where(changed[:, None], np.nan, parents.objectives)
+        score = np.where(changed, np.nan, parents.score)
+        return Population(genes, objectives, score, parents.columns)
 
     def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Context]:
         """Call the part in `slot`, and return its result with the context that it ran in."""
@@ -124,14 +123,14 @@ class Context:
             raise ValueError(f"The strategy calls `{slot}`, which the toolbox lacks. Register it.")
         function, _, options = Registration.of(part)
         if isinstance(function, Operator) and function.slot == role:
-            context = self.adapted(options)
-            own = {name: options[name] for name in options.keys() & function.parameters.keys()}
+            context = self._adapted(options)
+            own = options if context is self else function.own(options)
             return function.kernel(*inputs, context, **own), context
-        with self.bridging():
+        with self._bridging():
             return bridge.PER_INDIVIDUAL[role](part, self.species, *inputs), self
 
     @contextmanager
-    def bridging(self) -> Iterator[None]:
+    def _bridging(self) -> Iterator[None]:
         """Let DEAP-style code draw from this run, and our operators within it see the run."""
         token = _running.set(self)
         try:
@@ -140,7 +139,7 @@ class Context:
         finally:
             _running.reset(token)
 
-    def adapted(self, options: Mapping[str, Any]) -> Context:
+    def _adapted(self, options: Mapping[str, Any]) -> Context:
         """Apply the `bounds`, `problem` and `progress` that an operator was registered with."""
         if options.keys().isdisjoint(CONTEXT_OPTIONS):
             return self
@@ -154,11 +153,11 @@ class Context:
         return replace(self, species=species, progress=progress, problem=problem)
 
     @classmethod
-    def around(cls, individuals: Sequence[Any], options: Mapping[str, Any]) -> Context:
+    def _around(cls, individuals: Sequence[Any], options: Mapping[str, Any]) -> Context:
         """The context of an operator that is called the DEAP way, within `evolve` or not."""
         running = _running.get()
         if running and (not individuals or len(individuals[0]) == running.genome.size):
-            return running.adapted(options)
+            return running._adapted(options)
         if "problem" in options:
             species = Species(options["problem"].genome, options["problem"].goal)
         elif individuals:
@@ -167,7 +166,7 @@ class Context:
             raise TypeError("Outside evolve, register this operator with problem=your_problem.")
         # Drawn from `random`, so that random.seed governs our operators as it does DEAP's.
         rng = generator(random.getrandbits(64))
-        return cls(species, rng, running.progress if running else 0.0).adapted(options)
+        return cls(species, rng, running.progress if running else 0.0)._adapted(options)
 
 
 def _shaped_like(parents: Population, genes: Any) -> Array:
@@ -178,6 +177,17 @@ def _shaped_like(parents: Population, genes: Any) -> Array:
             f"shape {parents.genes.shape} is needed: one row for each individual it was given."
         )
     return genes
+
+
+def _rows_differ(one: Array, other: Array) -> Array:
+    """Most children differ in any gene one looks at, so the last one often settles it."""
+    differ = one[:, -1] != other[:, -1]
+    unsettled = (~differ).nonzero()[0]
+    if 4 * len(unsettled) > len(differ):
+        return np.logical_or.reduce(one != other, axis=1)
+    if len(unsettled):
+        differ[unsettled] = (one[unsettled] != other[unsettled]).any(axis=1)
+    return differ
 
 
 def _rebounded(genome: Genome, bounds: Any) -> Genome:

@@ -21,6 +21,7 @@ from evoframe.core.species import Species
 # A generation holds parents, offspring and working copies at once.
 _BYTES_PER_GENE = 8 * 8
 _BYTES_PER_INDIVIDUAL = 400
+_LARGEST_KEPT_BLOCK = 31 * 2**20
 _SAMPLED_FIRST_ABOVE = 10_000
 
 
@@ -33,6 +34,7 @@ def found(
     toolbox: Any, size: int, rng: np.random.Generator, initial: Sequence[Any] | Array | None
 ) -> tuple[Context, Population]:
     """Make the unevaluated first population, and learn from it what individuals are like."""
+    _keep_arrays_on_the_heap()
     slot = "population"
     if not hasattr(toolbox, slot) or Registration.of(toolbox.population)[0] is repeat_individual:
         slot = "individual"
@@ -47,9 +49,9 @@ def found(
         context = Context(Species(problem.genome, problem.goal), rng, 0.0, {}, problem, toolbox)
         if isinstance(function, Initialization):
             check_part("individual", getattr(toolbox, slot), context, size)
-            genes = function.kernel(size, context.adapted(options), **function.settings(options))
+            genes = function.kernel(size, context._adapted(options), **function.settings(options))
         else:
-            with context.bridging():
+            with context._bridging():
                 genes = context.genome.to_array(_make(toolbox, slot, size))
     if np.shape(genes) != (size, context.genome.size):
         raise ValueError(f"`{slot}` must give {size} rows of {context.genome.size} genes.")
@@ -75,7 +77,7 @@ def _from_classic(
     # Bounds given to one of our operators hold for the whole run.
     for part in map(Registration.of, vars(toolbox).values()):
         if "bounds" in part.options and isinstance(part.innermost, Operator):
-            context = context.adapted({"bounds": part.options["bounds"]})
+            context = context._adapted({"bounds": part.options["bounds"]})
     return context, species.genome.to_array(individuals)
 
 
@@ -90,6 +92,14 @@ def _make(toolbox: Any, slot: str, size: int) -> list[Any]:
     if len(made) != size:
         raise ValueError(f"`population` was asked for {size} and made {len(made)} individuals.")
     return made
+
+
+def _keep_arrays_on_the_heap() -> None:
+    """Free one large block, never touched, which makes glibc keep freed blocks up to its size.
+
+    Otherwise each generation's arrays go back to the system, and are paged in again.
+    """
+    np.empty(_LARGEST_KEPT_BLOCK, dtype=np.uint8)
 
 
 def _check_room(size: int, n_genes: int) -> None:

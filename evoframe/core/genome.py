@@ -15,6 +15,7 @@ from evoframe.core.parameters import Count, check_value
 Array = NDArray[Any]
 
 _LARGEST_EXACT_INTEGER = 2**53
+_FEW_GENES = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ class Genome:
     ----------
     size : int
     low, high, integer : arrays of shape (size,)
+    bounded : bool
+        Whether every gene has two bounds, a finite distance apart.
     """
 
     def __init__(self, *blocks: Block, interleaved: bool = False) -> None:
@@ -81,7 +84,13 @@ class Genome:
                 "hold no value. Give each as (low, high) with low ≤ high."
             )
         self._whole = np.flatnonzero(self.integer)
-        self.check_exact(np.array([self.low, self.high]))
+        spans = [(s, self.low[s.start], self.high[s.start]) for s in self._slices.values()]
+        even = all((self.low[s] == lo).all() and (self.high[s] == hi).all() for s, lo, hi in spans)
+        self._even_bounds = spans if even else []
+        self.has_integers = bool(self._whole.size)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.bounded = bool(np.isfinite(self.high - self.low).all())
+        self._check_exact(np.array([self.low, self.high]))
 
     @classmethod
     def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> Genome:
@@ -97,12 +106,6 @@ class Genome:
             )
         return cls(Block("x", len(pairs), pairs[:, 0], pairs[:, 1], integer=integer))
 
-    @property
-    def bounded(self) -> bool:
-        """Whether every gene has two bounds, a finite distance apart."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return bool(np.isfinite(self.high - self.low).all())
-
     def __getitem__(self, name: str) -> slice:
         if name not in self._slices:
             raise KeyError(f"The genome has no block {name!r}. {suggest(name, self._slices)}")
@@ -114,7 +117,7 @@ class Genome:
     def __repr__(self) -> str:
         return f"Genome({', '.join(f'{block.name}[{block.size}]' for block in self.blocks)})"
 
-    def check_exact(self, genes: Array) -> None:
+    def _check_exact(self, genes: Array) -> None:
         """Refuse integers too large for the floats in which genes are kept."""
         sizes = np.abs(genes[:, self._whole])
         if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
@@ -122,19 +125,24 @@ class Genome:
 
     def repair(self, genes: Array) -> Array:
         """Return a copy of `genes`, clipped to the bounds and with integers rounded."""
+        if self._even_bounds and genes.size > _FEW_GENES:
+            repaired = np.empty(genes.shape)
+            for span, low, high in self._even_bounds:  # one pass, where bounds by gene take two
+                genes[..., span].clip(low, high, out=repaired[..., span])
+            return self.rounded(repaired)
         repaired = np.maximum(genes, self.low)
         return self.rounded(np.minimum(repaired, self.high, out=repaired))
 
     def rounded(self, genes: Array) -> Array:
         """Return `genes` with the integers among them rounded."""
         # Adding zero turns −0.0 into 0.0, so that equal genes have equal bytes.
-        return np.where(self.integer, np.rint(genes) + 0.0, genes) if self._whole.size else genes
+        return np.where(self.integer, np.rint(genes) + 0.0, genes) if self.has_integers else genes
 
     def to_lists(self, genes: Array) -> list[list[Any]]:
         """Turn rows of genes into the lists that DEAP sees, with integers as ``int``."""
         if self._whole.size == self.size:
             genes = genes.astype(np.int64)
-        elif self._whole.size:
+        elif self.has_integers:
             whole = genes[:, self._whole].astype(np.int64)
             genes = genes.astype(object)
             genes[:, self._whole] = whole

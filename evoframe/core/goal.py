@@ -53,7 +53,9 @@ class Goal:
             scores = objectives[:, 0] * self.signs[0]
         else:
             scores = np.zeros(len(objectives))
-        return np.where(np.isnan(objectives).any(axis=1) | np.isnan(scores), -np.inf, scores)
+        if np.count_nonzero(failed := np.isnan(objectives)):
+            scores = np.where(failed.any(axis=1), np.nan, scores)
+        return np.fmax(scores, -np.inf)
 
     def reported(self, score: float) -> float:
         """Turn a score into the problem's own terms, where a cost is a cost again, or back."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoframe.core.context import Context
 from evoframe.core.genome import Array
-from evoframe.core.operator import CONTEXT_OPTIONS, Operator
+from evoframe.core.operator import Operator
 from evoframe.core.population import Population
 
 
@@ -53,7 +53,7 @@ class Initialization(Operator):
     inputs = ("n",)
 
     def __call__(self, n: int | None = None, **options: Any) -> Any:
-        context = Context.around([], options)
+        context = Context._around([], options)
         genes = context.genome.repair(_apply(self, context, options, 1 if n is None else n))
         made = context.species.individuals(Population.unevaluated(genes, len(context.goal.weights)))
         return made[0] if n is None else made
@@ -66,7 +66,7 @@ class Selection(Operator):
     inputs = ("population", "k")
 
     def __call__(self, individuals: Sequence[Any], k: int, **options: Any) -> list[Any]:
-        context = Context.around(individuals, options)
+        context = Context._around(individuals, options)
         rows = _apply(self, context, options, context.species.population(individuals), k)
         return [individuals[row] for row in rows]
 
@@ -78,7 +78,7 @@ class Crossover(Operator):
     inputs = ("first", "second")
 
     def __call__(self, first: Any, second: Any, **options: Any) -> tuple[Any, Any]:
-        context = Context.around([first, second], options)
+        context = Context._around([first, second], options)
         parents = _rows(context, first, second)
         one, other = map(context.offspring, parents, _apply(self, context, options, *parents))
         return _overwrite(first, one.genes, context), _overwrite(second, other.genes, context)
@@ -91,7 +91,7 @@ class Mutation(Operator):
     inputs = ("parents",)
 
     def __call__(self, individual: Any, **options: Any) -> tuple[Any]:
-        context = Context.around([individual], options)
+        context = Context._around([individual], options)
         (parent,) = _rows(context, individual)
         mutant = context.offspring(parent, _apply(self, context, options, parent))
         return (_overwrite(individual, mutant.genes, context),)
@@ -110,7 +110,7 @@ class Donor(Operator):
                 f"{self.__name__} needs a population of at least {self.min_population} that holds "
                 "the target itself, not a copy."
             )
-        context = Context.around(population, options)
+        context = Context._around(population, options)
         donors = _apply(self, context, options, context.species.population(population))
         return context.genome.to_lists(context.genome.rounded(donors[rows[:1]]))[0]
 
@@ -122,7 +122,7 @@ class Recombination(Operator):
     inputs = ("targets", "donors")
 
     def __call__(self, target: Any, donor: Any, **options: Any) -> tuple[Any]:
-        context = Context.around([target], options)
+        context = Context._around([target], options)
         vector = context.genome.to_array([donor])
         genes = _apply(self, context, options, *_rows(context, target), vector)
         # Within evolve the strategy repairs, in the way that it was told to.
@@ -137,7 +137,7 @@ class Acceptance(Operator):
     inputs = ("parents", "trials")
 
     def __call__(self, parent: Any, trial: Any, **options: Any) -> bool:
-        context = Context.around([parent], options)
+        context = Context._around([parent], options)
         return bool(np.all(_apply(self, context, options, *_rows(context, parent, trial))))
 
 
@@ -146,8 +146,7 @@ class _Step(Operator):
 
     def __call__(self, *inputs: Any, **options: Any) -> Population:
         *populations, context = inputs
-        own = {name: value for name, value in options.items() if name not in CONTEXT_OPTIONS}
-        return self.kernel(*populations, context.adapted(options), **own)
+        return self.kernel(*populations, context._adapted(options), **self.own(options))
 
 
 class Variation(_Step):

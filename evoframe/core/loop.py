@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -113,9 +112,9 @@ class Loop:
             self._told = False
         try:
             while self.stop_reason is None:
-                offspring = self._ask()[1]
+                genes = self._ask()[1]._pending_genes()
                 done = self._state.n_evaluations if self._state else 0
-                self._tell(self._evaluate(offspring.genes[np.isnan(offspring.score)], done))
+                self._tell(self._evaluate(genes, done))
         finally:
             self._save()
         return self.result()
@@ -132,7 +131,8 @@ class Loop:
             assert state is not None  # the first population was asked for at the start
             self._context.rng.bit_generator.state = state.rng_state
             memory = {name: array.copy() for name, array in state.memory.items()}
-            context = replace(self._context, progress=self.progress, memory=memory)
+            run = self._context
+            context = Context(run.species, run.rng, self.progress, memory, run.problem, run.toolbox)
             offspring = steps.vary(state.population, context)
             self._asked = context, self._affordable(offspring, state)
         return self._asked
@@ -159,7 +159,7 @@ class Loop:
         assert self._asked is not None
         context, offspring = self._asked
         fresh = np.isnan(offspring.score)
-        offspring = self._scored(offspring, measured)
+        offspring = self._scored(offspring, fresh, measured)
         state = _next_state(self._state, offspring, fresh, context)
         # The log may run one entry ahead of the state, so that no entry can go missing.
         self.logbook.append(log_entry(state, context.goal, len(measured.objectives)))
@@ -172,13 +172,14 @@ class Loop:
         if self._checkpoint and (self.stop_reason or self._checkpoint.due):
             self._save()
 
-    def _scored(self, offspring: Population, measured: Measured) -> Population:
-        if not self._warned_of_nan and np.isnan(measured.objectives).any():
+    def _scored(self, offspring: Population, rows: Array, measured: Measured) -> Population:
+        if not self._warned_of_nan and np.count_nonzero(np.isnan(measured.objectives)):
             self._warned_of_nan = True
             warn("The fitness of some individuals is NaN. They rank worst.")
-        rows = np.isnan(offspring.score)
-        score = patched(offspring.score, rows, self._context.goal.score(measured.objectives))
-        objectives = patched(offspring.objectives, rows, measured.objectives)
+        objectives, score = measured.objectives, self._context.goal.score(measured.objectives)
+        if len(score) < len(offspring):
+            objectives = patched(offspring.objectives, rows, objectives)
+            score = patched(offspring.score, rows, score)
         new = {
             name: patched(offspring.column(name), rows, a) for name, a in measured.columns.items()
         }
@@ -222,15 +223,15 @@ def _next_state(
     before: State | None, offspring: Population, fresh: Array, context: Context
 ) -> State:
     row = _best_row(offspring)
-    leader = offspring[np.array([row])]
     nevals, place = int(np.count_nonzero(fresh)), int(np.count_nonzero(fresh[:row]))
     if before is None:
+        leader = offspring[[row]]
         witnesses = offspring[np.arange(min(N_WITNESSES, len(offspring)))]
         memory, rng_state = _stored(context), context.rng.bit_generator.state
         return State(0, nevals, 0, 0, place, offspring, leader, witnesses, memory, rng_state)
     generation = before.generation + 1
-    improved = leader.score[0] > before.best.score[0] or (
-        before.best.score[0] == -np.inf and _failed(before.best)[0] and not _failed(leader)[0]
+    improved = offspring.score[row] > before.best.score[0] or (
+        before.best.score[0] == -np.inf and _failed(before.best)[0] and not _failed(offspring)[row]
     )
     population = steps.survive(before.population, offspring, context)
     return State(
@@ -240,7 +241,7 @@ def _next_state(
         evaluated_at=generation if nevals else before.evaluated_at,
         best_number=before.n_evaluations + place if improved else before.best_number,
         population=population,
-        best=leader if improved else before.best,
+        best=offspring[[row]] if improved else before.best,
         witnesses=before.witnesses,
         memory=_stored(context),
         rng_state=context.rng.bit_generator.state,

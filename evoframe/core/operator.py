@@ -96,6 +96,11 @@ class Operator:
                 check_value(f"{name} of {self.__name__}", values[name], parameter.annotation)
         return values
 
+    @staticmethod
+    def own(options: Mapping[str, Any]) -> dict[str, Any]:
+        """Leave out the keywords that are meant for the context."""
+        return {name: value for name, value in options.items() if name not in CONTEXT_OPTIONS}
+
     def _read_parameters(self) -> dict[str, inspect.Parameter]:
         signature = inspect.signature(self.kernel)
         try:
@@ -145,6 +150,8 @@ class Registration(NamedTuple):
     @classmethod
     def of(cls, part: Callable[..., Any]) -> Registration:
         """Look through partials, never through decorators: those must be called."""
+        if type(part) is partial and not isinstance(part.func, partial):  # as registered
+            return cls(part.func, part.args, part.keywords)
         args: tuple[Any, ...] = ()
         options: dict[str, Any] = {}
         while isinstance(part, partial):

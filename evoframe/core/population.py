@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,14 +50,38 @@ class Population:
             {name: np.concatenate([part.column(name) for part in parts]) for name in names},
         )
 
+    @classmethod
+    def _collected(cls, parts: Iterable[Population], shape: tuple[int, int]) -> Population:
+        """Join parts as they are made, while still in the cache, and put the unevaluated last.
+
+        The loop can then evaluate those where they lie, without a copy.
+        """
+        genes, rest, start = np.empty(shape), [], 0
+        for part in parts:
+            genes[start : start + len(part)] = part.genes
+            rest.append(Population(part.score, part.objectives, part.score, part.columns))
+            start += len(part)
+        joined = cls.concatenate(rest)
+        pending, order = np.isnan(joined.score), np.arange(start)
+        border = start - np.count_nonzero(pending)
+        early, late = pending[:border].nonzero()[0], border + (~pending[border:]).nonzero()[0]
+        order[early], order[late] = late, early
+        genes[early], genes[late] = genes[late], genes[early]
+        joined = joined[order]
+        return cls(genes, joined.objectives, joined.score, joined.columns)
+
     def __len__(self) -> int:
         return len(self.genes)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> Population:
         if isinstance(rows, int | np.integer):
             raise TypeError("A Population is indexed by arrays; one row's genes are .genes[row].")
+        if not isinstance(rows, np.ndarray) or rows.dtype.kind != "i":
+            rows = np.arange(len(self.genes))[rows]
         columns = {name: values[rows] for name, values in self.columns.items()}
-        return Population(self.genes[rows], self.objectives[rows], self.score[rows], columns)
+        # On small tables, `take` is several times quicker than indexing.
+        genes, objectives = self.genes.take(rows, 0), self.objectives.take(rows, 0)
+        return Population(genes, objectives, self.score[rows], columns)
 
     def column(self, name: str) -> Array:
         """Return a column, or NaN for each individual if there is none of that name."""
@@ -76,6 +100,22 @@ class Population:
             patched(self.score, rows, others.score),
             {name: patched(self.column(name), rows, others.column(name)) for name in names},
         )
+
+    def _where(self, mask: Array, rivals: Population) -> Population:
+        """Take the rows of `rivals` where `mask` is true, and these elsewhere."""
+        rows, names = mask[:, None], {**self.columns, **rivals.columns}
+        return Population(
+            np.where(rows, rivals.genes, self.genes),
+            np.where(rows, rivals.objectives, self.objectives),
+            np.where(mask, rivals.score, self.score),
+            {name: np.where(mask, rivals.column(name), self.column(name)) for name in names},
+        )
+
+    def _pending_genes(self) -> Array:
+        """The genes that have no fitness yet."""
+        rows = np.isnan(self.score).nonzero()[0]
+        in_one_run = len(rows) and rows[0] + len(rows) == len(self.score)
+        return self.genes[rows[0] :] if in_one_run else self.genes.take(rows, 0)
 
     def best_first(self) -> Array:
         """Return the row numbers from the best score to the worst, ties in their own order."""

@@ -16,6 +16,11 @@ def generator(seed: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(seed))
 
 
+def draw_below(rng: np.random.Generator, n: int, shape: int | tuple[int, ...]) -> np.ndarray:
+    """Draw whole numbers from 0 to n − 1. `Generator.integers` costs more to call than this."""
+    return (rng.random(shape) * n).astype(np.intp)
+
+
 @contextmanager
 def borrowed_globals() -> Iterator[None]:
     """Keep other runs from the global generators, and put their states back afterwards."""

@@ -63,7 +63,7 @@ class Species:
                 "A ConstrainedFitness would lose its violations here. Use base.Fitness, and "
                 "decorate `evaluate` with tools.DeltaPenalty."
             )
-        self.genome.check_exact(self.genome.to_array(individuals))
+        self.genome._check_exact(self.genome.to_array(individuals))
         try:
             self.individual_class(list(first)).fitness  # noqa: B018
         except (TypeError, AttributeError) as error:

@@ -40,7 +40,7 @@ def survive(population: Population, offspring: Population, context: Context) -> 
 def _stepped(slot: str, context: Context, *populations: Population) -> Population:
     step = getattr(context.toolbox, slot)
     is_kernel = isinstance(Registration.of(step).innermost, Operator)
-    with nullcontext() if is_kernel else context.bridging():
+    with nullcontext() if is_kernel else context._bridging():
         result = step(*populations, context)
     if not isinstance(result, Population) or not len(result):
         raise TypeError(

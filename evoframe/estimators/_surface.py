@@ -5,8 +5,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,6 +22,7 @@ from evoframe.estimators._base import (
 from evoframe.estimators._equation import Equation
 from evoframe.estimators._target import Target, learn_quantity
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
+from evoframe.problems.training import sharpness
 
 _FORMATS = ("text", "latex", "python")
 _PAPER_DEGREE = 2
@@ -151,8 +150,8 @@ class ResponseSurface(EvolvedEstimator):
                 training.target,
                 log_odds=self.method != "paper",
             )
-            sharpness = self._calibrate(equation, training)
-            front.append(Candidate(equation, float(row.error), float(row.loss), sharpness))
+            factor = self._calibrate(equation, training)
+            front.append(Candidate(equation, float(row.error), float(row.loss), factor))
         self._front: list[Candidate] = front
         self._chosen = [row.chosen for row in rows].index(True)
 
@@ -252,15 +251,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         rows = slice(None, None, len(training.y) // _CALIBRATION_ROWS + 1)
         scores, y = per_class(equation.scores(training.table.iloc[rows])), training.y[rows]
         weights = None if training.weights is None else training.weights[rows]
-        # Labels are taken as slightly unsure, or separable classes would ask for infinity.
-        doubt = 1 / (len(y) + 2)
-        labels = (1 - doubt) * (y[:, None] == np.arange(scores.shape[1])) + doubt / scores.shape[1]
-
-        def loss(exponent: float) -> float:
-            surprise = -(labels * log_softmax(scores * 10**exponent, axis=1)).sum(axis=1)
-            return np.average(surprise, weights=weights)
-
-        return float(10 ** minimize_scalar(loss, bounds=(-3, 4), options={"xatol": 0.01}).x)
+        return sharpness(scores, y, weights)
 
 
 class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):

@@ -132,7 +132,8 @@ class _View:
         if not moving:
             raise NothingToDrawError("The model uses no numeric input, so it has no surface.")
         # An input with two values makes a poor axis.
-        return sorted(moving, key=lambda name: (levels[name] == 2, -changes[name]))[:2]
+        chosen = sorted(moving, key=lambda name: (levels[name] == 2, -changes[name]))[:2]
+        return [name for name in levels if name in chosen]
 
     def span(self, column: Hashable, n_points: int) -> np.ndarray:
         low, high = np.nanmin(self.numbers[column]), np.nanmax(self.numbers[column])

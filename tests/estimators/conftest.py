@@ -50,7 +50,7 @@ def make_quick(name, **parameters):
     kind, method, task = MODELS[name]
     settings = {"population_size": 12, "generations": 3, "random_state": 0}
     if method == "paper" and "elm" not in name:
-        settings |= {"population_size": 60, "generations": 40}
+        settings |= {"population_size": 150, "generations": 40}
     X, targets = make_patients()
     return getattr(evoframe, kind)(method, **settings | parameters), X, targets[task]
 

@@ -65,10 +65,10 @@ def test_the_boundary_is_where_the_model_changes_its_mind(ax):
     X = np.random.default_rng(0).normal(size=(200, 3))
     model = LogisticRegression().fit(X, X @ [1, 0, 3] > 0)
     plot.decision_surface(model, X, ax=ax)
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x2", "x0")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x0", "x2")
     line = next(c for c in ax.collections if not getattr(c, "filled", True))
     across, up = line.get_paths()[0].vertices.T
-    rows = np.c_[up, np.full(len(up), np.median(X[:, 1])), across]
+    rows = np.c_[across, np.full(len(up), np.median(X[:, 1])), up]
     np.testing.assert_allclose(model.decision_function(rows), 0, atol=0.01)
 
 

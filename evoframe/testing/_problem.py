@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe import _contract as contract
-from evoframe._contract import require, snapshot
 from evoframe._evolve import evolve
 from evoframe.core.evaluation import Evaluator, as_objectives
 from evoframe.core.founding import found
 from evoframe.core.genome import Array
 from evoframe.core.randomness import borrowed_globals, generator, seed_globals
 from evoframe.problems import Problem
+from evoframe.testing import _contract as contract
+from evoframe.testing._contract import require, snapshot
 
 
 def check_problem(problem: Problem, *, noisy: bool = False) -> None:

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe import _contract as contract
-from evoframe._contract import require, snapshot
-from evoframe._contract_returns import judge, outside
 from evoframe._messages import suggest
 from evoframe.core.audit import STEPS, check_part
 from evoframe.core.bridge import PER_INDIVIDUAL
@@ -23,6 +20,9 @@ from evoframe.core.population import Population
 from evoframe.core.randomness import borrowed_globals, generator
 from evoframe.operators.strategies import Strategy
 from evoframe.problems import FunctionProblem, Problem
+from evoframe.testing import _contract as contract
+from evoframe.testing._contract import require, snapshot
+from evoframe.testing._returns import judge, outside
 
 Part = Callable[..., Any]
 
@@ -126,10 +126,12 @@ class _Trial:
         context = replace(self.context, rng=generator(self.seed), memory=memory)
         inputs = [_writable(one) for one in self.inputs]
         kernel = function if isinstance(function, Operator) and function.slot == self.slot else None
-        with contract.attempting(f"on {self.size} individual(s)"), context.bridging():
+        with contract.attempting(f"on {self.size} individual(s)"), context._bridging():
             before = contract.global_states()
             if kernel:
-                value = kernel.kernel(*inputs, context.adapted(options), **kernel.settings(options))
+                value = kernel.kernel(
+                    *inputs, context._adapted(options), **kernel.settings(options)
+                )
             else:
                 value = self._call_plain(part, context, inputs)
             states = contract.global_states()

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._contract import require
 from evoframe.core.audit import STEPS
 from evoframe.core.genome import Array, Genome
 from evoframe.core.population import Population
+from evoframe.testing._contract import require
 
 
 def judge(slot: str, value: Any, inputs: tuple[Any, ...], size: int, genome: Genome) -> None:

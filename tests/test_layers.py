@@ -1,0 +1,61 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+# From the bottom up. A module may import from its own layer and from those below it.
+LAYERS = [
+    {"core", "metrics"},
+    {"operators"},
+    {"problems", "_evolve"},
+    {"estimators", "testing"},
+    {"study", "report", "plot"},
+    {"cli", "__main__"},
+]
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+FRAMEWORK = {"core", "metrics", "operators", "problems", "_evolve"}
+
+
+def sources():
+    """Each source file, with the part of the package that it belongs to."""
+    for folder in ("evoframe", "operators", "problems"):
+        for path in (ROOT / folder).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            part = parts[1] if folder == "evoframe" else folder
+            if part != "__init__" and path.resolve() == path:
+                yield pytest.param(part, path, id="/".join(parts))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def may_import(part, other):
+    is_helper = other.startswith("_") and other not in HEIGHT
+    if other == part or is_helper:
+        return True
+    if other == "data":
+        return HEIGHT.get(part, -1) >= HEIGHT["study"]
+    # A name that evoframe itself exports would hide which layer it comes from.
+    return HEIGHT.get(other, HEIGHT["cli"]) <= HEIGHT.get(part, -1)
+
+
+def test_the_rule_tells_the_directions_apart():
+    assert may_import("problems", "core") and may_import("cli", "data")
+    assert not any(
+        may_import(*pair)
+        for pair in [("core", "operators"), ("data", "core"), ("estimators", "data")]
+    )
+
+
+@pytest.mark.parametrize(("part", "path"), list(sources()))
+def test_imports_point_one_way(part, path):
+    for package, *names in imports(path):
+        if package == "evoframe" and names:
+            assert may_import(part, names[0]), f"{part} imports {names[0]}"
+        assert part not in FRAMEWORK or package not in {"pandas", "rich", "typer", "matplotlib"}
