@@ -7,9 +7,11 @@ from evoframe.core.genome import Array, Genome
 from evoframe.core.kinds import crossover
 from evoframe.core.parameters import NonNegative, Probability
 from evoframe.core.population import Population
+from evoframe.core.randomness import draw_shares
 
 # A term is in the model at this selector and above.
 PRESENT = 0.5
+_SUMMABLE = 1e300
 
 
 @crossover
@@ -48,11 +50,11 @@ def weighted_blx(
     selectors, coefficients = genome["selectors"], genome["coefficients"]
     present = first.genes[:, selectors] >= PRESENT
     disputed = np.flatnonzero(present != (second.genes[:, selectors] >= PRESENT))
-    draws = context.rng.random((2, *present.shape))
+    draws = draw_shares(context.rng, (2, *present.shape), first.genes.dtype)
     # One draw serves either branch, since a gene takes only one of them.
     lots = draws.reshape(2, -1).take(disputed, axis=1)
 
-    children = np.empty((2, *first.genes.shape))
+    children = np.empty((2, *first.genes.shape), first.genes.dtype)
     if len(genome.blocks) > 2:
         children[:] = first.genes, second.genes
     children[:, :, selectors] = present
@@ -152,6 +154,8 @@ def _blend(one: Array, other: Array, draws: Array, alpha: float) -> Array:
 
 def first_share(one: Array, other: Array) -> Array:
     """The chance that a disputed gene comes from the first parent."""
+    if min(one.min(), other.min()) > 0 and max(one.max(), other.max()) < _SUMMABLE:
+        return one / (one + other)
     by_rank = 0.5 + ((one > other).astype(float) - (one < other)) / 6
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         ratio = one / (one + other)

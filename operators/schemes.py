@@ -12,7 +12,7 @@ from evoframe.core.population import Population
 from evoframe.core.ranking import distinct_rows
 from evoframe.operators.selections import by_rank_and_crowding, random_selection
 
-_BLOCK_GENES = 50_000
+_BLOCK_BYTES = 2**18
 
 
 def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:
@@ -56,14 +56,14 @@ def copy_cross_mutate(
 
     def parts() -> Iterator[Population]:
         yield population[np.concatenate([best, copies])]
-        for pairs in _in_cache(n_pairs, context):
+        for pairs in _in_cache(n_pairs, population):
             first, second = context.mate(*(population[parents[side::2][pairs]] for side in (0, 1)))
             yield first
             yield second[:-1] if n_children % 2 and pairs.stop >= n_pairs else second
-        for rows in _in_cache(n_mutants, context):
+        for rows in _in_cache(n_mutants, population):
             yield context.mutate(population[mutating[rows]])
 
-    return Population._collected(parts(), population.genes.shape)
+    return Population._collected(parts(), population)
 
 
 @variation(reads=("select", "mate", "mutate"))
@@ -136,9 +136,9 @@ def keep_selected(population: Population, offspring: Population, context: Contex
     return pool[context.select(pool, len(population))]
 
 
-def _in_cache(n_rows: int, context: Context) -> list[slice]:
+def _in_cache(n_rows: int, population: Population) -> list[slice]:
     """Split rows evenly into blocks whose genes stay in the processor's cache from step to step."""
-    n_blocks = min(-(-n_rows * context.genome.size // _BLOCK_GENES), n_rows)
+    n_blocks = min(-(-n_rows * population.genes[0].nbytes // _BLOCK_BYTES), n_rows)
     return [slice(n_rows * i // n_blocks, n_rows * (i + 1) // n_blocks) for i in range(n_blocks)]
 
 

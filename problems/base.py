@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from deap.base import Toolbox
 
 from evoframe.core.audit import slots_read
@@ -40,6 +41,7 @@ class Problem:
     strategy: str | None = None
     population_size: int = 60
     generations: int = 300
+    _gene_type: type = np.float64  # in which the loop keeps the genes
 
     def evaluate(self, genes: Array) -> Any:
         """Return the objectives of read-only `genes`, an array of shape (n, genome.size).

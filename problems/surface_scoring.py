@@ -12,6 +12,7 @@ from evoframe.core.genome import Array
 from evoframe.problems.training import TrainingSet
 
 _BLOCK_BYTES = 2**18  # this many bytes of outputs stay in the cache while they are judged
+_FEW_TERMS = 32
 _WORD = 8
 _LONGEST_SUM = 255 * _WORD
 _DOUBT = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
@@ -61,18 +62,22 @@ class SignCounter(Scorer):
 
     def __call__(self, coefficients: Array, present: Array, used: Array | slice) -> Array:
         n_rows, width = len(self._data.y), self._signed.shape[1]
-        single = coefficients[:, 0].astype(np.float32)
-        single *= present[:, 0]
+        single = np.multiply(coefficients[:, 0], present[:, 0], dtype=np.float32)
         doubt = _DOUBT * np.sqrt(np.einsum("ij,ij->i", single, single).max())
         flags = np.empty((2, len(single), width), dtype=bool)
         values = self._signed[used]
-        step = max(_BLOCK_BYTES // (4 * width), len(values) // 4, 16)
+        step = max(_BLOCK_BYTES // (4 * width), len(values), 16)
         for start in range(0, len(single), step):
             outputs = single[start : start + step] @ values
             np.greater(outputs, doubt, out=flags[0, start : start + step])
             np.less(outputs, -doubt, out=flags[1, start : start + step])
         sums = np.add.reduceat(flags.view(np.uint64), self._sums_start, axis=2).view(np.uint8)
         right, wrong = sums @ np.ones(sums.shape[2])
+        if len(values) <= _FEW_TERMS:
+            # Indicators leave rows on which every term is zero. Those go to the first class.
+            blank = self._data.y[~values[:, :n_rows].any(axis=0)]
+            right += len(blank) - blank.sum()
+            wrong += blank.sum()
         accuracies = right / n_rows
         if len(doubtful := np.flatnonzero(right + wrong < n_rows)):
             own = np.flatnonzero(present[doubtful].any(axis=(0, 1)))

@@ -108,7 +108,8 @@ class Context:
 
         A gene that is NaN, or infinite for want of a bound, gets the parent's value back.
         """
-        genes = self.genome.repair(_shaped_like(parents, genes))
+        genes = _shaped_like(parents, genes).astype(parents.genes.dtype, copy=False)
+        genes = self.genome.repair(genes)
         if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
             genes = np.where(np.isfinite(genes), genes, parents.genes)
         changed = _rows_differ(genes, parents.genes)

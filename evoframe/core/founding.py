@@ -50,6 +50,8 @@ def found(
         if isinstance(function, Initialization):
             check_part("individual", getattr(toolbox, slot), context, size)
             genes = function.kernel(size, context._adapted(options), **function.settings(options))
+            if initial is None:  # a user's own individuals keep every digit
+                genes = np.asarray(genes, dtype=problem._gene_type)
         else:
             with context._bridging():
                 genes = context.genome.to_array(_make(toolbox, slot, size))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from evoframe.core.parameters import Count, check_value
 Array = NDArray[Any]
 
 _LARGEST_EXACT_INTEGER = 2**53
-_FEW_GENES = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +84,6 @@ class Genome:
                 "hold no value. Give each as (low, high) with low ≤ high."
             )
         self._whole = np.flatnonzero(self.integer)
-        spans = [(s, self.low[s.start], self.high[s.start]) for s in self._slices.values()]
-        even = all((self.low[s] == lo).all() and (self.high[s] == hi).all() for s, lo, hi in spans)
-        self._even_bounds = spans if even else []
         self.has_integers = bool(self._whole.size)
         with np.errstate(over="ignore", invalid="ignore"):
             self.bounded = bool(np.isfinite(self.high - self.low).all())
@@ -125,13 +122,18 @@ class Genome:
 
     def repair(self, genes: Array) -> Array:
         """Return a copy of `genes`, clipped to the bounds and with integers rounded."""
-        if self._even_bounds and genes.size > _FEW_GENES:
-            repaired = np.empty(genes.shape)
-            for span, low, high in self._even_bounds:  # one pass, where bounds by gene take two
-                genes[..., span].clip(low, high, out=repaired[..., span])
-            return self.rounded(repaired)
-        repaired = np.maximum(genes, self.low)
-        return self.rounded(np.minimum(repaired, self.high, out=repaired))
+        low, high = self._single_bounds if genes.dtype == np.float32 else (self.low, self.high)
+        repaired = np.maximum(genes, low)
+        return self.rounded(np.minimum(repaired, high, out=repaired))
+
+    @cached_property
+    def _single_bounds(self) -> tuple[Array, Array]:
+        """The bounds in single precision, rounded inward."""
+        low, high = self.low.astype(np.float32), self.high.astype(np.float32)
+        return (
+            np.where(low < self.low, np.nextafter(low, high), low),
+            np.where(high > self.high, np.nextafter(high, low), high),
+        )
 
     def rounded(self, genes: Array) -> Array:
         """Return `genes` with the integers among them rounded."""

@@ -51,12 +51,12 @@ class Population:
         )
 
     @classmethod
-    def _collected(cls, parts: Iterable[Population], shape: tuple[int, int]) -> Population:
+    def _collected(cls, parts: Iterable[Population], like: Population) -> Population:
         """Join parts as they are made, while still in the cache, and put the unevaluated last.
 
         The loop can then evaluate those where they lie, without a copy.
         """
-        genes, rest, start = np.empty(shape), [], 0
+        genes, rest, start = np.empty_like(like.genes), [], 0
         for part in parts:
             genes[start : start + len(part)] = part.genes
             rest.append(Population(part.score, part.objectives, part.score, part.columns))
@@ -124,6 +124,6 @@ class Population:
 
 def patched(array: Array, rows: Array, values: Array | float) -> Array:
     """Return a copy of `array` with `values` at `rows`."""
-    copy = array.astype(float)
+    copy = array.copy() if array.dtype.kind == "f" else array.astype(float)
     copy[rows] = values
     return copy

@@ -1,5 +1,6 @@
 """Repeatable use of the global generators, from which DEAP's operators draw."""
 
+import math
 import random
 import threading
 from collections.abc import Iterator
@@ -19,6 +20,18 @@ def generator(seed: int) -> np.random.Generator:
 def draw_below(rng: np.random.Generator, n: int, shape: int | tuple[int, ...]) -> np.ndarray:
     """Draw whole numbers from 0 to n − 1. `Generator.integers` costs more to call than this."""
     return (rng.random(shape) * n).astype(np.intp)
+
+
+def draw_shares(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Draw uniformly from [0, 1). In single precision, each step of the generator gives two."""
+    if dtype != np.float32:
+        return rng.random(shape)
+    count = math.prod(shape)
+    bits = rng.bit_generator.random_raw(-(-count // 2)).view(np.uint32)[:count]
+    bits >>= 8
+    shares = bits.view(np.int32).astype(np.float32)
+    shares *= 2.0**-24
+    return shares.reshape(shape)
 
 
 @contextmanager

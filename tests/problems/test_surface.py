@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import kstest
 from sklearn.metrics import accuracy_score, r2_score
 
 from evoframe import evolve
+from evoframe.core.randomness import draw_shares, generator
 from evoframe.problems import ResponseSurfaceProblem
 
 
@@ -131,3 +133,29 @@ def test_bad_input_is_refused(change, message):
     X, y = table()
     with pytest.raises(ValueError, match=message):
         ResponseSurfaceProblem(**{"X": X, "y": y, **change})
+
+
+@pytest.mark.parametrize("strategy", ["ga", "de", "nsga2"])
+def test_a_run_keeps_its_bounds_and_reports_true_fitness(strategy):
+    X, y = table(inputs=12)  # enough genes for several blocks
+    problem = ResponseSurfaceProblem(X, y, coefficient_bound=0.1)  # no float32 equals 0.1
+    result = evolve(problem.toolbox(strategy), population_size=1301, generations=2, seed=0)
+    assert len(result.population) == 1301
+    for individual in result.population[::7]:
+        surface = problem.decode(individual)
+        assert np.abs(individual.coefficients).max() <= 0.1
+        assert individual.fitness.values == (np.mean(surface.predict(X) == y), surface.n_terms)
+
+
+def test_initial_individuals_keep_every_digit():
+    problem = ResponseSurfaceProblem(*table())
+    genes = flat(problem, {(0,): 0.3})
+    result = evolve(problem.toolbox(), population_size=4, generations=0, seed=0, initial=[genes])
+    assert result.population[0] == genes
+
+
+def test_single_precision_draws_are_uniform_and_independent():
+    shares = draw_shares(generator(0), (20_001,), np.dtype(np.float32))
+    assert shares.dtype == np.float32 and 0 <= shares.min() <= shares.max() < 1
+    assert kstest(shares, "uniform").pvalue > 0.01
+    assert abs(np.corrcoef(shares[:-1:2], shares[1::2])[0, 1]) < 0.03
