@@ -208,6 +208,10 @@ def _dataset(data: Any, protocol: Protocol, classifies: bool) -> Dataset:
         raise ValueError(f"X has {X.shape[0]} rows and y has {len(y)}. They must be as many.")
     if groups is not None:
         codes, levels = pd.factorize(np.ravel(groups), use_na_sentinel=False)
+        if len(codes) != len(y):
+            raise ValueError(f"X has {len(y)} rows and groups has {len(codes)}. Give one a row.")
+        if len(levels) < 2:
+            raise ValueError("all rows are in one group, which cannot be split. Drop the groups.")
         return Dataset(X, y, protocol.group_splits(y, codes, stratify=classifies), len(levels))
     if classifies and protocol.folds is None:
         labels, counts = np.unique(y, return_counts=True)

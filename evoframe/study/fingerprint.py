@@ -9,6 +9,7 @@ import dis
 import hashlib
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -20,6 +21,8 @@ import pandas as pd
 
 _SCALARS = (type(None), type(...), bool, int, float, complex, str)
 _CONSTANTS = (*_SCALARS, bytes, tuple, frozenset, np.generic, FunctionType, type, ModuleType)
+_CONTAINERS = (list, dict, set, np.ndarray)
+_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear"}
 
 
 def fingerprint(value: object) -> str:
@@ -80,8 +83,9 @@ def _definition(value: type | FunctionType) -> list[object]:
     if isinstance(value, FunctionType):
         return [*_signature_and_code(value), _outer_values(value)]
     methods = {key: method for key, member in vars(value).items() if (method := _method(member))}
-    # What the methods assign or keep in containers, such as a count of calls, is no setting.
+    # What the methods assign or collect, such as a count of calls, is no setting.
     assigned = {key for method in methods.values() for key in _names(method.__code__, "STORE_")}
+    filled = {key for method in methods.values() for key in _filled(method.__code__)}
     settings = {key: member for key, member in vars(value).items() if not key.startswith("__")}
     for method in methods.values():
         settings |= _outer_values(method)
@@ -92,7 +96,8 @@ def _definition(value: type | FunctionType) -> list[object]:
         {
             key: setting
             for key, setting in settings.items()
-            if isinstance(setting, _CONSTANTS) and key not in {*assigned, *methods}
+            if key not in {*assigned, *methods}
+            and isinstance(setting, _CONSTANTS if key in filled else _CONSTANTS + _CONTAINERS)
         },
     ]
 
@@ -131,6 +136,17 @@ def _names(code: CodeType, operations: str | tuple[str, ...]) -> list[str]:
             and "FAST" not in step.opname
         }
     )
+
+
+def _filled(code: CodeType) -> Iterator[str]:
+    """The names on lines that write into a container."""
+    lines = defaultdict(list)
+    for step in _instructions(code):
+        lines[step.positions and step.positions.lineno].append(step)
+    for steps in lines.values():
+        names = {step.argval for step in steps if step.opcode in dis.hasname}
+        if names & _MUTATORS or any(step.opname == "STORE_SUBSCR" for step in steps):
+            yield from names
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -1,6 +1,5 @@
 """Significance tests for comparing models, within one data set and across several."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -93,11 +92,20 @@ def _friedman(places: np.ndarray) -> tuple[float, float]:
 
 def _wilcoxon(gains: pd.Series) -> dict[str, float]:
     gaps = gains.round(_DIGITS).to_numpy()
-    untied = gaps[gaps != 0]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # older SciPy remarks on small samples
-        p = stats.wilcoxon(untied).pvalue if len(untied) > 1 else 1.0
+    p = _signed_rank_p(gaps[gaps != 0])
     return {"wins": (gaps > 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps < 0).sum(), "p": p}
+
+
+def _signed_rank_p(gaps: np.ndarray) -> float:
+    """Exact also where gaps are equal in size; there, SciPy's answer depends on its version."""
+    ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)  # doubled, as shared ranks are halves
+    lesser = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    chances = np.zeros(lesser + 1)  # of each rank sum up to that one, under random signs
+    chances[0] = 1
+    for step in ranks:
+        chances[step:] += chances[:-step]
+        chances /= 2
+    return min(2 * float(chances.sum()), 1.0)
 
 
 def _groups(ordered: list[str], apart: set[tuple[str, str]]) -> list[tuple[str, ...]]:

@@ -8,9 +8,11 @@ from sklearn.base import clone
 from sklearn.datasets import make_regression
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import (
+    GridSearchCV,
     KFold,
     StratifiedKFold,
     StratifiedShuffleSplit,
@@ -25,6 +27,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from evoframe.study import compare
+from evoframe.study.cell import _seeded
 from evoframe.study.statistics import corrected_t_test
 
 TIMES = ["fit_seconds", "predict_seconds"]
@@ -170,3 +173,28 @@ def test_any_container_of_rows_gives_the_same_scores(data):
 def test_mistakes_are_refused_before_any_fit(data, models, change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         compare(**{"models": models, "datasets": {"d": data}, **change})
+
+
+def test_draws_from_the_global_generator_follow_the_seed_and_leave_it_alone(data):
+    by_lot = make_pipeline(SelectKBest(lambda X, y: np.random.random(5), k=1), GaussianNB())
+    errors = []
+    for state in (1, 2):
+        np.random.seed(state)
+        errors.append(compare([by_lot], {"d": data}).cells["error"].tolist())
+        assert np.random.random() == np.random.RandomState(state).random()
+    assert errors[0] == errors[1]
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, 7), (3, 3)])
+def test_a_splitter_within_a_model_gets_the_seed_unless_it_has_one(given, used):
+    search = GridSearchCV(SVC(), {"C": [1]}, cv=KFold(2, shuffle=True, random_state=given))
+    assert _seeded(make_pipeline(search), 7)[0].cv.random_state == used
+    assert search.cv.random_state == given
+
+
+@pytest.mark.parametrize(
+    ("groups", "complaint"), [([0, 1], "93 rows and groups has 2"), ([0] * 93, "in one group")]
+)
+def test_groups_that_cannot_be_split_are_refused(data, models, groups, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        compare(models, {"d": (*data, groups)})

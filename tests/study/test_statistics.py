@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,3 +76,16 @@ def test_groups_join_only_models_that_are_not_told_apart():
 def test_equal_models_do_not_differ():
     ranking = rank(pd.DataFrame({"a": [0.3, 0.1], "b": [0.1 + 0.2, 0.1]}))
     assert (ranking.p, ranking.pairs["p"][0], ranking.groups) == (1, 1, [("a", "b")])
+
+
+@given(st.lists(st.sampled_from([-3, -2, -1, 1, 2, 3]), min_size=2, max_size=9))
+def test_wilcoxon_counts_every_pattern_of_signs_when_gaps_tie(gaps):
+    ranks = stats.rankdata(np.abs(gaps))
+    sums = np.array(list(product([-1, 1], repeat=len(gaps)))) @ ranks
+    expected = np.mean(np.abs(sums) >= abs(np.sign(gaps) @ ranks))
+    assert rank(pd.DataFrame({"a": 0, "b": gaps})).pairs["p"][0] == pytest.approx(expected)
+
+
+def test_wilcoxon_on_many_equal_gaps_is_the_sign_test():
+    ranking = rank(pd.DataFrame({"a": 0, "b": [0.01] * 40 + [-0.01] * 20}))
+    assert ranking.pairs["p"][0] == pytest.approx(stats.binomtest(40, 60).pvalue)

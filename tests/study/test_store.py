@@ -190,3 +190,24 @@ def test_version_1_still_opens(tmp_path):
     regressor, classifier = sorted(cells, key=lambda cell: "C" in cell)
     assert (classifier["C"], classifier["size"]) == (pytest.approx(72 / 75), 15)
     assert (regressor["r2"], regressor["size"]) == (pytest.approx(0.3594, abs=1e-4), 11)
+
+
+@pytest.mark.parametrize("kind", ["list", "dict.fromkeys", "set", "np.array"])
+@pytest.mark.parametrize("changed", ["outer", "inner"])
+def test_a_container_that_a_class_reads_is_a_setting_and_one_that_it_fills_is_not(kind, changed):
+    def define(outer=1, inner=1):
+        scope = {"np": np, "__name__": "mine"}
+        source = f"""
+GRID, LOG = {kind}([{outer}]), []
+class Model:
+    sizes, counts = {kind}([{inner}]), {{"fit": 0}}
+    def fit(self):
+        LOG.append(self)
+        self.counts["fit"] += 1
+        return GRID, self.sizes
+"""
+        exec(source, scope)
+        return scope["Model"]()
+
+    (used := define()).fit()
+    assert fingerprint(used) == fingerprint(define()) != fingerprint(define(**{changed: 2}))
