@@ -126,6 +126,7 @@ class _Trial:
         context = replace(self.context, rng=generator(self.seed), memory=memory)
         inputs = [_writable(one) for one in self.inputs]
         kernel = function if isinstance(function, Operator) and function.slot == self.slot else None
+        bounds = _bounds(context)
         with contract.attempting(f"on {self.size} individual(s)"), context._bridging():
             before = contract.global_states()
             if kernel:
@@ -138,6 +139,10 @@ class _Trial:
         require(
             snapshot(*inputs) == snapshot(*self.inputs),
             "changes its inputs, which the run still uses. Work on a copy: genes.copy().",
+        )
+        require(
+            _bounds(context) == bounds,
+            "changes the genome's bounds, which the whole run shares. Work on genome.low.copy().",
         )
         require(
             states == before or not kernel,
@@ -213,6 +218,10 @@ def _evaluated(population: Population, context: Context) -> Population:
     objectives, columns = evaluate(context.toolbox, context.species, population.genes, 0, None)
     score = context.goal.score(objectives)
     return Population(population.genes, objectives, score, {**population.columns, **columns})
+
+
+def _bounds(context: Context) -> str:
+    return snapshot(context.genome.low, context.genome.high, context.genome.integer)
 
 
 def _writable(value: Any) -> Any:

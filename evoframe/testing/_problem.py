@@ -108,7 +108,8 @@ def _evaluate(problem: Problem, genes: Array) -> tuple[Array, list[Any]]:
 
 def _close(one: Array, other: Array) -> bool:
     # A matrix product's last bits depend on the batch that it was part of.
-    return one.shape == other.shape and np.allclose(one, other, 1e-6, 1e-12, equal_nan=True)
+    floor = 1e-12 * min(np.abs(other[np.isfinite(other)]).max(initial=0), 1)
+    return one.shape == other.shape and np.allclose(one, other, 1e-6, floor, equal_nan=True)
 
 
 def _check_randomness(problem: Problem, genes: Array, first: _Measurement, noisy: bool) -> None:

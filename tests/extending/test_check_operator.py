@@ -238,3 +238,14 @@ def test_the_check_leaves_the_global_generators_alone():
     with pytest.raises(AssertionError):
         check_operator(reseeding, slot="mutate")
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before
+
+
+def test_a_kernel_must_leave_the_bounds_alone():
+    @operators.mutation
+    def widen(parents, context):
+        context.genome.high.setflags(write=True)
+        context.genome.high[0] = 99
+        return parents.genes.copy()
+
+    with pytest.raises(AssertionError, match="changes the genome's bounds"):
+        check_operator(widen)

@@ -86,6 +86,7 @@ def unseeded_recipe(self, toolbox, strategy):
         ({"evaluate": lambda self, genes: (genes[:, 0], {"size": 1})}, "extra columns"),
         ({"evaluate": lambda self, genes: genes[:, 0] * np.nan}, "every individual.*NaN"),
         ({"evaluate": lambda self, genes: genes[:, 0] - genes.mean()}, "alone than in a batch"),
+        ({"evaluate": lambda self, genes: 1e-15 * genes[:, 0] / genes.max()}, "alone than in a"),
         ({"evaluate": lambda self, genes: genes[:, 0] + next(CALLS)}, "the second time"),
         ({"evaluate": lambda self, genes: genes[:, 0] + random.random()}, "noisy=True"),
         ({"evaluate": lambda self, genes: [1 / x for x in genes[:, 0].tolist()]}, "on its bounds"),
