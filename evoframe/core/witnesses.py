@@ -33,7 +33,9 @@ def recognises(
     margin = share * np.nan_to_num(np.fmin.reduce(first), posinf=0)
 
     def close(one: Array, other: Array) -> bool:
-        return np.allclose(one, other, rtol=share, atol=margin, equal_nan=True)
+        # By column, as NumPy 1 cannot take an array of margins beside infinite values.
+        columns = zip(one.T, other.T, margin, strict=True)
+        return all(np.allclose(a, b, share, atol, equal_nan=True) for a, b, atol in columns)
 
     def agrees(stored: Population, number: int) -> bool | None:
         now = outcome(measure(stored.genes, number))
