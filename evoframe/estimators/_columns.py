@@ -18,6 +18,8 @@ SCALES = ("standard", "range", "rounded")
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 _MANY_LEVELS = 30
+_SWAMPING = 20  # the factor by which outliers must widen a column's spread to be reported
+_ROWS_PER_OUTLIER = 20
 # Exact ties are common in whole-number data, and rounding noise must not decide them.
 _TIE_BIAS = 1.37e-4
 
@@ -117,6 +119,7 @@ def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
     shares = (values - low) / width  # in [0, 1], so their squares cannot overflow
     if scale == "rounded" and np.all((values == low) | (values == high)):
         return Number(name, high if shares.mean() > 0.5 else low, low, width)
+    warn_of_outliers(f"Column {name!r}", values)
     median = float(np.median(values))
     if scale == "range":
         return Number(name, median, low + width / 2, width / 2)
@@ -124,6 +127,25 @@ def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
     if scale == "rounded":
         centre = _roundest(centre, deviation * min(4 / math.sqrt(len(values)), 0.25))
     return Number(name, median, centre, deviation)
+
+
+def warn_of_outliers(subject: str, values: np.ndarray) -> None:
+    """Speak up where a few values lie so far out that, once scaled, the rest look alike."""
+    if len(values) < _ROWS_PER_OUTLIER or not (width := np.ptp(values)):
+        return
+    shares = (values - values.min()) / width
+    deviation, distances = shares.std(), np.abs(shares - shares.mean())
+    far = distances > deviation
+    if not 0 < (n_far := int(far.sum())) <= len(values) / _ROWS_PER_OUTLIER:
+        return
+    rest = values[~far]
+    # In a column that is mostly one value, such as 0, the rare values are all it has to say.
+    if _SWAMPING * shares[~far].std() < deviation and np.ptp(np.percentile(rest, [25, 75])):
+        warn(
+            f"{subject} lies between {rest.min():g} and {rest.max():g} but for {n_far:,} "
+            f"row{'s' * (n_far > 1)}, as far out as {values[distances.argmax()]:g}, which will "
+            "drown its other values. Correct slips, mark codes as missing, or take a logarithm."
+        )
 
 
 def _roundest(value: float, tolerance: float) -> float:
@@ -194,4 +216,7 @@ def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, list[str]]:
             f"Column {name!r} cannot be read ({error}): every cell of the X argument must be a "
             "string, a number, a boolean or missing."
         ) from error
-    return codes, [*map(spell, np.asarray(values)), ""]
+    distinct = np.asarray(values)
+    if distinct.dtype.kind in "mM":  # NumPy's spelling of a time depends on its unit
+        distinct = pd.Index(distinct).to_numpy(dtype=object)
+    return codes, [*map(spell, distinct), ""]

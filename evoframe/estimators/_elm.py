@@ -124,10 +124,13 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def _describe(self) -> list[str]:
         columns = list(dict.fromkeys(feature.column for feature in self._encoding.features))
         target = _text.terminal(self._target.name or "y")
+        n_inputs = len(self._network.weights)
         model = (
             f"Predicts {target}: {', '.join(map(_text.terminal, self.classes_))}\n"
-            f"{len(self._network.weights):,} inputs from {len(columns):,} columns, "
-            f"{self.n_hidden_:,} sigmoid hidden units and a linear read-out."
+            f"{n_inputs:,} input{'s' * (n_inputs > 1)} from "
+            f"{len(columns):,} column{'s' * (len(columns) > 1)}, "
+            f"{self.n_hidden_:,} sigmoid hidden unit{'s' * (self.n_hidden_ > 1)} "
+            "and a linear read-out."
         )
         pairs = "".join(f"\n    C = {c:.4f}   S² = {s2:.4f}" for c, s2 in self._trade_offs)
         front = f"Accuracy and dispersion, as the search measured them on the training rows{pairs}"

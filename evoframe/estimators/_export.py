@@ -22,7 +22,13 @@ fitted order. None, NaN and blank text are missing values.
 import math'''
 
 _READERS = """def read_cell(row, name, position):
-    return row[name] if hasattr(row, "keys") else row[position]
+    if not hasattr(row, "keys"):
+        return row[position]
+    if name not in row:  # a label that is not text, such as 3, was named "x3"
+        for label in row.keys():
+            if not isinstance(label, str) and name in (str(label), f"x{label}"):
+                return row[label]
+    return row[name]
 
 
 def read_number(row, name, position, fill):

@@ -1,12 +1,13 @@
 """Whatever a user passes as `X`, as a DataFrame with one text name for each column."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from evoframe._messages import suggest, warn
@@ -69,6 +70,9 @@ def _as_table(X: Any) -> pd.DataFrame:
 
 
 def _from_array(X: Any) -> pd.DataFrame:
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    if isinstance(first, Mapping) and not issparse(first):  # one sparse format is a dict
+        raise TypeError("X is made of dicts. Pass pandas.DataFrame(X), with a row for each case.")
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # NumPy's own choice would turn numbers into text
     elif isinstance(X, np.ma.MaskedArray):

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from evoframe._messages import suggest
+from evoframe.estimators._columns import warn_of_outliers
 
 _FEWEST_ROWS = 4
 _MANY_CLASSES = 20
@@ -33,7 +34,7 @@ def target_values(y: Any, n_rows: int) -> np.ndarray:
     """`y` as a vector with a value for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    values = column_or_1d(np.asarray(y), warn=True)
+    values = column_or_1d(_as_array(y), warn=True)
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows and y has {len(values)}. Give one target per row.")
     if values.dtype == object:
@@ -43,6 +44,15 @@ def target_values(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"y contains NaN: {missing} of its rows have no target. Drop those rows.")
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError("y contains infinity. Drop those rows, or correct them.")
+    return values
+
+
+def _as_array(y: Any) -> np.ndarray:
+    values = np.asarray(y)
+    # Beside text in a list, NumPy would turn 1 into "1", and NaN into a class called "nan".
+    if isinstance(y, list | tuple) and values.dtype.kind == "U":
+        objects = np.array(y, dtype=object)
+        return values if all(isinstance(label, str) for label in objects.flat) else objects
     return values
 
 
@@ -106,6 +116,7 @@ def learn_quantity(name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]
         ) from error
     if not np.all(np.abs(values) < 1e150):
         raise ValueError("y must hold finite numbers below 1e150. Correct or rescale it.")
+    warn_of_outliers("The target" if name is None else f"The target {name!r}", values)
     return Target(name, spread=float(values.std()) or 1.0), values
 
 
