@@ -11,6 +11,7 @@ from evoframe.cli.options import option, parse_settings
 _PANEL = "The model"
 _METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
 _OWN_FLAGS = {"surface": ("degree", "simplicity", "max_terms"), "elm": ("hidden", "fairness")}
+_NOT_IN_THE_PAPERS = ("max_terms", "fairness")
 _SHARED_FLAGS = ("method", "population", "generations")
 _PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
 
@@ -66,9 +67,13 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
         )
     for owner, names in _OWN_FLAGS.items():
         for name in names:
-            if owner != model and flags[name] is not None:
-                flag = "--" + name.replace("_", "-")
+            if flags[name] is None:
+                continue
+            flag = "--" + name.replace("_", "-")
+            if owner != model:
                 raise typer.BadParameter(f"it belongs to --model {owner}.", param_hint=flag)
+            if flags["method"] == "paper" and name in _NOT_IN_THE_PAPERS:
+                raise typer.BadParameter("--method paper has no use for it.", param_hint=flag)
     given = {name: flags[name] for name in (*_SHARED_FLAGS, *_OWN_FLAGS[model])}
     parameters = {
         _PARAMETERS.get(name, name): str(value) if name == "method" else value

@@ -35,8 +35,11 @@ def command(
     """Print a saved model."""
     from evoframe.cli.model_file import load_model
 
-    if front and format != Format.text:
-        raise typer.BadParameter("it lists equations as text only.", param_hint="--front")
+    if front and (format != Format.text or precision):
+        raise typer.BadParameter(
+            "it takes no --format or --precision. Choose one equation with --terms.",
+            param_hint="--front",
+        )
     model = load_model(model_file, terms)
     digits = {} if precision is None else {"precision": precision}
     if not hasattr(model, "equation") and format != Format.text:

@@ -126,7 +126,7 @@ class ColumnReader:
         if nones and len(np.unique(values)) <= _FEW_LEVELS:  # as in a count of garages
             warn(
                 f"Column {column.name!r} holds a few numbers, and {cite(nones)}, read as missing. "
-                "If it means zero, write 0."
+                "If it means zero, write 0; if it is a category, fit with --categories."
             )
         if mixed:
             warn(
@@ -176,7 +176,7 @@ class ColumnReader:
         """Map to "" the labels that stand for missing values. NA may as well be North America."""
         others = [label for label in counts if not is_gap(label)]
         if others and all(map(is_number, others)):
-            return {label: "" for label in counts if is_gap(label)}
+            return {label: "" for label in counts if is_gap(label) and fold(label) != "none"}
         gaps = {}
         for label in (label for label in _DOUBTFUL_GAPS if may_guess and label in counts):
             among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)

@@ -12,11 +12,14 @@ Task = Literal["classification", "regression"]
 
 ROW_COUNTER = "row counter"
 IDENTIFIER = "identifier"
+ONE_VALUE = "one value or missing"
+WITH_UNITS = "numbers with units"
 
 _MOST_CLASSES = 10  # that whole numbers are taken for
 _MANY_LEVELS = 20
 _ENOUGH_ROWS = 10  # for uniqueness to mean anything
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+_QUANTITY = re.compile(r"[+-]?[0-9][0-9.,]* ?(°?[^\W\d]{1,7}(?:/[^\W\d]{1,3})?[²³.]?|°)")
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _SERIAL_WORDS = {"#", "no", "nr", "number", "index", "idx", "row", "code", "serial", "unnamed"}
 _DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha", "dob"}
@@ -30,7 +33,7 @@ def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
     if values.empty:
         return "empty"
     if (values == values.iloc[0]).all():
-        return "constant"
+        return "constant" if len(values) == len(column) else ONE_VALUE
     if column.dtype.kind == "M":
         return "date"
     words = [word.lower() for word in _WORD.findall(str(column.name))]
@@ -50,9 +53,16 @@ def _judge_text(values: pd.Series, name: list[str]) -> str | None:
     scattered = (many and distinct > 0.5) or (len(levels) >= _ENOUGH_ROWS and distinct > 0.9)
     if (scattered and n_words > 3) or (many and n_words > 5):
         return "free text"
-    if scattered or (_is_key(name) and (many or distinct == 1)):
+    if _is_key(name) and (many or distinct == 1):
         return IDENTIFIER
+    if scattered:
+        return WITH_UNITS if _share_a_unit(sample) else IDENTIFIER
     return None
+
+
+def _share_a_unit(levels: pd.Index) -> bool:
+    units = {found[1] if (found := _QUANTITY.fullmatch(level)) else None for level in levels}
+    return len(units) == 1 and None not in units
 
 
 def _judge_numbers(values: np.ndarray, name: list[str], is_first: bool) -> str | None:

@@ -27,7 +27,7 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?"
 def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     """Find the table among the rows. `expected` names help to find its header."""
     spaced = form == "space-separated"
-    filled = _without_blanks(rows, spaced, report=bool(expected))
+    filled = _without_blanks(rows, form, report=bool(expected))
     head = list(islice(filled, _HEAD_ROWS))
     if not head:
         raise ValueError("it is empty.")
@@ -44,10 +44,11 @@ def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequ
     return Grid(columns, lines, form, has_header=header is not None)
 
 
-def _without_blanks(rows: Iterable[Row], spaced: bool, report: bool) -> Iterator[Row]:
+def _without_blanks(rows: Iterable[Row], form: str, report: bool) -> Iterator[Row]:
     """Drop empty rows. `report` those inside the table, if results must line up with its rows."""
     empty: list[int] = []
     first = last = 0
+    spaced, lone = form == "space-separated", form == "one column"
     for row in rows:
         if spaced and row.cells[:1] == ["#"]:  # NumPy writes its header as a comment
             if row.line <= _HEAD_ROWS and all(map(is_word, row.cells[1:])) and row.cells[1:]:
@@ -55,7 +56,10 @@ def _without_blanks(rows: Iterable[Row], spaced: bool, report: bool) -> Iterator
         elif any(map(str.strip, row.cells)):
             first, last = first or row.line, row.line
             yield row
-        elif len(row.cells) > 1:
+        elif lone and first and row.cells == [""]:  # "" is how a lone missing cell is written
+            last = row.line
+            yield Row(row.line, ["?"])
+        elif row.cells or lone:
             empty.append(row.line)
     if report and (inside := [line for line in empty if first < line < last]):
         warn(f"Skipped {on_lines(inside)}: empty rows get no result.")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evoframe._files import PathLike
 from evoframe._limits import TooLargeError, require_memory
-from evoframe._messages import suggest
+from evoframe._messages import suggest, warn
 from evoframe.data import workbook
 from evoframe.data.arff import is_arff, read_arff
 from evoframe.data.columns import ColumnReader
@@ -104,7 +104,10 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
     else:
         encoding = options.encoding or ""
     try:
-        if content.startswith(workbook.SIGNATURES):
+        is_workbook = content.startswith(workbook.SIGNATURES)
+        if options.sheet is not None and not is_workbook:
+            warn(f"{source_name(source)} is not a workbook, so --sheet has no effect.")
+        if is_workbook:
             rows, form = workbook.split_workbook(
                 content, options.sheet, options.skip or 0, expected
             )

@@ -8,11 +8,25 @@ import pandas as pd
 
 from evoframe._messages import warn
 from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines
-from evoframe.data.judgement import IDENTIFIER, ROW_COUNTER, Task, infer_task, why_set_aside
+from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
+from evoframe.data.judgement import (
+    IDENTIFIER,
+    ONE_VALUE,
+    ROW_COUNTER,
+    WITH_UNITS,
+    Task,
+    infer_task,
+    why_set_aside,
+)
 from evoframe.data.matching import Origin
 from evoframe.data.sources import open_grid
 from evoframe.data.table import chosen_kinds, source_name
+
+# For columns that do say something, but not as they are written.
+_REMEDIES = {
+    ONE_VALUE: "If the missing cells mean something, write a word for that in them.",
+    WITH_UNITS: "Move the unit from the cells to the column's name.",
+}
 
 
 @dataclass(frozen=True)
@@ -91,9 +105,9 @@ def _settle_target(
     name = y.name
     if task == "regression" and y.dtype.kind not in "if":
         y = _as_quantity(y)
+    _check_target(y, task)
     labelled = y.notna().to_numpy()
     y = y[labelled].reset_index(drop=True)
-    _check_target(y, task)
     if not labelled.all():
         where = on_lines(table.lines[~labelled].tolist())
         count = int((~labelled).sum())
@@ -128,6 +142,11 @@ def _check_target(y: pd.Series, task: Task | None) -> None:
         problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
     else:
         problem = why_set_aside(y, is_first=False)
+    if problem in _REMEDIES:
+        raise ValueError(
+            f"The target {y.name!r} holds {problem}. {_REMEDIES[problem]} "
+            "Or name another column with --target."
+        )
     if problem:
         looks = "is" if problem in ("empty", "constant") else "looks like a column of"
         plural = "s" if problem in ("date", IDENTIFIER) else ""
@@ -143,6 +162,9 @@ def _judge(inputs: dict[str, pd.Series], trusted: set[str], first: str) -> dict[
         for name, cells in inputs.items()
         if name not in trusted and (reason := why_set_aside(cells, is_first=name == first))
     }
+    for reason, remedy in _REMEDIES.items():
+        if names := [name for name in reasons if reasons[name] == reason]:
+            warn(f"Cannot use {some(names)} ({reason}). {remedy}")
     # A count that is the only input is the x of a curve.
     return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
 
@@ -151,7 +173,9 @@ def _no_inputs(source: str, set_aside: dict[str, str]) -> str:
     if not set_aside:
         return f"{source_name(source)} has only one column. If it has more, pass --separator."
     listed = ", ".join(f"{name!r} ({why})" for name, why in list(set_aside.items())[:10])
-    return f"No inputs are left after setting aside {listed}. Use a column anyway with --keep."
+    varied = set(set_aside.values()) - {"empty", "constant", ONE_VALUE}
+    advice = "Use a column anyway with --keep." if varied else "An input must vary."
+    return f"No inputs are left after setting aside {listed}. {advice}"
 
 
 def _number_groups(labels: pd.Series) -> pd.Series:

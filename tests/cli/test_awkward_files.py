@@ -1,0 +1,74 @@
+"""Spreadsheets whose columns say something, but not in the plainest way."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+QUICK = "--folds 0 --generations 1"
+x = np.random.default_rng(0).normal(size=40).round(2)
+UNITS = [f"{70 + 10 * value:.1f} kg" for value in x]
+TICKS = np.where(x > 0, "X", "")
+
+
+def write(**columns):
+    pd.DataFrame(columns).to_csv("data.csv", index=False)
+
+
+def test_a_lone_missing_cell_keeps_its_row(cli):
+    write(x=x, y=2 * x)
+    cli(f"fit data.csv {QUICK} --out model.json")
+    write(x=[np.nan, 1, np.nan, 3, np.nan])
+    usual = 2 * np.median(x)
+    predicted = cli("predict model.json data.csv").table["prediction"]
+    assert predicted.tolist() == pytest.approx([usual, 2, usual, 6, usual])
+
+
+def test_an_empty_line_in_one_column_is_reported(cli):
+    write(x=x, y=2 * x)
+    cli(f"fit data.csv {QUICK} --out model.json")
+    Path("new.csv").write_text("x\n1\n\n3\n\n")
+    ended = cli("predict model.json new.csv")
+    assert ended.table["prediction"].tolist() == pytest.approx([2, 6])
+    assert "Skipped line 3:" in ended.err
+
+
+def test_none_among_numbers_can_be_a_class(cli):
+    write(x=x, stage=np.select([x > 0.5, x > -0.5], ["2", "1"], "None"))
+    result = cli(f"fit data.csv {QUICK} --json --categories stage").json
+    assert result["model"]["classes"] == ["1", "2", "None"]
+
+
+@pytest.mark.parametrize(("cells", "remedy"), [(UNITS, "Move the unit"), (TICKS, "write a word")])
+def test_a_column_that_needs_rewriting_gets_its_remedy(cli, cells, remedy):
+    write(odd=cells, x=x, y=2 * x)
+    as_input = cli(f"fit data.csv {QUICK} --json")
+    assert list(as_input.json["model"]["inputs"]) == ["x"]
+    assert remedy in as_input.err
+    as_target = cli(f"fit data.csv {QUICK} --target odd")
+    assert as_target.code == 1
+    assert remedy in as_target.err
+
+
+def test_keep_is_not_offered_for_constant_inputs(cli):
+    write(a=1, b="same", y=x)
+    ended = cli("fit data.csv")
+    assert (ended.code, "--keep" in ended.err) == (1, False)
+
+
+def test_a_sheet_of_a_text_file_is_not_passed_over_in_silence(cli):
+    write(x=x, y=2 * x)
+    assert "--sheet has no effect" in cli(f"fit data.csv {QUICK} --sheet 2").err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit iris --method paper --max-terms 3",
+        "fit iris --model elm --method paper --fairness 2",
+        "show model.json --front --precision 3",
+    ],
+)
+def test_flags_that_exclude_each_other_are_wrong_usage(cli, line):
+    assert cli(line).code == 2
