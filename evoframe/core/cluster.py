@@ -45,8 +45,8 @@ def _hardened_class(base: Any) -> Any:
     submit = getattr(base, "submit", None) or base.apply_async  # renamed in joblib 1.5
 
     def effective_n_jobs(self: Any, n_jobs: int) -> int:
-        """With one worker left, joblib would run the tasks in the caller's process."""
-        return max(base.effective_n_jobs(self, n_jobs), 2)
+        """joblib would work in the caller's process with one worker left, and give up with none."""
+        return max(sum(self.client.nthreads().values()), 2)
 
     def watched(self: Any, batch: Any, callback: Callable[[Any], None]) -> Any:
         """joblib would wait for ever on a task that Dask gives up for killing its workers."""

@@ -168,6 +168,7 @@ def _outcomes(
 ) -> Generator[tuple[Cell, Outcome | Failure], None, None]:
     """Run the cells. If a worker dies, those that may have been running are tried one by one."""
     waiting, suspects = dict.fromkeys(cells), 0
+    n_workers = worker_count(n_jobs)  # now, as a cluster may have none just after a crash
     while waiting:
         batch = [next(iter(waiting))] if suspects else list(waiting)
         suspects = max(suspects - 1, 0)
@@ -179,7 +180,7 @@ def _outcomes(
                 yield cell, result
         except BrokenExecutor:
             if len(batch) > 1:
-                suspects = 2 * worker_count(n_jobs)
+                suspects = 2 * n_workers
             else:
                 suspects = 0
                 del waiting[batch[0]]

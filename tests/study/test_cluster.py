@@ -84,9 +84,11 @@ def test_shared_data_crosses_the_network_once(client):
     assert list(results) == list(noise[1:8])
 
 
-def test_a_cell_that_kills_every_worker_fails_and_the_study_ends(client, data, models):
+def test_a_cell_that_kills_every_worker_fails_and_the_study_ends(client, data, models, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 1)  # restarts are slow
+    impatient = parallel_config(backend="dask", wait_for_workers_timeout=0.001)
     models["crash"] = make_pipeline(FunctionTransformer(lambda X: os._exit(1)), GaussianNB())
-    with pytest.warns(UserWarning, match="worker process died"):
+    with impatient, pytest.warns(UserWarning, match="worker process died"):
         study = compare(models, {"d": data}, repeats=1, n_jobs=-1)
     assert study.failures["model"].tolist() == ["crash"]
 
