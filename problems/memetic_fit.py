@@ -34,7 +34,6 @@ class Loss:
 
     quadratic = False
     ridge: float
-    knee = np.inf
 
     def __init__(self, n_equations: int = 1) -> None:
         self.n_equations = n_equations
@@ -43,14 +42,18 @@ class Loss:
         raise NotImplementedError
 
     def penalty(self, ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
-        """The shrinkage's addition to the deviance, and half of its two derivatives.
+        """The shrinkage's addition to the deviance, half its slope, and a positive curvature.
 
-        It is a ridge near zero and grows only linearly beyond `knee`, so that it shrinks weak
+        It is a ridge near zero and grows only logarithmically beyond 1, so that it shrinks weak
         effects, which selection exaggerates, and still lets a sharp boundary be sharp.
         """
-        stretch = np.sqrt(1 + (coefficients / self.knee) ** 2)
-        pull = ridges * coefficients
-        return 2 * float(pull @ (coefficients / (1 + stretch))), pull / stretch, ridges / stretch**3
+        squares = coefficients**2
+        stiffness = ridges / (1 + squares)
+        return (
+            float(ridges @ np.log1p(squares)),
+            stiffness * coefficients,
+            stiffness / (1 + squares),
+        )
 
     def coupling(self, rows: Rows, equations: Array, slopes: Slopes, equation: int) -> Array:
         """The matrix that turns a new term's values into its column of the Hessian."""
@@ -65,6 +68,9 @@ class SquaredLoss(Loss):
     quadratic = True
     ridge = 1e-9  # only keeps the equations solvable
 
+    def penalty(self, ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
+        return float(ridges @ coefficients**2), ridges * coefficients, ridges
+
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         errors = rows.y - coefficients @ rows.values
         residuals = errors * rows.weights
@@ -72,7 +78,7 @@ class SquaredLoss(Loss):
 
 
 class LogisticLoss(Loss):
-    ridge, knee = 3.0, 1.0
+    ridge = 3.0
 
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         log_odds = coefficients @ rows.values
@@ -87,7 +93,7 @@ class LogisticLoss(Loss):
 
 
 class SoftmaxLoss(Loss):
-    ridge, knee = 1.5, 1.0
+    ridge = 1.5
 
     def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
         labels = np.arange(self.n_equations)[:, None]

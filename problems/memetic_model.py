@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from math import log, prod
+from math import log
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from evoframe.problems.training import TrainingSet
 
 Term = tuple[int, Monomial]  # its equation, and its factors
 
-_INDICATOR_SHRINKAGE = 3.0  # a level may rest on a few rows, which selection flatters most
-_FREE_CONSTANT = 1e-3  # the share of the ridge that a constant bears
+# Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
+_INDICATOR_SHRINKAGE = 2.5
+_CONSTANT_SHRINKAGE = 1e-3
 _EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
 _COLLINEAR = 1e-7
 
@@ -41,7 +42,7 @@ class Search:
         self.data, self.degree, self.max_terms = data, degree, max_terms
         self.columns = np.ascontiguousarray(data.X.T)
         self.screen = Screen(self.columns, groups, degree)
-        self._shrinkage = np.where(self.screen.two_valued, _INDICATOR_SHRINKAGE, 1).tolist()
+        self._indicators = set(np.flatnonzero(self.screen.two_valued).tolist())
         n_equations = data.n_equations
         self.prices = Prices(len(data.y), len(self.screen.usable), n_equations, simplicity)
         classifying = LogisticLoss if n_equations == 1 else SoftmaxLoss
@@ -53,9 +54,12 @@ class Search:
         return Rows(values, self.data.y, self.data.weights)
 
     def ridges(self, terms: Collection[Term]) -> Array:
-        return self.loss.ridge * np.array(
-            [prod(self._shrinkage[c] for c in m) if m else _FREE_CONSTANT for _, m in terms]
-        )
+        return self.loss.ridge * np.array([self._shrinkage(monomial) for _, monomial in terms])
+
+    def _shrinkage(self, monomial: Monomial) -> float:
+        if not monomial:
+            return _CONSTANT_SHRINKAGE
+        return 1.0 if self._indicators.isdisjoint(monomial) else _INDICATOR_SHRINKAGE
 
     def objectives(self, terms: Mapping[Term, float]) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from functools import lru_cache
-from math import comb, log, sqrt
+from math import comb, log
 
 from evoframe.problems.polynomial import Monomial
 
 Shape = tuple[int, int]  # a monomial's degree, and how many different inputs it has
 
-_PER_ROOT_OF_ROWS = 0.085
+_ROWS_PER_UNIT = 350
 _PER_FURTHER_FACTOR = 2.0
 _MOST_LINEAR_DISCOUNT = 3.0
 
@@ -29,7 +29,7 @@ class Prices:
     def __init__(self, n_rows: int, n_inputs: int, n_equations: int, simplicity: float) -> None:
         # Among many classes, a coefficient is learnt from its own class and a rival or so.
         informative_rows = n_rows * min(2 / n_equations, 1)
-        self._coefficient = min(_PER_ROOT_OF_ROWS * sqrt(informative_rows), log(n_rows))
+        self._coefficient = min(max(informative_rows / _ROWS_PER_UNIT, 1), log(n_rows))
         # A table's columns were collected because they might matter, unless there are heaps.
         self._linear_discount = _MOST_LINEAR_DISCOUNT if n_inputs < n_rows else 0.0
         self._n_inputs = n_inputs

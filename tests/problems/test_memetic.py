@@ -55,6 +55,13 @@ def test_a_wide_table_yields_its_product():
     assert (17, 555) in terms_found(problem, generations=1)
 
 
+def test_rules_among_indicators_are_learnt():
+    flags = np.random.default_rng(0).random((400, 6)) < [0.5, 0.5, 0.5, 0.5, 0.5, 0.03]
+    for y in (flags[:, 0] != flags[:, 1], flags[:, :3].all(axis=1), flags[:, 5]):
+        problem = MemeticSurfaceProblem(flags, y)
+        assert (problem.decode(run(problem, generations=2).best).predict(flags) == y).all()
+
+
 def test_noise_yields_almost_no_terms():
     rng = np.random.default_rng(0)
     problem = MemeticSurfaceProblem(rng.normal(size=(2000, 10)), rng.random(2000) < 0.5)
@@ -87,7 +94,7 @@ def test_newton_reaches_the_optimum_of_the_stated_objective(classes):
         scores = np.zeros((classes, len(y)))
         np.add.at(scores, np.add(equations, classes == 2), coefficients[:, None] * values)
         fit = -log_softmax(scores, axis=0)[y, np.arange(len(y))] @ weights / weights.mean()
-        return 2 * fit + 2 * ridges @ (np.sqrt(1 + coefficients**2) - 1)
+        return 2 * fit + ridges @ np.log1p(coefficients**2)
 
     assert model.deviance == pytest.approx(minimize(objective, np.zeros(len(values))).fun, abs=2e-3)
     reported = problem.evaluate(problem.genes(model.coefficient_of)[None])[0]
