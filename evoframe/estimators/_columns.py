@@ -164,7 +164,7 @@ def _learn_category(name: str, cells: pd.Series) -> Category | Unused:
     codes, texts = _distinct(name, cells)
     counts: Counter[str] = Counter()
     for text, count in zip(texts, np.bincount(codes % len(texts)), strict=False):
-        counts[text] += count
+        counts[text] += int(count)
     del counts[""]
     if len(counts) < 2:
         return Unused(name, Category.kind)

@@ -146,7 +146,7 @@ class _View:
             numeric = name in self.numbers and column.nunique() > 2
             typical[name] = column.median() if numeric else column.mode().head(1).array
         shape = next(iter(values.values())).shape
-        table = typical.iloc[np.zeros(np.prod(shape), int)].reset_index(drop=True)
+        table = typical.iloc[np.zeros(shape, int).ravel()].reset_index(drop=True)
         for name, grid in values.items():
             table[name] = grid.ravel()
         return self.outputs(table).reshape(*shape, -1)
