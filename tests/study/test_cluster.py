@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +24,15 @@ from evoframe.study import compare
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
 
-LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
-        yield cluster
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK)
+    yield cluster
+    with suppress(TimeoutError):  # Dask kills a slow worker, and waits only a second for it
+        cluster.close()
 
 
 @pytest.fixture
