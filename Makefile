@@ -19,6 +19,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Needs the papers' data sets, about an hour, and an otherwise idle machine.
+BENCHMARKS := surface_speed elm_speed de_speed outside_checks parallel scale \
+	surface_shapes surface_quality elm_quality elm_rule
+
+bench: $(VENV)/.bench
+	set -e; for name in $(BENCHMARKS); do echo "## $$name"; $(BIN)/python scripts/benchmarks/$$name.py; done
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 

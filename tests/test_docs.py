@@ -74,3 +74,14 @@ def test_the_toolbox_page_names_every_operator_and_strategy():
     assert not [
         name for name in OPERATORS.built_in | STRATEGIES.built_in if f"`{name}`" not in text
     ]
+
+
+def test_the_readme_shows_what_its_example_prints(capsys):
+    exec(python_of(PAGES[0]), {})
+    blocks = FENCED.finditer(PAGES[0].read_text("utf-8"))
+    shown = next(block[3] for block in blocks if block[2] == "text")
+    printed, number = capsys.readouterr().out, re.compile(r"\d+\.?\d*")
+    assert number.sub("#", printed) == number.sub("#", shown)
+    # Another machine may round differently.
+    expected = pytest.approx([float(digits) for digits in number.findall(shown)], rel=0.02)
+    assert [float(digits) for digits in number.findall(printed)] == expected

@@ -22,3 +22,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """Copy a model with every `random_state` set, as a study does for its split of that number."""
+    from sklearn.base import clone
+
+    names = [name for name in model.get_params() if name.endswith("random_state")]
+    return clone(model).set_params(**dict.fromkeys(names, seed))

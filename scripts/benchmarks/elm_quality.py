@@ -7,13 +7,12 @@ measure, on the training rows. IntelELM takes minutes, so it runs only when name
 import argparse
 import warnings
 
-from _common import print_table, timed
+from _common import print_table, seeded, timed
 
 # isort: split
 import numpy as np
 from _elm_data import SETS, numbered
 from _intelelm import run_intelelm
-from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -31,17 +30,17 @@ from evoframe.study.baselines import PlainELM, encoded
 def random_search(method, problem):
     """A first population as large as the method's whole budget, and no generation after it."""
     budget = problem.population_size * (problem.generations + 1)
-    return EvolutionaryELMClassifier(method, population_size=budget, generations=0, random_state=0)
+    return EvolutionaryELMClassifier(method, population_size=budget, generations=0)
 
 
 MODELS = {
-    "adaptive": EvolutionaryELMClassifier(random_state=0),
+    "adaptive": EvolutionaryELMClassifier(),
     "adaptive-random": random_search("adaptive", AdaptiveELMProblem),
-    "paper": EvolutionaryELMClassifier("paper", random_state=0),
+    "paper": EvolutionaryELMClassifier("paper"),
     "paper-random": random_search("paper", ELMProblem),
-    "unevolved": PlainELM(random_state=0),
-    "mlp": encoded(MLPClassifier(random_state=0)),
-    "forest": encoded(RandomForestClassifier(random_state=0)),
+    "unevolved": PlainELM(),
+    "mlp": encoded(MLPClassifier()),
+    "forest": encoded(RandomForestClassifier()),
     "svm": encoded(SVC()),
     "svm-balanced": encoded(SVC(class_weight="balanced")),
     "logistic": encoded(LogisticRegression(max_iter=1000)),
@@ -59,8 +58,8 @@ def fold_results(name, X, y, folds):
         for seconds, _, predicted in run_intelelm(splits, population_size=30, generations=30):
             yield predicted, seconds, np.nan
         return
-    for train, test in folds:
-        seconds, model = timed(clone(MODELS[name]).fit, X.iloc[train], y[train])
+    for number, (train, test) in enumerate(folds):
+        seconds, model = timed(seeded(MODELS[name], number).fit, X.iloc[train], y[train])
         reached = model.logbook_[-1]["best"] if hasattr(model, "logbook_") else np.nan
         yield model.predict(X.iloc[test]), seconds, reached
 

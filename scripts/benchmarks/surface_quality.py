@@ -7,12 +7,11 @@ terms that a memetic search reached on the training rows.
 import argparse
 import warnings
 
-from _common import print_table, timed
+from _common import print_table, seeded, timed
 
 # isort: split
 import numpy as np
 from gplearn.genetic import SymbolicClassifier
-from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import StratifiedShuffleSplit
@@ -46,23 +45,22 @@ def encoded(*steps):
 
 
 MODELS = {
-    "default": ResponseSurfaceClassifier(random_state=0),
-    "greedy": ResponseSurfaceClassifier(population_size=1, generations=0, random_state=0),
+    "default": ResponseSurfaceClassifier(),
+    "greedy": ResponseSurfaceClassifier(population_size=1, generations=0),
     "random": ResponseSurfaceClassifier(
         population_size=RANDOM_MODELS,
         generations=0,
         parts={"individual": random_models},
-        random_state=0,
     ),
     "logistic": encoded(LogisticRegression(max_iter=1000)),
     "svm": encoded(SVC()),
-    "forest": encoded(RandomForestClassifier(random_state=0)),
+    "forest": encoded(RandomForestClassifier()),
     "l1-degree-2": encoded(
         PolynomialFeatures(2, include_bias=False),
-        LogisticRegressionCV(Cs=10, cv=5, l1_ratios=(1,), solver="liblinear", random_state=0),
+        LogisticRegressionCV(Cs=10, cv=5, l1_ratios=(1,), solver="liblinear"),
     ),
-    "gplearn": encoded(SymbolicClassifier(population_size=500, random_state=0)),
-    "paper": ResponseSurfaceClassifier("paper", random_state=0),
+    "gplearn": encoded(SymbolicClassifier(population_size=500)),
+    "paper": ResponseSurfaceClassifier("paper"),
 }
 
 
@@ -77,8 +75,8 @@ def size_of(model):
 
 def holdout(model, X, y, args):
     splits = StratifiedShuffleSplit(10, test_size=0.25, random_state=args.seed).split(X, y)
-    for train, test in list(splits)[: args.splits]:
-        seconds, fitted = timed(clone(model).fit, X.iloc[train], y.iloc[train])
+    for number, (train, test) in enumerate(list(splits)[: args.splits]):
+        seconds, fitted = timed(seeded(model, number).fit, X.iloc[train], y.iloc[train])
         cost = (
             -fitted.logbook_[-1]["best"] if getattr(fitted, "method", "") == "memetic" else np.nan
         )
