@@ -54,4 +54,4 @@ def test_the_dask_script_runs(tmp_path):
         [sys.executable, SCRIPTS / "dask_run.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert ended.returncode == 0, ended.stderr
-    assert "gamma = " in ended.stdout
+    assert "wdbc" in ended.stdout and "gamma = " in ended.stdout

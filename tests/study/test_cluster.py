@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,9 +122,3 @@ def test_the_command_line_joins_a_scheduler(client, tmp_path):
             [sys.executable, "-m", "evoframe", *command, "--scheduler", address], check=True
         )
     assert len(pd.read_csv(tmp_path / "study.csv")) == 20 <= len(stream.data)
-
-
-def test_the_example_script_runs():
-    script = Path(__file__).parents[2] / "scripts" / "dask_run.py"
-    printed = subprocess.check_output([sys.executable, script], text=True)
-    assert all(word in printed for word in ("wdbc", "gamma"))
