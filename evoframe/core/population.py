@@ -59,7 +59,8 @@ class Population:
         genes, rest, start = np.empty_like(like.genes), [], 0
         for part in parts:
             genes[start : start + len(part)] = part.genes
-            rest.append(Population(part.score, part.objectives, part.score, part.columns))
+            no_genes = np.empty((len(part), 0))
+            rest.append(cls(no_genes, part.objectives, part.score, part.columns))
             start += len(part)
         joined = cls.concatenate(rest)
         pending, order = np.isnan(joined.score), np.arange(start)
