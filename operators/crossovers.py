@@ -25,7 +25,8 @@ def blx(
     alpha : float
         The interval grows by this share of its length at either end.
     """
-    return _blend(first.genes, second.genes, context.rng.random((2, *first.genes.shape)), alpha)
+    draws = context.rng.random((2, *first.genes.shape))
+    return _blend(first.genes, second.genes, draws, alpha, out=draws)
 
 
 @crossover
@@ -58,9 +59,8 @@ def weighted_blx(
     if len(genome.blocks) > 2:
         children[:] = first.genes, second.genes
     children[:, :, selectors] = present
-    children[:, :, coefficients] = _blend(
-        first.genes[:, coefficients], second.genes[:, coefficients], draws, alpha
-    )
+    one, other = first.genes[:, coefficients], second.genes[:, coefficients]
+    _blend(one, other, draws, alpha, out=children[:, :, coefficients])
     if len(disputed):
         _inherit(children, first, second, disputed, lots, genome)
     return children
@@ -81,10 +81,13 @@ def _inherit(
         [genome[block.name].start for block in genome.blocks if block.size == n_terms]
     )
     places = disputed + pairs * (genome.size - n_terms) + starts[:, None]
-    parents = np.concatenate([first.genes, second.genes])
-    from_second = lots >= first_share(first.score, second.score)[pairs]
-    for child, offsets in zip(children, from_second * first.genes.size, strict=True):
-        child.reshape(-1)[places] = parents.take(places + offsets)
+    from_second = lots >= first_share(first.score, second.score).take(pairs)
+    # Choosing by the bits is exact, and several times quicker than np.where on a random mask.
+    bits = np.dtype(f"u{children.itemsize}")
+    one, other = first.genes.take(places).view(bits), second.genes.take(places).view(bits)
+    other ^= one
+    for child, switched in zip(children, from_second, strict=True):
+        child.reshape(-1).view(bits)[places] = one ^ (other * switched)
 
 
 @crossover
@@ -143,13 +146,12 @@ def uniform_crossover(
     )
 
 
-def _blend(one: Array, other: Array, draws: Array, alpha: float) -> Array:
-    """Turn uniform `draws` into points of the widened interval, in place."""
+def _blend(one: Array, other: Array, draws: Array, alpha: float, out: Array) -> Array:
+    """Turn uniform `draws`, which are overwritten, into points of the widened interval."""
     gap = other - one
     draws *= gap * (1 + 2 * alpha)
     gap *= alpha
-    draws += np.subtract(one, gap, out=gap)
-    return draws
+    return np.add(draws, np.subtract(one, gap, out=gap), out=out)
 
 
 def first_share(one: Array, other: Array) -> Array:

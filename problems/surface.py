@@ -115,13 +115,16 @@ class ResponseSurfaceProblem(Problem):
         selectors = genes[:, self.genome["selectors"]].reshape(shape)
         coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
         # Populations soon grow sparse, and then most terms are in no individual at all.
-        in_use = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
-        used = in_use if len(in_use) < _SPARSE * len(self.terms) else slice(None)
-        present, coefficients = selectors[:, :, used] >= PRESENT, coefficients[:, :, used]
+        used = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
+        if len(used) < _SPARSE * len(self.terms):
+            selectors, coefficients = selectors[:, :, used], coefficients[:, :, used]
+        else:
+            used = np.arange(len(self.terms))
+        present = selectors >= PRESENT
         n_terms = present.sum(axis=(1, 2), dtype=np.int32)
         if self._data.classes is None:
             n_terms += genes[:, 0] < PRESENT
-        return np.column_stack([self._score(coefficients, present, used), n_terms])
+        return np.column_stack([self._score(coefficients * present, used), n_terms])
 
     def decode(self, individual: Any) -> Surface:
         """Return the individual's surface, which has `predict` and `equation`."""

@@ -1,20 +1,22 @@
 """Accuracy or R² of many polynomials at once, from the values of their terms.
 
-A scorer takes coefficients and their presence, both of shape (n, equations, terms in use), and
-which terms those are.
+A scorer takes coefficients of shape (n, equations, terms in use), and which terms those are.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from evoframe.core.genome import Array
 from evoframe.problems.training import TrainingSet
 
 _BLOCK_BYTES = 2**18  # this many bytes of outputs stay in the cache while they are judged
-_FEW_TERMS = 32
-_WORD = 8
-_LONGEST_SUM = 255 * _WORD
+_MOST_OUTPUTS = 2**22
+_FEW_TERMS = 16
+_RARE = 0.08  # a term that is nonzero on at most this share of rows is quicker as a sparse one
+_TINY = np.finfo(float).tiny
+_ROUNDING = 1e-12
 _DOUBT = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
 
 
@@ -25,9 +27,9 @@ class Scorer:
         self._data = data
         self._values = values
 
-    def __call__(self, coefficients: Array, present: Array, used: Array | slice) -> Array:
+    def __call__(self, coefficients: Array, used: Array) -> Array:
         data, total = self._data, np.zeros(len(coefficients))
-        for rows, outputs in _outputs(coefficients * present, self._values[used]):
+        for rows, outputs in _outputs(coefficients, self._values, used):
             if data.classes is None:
                 merit = -((outputs[:, 0] - data.y[rows]) ** 2)
             elif data.n_equations == 1:
@@ -43,48 +45,65 @@ class Scorer:
 class SignCounter(Scorer):
     """The same accuracies, sooner, for two classes and equal weights.
 
-    Only an output's sign matters, so rows are scaled to length 1, where single precision is off by
-    a known share of the coefficients' length. A polynomial with an output that near zero is scored
-    again in double precision.
-
-    Signs are counted eight at a time: adding 8-byte words of flags adds each of their bytes, for
-    up to 255 words before a byte would overflow.
+    Only an output's sign matters. A quick test settles most rows for all the polynomials at once,
+    and double precision is spent on the rest.
     """
 
     def __init__(self, data: TrainingSet, values: Array) -> None:
         super().__init__(data, values)
+        self._positive = data.y == 1
+        # On rows of length 1, single precision is off by a known share of the coefficients' length.
         lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
-        n_words = -(-len(data.y) // _WORD)
-        # With the first class's rows negated, an output is positive where it is right.
-        self._signed = np.zeros((len(values), n_words * _WORD), dtype=np.float32)
-        np.divide(values, np.where(data.y, lengths, -lengths), out=self._signed[:, : len(data.y)])
-        self._sums_start = np.arange(0, n_words, _LONGEST_SUM // _WORD)
+        self._signed = np.empty(values.shape, dtype=np.float32)
+        np.divide(values, np.where(self._positive, lengths, -lengths), out=self._signed)
+        # Products of indicators are zero on most rows.
+        self._is_rare = np.count_nonzero(values, axis=1) <= _RARE * len(lengths)
+        self._rare = csr_array(self._signed[self._is_rare])
+        self._place_among_rare = np.cumsum(self._is_rare) - 1
 
-    def __call__(self, coefficients: Array, present: Array, used: Array | slice) -> Array:
-        n_rows, width = len(self._data.y), self._signed.shape[1]
-        single = np.multiply(coefficients[:, 0], present[:, 0], dtype=np.float32)
-        doubt = _DOUBT * np.sqrt(np.einsum("ij,ij->i", single, single).max())
-        flags = np.empty((2, len(single), width), dtype=bool)
-        values = self._signed[used]
-        step = max(_BLOCK_BYTES // (4 * width), len(values), 16)
-        for start in range(0, len(single), step):
-            outputs = single[start : start + step] @ values
-            np.greater(outputs, doubt, out=flags[0, start : start + step])
-            np.less(outputs, -doubt, out=flags[1, start : start + step])
-        sums = np.add.reduceat(flags.view(np.uint64), self._sums_start, axis=2).view(np.uint8)
-        right, wrong = sums @ np.ones(sums.shape[2])
-        if len(values) <= _FEW_TERMS:
-            # Indicators leave rows on which every term is zero. Those go to the first class.
-            blank = self._data.y[~values[:, :n_rows].any(axis=0)]
-            right += len(blank) - blank.sum()
-            wrong += blank.sum()
-        accuracies = right / n_rows
-        if len(doubtful := np.flatnonzero(right + wrong < n_rows)):
-            own = np.flatnonzero(present[doubtful].any(axis=(0, 1)))
-            chosen = np.ix_(doubtful, np.arange(1), own)
-            terms = np.arange(len(self._values))[used][own]
-            accuracies[doubtful] = super().__call__(coefficients[chosen], present[chosen], terms)
-        return accuracies
+    def __call__(self, coefficients: Array, used: Array) -> Array:
+        n_rows = len(self._positive)
+        step = max(_MOST_OUTPUTS // n_rows, 1)
+        starts = range(0, len(coefficients), step)
+        counts = [self._count(coefficients[at : at + step, 0].T, used) for at in starts]
+        return np.concatenate(counts) / n_rows
+
+    def _count(self, weights: Array, used: Array) -> Array:
+        """Count the rows that each column of `weights` gets right."""
+        if len(used) <= _FEW_TERMS:
+            right, open_rows = self._by_range(weights, used)
+        if len(used) > _FEW_TERMS or 2 * len(open_rows) > len(self._positive):
+            right, open_rows = self._in_single_precision(weights, used)
+        weights = weights.astype(float, copy=False)
+        for rows in _blocks(open_rows, weights):
+            answers = self._values[used[:, None], rows].T @ weights > 0
+            right += _column_counts(answers == self._positive[rows, None])
+        return right
+
+    def _by_range(self, weights: Array, used: Array) -> tuple[Array, Array]:
+        """Late polynomials are alike: most rows have one sign over their coefficients' range."""
+        directions = weights / (np.abs(weights).sum(axis=0, dtype=float) + _TINY)
+        low, high = directions.min(axis=1), directions.max(axis=1)
+        values = self._values[used]
+        middle, reach = (high + low) @ values, (high - low + _ROUNDING) @ np.abs(values)
+        above = middle > reach
+        settled = above | (middle <= -reach)
+        right = np.count_nonzero(settled & (above == self._positive))
+        return np.full(weights.shape[1], right), (~settled).nonzero()[0]
+
+    def _in_single_precision(self, weights: Array, used: Array) -> tuple[Array, Array]:
+        """A row stays open if any output on it is too near zero to trust its sign."""
+        weights, rare = weights.astype(np.float32, copy=False), self._is_rare[used]
+        doubt = _DOUBT * np.sqrt(np.einsum("ij,ij->j", weights, weights).max())
+        if np.count_nonzero(rare) > _FEW_TERMS:
+            outputs = self._signed[used[~rare]].T @ weights[~rare]
+            outputs += self._rare[self._place_among_rare[used[rare]]].T @ weights[rare]
+        else:
+            outputs = self._signed[used].T @ weights
+        right = outputs > 0  # the first class's rows are negated
+        open_rows = (~(np.abs(outputs, out=outputs).min(axis=1) > doubt)).nonzero()[0]
+        right[open_rows] = False
+        return _column_counts(right), open_rows
 
 
 def scorer_for(data: TrainingSet, values: Array) -> Scorer:
@@ -93,11 +112,22 @@ def scorer_for(data: TrainingSet, values: Array) -> Scorer:
     return (SignCounter if countable else Scorer)(data, values)
 
 
-def _outputs(coefficients: Array, values: Array) -> Iterator[tuple[slice, Array]]:
+def _outputs(coefficients: Array, values: Array, used: Array) -> Iterator[tuple[slice, Array]]:
     """Yield blocks of rows, with every polynomial's outputs on them."""
     n, n_equations, n_used = coefficients.shape
     flat = coefficients.reshape(n * n_equations, n_used)
     step = max(_BLOCK_BYTES // (8 * len(flat)), n_used, 64)
     for start in range(0, values.shape[1], step):
         rows = slice(start, start + step)
-        yield rows, (flat @ values[:, rows]).reshape(n, n_equations, -1)
+        yield rows, (flat @ values[used, rows]).reshape(n, n_equations, -1)
+
+
+def _blocks(rows: Array, weights: Array) -> Iterator[Array]:
+    step = max(_BLOCK_BYTES // (8 * weights.shape[1]), len(weights), 64)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def _column_counts(flags: Array) -> Array:
+    """Narrow sums are several times quicker than `count_nonzero` along an axis."""
+    narrowest = np.min_scalar_type(len(flags))
+    return np.add.reduce(flags.view(np.uint8), axis=0, dtype=narrowest).astype(np.intp)

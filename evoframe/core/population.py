@@ -31,7 +31,7 @@ class Population:
 
     def __post_init__(self) -> None:
         # Generations share arrays, and an interrupted run falls back on the last of them.
-        for array in (self.genes, self.objectives, self.score, *self.columns.values()):
+        for array in self._arrays():
             array.setflags(write=False)
 
     @classmethod
@@ -52,24 +52,27 @@ class Population:
 
     @classmethod
     def _collected(cls, parts: Iterable[Population], like: Population) -> Population:
-        """Join parts as they are made, while still in the cache, and put the unevaluated last.
+        """Join offspring of `like` while they are still in the cache, the unevaluated last.
 
         The loop can then evaluate those where they lie, without a copy.
         """
-        genes, rest, start = np.empty_like(like.genes), [], 0
+        arrays = [np.empty_like(array) for array in like._arrays()]
+        end = 0
         for part in parts:
-            genes[start : start + len(part)] = part.genes
-            no_genes = np.empty((len(part), 0))
-            rest.append(cls(no_genes, part.objectives, part.score, part.columns))
-            start += len(part)
-        joined = cls.concatenate(rest)
-        pending, order = np.isnan(joined.score), np.arange(start)
-        border = start - np.count_nonzero(pending)
+            start, end = end, end + len(part.score)
+            for array, values in zip(arrays, part._arrays(), strict=True):
+                array[start:end] = values
+        genes, objectives, score, *columns = arrays
+        pending = np.isnan(score)
+        border = end - np.count_nonzero(pending)
         early, late = pending[:border].nonzero()[0], border + (~pending[border:]).nonzero()[0]
-        order[early], order[late] = late, early
-        genes[early], genes[late] = genes[late], genes[early]
-        joined = joined[order]
-        return cls(genes, joined.objectives, joined.score, joined.columns)
+        places, sources = np.concatenate([early, late]), np.concatenate([late, early])
+        for array in arrays:
+            array[places] = array.take(sources, 0)
+        return cls(genes, objectives, score, dict(zip(like.columns, columns, strict=True)))
+
+    def _arrays(self) -> tuple[Array, ...]:
+        return self.genes, self.objectives, self.score, *self.columns.values()
 
     def __len__(self) -> int:
         return len(self.genes)

@@ -94,10 +94,38 @@ def test_batch_fitness_is_what_the_decoded_surface_scores(
     np.testing.assert_allclose(problem.evaluate(genes), expected, atol=1e-12)
 
 
+@given(
+    n_terms=st.sampled_from([0, 1, 3, 16, 17, 80, 231]),
+    spread=st.sampled_from([0, 1e-9, 1e-3, 0.1, 2]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    shape=st.sampled_from([(300, 40)] * 9 + [(9000, 500)]),
+    seed=st.integers(0, 999),
+)
+def test_alike_polynomials_on_rare_indicators_score_as_a_plain_product_does(
+    n_terms, spread, dtype, shape, seed
+):
+    rng, (rows, size) = np.random.default_rng(seed), shape
+    X = np.hstack([rng.normal(size=(rows, 3)), rng.random((rows, 17)) < 0.15])
+    y = rng.integers(2, size=rows)
+    problem = ResponseSurfaceProblem(X, y)
+    present = (rng.permutation(231) < n_terms) & (rng.random((size, 231)) > spread / 10)
+    coefficients = (rng.uniform(-1, 1, 231) + spread * rng.normal(size=(size, 231))).astype(dtype)
+    design = np.column_stack([X[:, list(term)].prod(axis=1) for term in problem.terms])
+    expected = (((coefficients * present) @ design.T > 0) == y).mean(axis=1)
+    assert problem.evaluate(np.hstack([present, coefficients]))[:, 0].tolist() == expected.tolist()
+
+
 def test_outputs_too_near_zero_for_single_precision_are_still_right():
     problem = ResponseSurfaceProblem([[0.3 - 1e-12], [0.3 + 1e-12]], [0, 1], degree=1)
     assert fitness_of(problem, [1, -0.3, 1, 1.0]).values == (1.0, 2)
     assert fitness_of(problem, [1, 0.3, 1, -1.0]).values == (0.0, 2)
+
+
+def test_outputs_too_near_zero_are_right_among_many_terms_too():
+    X = np.column_stack([0.3 + np.tile([-1e-12, 1e-12], 20), np.zeros((40, 20))])
+    problem = ResponseSurfaceProblem(X, [0, 1] * 20, degree=1)
+    assert fitness_of(problem, [1, -0.3] + [1, 1.0] * 21).values == (1.0, 22)
+    assert fitness_of(problem, [1, 0.3] + [1, -1.0] * 21).values == (0.0, 22)
 
 
 def test_nsga2_trades_accuracy_against_terms():
