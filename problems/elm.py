@@ -15,14 +15,11 @@ from evoframe.operators import accept_cs2, binomial, rand_1
 from evoframe.problems.base import Problem
 from evoframe.problems.elm_network import Network
 from evoframe.problems.elm_objectives import dispersion_goal, non_dominated
-from evoframe.problems.elm_readout import PseudoInverse, Solved
+from evoframe.problems.elm_readout import PseudoInverse
 from evoframe.problems.elm_rows import Rows
 from evoframe.problems.training import shuffled_classes
 
 Objective = Literal["dispersion", "minimum_sensitivity"]
-
-# Outputs this close, for each unit of the read-out's norm, may swap places through rounding.
-_NEAR_TIE = 1e-13
 
 
 class ELMProblem(Problem):
@@ -109,8 +106,7 @@ class ELMProblem(Problem):
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, which scores exactly the individual's fitness."""
-        layers = self._layers(self.genome.to_array([individual]))
-        return self._network(layers[0], next(self._solver.solve(layers)).readouts[0])
+        return self._network(self._layers(self.genome.to_array([individual]))[0])
 
     def answer(self, result: Result) -> Network:
         """Return a run's best network, scaled so that softmax(scores) is a probability."""
@@ -134,30 +130,35 @@ class ELMProblem(Problem):
         weights = genes[:, self.genome["weights"]].reshape(len(genes), self._n_hidden, n_inputs)
         return np.concatenate([weights, genes[:, self.genome["biases"], None]], axis=2)
 
-    def _network(self, layer: Array, readout: Array) -> Network:
+    def _network(self, layer: Array) -> Network:
+        readout = next(self._solver.solve(layer[None])).readouts[0]
         parts = (layer[:, :-1].T, layer[:, -1], readout[:-1], readout[-1], self._fitted.classes)
         return Network(*(part.copy() for part in parts))
 
     def _measure(self, genes: Array) -> tuple[Array, Array]:
         """Each network's class rates, and the norm of its read-out."""
         layers = self._layers(genes)
-        rates, norms = np.empty((len(genes), len(self._judged.classes))), np.empty(len(genes))
-        done = slice(0)
-        for solved in self._solver.solve(layers):
-            done = slice(done.stop, done.stop + len(solved.readouts))
-            norms[done] = np.sqrt(np.square(solved.readouts).sum(axis=(1, 2)))
-            rates[done] = self._judged.rates(self._hits(layers[done], solved, norms[done]))
+        rough = self._solver.rough_pays(self._n_hidden)
+        rates, norms, doubtful = self._judge(layers, rough)
+        if rough and len(doubtful):
+            rates[doubtful], norms[doubtful], still = self._judge(layers[doubtful], rough=False)
+            doubtful = doubtful[still]
+        # Where rounding could decide even so, the decoded network itself is asked.
+        for index in doubtful:
+            scores = self._network(layers[index]).scores(self._judged.X)
+            rates[index] = self._judged.rates(scores.argmax(axis=1) == self._judged.codes)
         return rates, norms
 
-    def _hits(self, layers: Array, solved: Solved, norms: Array) -> Array:
-        margins = self._judged.margins(solved.outputs)
-        hits = margins > 0
-        # Where rounding could decide, the decoded network itself is asked.
-        closest = np.abs(margins, out=margins).min(axis=1)
-        for index in np.flatnonzero(closest <= _NEAR_TIE * self._n_hidden * norms):
-            scores = self._network(layers[index], solved.readouts[index]).scores(self._judged.X)
-            hits[index] = scores.argmax(axis=1) == self._judged.codes
-        return hits
+    def _judge(self, layers: Array, rough: bool) -> tuple[Array, Array, Array]:
+        """Return rates and norms, and the networks with an output too near a tie to trust them."""
+        rates = np.empty((len(layers), len(self._judged.classes)))
+        norms, trusted, done = np.empty(len(layers)), np.empty(len(layers), bool), slice(0, 0)
+        for solved in self._solver.solve(layers, rough=rough):
+            done = slice(done.stop, done.stop + len(solved.norms))
+            margins = self._judged.margins(solved.outputs)
+            rates[done], norms[done] = self._judged.rates(margins > 0), solved.norms
+            trusted[done] = np.abs(margins, out=margins).min(axis=1) > solved.doubts
+        return rates, norms, np.flatnonzero(~trusted)
 
 
 def _mean_objective(objectives: Array) -> Array:

@@ -17,6 +17,12 @@ CUTOFF = 1e-12
 _CONDITION_LIMIT = 1e13
 _CACHE_CELLS = 2**18
 _CACHE_ROWS = 1280
+# Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
+_NEAR_TIE = 1e-13
+# Four roundings in single precision, which makes the doubt some seven times the errors seen.
+_ROUGH_TIE = 2.0**-22
+_ROUGH_ROWS = 30_000
+_ROUGH_UNITS_PER_INPUT = 3
 
 
 class Solved(NamedTuple):
@@ -24,6 +30,8 @@ class Solved(NamedTuple):
 
     readouts: Array
     outputs: Array  # (networks, classes, judged rows)
+    norms: Array
+    doubts: Array  # an output must lead by more than this for its lead to be trusted
 
 
 class PseudoInverse:
@@ -40,9 +48,23 @@ class PseudoInverse:
         np.negative(np.concatenate(tables).T, out=self._inputs[:-1])
         self._targets = fitted.targets
         self._weights = fitted.weights if np.ptp(fitted.weights) else None
+        with np.errstate(over="ignore"):
+            self._longest_row = np.sqrt(np.square(self._inputs).sum(axis=0).max())
+        # The doubt of a rough solution is known only on the rows that it was fitted to.
+        plain = judged is fitted and self._weights is None and len(fitted) <= _ROUGH_ROWS
+        usable = plain and self._longest_row < 1 / _ROUGH_TIE
+        self._rough_inputs = self._inputs.astype(np.float32) if usable else None
 
-    def solve(self, layers: Array) -> Iterator[Solved]:
-        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache."""
+    def rough_pays(self, n_units: int) -> bool:
+        """Many rows hold a near tie, and many units on few inputs magnify rounding."""
+        few_units = n_units <= _ROUGH_UNITS_PER_INPUT * len(self._inputs)
+        return few_units and self._rough_inputs is not None
+
+    def solve(self, layers: Array, *, rough: bool = False) -> Iterator[Solved]:
+        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache.
+
+        `rough` takes the units' outputs, which are half of the work, in single precision.
+        """
         n_units, n_rows = layers.shape[1], self._inputs.shape[1]
         height = n_units + 1 + len(self._targets)
         step = max(1, min(len(layers), _CACHE_CELLS // (height * max(height, n_rows))))
@@ -53,21 +75,35 @@ class PseudoInverse:
         for start in range(0, len(layers), step):
             block = layers[start : start + step]
             stack = stacks[: len(block)]
-            sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
-            readouts = self._readouts(stack[:, :, self._fitted], n_units + 1)
-            yield Solved(readouts, readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged])
+            if rough:
+                stack[:, :n_units] = sigmoid_of_negated(block.astype("f4") @ self._rough_inputs)
+            else:
+                sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
+            readouts, gains = self._readouts(stack[:, :, self._fitted], n_units + 1, rough)
+            norms = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
+            if rough:
+                # A unit's error reaches an output through the read-out, and by changing it.
+                spreads = 1 + np.abs(block).max(axis=(1, 2)) * self._longest_row / 4
+                doubts = _ROUGH_TIE * spreads * (norms + gains)
+            else:
+                doubts = _NEAR_TIE * n_units * norms
+            outputs = readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged]
+            yield Solved(readouts, outputs, norms, doubts)
 
-    def _readouts(self, stack: Array, size: int) -> Array:
+    def _readouts(self, stack: Array, size: int, rough: bool) -> tuple[Array, Array]:
+        """Return the read-outs, and how much each fit magnifies an error in its units."""
         hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
         readouts = np.empty((len(stack), size, len(self._targets)))
+        gains = np.full(len(stack), np.inf)
         for index, moments in enumerate(_row_products(stack, hidden)):
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]
-            if failed or not lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1:
-                readout = self._by_svd(stack[index], size)
-            readouts[index] = readout
-        return readouts
+            if not failed and (reciprocal := lapack.dpocon(factor, norm)[0]) * _CONDITION_LIMIT > 1:
+                readouts[index], gains[index] = readout, (size / (reciprocal * norm)) ** 0.5
+            else:
+                readouts[index] = 0 if rough else self._by_svd(stack[index], size)
+        return readouts, gains
 
     def _by_svd(self, stack: Array, size: int) -> Array:
         if self._weights is not None:

@@ -11,6 +11,8 @@ from sklearn.preprocessing import minmax_scale
 from evoframe import evolve, load_dataset, metrics
 from evoframe.operators import accept_smaller_weights
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network
+from evoframe.problems.elm_readout import PseudoInverse
+from evoframe.problems.elm_rows import Rows
 
 SIX = ["haberman", "pima", "german-numeric", "vehicle", "glass", "segmentation"]
 DOCUMENTED_CUTOFF = 1e-12
@@ -90,6 +92,28 @@ def test_fitness_matches_the_network_even_where_outputs_tie(n_hidden):
     y = np.repeat([0, 1], 6)  # each point is in both classes equally often
     problem = ELMProblem(X, y, n_hidden=n_hidden)
     genes = random_genes(problem, 30)
+    for row, fitness in zip(genes, problem.evaluate(genes)[0], strict=True):
+        assert tuple(fitness) == scored(problem.decode(row), X, y)
+
+
+@pytest.mark.parametrize("scale", [0.01, 0.3, 1, 10, 1000])
+@pytest.mark.parametrize(("rows", "inputs", "units"), [(15, 6, 20), (300, 2, 9), (2000, 40, 60)])
+def test_rough_outputs_are_off_by_far_less_than_their_doubt(rows, inputs, units, scale):
+    rng = np.random.default_rng(0)
+    data = Rows.read(scale * rng.uniform(-1, 1, (rows, inputs)), np.arange(rows) % 3, None)
+    solver, layers = PseudoInverse(data, data), rng.uniform(-1, 1, (30, units, inputs + 1))
+    assert solver.rough_pays(units)
+    for rough, exact in zip(solver.solve(layers, rough=True), solver.solve(layers), strict=True):
+        errors = np.abs(data.margins(rough.outputs) - data.margins(exact.outputs)).max(axis=1)
+        assert (errors < rough.doubts / 2).all()
+
+
+def test_a_tie_too_near_for_single_precision_is_decided_as_the_network_decides():
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.uniform(-1, 1, (40, 5)), (2, 1)) + 1e-9 * rng.normal(size=(80, 5))
+    y = np.repeat([0, 1], 40)
+    problem = ELMProblem(X, y, n_hidden=4)
+    genes = random_genes(problem, 20)
     for row, fitness in zip(genes, problem.evaluate(genes)[0], strict=True):
         assert tuple(fitness) == scored(problem.decode(row), X, y)
 
