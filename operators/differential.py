@@ -1,5 +1,6 @@
 """Differential evolution: donors, their recombination with targets, and the two steps."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -82,7 +83,7 @@ def binomial(
     """
     n, size = donors.shape
     taken = context.rng.random((n, size), dtype=np.float32) < _own(targets, "CR", cr)
-    taken[np.arange(n), draw_below(context.rng, size, n)] = True
+    taken.put(np.arange(0, n * size, size) + draw_below(context.rng, size, n), True)
     return np.where(taken, donors, targets.genes)
 
 
@@ -116,12 +117,12 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
     donors = _rounded_by_lot(context.donor(population), context)
     genes, genome = context.recombine(population, donors), context.genome
     if repair != "clip":
-        strays = np.flatnonzero((genes < genome.low) | (genes > genome.high))
-        genes = genome.repair(genes)
+        strays = ((genes < genome.low) | (genes > genome.high)).ravel().nonzero()[0]
         if repair == "redraw" and genome.bounded:
-            shares = context.rng.random(len(strays))
+            genes, shares = genes.astype(population.genes.dtype), context.rng.random(len(strays))
             genes.put(strays, between_bounds(shares, genome, strays % genome.size))
         else:
+            genes = genome.repair(genes)
             genes.put(strays, (population.genes.take(strays) + genes.take(strays)) / 2)
             genes = _rounded_by_lot(genes, context)
     return context.offspring(population, genes)
@@ -144,10 +145,18 @@ def _rounded_by_lot(genes: Array, context: Context) -> Array:
 def _others(n: int, count: int, rng: np.random.Generator) -> Array:
     """For each of n rows, draw `count` rows that differ from it and from each other."""
     # Offsets from the target: each is drawn from a shorter range and steps over those before it.
-    draws = (rng.random((count, n)) * np.arange(n - 1, n - 1 - count, -1)[:, None]).astype(np.intp)
+    ranges, starts = _offset_ranges(n, count)
+    draws = (rng.random((count, n)) * ranges).astype(np.intp)
     for later in range(count - 1, 0, -1):
         draws[later:] += draws[later:] >= draws[later - 1]
-    return (draws + np.arange(1, n + 1)) % n
+    return (draws + starts) % n
+
+
+@lru_cache(maxsize=4)
+def _offset_ranges(n: int, count: int) -> tuple[Array, Array]:
+    """Spelt out in full, since on arrays this small broadcasting costs more than arithmetic."""
+    later, targets = np.indices((count, n))
+    return n - 1.0 - later, targets + 1
 
 
 def _own(population: Population, column: str, default: float) -> Array | float:

@@ -20,6 +20,7 @@ from evoframe.core.randomness import generator, globals_seeded_from
 from evoframe.core.species import Species
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
+_FEW_GENES = 10_000
 
 
 @dataclass(frozen=True)
@@ -182,13 +183,14 @@ def _shaped_like(parents: Population, genes: Any) -> Array:
 
 def _rows_differ(one: Array, other: Array) -> Array:
     """Most children differ in any gene one looks at, so the last one often settles it."""
-    differ = one[:, -1] != other[:, -1]
-    unsettled = (~differ).nonzero()[0]
-    if 4 * len(unsettled) > len(differ):
-        return np.logical_or.reduce(one != other, axis=1)
-    if len(unsettled):
-        differ[unsettled] = (one[unsettled] != other[unsettled]).any(axis=1)
-    return differ
+    if one.size > _FEW_GENES:
+        differ = one[:, -1] != other[:, -1]
+        unsettled = (~differ).nonzero()[0]
+        if 4 * len(unsettled) <= len(differ):
+            if len(unsettled):
+                differ[unsettled] = (one[unsettled] != other[unsettled]).any(axis=1)
+            return differ
+    return np.logical_or.reduce(one != other, axis=1)
 
 
 def _rebounded(genome: Genome, bounds: Any) -> Genome:

@@ -139,9 +139,9 @@ class Loop:
 
     def _affordable(self, offspring: Population, state: State) -> Population:
         """Put parents in the place of offspring that the budget has no evaluations left for."""
-        if self._budget.max_evaluations is None:
+        limit = self._budget.max_evaluations
+        if limit is None or (left := limit - state.n_evaluations) >= len(offspring):
             return offspring
-        left = self._budget.max_evaluations - state.n_evaluations
         excess = np.flatnonzero(np.isnan(offspring.score))[left:]
         if not len(excess):
             return offspring

@@ -107,10 +107,10 @@ class Population:
 
     def _where(self, mask: Array, rivals: Population) -> Population:
         """Take the rows of `rivals` where `mask` is true, and these elsewhere."""
-        rows, names = mask[:, None], {**self.columns, **rivals.columns}
+        rows, names = mask.nonzero()[0], {**self.columns, **rivals.columns}
         return Population(
-            np.where(rows, rivals.genes, self.genes),
-            np.where(rows, rivals.objectives, self.objectives),
+            patched(self.genes, rows, rivals.genes.take(rows, 0)),
+            patched(self.objectives, rows, rivals.objectives.take(rows, 0)),
             np.where(mask, rivals.score, self.score),
             {name: np.where(mask, rivals.column(name), self.column(name)) for name in names},
         )

@@ -42,8 +42,12 @@ def log_entry(state: State, goal: Goal, nevals: int) -> dict[str, Any]:
     if goal.ordered:
         finite = population.score[np.isfinite(population.score)]
         entry["best"] = goal.reported(state.best.score[0])
-        entry["mean"] = goal.reported((finite / len(finite)).sum() if len(finite) else -np.inf)
-        values = state.best.objectives[0] if goal.fold else ()
+        entry["mean"] = goal.reported(
+            np.add.reduce(finite / len(finite)) if len(finite) else -np.inf
+        )
+        if not goal.fold:
+            return entry
+        values = state.best.objectives[0]
     else:
         values = np.fmax.reduce(population.objectives * goal.signs) * goal.signs
     named = zip(goal.names, values, strict=False)
