@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evoframe import _lazy
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
@@ -62,10 +64,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"evoframe.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"evoframe.{home}"), name)
-    raise AttributeError(f"module 'evoframe' has no attribute {name!r}")
+    return _lazy.find(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

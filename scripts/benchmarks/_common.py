@@ -16,6 +16,12 @@ def timed(work: Callable[..., Any], *args: Any, **options: Any) -> tuple[float, 
     return time.perf_counter() - start, result
 
 
+def quickest(works: Sequence[Callable[..., Any]], *args: Any) -> list[tuple[float, Any]]:
+    """Time the works in turn, three times over, and return the quickest round of each."""
+    rounds = [[timed(work, *args) for work in works] for _ in range(3)]
+    return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, each row as soon as it is ready."""
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)

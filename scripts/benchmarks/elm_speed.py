@@ -4,7 +4,7 @@ import argparse
 import random
 from statistics import geometric_mean
 
-from _common import print_table, timed
+from _common import print_table, quickest
 
 # isort: split
 import numpy as np
@@ -68,10 +68,7 @@ def with_evoframe(X, y):
 def against_deap(tables, speeds):
     ratios = []
     for name, (X, y) in tables.items():
-        rounds = [(timed(with_evoframe, X, y), timed(by_hand, X, y)) for _ in range(3)]
-        (ours, result), (theirs, fitness) = (
-            min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)
-        )
+        (ours, result), (theirs, fitness) = quickest([with_evoframe, by_hand], X, y)
         speeds[name] = result.n_evaluations / ours
         ratios.append(theirs / ours)
         reached = f"{result.logbook[-1]['best']:.3f}", f"{fitness:.3f}"

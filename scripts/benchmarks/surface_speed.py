@@ -1,5 +1,7 @@
 """The paper's response surface, 500 × 500, against the same algorithm written by hand on DEAP.
 
+Times are the least of three rounds, in which the two take turns.
+
 Usage: surface_speed.py [SET ...]
 """
 
@@ -8,7 +10,7 @@ import sys
 from itertools import combinations_with_replacement
 from statistics import geometric_mean
 
-from _common import print_table, timed
+from _common import print_table, quickest
 
 # isort: split
 import numpy as np
@@ -97,7 +99,7 @@ def main(names: list[str]) -> None:
         table, y = load_dataset(name)
         table, _, y, _ = train_test_split(table, y.factorize()[0], stratify=y, random_state=0)
         X = TableEncoder(scale="standard").fit_transform(table)
-        (ours, our_fitness), (theirs, fitness) = timed(with_evoframe, X, y), timed(by_hand, X, y)
+        (ours, our_fitness), (theirs, fitness) = quickest([with_evoframe, by_hand], X, y)
         ratios.append(theirs / ours)
         times = [f"{theirs:.1f} s", f"{ours:.2f} s", f"{ratios[-1]:.1f}×"]
         return [name, *times, f"{fitness:.4f}", f"{our_fitness:.4f}"]
