@@ -12,7 +12,7 @@ from evoframe.core.population import Population
 from evoframe.core.ranking import distinct_rows
 from evoframe.operators.selections import by_rank_and_crowding, random_selection
 
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**20
 
 
 def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:

@@ -165,7 +165,7 @@ def test_bad_input_is_refused(change, message):
 
 @pytest.mark.parametrize("strategy", ["ga", "de", "nsga2"])
 def test_a_run_keeps_its_bounds_and_reports_true_fitness(strategy):
-    X, y = table(inputs=12)  # enough genes for several blocks
+    X, y = table(inputs=30)  # enough genes for several blocks
     problem = ResponseSurfaceProblem(X, y, coefficient_bound=0.1)  # no float32 equals 0.1
     result = evolve(problem.toolbox(strategy), population_size=1301, generations=2, seed=0)
     assert len(result.population) == 1301
