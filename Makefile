@@ -19,7 +19,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Needs the papers' data sets, about an hour, and an otherwise idle machine.
+# Needs the papers' data sets, about two hours, and an otherwise idle machine.
 BENCHMARKS := surface_speed elm_speed de_speed outside_checks parallel scale \
 	surface_shapes surface_quality elm_quality elm_rule
 

@@ -24,7 +24,7 @@ from evoframe.estimators import TableEncoder
 from evoframe.operators import initialization
 
 SETS = "breast-cancer cancer german heart-c heart hepatitis liver pima sick vote".split()  # noqa: SIM905
-RANDOM_MODELS = 250  # the default search fits fewer than this on average
+RANDOM_MODELS = 250  # these take a little longer than the default search
 
 
 @initialization
