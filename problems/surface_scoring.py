@@ -12,7 +12,7 @@ from evoframe.core.genome import Array
 from evoframe.problems.training import TrainingSet
 
 _BLOCK_BYTES = 2**18  # this many bytes of outputs stay in the cache while they are judged
-_MOST_OUTPUTS = 2**22
+_MOST_OUTPUTS = 2**24  # 64 MiB at once; fewer would reread a long table more often
 _FEW_TERMS = 16
 _RARE = 0.08  # a term that is nonzero on at most this share of rows is quicker as a sparse one
 _TINY = np.finfo(float).tiny

@@ -98,7 +98,7 @@ def test_batch_fitness_is_what_the_decoded_surface_scores(
     n_terms=st.sampled_from([0, 1, 3, 16, 17, 80, 231]),
     spread=st.sampled_from([0, 1e-9, 1e-3, 0.1, 2]),
     dtype=st.sampled_from([np.float32, np.float64]),
-    shape=st.sampled_from([(300, 40)] * 9 + [(9000, 500)]),
+    shape=st.sampled_from([(300, 40)] * 9 + [(9000, 1900)]),
     seed=st.integers(0, 999),
 )
 def test_alike_polynomials_on_rare_indicators_score_as_a_plain_product_does(
