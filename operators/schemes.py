@@ -49,6 +49,7 @@ def copy_cross_mutate(
     n_mutants = round(mutated * size)
     n_children = min(round(crossed * size), size - n_mutants)
     n_copies, n_pairs = size - n_mutants - n_children, (n_children + 1) // 2
+    # The usual single elite needs no sort.
     leaders = population.score.argmax(0, keepdims=True) if elite == 1 else population.best_first()
     best = leaders[: min(elite, n_copies)]
     copies = context.select(population, n_copies - len(best))

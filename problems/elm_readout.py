@@ -48,11 +48,11 @@ class PseudoInverse:
         np.negative(np.concatenate(tables).T, out=self._inputs[:-1])
         self._targets = fitted.targets
         self._weights = fitted.weights if np.ptp(fitted.weights) else None
-        with np.errstate(over="ignore"):
-            self._longest_row = np.sqrt(np.square(self._inputs).sum(axis=0).max())
         # The doubt of a rough solution is known only on the rows that it was fitted to.
         plain = judged is fitted and self._weights is None and len(fitted) <= _ROUGH_ROWS
-        usable = plain and self._longest_row < 1 / _ROUGH_TIE
+        with np.errstate(over="ignore"):
+            self._longest_row = np.linalg.norm(self._inputs, axis=0).max() if plain else np.inf
+        usable = self._longest_row < 1 / _ROUGH_TIE
         self._rough_inputs = self._inputs.astype(np.float32) if usable else None
 
     def rough_pays(self, n_units: int) -> bool:

@@ -70,15 +70,21 @@ class SignCounter(Scorer):
 
     def _count(self, weights: Array, used: Array) -> Array:
         """Count the rows that each column of `weights` gets right."""
-        if len(used) <= _FEW_TERMS:
-            right, open_rows = self._by_range(weights, used)
-        if len(used) > _FEW_TERMS or 2 * len(open_rows) > len(self._positive):
-            right, open_rows = self._in_single_precision(weights, used)
+        right, open_rows = self._quick_count(weights, used)
         weights = weights.astype(float, copy=False)
-        for rows in _blocks(open_rows, weights):
+        for block in _row_blocks(len(open_rows), weights.shape[1], len(used)):
+            rows = open_rows[block]
             answers = self._values[used[:, None], rows].T @ weights > 0
             right += _column_counts(answers == self._positive[rows, None])
         return right
+
+    def _quick_count(self, weights: Array, used: Array) -> tuple[Array, Array]:
+        """Return the counts on the rows that a quick test settles, and the rows left open."""
+        if len(used) <= _FEW_TERMS:
+            right, open_rows = self._by_range(weights, used)
+            if 2 * len(open_rows) <= len(self._positive):
+                return right, open_rows
+        return self._in_single_precision(weights, used)
 
     def _by_range(self, weights: Array, used: Array) -> tuple[Array, Array]:
         """Late polynomials are alike: most rows have one sign over their coefficients' range."""
@@ -116,15 +122,13 @@ def _outputs(coefficients: Array, values: Array, used: Array) -> Iterator[tuple[
     """Yield blocks of rows, with every polynomial's outputs on them."""
     n, n_equations, n_used = coefficients.shape
     flat = coefficients.reshape(n * n_equations, n_used)
-    step = max(_BLOCK_BYTES // (8 * len(flat)), n_used, 64)
-    for start in range(0, values.shape[1], step):
-        rows = slice(start, start + step)
+    for rows in _row_blocks(values.shape[1], len(flat), n_used):
         yield rows, (flat @ values[used, rows]).reshape(n, n_equations, -1)
 
 
-def _blocks(rows: Array, weights: Array) -> Iterator[Array]:
-    step = max(_BLOCK_BYTES // (8 * weights.shape[1]), len(weights), 64)
-    return (rows[start : start + step] for start in range(0, len(rows), step))
+def _row_blocks(n_rows: int, n_outputs: int, n_terms: int) -> Iterator[slice]:
+    step = max(_BLOCK_BYTES // (8 * n_outputs), n_terms, 64)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
 def _column_counts(flags: Array) -> Array:

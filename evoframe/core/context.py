@@ -183,13 +183,18 @@ def _shaped_like(parents: Population, genes: Any) -> Array:
 
 def _rows_differ(one: Array, other: Array) -> Array:
     """Most children differ in any gene one looks at, so the last one often settles it."""
-    if one.size > _FEW_GENES:
-        differ = one[:, -1] != other[:, -1]
-        unsettled = (~differ).nonzero()[0]
-        if 4 * len(unsettled) <= len(differ):
-            if len(unsettled):
-                differ[unsettled] = (one[unsettled] != other[unsettled]).any(axis=1)
-            return differ
+    if one.size <= _FEW_GENES:
+        return _any_differs(one, other)
+    differ = one[:, -1] != other[:, -1]
+    unsettled = (~differ).nonzero()[0]
+    if 4 * len(unsettled) > len(differ):
+        return _any_differs(one, other)
+    if len(unsettled):
+        differ[unsettled] = _any_differs(one[unsettled], other[unsettled])
+    return differ
+
+
+def _any_differs(one: Array, other: Array) -> Array:
     return np.logical_or.reduce(one != other, axis=1)
 
 
