@@ -1,15 +1,18 @@
 """A pluggable evolutionary framework on DEAP, with readable and class-fair models."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evoframe import _lazy
+from evoframe._support import lazy
+from evoframe._version import __version__ as __version__
 
-__version__ = "0.1.0"
+# A checkout made without symlinks has `operators` and `problems` only beside this package.
+if not Path(__file__).with_name("operators").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
     from evoframe import metrics, operators, plot, problems, study, testing
-    from evoframe._evolve import Evolution, evolve
     from evoframe.core import Block, Context, Genome, Goal, Population, Progress, Result
     from evoframe.data import load_dataset, read_table
     from evoframe.estimators import (
@@ -19,11 +22,12 @@ if TYPE_CHECKING:
         load,
         save,
     )
+    from evoframe.optimize import Evolution, evolve
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
 _MODULES = ("metrics", "operators", "plot", "problems", "study", "testing")
 _HOMES = {
-    "_evolve": ("Evolution", "evolve"),
+    "optimize": ("Evolution", "evolve"),
     "core": ("Block", "Context", "Genome", "Goal", "Population", "Progress", "Result"),
     "data": ("load_dataset", "read_table"),
     "estimators": (
@@ -64,7 +68,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"evoframe.{name}")
-    return _lazy.find(__name__, _HOMES, name)
+    return lazy.find(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._rows import check_labels, check_weights
+from evoframe._support.validation import check_labels, check_weights
 
 __all__ = [
     "fair_accuracy",

@@ -8,27 +8,15 @@ Each also works outside `evolve`, as an ordinary DEAP operator. There it may nee
 would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``problem=``.
 """
 
-from evoframe.core.kinds import (
-    acceptance,
-    crossover,
-    donor,
-    initialization,
-    mutation,
-    recombination,
-    selection,
-    survival,
-    variation,
-)
-from evoframe.core.parameters import Range
-from evoframe.operators.acceptance_rules import (
+from evoframe._support.parameters import Range
+from evoframe.operators.acceptance import (
     accept_cs2,
     accept_greedy,
     accept_pareto,
     accept_smaller_weights,
 )
-from evoframe.operators.catalogue import configure
 from evoframe.operators.clock import GenerationClock
-from evoframe.operators.crossovers import blx, sbx, uniform_crossover, weighted_blx
+from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
 from evoframe.operators.differential import (
     best_1,
     binomial,
@@ -38,20 +26,13 @@ from evoframe.operators.differential import (
     make_trials,
     rand_1,
 )
-from evoframe.operators.mutations import bit_flip, gaussian, non_uniform, polynomial
-from evoframe.operators.sampling import uniform_genes
-from evoframe.operators.schemes import (
-    copy_cross_mutate,
-    cross_and_mutate,
-    keep_best,
-    keep_fronts,
-    keep_offspring,
-    keep_selected,
-    shuffle_cross_mutate,
-)
-from evoframe.operators.selections import crowded_tournament, random_selection, tournament
-from evoframe.operators.shade import shade_survival, shade_trials
-from evoframe.operators.strategies import use_strategy
+from evoframe.operators.initialization import uniform_genes
+from evoframe.operators.mutation import bit_flip, gaussian, non_uniform, polynomial
+from evoframe.operators.registry import configure
+from evoframe.operators.selection import crowded_tournament, random_selection, tournament
+from evoframe.operators.strategies.registry import use_strategy
+from evoframe.operators.strategies.shade import shade_survival, shade_trials
+from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected
 from evoframe.operators.term_search import (
     add_term,
     drop_term,
@@ -60,6 +41,21 @@ from evoframe.operators.term_search import (
     mix_terms,
     refit,
     swap_term,
+)
+from evoframe.operators.variation import copy_cross_mutate, cross_and_mutate, shuffle_cross_mutate
+
+# isort: split
+# Last, so that these names mean the decorators, and not the modules that are named after them.
+from evoframe.core.slots import (
+    acceptance,
+    crossover,
+    donor,
+    initialization,
+    mutation,
+    recombination,
+    selection,
+    survival,
+    variation,
 )
 
 __all__ = [

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from evoframe.core.parameters import Count, check_value
+from evoframe._support.parameters import Count, check_value
 
 
 class GenerationClock:

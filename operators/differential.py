@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import Probability, Range
+from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
-from evoframe.core.genome import Array
-from evoframe.core.kinds import donor, recombination, survival, variation
-from evoframe.core.parameters import Probability, Range
 from evoframe.core.population import Population
-from evoframe.core.randomness import draw_below
-from evoframe.operators.sampling import between_bounds
+from evoframe.core.slots import donor, recombination, survival, variation
+from evoframe.operators.initialization import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]
 Repair = Literal["clip", "redraw", "midpoint"]

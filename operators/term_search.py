@@ -10,12 +10,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import Natural
 from evoframe.core.context import Context
-from evoframe.core.genome import Array
-from evoframe.core.kinds import crossover, initialization, mutation
-from evoframe.core.parameters import Natural
 from evoframe.core.population import Population
-from evoframe.operators.crossovers import first_share
+from evoframe.core.slots import crossover, initialization, mutation
+from evoframe.operators.crossover import first_share
 
 Rng = np.random.Generator
 _CHOICES = 5  # a random addition is one of this many best

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe.core.audit import slots_read
+from evoframe._support.arrays import Array
 from evoframe.core.evaluation import Evaluator
-from evoframe.core.founding import repeat_individual
-from evoframe.core.genome import Array, Genome
+from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
+from evoframe.core.initialization import repeat_individual
+from evoframe.core.validation import slots_read
 from evoframe.operators import uniform_genes, use_strategy
-from evoframe.operators.strategies import STRATEGIES, Strategy
+from evoframe.operators.strategies.registry import STRATEGIES, Strategy
 
 
 class Problem:

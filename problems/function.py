@@ -7,9 +7,10 @@ import numpy as np
 from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
-from evoframe.core.genome import Array, Genome
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import Count, check_value
+from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
-from evoframe.core.parameters import Count, check_value
 from evoframe.operators import make_trials
 from evoframe.problems.base import Problem
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import evoframe
-from evoframe.operators.catalogue import OPERATORS
-from evoframe.operators.strategies import STRATEGIES
+from evoframe.operators.registry import OPERATORS
+from evoframe.operators.strategies.registry import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,13 +8,13 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"core", "metrics"},
     {"operators"},
-    {"problems", "_evolve"},
+    {"problems", "optimize"},
     {"estimators", "testing"},
     {"study", "report", "plot"},
     {"cli", "__main__"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
-FRAMEWORK = {"core", "metrics", "operators", "problems", "_evolve"}
+FRAMEWORK = {"core", "metrics", "operators", "problems", "optimize"}
 
 
 def sources():

@@ -10,8 +10,8 @@ from typer.main import get_command
 import evoframe
 from evoframe.cli.app import _build
 from evoframe.core.operator import Operator
-from evoframe.operators.strategies import STRATEGIES
-from evoframe.problems.catalogue import PROBLEMS
+from evoframe.operators.strategies.registry import STRATEGIES
+from evoframe.problems.registry import PROBLEMS
 
 RECORD = Path(__file__).with_name("public_surface.txt")
 MODULES = ["metrics", "operators", "plot", "problems", "study", "testing", "estimators", "report"]

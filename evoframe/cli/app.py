@@ -15,8 +15,8 @@ from typing import Annotated, Any
 
 import typer
 
-from evoframe import __version__
-from evoframe.cli import terminal
+from evoframe._version import __version__
+from evoframe.cli.shared import terminal
 
 COMMANDS = ("fit", "predict", "show", "compare", "reproduce", "run", "list")
 INTERRUPTED = 130

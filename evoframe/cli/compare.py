@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe.cli import options, studying, terminal
-from evoframe.cli.options import option
-from evoframe.cli.reading import load_data
+from evoframe.cli.shared import options, studies, terminal
+from evoframe.cli.shared.options import option
+from evoframe.cli.shared.reading import load_data
 
 if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
@@ -36,7 +36,7 @@ def command(
         option(_MODELS_HELP, metavar="NAMES", show_default="surface, elm, logistic, forest"),
     ] = None,
     target: options.Target = None,
-    out: studying.Folder = Path("evoframe-study"),
+    out: studies.Folder = Path("evoframe-study"),
     measure: Annotated[
         str | None, option("What the tests compare.", metavar="NAME", show_default="error, or r2")
     ] = None,
@@ -100,7 +100,7 @@ def command(
         measure = checked_measure(measure, CLASSIFICATION if classifies else REGRESSION)
 
     datasets = {name: (table.X, table.y, table.groups) for name, table in tables.items()}
-    with studying.running(out, jobs, scheduler, quiet) as how:
+    with studies.running(out, jobs, scheduler, quiet) as how:
         study = compare(
             estimators,
             datasets,
@@ -112,10 +112,10 @@ def command(
         )
     files = study.write(out, measure)
     if as_json:
-        terminal.show_json(studying.as_json(study, measure, files))
+        terminal.show_json(studies.as_json(study, measure, files))
     else:
-        studying.show_blocks(layout.digest(study, measure))
-    studying.finish(study, files, quiet)
+        studies.show_blocks(layout.digest(study, measure))
+    studies.finish(study, files, quiet)
 
 
 @contextmanager

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe._files import write_text
-from evoframe.cli import models, options, terminal
-from evoframe.cli.options import option
-from evoframe.cli.reading import load_data
+from evoframe._support.files import write_text
+from evoframe.cli.shared import models, options, terminal
+from evoframe.cli.shared.options import option
+from evoframe.cli.shared.reading import load_data
 
 if TYPE_CHECKING:
-    from evoframe.cli.validation import Clock, Validation
+    from evoframe.cli.shared.validation import Clock, Validation
     from evoframe.data.training import TrainingData
 
 _NOT_IN_COMMAND = ("as_json", "quiet", "jobs", "scheduler")  # they don't change the result
@@ -95,7 +95,7 @@ class _Job:
 
     def run(self, n_folds: int, seed: int, deadline: float | None, n_jobs: int) -> None:
         """Fit on all rows and save the model, then cross-validate."""
-        from evoframe.cli.validation import Clock, split_rows
+        from evoframe.cli.shared.validation import Clock, split_rows
 
         folds = split_rows(self._data, n_folds, seed)
         if len(folds) < n_folds:
@@ -117,7 +117,7 @@ class _Job:
 
     def present(self, as_json: bool, report: Path | None, command_line: str) -> None:
         """Print the outcome, and write the report."""
-        from evoframe.cli.outcome import Outcome
+        from evoframe.cli.shared.fit_output import Outcome
 
         outcome = Outcome(self._data, self._model, self._validation)
         self._say("")
@@ -147,7 +147,7 @@ class _Job:
         clock.learn(allowed, time.monotonic() - started)
 
     def _validate(self, folds: list[Any], clock: Clock, n_jobs: int) -> None:
-        from evoframe.cli.validation import cross_validate
+        from evoframe.cli.shared.validation import cross_validate
 
         try:
             with terminal.progress("Cross-validating", quiet=self._quiet) as advance:
@@ -165,7 +165,7 @@ class _Job:
         self._validation = validation if validation.folds else None
 
     def _save(self) -> None:
-        from evoframe.cli.model_file import save_model
+        from evoframe.cli.shared.model_file import save_model
 
         if self._out:
             save_model(self._model, self._out, self._data.origin)

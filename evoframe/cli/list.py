@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe._messages import suggest
-from evoframe.cli import options, terminal
-from evoframe.cli.posing import own_parameters, takes_data
+from evoframe._support.messages import suggest
+from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared.problems import own_parameters, takes_data
 
 if TYPE_CHECKING:
-    from evoframe.core.registry import Registry
+    from evoframe._support.registry import Registry
 
 Entry = dict[str, Any]
 
@@ -54,11 +54,11 @@ def command(
 
 
 def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
-    from evoframe.core.audit import STEPS
-    from evoframe.core.bridge import ARGUMENTS
-    from evoframe.operators.catalogue import OPERATORS
-    from evoframe.operators.strategies import STRATEGIES
-    from evoframe.problems.catalogue import PROBLEMS
+    from evoframe.core.deap.operators import ARGUMENTS
+    from evoframe.core.validation import STEPS
+    from evoframe.operators.registry import OPERATORS
+    from evoframe.operators.strategies.registry import STRATEGIES
+    from evoframe.problems.registry import PROBLEMS
 
     kinds: dict[str, list[Entry]] = {}
     broken = []
@@ -113,7 +113,7 @@ def _describe(noun: str, part: Any) -> Entry:
 
 
 def _facts(parameters: Mapping[str, inspect.Parameter]) -> dict[str, Entry]:
-    from evoframe.core.parameters import describe
+    from evoframe._support.parameters import describe
 
     return {
         name: {"allows": describe(one.annotation)}

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe._files import write_text
-from evoframe._text import csv_cell
-from evoframe.cli import options, terminal
-from evoframe.cli.options import option
+from evoframe._support.escape import csv_cell
+from evoframe._support.files import write_text
+from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared.options import option
 from evoframe.cli.show import ModelFile, Terms
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Write a saved model's prediction for each row of a table, as CSV."""
-    from evoframe.cli.model_file import load_model, schema_of
+    from evoframe.cli.shared.model_file import load_model, schema_of
     from evoframe.data.grid import ReadOptions
     from evoframe.data.matching import read_inputs
 

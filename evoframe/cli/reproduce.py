@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from evoframe.cli import options, studying, terminal
-from evoframe.cli.options import option
+from evoframe.cli.shared import options, studies, terminal
+from evoframe.cli.shared.options import option
 
 
 class PaperName(StrEnum):
@@ -18,7 +18,7 @@ class PaperName(StrEnum):
 def command(
     paper: Annotated[PaperName, typer.Argument(help="The paper whose experiment to run.")],
     quick: Annotated[bool, option("A few sets and splits, in under a minute.", "--quick")] = False,
-    out: studying.Folder = Path("evoframe-papers"),
+    out: studies.Folder = Path("evoframe-papers"),
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
@@ -27,13 +27,13 @@ def command(
     """Rebuild a paper's tables, with the published figures beside ours."""
     from evoframe.study import layout, papers, reproduce
 
-    with studying.running(out, jobs, scheduler, quiet) as how:
+    with studies.running(out, jobs, scheduler, quiet) as how:
         result = reproduce(paper.value, quick=quick, **how)
     files = result.write(out)
     if as_json:
         figures = result.figures.reset_index().to_dict("records")
-        tests = studying.as_json(result.study, papers.paper(paper.value).measure, files)
+        tests = studies.as_json(result.study, papers.paper(paper.value).measure, files)
         terminal.show_json({"figures": figures, **tests})
     else:
-        studying.show_blocks([*result._comparison(), *layout.troubles(result.study)])
-    studying.finish(result.study, files, quiet)
+        studies.show_blocks([*result._comparison(), *layout.troubles(result.study)])
+    studies.finish(result.study, files, quiet)

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe.cli import options, terminal
-from evoframe.cli.options import option
-from evoframe.cli.posing import pose
+from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared.options import option
+from evoframe.cli.shared.problems import pose
 
 if TYPE_CHECKING:
-    from evoframe.cli.seeds import Plan, Record
+    from evoframe.cli.shared.seeds import Plan, Record
 
 _STOP = "When to stop"
 _DATA = "Problems that learn from a table"
@@ -96,7 +96,7 @@ def command(
 ) -> None:
     """Run a named problem with any strategy and parts, from one seed or several."""
     flags = dict(locals())
-    from evoframe.cli.run_output import present
+    from evoframe.cli.shared.run_output import present
 
     options.check_outputs([csv_file], [data] if data else [])
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
@@ -124,7 +124,7 @@ def command(
 
 
 def _plan(flags: Mapping[str, Any]) -> Plan:
-    from evoframe.cli.seeds import Plan
+    from evoframe.cli.shared.seeds import Plan
 
     settings = options.parse_settings(flags["settings"])
     own = {key: settings.pop(key) for key in [*settings] if key.startswith("problem.")}
@@ -163,7 +163,7 @@ def _point(text: str | None, n_objectives: int) -> list[float] | None:
 
 def _run(plan: Plan, seeds: range, n_jobs: int, advance: terminal.Advance) -> Iterator[Record]:
     """Workers take whole seeds; with one seed, they share its evaluations instead."""
-    from evoframe.core.parallel import spread, worker_count
+    from evoframe._support.workers import spread, worker_count
 
     if len(seeds) > 1 and worker_count(n_jobs) > 1:
         work, warned = type(plan).run_on_worker, set()

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from evoframe.cli import options, terminal
-from evoframe.cli.options import option
+from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared.options import option
 
 
 class Format(StrEnum):
@@ -33,7 +33,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Print a saved model."""
-    from evoframe.cli.model_file import load_model
+    from evoframe.cli.shared.model_file import load_model
 
     if front and (format != Format.text or precision):
         raise typer.BadParameter(

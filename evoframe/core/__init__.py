@@ -1,7 +1,7 @@
 """The loop and its data. Nothing here knows a problem or an algorithm by name."""
 
 from evoframe.core.context import Context
-from evoframe.core.genome import Block, Genome
+from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.population import Population
 from evoframe.core.progress import Progress

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from evoframe.core import bridge
-from evoframe.core.genome import Array, Genome
+from evoframe._support.arrays import Array
+from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe.core.deap import operators as bridge
+from evoframe.core.deap.representation import Species
+from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.population import Population
-from evoframe.core.randomness import generator, globals_seeded_from
-from evoframe.core.species import Species
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
 _FEW_GENES = 10_000

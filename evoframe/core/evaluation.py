@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe._messages import warn
-from evoframe.core.genome import Array
+from evoframe._support.arrays import Array
+from evoframe._support.messages import warn
+from evoframe._support.randomness import borrowed_globals, deputised, seed_globals
+from evoframe._support.workers import spread, worker_count
+from evoframe.core.deap.representation import Species
 from evoframe.core.operator import Registration
-from evoframe.core.parallel import spread, worker_count
 from evoframe.core.population import Population
-from evoframe.core.randomness import borrowed_globals, deputised, seed_globals
-from evoframe.core.species import Species
 
 # Several chunks a worker even out fitness calls of unequal length.
 _CHUNKS_PER_WORKER = 4

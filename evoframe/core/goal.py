@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evoframe.core.genome import Array
+from evoframe._support.arrays import Array
 
 
 class Goal:

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from deap.tools import Logbook
 
-from evoframe._files import PathLike
-from evoframe._messages import warn
+from evoframe._support.arrays import Array
+from evoframe._support.files import PathLike
+from evoframe._support.messages import warn
+from evoframe._support.parameters import Count, Natural, check_value
+from evoframe._support.randomness import generator
 from evoframe.core import steps
-from evoframe.core.audit import check_toolbox, require_slots
-from evoframe.core.budget import Budget
-from evoframe.core.checkpoint import Checkpoint, Stored
+from evoframe.core.checkpoint.file import Checkpoint, Stored
+from evoframe.core.checkpoint.recognition import N_WITNESSES, recognises
+from evoframe.core.checkpoint.settings import describe_run
 from evoframe.core.context import Context
 from evoframe.core.evaluation import Measured, as_objectives, evaluate
-from evoframe.core.founding import found
-from evoframe.core.genome import Array
-from evoframe.core.parameters import Count, Natural, check_value
+from evoframe.core.initialization import found
 from evoframe.core.population import Population, patched
-from evoframe.core.randomness import generator
-from evoframe.core.settings import describe_run
 from evoframe.core.state import Result, State, as_logbook, log_entry
-from evoframe.core.witnesses import N_WITNESSES, recognises
+from evoframe.core.termination import Budget
+from evoframe.core.validation import check_toolbox, require_slots
 
 Callback = Callable[[Any], bool | None]
 

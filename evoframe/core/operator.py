@@ -10,15 +10,15 @@ from functools import partial
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
-from evoframe._messages import suggest
-from evoframe.core.parameters import check_value
+from evoframe._support.messages import suggest
+from evoframe._support.parameters import check_value
 
 # Keywords that every operator takes. They stand in for what `evolve` would supply.
 CONTEXT_OPTIONS = ("bounds", "problem", "progress")
 
 
 class Operator:
-    """The base of the kinds in `evoframe.core.kinds`.
+    """The base of the kinds in `evoframe.core.slots`.
 
     Parameters
     ----------

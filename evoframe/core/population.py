@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evoframe.core.genome import Array
+from evoframe._support.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

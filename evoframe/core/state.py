@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from deap.tools import Logbook
 
-from evoframe.core import ranking
-from evoframe.core.genome import Array
+from evoframe._support.arrays import Array
+from evoframe.core import ordering
+from evoframe.core.deap.representation import Species
 from evoframe.core.goal import Goal
 from evoframe.core.population import Population
-from evoframe.core.species import Species
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Result:
         candidates = self._state.population
         if self._species.goal.ordered:
             candidates = Population.concatenate([self._state.best, candidates])
-        return self._species.individuals(ranking.front(candidates, self._species.goal))
+        return self._species.individuals(ordering.front(candidates, self._species.goal))
 
     def __repr__(self) -> str:
         found = (

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from evoframe._limits import require_memory
-from evoframe._messages import warn
+from evoframe._support.limits import require_memory
+from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
 from evoframe.data.grid import Column, Grid, Kind, Row, on_lines, pack, quote, unique_names
 

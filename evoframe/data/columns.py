@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from evoframe._messages import warn
+from evoframe._support.messages import warn
 from evoframe.data.cells import BLANKS, is_gap, is_number, is_word, to_number
 from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, fold, quote, some
 from evoframe.data.numerals import parse_numbers, weigh_marks

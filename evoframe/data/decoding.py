@@ -4,7 +4,7 @@ import codecs
 import re
 import unicodedata
 
-from evoframe._messages import warn
+from evoframe._support.messages import warn
 from evoframe.data.grid import BREAK, quote
 
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evoframe._messages import suggest, warn
+from evoframe._support.messages import suggest, warn
 
 BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
 _BLOCK_ROWS = 2000

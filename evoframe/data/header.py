@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from evoframe._messages import warn
+from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_gap, is_word, to_number
 from evoframe.data.grid import Row, fold
 

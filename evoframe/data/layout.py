@@ -5,18 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from evoframe._messages import warn
+from evoframe._support.messages import warn
 from evoframe.data.cells import is_word
-from evoframe.data.grid import (
-    Column,
-    Grid,
-    ReadOptions,
-    Row,
-    on_lines,
-    pack,
-    quote,
-    unique_names,
-)
+from evoframe.data.grid import Column, Grid, ReadOptions, Row, on_lines, pack, quote, unique_names
 from evoframe.data.header import Profile, find_header, find_named_header
 
 _HEAD_ROWS = 200

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from evoframe._messages import suggest, warn
+from evoframe._support.messages import suggest, warn
 from evoframe.data.cells import BLANKS, is_gap, to_number
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some

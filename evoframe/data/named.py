@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from evoframe._messages import suggest
+from evoframe._support.messages import suggest
 from evoframe.data.table import read_table
 
 _TIMEOUT = 10  # seconds without an answer

@@ -8,9 +8,9 @@ from typing import IO
 
 import pandas as pd
 
-from evoframe._files import PathLike
-from evoframe._limits import TooLargeError, require_memory
-from evoframe._messages import suggest, warn
+from evoframe._support.files import PathLike
+from evoframe._support.limits import TooLargeError, require_memory
+from evoframe._support.messages import suggest, warn
 from evoframe.data import workbook
 from evoframe.data.arff import is_arff, read_arff
 from evoframe.data.columns import ColumnReader

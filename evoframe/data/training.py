@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from evoframe._messages import warn
+from evoframe._support.messages import warn
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
-from evoframe.data.judgement import (
+from evoframe.data.matching import Origin
+from evoframe.data.roles import (
     IDENTIFIER,
     ONE_VALUE,
     ROW_COUNTER,
@@ -18,7 +19,6 @@ from evoframe.data.judgement import (
     infer_task,
     why_set_aside,
 )
-from evoframe.data.matching import Origin
 from evoframe.data.sources import open_grid
 from evoframe.data.table import chosen_kinds, source_name
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evoframe._messages import suggest, warn
+from evoframe._support.messages import suggest, warn
 from evoframe.data.grid import BREAK, Row, fold, match_name, some
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -1,10 +1,10 @@
 """scikit-learn estimators around the evolved models, their encoder, and model files."""
 
-from evoframe.estimators._elm import EvolutionaryELMClassifier
-from evoframe.estimators._encoding import TableEncoder
-from evoframe.estimators._loading import load
-from evoframe.estimators._saving import save
-from evoframe.estimators._surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe.estimators.elm import EvolutionaryELMClassifier
+from evoframe.estimators.encoding.encoder import TableEncoder
+from evoframe.estimators.storage.loading import load
+from evoframe.estimators.storage.saving import save
+from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 
 __all__ = [
     "EvolutionaryELMClassifier",

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evoframe import _text
+from evoframe._support import escape
 
 Style = dict[str, Any]
 
@@ -69,7 +69,7 @@ def look(index: int) -> Style:
 
 def plain(text: object, longest: int = 40) -> str:
     """A user's name as a label: never mathematics, and never hidden from a legend."""
-    label = _text.terminal(text)
+    label = escape.terminal(text)
     if len(label) > longest:
         label = f"{label[: longest - 1 - longest // 4]}…{label[-(longest // 4) :]}"
     return "\u200b" * label.startswith("_") + label.replace("$", r"\$")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from evoframe import _text
+from evoframe._support import escape
 from evoframe.report.document import Best, Block, Heading, Paragraph, Picture, Table
 
 
@@ -12,16 +12,16 @@ def markdown(blocks: Iterable[Block], *, picture_prefix: str = "") -> str:
     for block in blocks:
         match block:
             case Heading(text):
-                parts.append(f"## {_text.markdown(text)}")
+                parts.append(f"## {escape.markdown(text)}")
             case Paragraph(text):
-                parts.append(_text.markdown(text))
+                parts.append(escape.markdown(text))
             case Table(title, note=note):
-                parts += [f"**{_text.markdown(title)}**", _markdown_table(block)]
-                parts.append(_text.markdown(note))
+                parts += [f"**{escape.markdown(title)}**", _markdown_table(block)]
+                parts.append(escape.markdown(note))
             case Picture(name, title, note):
                 parts += [
-                    f"![{_text.markdown(title)}]({picture_prefix}{name}.png)",
-                    _text.markdown(note),
+                    f"![{escape.markdown(title)}]({picture_prefix}{name}.png)",
+                    escape.markdown(note),
                 ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -33,7 +33,7 @@ def latex(blocks: Iterable[Block]) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    rows = [_cells(row, _text.markdown, "**", "**") for row in (table.header, *table.rows)]
+    rows = [_cells(row, escape.markdown, "**", "**") for row in (table.header, *table.rows)]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * (width - 1) + "-:"[i >= table.n_labels] for i, width in enumerate(widths)]
     lines = []
@@ -48,11 +48,11 @@ def _markdown_table(table: Table) -> str:
 
 def _latex_table(table: Table) -> str:
     header, *rows = (
-        " & ".join(_cells(row, _text.latex, r"\textbf{", "}")) + r" \\"
+        " & ".join(_cells(row, escape.latex, r"\textbf{", "}")) + r" \\"
         for row in (table.header, *table.rows)
     )
     columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
-    caption = _text.latex(f"{table.title}. {table.note}".strip())
+    caption = escape.latex(f"{table.title}. {table.note}".strip())
     return "\n".join(
         [
             r"\begin{table}[htbp]",

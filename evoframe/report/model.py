@@ -9,11 +9,12 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from evoframe import metrics
-from evoframe.report import canvas, plot_scores, plot_search
+from evoframe.report import canvas
 from evoframe.report.document import Block, Code, Facts, Heading, Picture, Table, number
 from evoframe.report.page import page
-from evoframe.report.plot_plane import dispersion_plane
-from evoframe.report.plot_surface import NothingToDrawError, decision_surface
+from evoframe.report.plots import scores, search
+from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.surface import NothingToDrawError, decision_surface
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -117,11 +118,11 @@ def _recurrence_table(recurrence: Mapping[str, float]) -> Iterator[Table]:
 
 def _quality_pictures(model: Any, truth: Any, predicted: Any, source: str) -> Iterator[Picture]:
     if not is_classifier(model):
-        draw = partial(plot_scores.agreement, truth, predicted)
+        draw = partial(scores.agreement, truth, predicted)
         yield _picture("Predicted against true", source, draw)
         return
     if len(model.classes_) <= _MOST_CLASSES:
-        yield _picture("Confusion matrix", source, partial(plot_scores.confusion, truth, predicted))
+        yield _picture("Confusion matrix", source, partial(scores.confusion, truth, predicted))
     share = pd.Series(truth).value_counts(normalize=True).max()
     points = {
         "this model": (
@@ -137,7 +138,7 @@ def _quality_pictures(model: Any, truth: Any, predicted: Any, source: str) -> It
 def _model_pictures(model: Any, X: Any, y: Any) -> Iterator[Picture]:
     if hasattr(model, "contributions"):
         note = "The wider a term's range, the more it sets the rows apart."
-        yield _picture("What each term adds", note, partial(plot_search.contributions, model, X))
+        yield _picture("What each term adds", note, partial(search.contributions, model, X))
     with suppress(NothingToDrawError):
         title = "Decision boundary" if is_classifier(model) else "Response surface"
         note = "Over the numeric inputs that matter most, with any others held at typical values."
@@ -147,14 +148,14 @@ def _model_pictures(model: Any, X: Any, y: Any) -> Iterator[Picture]:
 def _search_pictures(model: Any) -> Iterator[Picture]:
     if "n_terms" in model.front_:
         note = "More terms fit the training rows better; the choice weighs that against size."
-        yield _picture("Error against number of terms", note, partial(plot_search.front, model))
+        yield _picture("Error against number of terms", note, partial(search.front, model))
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
         draw = partial(dispersion_plane, {"trade-offs": model}, zoom=True)
         yield _picture("Trade-offs found", note, draw)
     if getattr(model, "logbook_", None):
         note = "The search's own objective, on the training rows."
-        yield _picture("Convergence", note, partial(plot_search.convergence, model))
+        yield _picture("Convergence", note, partial(search.convergence, model))
 
 
 def _picture(title: str, note: str, draw: Callable[..., object]) -> Picture:

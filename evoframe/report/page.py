@@ -10,7 +10,8 @@ from string import Template
 
 from matplotlib import rc_context
 
-from evoframe import __version__, _text
+from evoframe._support import escape
+from evoframe._version import __version__
 from evoframe.report.canvas import save
 from evoframe.report.document import Best, Block, Code, Facts, Heading, Paragraph, Picture, Table
 
@@ -81,4 +82,4 @@ def _caption(block: Table | Picture) -> str:
 
 
 def _escape(text: object) -> str:
-    return html.escape(_text.terminal(text))
+    return html.escape(escape.terminal(text))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evoframe import _lazy
+from evoframe._support import lazy
 
 if TYPE_CHECKING:
     from evoframe.study.reproduction import Reproduction, reproduce
@@ -22,7 +22,7 @@ __all__ = ["Ranking", "Reproduction", "Status", "Study", "compare", "reproduce"]
 
 
 def __getattr__(name: str) -> Any:
-    return _lazy.find(__name__, _HOMES, name)
+    return lazy.find(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

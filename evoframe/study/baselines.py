@@ -23,9 +23,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from evoframe._messages import suggest
-from evoframe.core.audit import STEPS
-from evoframe.core.bridge import ARGUMENTS
+from evoframe._support.messages import suggest
+from evoframe.core.deap.operators import ARGUMENTS
+from evoframe.core.validation import STEPS
 from evoframe.estimators import (
     EvolutionaryELMClassifier,
     ResponseSurfaceClassifier,

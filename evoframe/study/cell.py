@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
 
-from evoframe.core.randomness import _LOCK, seed_globals
+from evoframe._support.randomness import _LOCK, seed_globals
 from evoframe.study.design import Dataset, Design
 
 REGRESSION_SCORES = ("rmse", "mae", "r2")

@@ -14,7 +14,7 @@ from sklearn import model_selection as selection
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.multiclass import type_of_target
 
-from evoframe import __version__
+from evoframe._version import __version__
 from evoframe.data import load_dataset
 
 Split = tuple[np.ndarray, np.ndarray]

@@ -18,8 +18,8 @@ from evoframe.report.document import (
     Table,
     number,
 )
-from evoframe.report.plot_plane import dispersion_plane
-from evoframe.report.plot_scores import critical_difference, spread_of_scores
+from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.scores import critical_difference, spread_of_scores
 from evoframe.study.measures import MEASURES
 from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError
 

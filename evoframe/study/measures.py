@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoframe import metrics
-from evoframe._messages import suggest
+from evoframe._support.messages import suggest
 from evoframe.study.cell import Outcome
 
 

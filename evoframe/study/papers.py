@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from evoframe._messages import suggest
+from evoframe._support.messages import suggest
 from evoframe.estimators import EvolutionaryELMClassifier, ResponseSurfaceClassifier
 from evoframe.study.baselines import PlainELM, encoded, pruned_tree, sparse_logistic
 

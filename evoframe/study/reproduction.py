@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from evoframe._files import PathLike
+from evoframe._support.files import PathLike
 from evoframe.report import canvas, markup
 from evoframe.report.document import MISSING, Block, Heading, Paragraph, Picture, Table, number
-from evoframe.report.plot_plane import dispersion_plane, frame
+from evoframe.report.plots.plane import dispersion_plane, frame
 from evoframe.study import layout, papers
 from evoframe.study.measures import MEASURES
 from evoframe.study.results import Study

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from evoframe._files import PathLike
+from evoframe._support.files import PathLike
 from evoframe.report import markup
 from evoframe.report.page import page
 from evoframe.study import layout, statistics

@@ -12,8 +12,8 @@ from datetime import timedelta
 from statistics import fmean
 from typing import Any
 
-from evoframe._files import PathLike
-from evoframe.core.parallel import spread, worker_count
+from evoframe._support.files import PathLike
+from evoframe._support.workers import spread, worker_count
 from evoframe.study.cell import Cell, Failure, Outcome, run_cell
 from evoframe.study.design import Design, Protocol
 from evoframe.study.fingerprint import fingerprint

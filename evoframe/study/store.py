@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from evoframe._files import PathLike, check_writable, write_text
+from evoframe._support.files import PathLike, check_writable, write_text
 from evoframe.study.cell import REGRESSION_SCORES, Cell, Outcome
 
 FORMAT = "evoframe-cell"

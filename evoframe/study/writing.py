@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from evoframe import _text
-from evoframe._files import PathLike, replacing, write_text
+from evoframe._support import escape
+from evoframe._support.files import PathLike, replacing, write_text
 from evoframe.report import canvas, markup
 from evoframe.report.document import Block, Picture
 from evoframe.report.page import page
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    guarded = table.map(lambda cell: _text.csv_cell(cell) if isinstance(cell, str) else cell)
+    guarded = table.map(lambda cell: escape.csv_cell(cell) if isinstance(cell, str) else cell)
     return guarded.to_csv(index=False, lineterminator="\n")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evoframe
-from evoframe.cli import options
+from evoframe.cli.shared import options
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,8 @@ QUICK = "fit wine --generations 1 --population 6 --folds 3 --json"
 # Says when a generation has finished, so that the test needs no clock.
 TALKATIVE = """
 import signal, sys
-from evoframe.cli import main, terminal
+from evoframe.cli import main
+from evoframe.cli.shared import terminal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 terminal._QUIET_SECONDS = 0
 main(sys.argv[1:])

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from evoframe.operators.catalogue import OPERATORS
-from evoframe.operators.strategies import STRATEGIES
-from evoframe.problems.catalogue import PROBLEMS
+from evoframe.operators.registry import OPERATORS
+from evoframe.operators.strategies.registry import STRATEGIES
+from evoframe.problems.registry import PROBLEMS
 
 MODULE = '''
 from evoframe.problems import FunctionProblem

@@ -10,9 +10,9 @@ import pytest
 from evoframe import evolve
 from evoframe.core.loop import Loop
 from evoframe.operators import sbx
-from evoframe.operators.strategies import STRATEGIES
+from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems import sphere
-from evoframe.problems.catalogue import PROBLEMS
+from evoframe.problems.registry import PROBLEMS
 
 SMALL = "run sphere --set problem.dimensions=4 --population 10"
 ON_DATA = ("surface", "memetic_surface", "elm", "adaptive_elm")

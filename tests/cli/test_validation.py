@@ -8,8 +8,8 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import cross_val_predict
 
 from evoframe import ResponseSurfaceClassifier, load_dataset
-from evoframe.cli import validation
-from evoframe.cli.validation import Clock, cross_validate, split_rows
+from evoframe.cli.shared import validation
+from evoframe.cli.shared.validation import Clock, cross_validate, split_rows
 
 
 def data_of(y, groups=None, X=None):

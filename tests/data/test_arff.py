@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from evoframe import _limits, read_table
+from evoframe import read_table
+from evoframe._support import limits
 
 HEAD = """\
 % A comment
@@ -79,7 +80,7 @@ def test_faults_are_named(text, message):
 
 
 def test_a_sparse_file_too_large_to_make_dense_is_refused(monkeypatch):
-    monkeypatch.setattr(_limits, "_memory_limit", lambda: 2**27)
+    monkeypatch.setattr(limits, "_memory_limit", lambda: 2**27)
     head = "".join(f"@attribute a{j} real\n" for j in range(3000))
     with pytest.raises(MemoryError, match="3,000 rows and 3,000 columns"):
         read(head + "@data\n" + "{}\n" * 3000)

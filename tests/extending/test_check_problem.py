@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 from evoframe import Block, Genome, Goal
 from evoframe.operators import mutation
 from evoframe.problems import FunctionProblem, Problem
-from evoframe.problems.catalogue import PROBLEMS
+from evoframe.problems.registry import PROBLEMS
 from evoframe.testing import check_problem
 
 X, y = load_iris(return_X_y=True)

@@ -3,7 +3,7 @@ import pytest
 from deap.base import Toolbox
 
 from evoframe import Context, Genome, Goal, Population
-from evoframe.core.species import Species
+from evoframe.core.deap.representation import Species
 
 
 @pytest.fixture

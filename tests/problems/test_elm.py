@@ -11,8 +11,8 @@ from sklearn.preprocessing import minmax_scale
 from evoframe import evolve, load_dataset, metrics
 from evoframe.operators import accept_smaller_weights
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network
-from evoframe.problems.elm_readout import PseudoInverse
-from evoframe.problems.elm_rows import Rows
+from evoframe.problems.elm.readout import PseudoInverse
+from evoframe.problems.elm.rows import Rows
 
 SIX = ["haberman", "pima", "german-numeric", "vehicle", "glass", "segmentation"]
 DOCUMENTED_CUTOFF = 1e-12

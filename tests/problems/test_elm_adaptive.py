@@ -8,9 +8,9 @@ from sklearn.preprocessing import scale
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
-from evoframe.problems.elm_readout import Ridge, moments_of
-from evoframe.problems.elm_rows import Rows
-from evoframe.problems.elm_units import relevance
+from evoframe.problems.elm.readout import Ridge, moments_of
+from evoframe.problems.elm.rows import Rows
+from evoframe.problems.elm.units import relevance
 
 
 def search(X, y, **options):

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from evoframe import evolve, operators
 from evoframe.problems import MemeticSurfaceProblem
-from evoframe.problems.polynomial import monomial_values
+from evoframe.problems.surface.model import monomial_values
 
 PLANTED = {(), (3, 7), (11, 11), (20,)}
 

@@ -8,7 +8,7 @@ from scipy.stats import kstest
 from sklearn.metrics import accuracy_score, r2_score
 
 from evoframe import evolve
-from evoframe.core.randomness import draw_shares, generator
+from evoframe._support.randomness import draw_shares, generator
 from evoframe.problems import ResponseSurfaceProblem
 
 

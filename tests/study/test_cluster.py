@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from evoframe import evolve
-from evoframe.core.parallel import spread
+from evoframe._support.workers import spread
 from evoframe.problems import FunctionProblem
 from evoframe.study import compare
 

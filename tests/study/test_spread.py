@@ -7,7 +7,7 @@ import pytest
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from evoframe.core.parallel import spread, worker_count
+from evoframe._support.workers import spread, worker_count
 
 
 def blas_threads():

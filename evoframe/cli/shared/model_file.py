@@ -1,0 +1,59 @@
+"""Model files that also record how their training file was written."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from evoframe._support.files import write_text
+from evoframe.data.matching import Origin, Schema
+from evoframe.estimators import load, save
+
+_FIELD = "training_file"
+
+
+def save_model(model: Any, path: Path, origin: Origin) -> None:
+    """Write what `evoframe.save` writes, and one more field."""
+    with TemporaryDirectory() as folder:
+        save(model, Path(folder, "model.json"))
+        fields = Path(folder, "model.json").read_text("utf-8").rstrip().removesuffix("}").rstrip()
+    write_text(path, f'{fields},\n  "{_FIELD}": {json.dumps(asdict(origin))}\n}}\n')
+
+
+def load_model(path: Path, n_terms: int | None) -> Any:
+    """Load a model, and switch to the row of its front that has `n_terms` terms."""
+    try:
+        model = load(path)
+    except OSError as error:
+        raise type(error)(
+            f"Cannot read the model {path}: {error.strerror or error}. "
+            "`evoframe fit DATA --out FILE` writes one."
+        ) from error
+    if n_terms is not None and not hasattr(model, "use_front"):
+        raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")
+    return model if n_terms is None else model.use_front(n_terms)
+
+
+def schema_of(model: Any, path: Path) -> Schema:
+    """Return what the model needs of a table. Columns that gave it no input are left out."""
+    used = {feature.column.name: feature.column for feature in model._encoding.features}
+    inputs = {name: getattr(column, "levels", None) for name, column in used.items()}
+    return Schema(inputs, list(model.input_kinds_), model.target_name_, _origin(path))
+
+
+def _origin(path: Path) -> Origin | None:
+    match json.loads(path.read_bytes()).get(_FIELD) if path.is_file() else None:
+        case None:
+            return None
+        case {
+            "form": str(form),
+            "has_header": bool(has_header),
+            "columns": list(columns),
+            "decimal_marks": dict(marks),
+            "missing": list(missing),
+        } if all(isinstance(text, str) for text in (*columns, *missing)) and all(
+            mark in (".", ",") for mark in marks.values()
+        ):
+            return Origin(form, has_header, columns, marks, missing)
+    raise ValueError(f"{path} is a damaged model file: {_FIELD} is malformed. Fit it again.")

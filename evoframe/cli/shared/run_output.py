@@ -1,0 +1,99 @@
+"""What `evoframe run` prints and writes."""
+
+import csv
+import io
+import statistics
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from evoframe._support.escape import csv_cell
+from evoframe._support.files import write_text
+from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared.seeds import Plan, Record
+from evoframe.core.operator import Registration
+from evoframe.core.validation import slots_read
+
+_MEASURES: Sequence[str] = ("best", "hypervolume")
+_LONGEST_SOLUTION = 400  # characters of a list of genes; --json has them all
+
+
+def present(plan: Plan, records: list[Record], flags: Mapping[str, Any]) -> None:
+    """Print the runs, and write their curves if that was asked for."""
+    parts = _parts(plan)
+    if flags["as_json"]:
+        runs = [{key: record[key] for key in record if key != "logbook"} for record in records]
+        asked = {name: flags[name] for name in ("problem", "data", "strategy")}
+        settings = options.parse_settings(flags["settings"])
+        terminal.show_json(
+            {**asked, "settings": settings, "parts": parts, **plan.limits, "runs": runs}
+        )
+    else:
+        detail = f"population {plan.limits['population_size']:,}; {', '.join(parts.values())}"
+        terminal.show(terminal.heading(flags["problem"], detail), _table(records))
+        terminal.show(*_summary(plan, records))
+    if flags["csv_file"]:
+        write_text(flags["csv_file"], _curves(records))
+        if not flags["quiet"]:
+            terminal.note(f"Wrote each generation's best to {flags['csv_file']}.")
+
+
+def _parts(plan: Plan) -> dict[str, str]:
+    toolbox = plan.toolbox()
+    slots = ["vary", *slots_read(toolbox)[0], "survive"]
+    return {slot: Registration.of(getattr(toolbox, slot)).name for slot in slots}
+
+
+def _table(records: Sequence[Record]) -> Any:
+    def figures(record: Record) -> dict[str, str]:
+        shown = {name: record[name] for name in _MEASURES if name in record}
+        if "best" not in record:
+            shown["front"] = len(record["front"])
+        elif "front" in record:
+            shown |= record["objectives"]
+        return {
+            "seed": record["seed"],
+            **{name: f"{value:.6g}" for name, value in shown.items()},
+            **{name: f"{record[name]:,}" for name in ("generations", "evaluations")},
+            "stopped by": record["stop_reason"],
+        }
+
+    rows = [figures(record) for record in records]
+    return terminal.table([*rows[0]], [[*row.values()] for row in rows], left=0)
+
+
+def _summary(plan: Plan, records: Sequence[Record]) -> list[str]:
+    lines = []
+    for name in _MEASURES:
+        if len(values := [record[name] for record in records if name in record]) > 1:
+            lines.append(
+                f"Median {name} {statistics.median(values):.6g}, from {min(values):.6g} to "
+                f"{max(values):.6g} over {len(values)} seeds."
+            )
+    if plan.problem.goal.ordered:
+        winner = max(records, key=lambda record: plan.problem.goal.reported(record["best"]))
+        if winner["solution"] is not None:
+            lines += [f"Best solution, from seed {winner['seed']}:", _spelt(winner["solution"])]
+    else:
+        lines.append("With --json, each front's objectives and genes are printed.")
+    if plan.inputs is not None:
+        lines.append("Inputs are scaled, and all rows were trained on. `evoframe fit` validates.")
+    return ["", *lines]
+
+
+def _spelt(solution: Any) -> str:
+    if not isinstance(solution, list):
+        return textwrap.indent(str(solution), "  ")
+    items = ", ".join(f"{one:.6g}" if isinstance(one, float) else str(one) for one in solution)
+    return f"  [{textwrap.shorten(items, _LONGEST_SOLUTION, placeholder=' …')}]"
+
+
+def _curves(records: Sequence[Record]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    names = [name for name in records[0]["logbook"][0] if name not in ("gen", "nevals")]
+    writer.writerow(["seed", "generation", *map(csv_cell, names)])
+    for record in records:
+        for entry in record["logbook"]:
+            writer.writerow([record["seed"], entry["gen"], *(entry[name] for name in names)])
+    return text.getvalue()

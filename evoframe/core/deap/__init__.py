@@ -1,0 +1,1 @@
+"""The boundary to DEAP: its individuals, fitnesses and stock operators."""

@@ -1,0 +1,181 @@
+"""The shape of a solution: named blocks of genes, each with a type and optional bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoframe._support.arrays import Array
+from evoframe._support.messages import suggest
+from evoframe._support.parameters import Count, check_value
+
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A named run of genes.
+
+    Parameters
+    ----------
+    name : str
+        Individuals show the block as an attribute of this name.
+    size : int
+        Number of genes.
+    low, high : float or array of shape (size,)
+        Inclusive bounds. The default is none.
+    integer : bool or array of shape (size,)
+        Whether the genes are whole numbers.
+    """
+
+    name: str
+    size: int
+    low: ArrayLike = -np.inf
+    high: ArrayLike = np.inf
+    _: KW_ONLY
+    integer: ArrayLike = False
+
+
+class Genome:
+    """A fixed number of numeric genes, in named blocks.
+
+    In arrays the blocks lie side by side, and ``genes[:, genome["name"]]`` is one of them.
+
+    Parameters
+    ----------
+    *blocks : Block
+    interleaved : bool
+        Whether DEAP sees blocks of equal size dealt out in turn, as in (s₀, c₀, s₁, c₁ …).
+
+    Attributes
+    ----------
+    size : int
+    low, high, integer : arrays of shape (size,)
+    bounded : bool
+        Whether every gene has two bounds, a finite distance apart.
+    """
+
+    def __init__(self, *blocks: Block, interleaved: bool = False) -> None:
+        if not blocks or len({block.name for block in blocks}) < len(blocks):
+            raise ValueError("A genome needs at least one Block, each with a name of its own.")
+        if interleaved and len({block.size for block in blocks}) > 1:
+            raise ValueError("Interleaved blocks must be of one size.")
+        self.blocks = blocks
+        self.interleaved = interleaved
+        self._slices: dict[str, slice] = {}
+        self.size = 0
+        for block in blocks:
+            check_value(f"The size of block {block.name!r}", block.size, Count)
+            self._slices[block.name] = slice(self.size, self.size + block.size)
+            self.size += block.size
+        self.integer = self._per_gene("integer", bool)
+        low, high = self._per_gene("low", float), self._per_gene("high", float)
+        self.low = np.where(self.integer, np.ceil(low), low)
+        self.high = np.where(self.integer, np.floor(high), high)
+        for gene in np.flatnonzero(~(self.low <= self.high))[:1]:
+            raise ValueError(
+                f"The bounds of gene {gene}, ({low[gene]:g}, {high[gene]:g}), are reversed or "
+                "hold no value. Give each as (low, high) with low ≤ high."
+            )
+        self._whole = np.flatnonzero(self.integer)
+        self.has_integers = bool(self._whole.size)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.bounded = bool(np.isfinite(self.high - self.low).all())
+        self._check_exact(np.array([self.low, self.high]))
+
+    @classmethod
+    def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> Genome:
+        """Make a genome of one block, ``x``, from a (low, high) pair for each gene."""
+        try:
+            pairs = np.asarray(bounds, dtype=float)
+        except (TypeError, ValueError):
+            pairs = np.empty(0)
+        if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
+            raise ValueError(
+                "bounds must be a list with one (low, high) pair of numbers for each variable, "
+                "such as [(-5, 5)] * 10."
+            )
+        return cls(Block("x", len(pairs), pairs[:, 0], pairs[:, 1], integer=integer))
+
+    def __getitem__(self, name: str) -> slice:
+        if name not in self._slices:
+            raise KeyError(f"The genome has no block {name!r}. {suggest(name, self._slices)}")
+        return self._slices[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._slices
+
+    def __repr__(self) -> str:
+        return f"Genome({', '.join(f'{block.name}[{block.size}]' for block in self.blocks)})"
+
+    def _check_exact(self, genes: Array) -> None:
+        """Refuse integers too large for the floats in which genes are kept."""
+        sizes = np.abs(genes[:, self._whole])
+        if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
+            raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
+
+    def repair(self, genes: Array) -> Array:
+        """Return a copy of `genes`, clipped to the bounds and with integers rounded."""
+        low, high = self._single_bounds if genes.dtype == np.float32 else (self.low, self.high)
+        repaired = np.maximum(genes, low)
+        return self.rounded(np.minimum(repaired, high, out=repaired))
+
+    @cached_property
+    def _single_bounds(self) -> tuple[Array, Array]:
+        """The bounds in single precision, rounded inward."""
+        low, high = self.low.astype(np.float32), self.high.astype(np.float32)
+        return (
+            np.where(low < self.low, np.nextafter(low, high), low),
+            np.where(high > self.high, np.nextafter(high, low), high),
+        )
+
+    def rounded(self, genes: Array) -> Array:
+        """Return `genes` with the integers among them rounded."""
+        # Adding zero turns −0.0 into 0.0, so that equal genes have equal bytes.
+        return np.where(self.integer, np.rint(genes) + 0.0, genes) if self.has_integers else genes
+
+    def to_lists(self, genes: Array) -> list[list[Any]]:
+        """Turn rows of genes into the lists that DEAP sees, with integers as ``int``."""
+        if self._whole.size == self.size:
+            genes = genes.astype(np.int64)
+        elif self.has_integers:
+            whole = genes[:, self._whole].astype(np.int64)
+            genes = genes.astype(object)
+            genes[:, self._whole] = whole
+        return self._deal(genes, len(self.blocks)).tolist()
+
+    def to_array(self, individuals: Sequence[Any] | Array) -> Array:
+        """Turn individuals, or any rows in DEAP's order, into an array of genes."""
+        try:
+            rows = np.array(individuals, dtype=float)
+        except (TypeError, ValueError):
+            rows = np.empty(0)
+        if len(individuals) and rows.shape != (len(individuals), self.size):
+            raise ValueError(
+                f"Genomes are fixed-length and numeric: each individual must be {self.size} "
+                "numbers. Use operators that keep the length and return numbers."
+            )
+        return self._deal(rows.reshape(-1, self.size), self.blocks[0].size)
+
+    def _deal(self, rows: Array, groups: int) -> Array:
+        if not self.interleaved:
+            return rows
+        grouped = rows.reshape(len(rows), groups, self.size // groups)
+        return grouped.transpose(0, 2, 1).reshape(rows.shape)
+
+    def _per_gene(self, field: str, dtype: type) -> Array:
+        runs = []
+        for block in self.blocks:
+            values: Array = np.asarray(getattr(block, field), dtype=dtype)
+            if values.shape not in ((), (block.size,)):
+                raise ValueError(
+                    f"`{field}` of block {block.name!r} has shape {values.shape}. "
+                    f"Give one value, or one for each of its {block.size} genes."
+                )
+            runs.append(np.broadcast_to(values, block.size))
+        return np.concatenate(runs)

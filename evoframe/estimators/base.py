@@ -1,0 +1,254 @@
+"""What the three estimators share: from a user's table, through `evolve`, to a fitted model."""
+
+import html
+import textwrap
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from deap.tools import Logbook
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from evoframe._support import escape
+from evoframe._support.validation import check_weights
+from evoframe.core import Progress, Result
+from evoframe.estimators.encoding.columns import Category, Number
+from evoframe.estimators.encoding.encoder import Encoding, TableInput
+from evoframe.estimators.encoding.table import has_names, training_table
+from evoframe.estimators.equation.printing import imputation
+from evoframe.estimators.parameters import check_parameters, draw_seed
+from evoframe.estimators.target import (
+    Target,
+    class_factors,
+    learn_classes,
+    require_rows,
+    target_name,
+    target_values,
+)
+from evoframe.operators import configure
+from evoframe.optimize import evolve
+from evoframe.problems import Problem
+
+# The encoded table, and the working copy that a problem may make of it.
+_COPIES = 2
+_IMPUTATIONS_SHOWN = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows of one fit, as numbers. `weights` average 1, and are None where all are equal."""
+
+    encoding: Encoding
+    target: Target
+    table: pd.DataFrame
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+
+
+class EvolvedEstimator(TableInput, ABC):
+    """A subclass poses a problem, and keeps the model that a run of it finds."""
+
+    # The scale that each method wants its inputs in, the default method first.
+    _SCALES: ClassVar[dict[str, str]]
+
+    method: str
+    population_size: int | None
+    generations: int | None
+    time_limit: float | None
+    parts: dict[str, Any] | None
+    verbose: bool
+    random_state: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        callbacks: Iterable[Callable[..., Any]] = (),
+    ) -> Self:
+        """Learn the encoding and evolve a model.
+
+        On Ctrl-C the estimator is left fitted with the best model so far, if a generation has
+        finished, and the `KeyboardInterrupt` goes on.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+            Numbers, text, booleans and categoricals, with or without missing values.
+        y : array-like of shape (rows,)
+        sample_weight : array-like of shape (rows,), optional
+            Only the weights' ratios count. A row of weight 0 is left out altogether.
+        callbacks : iterable of callables, optional
+            Passed to `evoframe.evolve`.
+        """
+        started = time.monotonic()
+        self._check_parameters()
+        training = self._prepare(X, y, sample_weight)
+        seed = draw_seed(self.random_state)
+        problem = self._pose(training, seed)
+        result = None
+        try:
+            result = self._search(problem, seed, callbacks, started)
+            self._keep(problem, result, training)
+        except KeyboardInterrupt as interrupt:
+            if (result := result or getattr(interrupt, "result", None)) is not None:
+                self._keep(problem, result, training)
+            raise
+        return self
+
+    def summary(self) -> str:
+        """Describe the fitted model in text. `str` gives the same."""
+        check_is_fitted(self)
+        generations = self.logbook_[-1]["gen"]
+        search = f"{self._fitted_with['method']} method, {generations:,} generation"
+        search += "s" * (generations != 1)
+        if self.stop_reason_ != "generations":
+            search += f", stopped by {escape.terminal(self.stop_reason_)}"
+        return "\n\n".join([f"{type(self).__name__} ({search})", *self._describe()])
+
+    @property
+    def target_name_(self) -> str | None:
+        """The name of `y`, if it had one."""
+        check_is_fitted(self)
+        return self._target.name
+
+    def __str__(self) -> str:
+        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """In a notebook, a fitted model shows its summary in place of its parameters."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": str(self), "text/html": f"<pre>{html.escape(str(self))}</pre>"}
+
+    @abstractmethod
+    def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
+        """What is predicted, and `y` as the problem takes it."""
+
+    @abstractmethod
+    def _pose(self, training: Training, seed: int) -> Problem:
+        """The problem that this estimator's method solves."""
+
+    @abstractmethod
+    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
+        """Take from a run what prediction needs, and nothing that holds rows."""
+
+    @abstractmethod
+    def _describe(self) -> list[str]:
+        """The summary's paragraphs."""
+
+    def _check_parameters(self) -> None:
+        check_parameters(self._parameters(), list(self._SCALES))
+
+    def _parameters(self) -> dict[str, Any]:
+        """Unlike `get_params`, this includes those that a subclass's constructor fixes."""
+        return {name: value for name, value in vars(self).items() if name.strip("_") == name}
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        table = training_table(X)
+        values = target_values(y, len(table))
+        weights = check_weights(sample_weight, len(table))
+        class_weight = getattr(self, "class_weight", None)
+        weights = weights * class_factors(class_weight, values, weights)
+        if not (kept := weights > 0).all():
+            table, values, weights = table[kept], values[kept], weights[kept]
+        require_rows(len(table))
+        target, values = self._learn_target(target_name(y), values)
+        encoding = Encoding.learn(table, self._SCALES[self.method], named=has_names(X))
+        if not encoding.features:
+            raise ValueError("No column of X varies, so there is nothing to learn from.")
+        relative = weights / weights.mean() if np.ptp(weights) else None
+        encoded = encoding.encode(table, copies=_COPIES)
+        return Training(encoding, target, table, encoded, values, relative)
+
+    def _search(
+        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
+    ) -> Result:
+        toolbox = problem.toolbox()
+        configure(toolbox, self.parts or {})
+        time_left = self.time_limit
+        if time_left is not None:
+            time_left = max(time_left - (time.monotonic() - started), 0.0)
+        return evolve(
+            toolbox,
+            population_size=self.population_size or problem.population_size,
+            generations=problem.generations if self.generations is None else self.generations,
+            seed=seed,
+            time_limit=time_left,
+            callbacks=[*callbacks, Progress()] if self.verbose else callbacks,
+        )
+
+    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
+        self._keep_model(problem, result, training)
+        self._adopt(training.encoding, training.target, result.logbook, str(result.stop_reason))
+
+    def _adopt(
+        self, encoding: Encoding, target: Target, logbook: Logbook, stop_reason: str
+    ) -> None:
+        self._fitted_with = self._parameters()
+        self._target = target
+        self.logbook_ = logbook
+        self.stop_reason_ = stop_reason
+        self._encoding = encoding
+
+    def _table(self, X: Any) -> pd.DataFrame:
+        return self._fitted_encoding().match(X, self)
+
+
+class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
+    """Labels and probabilities, both from `decision_function`, so that all three agree."""
+
+    @abstractmethod
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each class, or for two classes one that is positive for the second."""
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, sorted."""
+        check_is_fitted(self)
+        assert self._target.classes is not None
+        return self._target.classes
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class of each row."""
+        return self.classes_[per_class(self.decision_function(X)).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probability of each of `classes_`."""
+        return softmax(per_class(self.decision_function(X)) * self._sharpness(), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows predicted correctly, for labels of any type."""
+        predicted = self.predict(X)
+        correct = predicted == target_values(y, len(predicted))
+        return float(np.average(correct, weights=sample_weight))
+
+    def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
+        return learn_classes(name, y)
+
+    def _sharpness(self) -> float:
+        """What turns scores into log-odds."""
+        return 1.0
+
+
+def per_class(scores: np.ndarray) -> np.ndarray:
+    """Scores with a column for each class: of two classes, the first scores 0."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
+
+def imputations(columns: Sequence[Number | Category]) -> list[str]:
+    """A summary's paragraph on what stands in for missing cells, if any column is in use."""
+    if not columns:
+        return []
+    lines = [imputation(column) for column in columns[:_IMPUTATIONS_SHOWN]]
+    if len(columns) > _IMPUTATIONS_SHOWN:
+        lines.append(f"and {len(columns) - _IMPUTATIONS_SHOWN:,} more, in imputed_values_")
+    return ["Missing values are imputed as\n" + textwrap.indent("\n".join(lines), "    ")]

@@ -1,0 +1,222 @@
+"""What is learnt about one column of a table, and how its cells are read ever after."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from evoframe._support.messages import warn
+from evoframe.estimators.encoding.cells import as_number, find_level, spell
+
+SCALES = ("standard", "range", "rounded")
+
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+_TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+_MANY_LEVELS = 30
+_SWAMPING = 20  # the factor by which outliers must widen a column's spread to be reported
+_ROWS_PER_OUTLIER = 20
+# Exact ties are common in whole-number data, and rounding noise must not decide them.
+_TIE_BIAS = 1.37e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """A numeric column, encoded as (value − centre) / scale."""
+
+    kind: ClassVar[str] = "number"
+    name: str
+    fill: float
+    centre: float
+    scale: float
+
+    def read(self, cells: pd.Series) -> np.ndarray:
+        """The values less the centre, with the missing ones filled."""
+        values = _numbers(self.name, cells)
+        centred = values - self.centre
+        centred[np.isnan(values)] = self.fill - self.centre
+        return centred
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """A column of levels, encoded as 0/1 indicators."""
+
+    kind: ClassVar[str] = "category"
+    name: str
+    fill: str
+    levels: tuple[str, ...]
+
+    @cached_property
+    def positions(self) -> dict[str | None, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
+    def read(self, cells: pd.Series) -> np.ndarray:
+        """Each cell's position among the levels, or −1 for a level not seen in fitting."""
+        codes, texts = _distinct(self.name, cells)
+        found = [self._position(text or self.fill) for text in texts]
+        if unseen := [text for text, position in zip(texts, found, strict=True) if position < 0]:
+            warn(
+                f"Column {self.name!r} holds levels not seen in fitting, such as {unseen[0]!r}. "
+                "They count as none of the known levels."
+            )
+        return np.array(found)[codes]
+
+    def _position(self, text: str) -> int:
+        if text in self.positions:
+            return self.positions[text]
+        return self.positions.get(find_level(text, self.levels), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Unused:
+    """A column that gives no input: it is empty, constant or holds dates."""
+
+    name: str
+    kind: str
+
+
+Column = Number | Category | Unused
+
+
+def learn_column(name: str, cells: pd.Series, scale: str) -> Column:
+    """Decide what a column is, and learn its encoding."""
+    content = _content(cells)
+    if content == "complex":
+        raise ValueError(f"Complex data not supported: split column {name!r} into two real ones.")
+    if content in _TIMES:
+        warn(
+            f"Column {name!r} holds dates or times, and is not used. To use it, turn it into "
+            "numbers or categories, such as days elapsed or the month."
+        )
+        return Unused(name, Category.kind)
+    if content in _NUMBERS:
+        return _learn_number(name, _numbers(name, cells), scale)
+    return _learn_category(name, cells)
+
+
+def _content(cells: pd.Series) -> str:
+    """What pandas takes the cells for, the missing and the empty ones aside."""
+    if cells.dtype != object:
+        return infer_dtype(cells)
+    return infer_dtype([cell for cell in cells.dropna() if not isinstance(cell, str) or cell])
+
+
+def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return Unused(name, Number.kind)
+    low, high = float(values.min()), float(values.max())
+    width = high - low
+    if width <= 4 * math.ulp(max(abs(low), abs(high))):
+        return Unused(name, Number.kind)
+    if not 1e-300 < width < 1e300:
+        raise ValueError(f"Column {name!r} runs from {low:g} to {high:g}. Rescale it.")
+    shares = (values - low) / width  # in [0, 1], so their squares cannot overflow
+    if scale == "rounded" and np.all((values == low) | (values == high)):
+        return Number(name, high if shares.mean() > 0.5 else low, low, width)
+    warn_of_outliers(f"Column {name!r}", values)
+    median = float(np.median(values))
+    if scale == "range":
+        return Number(name, median, low + width / 2, width / 2)
+    centre, deviation = low + width * float(shares.mean()), width * float(shares.std())
+    if scale == "rounded":
+        centre = _roundest(centre, deviation * min(4 / math.sqrt(len(values)), 0.25))
+    return Number(name, median, centre, deviation)
+
+
+def warn_of_outliers(subject: str, values: np.ndarray) -> None:
+    """Speak up where a few values lie so far out that, once scaled, the rest look alike."""
+    if len(values) < _ROWS_PER_OUTLIER or not (width := np.ptp(values)):
+        return
+    shares = (values - values.min()) / width
+    deviation, distances = shares.std(), np.abs(shares - shares.mean())
+    far = distances > deviation
+    if not 0 < (n_far := int(far.sum())) <= len(values) / _ROWS_PER_OUTLIER:
+        return
+    rest = values[~far]
+    # In a column that is mostly one value, such as 0, the rare values are all it has to say.
+    if _SWAMPING * shares[~far].std() < deviation and np.ptp(np.percentile(rest, [25, 75])):
+        warn(
+            f"{subject} lies between {rest.min():g} and {rest.max():g} but for {n_far:,} "
+            f"row{'s' * (n_far > 1)}, as far out as {values[distances.argmax()]:g}, which will "
+            "drown its other values. Correct slips, mark codes as missing, or take a logarithm."
+        )
+
+
+def _roundest(value: float, tolerance: float) -> float:
+    """The number with the fewest decimal digits within `tolerance` of `value`."""
+    tolerance *= 1 + _TIE_BIAS
+    # At most one multiple of this power is in reach, and any rounder number is such a multiple.
+    coarse = math.ceil(math.log10(2 * tolerance))
+    for power in (coarse, coarse - 1):
+        rounded = float(f"{round(value / 10.0**power + _TIE_BIAS)}e{power}")
+        if abs(rounded - value) <= tolerance:
+            break
+    return rounded
+
+
+def _learn_category(name: str, cells: pd.Series) -> Category | Unused:
+    codes, texts = _distinct(name, cells)
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(codes % len(texts)), strict=False):
+        counts[text] += int(count)
+    del counts[""]
+    if len(counts) < 2:
+        return Unused(name, Category.kind)
+    levels = tuple(sorted(counts, key=lambda level: (as_number(level) or 0.0, level)))
+    if len(levels) > _MANY_LEVELS and not isinstance(cells.dtype, pd.CategoricalDtype):
+        _warn_if_unlike_a_category(name, levels, len(cells))
+    return Category(name, max(levels, key=counts.__getitem__), levels)
+
+
+def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) -> None:
+    words = [level for level in levels if as_number(level) is None]
+    if len(words) < len(levels) / 10:
+        stray = f", but for {words[0]!r}" if words else ""
+        advice = f"They look like numbers{stray}: if so, convert it with pandas.to_numeric."
+    elif len(levels) > n_rows / 2:
+        advice = "If it is an identifier or free text, drop it."
+    else:
+        return
+    warn(f"Column {name!r} holds text, and is read as {len(levels):,} categories. {advice}")
+
+
+def _numbers(name: str, cells: pd.Series) -> np.ndarray:
+    """The cells as floats, NaN where missing."""
+    if cells.dtype.kind in "fiub":
+        # A column of a row-major array is slow to pass over, so it is passed over only once.
+        values = np.ascontiguousarray(cells.to_numpy(dtype=float, na_value=np.nan))
+        if np.isinf(values).any():
+            raise ValueError(
+                f"Column {name!r} contains infinity. Replace it with a number, or with NaN to "
+                "have it treated as missing."
+            )
+        return values
+    codes, texts = _distinct(name, cells)
+    numbers = [as_number(text) if text else math.nan for text in texts]
+    if None in numbers:
+        raise ValueError(
+            f"Column {name!r} is numeric, but contains {texts[numbers.index(None)]!r}. Replace "
+            "that with a finite number, or with NaN to have it treated as missing."
+        )
+    return np.array(numbers)[codes]
+
+
+def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Codes into the spelt distinct values. The last of these, code −1, stands for missing."""
+    try:
+        codes, values = pd.factorize(cells)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} cannot be read ({error}): every cell of the X argument must be a "
+            "string, a number, a boolean or missing."
+        ) from error
+    distinct = np.asarray(values)
+    if distinct.dtype.kind in "mM":  # NumPy's spelling of a time depends on its unit
+        distinct = pd.Index(distinct).to_numpy(dtype=object)
+    return codes, [*map(spell, distinct), ""]

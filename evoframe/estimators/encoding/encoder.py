@@ -1,0 +1,217 @@
+"""A table's learnt encoding, and the transformer that offers it to users."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from evoframe._support.limits import require_memory
+from evoframe._support.messages import suggest
+from evoframe.estimators.encoding.columns import SCALES, Category, Column, Number, learn_column
+from evoframe.estimators.encoding.table import has_names, matching_table, training_table
+
+_BLOCK_CELLS = 2**21
+_BLOCK_ROWS = 2**16
+
+
+class Feature(NamedTuple):
+    """One encoded input: a number, or the indicator of one level of a category."""
+
+    column: Number | Category
+    level: str = ""
+
+    @property
+    def scale(self) -> float:
+        return self.column.scale if isinstance(self.column, Number) else 1.0
+
+    @property
+    def centre(self) -> float:
+        return self.column.centre if isinstance(self.column, Number) else 0.0
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.column.name, self.level) if self.level else (self.column.name,)
+
+    def name(self, column: str) -> str:
+        """What to call this input, given what its column is called."""
+        return f"{column}={self.level}" if self.level else column
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Every column of a table, in order. `named` says whether the user named them."""
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @classmethod
+    def learn(cls, table: pd.DataFrame, scale: str, *, named: bool) -> Self:
+        return cls(tuple(learn_column(name, table[name], scale) for name in table), named)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        features = []
+        for column in self.columns:
+            if isinstance(column, Number):
+                features.append(Feature(column))
+            elif isinstance(column, Category):
+                levels = column.levels[1:] if len(column.levels) == 2 else column.levels
+                features.extend(Feature(column, level) for level in levels)
+        return features
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The position of the column that each feature comes from."""
+        positions = {name: position for position, name in enumerate(self.names)}
+        return np.array([positions[feature.column.name] for feature in self.features], dtype=int)
+
+    def match(self, X: Any, owner: object) -> pd.DataFrame:
+        """`X` as a table with this encoding's columns."""
+        return matching_table(X, self.names, named=self.named, owner=type(owner).__name__)
+
+    def encode(self, table: pd.DataFrame, *, copies: int = 1) -> np.ndarray:
+        """All the features, centred and scaled, if there is room for `copies` of them."""
+        require_memory(
+            8 * copies * len(table) * len(self.features),
+            f"Encoding {len(table):,} rows as {len(self.features):,} inputs",
+            self._way_out(),
+        )
+        encoded = read_features(table, self.features)
+        encoded /= np.array([feature.scale for feature in self.features])
+        return encoded
+
+    def _way_out(self) -> str:
+        categories = [column for column in self.columns if isinstance(column, Category)]
+        widest = max(categories, key=lambda column: len(column.levels), default=None)
+        if widest is None or len(widest.levels) < len(self.features) / 10:
+            return "Use fewer rows or columns."
+        return (
+            f"Column {widest.name!r} has {len(widest.levels):,} levels: drop it, or merge its "
+            "rare levels."
+        )
+
+
+def read_features(table: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray:
+    """These features alone, centred but in their own units. Other columns are not read."""
+    values = np.empty((len(table), len(features)), order="F")
+    last = None
+    for position, (column, level) in enumerate(features):
+        if column is not last:
+            last, cells = column, column.read(table[column.name])
+        if isinstance(column, Number):
+            values[:, position] = cells
+        else:
+            values[:, position] = cells == column.positions[level]
+    return values
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows short enough that `width` numbers for each take little memory."""
+    step = min(max(_BLOCK_CELLS // max(width, 1), 1), _BLOCK_ROWS)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+class TableInput(BaseEstimator):
+    """An estimator that reads tables through an `Encoding`."""
+
+    _encoding: Encoding
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in `fit`."""
+        return len(self._fitted_encoding().columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns' names, if `fit` was given any."""
+        if not self._fitted_encoding().named:
+            raise AttributeError(f"{type(self).__name__} was fitted without feature names.")
+        return np.array(self._encoding.names, dtype=object)
+
+    @property
+    def input_kinds_(self) -> dict[str, str]:
+        """Whether each column was read as a ``"number"`` or as a ``"category"``."""
+        return {column.name: column.kind for column in self._fitted_encoding().columns}
+
+    @property
+    def imputed_values_(self) -> dict[str, float | str]:
+        """What stands in for a missing cell, for each column that gives an input."""
+        return {column.name: column.fill for column, _ in self._fitted_encoding().features}
+
+    def _fitted_encoding(self) -> Encoding:
+        check_is_fitted(self)
+        return self._encoding
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_encoding")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TableEncoder(TransformerMixin, TableInput):
+    """Turn a table into the scaled numbers that a problem takes, as the estimators do.
+
+    Numbers are centred and scaled, and a missing one becomes the median. Text, boolean and
+    categorical columns become 0/1 indicators, one for each level or a single one for two levels;
+    a missing level becomes the most frequent, and an unseen one sets no indicator. Empty,
+    constant and date columns are dropped.
+
+    Parameters
+    ----------
+    scale : {"standard", "range", "rounded"}, default="standard"
+        ``"standard"`` gives mean 0 and standard deviation 1, and ``"range"`` gives [−1, 1].
+        ``"rounded"`` is like ``"standard"``, but centres on a round number near the mean and
+        turns a column of just two values into 0 and 1.
+
+    Attributes
+    ----------
+    groups_ : ndarray of int
+        For each output, the position of the column it comes from.
+    input_kinds_ : dict
+        ``"number"`` or ``"category"`` for each column.
+    imputed_values_ : dict
+        What stands in for a missing cell in each column.
+    """
+
+    def __init__(self, scale: str = "standard") -> None:
+        self.scale = scale
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the encoding from `X`, an array or a DataFrame. `y` is ignored."""
+        if self.scale not in SCALES:
+            raise ValueError(f"Unknown scale {self.scale!r}. {suggest(self.scale, SCALES)}")
+        self._encoding = Encoding.learn(training_table(X), self.scale, named=has_names(X))
+        self.groups_ = self._encoding.groups
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Encode `X` as floats. A DataFrame's columns are matched by name."""
+        encoding = self._fitted_encoding()
+        return encoding.encode(encoding.match(X, self))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the outputs: a number keeps its name, and an indicator is ``column=level``."""
+        encoding = self._fitted_encoding()
+        names = encoding.names if input_features is None else list(input_features)
+        if len(names) != len(encoding.names):
+            raise ValueError(f"input_features should have length equal to {len(encoding.names)}.")
+        if encoding.named and names != encoding.names:
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        outputs = [
+            feature.name(names[group])
+            for group, feature in zip(self.groups_, encoding.features, strict=True)
+        ]
+        return np.array(outputs, dtype=object)

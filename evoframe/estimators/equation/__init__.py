@@ -1,0 +1,1 @@
+"""A fitted equation in the user's units, printed and exported."""

@@ -1,0 +1,192 @@
+"""Reading a model file, in which nothing is trusted, imported or run."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from deap.tools import Logbook
+from sklearn.base import is_classifier
+
+from evoframe._support.files import PathLike
+from evoframe._support.limits import require_memory
+from evoframe._version import __version__
+from evoframe.core.state import as_logbook
+from evoframe.estimators.elm import EvolutionaryELMClassifier
+from evoframe.estimators.encoding.columns import Category, Column, Number, Unused
+from evoframe.estimators.encoding.encoder import Encoding, Feature
+from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.storage.saving import ESTIMATORS, FORMAT, VERSION
+from evoframe.estimators.storage.values import Node, read_classes, read_label
+from evoframe.estimators.surface import Candidate, ResponseSurface
+from evoframe.estimators.target import Target
+from evoframe.problems import Network
+
+# Parsed JSON takes up to about this many times the room of its text.
+_SWELLING = 25
+_OPENING = 4096
+
+Features = dict[tuple[str, ...], Feature]
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. Nothing in the file is imported or run.
+
+    Returns
+    -------
+    ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier
+        A fitted estimator that predicts exactly as the saved one did.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, not a model, or of a newer format.
+    """
+    root = Node(_parse(Path(path)))
+    version = root.value.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has model format version {version}, which is newer than evoframe "
+            f"{__version__} can read (version {VERSION}). Upgrade evoframe."
+        )
+    try:
+        root["version"].require(root["version"].of(int) == VERSION, str(VERSION))
+        return _estimator(root)
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is a damaged model file: {str(error).rstrip('.')}. Fit and save it again."
+        ) from error
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    foreign = (
+        f"{path} is not an evoframe model. Give a JSON file from evoframe.save or `fit --out`."
+    )
+    with path.open("rb") as file:
+        opening = file.read(_OPENING)
+        if opening.strip() and b"{" not in opening:
+            raise ValueError(foreign)
+        require_memory(_SWELLING * path.stat().st_size, f"Reading {path}", "Is it a model file?")
+        content = opening + file.read()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() in opening or len(content) < len(FORMAT) * 2:
+            raise ValueError(
+                f"{path} is truncated or damaged: it is not valid JSON ({error}). Save it again."
+            ) from error
+        raise ValueError(foreign) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(foreign)
+    return document
+
+
+def _estimator(root: Node) -> Any:
+    model = ESTIMATORS[root["estimator"].one_of(list(ESTIMATORS))]()
+    given = root["parameters"]
+    model.set_params(**{name: _parameter(name, given[name]) for name in model.get_params()})
+    model._check_parameters()
+    model._adopt(
+        _encoding(root),
+        _target(root["target"], classified=is_classifier(model)),
+        _logbook(root["logbook"]),
+        root["stop_reason"].of(str),
+    )
+    if isinstance(model, ResponseSurface):
+        _restore_front(model, root)
+    else:
+        _restore_network(model, root)
+    return model
+
+
+def _parameter(name: str, node: Node) -> Any:
+    if name == "class_weight" and isinstance(node.value, list):
+        pairs = (pair.entries() for pair in node.entries())
+        return {read_label(label): weight.number() for label, weight in pairs}
+    if name == "parts" and node.value is not None:
+        return {slot: read_label(node[slot]) for slot in node.of(dict)}
+    return read_label(node)
+
+
+def _encoding(root: Node) -> Encoding:
+    node = root["columns"]
+    encoding = Encoding(tuple(map(_column, node.entries())), root["named"].of(bool))
+    node.require(len(set(encoding.names)) == len(encoding.names), "differently named")
+    node.require(encoding.features, "at least one column in use")
+    return encoding
+
+
+def _column(node: Node) -> Column:
+    name, kind = node["name"].of(str), node["kind"].one_of([Number.kind, Category.kind])
+    if not node["used"].of(bool):
+        return Unused(name, kind)
+    if kind == Number.kind:
+        return Number(
+            name, node["fill"].number(), node["centre"].number(), node["scale"].positive()
+        )
+    levels = tuple(level.of(str) for level in node["levels"].entries())
+    distinct = len(set(levels)) == len(levels) >= 2 and all(levels)
+    node["levels"].require(distinct, "two or more different texts")
+    node["fill"].require(node["fill"].of(str) in levels, "one of the levels")
+    return Category(name, node["fill"].value, levels)
+
+
+def _target(node: Node, *, classified: bool) -> Target:
+    name = None if node["name"].value is None else node["name"].of(str)
+    node["classes"].require(classified or node["classes"].value is None, "null for a regressor")
+    classes = read_classes(node["classes"]) if classified else None
+    return Target(name, classes, node["spread"].positive())
+
+
+def _logbook(node: Node) -> Logbook:
+    rows = node.entries()
+    node.require(rows, "at least one generation")
+    return as_logbook(
+        [
+            {key: read_label(row[key]) for key in row.of(dict)} | {"gen": row["gen"].of(int)}
+            for row in rows
+        ]
+    )
+
+
+def _restore_front(model: ResponseSurface, root: Node) -> None:
+    features: Features = {feature.key: feature for feature in model._encoding.features}
+    classes = model._target.classes
+    n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
+    model._front = []
+    for row in root["front"].entries():
+        polynomials = tuple(
+            tuple(_term(term, features) for term in terms.entries())
+            for terms in row["polynomials"].entries()
+        )
+        row["polynomials"].require(len(polynomials) == n_outputs, f"{n_outputs} in number")
+        equation = Equation(polynomials, model._target, log_odds=model.method != "paper")
+        figures = row["error"].number(), row["loss"].number(), row["sharpness"].positive()
+        model._front.append(Candidate(equation, *figures))
+    model._chosen = root["chosen"].of(int)
+    root["chosen"].require(0 <= model._chosen < len(model._front), "a position in front")
+
+
+def _term(node: Node, features: Features) -> Term:
+    factors = []
+    for factor in node["factors"].entries():
+        key = tuple(part.of(str) for part in factor.entries())
+        factor.require(key in features, "a number or an indicator of one of the columns")
+        factors.append(features[key])
+    return Term(node["coefficient"].number(), tuple(factors))
+
+
+def _restore_network(model: EvolutionaryELMClassifier, root: Node) -> None:
+    node, n_classes = root["network"], len(model.classes_)
+    biases = node["biases"].array(None)
+    root["parameters"]["n_hidden"].require(
+        (model.n_hidden or 1) <= len(biases), f"at most the network's {len(biases)} units"
+    )
+    model._network = Network(
+        node["weights"].array(len(model._encoding.features), len(biases)),
+        biases,
+        node["readout"].array(len(biases), n_classes),
+        node["intercept"].array(n_classes),
+        np.arange(n_classes),
+    )
+    model._trade_offs = root["front"].array(None, 2)

@@ -1,0 +1,136 @@
+"""Writing a fitted estimator as JSON. docs/model-format.md describes the file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from numbers import Number
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from evoframe._support.files import PathLike, write_text
+from evoframe._version import __version__
+from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
+from evoframe.estimators.encoding.columns import Column, Unused
+from evoframe.estimators.equation.model import Term
+from evoframe.estimators.parameters import GENERATORS
+from evoframe.estimators.storage.values import write_classes, write_label
+from evoframe.estimators.surface import (
+    ResponseSurface,
+    ResponseSurfaceClassifier,
+    ResponseSurfaceRegressor,
+)
+
+FORMAT = "evoframe-model"
+VERSION = 1
+ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
+}
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator to `path` as versioned JSON, atomically.
+
+    The file holds what prediction needs, `front_` and `logbook_`, and no training row. Toolbox
+    parts of your own are recorded by name only.
+
+    Parameters
+    ----------
+    model : ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier
+    path : str or path-like
+    """
+    name = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
+    if name is None:
+        raise TypeError(
+            f"save(model, path) takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}. "
+            "Of a Pipeline or a search, save the estimator inside."
+        )
+    check_is_fitted(model)
+    target = model._target
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"evoframe {__version__}",
+        "estimator": name,
+        "parameters": {
+            parameter: _parameter(parameter, model._fitted_with[parameter])
+            for parameter in ESTIMATORS[name]().get_params()
+        },
+        "named": model._encoding.named,
+        "columns": [_column(column) for column in model._encoding.columns],
+        "target": {
+            "name": target.name,
+            "classes": None if target.classes is None else write_classes(target.classes),
+            "spread": target.spread,
+        },
+        **(_surface(model) if isinstance(model, ResponseSurface) else _network(model)),
+        "stop_reason": model.stop_reason_,
+        "logbook": [
+            {key: write_label(value) for key, value in row.items()} for row in model.logbook_
+        ],
+    }
+    write_text(path, _laid_out(document))
+
+
+def _laid_out(document: dict[str, Any]) -> str:
+    """JSON with a line for each field, and for each entry of a list."""
+    dump = partial(json.dumps, allow_nan=False)
+
+    def field(value: Any) -> str:
+        if not isinstance(value, list):
+            return dump(value)
+        return "[\n" + ",\n".join(f"    {dump(entry)}" for entry in value) + "\n  ]"
+
+    fields = [f"  {dump(key)}: {field(value)}" for key, value in document.items()]
+    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def _parameter(name: str, value: Any) -> Any:
+    if name == "class_weight" and isinstance(value, Mapping):
+        return [[write_label(label), float(weight)] for label, weight in value.items()]
+    if name == "parts" and value is not None:
+        return {slot: _part(part) for slot, part in value.items()}
+    if isinstance(value, GENERATORS):
+        return None
+    return write_label(value)
+
+
+def _part(part: Any) -> Any:
+    """A setting as it is, and anything else by its name."""
+    if isinstance(part, str | Number | None):
+        return write_label(part)
+    part = part.func if isinstance(part, partial) else part
+    named = part if hasattr(part, "__qualname__") else type(part)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def _column(column: Column) -> dict[str, Any]:
+    used = not isinstance(column, Unused)
+    return {"name": column.name, "kind": column.kind, "used": used, **asdict(column)}
+
+
+def _surface(model: ResponseSurface) -> dict[str, Any]:
+    front = [
+        {
+            "error": candidate.error,
+            "loss": candidate.loss,
+            "sharpness": candidate.sharpness,
+            "polynomials": [[*map(_term, terms)] for terms in candidate.equation.polynomials],
+        }
+        for candidate in model._front
+    ]
+    return {"chosen": model._chosen, "front": front}
+
+
+def _term(term: Term) -> dict[str, Any]:
+    factors = [factor.key for factor in term.factors]
+    return {"coefficient": term.coefficient, "factors": factors}
+
+
+def _network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
+    return {
+        "network": {name: getattr(model._network, name).tolist() for name in ARRAYS},
+        "front": model._trade_offs.tolist(),
+    }

@@ -1,0 +1,165 @@
+"""Python values as JSON, and JSON from an untrusted file as checked Python values."""
+
+import datetime
+import math
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoframe._support.limits import require_memory
+
+_LABEL_DTYPES = (
+    *("object", "str", "bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *(
+        f"{kind}64[{unit}]"
+        for kind in ("datetime", "timedelta")
+        for unit in ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns")
+    ),
+)
+_KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
+
+
+class Node:
+    """A value in a JSON document, which knows its place and so can say what is wrong where."""
+
+    def __init__(self, value: Any, path: str = "") -> None:
+        self.value = value
+        self.path = path
+
+    def __getitem__(self, key: str) -> "Node":
+        path = f"{self.path}.{key}".lstrip(".")
+        if key not in self.of(dict):
+            raise ValueError(f"{path} is missing")
+        return Node(self.value[key], path)
+
+    def require(self, condition: object, wanted: str) -> None:
+        if not condition:
+            raise ValueError(f"{self.path} should be {wanted}")
+
+    def of(self, kind: type) -> Any:
+        self.require(type(self.value) is kind, _KINDS[kind])
+        return self.value
+
+    def entries(self) -> list["Node"]:
+        return [Node(value, f"{self.path}[{at}]") for at, value in enumerate(self.of(list))]
+
+    def one_of(self, choices: Sequence[str]) -> str:
+        self.require(self.of(str) in choices, f"one of {', '.join(choices)}")
+        return self.value
+
+    def number(self) -> float:
+        is_number = type(self.value) in (int, float) and math.isfinite(self.value)
+        self.require(is_number, "a finite number")
+        return float(self.value)
+
+    def positive(self) -> float:
+        self.require(self.number() > 0, "positive")
+        return self.number()
+
+    def array(self, *shape: int | None) -> np.ndarray:
+        """Finite numbers in this shape, in which None is any length."""
+        cells = np.array(self.of(list), dtype=object)
+        fits = cells.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, cells.shape, strict=True)
+        )
+        self.require(fits, f"of shape {shape}".replace("None", "any"))
+        self.require({*map(type, cells.flat)} <= {int, float}, "numbers")
+        numbers = cells.astype(float)
+        self.require(np.isfinite(numbers).all(), "finite")
+        return numbers
+
+
+def _write_interval(interval: pd.Interval) -> list[Any]:
+    return [write_label(interval.left), write_label(interval.right), interval.closed]
+
+
+def _read_interval(node: Node) -> pd.Interval:
+    left, right, closed = node.entries()
+    return pd.Interval(read_label(left), read_label(right), closed.of(str))
+
+
+def _from_text(parse: Callable[[str], Any]) -> Callable[[Node], Any]:
+    return lambda node: parse(node.of(str))
+
+
+# Labels that JSON has no word for: the type, its writer and its reader. Subclasses come first.
+_TAGGED: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Node], Any]]] = {
+    "datetime": (datetime.datetime, str, _from_text(pd.Timestamp)),
+    "date": (datetime.date, str, _from_text(datetime.date.fromisoformat)),
+    "time": (datetime.time, str, _from_text(datetime.time.fromisoformat)),
+    "timedelta": (
+        datetime.timedelta,
+        lambda span: str(pd.Timedelta(span)),
+        _from_text(pd.Timedelta),
+    ),
+    "period": (
+        pd.Period,
+        lambda period: [str(period), period.freqstr],
+        lambda node: pd.Period(*(part.of(str) for part in node.entries())),
+    ),
+    "interval": (pd.Interval, _write_interval, _read_interval),
+    "decimal": (Decimal, str, _from_text(Decimal)),
+    "bytes": (bytes, bytes.hex, _from_text(bytes.fromhex)),
+    "float": (float, str, _from_text(float)),
+    "tuple": (
+        tuple,
+        lambda parts: [*map(write_label, parts)],
+        lambda node: tuple(map(read_label, node.entries())),
+    ),
+}
+
+
+def write_label(label: Any) -> Any:
+    """One label as JSON: itself, or a map from its kind to its spelling."""
+    if isinstance(label, np.datetime64 | np.timedelta64):
+        label = pd.Index([label])[0]
+    elif isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, str | int | None) or (isinstance(label, float) and math.isfinite(label)):
+        return label
+    for tag, (kind, write, _) in _TAGGED.items():
+        if isinstance(label, kind):
+            return {tag: write(label)}
+    raise TypeError(
+        f"A label of type {type(label).__name__} cannot be saved. Fit on labels that are text, "
+        "numbers, booleans, dates or intervals."
+    )
+
+
+def read_label(node: Node) -> Any:
+    """Undo `write_label`."""
+    if not isinstance(node.value, dict | list):
+        return node.value
+    tag = next(iter(node.of(dict)), None)
+    node.require(len(node.value) == 1 and tag in _TAGGED, "a label")
+    return _TAGGED[str(tag)][2](node[str(tag)])
+
+
+def write_classes(classes: np.ndarray) -> dict[str, Any]:
+    """An array of labels, with its dtype."""
+    dtype = "str" if classes.dtype.kind == "U" else classes.dtype.name
+    return {
+        "dtype": dtype if dtype in _LABEL_DTYPES else "object",
+        "labels": [write_label(label) for label in classes],
+    }
+
+
+def read_classes(node: Node) -> np.ndarray:
+    """Undo `write_classes`."""
+    dtype = node["dtype"].one_of(_LABEL_DTYPES)
+    labels = [read_label(label) for label in node["labels"].entries()]
+    distinct = len(set(labels)) == len(labels) >= 2 and None not in labels
+    node["labels"].require(distinct, "two or more different labels")
+    classes = np.fromiter(labels, dtype=object)
+    if "[" in dtype:
+        classes = pd.Index(labels).to_numpy()
+    if dtype == "str":
+        longest = max(len(label.of(str)) for label in node["labels"].entries())
+        require_memory(4 * longest * len(labels), "The labels", "The file is damaged.")
+    typed = classes.astype(dtype)
+    node["labels"].require(np.array_equal(typed, classes), f"of type {dtype}")
+    return typed

@@ -1,0 +1,131 @@
+"""The target and the row weights: checked, and in the form that problems take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from evoframe._support.messages import suggest
+from evoframe.estimators.encoding.columns import warn_of_outliers
+
+_FEWEST_ROWS = 4
+_MANY_CLASSES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What a model predicts: one of `classes`, or a quantity with this standard deviation."""
+
+    name: str | None
+    classes: np.ndarray | None = None
+    spread: float = 1.0
+
+
+def target_name(y: Any) -> str | None:
+    """The name of a Series or of a one-column DataFrame."""
+    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+    return None if name is None else str(name)
+
+
+def target_values(y: Any, n_rows: int) -> np.ndarray:
+    """`y` as a vector with a value for each row."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    values = column_or_1d(_as_array(y), warn=True)
+    if len(values) != n_rows:
+        raise ValueError(f"X has {n_rows} rows and y has {len(values)}. Give one target per row.")
+    if values.dtype == object:
+        inferred = pd.Series(values).infer_objects()
+        values = inferred.to_numpy() if inferred.dtype.kind in "fiub" else values
+    if missing := int(pd.isna(values).sum()):
+        raise ValueError(f"y contains NaN: {missing} of its rows have no target. Drop those rows.")
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise ValueError("y contains infinity. Drop those rows, or correct them.")
+    return values
+
+
+def _as_array(y: Any) -> np.ndarray:
+    values = np.asarray(y)
+    # Beside text in a list, NumPy would turn 1 into "1", and NaN into a class called "nan".
+    if isinstance(y, list | tuple) and values.dtype.kind == "U":
+        objects = np.array(y, dtype=object)
+        return values if all(isinstance(label, str) for label in objects.flat) else objects
+    return values
+
+
+def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+    """What `class_weight` multiplies each row's weight by."""
+    if class_weight is None:
+        return 1.0
+    classes, codes = _classes(y)
+    if not isinstance(class_weight, Mapping):
+        totals = np.bincount(codes, weights)
+        return 1 / np.where(totals > 0, totals, 1)[codes]
+    labels = pd.Index(classes).tolist()
+    # Keys are compared, not hashed: equal dates of NumPy and pandas may hash differently.
+    given = {labels.index(key): weight for key, weight in class_weight.items() if key in labels}
+    spare = [key for key in class_weight if key not in labels]
+    # A fold may lack a rare class, so a spare key is a mistake only if a class lacks a weight.
+    if spare and len(given) < len(labels):
+        raise ValueError(
+            f"class_weight names {spare[0]!r}, which is not among the classes in y "
+            f"({type(labels[0]).__name__} values). {suggest(spare[0], labels)}"
+        )
+    return np.array([given.get(code, 1.0) for code in range(len(labels))], dtype=float)[codes]
+
+
+def require_rows(n_rows: int) -> None:
+    """Refuse a table too short to learn from."""
+    if n_rows < _FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows to fit: got {n_rows} sample(s) with a positive weight, and at least "
+            f"{_FEWEST_ROWS} are needed."
+        )
+
+
+def learn_classes(name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
+    """The classes, and each row's position among them."""
+    classes, codes = _classes(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {str(classes[0])!r}, among the rows with a positive weight. "
+            "A classifier needs rows of at least two classes."
+        )
+    many, sparse = len(classes) > _MANY_CLASSES, len(classes) > len(y) / 2
+    fractional = y.dtype.kind == "f" and bool(np.any(classes % 1))
+    if (many and sparse) or (fractional and (many or sparse)):
+        raise ValueError(
+            f"y has {len(classes):,} different values in {len(y):,} rows, so it looks continuous, "
+            "or like an identifier. Use a regressor for a quantity, or group it into classes."
+        )
+    return Target(name, classes), codes
+
+
+def learn_quantity(name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
+    """The target's spread, and its values as floats."""
+    try:
+        if y.dtype.kind in "mM":
+            raise TypeError("it holds dates or times")
+        values = y.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"A regressor needs numbers in y, but {error}. Use a classifier for labels."
+        ) from error
+    if not np.all(np.abs(values) < 1e150):
+        raise ValueError("y must hold finite numbers below 1e150. Correct or rescale it.")
+    warn_of_outliers("The target" if name is None else f"The target {name!r}", values)
+    return Target(name, spread=float(values.std()) or 1.0), values
+
+
+def _classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted labels, in the dtype they came in, and each row's position among them."""
+    codes, _ = pd.factorize(y)
+    labels = y[np.unique(codes, return_index=True)[1]]
+    try:
+        order = np.argsort(labels)
+    except TypeError:
+        order = np.argsort([str(label) for label in labels])
+    return labels[order], np.argsort(order)[codes]

@@ -1,0 +1,126 @@
+"""Random changes to single genes. The step of an integer gene is rounded away from zero."""
+
+import math
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import NonNegative, Probability
+from evoframe._support.randomness import draw_below
+from evoframe.core.context import Context
+from evoframe.core.population import Population
+from evoframe.core.slots import mutation
+
+_RARE = 0.1
+
+
+@mutation(needs_bounds=True)
+def non_uniform(
+    parents: Population, context: Context, *, b: NonNegative = 5.0, rate: Probability | None = None
+) -> Array:
+    """Michalewicz's non-uniform mutation, whose steps shrink as the run goes on.
+
+    A gene moves toward either bound by its distance from it times 1 − r^((1 − progress)^b).
+
+    Parameters
+    ----------
+    b : float
+        The greater, the sooner the steps shrink.
+    rate : float, optional
+        The chance that a gene mutates; by default one over the number of genes, counting a dual
+        gene once.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    sides, draws = context.rng.random((2, len(rows)))
+    bound = np.where(sides < 0.5, context.genome.low[genes], context.genome.high[genes])
+    step = 1 - draws ** ((1 - context.progress) ** b)
+    mutants[rows, genes] += _whole((bound - mutants[rows, genes]) * step, genes, context)
+    return mutants
+
+
+@mutation(needs_bounds=True)
+def polynomial(
+    parents: Population,
+    context: Context,
+    *,
+    eta: NonNegative = 20.0,
+    rate: Probability | None = None,
+) -> Array:
+    """Deb's polynomial mutation, in the form that keeps genes within the bounds.
+
+    Parameters
+    ----------
+    eta : float
+        The greater, the smaller the steps.
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    low, high, values = context.genome.low[genes], context.genome.high[genes], mutants[rows, genes]
+    sides, draws = context.rng.random((2, len(rows)))
+    width = np.where(high > low, high - low, 1)
+    room = np.clip(np.where(sides < 0.5, values - low, high - values) / width, 0, 1)
+    step = 1 - (draws + (1 - draws) * (1 - room) ** (eta + 1)) ** (1 / (eta + 1))
+    mutants[rows, genes] += _whole(np.where(sides < 0.5, -step, step) * width, genes, context)
+    return mutants
+
+
+@mutation
+def gaussian(
+    parents: Population,
+    context: Context,
+    *,
+    sigma: NonNegative = 0.1,
+    rate: Probability | None = None,
+) -> Array:
+    """Add normal noise.
+
+    Parameters
+    ----------
+    sigma : float
+        Its standard deviation, in the genes' own units.
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    mutants[rows, genes] += _whole(context.rng.normal(0, sigma, len(rows)), genes, context)
+    return mutants
+
+
+@mutation
+def bit_flip(parents: Population, context: Context, *, rate: Probability | None = None) -> Array:
+    """Turn 0 into 1 and 1 into 0. Any other gene is mirrored between its bounds.
+
+    Parameters
+    ----------
+    rate : float, optional
+        As in `non_uniform`.
+    """
+    mutants, rows, genes = _choose(parents, context, rate)
+    low, high = context.genome.low[genes], context.genome.high[genes]
+    ends = np.add(low, high, out=np.ones(len(genes)), where=np.isfinite(low) & np.isfinite(high))
+    mutants[rows, genes] = ends - mutants[rows, genes]
+    return mutants
+
+
+def _whole(steps: Array, genes: Array, context: Context) -> Array:
+    """Rounded to the nearest, a small step would never move an integer gene."""
+    if not context.genome.has_integers:
+        return steps
+    return np.where(context.genome.integer[genes], np.copysign(np.ceil(abs(steps)), steps), steps)
+
+
+def _choose(
+    parents: Population, context: Context, rate: float | None
+) -> tuple[Array, Array, Array]:
+    """Copy the genes, and pick the places to mutate without a draw for each gene."""
+    genome, total = context.genome, parents.genes.size
+    if rate is None:
+        rate = 1 / (genome.blocks[0].size if genome.interleaved else genome.size)
+    if rate > _RARE:
+        places = np.flatnonzero(context.rng.random(total) < rate)
+    else:
+        # So many darts hit each place with chance `rate`. A place hit twice is assigned once.
+        places = draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))
+    rows, genes = np.divmod(places, genome.size)
+    return parents.genes.copy(), rows, genes

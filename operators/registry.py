@@ -1,0 +1,84 @@
+"""Operators by name, and changing a toolbox's parts by name."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+from deap import tools
+from deap.base import Toolbox
+
+from evoframe._support.messages import suggest
+from evoframe._support.registry import Registry
+from evoframe.core.deap.operators import ARGUMENTS
+from evoframe.core.operator import Operator, Registration
+from evoframe.core.validation import STEPS, slots_read
+
+_MODULES = (
+    "initialization",
+    "selection",
+    "crossover",
+    "mutation",
+    "term_search",
+    "differential",
+    "acceptance",
+    "variation",
+    "survival",
+    "strategies.shade",
+)
+OPERATORS = Registry(
+    "operator",
+    "evoframe.operators",
+    {
+        name: member
+        for module in _MODULES
+        for name, member in vars(import_module(f"evoframe.operators.{module}")).items()
+        if isinstance(member, Operator)
+    },
+)
+
+
+def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:
+    """Swap a toolbox's parts, or set their parameters.
+
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+    parts : mapping
+        ``{"mate": "sbx"}`` registers a callable, or an operator by name: ours, a plug-in's, or
+        one of DEAP's such as "selTournament". ``{"mate.eta": 15}`` sets one of its parameters.
+    """
+    if not isinstance(parts, Mapping) or not all(isinstance(key, str) for key in parts):
+        raise TypeError(
+            f'Parts are a mapping such as {{"mate": "sbx", "mate.eta": 15}}; got {parts!r}.'
+        )
+    # The steps come first, as they decide which slots exist; parameters come after their parts.
+    for key in sorted(parts, key=lambda key: ("." in key, key not in STEPS)):
+        slot, _, parameter = key.partition(".")
+        _check_slot(toolbox, slot)
+        if not parameter:
+            toolbox.register(slot, _resolve(slot, parts[key]))
+        elif hasattr(toolbox, slot):
+            function, args, options = Registration.of(getattr(toolbox, slot))
+            toolbox.register(slot, function, *args, **{**options, parameter: parts[key]})
+        else:
+            raise ValueError(f"{key} has nothing to set: the toolbox has no `{slot}`.")
+
+
+def _check_slot(toolbox: Toolbox, slot: str) -> None:
+    known = [name for name, part in vars(toolbox).items() if callable(part)] + [*ARGUMENTS, *STEPS]
+    if all(hasattr(toolbox, step) for step in STEPS):
+        known += slots_read(toolbox)[0]
+    if slot not in known:
+        raise ValueError(f"The toolbox has no slot {slot!r}. {suggest(slot, dict.fromkeys(known))}")
+
+
+def _resolve(slot: str, part: Any) -> Callable[..., Any]:
+    if callable(part):
+        return part
+    if not isinstance(part, str):
+        raise TypeError(f"`{slot}` takes an operator or its name; got {part!r}.")
+    if f"{slot}_{part}" in OPERATORS.built_in:  # accept=greedy
+        return OPERATORS[f"{slot}_{part}"]
+    if part.startswith(("sel", "cx", "mut")) and callable(getattr(tools, part, None)):
+        return getattr(tools, part)
+    return OPERATORS[part]

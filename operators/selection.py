@@ -1,0 +1,58 @@
+"""Choosing parents."""
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import Count
+from evoframe._support.randomness import draw_below
+from evoframe.core.context import Context
+from evoframe.core.ordering import crowding_distances, pareto_ranks
+from evoframe.core.population import Population
+from evoframe.core.slots import selection
+
+
+@selection
+def random_selection(population: Population, k: int, context: Context) -> Array:
+    """Choose uniformly, with replacement."""
+    return draw_below(context.rng, len(population), k)
+
+
+@selection(needs_order=True)
+def tournament(population: Population, k: int, context: Context, *, tournsize: Count = 2) -> Array:
+    """Choose the best of a few individuals drawn with replacement.
+
+    Parameters
+    ----------
+    tournsize : int
+        Individuals in each tournament.
+    """
+    return _tournaments(population.score, k, tournsize, context.rng)
+
+
+@selection
+def crowded_tournament(
+    population: Population, k: int, context: Context, *, tournsize: Count = 2
+) -> Array:
+    """NSGA-II's tournament: the better front wins, and within a front the less crowded.
+
+    Parameters
+    ----------
+    tournsize : int
+        Individuals in each tournament.
+    """
+    places = np.argsort(by_rank_and_crowding(population, context))
+    return _tournaments(-places, k, tournsize, context.rng)
+
+
+def by_rank_and_crowding(population: Population, context: Context) -> Array:
+    """Order the rows by front and then by crowding distance, breaking ties at random."""
+    ranks = pareto_ranks(population, context.goal)
+    lots = context.rng.random(len(population))
+    return np.lexsort((lots, -crowding_distances(population, ranks), ranks))
+
+
+def _tournaments(merit: Array, k: int, size: int, rng: np.random.Generator) -> Array:
+    winners, *rounds = draw_below(rng, len(merit), (size, k))
+    for rivals in rounds:
+        winners = np.where(merit[rivals] > merit[winners], rivals, winners)
+    return winners

@@ -1,0 +1,1 @@
+"""Strategies: each registers the parts of one algorithm in a toolbox."""

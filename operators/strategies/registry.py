@@ -1,0 +1,35 @@
+"""Strategies by name."""
+
+from collections.abc import Callable
+
+from deap.base import Toolbox
+
+from evoframe._support.registry import Registry
+from evoframe.operators.strategies.de import de
+from evoframe.operators.strategies.ga import ga, mu_plus_lambda
+from evoframe.operators.strategies.nsga import nsga2
+from evoframe.operators.strategies.shade import shade
+
+Strategy = Callable[[Toolbox], None]
+
+
+STRATEGIES = Registry(
+    "strategy",
+    "evoframe.strategies",
+    {strategy.__name__: strategy for strategy in (ga, de, nsga2, shade, mu_plus_lambda)},
+)
+
+
+def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
+    """Register a strategy's two steps in a toolbox, and its usual parts where there are none.
+
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+    strategy : str or callable
+        "ga", "de", "nsga2", "shade", "mu_plus_lambda", a plug-in's name, or a function that takes
+        the toolbox and registers `vary` and `survive`.
+    """
+    if not (isinstance(strategy, str) or callable(strategy)):
+        raise TypeError(f"A strategy is a name or a function of the toolbox; got {strategy!r}.")
+    (STRATEGIES[strategy] if isinstance(strategy, str) else strategy)(toolbox)

@@ -1,0 +1,49 @@
+"""Deciding who is in the next population."""
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.ordering import distinct_rows
+from evoframe.core.population import Population
+from evoframe.core.slots import survival
+from evoframe.operators.selection import by_rank_and_crowding
+
+
+@survival(reads=())
+def keep_offspring(population: Population, offspring: Population, context: Context) -> Population:
+    """Generational survival: the offspring are the next population."""
+    return offspring
+
+
+@survival(reads=(), needs_order=True)
+def keep_best(
+    population: Population, offspring: Population, context: Context, *, distinct: bool = False
+) -> Population:
+    """(μ+λ) survival: the best of parents and offspring together. Offspring win ties.
+
+    Parameters
+    ----------
+    distinct : bool
+        Keep a second individual with the same objectives only where there is room to spare.
+    """
+    pool = Population.concatenate([offspring, population])
+    order = pool.best_first()
+    if distinct:
+        repeated = np.ones(len(pool), dtype=bool)
+        repeated[distinct_rows(pool.objectives[order].astype(np.float32))] = False
+        order = order[np.argsort(repeated, kind="stable")]
+    return pool[order[: len(population)]]
+
+
+@survival(reads=())
+def keep_fronts(population: Population, offspring: Population, context: Context) -> Population:
+    """NSGA-II survival: the best fronts of parents and offspring, the last by crowding distance."""
+    pool = Population.concatenate([population, offspring])
+    return pool[by_rank_and_crowding(pool, context)[: len(population)]]
+
+
+@survival(reads=("select",))
+def keep_selected(population: Population, offspring: Population, context: Context) -> Population:
+    """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does."""
+    pool = Population.concatenate([population, offspring])
+    return pool[context.select(pool, len(population))]

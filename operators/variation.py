@@ -1,0 +1,111 @@
+"""Making offspring by selection, crossover and mutation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.parameters import Count, Natural, Probability
+from evoframe.core.context import Context
+from evoframe.core.population import Population
+from evoframe.core.slots import variation
+from evoframe.operators.selection import random_selection
+
+_BLOCK_BYTES = 2**20
+
+
+def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:
+    if crossed + mutated > 1 + 1e-9:
+        raise ValueError(
+            f"crossed={crossed} and mutated={mutated} are shares of one population. "
+            "Lower them to a sum of at most 1."
+        )
+
+
+@variation(
+    reads=("select", "mate", "mutate"), needs_order=True, min_population=2, check=_shares_fit
+)
+def copy_cross_mutate(
+    population: Population,
+    context: Context,
+    *,
+    crossed: Probability = 0.6,
+    mutated: Probability = 0.2,
+    elite: Natural = 1,
+) -> Population:
+    """The response-surface paper's scheme: each offspring is a copy, a child or a mutant.
+
+    `select` chooses the copies and the children's parents. Mutants are chosen at random.
+
+    Parameters
+    ----------
+    crossed, mutated : float
+        Shares of the population. The rest are copies.
+    elite : int
+        This many of the best are among the copies.
+    """
+    size = len(population)
+    n_mutants = round(mutated * size)
+    n_children = min(round(crossed * size), size - n_mutants)
+    n_copies, n_pairs = size - n_mutants - n_children, (n_children + 1) // 2
+    # The usual single elite needs no sort.
+    leaders = population.score.argmax(0, keepdims=True) if elite == 1 else population.best_first()
+    best = leaders[: min(elite, n_copies)]
+    copies = context.select(population, n_copies - len(best))
+    parents = context.select(population, 2 * n_pairs)
+    mutating = random_selection.kernel(population, n_mutants, context)
+
+    def parts() -> Iterator[Population]:
+        yield population[np.concatenate([best, copies])]
+        for pairs in _in_cache(n_pairs, population):
+            first, second = context.mate(*(population[parents[side::2][pairs]] for side in (0, 1)))
+            yield first
+            yield second[:-1] if n_children % 2 and pairs.stop >= n_pairs else second
+        for rows in _in_cache(n_mutants, population):
+            yield context.mutate(population[mutating[rows]])
+
+    return Population._collected(parts(), population)
+
+
+@variation(reads=("select", "mate", "mutate"))
+def cross_and_mutate(
+    population: Population,
+    context: Context,
+    *,
+    cxpb: Probability = 0.5,
+    mutpb: Probability = 0.2,
+    n_offspring: Count | None = None,
+) -> Population:
+    """The scheme of DEAP's ``eaSimple``: select parents, cross some pairs, then mutate some.
+
+    Parameters
+    ----------
+    cxpb, mutpb : float
+        The chance that a pair is crossed, and that an individual is mutated.
+    n_offspring : int, optional
+        λ; by default the size of the population.
+    """
+    parents = population[context.select(population, n_offspring or len(population))]
+    return _varied(parents, context, cxpb, mutpb)
+
+
+@variation(reads=("mate", "mutate"))
+def shuffle_cross_mutate(
+    population: Population, context: Context, *, cxpb: Probability = 0.5, mutpb: Probability = 0.2
+) -> Population:
+    """Like `cross_and_mutate`, with every individual a parent once, in random pairs."""
+    return _varied(population[context.rng.permutation(len(population))], context, cxpb, mutpb)
+
+
+def _in_cache(n_rows: int, population: Population) -> list[slice]:
+    """Split rows evenly into blocks whose genes stay in the processor's cache from step to step."""
+    n_blocks = min(-(-n_rows * population.genes[0].nbytes // _BLOCK_BYTES), n_rows)
+    return [slice(n_rows * i // n_blocks, n_rows * (i + 1) // n_blocks) for i in range(n_blocks)]
+
+
+def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:
+    left = 2 * np.flatnonzero(context.rng.random(len(parents) // 2) < cxpb)
+    children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
+    offspring = parents.replaced(np.concatenate([left, left + 1]), children)
+    mutating = context.rng.random(len(parents)) < mutpb
+    return offspring.replaced(mutating, context.mutate(offspring[mutating]))

@@ -1,0 +1,1 @@
+"""Extreme learning machines: the paper's problem and the adaptive one."""

@@ -1,0 +1,187 @@
+"""The evolutionary extreme learning machine, as its paper has it."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from deap.base import Toolbox
+from numpy.typing import ArrayLike
+
+from evoframe._support.arrays import Array
+from evoframe._support.limits import require_memory
+from evoframe._support.parameters import Count, Natural, Range, check_value
+from evoframe.core import Block, Genome, Goal, Result
+from evoframe.metrics import _accuracy_and_dispersion
+from evoframe.operators import accept_cs2, binomial, rand_1
+from evoframe.problems.base import Problem
+from evoframe.problems.elm.network import Network
+from evoframe.problems.elm.objectives import dispersion_goal, non_dominated
+from evoframe.problems.elm.readout import PseudoInverse
+from evoframe.problems.elm.rows import Rows
+from evoframe.problems.training import shuffled_classes
+
+Objective = Literal["dispersion", "minimum_sensitivity"]
+
+
+class ELMProblem(Problem):
+    """Evolve the hidden layer of a network whose read-out is the Moore–Penrose solution.
+
+    The genome has the blocks ``weights`` (unit by unit) and ``biases``. The objectives are the
+    accuracy C and the sensitivity dispersion S², ordered by C − S², and the column
+    ``weight_norm`` holds the norm of the read-out. The default toolbox is the paper's:
+    DE/rand/1/bin with F = 1 and CR = 0.8, and `accept_cs2`.
+
+    Parameters
+    ----------
+    X : array-like of shape (rows, inputs)
+        Numeric, and already scaled to about [−1, 1].
+    y : array-like of shape (rows,)
+        Labels of two or more classes.
+    n_hidden : int
+        Sigmoid units.
+    weight_bound : float
+        Weights and biases lie within plus and minus this.
+    validation_share : float
+        This share of each class is kept from the read-out, and alone decides the fitness. By
+        default all rows serve for both.
+    objective : {"dispersion", "minimum_sensitivity"}
+        The second objective. The worst class's sensitivity is maximised, individuals are then
+        ordered by the mean of the two objectives, and DE accepts greedily.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts, in the read-out and in the objectives.
+    seed : int
+        Draws the validation rows.
+
+    Examples
+    --------
+    >>> from evoframe import evolve
+    >>> X, y = [[-1, -1], [-1, 1], [1, -1], [1, 1]], ["even", "odd", "odd", "even"]
+    >>> problem = ELMProblem(X, y, n_hidden=3)
+    >>> result = evolve(problem.toolbox(), population_size=10, generations=5, seed=0)
+    >>> problem.decode(result.best).predict(X).tolist()
+    ['even', 'odd', 'odd', 'even']
+    """
+
+    deterministic = True
+    population_size = 50
+    generations = 50
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        n_hidden: int = 20,
+        weight_bound: float = 1.0,
+        validation_share: float = 0.0,
+        objective: Objective = "dispersion",
+        sample_weight: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        check_value("n_hidden", n_hidden, Count)
+        check_value("weight_bound", weight_bound, Annotated[float, Range(1e-6, 1e6)])
+        check_value("validation_share", validation_share, Annotated[float, Range(0, 0.99)])
+        check_value("objective", objective, Objective)
+        check_value("seed", seed, Natural)
+        rows = Rows.read(X, y, sample_weight)
+        self._n_hidden, self._objective = int(n_hidden), objective
+        _check_room(rows, self._n_hidden)
+        self._fitted, self._judged = _split(rows, validation_share, seed)
+        self._solver = PseudoInverse(self._fitted, self._judged)
+        self.genome = Genome(
+            Block("weights", self._n_hidden * rows.X.shape[1], -weight_bound, weight_bound),
+            Block("biases", self._n_hidden, -weight_bound, weight_bound),
+        )
+        self.goal = (
+            dispersion_goal()
+            if objective == "dispersion"
+            else Goal((1, 1), names=("C", "MS"), fold=_mean_objective)
+        )
+
+    def evaluate(self, genes: Array) -> tuple[Array, dict[str, Array]]:
+        rates, norms = self._measure(genes)
+        accuracy, second = _accuracy_and_dispersion(rates, self._judged.shares)
+        if self._objective == "minimum_sensitivity":
+            second = np.nanmin(rates, axis=1)
+        return np.column_stack([accuracy, second]), {"weight_norm": norms}
+
+    def decode(self, individual: Any) -> Network:
+        """Return the individual's network, which scores exactly the individual's fitness."""
+        return self._network(self._layers(self.genome.to_array([individual]))[0])
+
+    def answer(self, result: Result) -> Network:
+        """Return a run's best network, scaled so that softmax(scores) is a probability."""
+        network = self.decode(result.best)
+        return self._judged.calibrated(network, network.scores(self._judged.X).T)
+
+    def trade_offs(self, result: Result) -> Array:
+        """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C."""
+        rates, _ = self._measure(self.genome.to_array([result.best, *result.population]))
+        return non_dominated(*_accuracy_and_dispersion(rates, self._judged.shares))
+
+    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        if strategy == "de":
+            toolbox.register("donor", rand_1, f=1.0)
+            toolbox.register("recombine", binomial, cr=0.8)
+        if strategy in ("de", "shade") and self._objective == "dispersion":
+            toolbox.register("accept", accept_cs2)
+
+    def _layers(self, genes: Array) -> Array:
+        n_inputs = self._fitted.X.shape[1]
+        weights = genes[:, self.genome["weights"]].reshape(len(genes), self._n_hidden, n_inputs)
+        return np.concatenate([weights, genes[:, self.genome["biases"], None]], axis=2)
+
+    def _network(self, layer: Array) -> Network:
+        readout = next(self._solver.solve(layer[None])).readouts[0]
+        parts = (layer[:, :-1].T, layer[:, -1], readout[:-1], readout[-1], self._fitted.classes)
+        return Network(*(part.copy() for part in parts))
+
+    def _measure(self, genes: Array) -> tuple[Array, Array]:
+        """Each network's class rates, and the norm of its read-out."""
+        layers = self._layers(genes)
+        rough = self._solver.rough_pays(self._n_hidden)
+        rates, norms, doubtful = self._judge(layers, rough)
+        if rough and len(doubtful):
+            rates[doubtful], norms[doubtful], still = self._judge(layers[doubtful], rough=False)
+            doubtful = doubtful[still]
+        # Where rounding could decide even so, the decoded network itself is asked.
+        for index in doubtful:
+            scores = self._network(layers[index]).scores(self._judged.X)
+            rates[index] = self._judged.rates(scores.argmax(axis=1) == self._judged.codes)
+        return rates, norms
+
+    def _judge(self, layers: Array, rough: bool) -> tuple[Array, Array, Array]:
+        """Return rates and norms, and the networks with an output too near a tie to trust them."""
+        rates = np.empty((len(layers), len(self._judged.classes)))
+        norms, trusted, done = np.empty(len(layers)), np.empty(len(layers), bool), slice(0, 0)
+        for solved in self._solver.solve(layers, rough=rough):
+            done = slice(done.stop, done.stop + len(solved.norms))
+            margins = self._judged.margins(solved.outputs)
+            rates[done], norms[done] = self._judged.rates(margins > 0), solved.norms
+            trusted[done] = np.abs(margins, out=margins).min(axis=1) > solved.doubts
+        return rates, norms, np.flatnonzero(~trusted)
+
+
+def _mean_objective(objectives: Array) -> Array:
+    return objectives.mean(axis=1)
+
+
+def _split(rows: Rows, validation_share: float, seed: int) -> tuple[Rows, Rows]:
+    """The rows that fit the read-out, at least one of each class, and those that judge it."""
+    if not validation_share:
+        return rows, rows
+    held_out = np.zeros(len(rows), dtype=bool)
+    for members in shuffled_classes(rows.codes, np.random.default_rng(seed)):
+        count = max(1, round(validation_share * len(members)))
+        held_out[members[: min(count, len(members) - 1)]] = True
+    if not held_out.any():
+        raise ValueError("No class has a row to spare for validation: set validation_share=0.")
+    return rows[~held_out], rows[held_out]
+
+
+def _check_room(rows: Rows, n_hidden: int) -> None:
+    n_inputs, height = rows.X.shape[1], n_hidden + 1 + len(rows.classes)
+    require_memory(
+        8 * (len(rows) * (4 * height + 2 * n_inputs) + 3 * height**2 + 8 * n_hidden * n_inputs),
+        f"An ELM with {n_hidden:,} units and {len(rows.classes):,} classes on {len(rows):,} rows",
+        "Lower n_hidden, or use fewer rows or classes.",
+    )

@@ -1,0 +1,143 @@
+"""Least-squares read-outs: Moore–Penrose for the paper, ridge for the adaptive method."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from evoframe._support.arrays import Array
+from evoframe.problems.elm.network import sigmoid_of_negated
+from evoframe.problems.elm.rows import Rows
+
+# Singular values below this share of the greatest count as zero.
+CUTOFF = 1e-12
+# The normal equations serve while their condition number is surely below this.
+_CONDITION_LIMIT = 1e13
+_CACHE_CELLS = 2**18
+_CACHE_ROWS = 1280
+# Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
+_NEAR_TIE = 1e-13
+# Four roundings in single precision, which makes the doubt some seven times the errors seen.
+_ROUGH_TIE = 2.0**-22
+_ROUGH_ROWS = 30_000
+_ROUGH_UNITS_PER_INPUT = 3
+
+
+class Solved(NamedTuple):
+    """Read-outs (networks, units + 1, classes), the intercept last, and what they give."""
+
+    readouts: Array
+    outputs: Array  # (networks, classes, judged rows)
+    norms: Array
+    doubts: Array  # an output must lead by more than this for its lead to be trusted
+
+
+class PseudoInverse:
+    """Moore–Penrose read-outs for many hidden layers on the same rows.
+
+    Every product and factorisation is made for one network, so none depends on its neighbours.
+    """
+
+    def __init__(self, fitted: Rows, judged: Rows) -> None:
+        tables = [fitted.X] if judged is fitted else [fitted.X, judged.X]
+        self._fitted, self._judged = slice(len(fitted)), slice(-len(judged), None)
+        # Negated, so that one product gives the exponent in the sigmoid.
+        self._inputs = np.full((fitted.X.shape[1] + 1, sum(map(len, tables))), -1.0)
+        np.negative(np.concatenate(tables).T, out=self._inputs[:-1])
+        self._targets = fitted.targets
+        self._weights = fitted.weights if np.ptp(fitted.weights) else None
+        # The doubt of a rough solution is known only on the rows that it was fitted to.
+        plain = judged is fitted and self._weights is None and len(fitted) <= _ROUGH_ROWS
+        with np.errstate(over="ignore"):
+            self._longest_row = np.linalg.norm(self._inputs, axis=0).max() if plain else np.inf
+        usable = self._longest_row < 1 / _ROUGH_TIE
+        self._rough_inputs = self._inputs.astype(np.float32) if usable else None
+
+    def rough_pays(self, n_units: int) -> bool:
+        """Many rows hold a near tie, and many units on few inputs magnify rounding."""
+        few_units = n_units <= _ROUGH_UNITS_PER_INPUT * len(self._inputs)
+        return few_units and self._rough_inputs is not None
+
+    def solve(self, layers: Array, *, rough: bool = False) -> Iterator[Solved]:
+        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache.
+
+        `rough` takes the units' outputs, which are half of the work, in single precision.
+        """
+        n_units, n_rows = layers.shape[1], self._inputs.shape[1]
+        height = n_units + 1 + len(self._targets)
+        step = max(1, min(len(layers), _CACHE_CELLS // (height * max(height, n_rows))))
+        # Units, a constant and the targets are stacked: one product then gives both HᵀH and HᵀY.
+        stacks = np.empty((step, height, n_rows))
+        stacks[:, n_units] = 1.0
+        stacks[:, n_units + 1 :, self._fitted] = self._targets
+        for start in range(0, len(layers), step):
+            block = layers[start : start + step]
+            stack = stacks[: len(block)]
+            if rough:
+                stack[:, :n_units] = sigmoid_of_negated(block.astype("f4") @ self._rough_inputs)
+            else:
+                sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
+            readouts, gains = self._readouts(stack[:, :, self._fitted], n_units + 1, rough)
+            norms = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
+            if rough:
+                # A unit's error reaches an output through the read-out, and by changing it.
+                spreads = 1 + np.abs(block).max(axis=(1, 2)) * self._longest_row / 4
+                doubts = _ROUGH_TIE * spreads * (norms + gains)
+            else:
+                doubts = _NEAR_TIE * n_units * norms
+            outputs = readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged]
+            yield Solved(readouts, outputs, norms, doubts)
+
+    def _readouts(self, stack: Array, size: int, rough: bool) -> tuple[Array, Array]:
+        """Return the read-outs, and how much each fit magnifies an error in its units."""
+        hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
+        readouts = np.empty((len(stack), size, len(self._targets)))
+        gains = np.full(len(stack), np.inf)
+        for index, moments in enumerate(_row_products(stack, hidden)):
+            factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
+            # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
+            norm = size * moments[size - 1, -1]
+            if not failed and (reciprocal := lapack.dpocon(factor, norm)[0]) * _CONDITION_LIMIT > 1:
+                readouts[index], gains[index] = readout, (size / (reciprocal * norm)) ** 0.5
+            else:
+                readouts[index] = 0 if rough else self._by_svd(stack[index], size)
+        return readouts, gains
+
+    def _by_svd(self, stack: Array, size: int) -> Array:
+        if self._weights is not None:
+            stack = stack * np.sqrt(self._weights)
+        return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=CUTOFF)[0]
+
+
+def _row_products(left: Array, right: Array) -> Array:
+    """``left @ rightᵀ``, in pieces small enough for BLAS to multiply without copying them."""
+    pieces = [slice(start, start + _CACHE_ROWS) for start in range(0, left.shape[2], _CACHE_ROWS)]
+    return reduce(np.add, (left[..., rows] @ right[..., rows].swapaxes(1, 2) for rows in pieces))
+
+
+def moments_of(hidden: Array, rows: Rows) -> tuple[Array, Array]:
+    """Return HᵀWH and HᵀWY, which add up over blocks of rows."""
+    roots = np.sqrt(rows.weights)
+    scaled = hidden * roots[:, None]
+    return scaled.T @ scaled, ((rows.targets * roots) @ scaled).T
+
+
+class Ridge:
+    """A weighted ridge regression that knows its leave-one-out outputs in closed form."""
+
+    def __init__(self, gram: Array, cross: Array, penalties: Array) -> None:
+        penalised = gram.copy().T
+        # The second term outweighs rounding, so the factorisation exists whatever the data.
+        penalised[np.diag_indices(len(gram))] += penalties + 1e-14 * gram.trace()
+        factor = lapack.dpotrf(penalised, lower=True, overwrite_a=True)[0]
+        self._whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        self.readout = self._whitener.T @ (self._whitener @ cross)
+
+    def left_out(self, hidden: Array, rows: Rows) -> Array:
+        """Return, for rows of the fit, the outputs that a fit without each of them would give."""
+        whitened = blas.dtrmm(1.0, self._whitener, hidden.T, lower=True)
+        leverage = np.einsum("ij,ij->j", whitened, whitened) * rows.weights
+        residuals = rows.targets - self.readout.T @ hidden.T
+        return rows.targets - residuals / np.maximum(1 - leverage, 1e-9)

@@ -1,0 +1,1 @@
+"""Response surfaces: the paper's dual-gene problem and the memetic search."""
