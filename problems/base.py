@@ -1,5 +1,7 @@
 """What a problem is."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,8 +58,16 @@ class Problem:
         """Turn an individual into what it stands for; by default, its genes as an array."""
         return self.genome.to_array([individual])[0]
 
+    def parts(self) -> Mapping[str, Callable[..., Any]]:
+        """Return this problem's own operators by slot, such as ``{"accept": accept_cs2}``.
+
+        Any strategy that reads one of these slots gets the problem's part in place of its usual
+        one. Give parameters with `functools.partial`.
+        """
+        return {}
+
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
-        """Replace those parts of a built-in strategy for which this problem has better ones."""
+        """Tune a built-in strategy, once it has registered its parts, to this problem."""
 
     def toolbox(self, strategy: str | Strategy | None = None) -> Toolbox:
         """Make a DEAP toolbox that `evolve` can run, and whose parts can be registered again.
@@ -77,13 +87,14 @@ class Problem:
             strategy = self.strategy or ("de" if self.goal.ordered else "nsga2")
         toolbox = Toolbox()
         toolbox.problem = self
-        toolbox.register("individual", uniform_genes, problem=self)
+        toolbox.register(
+            "individual", self.parts().get("individual", partial(uniform_genes, problem=self))
+        )
         toolbox.register("population", repeat_individual, toolbox)
         toolbox.register("evaluate", Evaluator(self))
         sampler = toolbox.individual
         use_strategy(toolbox, strategy)
         if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
-            self.recipe(toolbox, strategy)
             return toolbox
         usual = vars(self.toolbox("de")) | vars(
             self.toolbox("ga" if self.goal.ordered else "nsga2")

@@ -7,7 +7,8 @@ from deap.base import Toolbox
 
 
 def register_defaults(toolbox: Toolbox, **parts: Callable[..., Any]) -> None:
-    """Register each part whose slot is still empty."""
+    """Fill each slot that is still empty: with the problem's own part, or else the one given."""
+    own = toolbox.problem.parts() if hasattr(toolbox, "problem") else {}
     for slot, part in parts.items():
         if not hasattr(toolbox, slot):
-            toolbox.register(slot, part)
+            toolbox.register(slot, own.get(slot, part))

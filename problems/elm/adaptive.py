@@ -1,5 +1,6 @@
 """An extreme learning machine whose settings evolve, judged on rows left out of its fit."""
 
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -138,8 +139,9 @@ class AdaptiveELMProblem(Problem):
             toolbox.register("vary", make_trials, repair="midpoint")
             toolbox.register("donor", current_to_pbest_1, f=0.6, p=0.25)
             toolbox.register("recombine", binomial, cr=0.8)
-        if strategy in ("de", "shade"):
-            toolbox.register("accept", accept_cs2, fairness=self._fairness)
+
+    def parts(self) -> dict[str, Any]:
+        return {"accept": partial(accept_cs2, fairness=self._fairness)}
 
     def _drawn(self, n_units: int) -> Draw:
         rng = np.random.default_rng([self._seed, n_units])

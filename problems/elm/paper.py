@@ -122,8 +122,9 @@ class ELMProblem(Problem):
         if strategy == "de":
             toolbox.register("donor", rand_1, f=1.0)
             toolbox.register("recombine", binomial, cr=0.8)
-        if strategy in ("de", "shade") and self._objective == "dispersion":
-            toolbox.register("accept", accept_cs2)
+
+    def parts(self) -> dict[str, Any]:
+        return {"accept": accept_cs2} if self._objective == "dispersion" else {}
 
     def _layers(self, genes: Array) -> Array:
         n_inputs = self._fitted.X.shape[1]

@@ -1,6 +1,7 @@
 """The memetic response surface: evolution searches the terms, and a local search fits them."""
 
 from collections.abc import Mapping
+from functools import partial
 from math import log
 from typing import Annotated, Any, Literal
 
@@ -8,13 +9,20 @@ import numpy as np
 from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
-from evoframe import operators
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
 from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.state import Result
+from evoframe.operators import (
+    cross_and_mutate,
+    grown_models,
+    keep_best,
+    local_search,
+    mix_terms,
+    tournament,
+)
 from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
 from evoframe.problems.surface.front import models_by_size
@@ -145,15 +153,18 @@ class MemeticSurfaceProblem(Problem):
         models = models_by_size(chosen, others, self.model({}), np.random.default_rng(self._seed))
         return [self._row(self._surface(one.coefficient_of), one is chosen) for one in models]
 
+    def parts(self) -> dict[str, Any]:
+        return {
+            "individual": partial(grown_models, problem=self),
+            "mate": partial(mix_terms, problem=self),
+            "mutate": partial(local_search, problem=self),
+        }
+
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
-        toolbox.register("individual", operators.grown_models, problem=self)
-        if hasattr(toolbox, "mate"):
-            toolbox.register("mate", operators.mix_terms, problem=self)
-            toolbox.register("mutate", operators.local_search, problem=self)
         if strategy == "mu_plus_lambda":
-            toolbox.register("vary", operators.cross_and_mutate, cxpb=0.5, mutpb=1.0)
-            toolbox.register("select", operators.tournament)
-            toolbox.register("survive", operators.keep_best, distinct=True)
+            toolbox.register("vary", cross_and_mutate, cxpb=0.5, mutpb=1.0)
+            toolbox.register("select", tournament)
+            toolbox.register("survive", keep_best, distinct=True)
 
     def _surface(self, terms: Mapping[Term, float]) -> Surface:
         data = self._data

@@ -6,7 +6,6 @@ from math import comb
 from typing import Any
 
 import numpy as np
-from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
@@ -147,10 +146,8 @@ class ResponseSurfaceProblem(Problem):
         by_size = {one.fitness.values[1]: one for one in [*result.front, result.best]}
         return [self._row(one, one is result.best) for _, one in sorted(by_size.items())]
 
-    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
-        if hasattr(toolbox, "mate"):
-            toolbox.register("mate", weighted_blx, alpha=0.5)
-            toolbox.register("mutate", non_uniform, b=5)
+    def parts(self) -> dict[str, Any]:
+        return {"mate": weighted_blx, "mutate": non_uniform}
 
     def _row(self, individual: Any, chosen: bool) -> FrontRow:
         data, surface = self._data, self.decode(individual)
