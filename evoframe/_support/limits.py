@@ -1,13 +1,13 @@
 """Refusal of work that cannot fit in memory, before anything is allocated."""
 
-import os
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
+import psutil
+
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ALWAYS_FITS = 2**26
-_ASSUMED_MEMORY = 2**34  # where the system doesn't say
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -25,22 +25,15 @@ def require_memory(n_bytes: float, what: str, way_out: str) -> None:
 
 def _memory_limit() -> int:
     """The least of physical memory, a container's limit and the unused address space."""
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    limits = [psutil.virtual_memory().total]
     for path in _CGROUP_LIMITS:
         with suppress(ValueError, OSError):
             limits.append(int(Path(path).read_text()))
-    with suppress(ImportError):
-        import resource
-
-        cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-        if cap != resource.RLIM_INFINITY:
-            with suppress(OSError):
-                pages = int(Path("/proc/self/statm").read_text().split()[0])
-                cap -= pages * resource.getpagesize()
-            limits.append(cap)
-    return min(limits, default=_ASSUMED_MEMORY)
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(cap - process.memory_info().vms)
+    return int(min(limits))
 
 
 def _gib(n_bytes: float) -> str:
