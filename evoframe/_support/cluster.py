@@ -1,9 +1,8 @@
-"""joblib's Dask back end, made to outlast the death of workers."""
+"""Tasks on a Dask cluster, as its client's own futures, which outlast the death of workers."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor
-from functools import cache
 from typing import Any
 
 # The latest parcel stays on the cluster, as the loop needs the same one in every generation.
@@ -12,15 +11,6 @@ _latest: list[Any] = []
 
 def is_dask(backend: object) -> bool:
     return type(backend).__name__ == "DaskDistributedBackend"
-
-
-def hardened(backend: Any) -> Any:
-    """Return a new back end on the same cluster."""
-    return _hardened_class(backend.__class__)(
-        client=backend.client,
-        wait_for_workers_timeout=backend.wait_for_workers_timeout,
-        **backend.submit_kwargs,
-    )
 
 
 def publish(backend: Any, arrive: Callable[[str, bytes], bytes], digest: str, parcel: bytes) -> Any:
@@ -40,24 +30,18 @@ def publish(backend: Any, arrive: Callable[[str, bytes], bytes], digest: str, pa
     return future
 
 
-@cache
-def _hardened_class(base: Any) -> Any:
-    submit = getattr(base, "submit", None) or base.apply_async  # renamed in joblib 1.5
+def results(
+    backend: Any, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], ordered: bool
+) -> Generator[Any, None, None]:
+    """Yield the result of each call. Closing the generator cancels the rest."""
+    from distributed import KilledWorker, as_completed
 
-    def effective_n_jobs(self: Any, n_jobs: int) -> int:
-        """joblib would work in the caller's process with one worker left, and give up with none."""
-        return max(sum(self.client.nthreads().values()), 2)
-
-    def watched(self: Any, batch: Any, callback: Callable[[Any], None]) -> Any:
-        """joblib would wait for ever on a task that Dask gives up for killing its workers."""
-
-        def report(future: Any) -> None:
-            if (error := future.exception()) is not None:
-                callback(BrokenExecutor(str(error)))
-
-        future = submit(self, batch, callback)
-        future.add_done_callback(report)
-        return future
-
-    methods = {"effective_n_jobs": effective_n_jobs, submit.__name__: watched}
-    return type(base.__name__, (base,), methods)
+    client, options = backend.client, {"pure": False, **backend.submit_kwargs}
+    futures = [client.submit(function, *arguments, **options) for arguments in calls]
+    try:
+        for future in futures if ordered else as_completed(futures, loop=client.loop):
+            yield future.result()
+    except KilledWorker as error:
+        raise BrokenExecutor(str(error)) from error
+    finally:
+        client.cancel(futures)

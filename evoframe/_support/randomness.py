@@ -3,7 +3,7 @@
 import math
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import numpy as np
@@ -68,3 +68,32 @@ def globals_seeded_from(rng: np.random.Generator) -> Iterator[None]:
     with borrowed_globals():
         seed_globals(int(rng.integers(2**63)))
         yield
+
+
+@contextmanager
+def globals_seeded_if_free(seed: int) -> Iterator[None]:
+    """Seed the global generators for a long block, unless a run in another thread has them.
+
+    The lock is not held meanwhile, as the block may wait for threads that need it.
+    """
+    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
+
+    def restore() -> None:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+    seeded = _if_free(lambda: seed_globals(seed))
+    try:
+        yield
+    finally:
+        if seeded:
+            _if_free(restore)
+
+
+def _if_free(change: Callable[[], None]) -> bool:
+    if free := _LOCK.acquire(blocking=False):
+        try:
+            change()
+        finally:
+            _LOCK.release()
+    return free

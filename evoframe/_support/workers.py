@@ -67,16 +67,17 @@ def spread(
         for task in tasks:
             yield _call(function, shared, task)
         return
+    if cluster.is_dask(backend):
+        digest, parcel = _send((function, shared), backend, ExitStack())
+        calls = ((digest, parcel, task) for task in tasks)
+        with _one_thread():
+            yield from cluster.results(backend, _open_and_call, calls, ordered)
+        return
     from joblib import Parallel, delayed
 
     streams = backend.supports_return_generator
     kind = "generator" if ordered else "generator_unordered"
-    parallel = Parallel(
-        n_jobs,
-        backend if cluster.is_dask(backend) else None,
-        batch_size=1,
-        return_as=kind if streams else "list",
-    )
+    parallel = Parallel(n_jobs, batch_size=1, return_as=kind if streams else "list")
     with ExitStack() as cleanup:
         # Workers that are threads share this limit, and would lift it under one another.
         cleanup.enter_context(_one_thread())
@@ -98,9 +99,7 @@ def _backend(n_jobs: int | None) -> Any:
     from joblib.parallel import get_active_backend
 
     backend = get_active_backend()[0]
-    if cluster.is_dask(backend):
-        return cluster.hardened(backend)
-    return backend if worker_count(n_jobs) > 1 else None
+    return backend if cluster.is_dask(backend) or worker_count(n_jobs) > 1 else None
 
 
 def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:

@@ -1,10 +1,7 @@
 """One cell of a study: one model fitted and scored on one split of one data set."""
 
-import random
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
 
-from evoframe._support.randomness import _LOCK, seed_globals
+from evoframe._support.randomness import globals_seeded_if_free
 from evoframe.study.design import Dataset, Design
 
 REGRESSION_SCORES = ("rmse", "mae", "r2")
@@ -57,7 +54,8 @@ def _fit_and_score(design: Design, cell: Cell) -> Outcome:
     train, test = data.splits[cell.split]
     seed = design.protocol.seed_of(cell.split)
     model = _seeded(design.models[cell.model], seed)
-    with _seeded_globals(seed), warnings.catch_warnings(record=True) as caught:
+    # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
+    with globals_seeded_if_free(seed), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         started = time.perf_counter()
         model.fit(data.inputs(train), data.y[train])
@@ -86,34 +84,6 @@ def _seeded(model: Any, seed: int) -> Any:
         elif hasattr(value, "get_n_splits") and getattr(value, "random_state", seed) is None:
             value.random_state = seed  # get_params does not look inside a splitter
     return model
-
-
-@contextmanager
-def _seeded_globals(seed: int) -> Iterator[None]:
-    """For draws that no random_state reaches, as in ``SelectKBest(mutual_info_classif)``."""
-    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
-
-    def restore() -> None:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-
-    seeded = _unless_borrowed(lambda: seed_globals(seed))
-    try:
-        yield
-    finally:
-        if seeded:
-            _unless_borrowed(restore)
-
-
-def _unless_borrowed(change: Callable[[], None]) -> bool:
-    """Leave the generators to a run in another thread. Holding its lock could block a whole fit."""
-    if not _LOCK.acquire(blocking=False):
-        return False
-    try:
-        change()
-    finally:
-        _LOCK.release()
-    return True
 
 
 def _confusion(data: Dataset, truth: np.ndarray, predicted: np.ndarray) -> list[list[int]]:

@@ -5,13 +5,13 @@ happen to be shared.
 """
 
 import copyreg
-import dis
 import hashlib
+import inspect
 import sys
 import sysconfig
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -19,18 +19,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+UNDESCRIBABLE = (TypeError, ValueError, RecursionError)
 _SCALARS = (type(None), type(...), bool, int, float, complex, str)
-_CONSTANTS = (*_SCALARS, bytes, tuple, frozenset, np.generic, FunctionType, type, ModuleType)
-_CONTAINERS = (list, dict, set, np.ndarray)
-_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear"}
+_before_study: dict[bytes, bytes] = {}  # the digests of users' code, by what a study made of them
 
 
 def fingerprint(value: object) -> str:
-    """Return a SHA-256 of `value`; raise TypeError if some part of it cannot be described."""
+    """Return a SHA-256 of `value`, or raise one of `UNDESCRIBABLE`."""
     return _digest(value, (), {}).hex()
 
 
-def _digest(value: Any, parents: tuple[int, ...], definitions: dict[object, int]) -> bytes:
+@contextmanager
+def ignoring_side_effects(values: Iterable[object]) -> Iterator[None]:
+    """Keep the fingerprints of `values` through what the block changes, such as a count of fits."""
+    before: dict[object, bytes] = {}
+    for value in values:
+        with suppress(*UNDESCRIBABLE):
+            _digest(value, (), found := dict[object, int]())
+            before |= {code: _digest(code, (), {}) for code in found if _is_users(code)}
+    try:
+        yield
+    finally:
+        for code, digest in before.items():
+            with suppress(*UNDESCRIBABLE):
+                _before_study[_digest(code, (), {}, in_code=True)] = digest
+
+
+def _digest(
+    value: Any, parents: tuple[int, ...], definitions: dict[object, int], in_code: bool = False
+) -> bytes:
     """A function or class is read once, however many ways lead to it."""
     kind = type(value)
     if kind in _SCALARS:
@@ -44,8 +61,11 @@ def _digest(value: Any, parents: tuple[int, ...], definitions: dict[object, int]
     else:
         if is_definition:
             definitions[value] = len(definitions)
+        if not in_code and _is_users(value):
+            digest = _digest(value, (), {}, in_code=True)
+            return _before_study.get(digest, digest)
         parents = (*parents, id(value))
-        digests = [_digest(part, parents, definitions) for part in _parts(value)]
+        digests = [_digest(part, parents, definitions, in_code) for part in _parts(value)]
         content = b"".join(sorted(digests) if kind in (set, frozenset) else digests)
     return hashlib.sha256(kind.__name__.encode() + b":" + content).digest()
 
@@ -72,99 +92,48 @@ def _parts(value: Any) -> Iterable[object]:
         return [value.co_code, value.co_consts, value.co_argcount, names]
     if isinstance(value, type | FunctionType):
         return _definition(value)
-    return _reduction(value)
-
-
-def _definition(value: type | FunctionType) -> list[object]:
-    """An installed function or class is known by name and version; the user's, by its code."""
-    name = (value.__module__, value.__qualname__)
-    if _is_installed(value.__module__) and "<" not in value.__qualname__:
-        return [name, _version(value.__module__)]
-    if isinstance(value, FunctionType):
-        return [*_signature_and_code(value), _outer_values(value)]
-    methods = {key: method for key, member in vars(value).items() if (method := _method(member))}
-    # What the methods assign or collect, such as a count of calls, is no setting.
-    assigned = {key for method in methods.values() for key in _names(method.__code__, "STORE_")}
-    filled = {key for method in methods.values() for key in _filled(method.__code__)}
-    settings = {key: member for key, member in vars(value).items() if not key.startswith("__")}
-    for method in methods.values():
-        settings |= _outer_values(method)
-    return [
-        name,
-        value.__bases__,
-        {key: _signature_and_code(method) for key, method in methods.items()},
-        {
-            key: setting
-            for key, setting in settings.items()
-            if key not in {*assigned, *methods}
-            and isinstance(setting, _CONSTANTS if key in filled else _CONSTANTS + _CONTAINERS)
-        },
-    ]
-
-
-def _method(member: object) -> FunctionType | None:
-    function = getattr(member, "__func__", None) or getattr(member, "fget", member)
-    return function if isinstance(function, FunctionType) else None
-
-
-def _signature_and_code(function: FunctionType) -> list[object]:
-    return [function.__code__, function.__defaults__, function.__kwdefaults__]
-
-
-def _outer_values(function: FunctionType) -> dict[str, object]:
-    """What a function reads from enclosing scopes, its module and the user's other modules."""
-    code, scope = function.__code__, function.__globals__
-    values = {name: scope[name] for name in _names(code, "LOAD_GLOBAL") if name in scope}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not assigned yet
-            values[name] = cell.cell_contents
-    attributes = _names(code, ("LOAD_ATTR", "LOAD_METHOD"))
-    for name, module in list(values.items()):
-        if isinstance(module, ModuleType) and not _is_installed(module.__name__):
-            values |= {f"{name}.{key}": vars(module).get(key) for key in attributes}
-    return values
-
-
-def _names(code: CodeType, operations: str | tuple[str, ...]) -> list[str]:
-    """The outer names and attributes on which `code` performs the given operations."""
-    return sorted(
-        {
-            step.argval
-            for step in _instructions(code)
-            if step.opname.startswith(operations)
-            and isinstance(step.argval, str)
-            and "FAST" not in step.opname
-        }
-    )
-
-
-def _filled(code: CodeType) -> Iterator[str]:
-    """The names on lines that write into a container."""
-    lines = defaultdict(list)
-    for step in _instructions(code):
-        lines[step.positions and step.positions.lineno].append(step)
-    for steps in lines.values():
-        names = {step.argval for step in steps if step.opcode in dis.hasname}
-        if names & _MUTATORS or any(step.opname == "STORE_SUBSCR" for step in steps):
-            yield from names
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
-
-
-def _reduction(value: Any) -> list[object]:
-    """Any other object is what pickle would rebuild it from."""
+    if isinstance(value, property | cached_property | classmethod | staticmethod):
+        return [getattr(value, name, None) for name in ("fget", "fset", "func", "__func__")]
     if isinstance(value, PurePath):
         return [str(value)]
+    # Any other object is what pickle would rebuild it from.
     reducer = copyreg.dispatch_table.get(type(value))
     recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):
         return [getattr(value, "__module__", None), recipe, getattr(value, "__wrapped__", None)]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
+def _definition(value: type | FunctionType) -> list[object]:
+    """An installed function or class is known by name and version; the user's, by its code."""
+    name = (value.__module__, value.__qualname__)
+    if not _is_users(value):
+        return [name, _version(value.__module__)]
+    if isinstance(value, type):
+        members = {
+            key: member
+            for key, member in vars(value).items()
+            if not key.startswith(("__", "_abc_")) or inspect.isfunction(member)
+        }
+        return [name, value.__bases__, members]
+    # getclosurevars misses the globals that only a nested function or comprehension reads.
+    names = sorted(_names(value.__code__))
+    read = {key: value.__globals__[key] for key in names if key in value.__globals__}
+    read |= inspect.getclosurevars(value).nonlocals
+    for key, module in list(read.items()):
+        if inspect.ismodule(module) and not _is_installed(module.__name__):
+            read[key] = [vars(module).get(attribute) for attribute in names]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, read]
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*map(_names, filter(inspect.iscode, code.co_consts)))
+
+
+def _is_users(value: object) -> bool:
+    return isinstance(value, type | FunctionType) and (
+        "<" in value.__qualname__ or not _is_installed(value.__module__)
+    )
 
 
 def _is_installed(module: str | None) -> bool:

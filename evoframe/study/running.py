@@ -16,7 +16,7 @@ from evoframe._support.files import PathLike
 from evoframe._support.workers import spread, worker_count
 from evoframe.study.cell import Cell, Failure, Outcome, run_cell
 from evoframe.study.design import Design, Protocol
-from evoframe.study.fingerprint import fingerprint
+from evoframe.study.fingerprint import UNDESCRIBABLE, fingerprint, ignoring_side_effects
 from evoframe.study.results import Study
 from evoframe.study.store import CellStore
 
@@ -129,7 +129,8 @@ def _run(
     missing = [cell for cell in cells if cell not in results]
     tally = _Tally(missing, reused=len(results))
     watch(tally.status())
-    with closing(_outcomes(design, missing, n_jobs)) as outcomes:
+    outcomes = _outcomes(design, missing, n_jobs)
+    with ignoring_side_effects(design.models.values()), closing(outcomes):
         for cell, result in outcomes:
             if store and cell in keys and isinstance(result, Outcome):
                 store.put(keys[cell], cell, result)
@@ -145,7 +146,7 @@ def _keys(design: Design, cells: list[Cell]) -> dict[Cell, str]:
     for name, model in design.models.items():
         try:
             models[name] = fingerprint(model)
-        except (TypeError, RecursionError) as error:
+        except UNDESCRIBABLE as error:
             warnings.warn(
                 f"The cells of {name!r} are not stored, because a change to it could go "
                 f"unnoticed: {error}. Keep open files and locks out of its parameters.",

@@ -92,20 +92,13 @@ def _friedman(places: np.ndarray) -> tuple[float, float]:
 
 def _wilcoxon(gains: pd.Series) -> dict[str, float]:
     gaps = gains.round(_DIGITS).to_numpy()
-    p = _signed_rank_p(gaps[gaps != 0])
+    unequal, p = gaps[gaps != 0], 1.0
+    if len(unequal) > 1:
+        # SciPy's exact distribution holds only where no two gaps are equal in size.
+        tied = len(np.unique(np.abs(unequal))) < len(unequal)
+        method = stats.PermutationMethod(random_state=0) if tied else "exact"
+        p = float(stats.wilcoxon(unequal, method=method).pvalue)
     return {"wins": (gaps > 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps < 0).sum(), "p": p}
-
-
-def _signed_rank_p(gaps: np.ndarray) -> float:
-    """Exact also where gaps are equal in size; there, SciPy's answer depends on its version."""
-    ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)  # doubled, as shared ranks are halves
-    lesser = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
-    chances = np.zeros(lesser + 1)  # of each rank sum up to that one, under random signs
-    chances[0] = 1
-    for step in ranks:
-        chances[step:] += chances[:-step]
-        chances /= 2
-    return min(2 * float(chances.sum()), 1.0)
 
 
 def _groups(ordered: list[str], apart: set[tuple[str, str]]) -> list[tuple[str, ...]]:

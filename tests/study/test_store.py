@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -17,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from evoframe.study import compare
-from evoframe.study.fingerprint import fingerprint
+from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
 from evoframe.study.measures import measured
 from evoframe.study.store import CellStore
 
@@ -129,7 +131,10 @@ def test_a_web_of_functions_is_read_once():
 def test_a_class_that_counts_its_fits_keeps_its_cells(data, reused):
     counting = defined(CLASS.format(shift=0, power=1, factor=1))
     assert [reused([counting()], data) for _ in range(2)] == [0, 2]
-    assert counting.fits == 2
+    assert [reused([counting(var_smoothing=v)], data) for v in (0.1, 1e-9, 0.1)] == [0, 2, 2]
+    assert counting.fits == 4
+    counting.power = 2
+    assert reused([counting()], data) == 0
 
 
 def test_fingerprints_are_the_same_in_another_process():
@@ -184,10 +189,24 @@ def test_an_unusable_folder_is_found_first(data, models, tmp_path):
         compare(models, {"d": data}, store=tmp_path / "file")
 
 
-def test_version_1_still_opens(tmp_path):
-    store = CellStore(shutil.copytree(FIXTURE, tmp_path / "cells"))
-    cells = [measured(store.get(path.stem)) for path in FIXTURE.iterdir()]
-    regressor, classifier = sorted(cells, key=lambda cell: "C" in cell)
+def test_version_1_still_opens(tmp_path, monkeypatch):
+    """The fixture is what version 0.1.0 stored. Its keys cover the models' package's version."""
+    for module in (sklearn, sklearn.base):
+        monkeypatch.setattr(module, "__version__", "1.6.0")
+    rows = np.arange(40)
+    X = pd.DataFrame({"x": rows / 4, "kind": (rows % 3).astype(float)})
+    store, seen = shutil.copytree(FIXTURE, tmp_path / "cells"), []
+    options = {"folds": 2, "store": store, "progress": seen.append}
+    classes = compare([DummyClassifier()], {"d": (X, rows % 4 == 0)}, **options)
+    numbers = compare([DummyRegressor()], {"d": (X.to_numpy(), rows * 0.5)}, **options)
+    assert [(status.reused, status.total) for status in seen] == [(2, 2), (2, 2)]
+    assert classes.cells["C"].tolist() == [0.75, 0.75]
+    assert numbers.cells["rmse"].between(5, 7).all()
+
+
+def test_the_measures_of_version_1_are_read_back():
+    cells = [measured(CellStore(FIXTURE).get(path.stem)) for path in FIXTURE.iterdir()]
+    regressor, classifier = sorted((c for c in cells if c["size"]), key=lambda cell: "C" in cell)
     assert (classifier["C"], classifier["size"]) == (pytest.approx(72 / 75), 15)
     assert (regressor["r2"], regressor["size"]) == (pytest.approx(0.3594, abs=1e-4), 11)
 
@@ -209,5 +228,6 @@ class Model:
         exec(source, scope)
         return scope["Model"]()
 
-    (used := define()).fit()
+    with ignoring_side_effects([used := define()]):
+        used.fit()
     assert fingerprint(used) == fingerprint(define()) != fingerprint(define(**{changed: 2}))
