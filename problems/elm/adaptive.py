@@ -15,7 +15,7 @@ from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import dispersion_goal, non_dominated
+from evoframe.problems.elm.objectives import dispersion_goal
 from evoframe.problems.elm.readout import Ridge, moments_of
 from evoframe.problems.elm.rows import Rows
 from evoframe.problems.elm.units import Draw, Layer, relevance
@@ -130,9 +130,7 @@ class AdaptiveELMProblem(Problem):
         """
         genes = self.genome.to_array([result.best, *result.front])
         hits = np.array([self._sample.margins(self._left_out(row)) > 0 for row in genes])
-        return non_dominated(
-            *_accuracy_and_dispersion(self._sample.rates(hits), self._sample.shares)
-        )
+        return self._sample.trade_offs(self._sample.rates(hits))
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
         if strategy == "de":

@@ -14,7 +14,7 @@ from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, binomial, rand_1
 from evoframe.problems.base import Problem
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import dispersion_goal, non_dominated
+from evoframe.problems.elm.objectives import dispersion_goal
 from evoframe.problems.elm.readout import PseudoInverse
 from evoframe.problems.elm.rows import Rows
 from evoframe.problems.training import shuffled_classes
@@ -116,7 +116,7 @@ class ELMProblem(Problem):
     def trade_offs(self, result: Result) -> Array:
         """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C."""
         rates, _ = self._measure(self.genome.to_array([result.best, *result.population]))
-        return non_dominated(*_accuracy_and_dispersion(rates, self._judged.shares))
+        return self._judged.trade_offs(rates)
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
         if strategy == "de":

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
+from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.problems.elm.network import Network
 from evoframe.problems.training import TrainingSet, sharpness
 
@@ -61,6 +63,12 @@ class Rows:
         sums = (hits[..., None, :].astype(float) @ self._membership)[..., 0, :]
         with np.errstate(invalid="ignore"):
             return np.minimum(sums / self._membership_totals, 1.0)
+
+    def trade_offs(self, rates: Array) -> Array:
+        """Return the non-dominated (C, S²) among networks' class rates, by rising C."""
+        # Rounded, because equal counts of hits summed in another order differ in the last bit.
+        pairs = np.column_stack(_accuracy_and_dispersion(rates, self.shares)).round(12)
+        return np.unique(moocore.filter_dominated(pairs, maximise=[True, False]), axis=0)
 
     def calibrated(self, network: Network, outputs: Array) -> Network:
         """Scale the read-out so that the softmax of `outputs` has the least log loss here."""
