@@ -64,7 +64,7 @@ def copy_cross_mutate(
         for rows in _in_cache(n_mutants, population):
             yield context.mutate(population[mutating[rows]])
 
-    return Population._collected(parts(), population)
+    return _new_ones_last(Population.concatenate(list(parts())))
 
 
 @variation(reads=("select", "mate", "mutate"))
@@ -109,3 +109,12 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
     offspring = parents.replaced(np.concatenate([left, left + 1]), children)
     mutating = context.rng.random(len(parents)) < mutpb
     return offspring.replaced(mutating, context.mutate(offspring[mutating]))
+
+
+def _new_ones_last(offspring: Population) -> Population:
+    """Swap the unevaluated to the end, where the loop evaluates them without a copy."""
+    new, order = np.isnan(offspring.score), np.arange(len(offspring))
+    in_front = order < len(new) - np.count_nonzero(new)
+    early, late = order[new & in_front], order[~new & ~in_front]
+    order[early], order[late] = late, early
+    return offspring[order] if len(early) else offspring

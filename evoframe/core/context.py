@@ -21,7 +21,6 @@ from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.population import Population
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
-_FEW_GENES = 10_000
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class Context:
         genes = self.genome.repair(genes)
         if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
             genes = np.where(np.isfinite(genes), genes, parents.genes)
-        changed = _rows_differ(genes, parents.genes)
+        changed = (genes != parents.genes).any(axis=1)
         objectives = np.where(changed[:, None], np.nan, parents.objectives)
         score = np.where(changed, np.nan, parents.score)
         return Population(genes, objectives, score, parents.columns)
@@ -180,23 +179,6 @@ def _shaped_like(parents: Population, genes: Any) -> Array:
             f"shape {parents.genes.shape} is needed: one row for each individual it was given."
         )
     return genes
-
-
-def _rows_differ(one: Array, other: Array) -> Array:
-    """Most children differ in any gene one looks at, so the last one often settles it."""
-    if one.size <= _FEW_GENES:
-        return _any_differs(one, other)
-    differ = one[:, -1] != other[:, -1]
-    unsettled = (~differ).nonzero()[0]
-    if 4 * len(unsettled) > len(differ):
-        return _any_differs(one, other)
-    if len(unsettled):
-        differ[unsettled] = _any_differs(one[unsettled], other[unsettled])
-    return differ
-
-
-def _any_differs(one: Array, other: Array) -> Array:
-    return np.logical_or.reduce(one != other, axis=1)
 
 
 def _rebounded(genome: Genome, bounds: Any) -> Genome:

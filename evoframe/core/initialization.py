@@ -21,7 +21,6 @@ from evoframe.core.validation import check_part, require_slots
 # A generation holds parents, offspring and working copies at once.
 _BYTES_PER_GENE = 8 * 8
 _BYTES_PER_INDIVIDUAL = 400
-_LARGEST_KEPT_BLOCK = 31 * 2**20
 _SAMPLED_FIRST_ABOVE = 10_000
 
 
@@ -34,7 +33,6 @@ def found(
     toolbox: Any, size: int, rng: np.random.Generator, initial: Sequence[Any] | Array | None
 ) -> tuple[Context, Population]:
     """Make the unevaluated first population, and learn from it what individuals are like."""
-    _keep_arrays_on_the_heap()
     slot = "population"
     if not hasattr(toolbox, slot) or Registration.of(toolbox.population)[0] is repeat_individual:
         slot = "individual"
@@ -94,14 +92,6 @@ def _make(toolbox: Any, slot: str, size: int) -> list[Any]:
     if len(made) != size:
         raise ValueError(f"`population` was asked for {size} and made {len(made)} individuals.")
     return made
-
-
-def _keep_arrays_on_the_heap() -> None:
-    """Free one large block, never touched, which makes glibc keep freed blocks up to its size.
-
-    Otherwise each generation's arrays go back to the system, and are paged in again.
-    """
-    np.empty(_LARGEST_KEPT_BLOCK, dtype=np.uint8)
 
 
 def _check_room(size: int, n_genes: int) -> None:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
 from evoframe._support.messages import suggest
@@ -161,14 +160,8 @@ class Registration(NamedTuple):
 
     @property
     def innermost(self) -> Callable[..., Any]:
-        """The function beneath any decorators, also those written without `functools.wraps`."""
-        layers = [inspect.unwrap(self.function)]
-        while passes_everything_on(layers[-1]):
-            inner = [one for one in enclosed(layers[-1]) if one not in layers]
-            if len(inner) != 1:
-                break
-            layers.append(inner[0])
-        return layers[-1]
+        """The function beneath any decorators that use `functools.wraps`."""
+        return inspect.unwrap(self.function)
 
     @property
     def name(self) -> str:
@@ -183,12 +176,3 @@ def passes_everything_on(function: Callable[..., Any]) -> bool:
     return bool(code.co_flags & inspect.CO_VARKEYWORDS) and not (
         code.co_kwonlyargcount or function.__defaults__
     )
-
-
-def enclosed(function: Callable[..., Any]) -> list[Callable[..., Any]]:
-    """The functions and operators in a function's closure."""
-    held = []
-    for cell in getattr(function, "__closure__", None) or ():
-        with suppress(ValueError):  # a variable that has no value yet
-            held.append(cell.cell_contents)
-    return [inspect.unwrap(one) for one in held if isinstance(one, FunctionType | Operator)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -49,27 +49,6 @@ class Population:
             np.concatenate([part.score for part in parts]),
             {name: np.concatenate([part.column(name) for part in parts]) for name in names},
         )
-
-    @classmethod
-    def _collected(cls, parts: Iterable[Population], like: Population) -> Population:
-        """Join offspring of `like` while they are still in the cache, the unevaluated last.
-
-        The loop can then evaluate those where they lie, without a copy.
-        """
-        arrays = [np.empty_like(array) for array in like._arrays()]
-        end = 0
-        for part in parts:
-            start, end = end, end + len(part.score)
-            for array, values in zip(arrays, part._arrays(), strict=True):
-                array[start:end] = values
-        genes, objectives, score, *columns = arrays
-        pending = np.isnan(score)
-        border = end - np.count_nonzero(pending)
-        early, late = pending[:border].nonzero()[0], border + (~pending[border:]).nonzero()[0]
-        places, sources = np.concatenate([early, late]), np.concatenate([late, early])
-        for array in arrays:
-            array[places] = array.take(sources, 0)
-        return cls(genes, objectives, score, dict(zip(like.columns, columns, strict=True)))
 
     def _arrays(self) -> tuple[Array, ...]:
         return self.genes, self.objectives, self.score, *self.columns.values()

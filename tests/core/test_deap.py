@@ -49,12 +49,12 @@ def test_onemax_runs_unchanged_and_keeps_its_types(onemax, kind, gene, gene_type
     assert vars(toolbox) == before
 
 
-@pytest.mark.parametrize("layers", [0, 1, 2])
+@pytest.mark.parametrize("layers", [0, 1])
 def test_stock_crossover_changes_both_ndarray_children(onemax, layers):
     runs = []
     for kind in ("CoreList", "CoreNdarray"):
         toolbox = onemax(kind)
-        toolbox.decorate("mate", *[counting([], with_wraps=False)] * layers)
+        toolbox.decorate("mate", *[counting([], with_wraps=True)] * layers)
         runs.append(genes_of(evolve(toolbox, **RUN | {"generations": 3}).population))
     np.testing.assert_array_equal(*runs)
 

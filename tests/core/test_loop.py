@@ -2,6 +2,7 @@ import itertools
 import random
 import warnings
 from dataclasses import replace
+from functools import wraps
 
 import numpy as np
 import pytest
@@ -89,11 +90,11 @@ def test_bad_options_are_refused_before_the_first_evaluation(problem, f, options
     assert not f.seen
 
 
-def bare_decorator(function):
-    return lambda *args, **options: function(*args, **options)
+def decorator(function):
+    return wraps(function)(lambda *args, **options: function(*args, **options))
 
 
-@pytest.mark.parametrize("decorators", [(), (bare_decorator,), (bare_decorator, bare_decorator)])
+@pytest.mark.parametrize("decorators", [(), (decorator,), (decorator, decorator)])
 @pytest.mark.parametrize(
     ("parts", "message"),
     [

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core.deap.representation import Species
-from evoframe.core.operator import Registration, enclosed
+from evoframe.core.operator import Registration
 from evoframe.core.ordering import crowding_distances, pareto_ranks
 from evoframe.core.population import Population
 
@@ -82,10 +82,7 @@ def _individuals(part: Part, species: Species, population: Population) -> list[A
 
 
 def _is_stock(part: Part) -> bool:
-    """Whether it is DEAP's own, or a closure around one of DEAP's."""
-    function = Registration.of(part).innermost
-    modules = (getattr(one, "__module__", None) or "" for one in (function, *enclosed(function)))
-    return any(module.startswith("deap.tools") for module in modules)
+    return str(getattr(Registration.of(part).innermost, "__module__", "")).startswith("deap.tools")
 
 
 def _returned(part: Part, result: Any, count: int) -> Any:
