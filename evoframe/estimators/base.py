@@ -59,6 +59,7 @@ class EvolvedEstimator(TableInput, ABC):
     _SCALES: ClassVar[dict[str, str]]
 
     method: str
+    strategy: Any = None
     population_size: int | None
     generations: int | None
     time_limit: float | None
@@ -172,7 +173,7 @@ class EvolvedEstimator(TableInput, ABC):
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
     ) -> Result:
-        toolbox = problem.toolbox()
+        toolbox = problem.toolbox(self.strategy)
         configure(toolbox, self.parts or {})
         time_left = self.time_limit
         if time_left is not None:

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
@@ -43,17 +44,21 @@ def check_parameters(parameters: Mapping[str, Any], methods: Sequence[str]) -> N
             )
     _check_class_weight(parameters.get("class_weight"))
     _check_parts(parameters["parts"])
+    if not (isinstance(strategy := parameters.get("strategy"), str | None) or callable(strategy)):
+        raise ValueError(f"strategy must be a name such as 'de', or a function; got {strategy!r}.")
     if not isinstance(parameters["random_state"], GENERATORS):
         check_value("random_state", parameters["random_state"], Natural | None)
 
 
 def draw_seed(random_state: Any) -> int:
-    """One seed for a whole fit. NumPy's global generator is left alone."""
+    """One seed for a whole fit. As in scikit-learn, None draws it from NumPy's global state."""
+    if random_state is None:
+        random_state = check_random_state(None)
     if isinstance(random_state, Integral):
         return int(random_state)
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
-    return int(np.random.default_rng(random_state).integers(2**31 - 1))
+    return int(random_state.integers(2**31 - 1))
 
 
 def _check_finite(name: str, value: float) -> None:

@@ -184,6 +184,9 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         The most terms that the model may have, constants included. Memetic only.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
+    strategy : str or callable, optional
+        The algorithm that runs the search, as `Problem.toolbox` takes it, such as ``"de"``. By
+        default, the method's own.
     population_size, generations : int, optional
         By default, the method's own.
     time_limit : float, optional
@@ -193,6 +196,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     verbose : bool, default=False
         Show progress on standard error.
     random_state : int, Generator or RandomState, optional
+        None draws a seed from NumPy's global generator, which `numpy.random.seed` sets.
 
     Attributes
     ----------
@@ -218,6 +222,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         simplicity: float = 1.0,
         max_terms: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        strategy: Any = None,
         population_size: int | None = None,
         generations: int | None = None,
         time_limit: float | None = None,
@@ -230,6 +235,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         self.simplicity = simplicity
         self.max_terms = max_terms
         self.class_weight = class_weight
+        self.strategy = strategy
         self.population_size = population_size
         self.generations = generations
         self.time_limit = time_limit
@@ -269,6 +275,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         degree: int | str = "auto",
         simplicity: float = 1.0,
         max_terms: int | None = None,
+        strategy: Any = None,
         population_size: int | None = None,
         generations: int | None = None,
         time_limit: float | None = None,
@@ -280,6 +287,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         self.degree = degree
         self.simplicity = simplicity
         self.max_terms = max_terms
+        self.strategy = strategy
         self.population_size = population_size
         self.generations = generations
         self.time_limit = time_limit

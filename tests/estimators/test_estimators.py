@@ -14,7 +14,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe import (
+    EvolutionaryELMClassifier,
+    ResponseSurfaceClassifier,
+    ResponseSurfaceRegressor,
+    load,
+    save,
+)
 
 CLASSIFIERS = [
     "memetic-binary",
@@ -63,6 +69,25 @@ def test_one_seed_gives_one_model_and_leaves_global_state(name, quick, trained, 
     assert_array_equal(output(model.fit(X, y), X), output(trained(name)[0], X))
     assert before[:2] == (random.getstate(), np.random.get_state()[1].tolist())
     assert before[2].equals(X)
+
+
+def test_without_a_seed_numpys_global_seed_decides(quick):
+    model, X, y = quick("paper-binary", generations=2, random_state=None)
+
+    def equation(seed):
+        np.random.seed(seed)
+        return model.fit(X, y).equation()
+
+    assert equation(1) == equation(1) != equation(2)
+
+
+def test_another_strategy_runs_the_search_and_is_saved(quick, trained, tmp_path):
+    model, X, y = quick("paper-binary", strategy="de")
+    assert model.fit(X, y).equation() != trained("paper-binary")[0].equation()
+    save(model, tmp_path / "model.json")
+    assert load(tmp_path / "model.json").strategy == "de"
+    with pytest.raises(ValueError, match="Did you mean 'shade'"):
+        model.set_params(strategy="shaed").fit(X, y)
 
 
 def test_prediction_matches_columns_by_name(name, trained, output):

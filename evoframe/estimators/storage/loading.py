@@ -84,7 +84,9 @@ def _parse(path: Path) -> dict[str, Any]:
 def _estimator(root: Node) -> Any:
     model = ESTIMATORS[root["estimator"].one_of(list(ESTIMATORS))]()
     given = root["parameters"]
-    model.set_params(**{name: _parameter(name, given[name]) for name in model.get_params()})
+    # A parameter that is newer than the file keeps its default.
+    stored = [name for name in model.get_params() if name == "method" or name in given.of(dict)]
+    model.set_params(**{name: _parameter(name, given[name]) for name in stored})
     model._check_parameters()
     model._adopt(
         _encoding(root),

@@ -92,6 +92,8 @@ def _parameter(name: str, value: Any) -> Any:
         return [[write_label(label), float(weight)] for label, weight in value.items()]
     if name == "parts" and value is not None:
         return {slot: _part(part) for slot, part in value.items()}
+    if name == "strategy":
+        return _part(value)
     if isinstance(value, GENERATORS):
         return None
     return write_label(value)
