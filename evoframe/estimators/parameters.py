@@ -17,6 +17,7 @@ _HINTS: dict[str, Any] = {
     "max_terms": Count | None,
     "n_hidden": Count | None,
     "fairness": NonNegative,
+    "objective": Literal["dispersion", "minimum_sensitivity"],
     "population_size": Count | None,
     "generations": Natural | None,
     "time_limit": NonNegative | None,

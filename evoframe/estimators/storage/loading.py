@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from deap.tools import Logbook
 from sklearn.base import is_classifier
 
@@ -12,15 +11,14 @@ from evoframe._support.files import PathLike
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.state import as_logbook
-from evoframe.estimators.elm import EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import Category, Column, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Feature
 from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.storage.network import restore_network
 from evoframe.estimators.storage.saving import ESTIMATORS, FORMAT, VERSION
 from evoframe.estimators.storage.values import Node, read_classes, read_label
 from evoframe.estimators.surface import Candidate, ResponseSurface
 from evoframe.estimators.target import Target
-from evoframe.problems import Network
 
 # Parsed JSON takes up to about this many times the room of its text.
 _SWELLING = 25
@@ -97,7 +95,7 @@ def _estimator(root: Node) -> Any:
     if isinstance(model, ResponseSurface):
         _restore_front(model, root)
     else:
-        _restore_network(model, root)
+        restore_network(model, root)
     return model
 
 
@@ -176,19 +174,3 @@ def _term(node: Node, features: Features) -> Term:
         factor.require(key in features, "a number or an indicator of one of the columns")
         factors.append(features[key])
     return Term(node["coefficient"].number(), tuple(factors))
-
-
-def _restore_network(model: EvolutionaryELMClassifier, root: Node) -> None:
-    node, n_classes = root["network"], len(model.classes_)
-    biases = node["biases"].array(None)
-    root["parameters"]["n_hidden"].require(
-        (model.n_hidden or 1) <= len(biases), f"at most the network's {len(biases)} units"
-    )
-    model._network = Network(
-        node["weights"].array(len(model._encoding.features), len(biases)),
-        biases,
-        node["readout"].array(len(biases), n_classes),
-        node["intercept"].array(n_classes),
-        np.arange(n_classes),
-    )
-    model._trade_offs = root["front"].array(None, 2)

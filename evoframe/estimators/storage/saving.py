@@ -11,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.files import PathLike, write_text
 from evoframe._version import __version__
-from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
+from evoframe.estimators.elm import EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import Column, Unused
 from evoframe.estimators.equation.model import Term
 from evoframe.estimators.parameters import GENERATORS
+from evoframe.estimators.storage.network import write_network
 from evoframe.estimators.storage.values import write_classes, write_label
 from evoframe.estimators.surface import (
     ResponseSurface,
@@ -65,7 +66,7 @@ def save(model: Any, path: PathLike) -> None:
             "classes": None if target.classes is None else write_classes(target.classes),
             "spread": target.spread,
         },
-        **(_surface(model) if isinstance(model, ResponseSurface) else _network(model)),
+        **(_surface(model) if isinstance(model, ResponseSurface) else write_network(model)),
         "stop_reason": model.stop_reason_,
         "logbook": [
             {key: write_label(value) for key, value in row.items()} for row in model.logbook_
@@ -129,10 +130,3 @@ def _surface(model: ResponseSurface) -> dict[str, Any]:
 def _term(term: Term) -> dict[str, Any]:
     factors = [factor.key for factor in term.factors]
     return {"coefficient": term.coefficient, "factors": factors}
-
-
-def _network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
-    return {
-        "network": {name: getattr(model._network, name).tolist() for name in ARRAYS},
-        "front": model._trade_offs.tolist(),
-    }
