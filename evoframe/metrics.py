@@ -1,5 +1,9 @@
-"""How evenly a classifier treats the classes, in the manner of scikit-learn's metrics.
+"""How good a front of trade-offs is, and how evenly a classifier treats the classes.
 
+`hypervolume`, `igd` and `igd_plus` measure fronts. They add up the objectives in the units given,
+so bring objectives of different sizes to one scale first.
+
+The others measure classifiers, in the manner of scikit-learn's metrics.
 With fᵢ the share of class i that is predicted correctly (its sensitivity) and pᵢ the share of
 the rows in that class, accuracy is C = Σ fᵢpᵢ and the sensitivity dispersion is
 S² = Σ fᵢ²pᵢ − C². The classes are those present in `y_true`.
@@ -10,14 +14,19 @@ Each ``*_scorer`` serves as `scoring=` in scikit-learn, where greater is better:
 
 from typing import Any
 
+import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
 
 __all__ = [
     "fair_accuracy",
     "fair_accuracy_scorer",
+    "hypervolume",
+    "igd",
+    "igd_plus",
     "minimum_sensitivity",
     "minimum_sensitivity_scorer",
     "sensitivities",
@@ -29,6 +38,120 @@ __all__ = [
 fair_accuracy_scorer: Any
 minimum_sensitivity_scorer: Any
 sensitivity_dispersion_scorer: Any
+
+_MOST_OBJECTIVES = 31  # of moocore's hypervolume
+
+
+def hypervolume(
+    front: Any,
+    reference: ArrayLike,
+    *,
+    maximize: ArrayLike | None = None,
+    n_samples: int | None = None,
+) -> float:
+    """Return the volume between a front and a reference point. Greater is better.
+
+    It grows as the front nears the true one and as it spreads, and the true front need not be
+    known (Zitzler and Thiele, 1999). Compare only volumes that share a reference point.
+
+    Parameters
+    ----------
+    front : array-like of shape (solutions, objectives), or list of individuals
+        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    reference : array-like of shape (objectives,)
+        A point a little worse in every objective than the solutions that matter. A solution
+        that does not beat it in every objective adds nothing.
+    maximize : bool or list of bool, optional
+        Which objectives are maximised. By default none is, or those that the individuals'
+        weights say.
+    n_samples : int, optional
+        Estimate the volume from this many directions, always the same ones. The exact volume
+        takes time exponential in the objectives: seconds for 150 solutions with eight of them,
+        and many minutes with ten. There, 100,000 samples take a fraction of a second.
+
+    Returns
+    -------
+    float
+        0 for an empty front.
+
+    Examples
+    --------
+    >>> hypervolume([[1, 3], [2, 1]], reference=[4, 4])
+    7.0
+    """
+    check_value("n_samples", n_samples, Count | None)
+    corner = _numbers(reference, "reference")
+    if corner.ndim != 1 or not corner.size or not np.isfinite(corner).all():
+        raise ValueError(f"reference must be a finite number for each objective; got {corner}.")
+    if len(corner) > _MOST_OBJECTIVES:
+        raise ValueError(
+            f"A hypervolume takes at most {_MOST_OBJECTIVES} objectives; got {len(corner)}. "
+            "Use igd_plus."
+        )
+    costs, (corner,) = _costs(front, corner[None], "reference", maximize)
+    costs = costs[(costs < corner).all(axis=1)]
+    if not len(costs):
+        return 0.0
+    if n_samples is None or len(corner) == 1:
+        return float(moocore.hypervolume(costs, ref=corner))
+    return float(moocore.hv_approx(costs, ref=corner, nsamples=int(n_samples)))
+
+
+def igd(front: Any, true_front: Any) -> float:
+    """Return the inverted generational distance of a front. Smaller is better.
+
+    It is the mean distance from a point of the true front to the nearest solution. It can favour
+    a front that another dominates, which `igd_plus` never does.
+
+    Parameters
+    ----------
+    front : array-like of shape (solutions, objectives), or list of individuals
+        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    true_front : array-like of shape (points, objectives)
+        An even sample of the Pareto front, such as a test problem's ``true_front``.
+
+    Returns
+    -------
+    float
+        Infinite for an empty front.
+
+    Examples
+    --------
+    >>> igd([[0, 4]], true_front=[[0, 1], [3, 0]])
+    4.0
+    """
+    costs, targets = _costs(front, _true_points(true_front), "true_front", False)
+    return float(moocore.igd(costs, ref=targets)) if len(costs) else np.inf
+
+
+def igd_plus(front: Any, true_front: Any, *, maximize: ArrayLike | None = None) -> float:
+    """Return IGD+, the inverted generational distance in what is worse. Smaller is better.
+
+    As `igd`, but a distance counts only the objectives in which the solution is worse than the
+    true front's point (Ishibuchi, Masuda, Tanigaki and Nojima, 2015).
+
+    Parameters
+    ----------
+    front : array-like of shape (solutions, objectives), or list of individuals
+        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    true_front : array-like of shape (points, objectives)
+        An even sample of the Pareto front, such as a test problem's ``true_front``.
+    maximize : bool or list of bool, optional
+        Which objectives are maximised. By default none is, or those that the individuals'
+        weights say.
+
+    Returns
+    -------
+    float
+        Infinite for an empty front.
+
+    Examples
+    --------
+    >>> igd_plus([[0, 4]], true_front=[[0, 1], [3, 0]])
+    3.5
+    """
+    costs, targets = _costs(front, _true_points(true_front), "true_front", maximize)
+    return float(moocore.igd_plus(costs, ref=targets)) if len(costs) else np.inf
 
 
 def sensitivities(
@@ -47,6 +170,11 @@ def sensitivities(
     -------
     ndarray of shape (classes,)
         In the order of ``numpy.unique(y_true)``; NaN for a class whose rows all weigh nothing.
+
+    Examples
+    --------
+    >>> sensitivities(["a", "a", "b", "b"], ["a", "a", "a", "b"]).tolist()
+    [1.0, 0.5]
     """
     return _rates_and_shares(y_true, y_pred, sample_weight)[0]
 
@@ -87,6 +215,16 @@ def minimum_sensitivity(
         True and predicted labels.
     sample_weight : array-like of shape (rows,), optional
         How much each row counts.
+
+    Returns
+    -------
+    float
+        From 0, where some class is never recognised, to 1.
+
+    Examples
+    --------
+    >>> minimum_sensitivity(["a", "a", "b", "b"], ["a", "a", "a", "b"])
+    0.5
     """
     return float(np.nanmin(sensitivities(y_true, y_pred, sample_weight=sample_weight)))
 
@@ -102,11 +240,67 @@ def fair_accuracy(
         True and predicted labels.
     sample_weight : array-like of shape (rows,), optional
         How much each row counts.
+
+    Returns
+    -------
+    float
+        The accuracy, less the `sensitivity_dispersion`. From 0 to 1, and greater is better.
+
+    Examples
+    --------
+    >>> fair_accuracy(["a", "a", "a", "b"], ["a", "a", "a", "a"])
+    0.5625
     """
     accuracy, dispersion = _accuracy_and_dispersion(
         *_rates_and_shares(y_true, y_pred, sample_weight)
     )
     return float(accuracy - dispersion)
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
+    """Individuals are lists of genes, so they must be taken for their objectives first."""
+    if isinstance(values, list | tuple):
+        values = [one.fitness.values if hasattr(one, "fitness") else one for one in values]
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{name} must hold one number for each objective of each point; got a "
+            f"{type(values).__name__} that doesn't. Of a result, give its `front` or its `fun`."
+        ) from None
+
+
+def _true_points(true_front: Any) -> np.ndarray:
+    points = _numbers(true_front, "true_front")
+    if points.ndim != 2 or not points.size or not np.isfinite(points).all():
+        raise ValueError("true_front must be finite numbers in the shape (points, objectives).")
+    return points
+
+
+def _costs(
+    front: Any, reference: np.ndarray, name: str, maximize: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn a front, and the points that it is measured by, so that all objectives are minimised."""
+    points, n_objectives = _numbers(front, "front"), reference.shape[1]
+    if points.shape == (0,):
+        points = points.reshape(0, n_objectives)
+    if points.ndim != 2 or points.shape[1] != n_objectives:
+        raise ValueError(
+            f"front has shape {points.shape}, and {name} has {n_objectives} objectives: give a "
+            "row for each solution and a column for each objective."
+        )
+    if not np.isfinite(points).all():
+        raise ValueError("front has NaN or infinite objectives: leave those solutions out.")
+    if maximize is None:
+        first: Any = front[0] if isinstance(front, list | tuple) and front else None
+        maximize = np.greater(first.fitness.weights, 0) if hasattr(first, "fitness") else False
+    flags = np.asarray(maximize)
+    if flags.dtype != bool or flags.shape not in ((), (n_objectives,)):
+        raise ValueError(
+            f"maximize must be True or False, or one of them for each of the {n_objectives} "
+            f"objectives; got {maximize!r}."
+        )
+    return np.where(flags, -points, points), np.where(flags, -reference, reference)
 
 
 def _accuracy_and_dispersion(
@@ -140,4 +334,6 @@ def __getattr__(name: str) -> Any:
     from sklearn.metrics import make_scorer
 
     metric = globals()[name.removesuffix("_scorer")]
-    return make_scorer(metric, greater_is_better=metric is not sensitivity_dispersion)
+    scorer = make_scorer(metric, greater_is_better=metric is not sensitivity_dispersion)
+    # Kept, as a scorer remembers what `set_score_request` told it.
+    return globals().setdefault(name, scorer)

@@ -11,7 +11,9 @@ from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
-from evoframe import metrics
+from evoframe import evolve, metrics
+from evoframe.core.goal import Goal
+from evoframe.problems import FunctionProblem
 
 
 def outcomes(n_classes):
@@ -101,3 +103,71 @@ def test_scorers_make_greater_better(name, expected):
 def test_importing_the_metrics_leaves_scikit_learn_alone():
     code = "import sys, evoframe.metrics; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_scorer_remembers_its_request_for_weights():
+    code = """
+import sklearn
+from evoframe import evolve, metrics
+from evoframe.core.goal import Goal
+from evoframe.problems import FunctionProblem
+sklearn.set_config(enable_metadata_routing=True)
+for name in (name for name in metrics.__all__ if name.endswith("_scorer")):
+    getattr(metrics, name).set_score_request(sample_weight=True)
+    assert getattr(metrics, name).get_metadata_routing().score.requests["sample_weight"] is True
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 5])
+def test_front_measures_follow_their_definitions(k):
+    rng = np.random.default_rng(k)
+    front, true_front = rng.integers(6, size=(12, k)), rng.random((9, k)) * 3
+    cells = np.indices([4] * k).reshape(k, -1).T
+    volume = (front[:, None] <= cells).all(axis=2).any(axis=0).sum()
+    gaps = front[:, None] - true_front
+    plain, plus = (np.linalg.norm(g, axis=2).min(axis=0).mean() for g in (gaps, gaps.clip(0)))
+    maximize = np.arange(k) % 2 == 0
+    signs = np.where(maximize, -1, 1)
+    assert metrics.hypervolume(front, [4] * k) == volume
+    assert metrics.hypervolume(front * signs, 4 * signs, maximize=maximize) == volume
+    assert metrics.hypervolume(front, [4] * k, n_samples=2**15) == pytest.approx(volume, rel=0.02)
+    assert metrics.igd(pd.DataFrame(front), true_front) == pytest.approx(plain)
+    assert metrics.igd_plus(front, true_front) == pytest.approx(plus)
+    assert metrics.igd_plus(-front, -true_front, maximize=True) == pytest.approx(plus)
+
+
+def test_individuals_are_measured_by_their_objectives_and_weights():
+    problem = FunctionProblem(lambda x: (x[0] + 5, x[0] + x[1]), [(0, 1)] * 2, n_objectives=2)
+    problem.goal = Goal([1, -1])
+    front = evolve(problem.toolbox(), population_size=10, generations=3, seed=0).front
+    costs = np.array([one.fitness.values for one in front]) * [-1, 1]
+    assert metrics.hypervolume(front, [4, 3]) == metrics.hypervolume(costs, [-4, 3]) > 0
+    assert metrics.igd_plus(front, [[6, 0]]) == metrics.igd_plus(costs, [[-6, 0]]) > 0
+
+
+def test_an_empty_front_is_the_worst():
+    assert metrics.hypervolume([], [1, 1]) == 0
+    assert metrics.igd([], [[0, 1]]) == metrics.igd_plus(np.empty((0, 2)), [[0, 1]]) == np.inf
+
+
+@pytest.mark.parametrize(
+    ("measure", "arguments", "options", "cause"),
+    [
+        (metrics.hypervolume, ([[1, 2]], [3, 3, 3]), {}, "3 objectives"),
+        (metrics.hypervolume, ([1, 2], [3, 3]), {}, "a row for each solution"),
+        (metrics.hypervolume, ([[1, 2]], 3), {}, "for each objective"),
+        (metrics.hypervolume, ([[1, 2]], [3, np.inf]), {}, "finite"),
+        (metrics.hypervolume, ([[1, np.nan]], [3, 3]), {}, "NaN"),
+        (metrics.hypervolume, ([[1, 2], [1]], [3, 3]), {}, "one number for each"),
+        (metrics.hypervolume, ([[1, 2]], [3, 3]), {"maximize": [1, -1]}, "True or False"),
+        (metrics.hypervolume, ([[1, 2]], [3, 3]), {"n_samples": 0}, "n_samples"),
+        (metrics.hypervolume, ([[0] * 40], [1] * 40), {}, "at most 31"),
+        (metrics.igd, ([[1, 2]], None), {}, "true_front"),
+        (metrics.igd_plus, ([[1, 2]], [[0, 1, 2]]), {}, "3 objectives"),
+        (metrics.igd_plus, ({"fun": [[1, 2]]}, [[0, 1]]), {}, "its `fun`"),
+    ],
+)
+def test_bad_fronts_are_refused(measure, arguments, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        measure(*arguments, **options)
