@@ -30,6 +30,8 @@ from evoframe.operators.initialization import uniform_genes
 from evoframe.operators.mutation import bit_flip, gaussian, non_uniform, polynomial
 from evoframe.operators.registry import configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
+from evoframe.operators.strategies.directions import reference_directions
+from evoframe.operators.strategies.nsga import keep_niches, polynomial_and_reset
 from evoframe.operators.strategies.registry import use_strategy
 from evoframe.operators.strategies.shade import shade_survival, shade_trials
 from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected
@@ -86,6 +88,7 @@ __all__ = [
     "keep_accepted",
     "keep_best",
     "keep_fronts",
+    "keep_niches",
     "keep_offspring",
     "keep_selected",
     "local_search",
@@ -94,9 +97,11 @@ __all__ = [
     "mutation",
     "non_uniform",
     "polynomial",
+    "polynomial_and_reset",
     "rand_1",
     "random_selection",
     "recombination",
+    "reference_directions",
     "refit",
     "sbx",
     "selection",

@@ -23,6 +23,7 @@ _MODULES = (
     "acceptance",
     "variation",
     "survival",
+    "strategies.nsga",
     "strategies.shade",
 )
 OPERATORS = Registry(

@@ -8,7 +8,7 @@ from evoframe._support.registry import Registry
 from evoframe.core.deap.operators import ARGUMENTS
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.ga import ga, mu_plus_lambda
-from evoframe.operators.strategies.nsga import nsga2
+from evoframe.operators.strategies.nsga import nsga2, nsga3
 from evoframe.operators.strategies.shade import shade
 
 Strategy = Callable[[Toolbox], None]
@@ -17,7 +17,7 @@ Strategy = Callable[[Toolbox], None]
 STRATEGIES = Registry(
     "strategy",
     "evoframe.strategies",
-    {strategy.__name__: strategy for strategy in (ga, de, nsga2, shade, mu_plus_lambda)},
+    {strategy.__name__: strategy for strategy in (ga, de, nsga2, nsga3, shade, mu_plus_lambda)},
 )
 
 
@@ -28,8 +28,8 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     ----------
     toolbox : deap.base.Toolbox
     strategy : str or callable
-        "ga", "de", "nsga2", "shade", "mu_plus_lambda", a plug-in's name, or a function that takes
-        the toolbox and registers `vary` and `survive`.
+        "ga", "de", "nsga2", "nsga3", "shade", "mu_plus_lambda", a plug-in's name, or a function
+        that takes the toolbox and registers `vary` and `survive`.
     """
     if not (isinstance(strategy, str) or callable(strategy)):
         raise TypeError(f"A strategy is a name or a function of the toolbox; got {strategy!r}.")
