@@ -1,8 +1,9 @@
 """Plots in matplotlib. Each function draws on the ``ax`` given, or a new one, and returns it."""
 
 from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.runs import convergence, front
 from evoframe.report.plots.scores import agreement, confusion, critical_difference
-from evoframe.report.plots.search import contributions, convergence, front
+from evoframe.report.plots.search import contributions
 from evoframe.report.plots.surface import decision_surface
 
 __all__ = [

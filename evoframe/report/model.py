@@ -12,7 +12,7 @@ from evoframe import metrics
 from evoframe.report import canvas
 from evoframe.report.document import Block, Code, Facts, Heading, Picture, Table, number
 from evoframe.report.page import page
-from evoframe.report.plots import scores, search
+from evoframe.report.plots import runs, scores, search
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.surface import NothingToDrawError, decision_surface
 
@@ -148,14 +148,14 @@ def _model_pictures(model: Any, X: Any, y: Any) -> Iterator[Picture]:
 def _search_pictures(model: Any) -> Iterator[Picture]:
     if "n_terms" in model.front_:
         note = "More terms fit the training rows better; the choice weighs that against size."
-        yield _picture("Error against number of terms", note, partial(search.front, model))
+        yield _picture("Error against number of terms", note, partial(runs.front, model))
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
         draw = partial(dispersion_plane, {"trade-offs": model}, zoom=True)
         yield _picture("Trade-offs found", note, draw)
     if getattr(model, "logbook_", None):
         note = "The search's own objective, on the training rows."
-        yield _picture("Convergence", note, partial(search.convergence, model))
+        yield _picture("Convergence", note, partial(runs.convergence, model))
 
 
 def _picture(title: str, note: str, draw: Callable[..., object]) -> Picture:

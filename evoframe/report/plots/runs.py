@@ -1,0 +1,300 @@
+"""Plots of runs: how they converged, and the fronts that they found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from evoframe._support.arrays import Array
+from evoframe._support.parameters import check_value
+from evoframe.core.state import Result
+from evoframe.report import canvas
+
+XAxis = Literal["generations", "evaluations"]
+
+_LOGBOOKS = ("logbook", "history", "logbook_")
+_MOST_LABELS = 10  # as many as there are colours
+_MOST_STEPS = 1000
+
+
+def convergence(
+    run: Any, *, label: str | None = None, x: XAxis = "generations", ax: Axes | None = None
+) -> Axes:
+    """Plot the best fitness so far, of one run or of several.
+
+    A single run without a label is drawn with its population's mean. Runs that share a label are
+    drawn as their median, in a band from the lower to the upper quartile.
+
+    Parameters
+    ----------
+    run : run, list of runs, or mapping of labels to a run or to a list of runs
+        A run is a result of `evolve` or `minimize`, an `Evolution`, a fitted estimator or a
+        logbook. Each run of a list gets its own line, unless the list has a label.
+    label : str, optional
+        Names the run, or the list of runs, in the legend.
+    x : {"generations", "evaluations"}, default "generations"
+        What the horizontal axis counts. Evaluations are the fair measure where strategies or
+        population sizes differ.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> def run(strategy, seed):
+    ...     toolbox = problems.sphere(5).toolbox(strategy)
+    ...     return evolve(toolbox, population_size=20, generations=20, seed=seed)
+    >>> runs = {name: [run(name, seed) for seed in range(5)] for name in ("de", "ga")}
+    >>> convergence(runs, x="evaluations").set_yscale("log")
+    """
+    check_value("x", x, XAxis)
+    column = "gen" if x == "generations" else x
+    groups = _labelled(run, label)
+    curves = {name: [_curve(one, column, "best") for one in runs] for name, runs in groups.items()}
+    ax = canvas.prepared(ax)
+    for name, group in curves.items():
+        if len(group) > 1:
+            median_band(ax, group, label=name, index=len(ax.lines))
+            continue
+        steps, best = group[0]
+        style: canvas.Style = {
+            "color": canvas.look(len(ax.lines))["color"],
+            "marker": "o" if len(steps) == 1 else "",
+        }
+        ax.plot(steps, best, linewidth=2, label=canvas.plain(name), zorder=3, **style)
+    if label is None and _is_run(run) and "mean" in _logbook(run)[0]:
+        mean = _curve(run, column, "mean")
+        ax.plot(*mean, color=canvas.FAINT, linewidth=1.5, label="population mean")
+    ax.xaxis.set_major_locator(_whole_numbers())
+    ax.set(xlabel="Generation" if x == "generations" else "Evaluations", ylabel="Fitness")
+    if len(groups) <= _MOST_LABELS or isinstance(run, Mapping):
+        canvas.legend(ax)
+    return ax
+
+
+def median_band(
+    ax: Axes, curves: Sequence[tuple[ArrayLike, ArrayLike]], *, label: object, index: int = 0
+) -> None:
+    """Draw the median of several runs, in a band from the lower to the upper quartile.
+
+    Parameters
+    ----------
+    ax : Axes
+    curves : sequence of (x, y)
+        A pair of arrays for each run, with x rising. A run keeps each value until its next, and
+        its last one to the end. The drawing starts where every run has a value.
+    label : str
+        For the legend.
+    index : int, default 0
+        Which of the series' colours to use.
+    """
+    pairs = [(np.asarray(x, dtype=float), np.asarray(y, dtype=float)) for x, y in curves]
+    grid = np.unique(np.concatenate([x for x, _ in pairs]))
+    grid = grid[grid >= max(x[0] for x, _ in pairs)]
+    if len(grid) > _MOST_STEPS:
+        # Spaced both ways, so that a logarithmic axis is as smooth as a linear one.
+        places = [space(1, len(grid), _MOST_STEPS // 2) for space in (np.linspace, np.geomspace)]
+        grid = grid[np.unique(np.rint(places).astype(int)) - 1]
+    low, median, high = quartiles([y[np.searchsorted(x, grid, "right") - 1] for x, y in pairs])
+    colour = canvas.look(index)["color"]
+    ax.fill_between(grid, low, high, step="post", color=colour, alpha=0.18, linewidth=0)
+    style: canvas.Style = {"color": colour, "marker": "o" if len(grid) == 1 else "", "zorder": 3}
+    ax.step(grid, median, where="post", linewidth=1.8, label=canvas.plain(label), **style)
+
+
+def quartiles(values: ArrayLike) -> tuple[Array, Array, Array]:
+    """Return the lower quartile, the median and the upper quartile along the first axis.
+
+    Unlike NumPy's, they are not NaN beside an infinite value.
+    """
+    ordered = np.sort(np.asarray(values, dtype=float), axis=0)
+    shares, below = np.modf(np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1))
+    with np.errstate(invalid="ignore"):
+        low, median, high = (
+            (1 - share) * ordered[row] + share * ordered[row + 1] if share else ordered[row]
+            for share, row in zip(shares, below.astype(int), strict=True)
+        )
+    return low, median, high
+
+
+def front(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot the trade-offs that a run or a response surface found.
+
+    A run with two objectives is drawn as a scatter. With more, it is drawn in parallel
+    coordinates: each objective has a vertical axis from its least to its greatest value, and
+    each solution is a line across them, coloured by its first objective. A response surface is
+    drawn as its training error at each number of terms.
+
+    Parameters
+    ----------
+    model : run, array of shape (solutions, objectives), or fitted response surface
+        A run is a result of `evolve` or `minimize`, or an `Evolution`. Its ``front`` will do too.
+        Solutions with an objective that is not finite are left out.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> result = evolve(problems.zdt1().toolbox(), population_size=40, generations=20, seed=0)
+    >>> front(result).get_xlabel()
+    'f1'
+    """
+    if hasattr(model, "fit"):
+        return _errors_by_size(model, ax)
+    points, names = _objectives(model)
+    if len(names) > 2:
+        return _parallel_coordinates(points, names, canvas.prepared(ax, grid=False))
+    ax = canvas.prepared(ax)
+    style = canvas.look(len(ax.collections))
+    ax.scatter(points[:, 0], points[:, 1], s=18, linewidths=0, zorder=3, **style)
+    ax.set(xlabel=names[0], ylabel=names[1])
+    return ax
+
+
+def fitted(source: Any, *names: str) -> Any:
+    """Return the first of these attributes that `source` has, or say that it cannot be drawn."""
+    for name in names:
+        if hasattr(source, name):
+            return getattr(source, name)
+    raise TypeError(
+        f"This {type(source).__name__} has no {names[-1]} to plot. "
+        "Give a run, or a fitted evoframe model of a kind that has."
+    )
+
+
+def _is_run(source: Any) -> bool:
+    """A logbook is a list and `minimize`'s result is a mapping, as several runs are."""
+    if isinstance(source, list | tuple):
+        return bool(source) and isinstance(source[0], Mapping) and not _is_run(source[0])
+    return not isinstance(source, Mapping) or hasattr(source, "history")
+
+
+def _labelled(run: Any, label: str | None) -> dict[Any, list[Any]]:
+    if isinstance(run, Mapping) and not _is_run(run):
+        if label is not None:
+            raise ValueError("The mapping's keys label its runs: leave `label` out.")
+        named = dict(run)
+    elif label is not None:
+        named = {label: run}
+    elif _is_run(run):
+        named = {"best so far": run}
+    else:
+        named = {f"run {number}": one for number, one in enumerate(run, 1)}
+    groups = {name: [runs] if _is_run(runs) else list(runs) for name, runs in named.items()}
+    if not groups or not all(groups.values()):
+        raise ValueError("There is nothing to plot: give at least one run for each label.")
+    return groups
+
+
+def _logbook(run: Any) -> Sequence[Mapping[str, Any]]:
+    return run if isinstance(run, list | tuple) else fitted(run, *_LOGBOOKS)
+
+
+def _curve(run: Any, across: str, up: str) -> tuple[Array, Array]:
+    log = _logbook(run)
+    if not len(log):
+        raise ValueError("This run has no generation to plot yet. Evaluate its first population.")
+    x, y = (np.array([entry.get(name) for entry in log], dtype=float) for name in (across, up))
+    if up == "best" and np.isnan(y).all():
+        raise ValueError("This log has no single best fitness to plot. Use plot.front for the run.")
+    if np.isnan(x).any():
+        raise ValueError(f"This log has no column {across!r} to plot against.")
+    return x, y
+
+
+def _objectives(run: Any) -> tuple[Array, list[str]]:
+    """Return the finite points of a run's front, and the names of their objectives."""
+    names = list(getattr(run, "columns", ()))
+    run = run.result() if callable(getattr(run, "result", None)) else run
+    if isinstance(run, Result):
+        run, names = run.front, list(run._species.goal.names)
+    elif isinstance(run, Mapping) and "fun" in run:
+        run = np.atleast_2d(run["fun"])
+    if isinstance(run, list | tuple):
+        run = [one.fitness.values if hasattr(one, "fitness") else one for one in run]
+    try:
+        points = np.asarray(run, dtype=float)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"This {type(run).__name__} has no front to plot. Give a run, an array of shape "
+            "(solutions, objectives) or a fitted response surface."
+        ) from None
+    if points.ndim != 2:
+        raise ValueError(f"The front has shape {points.shape}: give a row for each solution.")
+    if points.shape[1] < 2:
+        raise ValueError("A front needs two objectives or more. For one, use plot.convergence.")
+    points = points[np.isfinite(points).all(axis=1)]
+    if not len(points):
+        raise ValueError("There is nothing to plot: no solution has finite objectives.")
+    names = names or [f"f{number + 1}" for number in range(points.shape[1])]
+    return points, [canvas.plain(name) for name in names]
+
+
+def _parallel_coordinates(points: Array, names: Sequence[str], ax: Axes) -> Axes:
+    least, most = points.min(axis=0), points.max(axis=0)
+    points = points[canvas.some_rows(len(points))]
+    heights = np.divide(points - least, most - least, np.full_like(points, 0.5), where=most > least)
+    places = np.arange(len(names))
+    lines = np.stack(np.broadcast_arrays(places, heights), axis=-1)
+    alpha = float(np.clip(7 / np.sqrt(len(points)), 0.15, 0.9))
+    style: canvas.Style = {"cmap": "viridis", "clim": (0, 1.15), "linewidths": 1, "alpha": alpha}
+    ax.add_collection(LineCollection(list(lines), array=heights[:, 0], **style))
+    ax.vlines(places, 0, 1, color=canvas.SOFT, linewidth=1, zorder=3)
+    crowded = len(names) > 8
+    text: canvas.Style = {"ha": "center", "fontsize": 8, "rotation": 90 * crowded}
+    for place, (low, high) in enumerate(zip(least, most, strict=True)):
+        digits = _digits(low, high)
+        ax.text(place, -0.02, f"{low:.{digits}g}", va="top", color=canvas.SOFT, **text)
+        ax.text(place, 1.02, f"{high:.{digits}g}", va="bottom", color=canvas.SOFT, **text)
+    slanted = sum(map(len, names)) > 55
+    ax.set_xticks(places, names, rotation=30 * slanted, ha="right" if slanted else "center")
+    margin = 0.22 if crowded else 0.07
+    ax.set(xlim=(-0.3, len(names) - 0.7), ylim=(-margin, 1 + margin), yticks=[])
+    ax.spines[["left", "bottom"]].set_visible(False)
+    ax.tick_params(length=0, labelsize=10)
+    return ax
+
+
+def _digits(low: float, high: float) -> int:
+    """The significant digits, three at least, that tell the ends of an axis apart."""
+    return next((n for n in range(3, 10) if f"{low:.{n - 1}g}" != f"{high:.{n - 1}g}"), 3)
+
+
+def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
+    table = fitted(model, "front_")
+    if "n_terms" not in table:
+        raise TypeError("Only a response surface has terms. For an ELM, use dispersion_plane.")
+    ax = canvas.prepared(ax)
+    ax.plot(
+        table["n_terms"], table["error"], "o-", color=canvas.BLUE, ms=5, label="best of its size"
+    )
+    chosen = table[table["chosen"]]
+    ring: canvas.Style = {
+        "s": 170,
+        "facecolors": "none",
+        "edgecolors": canvas.ORANGE,
+        "linewidths": 2,
+    }
+    ax.scatter(chosen["n_terms"], chosen["error"], label="chosen", zorder=3, **ring)
+    ax.xaxis.set_major_locator(_whole_numbers())
+    ax.margins(0.07)
+    error = "Error rate" if is_classifier(model) else "Error"
+    ax.set(xlabel="Number of terms", ylabel=f"{error} on the training rows")
+    canvas.legend(ax, loc="upper right", labelspacing=0.9, borderpad=0.7)
+    return ax
+
+
+def _whole_numbers() -> MaxNLocator:
+    return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
