@@ -10,6 +10,10 @@ from evoframe.core.context import Context
 from evoframe.core.population import Population
 from evoframe.core.slots import acceptance
 
+# The names under which a rule asks for an objective in `Goal.names`.
+_ACCURACY, _DISPERSION = ("C", "accuracy"), ("S2", "dispersion")
+_KNOWN = {*_ACCURACY, *_DISPERSION, "MS", "minimum_sensitivity", "terms", "r2"}
+
 
 @acceptance(needs_order=True)
 def accept_greedy(parents: Population, trials: Population, context: Context) -> Array:
@@ -24,15 +28,48 @@ def accept_pareto(parents: Population, trials: Population, context: Context) -> 
     return np.logical_and((new >= old).all(axis=1), (new > old).any(axis=1))
 
 
-def _needs_c_and_s2(context: Context, **settings: Any) -> None:
-    if context.goal.signs.tolist() != [1, -1]:
+def _column(context: Context | None, names: tuple[str, ...], sign: int, usual: int) -> int | None:
+    """Find an objective by one of its `names`, or else in its usual place under a name not ours."""
+    if context is None:  # a kernel called on bare arrays
+        return usual
+    labels, signs = context.goal.names, context.goal.signs
+    named = [index for index, label in enumerate(labels) if label in names]
+    if not named and usual < len(labels) and labels[usual] not in _KNOWN:
+        named = [usual]
+    return named[0] if named and signs[named[0]] == sign else None
+
+
+def _c_and_s2(context: Context) -> list[int]:
+    """The columns of C and S². Among three or more objectives, only names can tell."""
+    accuracy, dispersion = _column(context, _ACCURACY, 1, 0), _column(context, _DISPERSION, -1, 1)
+    labels = () if context is None else context.goal.names
+    named = set(labels) & set(_ACCURACY) and set(labels) & set(_DISPERSION)
+    if accuracy is None or dispersion is None or (len(labels) > 2 and not named):
         raise ValueError(
-            "accept_cs2 needs two objectives, C to maximise and S² to minimise. "
-            "Use accept_greedy or accept_pareto for this problem."
+            "accept_cs2 needs two objectives, the accuracy C to maximise and the dispersion S² to "
+            f"minimise, and this problem has {', '.join(labels)}. {_way_to_s2(labels)}"
         )
+    return [accuracy, dispersion]
 
 
-@acceptance(check=_needs_c_and_s2)
+def _check_c_and_s2(context: Context, **settings: Any) -> None:
+    _c_and_s2(context)
+
+
+def _way_to_s2(labels: tuple[str, ...]) -> str:
+    if labels[0] != "r2" and {"terms", "minimum_sensitivity"} & set(labels):
+        return (
+            'Give ResponseSurfaceProblem objectives=("accuracy", "dispersion"), which for '
+            "`evoframe run` is --set problem.objectives=accuracy,dispersion. Or use accept_greedy."
+        )
+    if "MS" in labels:
+        return 'Give the ELM objective="dispersion", or use accept_greedy.'
+    return (
+        'Use accept_greedy or accept_pareto or, if it has them, name them "C" and "S2" in its Goal.'
+    )
+
+
+@acceptance(check=_check_c_and_s2)
 def accept_cs2(
     parents: Population,
     trials: Population,
@@ -49,6 +86,11 @@ def accept_cs2(
     (b) ΔC ≤ 0, ΔS ≤ 0, ΔS ≤ ΔC and d ≤ C₀/10;
     (c) ΔC ≥ 0, ΔS ≥ 0, ΔS ≤ ΔC and d ≤ S₀²/10.
 
+    C is the objective named "C" or "accuracy" in the problem's `Goal`, and S² the one named "S2"
+    or "dispersion". A problem of your own with the weights (1, −1) may call them what it likes,
+    unless a name means something else here, as "terms" does. The rule is from Becerra-Alonso et
+    al., *A Hybrid Evolutionary Approach to Obtain Better Quality Classifiers*.
+
     Parameters
     ----------
     radius : bool
@@ -56,8 +98,9 @@ def accept_cs2(
     fairness : float
         The trade-off in (b) and (c) becomes fairness·ΔS ≤ ΔC. The paper's is 1.
     """
-    c, s2 = parents.objectives.T
-    dc, ds = (trials.objectives - parents.objectives).T
+    columns = _c_and_s2(context)
+    c, s2 = parents.objectives.T[columns]
+    dc, ds = (trials.objectives - parents.objectives).T[columns]
     distance = np.hypot(dc, ds) if radius else dc**2 + ds**2
     worthwhile = fairness * ds <= dc
     better = (dc >= 0) & (ds <= 0)
@@ -67,9 +110,9 @@ def accept_cs2(
 
 
 def _needs_accuracy(context: Context, **settings: Any) -> None:
-    if context.goal.signs[0] < 0:
+    if _column(context, _ACCURACY, 1, 0) is None:
         raise ValueError(
-            "accept_smaller_weights needs accuracy as the first objective, as an ELM has it. "
+            "accept_smaller_weights needs accuracy as an objective to maximise, as an ELM has it. "
             "Use accept_greedy for this problem."
         )
 
@@ -80,7 +123,8 @@ def accept_smaller_weights(
 ) -> Array:
     """The original E-ELM's rule: a lower error, or about the same with smaller output weights.
 
-    The error is one minus the first objective, and the weights' size is the column "weight_norm".
+    The error is one minus the objective named "C" or "accuracy", or else the first. The weights'
+    size is the column "weight_norm". The rule is from Zhu, Qin, Suganthan and Huang (2005).
 
     Parameters
     ----------
@@ -92,7 +136,8 @@ def accept_smaller_weights(
             'accept_smaller_weights needs the column "weight_norm" from the evaluation, as '
             "ELMProblem gives it. Use accept_greedy for this problem."
         )
-    gain = trials.objectives[:, 0] - parents.objectives[:, 0]
-    margin = tolerance * (1 - parents.objectives[:, 0])
+    accuracy = _column(context, _ACCURACY, 1, 0)
+    gain = trials.objectives[:, accuracy] - parents.objectives[:, accuracy]
+    margin = tolerance * (1 - parents.objectives[:, accuracy])
     smaller = trials.columns["weight_norm"] < parents.column("weight_norm")
     return (gain > margin) | ((np.abs(gain) <= margin) & smaller)

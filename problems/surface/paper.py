@@ -1,6 +1,6 @@
 """The response-surface paper's problem: one dual gene for each monomial."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Any
@@ -12,12 +12,13 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core.genome.numeric import Block, Genome
-from evoframe.core.goal import Goal
 from evoframe.core.state import Result
-from evoframe.operators import non_uniform, weighted_blx
+from evoframe.metrics import _accuracy_and_dispersion
+from evoframe.operators import accept_cs2, non_uniform, weighted_blx
 from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
 from evoframe.problems.surface.model import FrontRow, Polynomial, Surface, monomial_values
+from evoframe.problems.surface.objectives import surface_goal
 from evoframe.problems.surface.scoring import scorer_for
 from evoframe.problems.training import Task, TrainingSet
 
@@ -26,24 +27,13 @@ _BYTES_PER_VALUE = 20  # in both precisions, and a working copy
 _BYTES_PER_TERM = 500
 
 
-@dataclass(frozen=True)
-class Equation4:
-    """The paper's fitness: (1 − β)·accuracy + β·(1 − (terms − 1) / (all terms − 1))."""
-
-    beta: float
-    all_terms: int
-
-    def __call__(self, objectives: Array) -> Array:
-        accuracy, terms = objectives.T
-        simplicity = 1 - (terms - 1) / max(self.all_terms - 1, 1)
-        return np.where(terms > 0, (1 - self.beta) * accuracy + self.beta * simplicity, -np.inf)
-
-
 class ResponseSurfaceProblem(Problem):
     """A sparse polynomial, as del Castillo-Gomariz and García-Pedrajas evolve it.
 
-    The objectives are accuracy and the number of terms, and equation 4 of the paper folds them
-    into ``fitness.score``. An individual with no term ranks last.
+    The genome has a selector and a coefficient for each monomial. By default the objectives are
+    accuracy and the number of terms, and equation 4 of the paper folds them into
+    ``fitness.score``; an individual with no term then ranks last. The default toolbox is the
+    paper's genetic algorithm, with `weighted_blx` and `non_uniform`.
 
     Parameters
     ----------
@@ -52,19 +42,43 @@ class ResponseSurfaceProblem(Problem):
     y : array of shape (rows,)
         With more than two classes the genome holds a polynomial for each, and the greatest wins.
     degree : int
+        The highest degree of a term.
     beta : float
         The weight of simplicity against accuracy, from 0 to 1.
     task : {"classification", "regression"}
         Regression has R², floored at 0, in place of accuracy. Its coefficients are in standard
         deviations of `y` around its mean, so its surface always has a constant.
     sample_weight : array of shape (rows,), optional
+        How much each row counts in the objectives.
     coefficient_bound : float
         Coefficients lie within plus and minus this.
+    objectives : tuple of str, optional
+        Any of ``"accuracy"``, ``"terms"``, ``"dispersion"`` (S²) and ``"minimum_sensitivity"``
+        (the worst class rate), in the order of ``fitness.values``; or one string with commas.
+        Regression has ``"r2"`` and ``"terms"``. The score is accuracy, the worst class rate or
+        their mean, less S²; equation 4 then adds simplicity if the terms are named. With accuracy
+        and dispersion alone, differential evolution accepts by `accept_cs2`.
 
     Attributes
     ----------
     terms : list of tuple
         The monomial of each dual gene, as column numbers.
+
+    References
+    ----------
+    R. del Castillo-Gomariz and N. García-Pedrajas, *Classification by means of evolutionary
+    response surfaces*, ESANN 2006.
+
+    Examples
+    --------
+    This paper's problem, under the ELM paper's objectives and strategy:
+
+    >>> from evoframe import evolve
+    >>> X, y = [[-1, -1], [-1, 1], [1, -1], [1, 1]], ["even", "odd", "odd", "even"]
+    >>> problem = ResponseSurfaceProblem(X, y, objectives=("accuracy", "dispersion"))
+    >>> result = evolve(problem.toolbox("de"), population_size=20, generations=20, seed=0)
+    >>> result.best.fitness.values
+    (1.0, 0.0)
     """
 
     deterministic = True
@@ -83,6 +97,7 @@ class ResponseSurfaceProblem(Problem):
         task: Task = "classification",
         sample_weight: ArrayLike | None = None,
         coefficient_bound: float = 1.0,
+        objectives: Sequence[str] | str | None = None,
     ) -> None:
         check_value("degree", degree, Count)
         check_value("beta", beta, Probability)
@@ -106,25 +121,14 @@ class ResponseSurfaceProblem(Problem):
             Block("coefficients", size, -coefficient_bound, coefficient_bound),
             interleaved=True,
         )
-        first = "accuracy" if task == "classification" else "r2"
-        self.goal = Goal((1, -1), names=(first, "terms"), fold=Equation4(beta, size))
+        self.goal = surface_goal(objectives, task, beta, size)
+        self._by_class = not {"dispersion", "minimum_sensitivity"}.isdisjoint(self.goal.names)
         self._score = scorer_for(data, monomial_values(data.X.T, self.terms))
 
     def evaluate(self, genes: Array) -> Array:
-        shape = (len(genes), self._data.n_equations, len(self.terms))
-        selectors = genes[:, self.genome["selectors"]].reshape(shape)
-        coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
-        # Populations soon grow sparse, and then most terms are in no individual at all.
-        used = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
-        if len(used) < _SPARSE * len(self.terms):
-            selectors, coefficients = selectors[:, :, used], coefficients[:, :, used]
-        else:
-            used = np.arange(len(self.terms))
-        present = selectors >= PRESENT
-        n_terms = present.sum(axis=(1, 2), dtype=np.int32)
-        if self._data.classes is None:
-            n_terms += genes[:, 0] < PRESENT
-        return np.column_stack([self._score(coefficients * present, used), n_terms])
+        """Return a row of objectives for each row of genes."""
+        measures = self._measures(genes)
+        return np.column_stack([measures[name] for name in self.goal.names])
 
     def decode(self, individual: Any) -> Surface:
         """Return the individual's surface, which has `predict` and `equation`."""
@@ -142,16 +146,52 @@ class ResponseSurfaceProblem(Problem):
         return Surface(tuple(polynomials), data.classes, data.X.shape[1])
 
     def front(self, result: Result) -> list[FrontRow]:
-        """Return a run's most accurate surface at each size, with its best one as the chosen."""
-        by_size = {one.fitness.values[1]: one for one in [*result.front, result.best]}
-        return [self._row(one, one is result.best) for _, one in sorted(by_size.items())]
+        """Return the surfaces of a run's front of trade-offs, by rising size and then error.
+
+        At the default objectives that is the most accurate one of each size. The run's best
+        individual is always among them, as the chosen one.
+        """
+        rest = [i for i, name in enumerate(self.goal.names) if name not in ("accuracy", "r2")]
+        distinct = {
+            tuple(one.fitness.values[i] for i in rest): one for one in [*result.front, result.best]
+        }
+        rows = (self._row(one, one is result.best) for one in distinct.values())
+        return sorted(rows, key=lambda row: (row.n_terms, row.error))
 
     def parts(self) -> dict[str, Any]:
-        return {"mate": weighted_blx, "mutate": non_uniform}
+        """Return the paper's crossover and mutation, and the C/S² rule where it applies."""
+        rule = {"accept": accept_cs2} if set(self.goal.names) == {"accuracy", "dispersion"} else {}
+        return {"mate": weighted_blx, "mutate": non_uniform, **rule}
+
+    def _measures(self, genes: Array) -> dict[str, Array]:
+        shape = (len(genes), self._data.n_equations, len(self.terms))
+        selectors = genes[:, self.genome["selectors"]].reshape(shape)
+        coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
+        # Populations soon grow sparse, and then most terms are in no individual at all.
+        used = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
+        if len(used) < _SPARSE * len(self.terms):
+            selectors, coefficients = selectors[:, :, used], coefficients[:, :, used]
+        else:
+            used = np.arange(len(self.terms))
+        present = selectors >= PRESENT
+        n_terms = present.sum(axis=(1, 2), dtype=np.int32)
+        if self._data.classes is None:
+            n_terms += genes[:, 0] < PRESENT
+        if not self._by_class:
+            merit = self._score(coefficients * present, used)
+            return {"accuracy": merit, "r2": merit, "terms": n_terms}
+        rates = self._score.class_rates(coefficients * present, used)
+        accuracy, dispersion = _accuracy_and_dispersion(rates, self._score.shares)
+        return {
+            "accuracy": accuracy,
+            "terms": n_terms,
+            "dispersion": dispersion,
+            "minimum_sensitivity": np.nanmin(rates, axis=1),
+        }
 
     def _row(self, individual: Any, chosen: bool) -> FrontRow:
         data, surface = self._data, self.decode(individual)
-        loss = error = 1 - individual.fitness.values[0]
+        loss = error = 1 - float(self._measures(self.genome.to_array([individual]))["accuracy"][0])
         if data.classes is None:
             residuals = surface.predict(data.X) - data.centre - data.y * data.spread
             error = float(np.average(residuals**2, weights=data.weights) ** 0.5)

@@ -4,6 +4,7 @@ A scorer takes coefficients of shape (n, equations, terms in use), and which ter
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,7 +29,32 @@ class Scorer:
         self._values = values
 
     def __call__(self, coefficients: Array, used: Array) -> Array:
-        data, total = self._data, np.zeros(len(coefficients))
+        """Return each polynomial's accuracy or, for regression, its R² floored at 0."""
+        data = self._data
+        mean = self._sums(coefficients, used, data.weights) / len(data.y)
+        # The target is standardised, so R² is one minus the mean squared error.
+        return mean if data.classes is not None else np.maximum(1 + mean, 0)
+
+    def class_rates(self, coefficients: Array, used: Array) -> Array:
+        """Return the share of each class that each polynomial gets right; NaN without rows."""
+        sums = self._sums(coefficients, used, self._membership)
+        with np.errstate(invalid="ignore"):
+            return np.minimum(sums / self._membership.sum(axis=0), 1.0)
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each class's share of the weight."""
+        return self._membership.mean(axis=0)
+
+    @cached_property
+    def _membership(self) -> Array:
+        data = self._data
+        assert data.classes is not None
+        return (data.y[:, None] == np.arange(len(data.classes))) * data.weights[:, None]
+
+    def _sums(self, coefficients: Array, used: Array, weights: Array) -> Array:
+        """Add up hits, or squared errors negated, with a weight or a row of weights for each."""
+        data, total = self._data, np.zeros((len(coefficients), *weights.shape[1:]))
         for rows, outputs in _outputs(coefficients, self._values, used):
             if data.classes is None:
                 merit = -((outputs[:, 0] - data.y[rows]) ** 2)
@@ -36,10 +62,8 @@ class Scorer:
                 merit = (outputs[:, 0] > 0) == (data.y[rows] == 1)
             else:
                 merit = outputs.argmax(axis=1) == data.y[rows]
-            total += merit @ data.weights[rows]
-        mean = total / len(data.y)
-        # The target is standardised, so R² is one minus the mean squared error.
-        return mean if data.classes is not None else np.maximum(1 + mean, 0)
+            total += merit @ weights[rows]
+        return total
 
 
 class SignCounter(Scorer):
