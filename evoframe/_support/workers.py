@@ -1,5 +1,6 @@
 """Tasks on joblib's workers, with their common data sent once and one BLAS thread each."""
 
+import copyreg
 import hashlib
 import pickle
 import sys
@@ -8,7 +9,9 @@ import warnings
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from functools import lru_cache
+from itertools import repeat
 from numbers import Integral
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,13 +19,23 @@ from evoframe._support import cluster
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Answer = TypeVar("Answer")
 
 _SMALL_PARCEL = 4096  # bytes; cheaper to send along than to put in a file
 _LOCAL_BACKENDS = ("LokyBackend", "MultiprocessingBackend")
 
 # A worker keeps its latest parcel: the loop sends the same one in every generation.
 _opened: dict[str, Any] = {}
+
+
+def _reduce_repeat(values: "repeat[Any]") -> tuple[type, tuple[Any]]:
+    if length_hint(values, -1) >= 0:
+        raise TypeError("cannot pickle an itertools.repeat that ends")
+    return repeat, (next(values),)
+
+
+if sys.version_info >= (3, 14):  # which no longer pickles the one in DEAP's DeltaPenalty
+    copyreg.pickle(repeat, _reduce_repeat)
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -37,13 +50,13 @@ def worker_count(n_jobs: int | None) -> int:
 
 
 def spread(
-    function: Callable[[Shared, Task], Outcome],
+    function: Callable[[Shared, Task], Answer],
     tasks: Iterable[Task],
     *,
     shared: Shared,
     n_jobs: int | None,
     ordered: bool = True,
-) -> Generator[Outcome, None, None]:
+) -> Generator[Answer, None, None]:
     """Yield ``function(shared, task)`` for each task.
 
     Parameters
@@ -82,14 +95,14 @@ def spread(
         # Workers that are threads share this limit, and would lift it under one another.
         cleanup.enter_context(_one_thread())
         if getattr(backend, "supports_sharedmem", False):
-            outcomes = parallel(delayed(_call)(function, shared, task) for task in tasks)
+            answers = parallel(delayed(_call)(function, shared, task) for task in tasks)
         else:
             digest, parcel = _send((function, shared), backend, cleanup)
-            outcomes = parallel(delayed(_open_and_call)(digest, parcel, task) for task in tasks)
+            answers = parallel(delayed(_open_and_call)(digest, parcel, task) for task in tasks)
         if streams:
-            cleanup.callback(_abandon, outcomes)
-        for outcome in outcomes:  # noqa: UP028 (`yield from` would close them with a warning)
-            yield outcome
+            cleanup.callback(_abandon, answers)
+        for answer in answers:  # noqa: UP028 (`yield from` would close them with a warning)
+            yield answer
 
 
 def _backend(n_jobs: int | None) -> Any:
@@ -147,16 +160,16 @@ def _open_and_call(digest: str, parcel: bytes | Path, task: object) -> Any:
         return _call(function, shared, task)
 
 
-def _call(function: Callable[[Shared, Task], Outcome], shared: Shared, task: Task) -> Outcome:
+def _call(function: Callable[[Shared, Task], Answer], shared: Shared, task: Task) -> Answer:
     with _one_thread():
         return function(shared, task)
 
 
-def _abandon(outcomes: Generator[Any, None, None]) -> None:
+def _abandon(answers: Generator[Any, None, None]) -> None:
     """Cancel what is still running, without joblib's advice about unused results."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        outcomes.close()
+        answers.close()
 
 
 def _one_thread() -> Any:

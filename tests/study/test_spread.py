@@ -1,9 +1,11 @@
 import os
 import threading
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from deap.tools import DeltaPenalty
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -84,3 +86,11 @@ def test_worker_count_follows_joblib():
     for wrong in (0, 1.5, "2"):
         with pytest.raises(ValueError, match="n_jobs"):
             worker_count(wrong)
+
+
+def test_a_delta_penalty_reaches_the_workers():
+    penalty = DeltaPenalty(lambda x: x[0] > 0, 99)(lambda x: (x[0],))
+    points = [
+        type("Point", (list,), {"fitness": SimpleNamespace(weights=(-1,))})([x]) for x in (-1, 2)
+    ]
+    assert [*spread(lambda f, x: f(x), points, shared=penalty, n_jobs=2)] == [(99,), (2,)]
