@@ -1,4 +1,4 @@
-"""The table of commands, and what they all do with errors, warnings and Ctrl-C.
+"""The table of commands, and what they all do with errors, warnings, Ctrl-C and SIGTERM.
 
 A command is a function `command` in a module of its name. It imports numeric libraries only
 when it runs, so that ``--help`` is instant.
@@ -7,9 +7,12 @@ when it runs, so that ``--help`` is instant.
 import functools
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -18,15 +21,15 @@ import typer
 from evoframe._version import __version__
 from evoframe.cli.shared import terminal
 
-COMMANDS = ("fit", "predict", "show", "compare", "reproduce", "run", "list")
-INTERRUPTED = 130
+COMMANDS = ("fit", "predict", "show", "compare", "benchmark", "reproduce", "run", "list")
+INTERRUPTED, TERMINATED = 130, 143
 
 # What the library raises for bad input. Anything else is a fault of ours.
 _REFUSALS = (ValueError, TypeError, OSError, MemoryError, ImportError)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command line, and exit with 0, 1 for a failure, 2 for wrong usage or 130."""
+    """Run the command line, and exit with 0, 1 for a failure, 2 for wrong usage, 130 or 143."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -63,10 +66,32 @@ def _global_options(
     pass
 
 
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Schedulers stop a job by SIGTERM, which must save what Ctrl-C saves, and end the workers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second would interrupt the saving
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        if received:
+            raise typer.Exit(TERMINATED)
+
+
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**options: Any) -> None:
-        with warnings.catch_warnings():
+        with _sigterm_as_interrupt(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.warn(message)
             try:
                 command(**options)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evoframe._support.specs import parse_spec, split_specs
 from evoframe.cli.shared import options, studies, terminal
 from evoframe.cli.shared.options import option
 from evoframe.cli.shared.reading import load_data
@@ -34,6 +34,10 @@ def command(
     models: Annotated[
         list[str] | None,
         option(_MODELS_HELP, metavar="NAMES", show_default="surface, elm, logistic, forest"),
+    ] = None,
+    strategy: Annotated[
+        str | None,
+        option("How our models search, such as ga, de or cma.", metavar="NAME"),
     ] = None,
     target: options.Target = None,
     out: studies.Folder = Path("evoframe-study"),
@@ -83,21 +87,20 @@ def command(
     flags = dict(locals())
     from evoframe.study import compare, layout
     from evoframe.study.design import Protocol
-    from evoframe.study.measures import CLASSIFICATION, REGRESSION, checked_measure
+    from evoframe.study.measures import CLASSIFICATION, REGRESSION, TWO_CLASSES, checked_measure
 
-    with _as_usage():
+    with studies.as_usage():
         Protocol.of(folds, test_size, repeats, seed)
     sources, specs = _sources_and_specs(data, models or [])
-    if out.is_dir():
-        options.check_outputs(
-            [out / f"study.{kind}" for kind in ("csv", "md", "tex", "html")], sources
-        )
+    studies.check_outputs(out, "study", sources)
     tables = _load(sources, flags)
     kind = _common_task(tables)
     classifies = kind == "classification"
-    with _as_usage():
-        estimators = {spec: _model(spec, classifies) for spec in specs or _USUAL_MODELS[kind]}
-        measure = checked_measure(measure, CLASSIFICATION if classifies else REGRESSION)
+    has_two = any(table.y.nunique() == 2 for table in tables.values())
+    offered = REGRESSION if not classifies else TWO_CLASSES if has_two else CLASSIFICATION
+    with studies.as_usage():
+        estimators = _models(specs or _USUAL_MODELS[kind], strategy, classifies)
+        measure = checked_measure(measure, offered)
 
     datasets = {name: (table.X, table.y, table.groups) for name, table in tables.items()}
     with studies.running(out, jobs, scheduler, quiet) as how:
@@ -108,6 +111,7 @@ def command(
             test_size=test_size,
             repeats=repeats,
             seed=seed,
+            needs=[measure],
             **how,
         )
     files = study.write(out, measure)
@@ -116,15 +120,6 @@ def command(
     else:
         studies.show_blocks(layout.digest(study, measure))
     studies.finish(study, files, quiet)
-
-
-@contextmanager
-def _as_usage() -> Iterator[None]:
-    """What the library refuses here came from a flag, so it is wrong usage."""
-    try:
-        yield
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
 
 
 def _sources_and_specs(data: Sequence[str], models: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -138,8 +133,7 @@ def _sources_and_specs(data: Sequence[str], models: Sequence[str]) -> tuple[list
     ]
     if not (sources := [word for word in dict.fromkeys(data) if word not in strays]):
         raise typer.BadParameter("give at least one file or named set.", param_hint="DATA")
-    specs = (spec.strip() for listed in (*models, *strays) for spec in listed.split(","))
-    return sources, list(filter(None, specs))
+    return sources, split_specs([*models, *strays])
 
 
 def _load(sources: Sequence[str], flags: Mapping[str, Any]) -> dict[str, TrainingData]:
@@ -162,10 +156,20 @@ def _common_task(tables: Mapping[str, TrainingData]) -> str:
     return next(iter(examples))
 
 
-def _model(spec: str, classifies: bool) -> Any:
+def _models(specs: Sequence[str], strategy: str | None, classifies: bool) -> dict[str, Any]:
+    """`strategy` goes to the models that take one, unless their spec names its own."""
+    from evoframe.operators.strategies.registry import STRATEGIES
     from evoframe.study.baselines import named_model
 
-    name, *settings = spec.split(":")
-    if not all("=" in setting.strip("=") for setting in settings):
-        raise ValueError(f"{spec!r} must look like svm:C=10:gamma=0.1.")
-    return named_model(name, options.parse_settings(settings), classifies=classifies)
+    models = {
+        spec: named_model(*parse_spec(spec, "svm:C=10:gamma=0.1"), classifies=classifies)
+        for spec in specs
+    }
+    if strategy is not None:
+        STRATEGIES[strategy]  # refuses an unknown name before any fit
+        evolved = [model for model in models.values() if "strategy" in model.get_params(deep=False)]
+        if not evolved:
+            raise ValueError("--strategy is for the surface and elm models, and there is none.")
+        for model in evolved:
+            model.set_params(strategy=model.strategy or strategy)
+    return models

@@ -13,6 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe.study.design import Dataset, Design
+from evoframe.study.probabilities import PROBABILITY_SCORES, auc, probability_scores
+from evoframe.study.store import Format
 
 REGRESSION_SCORES = ("rmse", "mae", "r2")
 
@@ -25,7 +27,11 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a finished cell found: a confusion matrix (true class by row), or regression scores."""
+    """What a finished cell found. `confusion` has a row for each true class.
+
+    `scores` are a regressor's, or those of the probabilities for two classes; cells of version 1
+    have none of the latter.
+    """
 
     confusion: list[list[int]] | None
     scores: dict[str, float | None] | None
@@ -33,44 +39,57 @@ class Outcome:
     size_unit: str
     fit_seconds: float
     predict_seconds: float
-    warning: str
+    warning: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return self.fit_seconds + self.predict_seconds
 
 
-@dataclass(frozen=True)
-class Failure:
-    reason: str
+def _read(fields: dict[str, Any]) -> Outcome:
+    outcome = Outcome(**fields)
+    scores = dict(outcome.scores or {})
+    if (rows := outcome.confusion) is not None:
+        square = all(len(row) == len(rows) for row in rows) and sum(map(sum, rows)) > 0
+        sound = square and all(type(count) is int and count >= 0 for row in rows for count in row)
+        sound &= set(scores) in (set(), set(PROBABILITY_SCORES))
+    else:
+        sound = set(scores) == set(REGRESSION_SCORES)
+    numbers = (outcome.size, outcome.seconds, *scores.values())
+    sound &= all(isinstance(number, int | float | None) for number in numbers)
+    if not (sound and all(isinstance(text, str) for text in (outcome.size_unit, outcome.warning))):
+        raise ValueError("not an outcome")
+    return outcome
 
 
-def run_cell(design: Design, cell: Cell) -> tuple[Cell, Outcome | Failure]:
-    """Run a cell; whatever its model raises or warns of becomes part of the answer."""
-    try:
-        return cell, _fit_and_score(design, cell)
-    except (Exception, SystemExit) as error:
-        return cell, Failure(_first_line(error))
+FITS = Format("evoframe-cell", 2, _read)
 
 
-def _fit_and_score(design: Design, cell: Cell) -> Outcome:
+def fit_and_score(design: Design, cell: Cell) -> Outcome:
+    """Fit a fresh copy of the cell's model on its training rows, and score it on the others."""
     data = design.datasets[cell.dataset]
     train, test = data.splits[cell.split]
     seed = design.protocol.seed_of(cell.split)
     model = _seeded(design.models[cell.model], seed)
+    X, truth = data.inputs(test), data.y[test]
+    # The report shows the worst class's rate on test rows, which says more.
+    warnings.filterwarnings("ignore", "The model all but abandons")
     # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
-    with globals_seeded_if_free(seed), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with globals_seeded_if_free(seed):
         started = time.perf_counter()
         model.fit(data.inputs(train), data.y[train])
         fitted = time.perf_counter()
-        predicted = np.asarray(model.predict(data.inputs(test))).reshape(len(test))
+        predicted = np.asarray(model.predict(X)).reshape(len(test))
         finished = time.perf_counter()
-    size, unit = size_of(model)
+        scores = {} if design.classifies else _regression_scores(truth, predicted)
+        if design.classifies and data.has_two_classes:
+            scores = _probability_scores(model, X, truth)
     return Outcome(
-        confusion=_confusion(data, data.y[test], predicted) if design.classifies else None,
-        scores=None if design.classifies else _regression_scores(data.y[test], predicted),
-        size=size,
-        size_unit=unit,
+        _confusion(data, truth, predicted) if design.classifies else None,
+        {name: float(one) if np.isfinite(one) else None for name, one in scores.items()} or None,
+        *size_of(model),
         fit_seconds=fitted - started,
         predict_seconds=finished - fitted,
-        warning=_first_line(caught[0].message) if caught else "",
     )
 
 
@@ -96,16 +115,25 @@ def _confusion(data: Dataset, truth: np.ndarray, predicted: np.ndarray) -> list[
     return counts.tolist()
 
 
-def _regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float | None]:
+def _regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     scores = (
         root_mean_squared_error(truth, predicted),
         mean_absolute_error(truth, predicted),
         r2_score(truth, predicted) if np.ptp(truth) else np.nan,
     )
-    return {
-        name: float(score) if np.isfinite(score) else None
-        for name, score in zip(REGRESSION_SCORES, scores, strict=True)
-    }
+    return dict(zip(REGRESSION_SCORES, scores, strict=True))
+
+
+def _probability_scores(model: Any, X: Any, truth: np.ndarray) -> dict[str, float]:
+    """A model without probabilities still has an AUC if it can put the rows in order."""
+    scores = dict.fromkeys(PROBABILITY_SCORES, np.nan)
+    if len(getattr(model, "classes_", ())) == 2:
+        positive = truth == model.classes_[1]
+        if hasattr(model, "predict_proba"):
+            return probability_scores(positive, np.asarray(model.predict_proba(X))[:, 1])
+        if hasattr(model, "decision_function"):
+            scores["auc"] = auc(positive, np.ravel(model.decision_function(X)))
+    return scores
 
 
 def size_of(model: Any) -> tuple[int | None, str]:
@@ -134,7 +162,3 @@ def size_of(model: Any) -> tuple[int | None, str]:
     if len({unit for _, unit in sizes}) == 1 and sizes[0][1]:
         return sum(size or 0 for size, _ in sizes), sizes[0][1]
     return None, ""
-
-
-def _first_line(problem: object) -> str:
-    return f"{type(problem).__name__}: " + str(problem).strip().partition("\n")[0]

@@ -41,10 +41,10 @@ class Protocol:
         if repeats is None:
             repeats = 10 if folds is None else 1
         return cls(
-            None if folds is None else _whole("folds", folds, 2),
+            None if folds is None else whole_number("folds", folds, 2),
             test_size,
-            _whole("repeats", repeats, 1),
-            _whole("seed", seed, 0),
+            whole_number("repeats", repeats, 1),
+            whole_number("seed", seed, 0),
         )
 
     @property
@@ -103,6 +103,10 @@ class Dataset:
     splits: list[Split]
     n_groups: int = 0
 
+    @property
+    def has_two_classes(self) -> bool:
+        return len(np.unique(self.y)) == 2
+
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
 
@@ -139,7 +143,7 @@ class Design:
         return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
 
 
-def _whole(name: str, value: Any, least: int) -> int:
+def whole_number(name: str, value: Any, least: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) < 2**32:
         raise ValueError(f"{name} must be a whole number from {least} to 2**32 − 1; got {value!r}.")
     return int(value)
@@ -149,26 +153,27 @@ def _named_models(models: Any) -> dict[str, Any]:
     if hasattr(models, "fit") or isinstance(models, str):
         models = [models]
     if not isinstance(models, Mapping):
-        models = _unique(((type(model).__name__, model) for model in models), "models")
+        models = named_once(((type(model).__name__, model) for model in models), "models")
     for name, model in models.items():
         if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
             raise TypeError(
                 f"Model {name!r} must be an estimator with fit and predict, such as "
                 f"LogisticRegression(); got {model!r}. Models come first, then data sets."
             )
-    return _unique(((name, clone(model)) for name, model in models.items()), "models")
+    return named_once(((name, clone(model)) for name, model in models.items()), "models")
 
 
 def _named_data(datasets: Any) -> dict[str, Any]:
     if isinstance(datasets, Mapping):
-        return _unique(datasets.items(), "data sets")
+        return named_once(datasets.items(), "data sets")
     names = [datasets] if isinstance(datasets, str) else list(datasets)
     if not all(isinstance(name, str) for name in names):
         raise TypeError('Give the data sets as {"name": (X, y)}, or as a list of named sets.')
-    return _unique(((name, name) for name in names), "data sets")
+    return named_once(((name, name) for name in names), "data sets")
 
 
-def _unique(pairs: Iterable[tuple[object, Any]], what: str) -> dict[str, Any]:
+def named_once(pairs: Iterable[tuple[object, Any]], what: str) -> dict[str, Any]:
+    """Make a dict, refusing an empty one and a name that comes twice."""
     named: dict[str, Any] = {}
     for name, value in pairs:
         if str(name) in named:

@@ -9,7 +9,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -19,14 +19,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-UNDESCRIBABLE = (TypeError, ValueError, RecursionError)
+from evoframe._support.messages import warn
+
+_UNDESCRIBABLE = (TypeError, ValueError, RecursionError)
 _SCALARS = (type(None), type(...), bool, int, float, complex, str)
 _before_study: dict[bytes, bytes] = {}  # the digests of users' code, by what a study made of them
 
 
 def fingerprint(value: object) -> str:
-    """Return a SHA-256 of `value`, or raise one of `UNDESCRIBABLE`."""
+    """Return a SHA-256 of `value`."""
     return _digest(value, (), {}).hex()
+
+
+def fingerprint_with_sources(value: object) -> str:
+    """Also cover the files of installed code, as a plug-in under work keeps its version."""
+    digest = _digest(value, (), found := dict[object, int]())
+    modules = {sys.modules.get(code.__module__) for code in found if not _is_users(code)}
+    files = {Path(getattr(module, "__file__", None) or "") for module in modules}
+    return fingerprint((digest, {file.read_bytes() for file in files if file.suffix == ".py"}))
+
+
+def fingerprints(
+    named: Mapping[str, object], describe: Callable[[object], str] = fingerprint
+) -> dict[str, str]:
+    """Describe each value, leaving out with a warning those that cannot be."""
+    described = {}
+    for name, value in named.items():
+        try:
+            described[name] = describe(value)
+        except _UNDESCRIBABLE as error:
+            warn(
+                f"The cells of {name!r} are not stored, because a change to it could go "
+                f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
+            )
+    return described
 
 
 @contextmanager
@@ -34,14 +60,14 @@ def ignoring_side_effects(values: Iterable[object]) -> Iterator[None]:
     """Keep the fingerprints of `values` through what the block changes, such as a count of fits."""
     before: dict[object, bytes] = {}
     for value in values:
-        with suppress(*UNDESCRIBABLE):
+        with suppress(*_UNDESCRIBABLE):
             _digest(value, (), found := dict[object, int]())
             before |= {code: _digest(code, (), {}) for code in found if _is_users(code)}
     try:
         yield
     finally:
         for code, digest in before.items():
-            with suppress(*UNDESCRIBABLE):
+            with suppress(*_UNDESCRIBABLE):
                 _before_study[_digest(code, (), {}, in_code=True)] = digest
 
 
@@ -107,6 +133,9 @@ def _parts(value: Any) -> Iterable[object]:
 def _definition(value: type | FunctionType) -> list[object]:
     """An installed function or class is known by name and version; the user's, by its code."""
     name = (value.__module__, value.__qualname__)
+    if name == ("evoframe.estimators.encoding.encoder", "TableEncoder"):
+        # Its first home and version, so that the stored pipelines of other models keep their keys.
+        return [("evoframe.estimators._encoding", name[1]), "0.1.0"]
     if not _is_users(value):
         return [name, _version(value.__module__)]
     if isinstance(value, type):

@@ -1,32 +1,23 @@
 """What a study's report says, as blocks that any format can show."""
 
-import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from evoframe.report import canvas
-from evoframe.report.document import (
-    MISSING,
-    Best,
-    Block,
-    Facts,
-    Heading,
-    Paragraph,
-    Picture,
-    Table,
-    number,
-)
+from evoframe.report.document import MISSING, Block, Heading, Picture, Table
 from evoframe.report.plots.plane import dispersion_plane
-from evoframe.report.plots.scores import critical_difference, spread_of_scores
+from evoframe.report.plots.scores import spread_of_scores
+from evoframe.study import sections
 from evoframe.study.measures import MEASURES
-from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError
+from evoframe.study.probabilities import PROBABILITY_SCORES
+from evoframe.study.statistics import MODELS, TooFewToRankError
 
 if TYPE_CHECKING:
     from evoframe.study.results import Study
 
-_MOST_PANELS = 24
 _IN_OWN_UNITS = ("rmse", "mae")  # so they have no mean across data sets
 
 
@@ -37,8 +28,8 @@ def title(study: "Study") -> str:
 
 
 def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Block]:
-    found: list[Block] = [Heading("Scores"), overview(study)]
-    if pictures and len(study.datasets) <= _MOST_PANELS:
+    found: list[Block] = [Heading("Scores"), overview(study), *_probabilities(study)]
+    if pictures and len(study.datasets) <= sections.MOST_PANELS:
         found += _score_pictures(study, measure)
     found += tests(study, measure, pictures=pictures)
     if len(study.datasets) > 1:
@@ -48,9 +39,11 @@ def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Block
 
 def digest(study: "Study", measure: str) -> list[Block]:
     """As much as suits a terminal."""
-    found: list[Block] = [overview(study)]
+    found: list[Block] = [overview(study), *_probabilities(study)]
     if len(study.datasets) > 1:
         found.append(by_dataset(study, measure))
+        if measure in ("S2", "fair_accuracy"):
+            found.append(by_dataset(study, "minimum_sensitivity"))
     return [*found, *tests(study, measure, pictures=False), *troubles(study)]
 
 
@@ -59,7 +52,7 @@ def overview(study: "Study") -> Table:
     several = len(study.datasets) > 1
     columns = {}
     for name in study.measures:
-        if not (several and name in _IN_OWN_UNITS):
+        if name not in PROBABILITY_SCORES and not (several and name in _IN_OWN_UNITS):
             means = study.table(name).mean(skipna=False)
             columns[MEASURES[name].title] = _flagged(study, stressed(means, name), study.datasets)
     sizes = zip(columns["Size"], _units(study), strict=True)
@@ -67,6 +60,25 @@ def overview(study: "Study") -> Table:
     rows = [list(row) for row in zip(study.models, *columns.values(), strict=True)]
     where = f"over {len(study.datasets)} data sets" if several else f"on {study.datasets[0]}"
     return Table(f"Mean test scores {where}", ["Model", *columns], rows, _failure_note(study))
+
+
+def _probabilities(study: "Study") -> Iterator[Table]:
+    """The scores of probabilities, over the data sets that have them."""
+    if "auc" not in study.measures:
+        return
+    scored = study.table("auc").dropna(how="all").index
+    names = [MEASURES[name].title for name in PROBABILITY_SCORES]
+    columns = [
+        stressed(study.table(name).loc[scored].mean(skipna=False), name)
+        for name in PROBABILITY_SCORES
+    ]
+    note = f"A calibration slope of 1 is right, and a lower one too confident. {MISSING} marks "
+    note += "a model without probabilities, or a score that the test rows leave undefined."
+    if study._outdated:
+        note += " Some stored cells are older than these scores: --measure auc runs them again."
+    where = f"on {scored[0]}" if len(scored) == 1 else f"over {len(scored)} data sets"
+    title = f"Probabilities for two classes {where if len(scored) else ''}".strip()
+    yield Table(title, ["Model", *names], list(zip(study.models, *columns, strict=True)), note)
 
 
 def by_dataset(study: "Study", measure: str) -> Table:
@@ -85,45 +97,30 @@ def by_dataset(study: "Study", measure: str) -> Table:
 
 def stressed(values: pd.Series, measure: str) -> list[str]:
     """The values as text, with the best marked."""
-    _, sign, digits = MEASURES[measure]
-    texts = [number(value, digits) for value in values]
-    if not sign or values.count() < 2:
-        return texts
-    best = number(values.min() if sign > 0 else values.max(), digits)
-    return [Best(text) if text == best else text for text in texts]
+    return sections.stressed(values, *MEASURES[measure][1:])
 
 
 def tests(study: "Study", measure: str, *, pictures: bool) -> Iterator[Block]:
     if len(study.models) < 2:
         return
     yield Heading("Which differences are more than chance")
-    yield _against_best(study, measure)
-    try:
+    title, sign, _ = MEASURES[measure]
+    losses = study.table(measure) * sign
+    yield sections.against_best(
+        losses, study.t_tests(measure), title, "corrected resampled t-test", MODELS
+    )
+    with suppress(TooFewToRankError):
         ranking = study.ranking(measure)
-    except TooFewToRankError:
-        return
-    yield Paragraph(_verdict(study, ranking, measure))
-    if pictures:
-        figure = canvas.blank((9.5, 0.9 + 0.17 * (len(ranking.ranks) + len(ranking.groups))))
-        critical_difference(ranking, ax=figure.add_subplot())
-        note = "A bar joins models that the tests do not tell apart at the 5% level."
-        yield Picture("ranks", "Critical-difference diagram", note, figure)
-    yield _wilcoxon_table(ranking)
+        yield from sections.ranks(ranking, title, losses.shape, MODELS, pictures=pictures)
 
 
 def closing(study: "Study") -> Iterator[Block]:
-    yield Heading("Settings")
-    yield Paragraph(f"{study.settings['Protocol']}; {study.settings['Versions']}.")
-    yield Facts({k: v for k, v in study.settings.items() if k not in ("Protocol", "Versions")})
+    yield from sections.settings(study.settings)
     yield from troubles(study)
 
 
 def troubles(study: "Study") -> Iterator[Table]:
-    for column, name in (("failure", "Failed cells"), ("warning", "Warnings")):
-        groups = study.cells[study.cells[column] != ""].groupby(["dataset", "model"], sort=False)
-        rows = [[*place, texts.iloc[0], str(len(texts))] for place, texts in groups[column]]
-        if rows:
-            yield Table(name, ["Data set", "Model", "First message", "Cells"], rows, n_labels=3)
+    return sections.troubles(study.cells, MODELS)
 
 
 def _flagged(study: "Study", texts: list[str], datasets: tuple[str, ...]) -> list[str]:
@@ -143,83 +140,28 @@ def _units(study: "Study") -> list[str]:
     return list(study.cells.groupby("model", sort=False)["size_unit"].max())
 
 
-def _p(value: float) -> str:
-    text = "<0.001" if value < 0.001 else number(value, 3)
-    return f"{text}*" if value < ALPHA else text
-
-
-def _against_best(study: "Study", measure: str) -> Table:
-    p = {
-        (test.dataset, frozenset((test.model, test.other))): test.p_holm
-        for test in study.t_tests(measure).itertuples()
-    }
-    rows = []
-    for name, losses in (study.table(measure) * MEASURES[measure].sign).iterrows():
-        best = losses.idxmin() if losses.count() else None
-        cells = {
-            model: _p(p.get((name, frozenset((model, best))), math.nan)) for model in study.models
-        }
-        rows.append([name, *(Best("best") if m == best else text for m, text in cells.items())])
-    note = (
-        "p-values of the corrected resampled t-test, Holm-adjusted for all pairs of models on that "
-        "data set; * marks p < 0.05."
-    )
-    heading = f"{MEASURES[measure].title}: each model against the best"
-    return Table(heading, ["Data set", *study.models], rows, note)
-
-
-def _verdict(study: "Study", ranking: Ranking, measure: str) -> str:
-    finding = "the models differ" if ranking.p < ALPHA else "no difference is shown"
-    text = (
-        f"{MEASURES[measure].title}: Friedman's test across {ranking.n_datasets} data sets gives "
-        f"χ² = {ranking.statistic:.2f} and p = {ranking.p:.2g}: {finding}."
-    )
-    if (len(ranking.ranks), ranking.n_datasets) != (len(study.models), len(study.datasets)):
-        text += " Models and data sets with missing scores are left out."
-    # Winning on every one of n data sets has p = 2 / 2ⁿ, before the adjustment.
-    needed = math.floor(math.log2(2 * len(ranking.pairs) / ALPHA)) + 1
-    if ranking.n_datasets < needed:
-        text += (
-            f" With {len(ranking.ranks)} models, an exact Wilcoxon test needs at least {needed} "
-            "data sets before any pair can reach p < 0.05."
-        )
-    return text
-
-
-def _wilcoxon_table(ranking: Ranking) -> Table:
-    rows = [
-        [
-            pair.model,
-            pair.other,
-            f"{ranking.ranks[pair.model]:.2f} / {ranking.ranks[pair.other]:.2f}",
-            f"{pair.wins} / {pair.ties} / {pair.losses}",
-            _p(pair.p).rstrip("*"),
-            _p(pair.p_holm),
-        ]
-        for pair in ranking.pairs.itertuples()
-    ]
-    header = ["Model", "Against", "Mean ranks", "Won / tied / lost", "p", "Holm's p"]
-    note = f"Friedman's test that all models do equally well has p = {ranking.p:.2g}."
-    return Table("Wilcoxon signed-rank tests across data sets", header, rows, note, n_labels=2)
-
-
-def _score_pictures(study: "Study", measure: str) -> Iterator[Picture]:
+def _splits_picture(study: "Study", measure: str, stem: str) -> Picture:
     name = MEASURES[measure].title
     figure, axes = canvas.panels(study.datasets, 0.9 + 0.26 * len(study.models))
     for ax, (_, cells) in zip(axes, study.cells.groupby("dataset", sort=False), strict=True):
         scores = cells.pivot(index="split", columns="model", values=measure)
         spread_of_scores(scores[list(study.models)], ax)
         ax.set_xlabel(name, fontsize=9)
-    yield Picture(
-        "splits", f"{name} on each split", "A dot is a split; the stroke is the mean.", figure
-    )
+    note = "A dot is a split; the stroke is the mean."
+    return Picture(stem, f"{name} on each split", note, figure)
+
+
+def _score_pictures(study: "Study", measure: str) -> Iterator[Picture]:
+    yield _splits_picture(study, measure, "splits")
     if "C" in study.measures and study.summary["C"].count():
         figure, axes = canvas.panels(study.datasets, 2.9)
         for ax, dataset in zip(axes, study.datasets, strict=True):
-            pairs = study.summary.loc[dataset, ["C", "S2"]]
-            dispersion_plane(
-                {name: row.to_numpy() for name, row in pairs.iterrows()}, zoom=True, ax=ax
-            )
+            means = study.summary.loc[dataset]
+            pairs = {name: row.to_numpy() for name, row in means[["C", "S2"]].iterrows()}
+            dispersion_plane(pairs, zoom=True, ax=ax)
         canvas.share_legend(figure, *axes[0].get_legend_handles_labels())
-        note = "Further right is more accurate; lower treats the classes more evenly."
+        note = "Further right is more accurate; lower treats the classes more evenly. S² weighs "
+        note += "classes by their size, so read it with the worst class rate."
         yield Picture("plane", "Accuracy and evenness", note, figure)
+        if measure != "minimum_sensitivity":
+            yield _splits_picture(study, "minimum_sensitivity", "worst-class")

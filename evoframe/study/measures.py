@@ -8,22 +8,27 @@ import numpy as np
 from evoframe import metrics
 from evoframe._support.messages import suggest
 from evoframe.study.cell import Outcome
+from evoframe.study.design import Design
+from evoframe.study.probabilities import PROBABILITY_SCORES
 
 
 class Measure(NamedTuple):
+    """`sign` is 1 if lower is better, −1 if higher is, and 0 if it puts models in no order."""
+
     title: str
-    sign: (
-        int  # 1 if lower is better, −1 if higher is, 0 if values of different models don't compare
-    )
+    sign: int
     digits: int | None
 
 
 MEASURES = {
     "error": Measure("Error", 1, 4),
-    "C": Measure("C", -1, 4),
+    "C": Measure("Accuracy C", -1, 4),
     "S2": Measure("S²", 1, 4),
     "fair_accuracy": Measure("C − S²", -1, 4),
-    "minimum_sensitivity": Measure("Minimum sensitivity", -1, 3),
+    "minimum_sensitivity": Measure("Worst class rate", -1, 3),
+    "auc": Measure("AUC", -1, 3),
+    "brier": Measure("Brier score", 1, 4),
+    "calibration_slope": Measure("Calibration slope", 0, 2),
     "r2": Measure("R²", -1, 4),
     "rmse": Measure("RMSE", 1, None),
     "mae": Measure("MAE", 1, None),
@@ -31,8 +36,18 @@ MEASURES = {
     "fit_seconds": Measure("Fit time (s)", 1, 3),
 }
 _COSTS = ("size", "fit_seconds")
-CLASSIFICATION = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity", *_COSTS)
+_OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
+CLASSIFICATION = (*_OF_CLASSES, *_COSTS)
+TWO_CLASSES = (*_OF_CLASSES, *PROBABILITY_SCORES, *_COSTS)
 REGRESSION = ("r2", "rmse", "mae", *_COSTS)
+
+
+def measures_of(design: Design) -> tuple[str, ...]:
+    """The measures of a study; those of probabilities count if any data set has two classes."""
+    if not design.classifies:
+        return REGRESSION
+    two = any(data.has_two_classes for data in design.datasets.values())
+    return TWO_CLASSES if two else CLASSIFICATION
 
 
 def checked_measure(measure: str | None, offered: Sequence[str], *, ordered: bool = True) -> str:
@@ -48,7 +63,11 @@ def checked_measure(measure: str | None, offered: Sequence[str], *, ordered: boo
 def measured(outcome: Outcome) -> dict[str, object]:
     """One cell's part of the tidy table."""
     costs = ("size", "size_unit", "fit_seconds", "predict_seconds", "warning")
-    scores = outcome.scores if outcome.scores is not None else pooled([outcome])
+    scores: dict[str, object] = dict(outcome.scores or {})
+    if outcome.confusion is not None:
+        scores |= pooled([outcome])
+        if len(outcome.confusion) > 2:
+            scores |= dict.fromkeys(PROBABILITY_SCORES)
     return {**scores, **{name: getattr(outcome, name) for name in costs}}
 
 

@@ -3,32 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from evoframe._support.files import PathLike
-from evoframe.report import markup
-from evoframe.report.page import page
+from evoframe.report.document import Block
 from evoframe.study import layout, statistics
-from evoframe.study.cell import Cell, Failure, Outcome
+from evoframe.study.cell import Cell, Outcome
 from evoframe.study.design import Design
-from evoframe.study.measures import (
-    CLASSIFICATION,
-    MEASURES,
-    REGRESSION,
-    checked_measure,
-    measured,
-    pooled,
-)
-from evoframe.study.writing import csv_text, write_report
+from evoframe.study.measures import MEASURES, checked_measure, measured, measures_of, pooled
+from evoframe.study.scheduling import Failure
+from evoframe.study.writing import Report
 
 _PLACE = ("dataset", "model", "split", "repeat", "seed", "n_train", "n_test")
 _T_TEST = ("dataset", "model", "other", "difference", "t", "p", "p_holm")
 
 
-class Study:
+class Study(Report):
     """The results of `compare`.
 
     Where a method takes a `measure`, it is a column of `summary`. The default is ``"error"`` for
@@ -39,16 +30,18 @@ class Study:
     cells : DataFrame
         A row for each data set, model and split.
     summary : DataFrame
-        Means, indexed by data set and model. Under k-fold, a classifier's scores come from the
-        confusion matrix pooled over the folds of each repeat.
+        Means, indexed by data set and model. Under k-fold, the scores of predicted classes come
+        from the confusion matrix pooled over the folds of each repeat.
     models, datasets, measures : tuple of str
     settings : dict of str to str
         The protocol, the data and the models, in words.
     """
 
+    _stem = "study"
+
     def __init__(self, design: Design, results: Mapping[Cell, Outcome | Failure]) -> None:
         self.models, self.datasets = tuple(design.models), tuple(design.datasets)
-        self.measures = CLASSIFICATION if design.classifies else REGRESSION
+        self.measures = measures_of(design)
         self.settings = design.in_words()
         notes = ("predict_seconds", "size_unit", "warning", "failure")
         self.cells = (
@@ -62,6 +55,12 @@ class Study:
         self.summary = pairings[list(self.measures)].mean().assign(failed=pairings["failed"].sum())
         if design.classifies:
             self.summary.update(_pooled_means(design, results))
+        # Cells of version 1 lack some measures. A mean of the rest would cover other splits.
+        self._outdated = False
+        for cell, result in results.items():
+            if isinstance(result, Outcome) and (lacking := {*self.measures} - {*measured(result)}):
+                self.summary.loc[cell[:2], list(lacking)] = np.nan
+                self._outdated = True
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -108,40 +107,19 @@ class Study:
         """
         measure = self._checked(measure)
         complete = self.table(measure).where(self.summary["failed"].unstack() == 0)
-        complete = complete.dropna(axis=1, how="all").dropna()
-        if min(complete.shape) < 2:
-            raise statistics.TooFewToRankError(
-                "Ranking needs two models that both finished on at least two data sets."
-            )
-        return statistics.rank(complete * MEASURES[measure].sign)
+        return statistics.rank_complete(complete * MEASURES[measure].sign, statistics.MODELS)
 
-    def to_csv(self) -> str:
-        """Return `cells` as CSV."""
-        return csv_text(self.cells)
+    def _title(self) -> str:
+        return layout.title(self)
 
-    def to_markdown(self, measure: str | None = None) -> str:
-        """Return the tables and tests as Markdown."""
-        return markup.markdown(layout.blocks(self, self._checked(measure), pictures=False))
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Block]:
+        return layout.blocks(self, self._checked(measure), pictures=pictures)
 
-    def to_latex(self, measure: str | None = None) -> str:
-        """Return the tables and tests as LaTeX floats, for booktabs and graphicx."""
-        return markup.latex(layout.blocks(self, self._checked(measure), pictures=False))
+    def _tests(self, measure: str | None) -> dict[str, pd.DataFrame]:
+        return {"t_tests": self.t_tests(measure)}
 
-    def to_html(self, measure: str | None = None) -> str:
-        """Return the report, with its plots, as one self-contained page."""
-        blocks = layout.blocks(self, self._checked(measure))
-        return page(layout.title(self), self.settings["Protocol"], blocks)
-
-    def write(self, folder: PathLike, measure: str | None = None) -> list[Path]:
-        """Write ``study.csv``, ``.md``, ``.tex`` and ``.html``, and the plots as PNG.
-
-        Returns
-        -------
-        list of Path
-            The files written.
-        """
-        blocks = layout.blocks(self, self._checked(measure))
-        return write_report(self, folder, "study", layout.title(self), blocks)
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"": self.cells}
 
     def __repr__(self) -> str:
         return f"{layout.title(self)}: {self.settings['Protocol']}\n{self.summary.round(4)}"

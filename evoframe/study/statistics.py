@@ -1,7 +1,9 @@
 """Significance tests for comparing models, within one data set and across several."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,13 +14,23 @@ ALPHA = 0.05
 _DIGITS = 12  # scores that differ only by rounding are ties
 
 
+class Nouns(NamedTuple):
+    """What a study calls the things that it compares, and the things that it tries them on."""
+
+    entrant: str
+    task: str
+
+
+MODELS, OPTIMIZERS = Nouns("model", "data set"), Nouns("contestant", "problem")
+
+
 class TooFewToRankError(ValueError):
     """Fewer than two models or two data sets."""
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """How models compare across data sets.
+    """How models compare across data sets, or the contestants of a benchmark across problems.
 
     Attributes
     ----------
@@ -64,6 +76,16 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     return p
 
 
+def rank_complete(losses: pd.DataFrame, nouns: Nouns) -> Ranking:
+    """Rank without the columns that are all NaN, and then without the rows that have one."""
+    complete = losses.dropna(axis=1, how="all").dropna()
+    if min(complete.shape) < 2:
+        raise TooFewToRankError(
+            f"Ranking needs two {nouns.entrant}s that both finished on at least two {nouns.task}s."
+        )
+    return rank(complete)
+
+
 def rank(losses: pd.DataFrame) -> Ranking:
     """Rank the columns (models) over the rows (data sets); lower is better."""
     losses = losses.round(_DIGITS)
@@ -92,13 +114,18 @@ def _friedman(places: np.ndarray) -> tuple[float, float]:
 
 def _wilcoxon(gains: pd.Series) -> dict[str, float]:
     gaps = gains.round(_DIGITS).to_numpy()
-    unequal, p = gaps[gaps != 0], 1.0
-    if len(unequal) > 1:
-        # SciPy's exact distribution holds only where no two gaps are equal in size.
-        tied = len(np.unique(np.abs(unequal))) < len(unequal)
-        method = stats.PermutationMethod(random_state=0) if tied else "exact"
-        p = float(stats.wilcoxon(unequal, method=method).pvalue)
+    p = _wilcoxon_p(tuple(gaps[gaps != 0]))
     return {"wins": (gaps > 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps < 0).sum(), "p": p}
+
+
+@lru_cache(maxsize=1024)  # permutations take up to a second, and each format asks again
+def _wilcoxon_p(gaps: tuple[float, ...]) -> float:
+    if len(gaps) < 2:
+        return 1.0
+    # SciPy's exact distribution holds only where no two gaps are equal in size.
+    tied = len(np.unique(np.abs(gaps))) < len(gaps)
+    method = stats.PermutationMethod(random_state=0) if tied else "exact"
+    return float(stats.wilcoxon(gaps, method=method).pvalue)
 
 
 def _groups(ordered: list[str], apart: set[tuple[str, str]]) -> list[tuple[str, ...]]:

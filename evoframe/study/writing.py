@@ -1,8 +1,7 @@
-"""A study's files."""
+"""A study's reports, as text and as files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,23 +12,73 @@ from evoframe.report.document import Block, Picture
 from evoframe.report.page import page
 from evoframe.study.store import make_folder
 
-if TYPE_CHECKING:
-    from evoframe.study.results import Study
+
+class Report:
+    """What comparisons of models and of optimisers share: a table of cells, and its formats."""
+
+    settings: dict[str, str]
+    _stem: str
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Block]:
+        raise NotImplementedError
+
+    def _tables(self) -> Mapping[str, pd.DataFrame]:
+        """The tables to write as CSV, by the endings of their files' names; "" is the cells'."""
+        raise NotImplementedError
+
+    def to_csv(self) -> str:
+        """Return CSV with a row for each cell."""
+        return csv_text(self._tables()[""])
+
+    def to_markdown(self, measure: str | None = None) -> str:
+        """Return the tables, and the tests of `measure`, as Markdown."""
+        return markup.markdown(self._blocks(measure, pictures=False))
+
+    def to_latex(self, measure: str | None = None) -> str:
+        """Return the tables, and the tests of `measure`, as floats for booktabs and graphicx."""
+        return markup.latex(self._blocks(measure, pictures=False))
+
+    def to_html(self, measure: str | None = None) -> str:
+        """Return the report, with its plots and the tests of `measure`, as one page."""
+        return page(self._title(), self.settings["Protocol"], self._blocks(measure, pictures=True))
+
+    def write(self, folder: PathLike, measure: str | None = None) -> list[Path]:
+        """Write the report as HTML, CSV, Markdown and LaTeX, and its plots as PNG.
+
+        Parameters
+        ----------
+        folder : path
+            Made if need be. The files' names start with ``study`` or ``benchmark``.
+        measure : str, optional
+            What the tests compare.
+
+        Returns
+        -------
+        list of Path
+            The files written, the page first.
+        """
+        blocks = self._blocks(measure, pictures=True)
+        return write_report(self, folder, self._stem, self._title(), blocks)
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    guarded = table.map(lambda cell: escape.csv_cell(cell) if isinstance(cell, str) else cell)
+    guarded = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        guarded[name] = [escape.csv_cell(c) if isinstance(c, str) else c for c in table[name]]
     return guarded.to_csv(index=False, lineterminator="\n")
 
 
 def write_report(
-    study: "Study", folder: PathLike, stem: str, title: str, blocks: Sequence[Block]
+    study: Report, folder: PathLike, stem: str, title: str, blocks: Sequence[Block]
 ) -> list[Path]:
     """Write the cells and the blocks in every format, to files whose names start with `stem`."""
     make_folder(Path(folder))
     texts = {
         f"{stem}.html": page(title, study.settings["Protocol"], blocks),
-        f"{stem}.csv": study.to_csv(),
+        **{f"{stem}{end}.csv": csv_text(table) for end, table in study._tables().items()},
         f"{stem}.md": markup.markdown(blocks, picture_prefix=f"{stem}-"),
         f"{stem}.tex": markup.latex(blocks),
     }

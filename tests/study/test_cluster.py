@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from evoframe import evolve
 from evoframe._support.workers import spread
 from evoframe.problems import FunctionProblem
-from evoframe.study import compare
+from evoframe.study import benchmark, compare
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -122,3 +122,10 @@ def test_the_command_line_joins_a_scheduler(client, tmp_path):
             [sys.executable, "-m", "evoframe", *command, "--scheduler", address], check=True
         )
     assert len(pd.read_csv(tmp_path / "study.csv")) == 20 <= len(stream.data)
+
+
+def test_a_benchmark_runs_there_with_the_same_result(client):
+    there, here = (
+        benchmark(["de", "ga"], "sphere", max_evaluations=200, seeds=2, n_jobs=n) for n in (-1, 1)
+    )
+    pd.testing.assert_frame_equal(there.curves, here.curves)

@@ -98,3 +98,46 @@ def test_settings_that_name_a_slot_swap_parts():
 
 def test_the_help_names_every_model():
     assert ", ".join(catalogue()) in _MODELS_HELP
+
+
+def test_benchmark_takes_specs_and_files_and_a_rerun_runs_nothing(run, tmp_path):
+    source = "def centre(f, bounds, budget, seed):\n    print('noise')\n    f([{}] * len(bounds))\n"
+    line = (
+        "benchmark sphere rastrigin:dimensions=3 --set problem.dimensions=2 --seeds 2 --json "
+        "--strategies de,ga:mate=sbx:mate.eta=15,peers.py:centre --max-evaluations 50 "
+        "--per-variable --population 10 --out results"
+    )
+    for x, stored in ((1, None), (1, 12), (2, 8)):
+        (tmp_path / "peers.py").write_text(source.format(x))
+        code, out, err = run(line)
+        assert code == 0 and (f"{stored} from the store" in err) == bool(stored)
+        assert [row["value"] for row in json.loads(out)["summary"][2::3]] == [2 * x**2, 3 * x**2]
+    assert set(pd.read_csv("results/benchmark.csv")["evaluations"]) == {1, 100, 150}
+
+
+def test_benchmark_runs_both_papers_problems_on_a_table(run):
+    line = "benchmark elm surface --data iris --strategies de,ga --seeds 1 --max-evaluations 40"
+    code, out, _ = run(f"{line} --population 20")
+    assert code == 0
+    assert all(text in out for text in ("elm on iris", "surface on iris", "high is good"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("benchmark spere --strategies de", "Did you mean 'sphere'"),
+        ("benchmark sphere --strategies shad", "Did you mean 'shade'"),
+        ("benchmark sphere --strategies de --measure igt", "Did you mean 'igd'"),
+        ("benchmark sphere --strategies de --measure igd", "no measure 'igd'"),
+        ("benchmark sphere --strategies de --set mate.etta=1", "cannot start"),
+        ("benchmark sphere --strategies no.py:f", "no file no.py"),
+        ("benchmark sphere --strategies de --data iris", "reads a table"),
+        ("benchmark elm --strategies de", "learns from a table"),
+        ("compare iris --models svm --strategy ga", "there is none"),
+        ("compare iris --models svm --measure auc", "cannot be compared by 'auc'"),
+    ],
+)
+def test_wrong_usage_is_named_before_any_work(run, tmp_path, line, message):
+    code, _, err = run(line)
+    assert (code, list(tmp_path.iterdir())) == (2, [])
+    assert message in err

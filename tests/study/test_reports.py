@@ -35,7 +35,7 @@ def test_markdown_tables_keep_names_as_text_and_stress_the_best(study):
 
 def test_latex_rows_have_as_many_cells_as_columns(study):
     tables = re.findall(r"\\begin\{tabular\}\{(\w+)\}(.*?)\\end", study.to_latex(), re.DOTALL)
-    assert len(tables) == 10
+    assert len(tables) == 14
     for columns, body in tables:
         rows = [line for line in body.splitlines() if line.endswith(r"\\")]
         assert {len(re.findall(r"(?<!\\)&", row)) for row in rows} == {len(columns) - 1}

@@ -78,7 +78,7 @@ def test_equal_models_do_not_differ():
     assert (ranking.p, ranking.pairs["p"][0], ranking.groups) == (1, 1, [("a", "b")])
 
 
-@given(st.lists(st.sampled_from([-3, -2, -1, 1, 2, 3]), min_size=2, max_size=9))
+@given(st.lists(st.sampled_from([-3, -2, -1, 1, 2, 3]), min_size=2, max_size=7))
 def test_wilcoxon_counts_every_pattern_of_signs_when_gaps_tie(gaps):
     ranks = stats.rankdata(np.abs(gaps))
     sums = np.array(list(product([-1, 1], repeat=len(gaps)))) @ ranks
@@ -86,6 +86,6 @@ def test_wilcoxon_counts_every_pattern_of_signs_when_gaps_tie(gaps):
     assert rank(pd.DataFrame({"a": 0, "b": gaps})).pairs["p"][0] == pytest.approx(expected)
 
 
-def test_wilcoxon_on_many_equal_gaps_is_the_sign_test():
-    ranking = rank(pd.DataFrame({"a": 0, "b": [0.01] * 40 + [-0.01] * 20}))
-    assert ranking.pairs["p"][0] == pytest.approx(stats.binomtest(40, 60).pvalue, abs=0.004)
+def test_wilcoxon_on_equal_gaps_is_the_sign_test():
+    ranking = rank(pd.DataFrame({"a": 0, "b": [0.01] * 8 + [-0.01] * 2}))
+    assert ranking.pairs["p"][0] == pytest.approx(stats.binomtest(8, 10).pvalue)

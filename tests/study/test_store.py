@@ -18,7 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
+from evoframe.estimators import TableEncoder
 from evoframe.study import compare
+from evoframe.study.cell import FITS
 from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
 from evoframe.study.measures import measured
 from evoframe.study.store import CellStore
@@ -177,10 +179,10 @@ def test_a_damaged_cell_runs_again(data, models, reused, tmp_path, damage):
 def test_a_newer_cell_is_refused_and_kept(data, models, reused, tmp_path):
     reused(models, data)
     path = min(tmp_path.iterdir())
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
     with pytest.raises(ValueError, match="Upgrade evoframe"):
         reused(models, data)
-    assert json.loads(path.read_text())["version"] == 2
+    assert json.loads(path.read_text())["version"] == 99
 
 
 def test_an_unusable_folder_is_found_first(data, models, tmp_path):
@@ -205,7 +207,7 @@ def test_version_1_still_opens(tmp_path, monkeypatch):
 
 
 def test_the_measures_of_version_1_are_read_back():
-    cells = [measured(CellStore(FIXTURE).get(path.stem)) for path in FIXTURE.iterdir()]
+    cells = [measured(CellStore(FIXTURE, FITS).get(path.stem)) for path in FIXTURE.iterdir()]
     regressor, classifier = sorted((c for c in cells if c["size"]), key=lambda cell: "C" in cell)
     assert (classifier["C"], classifier["size"]) == (pytest.approx(72 / 75), 15)
     assert (regressor["r2"], regressor["size"]) == (pytest.approx(0.3594, abs=1e-4), 11)
@@ -231,3 +233,7 @@ class Model:
     with ignoring_side_effects([used := define()]):
         used.fit()
     assert fingerprint(used) == fingerprint(define()) != fingerprint(define(**{changed: 2}))
+
+
+def test_the_encoder_before_other_peoples_models_keeps_the_key_of_version_0_1():
+    assert fingerprint(TableEncoder("standard")).startswith("d22e42a838aa5c76")

@@ -1,4 +1,4 @@
-"""What ``compare`` and ``reproduce`` share: their folder, progress and printed tables."""
+"""What the commands that run studies share: their folder, progress and printed tables."""
 
 from __future__ import annotations
 
@@ -11,19 +11,35 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe.cli.shared import terminal
+from evoframe.cli.shared import options, terminal
 from evoframe.cli.shared.options import option, workers
 
 if TYPE_CHECKING:
     from evoframe.report.document import Block, Table
-    from evoframe.study import Status, Study
+    from evoframe.study import Benchmark, Status, Study
 
 Folder = Annotated[Path, option("The folder for the reports and finished cells.", metavar="DIR")]
 
 
 @contextmanager
+def as_usage() -> Iterator[None]:
+    """What the library refuses here came from a flag, so it is wrong usage."""
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def check_outputs(out: Path, stem: str, inputs: Sequence[str]) -> None:
+    """Refuse, before any work, reports that would replace an input."""
+    if out.is_dir():
+        endings = (".csv", "-summary.csv", "-curves.csv", ".md", ".tex", ".html")
+        options.check_outputs([out / f"{stem}{ending}" for ending in endings], inputs)
+
+
+@contextmanager
 def running(
-    out: Path, jobs: int | None, scheduler: str | None, quiet: bool
+    out: Path, jobs: int | None, scheduler: str | None, quiet: bool, activity: str = "Fitting"
 ) -> Iterator[dict[str, Any]]:
     """Yield the options with which a study runs from the command line."""
     store = out / "cells"
@@ -38,7 +54,7 @@ def running(
     try:
         with (
             workers(jobs, scheduler) as n_jobs,
-            terminal.progress("Fitting", quiet=quiet) as advance,
+            terminal.progress(activity, quiet=quiet) as advance,
         ):
             yield {"store": store, "n_jobs": n_jobs, "progress": watch}
     except KeyboardInterrupt:
@@ -85,7 +101,7 @@ def _grids(table: Table) -> Iterator[Any]:
         yield from [grid] if columns is parts[0] else ["", grid]
 
 
-def as_json(study: Study, measure: str | None, files: Sequence[Path]) -> dict[str, Any]:
+def as_json(study: Study | Benchmark, measure: str | None, files: Sequence[Path]) -> dict[str, Any]:
     """Return a study's summary and tests, for scripts."""
     from evoframe.study.statistics import TooFewToRankError
 
@@ -100,14 +116,14 @@ def as_json(study: Study, measure: str | None, files: Sequence[Path]) -> dict[st
     return {
         "settings": study.settings,
         "summary": study.summary.reset_index().to_dict("records"),
-        "t_tests": study.t_tests(measure).to_dict("records"),
+        **{name: table.to_dict("records") for name, table in study._tests(measure).items()},
         "ranking": ranking,
         "failures": study.failures.to_dict("records"),
         "files": list(files),
     }
 
 
-def finish(study: Study, files: Sequence[Path], quiet: bool) -> None:
+def finish(study: Study | Benchmark, files: Sequence[Path], quiet: bool) -> None:
     """Say where the files are, and exit with 1 if a cell failed."""
     if not quiet:
         terminal.note(

@@ -1,0 +1,1 @@
+"""Comparisons of optimisers, on the machinery that compares models."""

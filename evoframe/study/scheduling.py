@@ -1,0 +1,165 @@
+"""Running the cells of any study: reuse what is stored, spread the rest, and store each."""
+
+import sys
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from evoframe._support.messages import warn
+from evoframe._support.workers import spread, worker_count
+from evoframe.study.store import CellStore
+
+# A cell is a named tuple: a data set or problem, a model or contestant, and a split or seed.
+# Its result is a dataclass with `seconds` and `warning`.
+Work = Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+_CRASH = Failure("Its worker process died, as happens when memory runs out.")
+
+
+@dataclass(frozen=True)
+class Status:
+    """How far a study has come, as handed to a ``progress`` function.
+
+    Attributes
+    ----------
+    done, total : int
+        Cells that need no more work, and all cells.
+    reused, failed : int
+        How many of those done came from the store, and how many failed.
+    seconds_left : float or None
+        An estimate; None until a cell has run.
+    """
+
+    done: int
+    total: int
+    reused: int
+    failed: int
+    seconds_left: float | None
+
+    def __str__(self) -> str:
+        parts = [f"{self.done} of {self.total} cells"]
+        parts += [f"{self.reused} from the store"] if self.reused else []
+        parts += [f"{self.failed} failed"] if self.failed else []
+        if self.seconds_left is not None and self.done < self.total:
+            parts.append(f"about {timedelta(seconds=round(self.seconds_left))} left")
+        return ", ".join(parts)
+
+
+Watcher = Callable[[Status], object]
+
+
+def run_cells(
+    work: Work,
+    design: object,
+    cells: Sequence[Any],
+    keys: Mapping[Any, str],
+    store: CellStore | None,
+    n_jobs: int | None,
+    progress: bool | Watcher,
+) -> dict[Any, Any]:
+    """Return ``work(design, cell)``, or a `Failure`, for each cell. Those with keys are stored."""
+    watch = _print_status if progress is True else progress or (lambda status: None)
+    results = {cell: found for cell, key in keys.items() if store and (found := store.get(key))}
+    missing = [cell for cell in cells if cell not in results]
+    tally = _Tally(missing, reused=len(results))
+    watch(tally.status())
+    with closing(_results(work, design, missing, n_jobs)) as finished:
+        for cell, result in finished:
+            if store and cell in keys and not isinstance(result, Failure):
+                store.put(keys[cell], cell._asdict(), result)
+            results[cell] = result
+            tally.add(cell, result)
+            watch(tally.status())
+    if failed := [cell for cell in cells if isinstance(results[cell], Failure)]:
+        warn(
+            f"{len(failed)} of {len(cells)} cells failed, first {failed[0][1]!r} on "
+            f"{failed[0][0]!r}: {results[failed[0]].reason}"
+        )
+    return results
+
+
+def _attempt(work: Work, design: object, cell: Any) -> tuple[Any, Any]:
+    """Whatever the work raises or warns of becomes part of the answer."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            result = work(design, cell)
+    except (Exception, SystemExit) as error:
+        return cell, Failure(_first_line(error))
+    return cell, replace(result, warning=_first_line(caught[0].message)) if caught else result
+
+
+def _first_line(problem: object) -> str:
+    return f"{type(problem).__name__}: " + str(problem).strip().partition("\n")[0]
+
+
+def _results(
+    work: Work, design: object, cells: list[Any], n_jobs: int | None
+) -> Generator[tuple[Any, Any], None, None]:
+    """Run the cells. If a worker dies, those that may have been running are tried one by one."""
+    waiting, suspects = dict.fromkeys(cells), 0
+    n_workers = worker_count(n_jobs)  # now, as a cluster may have none just after a crash
+    while waiting:
+        batch = [next(iter(waiting))] if suspects else list(waiting)
+        suspects = max(suspects - 1, 0)
+        answers = spread(
+            partial(_attempt, work), batch, shared=design, n_jobs=n_jobs, ordered=False
+        )
+        try:
+            with closing(answers):
+                for cell, result in answers:
+                    del waiting[cell]
+                    yield cell, result
+        except BrokenExecutor:
+            if len(batch) > 1:
+                suspects = 2 * n_workers
+            else:
+                suspects = 0
+                del waiting[batch[0]]
+                yield batch[0], _CRASH
+
+
+class _Tally:
+    """Counts cells, and estimates the time left from what each pairing has cost so far."""
+
+    def __init__(self, missing: list[Any], reused: int) -> None:
+        self.left = Counter(cell[:2] for cell in missing)
+        self.costs: dict[tuple[str, str], float] = {}
+        self.total, self.reused, self.failed = len(missing) + reused, reused, 0
+        self.spent, self.started = 0.0, time.monotonic()
+
+    def add(self, cell: Any, result: Any) -> None:
+        self.left[cell[:2]] -= 1
+        self.failed += isinstance(result, Failure)
+        self.costs[cell[:2]] = cost = 0.0 if isinstance(result, Failure) else result.seconds
+        self.spent += cost
+
+    def status(self) -> Status:
+        seconds = None
+        if self.spent:
+            usual = fmean(self.costs.values())
+            work = sum(count * self.costs.get(pair, usual) for pair, count in self.left.items())
+            seconds = work / self.spent * (time.monotonic() - self.started)
+        return Status(self.total - self.left.total(), self.total, self.reused, self.failed, seconds)
+
+
+def _print_status(status: Status) -> None:
+    finished = status.done == status.total
+    if sys.stderr.isatty():
+        print(f"\r{status}\x1b[K", end="\n" * finished, file=sys.stderr, flush=True)
+    elif finished or status.done % max(status.total // 10, 1) == 0:
+        print(status, file=sys.stderr)
