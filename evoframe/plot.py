@@ -1,18 +1,25 @@
 """Plots in matplotlib. Each function draws on the ``ax`` given, or a new one, and returns it."""
 
+from evoframe.report.plots.effects import effect, importance
 from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.risks import calibration, roc
 from evoframe.report.plots.runs import convergence, front
-from evoframe.report.plots.scores import agreement, confusion, critical_difference
-from evoframe.report.plots.search import contributions
+from evoframe.report.plots.scores import agreement, confusion, critical_difference, residuals
 from evoframe.report.plots.surface import decision_surface
+from evoframe.report.plots.terms import contributions
 
 __all__ = [
     "agreement",
+    "calibration",
     "confusion",
     "contributions",
     "convergence",
     "critical_difference",
     "decision_surface",
     "dispersion_plane",
+    "effect",
     "front",
+    "importance",
+    "residuals",
+    "roc",
 ]

@@ -1,11 +1,13 @@
 """The look that all plots share, set on each Axes so that matplotlib's settings stay the user's."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -15,7 +17,10 @@ Style = dict[str, Any]
 
 INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
 BLUE, ORANGE, GREEN = "#1f6fb2", "#e07b1a", "#1b9e77"
-SIZE = (5.8, 4.1)
+SIZE, SMALL = (5.8, 4.1), (3.9, 3.0)
+_WORST_MISSES = 50
+_MOST_SHAPES = 400
+_MOST_NAMED = 12
 _COLOURS = (
     BLUE,
     ORANGE,
@@ -75,9 +80,50 @@ def plain(text: object, longest: int = 40) -> str:
     return "\u200b" * label.startswith("_") + label.replace("$", r"\$")
 
 
-def some_rows(n_rows: int, most: int = 1500) -> np.ndarray:
-    """Positions of as many rows as a plot can show; always the same ones."""
-    return np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False)
+def cell(value: object) -> str:
+    """A table's cell in a few characters."""
+    if pd.isna(value):
+        return "missing"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def some_rows(n_rows: int, most: int = 3000, *, misses: np.ndarray | None = None) -> np.ndarray:
+    """Positions of as many rows as a plot can show, with those of the greatest `misses`."""
+    rows = np.random.default_rng(0).choice(n_rows, min(n_rows, most), replace=False)
+    if misses is None or n_rows <= most:
+        return rows
+    worst = np.argsort(misses)[-_WORST_MISSES:]
+    return np.append(rows[~np.isin(rows, worst)][: most - len(worst)], worst)
+
+
+def sample_note(n_shown: int, n_rows: int, *, worst: bool = False) -> str:
+    """Say that a plot shows a sample, if it does."""
+    kept = f", with the {_WORST_MISSES} worst misses" if worst else ""
+    return f"A sample of {n_shown:,} of {n_rows:,} rows{kept}." if n_shown < n_rows else ""
+
+
+def footnote(ax: Axes, *sentences: str) -> None:
+    """Write small print under the label of the x-axis."""
+    if not (text := " ".join(filter(None, sentences))):
+        return
+    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    lines = textwrap.fill(text, max(int(15.5 * inches), 30), break_long_words=False)
+    style: Style = {"ha": "center", "va": "top", "fontsize": 8, "color": SOFT}
+    ax.annotate(lines, (0.5, 0), (0, -5), ax.xaxis.label, "offset points", **style)
+
+
+def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
+    """Draw rows as dots. Many become one image, which keeps a page small."""
+    usual: Style = {"s": 14, "color": BLUE, "alpha": 0.5, "linewidths": 0}
+    ax.scatter(across, up, rasterized=len(across) > _MOST_SHAPES, **(usual | style))
+
+
+def name_classes(ax: Axes, n_classes: int) -> None:
+    """Add a legend of the classes, if they are few enough to tell apart."""
+    if n_classes <= _MOST_NAMED:
+        side_legend(ax)
 
 
 def legend(ax: Axes, **options: Any) -> None:

@@ -1,23 +1,28 @@
 """The page that shows one fitted model to a colleague."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.metrics import precision_recall_fscore_support
 
 from evoframe import metrics
 from evoframe.report import canvas
-from evoframe.report.document import Block, Code, Facts, Heading, Picture, Table, number
+from evoframe.report.document import Block, Code, Facts, Heading, Paragraph, Picture, Table, number
 from evoframe.report.page import page
-from evoframe.report.plots import runs, scores, search
+from evoframe.report.plots import effects, risks, runs, scores, surface, terms
 from evoframe.report.plots.plane import dispersion_plane
-from evoframe.report.plots.surface import NothingToDrawError, decision_surface
+from evoframe.report.plots.probe import NothingToDrawError, Probe
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
+_MOST_EFFECTS = 36
+_MOST_SLICES = 4
+_HELD_OUT = "Each row is predicted by a model that had not seen it."
+_SEEN = "These are the training rows, which flatter the model."
 
 
 def model_page(
@@ -28,7 +33,9 @@ def model_page(
     title: str = "Model",
     facts: Mapping[str, str] | None = None,
     scores: pd.DataFrame | None = None,
+    remarks: Sequence[str] = (),
     predictions: Any = None,
+    probabilities: Any = None,
     recurrence: Mapping[str, float] | None = None,
     command: str = "",
 ) -> str:
@@ -38,15 +45,19 @@ def model_page(
     ----------
     model : fitted evoframe estimator
     X, y
-        The rows it was fitted on. The plots show a sample of them.
+        The rows it was fitted on. A plot that shows only a sample of them says so.
     title : str
     facts : dict of str to str, optional
         What to say about the data and the run.
     scores : DataFrame, optional
         Cross-validated scores, shown with their index and columns.
+    remarks : list of str, optional
+        Paragraphs to show under the scores.
     predictions : array-like, optional
         A cross-validated prediction for each row; rows with a missing one are left out.
         Without them, the plots of predictions use the training rows, and say so.
+    probabilities : array-like of shape (rows, 2), optional
+        Likewise a cross-validated ``predict_proba``, for the ROC and calibration curves.
     recurrence : dict of str to float, optional
         For each term, the share of folds whose model has it.
     command : str, optional
@@ -55,15 +66,24 @@ def model_page(
     Returns
     -------
     str
+
+    Examples
+    --------
+    >>> from evoframe import ResponseSurfaceClassifier, load_dataset
+    >>> X, y = load_dataset("iris")
+    >>> model = ResponseSurfaceClassifier(generations=1, random_state=0).fit(X, y)
+    >>> model_page(model, X, y, title="Irises")[:15]
+    '<!DOCTYPE html>'
     """
-    truth, predicted, source = _predictions(model, X, y, predictions)
+    probe = Probe(model, X, y)
     blocks: list[Block] = [Heading("The model"), Code(model.summary()), Heading("How good it is")]
     if scores is not None and not scores.empty:
         blocks.append(_score_table(scores))
-    blocks += _quality_pictures(model, truth, predicted, source)
-    workings: list[Block] = [*_model_pictures(model, X, y), *_recurrence_table(recurrence or {})]
-    if workings:
-        blocks += [Heading("How it decides"), *workings]
+    blocks += map(Paragraph, remarks)
+    blocks += _quality(probe, X, predictions, probabilities)
+    if probe.influential:
+        blocks += [Heading("What each input does"), *_effects(probe)]
+    blocks += [Heading("How it decides"), *_workings(probe, X), *_recurrence(recurrence or {})]
     blocks += [Heading("How it was found"), *_search_pictures(model)]
     blocks += [Heading("Data and settings"), Facts({**(facts or {}), "Estimator": _call(model)})]
     if command:
@@ -85,14 +105,6 @@ def _call(model: Any) -> str:
     return f"{type(model).__name__}({settings})"
 
 
-def _predictions(model: Any, X: Any, y: Any, given: Any) -> tuple[Any, Any, str]:
-    truth = pd.Series(y).to_numpy()
-    if given is not None and (known := pd.Series(given).notna().to_numpy()).any():
-        predicted = pd.Series(given)[known].infer_objects().to_numpy()
-        return truth[known], predicted, "Each row is predicted by a model that had not seen it."
-    return truth, model.predict(X), "These are the training rows, which flatter the model."
-
-
 def _score_table(scores: pd.DataFrame) -> Table:
     rows = [[str(name), *_written(values)] for name, *values in scores.itertuples()]
     note = "Measured on rows that took no part in fitting: what to expect on new data like these."
@@ -101,12 +113,12 @@ def _score_table(scores: pd.DataFrame) -> Table:
 
 def _written(values: list[object]) -> list[str]:
     """Shares get four decimals, and scores in the target's units four figures."""
-    largest = max((abs(value) for value in values if isinstance(value, float)), default=0)
-    digits = 4 if 0.01 <= largest <= 1 else None
+    sizes = [abs(value) for value in values if isinstance(value, float) and pd.notna(value)]
+    digits = 4 if 0.01 <= max(sizes, default=0) <= 1 else None
     return [number(value, digits) if isinstance(value, float) else str(value) for value in values]
 
 
-def _recurrence_table(recurrence: Mapping[str, float]) -> Iterator[Table]:
+def _recurrence(recurrence: Mapping[str, float]) -> Iterator[Table]:
     ordered = sorted(recurrence.items(), key=lambda item: -item[1])
     rows = [[term, f"{share:.0%}"] for term, share in ordered[:_MOST_TERMS]]
     note = "A term that most folds choose is a finding; one that few choose may be chance."
@@ -116,49 +128,132 @@ def _recurrence_table(recurrence: Mapping[str, float]) -> Iterator[Table]:
         yield Table("How often each term recurs", ["Term", "Share of folds"], rows, note)
 
 
-def _quality_pictures(model: Any, truth: Any, predicted: Any, source: str) -> Iterator[Picture]:
+def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iterator[Block]:
+    model, y = probe.model, np.ravel(probe.truth)  # type: ignore[arg-type]
+    if predictions is not None and (known := pd.Series(predictions).notna().to_numpy()).any():
+        predicted = pd.Series(predictions)[known].infer_objects().to_numpy()
+        truth, source = y[known], _HELD_OUT
+    else:
+        truth, predicted, source = y, model.predict(X), _SEEN
     if not is_classifier(model):
-        draw = partial(scores.agreement, truth, predicted)
-        yield _picture("Predicted against true", source, draw)
+        yield _picture("Predicted against true", source, scores.agreement, truth, predicted)
+        note = f"A bend is a missed pattern, and a fan means errors that grow. {source}"
+        yield _picture("Residuals", note, scores.residuals, truth, predicted)
         return
     if len(model.classes_) <= _MOST_CLASSES:
-        yield _picture("Confusion matrix", source, partial(scores.confusion, truth, predicted))
+        yield _class_table(truth, predicted, source)
+    if len(model.classes_) == 2:
+        yield from _risk_pictures(probe, y, probabilities)
+    if len(model.classes_) <= _MOST_CLASSES:
+        yield _picture("Confusion matrix", source, scores.confusion, truth, predicted)
     share = pd.Series(truth).value_counts(normalize=True).max()
+    dispersion = metrics.sensitivity_dispersion(truth, predicted)
     points = {
-        "this model": (
-            (truth == predicted).mean(),
-            metrics.sensitivity_dispersion(truth, predicted),
-        ),
+        "this model": ((truth == predicted).mean(), dispersion),
         "majority guess": (share, share - share**2),
     }
-    note = "Further right is more accurate; lower treats the classes more evenly."
-    yield _picture("Accuracy and evenness", note, partial(dispersion_plane, points))
+    note = (
+        "Further right is more accurate, and lower is more even. S² weighs classes by their size, "
+        f"so mind the worst class rate too: {metrics.minimum_sensitivity(truth, predicted):.0%}."
+    )
+    yield _picture("Accuracy and evenness", note, dispersion_plane, points)
 
 
-def _model_pictures(model: Any, X: Any, y: Any) -> Iterator[Picture]:
-    if hasattr(model, "contributions"):
+def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table:
+    codes, labels = pd.factorize(np.append(truth.astype(object), predicted), sort=True)
+    *shares, sizes = precision_recall_fscore_support(*np.split(codes, 2), zero_division=np.nan)
+    rows = [
+        [str(label), f"{size:,.0f}", *(number(share, 3) for share in own)]
+        for label, size, *own in zip(labels, sizes, *shares, strict=True)
+    ]
+    note = (
+        "Precision is the share of a class's predictions that are right, recall (the class rate) "
+        f"is the share of its rows that are found, and F1 is their harmonic mean. {source}"
+    )
+    return Table("Each class", ["Class", "Rows", "Precision", "Recall", "F1"], rows, note)
+
+
+def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]:
+    source = _SEEN if given is None else _HELD_OUT
+    chances = probe.outputs(probe.table) if given is None else np.asarray(given, float)
+    if len(chances) != len(y):
+        raise ValueError(f"probabilities has {len(chances)} rows and y {len(y)}: give one each.")
+    known = ~np.isnan(chances.reshape(len(y), -1)).any(axis=1)
+    if len(pd.unique(y[known])) == 2:
+        note = f"The nearer the top left, the better the probabilities rank the rows. {source}"
+        yield _picture("ROC curve", note, risks.roc, y[known], chances[known])
+        note = f"On the diagonal, the probabilities can be taken as risks. {source}"
+        yield _picture("Calibration", note, risks.calibration, y[known], chances[known])
+
+
+def _effects(probe: Probe) -> Iterator[Block]:
+    inputs = probe.influential
+    if probe.classifies:
+        data = "Dots are the observed shares among neighbouring rows, and ticks are the rows."
+    else:
+        data = "Dots are the data."
+    single = len(getattr(probe.model, "classes_", ())) <= 2
+    text = (
+        "A bold line is the mean prediction when every row is given that value of the input. "
+        + "Thin lines are single rows: where they part, the effect depends on other inputs. "
+        * single
+        + f"{data} The inputs that matter most come first"
+    )
+    more = f", and these are the first {_MOST_EFFECTS} of {len(inputs)}"
+    yield Paragraph(text + more * (len(inputs) > _MOST_EFFECTS) + ".")
+    for name in inputs[:_MOST_EFFECTS]:
+        title = f"Effect of {probe.label(name)}"
+        yield _picture(title, "", effects.draw_effect, probe, name, size=canvas.SMALL)
+
+
+def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
+    note = "How much the model leans on each input. Inputs that say the same share the credit."
+    yield _picture("Importance of the inputs", note, effects.draw_importance, probe)
+    if hasattr(probe.model, "contributions"):
         note = "The wider a term's range, the more it sets the rows apart."
-        yield _picture("What each term adds", note, partial(search.contributions, model, X))
-    with suppress(NothingToDrawError):
-        title = "Decision boundary" if is_classifier(model) else "Response surface"
-        note = "Over the numeric inputs that matter most, with any others held at typical values."
-        yield _picture(title, note, partial(decision_surface, model, X, y))
+        yield _picture("What each term adds", note, terms.contributions, probe.model, X)
+    try:
+        axes = surface.default_axes(probe, {})
+    except NothingToDrawError:
+        return
+    title = "Decision boundary" if probe.classifies else "Response surface"
+    note = "Over the numeric inputs that matter most."
+    note += " It fades where there are no data." * (len(axes) == 2)
+    for fixed in _slices(probe, axes):
+        where = "".join(f" where {probe.label(k)} = {canvas.cell(v)}" for k, v in fixed.items())
+        yield _picture(title + where, note, surface.draw_surface, probe, axes, fixed)
+
+
+def _slices(probe: Probe, axes: list[Hashable]) -> list[dict[Hashable, Any]]:
+    """One for each level of a category that matters more than an axis does, or else one in all."""
+    weakest = probe.importances[axes].min()
+    for name in probe.importances.index[probe.importances > weakest].difference(axes, sort=False):
+        levels = probe.table[name].value_counts(dropna=False).loc[lambda counts: counts > 0].index
+        if len(levels) <= (2 if probe.is_number(name) else _MOST_SLICES):
+            return [{name: level} for level in levels]
+    return [{}]
 
 
 def _search_pictures(model: Any) -> Iterator[Picture]:
     if "n_terms" in model.front_:
         note = "More terms fit the training rows better; the choice weighs that against size."
-        yield _picture("Error against number of terms", note, partial(runs.front, model))
+        yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
-        draw = partial(dispersion_plane, {"trade-offs": model}, zoom=True)
-        yield _picture("Trade-offs found", note, draw)
-    if getattr(model, "logbook_", None):
+        draw = partial(dispersion_plane, zoom=True)
+        yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
+    if any(pd.notna(entry.get("best")) for entry in model.logbook_):
         note = "The search's own objective, on the training rows."
-        yield _picture("Convergence", note, partial(runs.convergence, model))
+        yield _picture("Convergence", note, runs.convergence, model)
 
 
-def _picture(title: str, note: str, draw: Callable[..., object]) -> Picture:
-    figure = canvas.blank()
-    draw(ax=figure.add_subplot())
+def _picture(
+    title: str,
+    note: str,
+    draw: Callable[..., object],
+    *arguments: Any,
+    size: tuple[float, float] = canvas.SIZE,
+) -> Picture:
+    figure = canvas.blank(size)
+    draw(*arguments, ax=figure.add_subplot())
     return Picture(title, title, note, figure)

@@ -15,7 +15,7 @@ from evoframe._version import __version__
 from evoframe.report.canvas import save
 from evoframe.report.document import Best, Block, Code, Facts, Heading, Paragraph, Picture, Table
 
-_WIDE = 7  # inches; a wider figure gets a row of its own
+_NARROW, _WIDE = 4.5, 7  # inches; narrower figures go three to a row, and wider ones alone
 
 
 def page(title: str, subtitle: str, blocks: Iterable[Block]) -> str:
@@ -39,8 +39,10 @@ def _block(block: Block) -> str:
         case Code(text):
             return "<pre>" + "\n".join(map(_escape, text.split("\n"))) + "</pre>"
         case Facts(items):
-            pairs = (f"<dt>{_escape(k)}</dt><dd>{_escape(v)}</dd>" for k, v in items.items())
-            return f"<dl>{''.join(pairs)}</dl>"
+            rows = (
+                f"<tr><th>{_escape(k)}</th><td>{_escape(v)}</td></tr>" for k, v in items.items()
+            )
+            return f'<table class="facts">{"".join(rows)}</table>'
         case Table():
             return _table(block)
         case Picture():
@@ -70,10 +72,11 @@ def _picture(picture: Picture) -> str:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "evoframe"}):
         save(picture.figure, drawing, format="svg", metadata={"Date": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
-    kind = "wide" if picture.figure.get_figwidth() > _WIDE else "half"
+    inches = picture.figure.get_figwidth()
+    kind = "wide" if inches > _WIDE else "half" if inches > _NARROW else "third"
     return (
         f'<figure class="{kind}">{_caption(picture)}'
-        f'<img alt="{_escape(picture.title)}" src="{source}"></figure>'
+        f'<div class="scroll"><img alt="{_escape(picture.title)}" src="{source}"></div></figure>'
     )
 
 

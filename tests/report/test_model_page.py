@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 import matplotlib
 import pandas as pd
 from matplotlib import pyplot
+from sklearn.metrics import precision_recall_fscore_support as class_scores
 
-from evoframe import ResponseSurfaceClassifier
+from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.report import model_page
 
 INJECTED = '<script src="//x">&amp;'
@@ -40,31 +41,43 @@ def test_names_stay_text_in_the_page_and_its_plots(classifier, table, labels):
             facts={INJECTED: INJECTED},
             scores=pd.DataFrame({INJECTED: [0.25]}, [INJECTED]),
             predictions=labels.where(labels.index > 9),
+            remarks=[INJECTED],
             recurrence={INJECTED: 0.8},
             command=INJECTED,
         )
     )
     assert page.tags.isdisjoint({"script", "b", "i"})
-    assert page.text.count(INJECTED) == 8
+    assert page.text.count(INJECTED) == 9
     assert all(
         part in page.text for part in (classifier.equation(), "0.2500", "80%", "had not seen")
     )
     assert all(name in page.pictures["Decision boundary"] for name in ("$x$", "<b>", *set(labels)))
-    assert len(page.pictures) == 6
+    assert {"ROC curve", "Calibration", "Effect of $x$", "Effect of <b>"} < set(page.pictures)
     assert (pyplot.get_fignums(), matplotlib.rcParams.copy()) == (figures, settings)
 
 
 def test_a_regressor_gets_its_own_plots(regressor, table, height):
     page = Page(model_page(regressor, table, height))
-    assert {"Predicted against true", "Response surface"} < set(page.pictures)
+    assert {"Predicted against true", "Residuals", "Response surface"} < set(page.pictures)
     assert "Confusion matrix" not in page.pictures
     assert "flatter the model" in page.text
 
 
 def test_an_elm_has_trade_offs_and_no_terms(elm, table, labels):
-    pictures = Page(model_page(elm, table, labels)).pictures
-    assert "Trade-offs found" in pictures
-    assert "What each term adds" not in pictures
+    page = Page(model_page(elm, table, labels))
+    assert {"Trade-offs found", "Importance of the inputs"} < set(page.pictures)
+    assert "What each term adds" not in page.pictures
+    for label, *shares in zip(elm.classes_, *class_scores(labels, elm.predict(table)), strict=True):
+        assert f"{label}{shares.pop()}" + "".join(f"{share:.3f}" for share in shares) in page.text
+
+
+def test_a_category_that_changes_the_surface_gets_one_for_each_level(table):
+    X = table[["$x$", "<b>"]].assign(smoker=["no", "no", "yes"] * 100)
+    y = X["$x$"] + (9 + X["<b>"]) * (X["smoker"] == "yes")
+    model = ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
+    pictures = Page(model_page(model, X, y)).pictures
+    for level in ("no", "yes"):
+        assert f"Held at smoker = {level}" in pictures[f"Response surface where smoker = {level}"]
 
 
 def test_a_model_of_categories_alone_has_no_boundary(table, labels):

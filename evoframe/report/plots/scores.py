@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _BLUES = LinearSegmentedColormap.from_list("evoframe", ["#f7fafd", canvas.BLUE])
 _MOST_COUNTS = 12  # classes; beyond that, counts no longer fit in their cells
 _MOST_LABELS = 40
+_ROWS_IN_A_BIN = 25
+_MOST_BINS = 15
 
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -67,6 +69,8 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
 def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Plot a regressor's predictions against the true values.
 
+    Of many rows it shows a sample, which keeps the worst misses, and says so.
+
     Parameters
     ----------
     y_true, y_pred : array-like
@@ -76,14 +80,44 @@ def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     -------
     Axes
     """
-    truth, predicted = (column.astype(float) for column in _columns(y_true, y_pred))
-    rows = canvas.some_rows(len(truth))
+    truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
     ax = canvas.prepared(ax)
-    ax.scatter(truth[rows], predicted[rows], s=14, color=canvas.BLUE, alpha=0.5, linewidths=0)
+    _draw_rows(ax, truth, predicted, np.abs(truth - predicted))
     span = [truth.min(), truth.max()]
     ax.plot(span, span, color=canvas.INK, linewidth=1, label="perfect prediction")
     ax.set(xlabel="True value", ylabel="Predicted value")
     canvas.legend(ax, loc="upper left")
+    return ax
+
+
+def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Plot a regressor's errors against its predictions.
+
+    A mean that bends away from 0 shows a pattern that the model has missed, and a fan shows
+    errors that grow with the prediction. Of many rows it shows a sample, which keeps the worst
+    misses, and says so.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        True and predicted values.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
+    errors = truth - predicted
+    ax = canvas.prepared(ax)
+    _draw_rows(ax, predicted, errors, np.abs(errors))
+    ax.axhline(0, color=canvas.INK, linewidth=1)
+    ax.set(xlabel="Predicted value", ylabel="True − predicted")
+    if (n_bins := min(len(truth) // _ROWS_IN_A_BIN, _MOST_BINS)) > 2 and np.ptp(predicted):
+        bins = np.array_split(np.argsort(predicted), n_bins)
+        means = np.transpose([(predicted[rows].mean(), errors[rows].mean()) for rows in bins])
+        ax.plot(*means, color=canvas.ORANGE, linewidth=2, label="mean of neighbouring rows")
+        canvas.legend(ax, loc="upper left")
     return ax
 
 
@@ -141,6 +175,13 @@ def spread_of_scores(scores: pd.DataFrame, ax: Axes) -> None:
     ax.set_yticks(range(scores.shape[1]), [canvas.plain(name, 24) for name in scores])
     ax.set_ylim(scores.shape[1] - 0.5, -0.5)
     ax.locator_params(axis="x", nbins=5)
+
+
+def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
+    rows = canvas.some_rows(len(misses), misses=misses)
+    canvas.dots(ax, across[rows], up[rows])
+    ax.locator_params(axis="x", nbins=6)
+    canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 
 
 def _columns(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[pd.Series, pd.Series]:
