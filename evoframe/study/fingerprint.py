@@ -33,10 +33,10 @@ def fingerprint(value: object) -> str:
 
 def fingerprint_with_sources(value: object) -> str:
     """Also cover the files of installed code, as a plug-in under work keeps its version."""
-    digest = _digest(value, (), found := dict[object, int]())
+    _digest(value, (), found := dict[object, int](), in_code=True)
     modules = {sys.modules.get(code.__module__) for code in found if not _is_users(code)}
     files = {Path(getattr(module, "__file__", None) or "") for module in modules}
-    return fingerprint((digest, {file.read_bytes() for file in files if file.suffix == ".py"}))
+    return fingerprint((value, {file.read_bytes() for file in files if file.suffix == ".py"}))
 
 
 def fingerprints(

@@ -26,11 +26,12 @@ _SETTLED = 0.02  # the share of the budget after which a curve must fit on a lin
 def targets(result: "Benchmark") -> Picture:
     figure = canvas.blank((9.5, 4.1))
     ax, shares = canvas.prepared(figure.add_subplot()), result.targets_reached()
+    ax.set_xscale("log")
     shares = shares[shares.index >= shares.index[-1] / 300]  # little happens before
     for index, name in enumerate(result.contestants):
         ax.plot(shares.index, shares[name], label=canvas.plain(name))
         _mark_last_line(ax, index)
-    ax.set(xscale="log", xlabel="Evaluations", ylabel="Share of targets reached", ylim=(0, None))
+    ax.set(xlabel="Evaluations", ylabel="Share of targets reached", ylim=(0, None))
     ax.margins(x=0)
     canvas.side_legend(ax)
     known = {scores.has("error") for scores in result._scores.values()}
@@ -125,7 +126,10 @@ def _draw_fronts(ax: Axes, result: "Benchmark", scores: Scores) -> None:
 
 def _mark_last_line(ax: Axes, index: int) -> None:
     """A few markers tell the lines apart in grey."""
-    ax.lines[-1].set(markevery=(0.04 + 0.035 * index, 0.25), markersize=5, **canvas.look(index))
+    x = np.asarray(ax.lines[-1].get_xdata(), float)
+    x = np.log(x) if ax.get_xscale() == "log" else x
+    marked = np.searchsorted(x, x[0] + np.ptp(x) * ((0.1 + 0.035 * index + np.arange(4) / 4) % 1))
+    ax.lines[-1].set(markevery=marked, markersize=5, **canvas.look(index))
 
 
 def _curves(scores: Scores, contestant: str) -> list[Curve]:

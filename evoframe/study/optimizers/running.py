@@ -1,11 +1,12 @@
 """Comparing optimisers: `benchmark`, and the keys under which its runs are stored."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from evoframe._support.files import PathLike
 from evoframe._support.workers import worker_count
-from evoframe._version import __version__
 from evoframe.study.fingerprint import (
     fingerprint,
     fingerprint_with_sources,
@@ -116,8 +117,12 @@ def run_contest(
 
 def _keys(contest: Contest, cells: list[RunId]) -> dict[RunId, str]:
     """Each key covers all that decides its run, and no name. A reference only rescores it."""
+    # Whoever works on an operator in a checkout changes the toolboxes, and not the version.
+    root = Path(str(files("evoframe")))
+    operators = Path(str(files("evoframe.operators")))
+    ours = {path.read_bytes() for top in (root / "core", operators) for path in top.rglob("*.py")}
     entrants = {
-        name: one if is_plain_function(one) else (one, contest.population_size, __version__)
+        name: one if is_plain_function(one) else (one, contest.population_size, ours)
         for name, one in contest.contestants.items()
     }
     tasks = {
