@@ -1,4 +1,4 @@
-"""The local search on a response surface: refit it, and add, drop or swap terms.
+"""The local search on a response surface: refit it, and add, drop, swap or reshape terms.
 
 These operators work on any problem that can turn genes into a `Model` and back.
 """
@@ -20,6 +20,10 @@ from evoframe.operators.crossover import first_share
 Rng = np.random.Generator
 _CHOICES = 5  # a random addition is one of this many best
 _MOST_SHAKEN = 4
+_TRIALS = 3  # savings are second-order estimates, so a few are tried with a refit
+_FEW_EQUATIONS = 4  # with more, a refit is dear, and one step changes them all
+_RESHAPED = 3  # terms that a mutation tries to reshape
+_LEAST_SAVING = 0.2  # in deviance, for moving a knot to be worth a refit
 
 
 class Model(Protocol):
@@ -32,11 +36,18 @@ class Model(Protocol):
     @property
     def n_equations(self) -> int: ...
 
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the search should keep what it has, and stop."""
+
     def additions(self, equation: int, rng: Rng) -> Sequence[tuple[float, Any]]:
         """Terms that could join an equation, with the expected saving, the greatest first."""
 
     def removals(self) -> Sequence[tuple[float, Any]]:
         """Terms that could leave, with the expected saving, the greatest first."""
+
+    def replacements(self, terms: Iterable[Any]) -> Sequence[tuple[float, Any, Any]]:
+        """The expected saving, one of `terms` and a similar term, the greatest saving first."""
 
     def changed(self, add: Iterable[Any] = (), drop: Collection[Any] = ()) -> Model:
         """The refitted model with terms added and dropped."""
@@ -54,11 +65,18 @@ def _needs_models(context: Context, **settings: Any) -> None:
 
 @initialization(check=_needs_models)
 def grown_models(n: int, context: Context) -> Array:
-    """Grow one model greedily from the constant, and shake it for each of the others."""
+    """Grow a model greedily from each of the problem's starts, and shake the best for the rest.
+
+    A start is the constant, or a model that the problem has found while setting its prices.
+    """
     problem, rng = context.problem, context.rng
-    empty = problem.model({})
-    greedy = descend(empty, range(empty.n_equations), rng)
-    models = [greedy, *(_shaken(greedy, rng) for _ in range(n - 1))]
+    starts: list[Any] = getattr(problem, "_starts", lambda: [{}])()
+    models = []
+    for start in starts:
+        model = problem.model(start)
+        models.append(descend(model, range(model.n_equations), rng))
+    models = sorted(models, key=lambda model: model.cost)[:n]
+    models += [_shaken(models[0], rng) for _ in range(n - len(models))]
     return np.array([problem.genes(model.coefficient_of) for model in models])
 
 
@@ -104,8 +122,14 @@ def swap_term(parents: Population, context: Context) -> Array:
 
 
 @mutation(check=_needs_models)
+def reshape_term(parents: Population, context: Context) -> Array:
+    """Move a knot of one term, change the form of a factor or its set of levels, and refit."""
+    return _each(parents, context, lambda model, rng: _reshape(model, rng)[0])
+
+
+@mutation(check=_needs_models)
 def local_search(parents: Population, context: Context, *, steps: Natural = 6) -> Array:
-    """Add, drop or swap a term at random, then add and drop terms for as long as that pays.
+    """Change a term at random, then add, drop and reshape terms for as long as that pays.
 
     The random move is not undone, so the search leaves the parent's local optimum.
 
@@ -116,7 +140,7 @@ def local_search(parents: Population, context: Context, *, steps: Natural = 6) -
     """
 
     def searched(model: Model, rng: Rng) -> Model:
-        model, moved = (_add, _drop, _swap)[rng.integers(3)](model, rng)
+        model, moved = (_add, _drop, _swap, _reshape)[rng.integers(4)](model, rng)
         return descend(model, _equations_of(model, moved), rng, steps, frozen=moved)
 
     return _each(parents, context, searched)
@@ -129,34 +153,90 @@ def descend(
     steps: float = np.inf,
     frozen: Collection[Hashable] = (),
 ) -> Any:
-    """Drop terms, and add them to each of `equations` in turn, while that lowers the cost."""
+    """Drop terms, add them to `equations` and reshape them, while that lowers the cost.
+
+    It takes one step even if time is up, so that there is always a model.
+    """
+    equations = list(equations)
     hopeful = list(equations)
     while steps > 0:
-        better = _first_better(model, "drop", model.removals(), frozen)
+        better = _dropped(model, frozen)
         while better is None and hopeful:
-            equation = hopeful.pop(0)
-            better = _first_better(model, "add", model.additions(equation, rng), frozen)
-            if better is not None:
-                hopeful.append(equation)
+            better = _extended(model, hopeful, rng, frozen)
         if better is None:
-            break
+            terms = [term for _, term in model.removals() if term not in frozen]
+            if steps < np.inf:
+                terms = [terms[i] for i in rng.permutation(len(terms))[:_RESHAPED]]
+            better = _reshaped(model, terms, frozen)
+            if better.cost > model.cost - 1 or model.n_equations > _FEW_EQUATIONS:
+                return better
+            hopeful = list(equations)
         model, steps = better, steps - 1
+        if model.out_of_time:
+            break
     return model
 
 
-def _first_better(
-    model: Model, move: str, options: Sequence[tuple[float, Any]], frozen: Collection[Hashable]
-) -> Model | None:
-    # Savings are second-order estimates, so each is confirmed by a refit.
-    promising = [term for saving, term in options if saving > 0 and term not in frozen]
-    trials = (model.changed(**{move: [term]}) for term in promising[:3])
+def _dropped(model: Model, frozen: Collection[Hashable]) -> Model | None:
+    weak = [term for saving, term in model.removals() if saving > 0 and term not in frozen]
+    changes = [[term] for term in weak[:_TRIALS]]
+    if weak and model.n_equations > _FEW_EQUATIONS:
+        changes = [list({model.equation_of(term): term for term in weak[::-1]}.values())]
+    trials = (model.changed(drop=terms) for terms in changes)
     return next((trial for trial in trials if trial.cost < model.cost), None)
 
 
+def _extended(
+    model: Model, hopeful: list[int], rng: Rng, frozen: Collection[Hashable]
+) -> Model | None:
+    """Add a term to the first hopeful equation, or to all. Those that gain none lose hope."""
+    turn = hopeful[: len(hopeful) if model.n_equations > _FEW_EQUATIONS else 1]
+    del hopeful[: len(turn)]
+    offers = [
+        [option for option in model.additions(equation, rng) if option[1] not in frozen]
+        for equation in turn
+    ]
+    if len(turn) == 1:
+        changes = [[term] for saving, term in offers[0][:_TRIALS] if saving > 0]
+    else:
+        best = sorted((offer[0] for offer in offers if offer), reverse=True)
+        terms = [term for saving, term in best if saving > 0]
+        changes = [terms, terms[: len(terms) // 3], terms[:1]]
+    for terms in changes:
+        if (trial := model.changed(add=terms)).cost < model.cost:
+            hopeful.extend(map(model.equation_of, terms) if terms is changes[0] else turn)
+            return _reshaped(trial, terms, frozen)
+    return None
+
+
+def _reshaped(model: Model, terms: list[Any], frozen: Collection[Hashable]) -> Model:
+    """Replace `terms` by similar ones, and those again, while that lowers the cost."""
+    while terms and not model.out_of_time:
+        best: dict[Any, Any] = {}
+        for saving, old, new in model.replacements(terms):
+            if saving > _LEAST_SAVING and new not in frozen:
+                best.setdefault(old, new)
+        pairs = list(best.items())
+        for swaps in [best, *(dict([pair]) for pair in pairs[: _TRIALS * (len(pairs) > 1)])]:
+            if (trial := model.changed(swaps.values(), swaps)).cost < model.cost:
+                model, terms = trial, [swaps.get(old, old) for old in best]
+                break
+        else:
+            break
+        if model.n_equations > _FEW_EQUATIONS:
+            break
+    return model
+
+
 def _each(parents: Population, context: Context, move: Callable[[Model, Rng], Any]) -> Array:
-    problem = context.problem
-    models = (move(problem.model(problem.terms(genes)), context.rng) for genes in parents.genes)
-    return np.array([problem.genes(model.coefficient_of) for model in models])
+    problem, children = context.problem, np.array(parents.genes)
+    for child in children:
+        model = problem.model(problem.terms(child))
+        is_late = model.out_of_time
+        child[:] = problem.genes((model if is_late else move(model, context.rng)).coefficient_of)
+        if is_late:
+            break
+    return children
 
 
 def _add(model: Model, rng: Rng) -> tuple[Model, list[Any]]:
@@ -180,8 +260,19 @@ def _swap(model: Model, rng: Rng) -> tuple[Model, list[Any]]:
     return model.changed(add=added), dropped + added
 
 
+def _reshape(model: Model, rng: Rng) -> tuple[Model, list[Any]]:
+    terms = [term for _, term in model.removals()]
+    options = model.replacements([terms[rng.integers(len(terms))]])[:_CHOICES] if terms else []
+    if not options:
+        return _swap(model, rng)
+    _, old, new = options[int(rng.integers(len(options)))]
+    return model.changed([new], [old]), [old]
+
+
 def _shaken(model: Model, rng: Rng) -> Any:
     """Drop a few terms, and grow the model again without them."""
+    if model.out_of_time:
+        return model
     terms = [term for _, term in model.removals()]
     if not terms:
         return _add(model, rng)[0]

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ from evoframe.problems import Problem
 
 # The encoded table, and the working copy that a problem may make of it.
 _COPIES = 2
-_IMPUTATIONS_SHOWN = 40
+_LINES_SHOWN = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +48,13 @@ class Training:
     encoding: Encoding
     target: Target
     table: pd.DataFrame
-    X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """The table as scaled numbers and indicators."""
+        return self.encoding.encode(self.table, copies=_COPIES)
 
 
 class EvolvedEstimator(TableInput, ABC):
@@ -77,8 +82,8 @@ class EvolvedEstimator(TableInput, ABC):
     ) -> Self:
         """Learn the encoding and evolve a model.
 
-        On Ctrl-C the estimator is left fitted with the best model so far, if a generation has
-        finished, and the `KeyboardInterrupt` goes on.
+        On Ctrl-C the estimator is left fitted with the best model so far, and the
+        `KeyboardInterrupt` goes on. Only the memetic method has one before a generation ends.
 
         Parameters
         ----------
@@ -100,7 +105,8 @@ class EvolvedEstimator(TableInput, ABC):
             result = self._search(problem, seed, callbacks, started)
             self._keep(problem, result, training)
         except KeyboardInterrupt as interrupt:
-            if (result := result or getattr(interrupt, "result", None)) is not None:
+            result = result or getattr(interrupt, "result", None)
+            if (result := self._salvage(problem, result, seed)) is not None:
                 self._keep(problem, result, training)
             raise
         return self
@@ -163,12 +169,12 @@ class EvolvedEstimator(TableInput, ABC):
             table, values, weights = table[kept], values[kept], weights[kept]
         require_rows(len(table))
         target, values = self._learn_target(target_name(y), values)
-        encoding = Encoding.learn(table, self._SCALES[self.method], named=has_names(X))
+        scale, robust = self._SCALES[self.method], self.method != "paper"
+        encoding = Encoding.learn(table, scale, named=has_names(X), robust=robust)
         if not encoding.features:
             raise ValueError("No column of X varies, so there is nothing to learn from.")
         relative = weights / weights.mean() if np.ptp(weights) else None
-        encoded = encoding.encode(table, copies=_COPIES)
-        return Training(encoding, target, table, encoded, values, relative)
+        return Training(encoding, target, table, values, relative)
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -186,6 +192,10 @@ class EvolvedEstimator(TableInput, ABC):
             time_limit=time_left,
             callbacks=[*callbacks, Progress()] if self.verbose else callbacks,
         )
+
+    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
+        """The run to keep after Ctrl-C, given what it had finished."""
+        return result
 
     def _keep(self, problem: Problem, result: Result, training: Training) -> None:
         self._keep_model(problem, result, training)
@@ -247,9 +257,11 @@ def per_class(scores: np.ndarray) -> np.ndarray:
 
 def imputations(columns: Sequence[Number | Category]) -> list[str]:
     """A summary's paragraph on what stands in for missing cells, if any column is in use."""
-    if not columns:
-        return []
-    lines = [imputation(column) for column in columns[:_IMPUTATIONS_SHOWN]]
-    if len(columns) > _IMPUTATIONS_SHOWN:
-        lines.append(f"and {len(columns) - _IMPUTATIONS_SHOWN:,} more, in imputed_values_")
-    return ["Missing values are imputed as\n" + textwrap.indent("\n".join(lines), "    ")]
+    return listing("Missing values are imputed as", [imputation(column) for column in columns])
+
+
+def listing(heading: str, lines: list[str]) -> list[str]:
+    """A summary's paragraph of indented lines, or nothing if there are none."""
+    if len(lines) > _LINES_SHOWN:
+        lines = [*lines[:_LINES_SHOWN], f"and {len(lines) - _LINES_SHOWN:,} more"]
+    return [heading + "\n" + textwrap.indent("\n".join(lines), "    ")] if lines else []

@@ -10,11 +10,15 @@ from sklearn.utils import check_random_state
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
+from evoframe.problems.surface.memetic import FullDegree, Link, check_shapes
 
 _HINTS: dict[str, Any] = {
     "degree": Count | Literal["auto"],
     "simplicity": NonNegative,
     "max_terms": Count | None,
+    "link": Link,
+    "full_degree": FullDegree,
+    "extrapolate": bool,
     "n_hidden": Count | None,
     "fairness": NonNegative,
     "objective": Literal["dispersion", "minimum_sensitivity"],
@@ -24,7 +28,14 @@ _HINTS: dict[str, Any] = {
     "verbose": bool | int,
 }
 # Parameters that the papers' methods have no use for, with their defaults.
-_NOT_IN_THE_PAPERS = {"max_terms": None, "fairness": 1.0}
+_NOT_IN_THE_PAPERS = {
+    "max_terms": None,
+    "shapes": None,
+    "link": "auto",
+    "force": None,
+    "full_degree": None,
+    "fairness": 1.0,
+}
 GENERATORS = (np.random.RandomState, np.random.Generator)
 
 
@@ -33,14 +44,20 @@ def check_parameters(parameters: Mapping[str, Any], methods: Sequence[str]) -> N
     method = parameters["method"]
     if not isinstance(method, str) or method not in methods:
         raise ValueError(f"Unknown method {method!r}. {suggest(method, methods)}")
+    check_shapes(parameters.get("shapes"))
+    _check_force(parameters.get("force"))
     for name, value in parameters.items():
         if name in _HINTS:
             check_value(name, value, _HINTS[name])
         if name in ("simplicity", "fairness"):
             _check_finite(name, value)
-        if method == "paper" and name in _NOT_IN_THE_PAPERS and value != _NOT_IN_THE_PAPERS[name]:
+        if (
+            method == "paper"
+            and name in _NOT_IN_THE_PAPERS
+            and not _is(value, _NOT_IN_THE_PAPERS[name])
+        ):
             raise ValueError(
-                f"{name} is no part of method='paper'. Leave it at {_NOT_IN_THE_PAPERS[name]}, "
+                f"{name} is no part of method='paper'. Leave it at {_NOT_IN_THE_PAPERS[name]!r}, "
                 f"or use method={methods[0]!r}."
             )
     _check_class_weight(parameters.get("class_weight"))
@@ -60,6 +77,22 @@ def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31 - 1))
     return int(random_state.integers(2**31 - 1))
+
+
+def _is(value: Any, default: Any) -> bool:
+    return value is None if default is None else bool(value == default)
+
+
+def _check_force(force: Any) -> None:
+    def is_list(value: Any) -> bool:
+        return isinstance(value, list | tuple) or np.ndim(value) == 1
+
+    def is_term(entry: Any) -> bool:
+        columns = entry if is_list(entry) and len(entry) else [entry]
+        return all(isinstance(column, str | Integral) for column in columns)
+
+    if not (force is None or (is_list(force) and all(map(is_term, force)))):
+        raise ValueError(f"force must be a list such as ['age', 'age*dose']; got {force!r}.")
 
 
 def _check_finite(name: str, value: float) -> None:

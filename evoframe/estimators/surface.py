@@ -1,6 +1,8 @@
-"""Response surfaces: polynomials whose terms evolution chooses."""
+"""Response surfaces: short equations whose terms evolution chooses."""
 
+import time
 from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -16,12 +18,16 @@ from evoframe.estimators.base import (
     EvolvedEstimator,
     Training,
     imputations,
+    listing,
     per_class,
 )
 from evoframe.estimators.equation import export, printing
 from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.memetic import memetic_problem
 from evoframe.estimators.target import Target, learn_quantity
+from evoframe.optimize import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
+from evoframe.problems.surface.decoding import ExtremeScaleError
 from evoframe.problems.training import sharpness
 
 _FORMATS = ("text", "latex", "python")
@@ -45,7 +51,7 @@ class ResponseSurface(EvolvedEstimator):
 
     degree: Any
     simplicity: float
-    max_terms: int | None
+    extrapolate: bool
 
     @property
     def n_terms_(self) -> int:
@@ -79,6 +85,9 @@ class ResponseSurface(EvolvedEstimator):
     def equation(self, format: str = "text", *, precision: int | None = printing.PRECISION) -> str:
         """Write out what `decision_function` computes, or the regressor's `predict`.
 
+        The text leaves the edges at which inputs are held to `summary`. The other formats have
+        them.
+
         Parameters
         ----------
         format : {"text", "latex", "python"}, default="text"
@@ -93,19 +102,29 @@ class ResponseSurface(EvolvedEstimator):
             raise ValueError(f"Unknown format {format!r}. {suggest(format, _FORMATS)}")
         check_value("precision", precision, Count | None)
         if format == "python":
-            return export.as_python(current.equation, self._encoding.names, current.sharpness)
+            return export.as_python(current.equation, current.sharpness)
         write = printing.as_text if format == "text" else printing.as_latex
         return write(current.equation, precision)
 
-    def to_sympy(self) -> Any:
+    def to_sympy(self, *, hold: bool = True) -> Any:
         """Return the equation as a SymPy expression, or for three or more classes a dict of them.
 
-        A number's symbol is its column's name, and an indicator's is ``column=level``.
+        A number's symbol is its column's name, and an indicator's is ``column=level``, or
+        ``column=(blank)`` for a missing number.
+
+        Parameters
+        ----------
+        hold : bool, default=True
+            Hold the inputs and the prediction at their edges, as `predict` does, with ``Min``
+            and ``Max``. Without them the expression is simpler to differentiate or expand.
         """
-        return export.as_sympy(self._current.equation)
+        return export.as_sympy(self._current.equation, hold=hold)
 
     def contributions(self, X: Any) -> pd.DataFrame:
-        """Return the value of each of `terms_` in each row. They add up to the equation."""
+        """Return the value of each of `terms_` in each row.
+
+        They add up to the equation's sum: under a log or Poisson link, the prediction's logarithm.
+        """
         table = self._table(X)
         values = self._current.equation.contributions(table)
         return pd.DataFrame(values, index=table.index, columns=self.terms_, copy=False)
@@ -120,36 +139,44 @@ class ResponseSurface(EvolvedEstimator):
         """The sharpness of a model that has just been found."""
 
     def _pose(self, training: Training, seed: int) -> Problem:
-        shared: dict[str, Any] = {
-            "task": "regression" if training.target.classes is None else "classification",
-            "sample_weight": training.weights,
-        }
-        if self.method == "paper":
-            degree = _PAPER_DEGREE if self.degree == "auto" else self.degree
-            beta = self.simplicity / (1 + self.simplicity)
-            return ResponseSurfaceProblem(
-                training.X, training.y, degree=degree, beta=beta, **shared
-            )
-        return MemeticSurfaceProblem(
+        if self.method != "paper":
+            return memetic_problem(self._parameters(), training, seed)
+        return ResponseSurfaceProblem(
             training.X,
             training.y,
-            degree=self.degree,
-            simplicity=self.simplicity,
-            max_terms=self.max_terms,
-            groups=training.encoding.groups,
-            seed=seed,
-            **shared,
+            degree=_PAPER_DEGREE if self.degree == "auto" else self.degree,
+            beta=self.simplicity / (1 + self.simplicity),
+            task="regression" if training.target.classes is None else "classification",
+            sample_weight=training.weights,
         )
 
+    def _search(
+        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
+    ) -> Result:
+        if not isinstance(problem, MemeticSurfaceProblem) or self.time_limit is None:
+            return super()._search(problem, seed, callbacks, started)
+        problem._deadline.at = started + self.time_limit
+        result = super()._search(problem, seed, callbacks, started)
+        if problem._deadline.was_met:  # perhaps in what was the last generation anyway
+            result.stop_reason = "time"
+        return result
+
+    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
+        if isinstance(problem, MemeticSurfaceProblem):
+            problem._deadline.at = time.monotonic()
+            if result is None:  # with no time left, a first generation is the best model so far
+                result = evolve(problem.toolbox(), population_size=1, generations=0, seed=seed)
+                result.stop_reason = "interrupt"
+        return result
+
     def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
-        rows, front = problem.front(result), []
-        for row in rows:
-            equation = Equation.from_surface(
-                row.surface,
-                training.encoding.features,
-                training.target,
-                log_odds=self.method != "paper",
-            )
+        convert = Equation.from_features if self.method == "paper" else Equation.from_factors
+        try:
+            rows, front = problem.front(result), []
+            equations = [convert(row.surface, training.encoding, training.target) for row in rows]
+        except ExtremeScaleError as error:
+            raise ExtremeScaleError(error.column, training.encoding.names[error.column]) from None
+        for row, equation in zip(rows, equations, strict=True):
             factor = self._calibrate(equation, training)
             front.append(Candidate(equation, float(row.error), float(row.loss), factor))
         self._front: list[Candidate] = front
@@ -160,13 +187,16 @@ class ResponseSurface(EvolvedEstimator):
         measure = "error" if self._target.classes is not None else "error (RMSE)"
         size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
         facts = f"{size}, training {measure} {error:.4g}."
-        if any(feature.level for feature in equation.features):
-            facts += " [column = level] is 1 where that holds, and 0 elsewhere."
-        return [self.equation(), facts, *imputations(equation.columns)]
+        if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
+            facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
+        if self._fitted_with["extrapolate"]:
+            facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
+        held = listing("Values are held within", printing.holding(equation))
+        return [self.equation(), facts, *held, *imputations([*equation.columns.values()])]
 
 
 class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
-    """A classifier that is a short polynomial in your own columns, found by evolution.
+    """A classifier that is a short equation in your own columns, found by evolution.
 
     Parameters
     ----------
@@ -175,8 +205,21 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         log-odds. ``"paper"`` is the genetic algorithm of del Castillo-Gomariz and
         García-Pedrajas (2006), which evolves both.
     degree : int or "auto", default="auto"
-        The highest degree of a term. ``"auto"`` admits higher degrees where they pay, and is 2
-        for the paper's method.
+        The most factors in a term. ``"auto"`` admits up to four where they pay, and is 2 for the
+        paper's method. With a `degree` and no `shapes`, the equation is a pure polynomial.
+    shapes : list of {"linear", "log", "hinge", "step", "levels", "missing"}, optional
+        The factors on offer: a centred column, its logarithm, ``max(0, x − k)`` and
+        ``max(0, k − x)``, ``[x > k]``, a set of several levels, and ``[x is missing]``. By
+        default, all. Single levels and columns of two values are always on offer. Memetic only.
+    force : list, optional
+        Terms that stay in the model, unshrunk: a column's name or position, or a product such as
+        ``"age*dose"``, ``"age^2"`` or ``("age", "dose")``. Memetic only.
+    full_degree : int, optional
+        Keep every term up to this degree, as a designed experiment wants. Memetic only.
+    extrapolate : bool, default=False
+        By default, an input that lies more than a tenth of its training range outside that range
+        is held at that edge, with a warning. True follows the equation wherever it goes, as the
+        paper's method always does.
     simplicity : float, default=1.0
         Multiplies the price of a term: more gives shorter equations, less gives richer ones.
         The paper's β is ``simplicity / (1 + simplicity)``.
@@ -190,7 +233,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     population_size, generations : int, optional
         By default, the method's own.
     time_limit : float, optional
-        Seconds after which the search stops, at the end of a generation.
+        Seconds after which the search stops: the memetic one at once, and the paper's at the end
+        of a generation.
     parts : dict, optional
         Toolbox parts to swap or adjust, as `evoframe.operators.configure` takes them.
     verbose : bool, default=False
@@ -210,6 +254,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         and ``chosen``. `use_front` switches to another row.
     imputed_values_, input_kinds_ : dict
         For each column, what stands in for a missing cell, and ``"number"`` or ``"category"``.
+    input_ranges_ : dict
+        For each numeric column, its lowest and highest value, mistyped ones aside.
     logbook_ : deap.tools.Logbook
     stop_reason_ : str
     """
@@ -219,6 +265,10 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         method: str = "memetic",
         *,
         degree: int | str = "auto",
+        shapes: Sequence[str] | None = None,
+        force: Sequence[Any] | None = None,
+        full_degree: int | None = None,
+        extrapolate: bool = False,
         simplicity: float = 1.0,
         max_terms: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -232,6 +282,10 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     ) -> None:
         self.method = method
         self.degree = degree
+        self.shapes = shapes
+        self.force = force
+        self.full_degree = full_degree
+        self.extrapolate = extrapolate
         self.simplicity = simplicity
         self.max_terms = max_terms
         self.class_weight = class_weight
@@ -252,7 +306,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
 
     def _calibrate(self, equation: Equation, training: Training) -> float:
         """The positive multiple of the scores that makes the training labels likeliest."""
-        if equation.log_odds:
+        if equation.link == "logit":
             return 1.0
         rows = slice(None, None, len(training.y) // _CALIBRATION_ROWS + 1)
         scores, y = per_class(equation.scores(training.table.iloc[rows])), training.y[rows]
@@ -261,11 +315,34 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
 
 
 class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
-    """A regressor that is a short polynomial in your own columns, found by evolution.
+    """A regressor that is a short equation in your own columns, found by evolution.
 
-    It minimises squared error. With ``method="paper"`` it is the paper's genetic algorithm,
-    with R², floored at 0, in place of accuracy. Parameters and attributes are those of
-    `ResponseSurfaceClassifier`, without `class_weight` and `classes_`.
+    With ``method="paper"`` it is the paper's genetic algorithm, with R², floored at 0, in place of
+    accuracy. It has the parameters and attributes of `ResponseSurfaceClassifier`, without
+    `class_weight` and `classes_`, and those below.
+
+    Unless it is to `extrapolate`, a prediction is held within a quarter of the targets' range
+    beyond that range. If no training target is negative, no prediction is.
+
+    Parameters
+    ----------
+    link : {"auto", "identity", "log", "poisson"}, default="auto"
+        Under ``"identity"`` the prediction is the sum of the terms, fitted by least squares. Under
+        ``"log"``, for skewed amounts, and ``"poisson"``, for counts, it is the sum's exponential.
+        It is always a mean on your own scale. ``"auto"`` chooses by rows left out, and is
+        ``"identity"`` for a pure polynomial or with `full_degree`. Memetic only.
+
+    Attributes
+    ----------
+    link_ : str
+        The link in use.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"speed": np.arange(100.0)})
+    >>> fine = 20 + 5 * np.maximum(X["speed"] - 50, 0).rename("fine")
+    >>> ResponseSurfaceRegressor(random_state=0).fit(X, fine).equation()
+    'fine = 20 + 5·max(0, speed − 50)'
     """
 
     def __init__(
@@ -273,6 +350,11 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         method: str = "memetic",
         *,
         degree: int | str = "auto",
+        shapes: Sequence[str] | None = None,
+        link: str = "auto",
+        force: Sequence[Any] | None = None,
+        full_degree: int | None = None,
+        extrapolate: bool = False,
         simplicity: float = 1.0,
         max_terms: int | None = None,
         strategy: Any = None,
@@ -285,6 +367,11 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     ) -> None:
         self.method = method
         self.degree = degree
+        self.shapes = shapes
+        self.link = link
+        self.force = force
+        self.full_degree = full_degree
+        self.extrapolate = extrapolate
         self.simplicity = simplicity
         self.max_terms = max_terms
         self.strategy = strategy
@@ -295,9 +382,14 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         self.verbose = verbose
         self.random_state = random_state
 
+    @property
+    def link_(self) -> str:
+        """The link in use: ``"identity"``, ``"log"`` or ``"poisson"``."""
+        return self._current.equation.link
+
     def predict(self, X: Any) -> np.ndarray:
-        """Return the equation's value for each row."""
-        return self._current.equation.scores(self._table(X))
+        """Return the predicted mean for each row."""
+        return self._current.equation.means(self._table(X))
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
         return learn_quantity(name, y)

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from evoframe._support.messages import suggest
-from evoframe.estimators.encoding.columns import warn_of_outliers
+from evoframe.estimators.encoding.outliers import warn_of_outliers
 
 _FEWEST_ROWS = 4
 _MANY_CLASSES = 20

@@ -1,18 +1,23 @@
 """The best coefficients for a set of terms, by Newton's method with a ridge."""
 
 from collections.abc import Callable, Iterable
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
+from scipy.special import xlogy
 
 from evoframe._support.arrays import Array
 
+EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
 _MOST_STEPS = 50
 _TOLERANCE = 1e-3  # in deviance; a term's price is over a thousand times this
+_SOLVABLE = 1e-9  # a ridge that only keeps the equations solvable
+_LARGEST_LOG = 50
 
 
-class Rows(NamedTuple):
+class Design(NamedTuple):
     """Some rows of the data: the terms' values (terms, rows), the targets and the weights."""
 
     values: Array
@@ -30,145 +35,190 @@ class Slopes(NamedTuple):
 
 
 class Loss:
-    """The deviance of a model whose terms each belong to one of `n_equations`."""
+    """The deviance of a model whose terms each belong to one of `n_equations`.
 
-    quadratic = False
-    ridge: float
+    Attributes
+    ----------
+    dispersed : bool
+        Whether the noise has a size of its own, as a quantity's has, to be estimated too.
+    """
+
+    dispersed = False
 
     def __init__(self, n_equations: int = 1) -> None:
         self.n_equations = n_equations
 
-    def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        """The loss and its derivatives, given the one equation's outputs."""
         raise NotImplementedError
 
-    def penalty(self, ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
-        """The shrinkage's addition to the deviance, half its slope, and a positive curvature.
+    def slopes(self, design: Design, equations: Array, coefficients: Array) -> Slopes:
+        return self.at(coefficients @ design.values, design.y, design.weights)
 
-        It is a ridge near zero and grows only logarithmically beyond 1, so that it shrinks weak
-        effects, which selection exaggerates, and still lets a sharp boundary be sharp.
-        """
-        squares = coefficients**2
-        stiffness = ridges / (1 + squares)
-        return (
-            float(ridges @ np.log1p(squares)),
-            stiffness * coefficients,
-            stiffness / (1 + squares),
-        )
-
-    def coupling(self, rows: Rows, equations: Array, slopes: Slopes, equation: int) -> Array:
-        """The matrix that turns a new term's values into its column of the Hessian."""
-        return rows.values * slopes.curvatures
-
-    def derivatives(self, rows: Rows, equations: Array, slopes: Slopes) -> tuple[Array, Array]:
+    def derivatives(self, design: Design, equations: Array, slopes: Slopes) -> tuple[Array, Array]:
         """Half the deviance's downhill gradient, and half its Hessian."""
-        return rows.values @ slopes.residuals[0], (rows.values * slopes.curvatures) @ rows.values.T
+        values = design.values
+        return values @ slopes.residuals[0], (values * slopes.curvatures) @ values.T
+
+    def comparable(self, deviance: float, n_rows: float) -> float:
+        """A deviance in the units of prices, which are twice a log-likelihood's."""
+        return n_rows * log(max(deviance, 0) / n_rows + EXACT_FIT) if self.dispersed else deviance
 
 
 class SquaredLoss(Loss):
-    quadratic = True
-    ridge = 1e-9  # only keeps the equations solvable
+    dispersed = True
 
-    def penalty(self, ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
-        return float(ridges @ coefficients**2), ridges * coefficients, ridges
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        errors = y - outputs
+        residuals = errors * weights
+        return Slopes(float(residuals @ errors), residuals[None], weights[None])
 
-    def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
-        errors = rows.y - coefficients @ rows.values
-        residuals = errors * rows.weights
-        return Slopes(float(residuals @ errors), residuals[None], rows.weights[None])
+
+class PoissonLoss(Loss):
+    """The outputs are the logarithm of the mean, and the variance grows as the mean does."""
+
+    dispersed = True
+
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        means = np.exp(np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG))
+        errors = y - means
+        deviance = 2 * float((xlogy(y, y / means) - errors) @ weights)
+        return Slopes(deviance, (errors * weights)[None], (means * weights)[None])
+
+
+class TweedieLoss(Loss):
+    """The outputs are the logarithm of the mean, and the variance grows as its power of 1.5."""
+
+    dispersed = True
+
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        roots = np.exp(np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG) / 2)
+        ratios = y / roots
+        deviance = 4 * float((np.sqrt(y) - roots) ** 2 / roots @ weights)
+        residuals, curvatures = (ratios - roots) * weights, (ratios + roots) * weights / 2
+        return Slopes(deviance, residuals[None], curvatures[None])
 
 
 class LogisticLoss(Loss):
-    ridge = 3.0
-
-    def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
-        log_odds = coefficients @ rows.values
-        size = np.abs(log_odds)
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        size = np.abs(outputs)
         odds = np.exp(-size)  # of the less likely class, so that nothing overflows
-        losses = np.log1p(odds) + size * ((log_odds > 0) != rows.y)
+        losses = np.log1p(odds) + size * ((outputs > 0) != y)
         unlikely = odds / (1 + odds)
-        probability = 0.5 + np.copysign(0.5 - unlikely, log_odds)
-        residuals = (rows.y - probability) * rows.weights
-        curvatures = unlikely * (1 - unlikely) * rows.weights
-        return Slopes(2 * float(losses @ rows.weights), residuals[None], curvatures[None])
+        probability = 0.5 + np.copysign(0.5 - unlikely, outputs)
+        residuals = (y - probability) * weights
+        curvatures = unlikely * (1 - unlikely) * weights
+        return Slopes(2 * float(losses @ weights), residuals[None], curvatures[None])
 
 
 class SoftmaxLoss(Loss):
-    ridge = 1.5
-
-    def slopes(self, rows: Rows, equations: Array, coefficients: Array) -> Slopes:
+    def slopes(self, design: Design, equations: Array, coefficients: Array) -> Slopes:
         labels = np.arange(self.n_equations)[:, None]
-        scores = ((equations == labels) * coefficients) @ rows.values
+        scores = ((equations == labels) * coefficients) @ design.values
         scores -= scores.max(axis=0)
-        probabilities = np.exp(scores)
+        # Smaller ones would be subnormal in products, which is slow.
+        probabilities = np.exp(np.maximum(scores, -_LARGEST_LOG))
         totals = probabilities.sum(axis=0)
         probabilities /= totals
-        losses = np.log(totals) - scores[rows.y, np.arange(len(rows.y))]
-        residuals = ((rows.y == labels) - probabilities) * rows.weights
-        curvatures = probabilities * (1 - probabilities) * rows.weights
-        return Slopes(2 * float(losses @ rows.weights), residuals, curvatures, probabilities)
+        losses = np.log(totals) - scores[design.y, np.arange(len(design.y))]
+        residuals = ((design.y == labels) - probabilities) * design.weights
+        curvatures = probabilities * (1 - probabilities) * design.weights
+        return Slopes(2 * float(losses @ design.weights), residuals, curvatures, probabilities)
 
-    def coupling(self, rows: Rows, equations: Array, slopes: Slopes, equation: int) -> Array:
+    def derivatives(self, design: Design, equations: Array, slopes: Slopes) -> tuple[Array, Array]:
         assert slopes.probabilities is not None
-        shares = slopes.probabilities * -(slopes.probabilities[equation] * rows.weights)
-        shares[equation] = slopes.curvatures[equation]
-        return rows.values * shares[equations]
-
-    def derivatives(self, rows: Rows, equations: Array, slopes: Slopes) -> tuple[Array, Array]:
-        assert slopes.probabilities is not None
-        spread = rows.values * (slopes.probabilities * np.sqrt(rows.weights))[equations]
+        spread = (slopes.probabilities * np.sqrt(design.weights))[equations]
+        spread *= design.values
         hessian, gradient = -(spread @ spread.T), np.empty(len(equations))
         for equation in range(self.n_equations):
             own = np.flatnonzero(equations == equation)
-            values = rows.values[own]
-            weighted = values * (slopes.probabilities[equation] * rows.weights)
-            hessian[own[:, None], own] += weighted @ values.T
+            values = design.values[own]
+            hessian[own[:, None], own] = (values * slopes.curvatures[equation]) @ values.T
             gradient[own] = values @ slopes.residuals[equation]
         return gradient, hessian
 
 
+def penalty(ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
+    """The shrinkage's addition to the deviance, half its slope, and a positive curvature.
+
+    It is a ridge near zero and grows only logarithmically beyond 1, so that it shrinks weak
+    effects, which selection exaggerates, and still lets a sharp boundary be sharp.
+    """
+    squares = coefficients**2
+    stiffness = ridges / (1 + squares)
+    return float(ridges @ np.log1p(squares)), stiffness * coefficients, stiffness / (1 + squares)
+
+
 class Solution(NamedTuple):
+    """Coefficients, and the loss around them.
+
+    Their covariance is `dispersion` times the inverse of `hessian`.
+    """
+
     coefficients: Array
-    deviance: float  # with the ridge's penalty
+    objective: float  # the comparable deviance, with the penalty
+    gradient: Array
     hessian: Array
+    stiffness: Array  # the penalty's part of the Hessian's diagonal
+    dispersion: float
     slopes: Slopes  # of the last block of rows
 
 
-def newton(
-    loss: Loss, blocks: Callable[[], Iterable[Rows]], equations: Array, ridges: Array, start: Array
+Designs = Callable[[], Iterable[Design]]
+
+
+def measure(
+    loss: Loss, designs: Designs, equations: Array, ridges: Array, coefficients: Array
 ) -> Solution:
+    """Add up the loss and its derivatives over all the blocks of rows."""
+    size = len(coefficients)
+    deviance, n_rows, gradient, hessian = 0.0, 0, np.zeros(size), np.zeros((size, size))
+    for design in designs():
+        slopes = loss.slopes(design, equations, coefficients)
+        block_gradient, block_hessian = loss.derivatives(design, equations, slopes)
+        gradient += block_gradient
+        hessian += block_hessian
+        deviance += slopes.deviance
+        n_rows += len(design.y)
+    freedom = max(n_rows - size, n_rows / 2)
+    dispersion = max(deviance, 0) / freedom + EXACT_FIT if loss.dispersed else 1.0
+    cost, pull, stiffness = penalty(ridges, coefficients)
+    stiffness = dispersion * stiffness + _SOLVABLE
+    hessian.flat[:: size + 1] += stiffness
+    gradient -= dispersion * pull
+    objective = loss.comparable(deviance, freedom) + cost
+    return Solution(coefficients, objective, gradient, hessian, stiffness, dispersion, slopes)
+
+
+def newton(loss: Loss, designs: Designs, equations: Array, ridges: Array, start: Array) -> Solution:
     """Minimise the deviance plus the penalty over all the blocks of rows."""
-
-    def measure(coefficients: Array) -> tuple[Solution, Array]:
-        deviance, pull, stiffness = loss.penalty(ridges, coefficients)
-        gradient, hessian = -pull, np.diag(stiffness)
-        for rows in blocks():
-            slopes = loss.slopes(rows, equations, coefficients)
-            block_gradient, block_hessian = loss.derivatives(rows, equations, slopes)
-            gradient += block_gradient
-            hessian += block_hessian
-            deviance += slopes.deviance
-        return Solution(coefficients, deviance, hessian, slopes), gradient
-
-    best, gradient = measure(start)
+    best = measure(loss, designs, equations, ridges, start)
     for _ in range(_MOST_STEPS):
-        step = solve(best.hessian, gradient)
-        if loss.quadratic:
-            return measure(best.coefficients + step)[0]
-        if not step @ gradient > _TOLERANCE:
-            break
+        step = solve(best.hessian, best.gradient)
         # Far from the optimum the curvature vanishes, and a full step overshoots.
-        for _ in range(_MOST_STEPS):
-            trial, trial_gradient = measure(best.coefficients + step)
-            if trial.deviance <= best.deviance:
+        while step @ best.gradient > _TOLERANCE * best.dispersion:
+            trial = measure(loss, designs, equations, ridges, best.coefficients + step)
+            if trial.objective <= best.objective:
                 break
             step /= 4
         else:
             break
-        best, gradient = trial, trial_gradient
+        best = trial
     return best
+
+
+def left_out_outputs(design: Design, fit: Solution, inverse: Array) -> Array:
+    """Each row's output had it been left out: exact for squared error, else one Newton step."""
+    variances = np.einsum("ij,ij->j", inverse @ design.values, design.values)
+    kept = np.maximum(1 - variances * fit.slopes.curvatures[0], 1e-6)
+    return fit.coefficients @ design.values - variances * fit.slopes.residuals[0] / kept
 
 
 def solve(hessian: Array, right: Array) -> Array:
     """Solve by Cholesky's method, or by least squares if rounding has spoilt the matrix."""
     _, solution, failed = dposv(hessian, right)
     return np.linalg.lstsq(hessian, right, rcond=None)[0] if failed else solution
+
+
+def invert(hessian: Array) -> Array:
+    return solve(hessian, np.eye(len(hessian)))

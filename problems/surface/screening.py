@@ -1,113 +1,180 @@
 """Which of the many possible terms are worth a closer look."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.model import Monomial
-from evoframe.problems.surface.prices import shape_of
+from evoframe.problems.surface.prices import Kind
 
 _SHORTLIST = 24
 _SCREENED_PRODUCTS = 2**27  # rows × parents × inputs in one screening
-_FEWEST_PARENTS = 32
+_FEWEST_PARENTS = 16
 _RANDOM_PAIRS = 6
+_BENT_CELLS = 2**23  # rows × the bends that are screened
+_MOST_KNOTS = 5  # of one form and column; the knots between them are reached by moving one
+_IDLE = 0.02  # a row with less than this share of the mean weight and residual is skipped
+_SETS = 4
 
 
 class Screen:
     """Finds promising terms without building them all.
 
-    Every candidate is a parent monomial times one input, so a matrix product of the parents with
-    the inputs measures all of them against the residual at once. The parents are the constant,
-    the inputs, the model's own terms, those terms less one factor, and a few random products.
+    Every candidate is a parent monomial times one factor, so a matrix product of the parents with
+    the factors measures all of them against the residual at once. The model's own terms, and
+    those terms less one factor, meet every factor. The inputs and a few random products meet the
+    inputs, so that a product with no main effects is seen.
     """
 
-    def __init__(self, columns: Array, groups: Array, degree: int) -> None:
-        n_inputs, n_rows = columns.shape
-        self._degree = degree
-        low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
-        self.usable = np.flatnonzero(high > low)
-        # The last row is ones, and pads monomials to one length.
-        self._columns = np.vstack([columns, np.ones(n_rows)], dtype=np.float32)
-        self._inputs = np.ascontiguousarray(self._columns[self.usable].T)
-        self._squares = self._inputs**2
-        # Two factors of one group never meet: a two-valued column's square adds nothing to it,
-        # and two levels of a category are never 1 together.
-        codes = np.unique(groups, return_inverse=True)[1]
-        self.two_valued = ((columns == low) | (columns == high)).all(axis=1)
-        self._groups = np.append(np.where(self.two_valued, codes, -1), -1)
-        self._n_parents = max(_SCREENED_PRODUCTS // max(n_rows * n_inputs, 1), _FEWEST_PARENTS)
+    def __init__(self, basis: Basis, degree: int) -> None:
+        self._basis, self._degree = basis, degree
+        self._codes = np.array([*basis.mains, *_bends(basis)], dtype=int)
+        codes = self._codes.tolist()
+        self._values = np.empty((basis.n_rows, len(codes)), dtype=np.float32)
+        for start in range(0, len(codes), 64):
+            block = [(code,) for code in codes[start : start + 64]]
+            self._values[:, start : start + 64] = basis.products(block).T
+        self._squares = self._values**2
+        self._place = {code: place for place, code in enumerate(codes)}
+        columns = np.array([basis.factors[code].column for code in codes], dtype=int)
+        self._groups = np.array(basis.groups)[columns]
+        self._surcharges = np.array([basis.surcharge(code) for code in codes])
+        # Each main effect competes for the shortlist alone, and a column's bends as one.
+        rivals = np.where(np.arange(len(codes)) < len(basis.mains), -1 - self._codes, columns)
+        self._starts = np.flatnonzero(np.diff(rivals, prepend=np.inf))
+        self._ends = [*self._starts[1:].tolist(), len(codes)]
+        self._singles = {
+            column: np.array([self._place[single] for single in singles])
+            for column, singles in basis.set_levels.items()
+        }
 
     def shortlist(
         self,
         present: Sequence[Monomial],
         residuals: Array,
         curvatures: Array,
-        prices: Array,
+        explained: Array,
+        price: Callable[[Kind], float],
         rng: np.random.Generator,
     ) -> list[Monomial]:
         """Return new monomials that follow the residual best for their price.
 
-        `prices[degree, inputs]` is the price of a term of that shape.
+        The squared length of `explained` times a candidate is the part of its variance that the
+        `present` terms account for.
         """
-        if not len(self.usable):
+        if not len(self._codes):
             return []
-        parents = self._parents(present, rng)
-        ones = len(self._columns) - 1
-        width = max(map(len, parents)) or 1
-        factors = np.array([parent + (ones,) * (width - len(parent)) for parent in parents])
-        merit = self._merit(factors, residuals, curvatures)
-
-        groups = self._groups[self.usable]
-        clash = (self._groups[factors][:, :, None] == groups).any(axis=1) & (groups >= 0)
-        repeated = (factors[:, :, None] == self.usable).any(axis=1)
-        degrees, inputs = np.array([shape_of(parent) for parent in parents]).T[:, :, None]
-        merit = np.where(clash, -1, merit / prices[degrees + 1, inputs + ~repeated]).ravel()
-
-        count = min(2 * _SHORTLIST + len(present), len(merit))
-        best = np.argpartition(-merit, count - 1)[:count]
-        best = best[np.argsort(-merit[best], kind="stable")]
-        rows, places = np.divmod(best[merit[best] >= 0], len(self.usable))
-        pairs = zip(rows.tolist(), self.usable[places].tolist(), strict=True)
-        found = dict.fromkeys(tuple(sorted((*parents[row], column))) for row, column in pairs)
-        return [monomial for monomial in found if monomial not in present][:_SHORTLIST]
-
-    def _merit(self, factors: Array, residuals: Array, curvatures: Array) -> Array:
-        """Each candidate's score statistic given only the constant; −1 if it adds nothing."""
-        values = self._columns[factors[:, 0]]
-        for position in range(1, factors.shape[1]):
-            longer = np.flatnonzero(factors[:, position] < len(self._columns) - 1)
-            values[longer] *= self._columns[factors[longer, position]]
         # Scaled, so that single precision holds a nearly perfect fit's residuals too.
-        residuals = (residuals / (np.abs(residuals).max() or 1)).astype(np.float32)
-        weights = (curvatures / (curvatures.max() or 1) + 1e-6).astype(np.float32)
-        with np.errstate(all="ignore"):
-            slopes = (values * residuals) @ self._inputs
-            weighted = values * weights
-            sums = weighted @ self._inputs
-            weighted *= values
-            squares = weighted @ self._squares
-            variances = squares - sums**2 / weights.sum()
-            # An indicator that is 1 wherever the other factor isn't 0 only repeats that factor.
-            margin = 1e-5 * squares
-            repeats = np.abs(squares - weighted.sum(axis=1, keepdims=True)) <= margin
-            repeats |= np.abs(squares - squares[0]) <= margin
-            repeats[0] = False  # the constant parent's candidates are the inputs themselves
-            merit = slopes**2 / variances
-        return np.where(repeats | ~(variances > margin) | ~np.isfinite(merit), -1, merit)
+        unit = curvatures.mean() or 1
+        residuals, weights = residuals / (np.abs(residuals).mean() or 1), curvatures / unit + 1e-6
+        busy = np.flatnonzero(np.abs(residuals) + weights > _IDLE)
+        rows = busy if len(busy) < 0.6 * len(weights) else slice(None)
+        values, squares = self._values[rows], self._squares[rows]
+        residuals, weights = residuals[rows].astype(np.float32), weights[rows].astype(np.float32)
 
-    def _parents(self, present: Sequence[Monomial], rng: np.random.Generator) -> list[Monomial]:
-        inputs = self.usable
-        if len(inputs) > self._n_parents:
-            inputs = rng.choice(inputs, self._n_parents, replace=False)
-        pairs = np.sort(self.usable[rng.integers(len(self.usable), size=(_RANDOM_PAIRS, 2))])
-        groups = self._groups[pairs]
-        pairs = pairs[(groups[:, 0] != groups[:, 1]) | (groups[:, 0] < 0)]
-        parents: Iterable[Monomial] = (
-            (),
-            *((column,) for column in inputs.tolist()),
-            *present,
-            *(term[:i] + term[i + 1 :] for term in present for i in range(len(term))),
-            *map(tuple, pairs.tolist()),
-        )
-        return [parent for parent in dict.fromkeys(parents) if len(parent) < self._degree]
+        own = self._own_parents(present)
+        others = self._other_parents(own, len(present), rng)
+        parents, n_own, n_mains = own + others, len(own), len(self._basis.mains)
+        products = self._basis.products(parents)[:, rows].astype(np.float32)
+        merit = np.zeros((len(parents), len(self._codes)), dtype=np.float32)
+        with np.errstate(all="ignore"):
+            scores, masses = products * residuals, products**2 * weights
+            slopes, whole = np.zeros_like(merit), np.zeros_like(merit)
+            for some, width in ((slice(n_own), None), (slice(n_own, None), n_mains)):
+                slopes[some, :width] = scores[some] @ values[:, :width]
+                whole[some, :width] = masses[some] @ squares[:, :width]
+            # What a parent in the model explains of its children is no news.
+            held = [row for row, parent in enumerate(own) if parent and parent in present]
+            left, totals = whole.copy(), masses.sum(axis=1, keepdims=True)
+            left[held] -= (masses[held] @ values) ** 2 / totals[held]
+            shared = (explained[:, rows] / unit**0.5).astype(np.float32) @ values
+            left[0] -= np.einsum("ij,ij->j", shared, shared)
+            # An indicator that is 1 wherever the other factor isn't 0 only repeats that factor.
+            repeats = np.minimum(np.abs(whole - totals), np.abs(whole - whole[0])) < 1e-5 * whole
+            repeats[0] = False  # the constant parent's candidates are the factors themselves
+            merit = np.where((left > 1e-4 * whole) & ~repeats, slopes**2 / left, 0)
+        merit[~np.isfinite(merit)] = 0
+        self._weigh(merit, parents, price)
+        found = [one for one in self._best(merit, parents, len(present)) if one not in present]
+        sets = [(code,) for code in self._sets(slopes[0], whole[0]) if (code,) not in present]
+        return list(dict.fromkeys(found[:_SHORTLIST] + sets))
+
+    def _weigh(self, merit: Array, parents: list[Monomial], price: Callable[[Kind], float]) -> None:
+        """Divide each merit by about its price, and strike out products that make no sense."""
+        basis = self._basis
+        groups = np.full((len(parents), self._degree), np.nan)
+        prices = np.empty((len(parents), 1))
+        powers = []
+        for row, parent in enumerate(parents):
+            groups[row, : len(parent)] = [basis.groups[basis.factor(c).column] for c in parent]
+            prices[row] = price((len(parent) + 1, len(set(parent)) + 1))
+            for code in parent:
+                if code in self._place and not basis.is_indicator(code):
+                    place, kind = self._place[code], (len(parent) + 1, len(set(parent)))
+                    powers.append((row, place, merit[row, place] / (price(kind) + 1)))
+        merit /= prices + self._surcharges + 1
+        for position in range(self._degree - 1):
+            merit[groups[:, position, None] == self._groups] = 0
+        for row, place, value in powers:
+            merit[row, place] = value
+
+    def _best(self, merit: Array, parents: list[Monomial], n_present: int) -> list[Monomial]:
+        tops = np.maximum.reduceat(merit, self._starts, axis=1).ravel()
+        count = min(2 * _SHORTLIST + n_present, len(tops))
+        best = np.argpartition(-tops, count - 1)[:count]
+        best = best[np.argsort(-tops[best], kind="stable")]
+        found: dict[Monomial, None] = {}
+        for at in best[tops[best] > 0].tolist():
+            row, rival = divmod(at, len(self._starts))
+            start = self._starts[rival]
+            code = int(self._codes[start + merit[row, start : self._ends[rival]].argmax()])
+            found[tuple(sorted((*parents[row], code)))] = None
+        return list(found)
+
+    def _sets(self, slopes: Array, masses: Array) -> list[int]:
+        """For the most promising categories, the best split of the levels by mean residual."""
+        splits = []
+        for column, places in self._singles.items():
+            order = places[np.argsort(slopes[places] / (masses[places] + 5), kind="stable")]
+            sums, sizes = np.cumsum(slopes[order]), np.cumsum(masses[order])
+            merit = sums[:-1] ** 2 / (sizes[:-1] * (1 - sizes[:-1] / (sizes[-1] + 1)) + 1)
+            cut = int(merit.argmax()) + 1
+            members = order[:cut] if 2 * cut <= len(order) else order[cut:]
+            splits.append((float(merit.max()), column, self._codes[members].tolist()))
+        return [self._basis.set_of(*split[1:]) for split in sorted(splits)[-_SETS:]]
+
+    def _own_parents(self, present: Sequence[Monomial]) -> list[Monomial]:
+        reduced = (term[:i] + term[i + 1 :] for term in present for i in range(len(term)))
+        return [one for one in dict.fromkeys([(), *present, *reduced]) if len(one) < self._degree]
+
+    def _other_parents(
+        self, own: list[Monomial], n_present: int, rng: np.random.Generator
+    ) -> list[Monomial]:
+        mains = self._codes[: len(self._basis.mains)]
+        if not len(mains):
+            return []
+        places = np.sort(rng.integers(len(mains), size=(_RANDOM_PAIRS, 2)))
+        pairs = mains[places[self._groups[places[:, 0]] != self._groups[places[:, 1]]]]
+        # A model that has many terms has many parents of its own.
+        budget = _SCREENED_PRODUCTS // (self._basis.n_rows * len(mains) * n_present)
+        if len(mains) > (count := max(budget, _FEWEST_PARENTS)):
+            mains = rng.choice(mains, count, replace=False)
+        parents = [*((code,) for code in mains.tolist()), *map(tuple, pairs.tolist())]
+        return [one for one in dict.fromkeys(parents) if len(one) < self._degree and one not in own]
+
+
+def _bends(basis: Basis) -> Iterator[int]:
+    """The factors besides the main effects, by column, with only a few knots of each form."""
+    n_bent = sum("step" in forms or "above" in forms for forms in basis.by_form)
+    n_knots = int(np.clip(_BENT_CELLS // (3 * basis.n_rows * max(n_bent, 1)), 1, _MOST_KNOTS))
+    shares = (
+        np.linspace(0.08, 0.92, n_knots) if n_knots > 2 else np.linspace(0, 1, n_knots + 2)[1:-1]
+    )
+    mains = set(basis.mains)
+    for forms in basis.by_form:
+        for form, codes in forms.items():
+            if form not in ("linear", "levels"):
+                spaced = dict.fromkeys(codes[int(share * len(codes))] for share in shares)
+                yield from (code for code in spaced if code not in mains)

@@ -1,200 +1,188 @@
-"""A set of terms with its fitted coefficients, and what changing it would bring."""
+"""What all the models of one search share: the rows, the loss, the prices and the limits."""
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
-from math import log
+from dataclasses import dataclass
 
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.losses import (
+    Design,
     LogisticLoss,
-    Rows,
+    Loss,
+    PoissonLoss,
     SoftmaxLoss,
     Solution,
     SquaredLoss,
+    TweedieLoss,
+    invert,
+    left_out_outputs,
+    measure,
     newton,
-    solve,
+    penalty,
 )
-from evoframe.problems.surface.model import BLOCK_ROWS, Monomial, monomial_values
-from evoframe.problems.surface.prices import Prices, Shape, shape_of
+from evoframe.problems.surface.model import BLOCK_ROWS, Monomial
+from evoframe.problems.surface.prices import EXPECTED, Kind, Prices
 from evoframe.problems.surface.screening import Screen
 from evoframe.problems.training import TrainingSet
 
-Term = tuple[int, Monomial]  # its equation, and its factors
+TermKey = tuple[int, Monomial]  # a term's equation, and its factors' numbers in the basis
+Terms = Mapping[TermKey, float]  # with their coefficients
 
+_LOSSES = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
+_RIDGES = {LogisticLoss: 3.0, SoftmaxLoss: 1.5}
+_QUANTITY_RIDGE = 4.0
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _INDICATOR_SHRINKAGE = 2.5
+_SHAPED_INDICATOR_SHRINKAGE = 1.0
+_EXPECTED_INDICATOR_SHRINKAGE = 0.7
 _CONSTANT_SHRINKAGE = 1e-3
-_EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
-_COLLINEAR = 1e-7
+
+
+@dataclass
+class Deadline:
+    """The moment, by `time.monotonic`, after which a search only finishes what it has."""
+
+    at: float = math.inf
+    was_met: bool = False
+
+    def has_passed(self) -> bool:
+        self.was_met = time.monotonic() >= self.at
+        return self.was_met
+
+
+@dataclass(frozen=True)
+class Space:
+    """The models that a search may try, on the rows that it sees.
+
+    `fixed` terms are in every model, free of charge. `shaped` is false where the factors are the
+    columns as they were given.
+    """
+
+    data: TrainingSet
+    basis: Basis
+    screen: Screen
+    fixed: tuple[TermKey, ...]
+    degree: int
+    max_terms: int
+    simplicity: float
+    shaped: bool
+    deadline: Deadline
 
 
 class Search:
-    """What all the models of one problem share: the rows, the loss, the prices and the limits."""
+    """Fits and prices sets of terms under one link.
 
-    def __init__(
-        self, data: TrainingSet, groups: Array, degree: int, max_terms: int, simplicity: float
-    ) -> None:
-        self.data, self.degree, self.max_terms = data, degree, max_terms
-        self.columns = np.ascontiguousarray(data.X.T)
-        self.screen = Screen(self.columns, groups, degree)
-        self._indicators = set(np.flatnonzero(self.screen.two_valued).tolist())
-        n_equations = data.n_equations
-        self.prices = Prices(len(data.y), len(self.screen.usable), n_equations, simplicity)
+    Attributes
+    ----------
+    starts : list of dict
+        The sets of terms that are worth growing from.
+    best : tuple
+        The lowest cost seen so far, and its terms.
+    """
+
+    def __init__(self, space: Space, link: str) -> None:
+        self.space, self.link, self.basis = space, link, space.basis
+        data, n_equations = space.data, space.data.n_equations
+        n_inputs = max(len(self.basis.mains), sum(map(bool, self.basis.by_form)) * space.shaped)
+        self.prices = Prices(len(data.y), n_inputs, n_equations, space.simplicity)
         classifying = LogisticLoss if n_equations == 1 else SoftmaxLoss
-        self.loss = (SquaredLoss if data.classes is None else classifying)(n_equations)
-        self.constants: dict[Term, float] = {(equation, ()): 0.0 for equation in range(n_equations)}
+        loss = _LOSSES[link] if data.classes is None else classifying
+        self.loss: Loss = loss(n_equations)
+        self.y = self._targets(data)
+        self.fixed: dict[TermKey, float] = dict.fromkeys(space.fixed, 0.0)
+        self.starts: list[Terms] = [{}]
+        self.best: tuple[float, Terms] = (math.inf, {})
+        self._forced = {monomial for _, monomial in space.fixed}
+        self._ridge = _RIDGES.get(loss, _QUANTITY_RIDGE * space.shaped)
+        self._expected_degree, self._expected_ridge = 0, 0.0
+        self._traits: dict[Monomial, tuple[Kind, float]] = {}
 
-    def rows(self, terms: Collection[Term]) -> Rows:
-        values = monomial_values(self.columns, [monomial for _, monomial in terms])
-        return Rows(values, self.data.y, self.data.weights)
+    def expect(self, degree: int, ridge: float, price: float) -> None:
+        """Give a ridge and a price of their own to the terms of a polynomial of this degree."""
+        self._expected_degree, self._expected_ridge = degree, ridge
+        self.prices.expected = price
+        self._traits, self.best = {}, (math.inf, {})
 
-    def ridges(self, terms: Collection[Term]) -> Array:
-        return self.loss.ridge * np.array([self._shrinkage(monomial) for _, monomial in terms])
+    def kind(self, monomial: Monomial) -> Kind:
+        return (self._traits.get(monomial) or self._learn_traits(monomial))[0]
 
-    def _shrinkage(self, monomial: Monomial) -> float:
-        if not monomial:
-            return _CONSTANT_SHRINKAGE
-        return 1.0 if self._indicators.isdisjoint(monomial) else _INDICATOR_SHRINKAGE
+    def ridges(self, terms: Iterable[TermKey]) -> Array:
+        return np.array([(self._traits.get(m) or self._learn_traits(m))[1] for _, m in terms])
 
-    def objectives(self, terms: Mapping[Term, float]) -> tuple[float, float]:
+    def design(self, terms: Iterable[TermKey]) -> Design:
+        values = self.basis.products([monomial for _, monomial in terms])
+        return Design(values, self.y, self.space.data.weights)
+
+    def inventory(self, terms: Iterable[TermKey]) -> tuple[Counter[Kind], Counter[int]]:
+        """How many of the terms that are paid for have each kind, and each factor."""
+        paid = [term[1] for term in terms if term not in self.fixed]
+        return Counter(map(self.kind, paid)), Counter(c for one in paid for c in set(one))
+
+    def price(self, kinds: Counter[Kind], factors: Collection[int]) -> float:
+        surcharges = sum(map(self.basis.surcharge, sorted(factors)))
+        return self.prices.total(kinds) + self.prices.simplicity * surcharges
+
+    def objectives(self, terms: Terms) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""
-        rows, (equations, coefficients) = self.rows(terms), _arrays(terms)
-        slopes = self.loss.slopes(rows, equations, coefficients)
-        if self.loss.quadratic:
-            hessian = self.loss.derivatives(rows, equations, slopes)[1] + np.diag(
-                self.ridges(terms)
-            )
-            deviance = self.left_out_deviance(rows, hessian, slopes.residuals[0])
+        design, (equations, coefficients) = self.design(terms), as_arrays(terms)
+        ridges = self.ridges(terms)
+        if self.loss.dispersed:
+            fit = measure(self.loss, lambda: [design], equations, ridges, coefficients)
+            deviance = self.left_out_deviance(design, fit, invert(fit.hessian))
         else:
-            deviance = slopes.deviance + self.loss.penalty(self.ridges(terms), coefficients)[0]
-        return deviance, self.prices.total(_shapes(terms))
+            slopes = self.loss.slopes(design, equations, coefficients)
+            deviance = slopes.deviance + penalty(ridges, coefficients)[0]
+        return deviance, self.price(*self.inventory(terms))
 
-    def left_out_deviance(self, rows: Rows, hessian: Array, residuals: Array) -> float:
-        """n·log of the leave-one-out squared error, which a term fitted to one row can't lower."""
-        inverse = solve(hessian, np.eye(len(hessian)))
-        leverages = np.einsum("ij,ij->j", inverse @ rows.values, rows.values) * rows.weights
-        squares = (residuals / np.maximum(1 - leverages, 1e-6)) ** 2 / rows.weights
-        return len(squares) * log(squares.mean() + _EXACT_FIT)
+    def left_out_deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
+        """The deviance of rows left out one at a time, which a term fitted to one can't lower."""
+        outputs = left_out_outputs(design, fit, inverse)
+        deviance = self.loss.at(outputs, design.y, design.weights).deviance
+        return self.loss.comparable(deviance, len(outputs))
 
-    def solve_on(self, data: TrainingSet, terms: Mapping[Term, float]) -> Solution:
+    def solve_on(self, data: TrainingSet, terms: Terms) -> Solution:
         """Fit the terms to any number of rows, a block at a time."""
-        monomials = [monomial for _, monomial in terms]
+        monomials, y = [monomial for _, monomial in terms], self._targets(data)
 
-        def blocks() -> Iterator[Rows]:
-            for start in range(0, len(data.y), BLOCK_ROWS):
+        def designs() -> Iterator[Design]:
+            for start in range(0, len(y), BLOCK_ROWS):
                 rows = slice(start, start + BLOCK_ROWS)
-                yield Rows(
-                    monomial_values(data.X[rows].T, monomials), data.y[rows], data.weights[rows]
-                )
+                values = self.basis.products(monomials, data.X[rows])
+                yield Design(values, y[rows], data.weights[rows])
 
-        equations, start = _arrays(terms)
-        return newton(self.loss, blocks, equations, self.ridges(terms), start)
+        equations, start = as_arrays(terms)
+        return newton(self.loss, designs, equations, self.ridges(terms), start)
 
+    def _targets(self, data: TrainingSet) -> Array:
+        """Under a logarithm the targets are in units of their mean, and else standardised."""
+        if self.link == "identity":
+            return data.y
+        return np.maximum(1 + data.y * (data.spread / data.centre), 0)
 
-class FittedModel:
-    """Terms with their best coefficients: the `Model` that the local search works on."""
-
-    def __init__(self, search: Search, start: Mapping[Term, float]) -> None:
-        self._search = search
-        self.n_equations = search.loss.n_equations
-        start = dict(sorted({**search.constants, **start}.items()))
-        self._rows, (self._equations, guess) = search.rows(start), _arrays(start)
-        ridges = search.ridges(start)
-        self._fit = fit = newton(search.loss, lambda: [self._rows], self._equations, ridges, guess)
-        self.coefficient_of = dict(zip(start, fit.coefficients.tolist(), strict=True))
-        self.deviance = fit.deviance
-        if search.loss.quadratic:
-            self.deviance = search.left_out_deviance(
-                self._rows, fit.hessian, fit.slopes.residuals[0]
-            )
-        self._shapes = _shapes(start)
-        self.cost = self.deviance + search.prices.total(self._shapes)
-
-    def __len__(self) -> int:
-        return len(self.coefficient_of)
-
-    def equation_of(self, term: Term) -> int:
-        return term[0]
-
-    def changed(self, add: Iterable[Term] = (), drop: Collection[Term] = ()) -> FittedModel:
-        kept = {term: value for term, value in self.coefficient_of.items() if term not in drop}
-        start = dict.fromkeys(add, 0.0) | kept
-        return self if start == self.coefficient_of else FittedModel(self._search, start)
-
-    def removals(self) -> list[tuple[float, Term]]:
-        """Rank the terms by Wald's estimate of what the deviance would rise by."""
-        rises = self._as_deviance(self._fit.coefficients**2 / np.diag(self._inverse))
-        options = [
-            (self._price(shape_of(term[1]), held=1) - rise, term)
-            for term, rise in zip(self.coefficient_of, rises.tolist(), strict=True)
-            if term[1]
-        ]
-        return sorted(options, reverse=True)
-
-    def additions(self, equation: int, rng: np.random.Generator) -> list[tuple[float, Term]]:
-        """Rank the screened candidates by the score test's estimate of the deviance's fall."""
-        search, slopes = self._search, self._fit.slopes
-        if len(self) >= search.max_terms:
-            return []
-        present = [monomial for own, monomial in self.coefficient_of if own == equation]
-        residuals, curvatures = slopes.residuals[equation], slopes.curvatures[equation]
-        candidates = search.screen.shortlist(
-            present, residuals, curvatures, self._price_table + 1e-9, rng
-        )
-        values = monomial_values(search.columns, candidates)
-        shared = search.loss.coupling(self._rows, self._equations, slopes, equation) @ values.T
-        variances = values**2 @ curvatures - np.einsum("ij,ij->j", self._inverse @ shared, shared)
-        falls = (values @ residuals) ** 2 / (
-            np.maximum(variances, 0) + search.ridges([(equation, m) for m in candidates])
-        )
-        options = [
-            (fall - self._price_table[shape_of(monomial)], (equation, monomial))
-            for monomial, fall, is_new in zip(
-                candidates, -self._as_deviance(-falls), self._are_new(values, equation), strict=True
-            )
-            if is_new
-        ]
-        return sorted(options, reverse=True)
-
-    def _are_new(self, values: Array, equation: int) -> Array:
-        """Whether each candidate is more than a sum of the equation's own terms."""
-        own = self._rows.values[self._equations == equation]
-        shared, whole = own @ values.T, np.einsum("ij,ij->i", values, values)
-        explained = np.einsum("ij,ij->j", solve(own @ own.T, shared), shared) if len(values) else 0
-        return whole - explained > _COLLINEAR * whole
-
-    def _as_deviance(self, rises: Array) -> Array:
-        """For regression, turn changes of the sum of squares into changes of n·log of it."""
-        if not self._search.loss.quadratic:
-            return rises
-        n_rows, squares = len(self._rows.y), self._fit.slopes.deviance
-        floor = n_rows * _EXACT_FIT
-        return n_rows * np.log((np.maximum(squares + rises, 0) + floor) / (squares + floor))
-
-    def _price(self, shape: Shape, held: int = 0) -> float:
-        return self._search.prices.of_next(shape, self._shapes[shape] - held)
-
-    @cached_property
-    def _price_table(self) -> Array:
-        size = self._search.degree + 1
-        table = np.ones((size, size))
-        for degree in range(1, size):
-            table[degree, 1 : degree + 1] = [self._price((degree, i + 1)) for i in range(degree)]
-        return table
-
-    @cached_property
-    def _inverse(self) -> Array:
-        return solve(self._fit.hessian, np.eye(len(self)))
+    def _learn_traits(self, monomial: Monomial) -> tuple[Kind, float]:
+        factors = [self.basis.factor(code) for code in monomial]
+        kind = len(factors), len({factor.column for factor in factors})
+        indicates = any(map(self.basis.is_indicator, monomial))
+        straight = all(factor.form in ("linear", "log", "levels") for factor in factors)
+        if monomial in self._forced:
+            ridge = 0.0 if self.loss.dispersed else self._ridge * _CONSTANT_SHRINKAGE
+        elif straight and len(factors) <= self._expected_degree:
+            kind = EXPECTED
+            ridge = self._expected_ridge * (_EXPECTED_INDICATOR_SHRINKAGE if indicates else 1)
+        else:
+            more = _SHAPED_INDICATOR_SHRINKAGE if self.space.shaped else _INDICATOR_SHRINKAGE
+            ridge = self._ridge * (more if indicates else 1)
+        self._traits[monomial] = kind, ridge
+        return kind, ridge
 
 
-def _arrays(terms: Mapping[Term, float]) -> tuple[Array, Array]:
+def as_arrays(terms: Terms) -> tuple[Array, Array]:
+    """Each term's equation, and each one's coefficient."""
     return np.array([equation for equation, _ in terms]), np.array(list(terms.values()))
-
-
-def _shapes(terms: Iterable[Term]) -> Counter[Shape]:
-    return Counter(shape_of(monomial) for _, monomial in terms if monomial)

@@ -49,6 +49,8 @@ def make_patients():
 def make_quick(name, **parameters):
     kind, method, task = MODELS[name]
     settings = {"population_size": 12, "generations": 3, "random_state": 0}
+    if name == "memetic-quantity":
+        settings["link"] = "identity"
     if method == "paper" and "elm" not in name:
         settings |= {"population_size": 150, "generations": 40}
     X, targets = make_patients()
@@ -71,6 +73,25 @@ def quick():
 def trained():
     """From a name in MODELS to a fitted estimator that the test may change, X and y."""
     return lambda name: deepcopy(fit_once(name))
+
+
+@pytest.fixture(scope="session")
+def bent():
+    """A regressor, X and y, with every form of factor and a log link."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "size": rng.lognormal(3, 0.7, 600),
+            "age": rng.integers(18, 80, 600),
+            "load": rng.integers(0, 20, 600),
+            "site": rng.choice(list("abcdef"), 600),
+            "dose": np.where(rng.random(600) < 0.2, np.nan, rng.normal(size=600)),
+        }
+    )
+    logs = 0.5 * np.log(X["size"]) + 0.03 * np.maximum(X["age"] - 50, 0) + 0.6 * (X["load"] > 12)
+    logs += 0.5 * X["site"].isin(["b", "e"]) - 0.7 * X["dose"].isna()
+    y = np.exp(logs + rng.normal(0, 0.02, 600)).rename("cost")
+    return evoframe.ResponseSurfaceRegressor(generations=2, random_state=0).fit(X, y), X, y
 
 
 @pytest.fixture(params=list(MODELS))

@@ -25,12 +25,15 @@ def printed_sums(text):
 
 def by_hand(model, X, **options):
     """Work the printed equation out as a reader would, with the imputed values shown."""
-    X = X.fillna({name: model.imputed_values_[name] for name in ("age", "sex")})
-    sums = [
-        re.sub(r"\[(\w+) = (\w+)\]", r"(\1.astype(str) == '\2')", formula).translate(POWERS)
-        for formula in printed_sums(model.equation(**options))
-    ]
-    values = [eval(formula, dict(X.items())) + np.zeros(len(X)) for formula in sums]
+    names = {"log": np.log, "exp": np.exp, "max": np.maximum, "blank": X.isna()}
+    names |= dict(X.fillna(model.imputed_values_).items())
+    text = re.sub(r"\[(\w+) = (\S+?)\]", r"[\1 in {\2}]", model.equation(**options))
+    values = []
+    for formula in printed_sums(text.replace("\n)", ")")):
+        formula = re.sub(r"\[(\w+ > .*?)\]", r"(1 * (\1))", formula.translate(POWERS))
+        formula = re.sub(r"\[(\w+) is missing\]", r"blank.\1", formula)
+        formula = re.sub(r"\[(\w+) in {(.*?)}\]", r"\1.astype(str).isin('\2'.split(', '))", formula)
+        values.append(eval(formula, names) + np.zeros(len(X)))
     return np.column_stack(values).squeeze()
 
 
@@ -47,9 +50,34 @@ def test_the_printed_equation_is_the_model(surface, output, options, tolerance):
     assert_allclose(by_hand(model, X, **options), expected, atol=tolerance * expected.std())
 
 
+@pytest.mark.parametrize("precision", [5, None])
+def test_every_form_of_factor_is_printed_as_it_predicts(bent, precision):
+    model, X, _ = bent
+    assert_allclose(by_hand(model, X, precision=precision), model.predict(X), rtol=1e-3)
+    latex = model.equation("latex")
+    for piece in (r"\exp", r"\log(", r"\max(0, ", r"\in \{", " > ", "is missing", "held within"):
+        assert piece in latex
+
+
+@pytest.mark.filterwarnings("ignore:Column", "ignore:The prediction")
+def test_exports_hold_inputs_and_predictions_as_predict_does(bent):
+    model, X, _ = bent
+    X = X[:40].assign(size=np.linspace(-500, 5000, 40), age=np.linspace(300, -300, 40))
+    expected = model.predict(X)
+    assert_allclose([*map(exported(model)["predict"], X.to_dict("records"))], expected)
+    columns = {f"site={level}": X["site"] == level for level in "abcdef"}
+    columns |= {"dose=(blank)": X["dose"].isna(), **X.fillna(model.imputed_values_)}
+    expression = model.to_sympy()
+    symbols = list(expression.free_symbols)
+    function = sympy.lambdify(symbols, expression, "math", dummify=True)
+    rows = zip(*(columns[symbol.name].astype(float) for symbol in symbols), strict=True)
+    assert_allclose([function(*row) for row in rows], expected)
+    assert not model.to_sympy(hold=False).has(sympy.Min)
+
+
 def test_terms_are_counted_as_printed(surface):
     model, _, _ = surface
-    sums = [re.sub(r"\(.*?\)", "", formula) for formula in printed_sums(model.equation())]
+    sums = [re.sub(r"(?<!exp)\(.*?\)", "", one) for one in printed_sums(model.equation())]
     printed = sum(len(re.split(" [+−] ", formula)) for formula in sums if formula != "0")
     assert model.n_terms_ == printed == len(set(model.terms_))
     assert model.equation("latex").count("& ") == printed + sums.count("0")
@@ -178,6 +206,8 @@ def test_names_and_labels_stay_text(texts):
 @pytest.mark.parametrize(("factor", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
 def test_units_and_offsets_do_not_matter(name, factor, offset, quick, output):
     model, X, y = quick(name)
+    if offset and model.method != "paper":  # a logarithm depends on where zero is
+        model.set_params(shapes=["linear", "hinge", "step", "levels", "missing"])
     X["dose"] = (X["dose"] + 3) * 50
     plain = output(model.fit(X, y), X)
     X[["age", "dose", "visits"]] = X[["age", "dose", "visits"]] * factor + offset

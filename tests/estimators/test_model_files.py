@@ -13,6 +13,7 @@ from deap import tools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 
@@ -28,7 +29,7 @@ def path(tmp_path):
 
 
 def fixture(kind):
-    return json.loads((FIXTURES / f"model-v1-{kind}.json").read_text())
+    return json.loads((FIXTURES / f"model-v{1 + (kind == 'bent')}-{kind}.json").read_text())
 
 
 def test_a_round_trip_keeps_everything(name, trained, output, path):
@@ -128,6 +129,43 @@ def test_the_first_format_of_a_surface_still_opens():
     assert list(model.predict(ROWS)) == ["ill", "well"]
 
 
+def test_a_regressor_of_the_first_format_predicts_to_the_last_bit_however_far_out(path):
+    """The file and these numbers were both written by release 0.1.0."""
+    rows = pd.DataFrame({"age": [61.5, np.nan, 400, -300], "sex": ["male", None, "female", "male"]})
+    model = load(FIXTURES / "model-v1-regressor.json")
+    assert model.predict(rows).tolist() == [
+        200.96154314490073,
+        107.42737098784363,
+        36894.250631241564,
+        36598.122800876095,
+    ]
+    save(model, path)
+    assert_array_equal(load(path).predict(rows), model.predict(rows))
+
+
+def test_the_second_format_opens():
+    model = load(FIXTURES / "model-v2-bent.json")
+    assert model.equation(precision=2) == (
+        "cost = exp(\n    1\n    + 0.5·log((age + 1)/50)\n    + 0.1·max(0, age − 58)·[sex = male]"
+        "\n    − 2·[age is missing]\n    + 0.25·[age > 40]\n)"
+    )
+    expected = np.exp([1.45 + 0.5 * np.log(61 / 50), -0.75 + 0.5 * np.log(56 / 50)])
+    assert_allclose(model.predict(ROWS), expected)
+    with pytest.warns(UserWarning, match="Column 'age'|The prediction"):
+        assert model.predict(ROWS.assign(age=1e6))[0] == 30
+
+
+def test_every_form_of_factor_and_every_setting_is_kept(bent, path):
+    model, X, y = bent
+    save(model, path)
+    assert_array_equal(load(path).predict(X), model.predict(X))
+    assert (str(load(path)), load(path).input_ranges_) == (str(model), model.input_ranges_)
+    settings = {"shapes": ["linear", "log"], "force": ["age", ("age", "site")], "link": "poisson"}
+    save(clone(model).set_params(generations=0, extrapolate=True, **settings).fit(X, y), path)
+    assert load(path).get_params().items() >= {"extrapolate": True, "link": "poisson"}.items()
+    assert [load(path).get_params()[name] for name in settings] == list(settings.values())
+
+
 def test_the_first_format_of_an_elm_still_opens():
     model = load(FIXTURES / "model-v1-elm.json")
     hidden = 1 / (1 + np.exp(-np.array([[0.75 + 2 - 1, -0.75 + 0.5], [0.125 - 1, -0.125]])))
@@ -144,7 +182,7 @@ def test_the_first_format_of_an_elm_still_opens():
         (b'{"name": "package"}', "not an evoframe model"),
         (pickle.dumps({"format": 1}), "not an evoframe model"),
         (b'{"a":' * 100_000, "not an evoframe model"),
-        (b'{"format": "evoframe-model", "version": 2}', "newer.*Upgrade"),
+        (b'{"format": "evoframe-model", "version": 3}', "newer.*Upgrade"),
         (b'{"format": "evoframe-model", "version": 1}', "estimator is missing"),
     ],
     ids=range(8),
@@ -173,6 +211,10 @@ def replaced(document, place, value):
         ("surface", ["front", 0, "polynomials", 0, 0, "coefficient"], float("nan")),
         ("surface", ["front", 0, "polynomials", 0, 0, "factors"], [["weight"]]),
         ("surface", ["target", "classes", "dtype"], "U2000000000"),
+        ("bent", ["front", 0, "link"], "probit"),
+        ("bent", ["front", 0, "edges"], {"age": [-1, 90]}),
+        ("bent", ["front", 0, "limits"], [3, 2]),
+        ("bent", ["front", 0, "polynomials", 0, 2, "factors", 1, "levels"], ["other"]),
         ("elm", ["parameters", "n_hidden"], 10**12),
         ("elm", ["network", "weights"], [[1.0, 2.0]]),
         ("elm", ["network", "biases"], ["1", "2"]),
@@ -208,7 +250,7 @@ json_values = st.recursive(
 
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=300)
-@given(st.sampled_from(["surface", "elm"]), st.data(), json_values)
+@given(st.sampled_from(["surface", "elm", "bent"]), st.data(), json_values)
 def test_any_edit_gives_a_working_model_or_a_clear_error(path, kind, data, value):
     document = fixture(kind)
     path.write_text(replaced(document, data.draw(st.sampled_from(places(document))), value))
@@ -217,5 +259,6 @@ def test_any_edit_gives_a_working_model_or_a_clear_error(path, kind, data, value
     except ValueError as error:
         assert str(path) in str(error)
     else:
-        assert model.predict_proba(ROWS.to_numpy()).shape == (2, 2)
+        outputs = getattr(model, "predict_proba", model.predict)(ROWS.to_numpy())
+        assert outputs.shape == ((2,) if kind == "bent" else (2, 2))
         assert model.summary()

@@ -12,32 +12,43 @@ from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
 from evoframe.estimators.encoding.cells import as_number, find_level, spell
+from evoframe.estimators.encoding.outliers import plausible_range, warn_of_outliers
+from evoframe.problems.surface.factors import summarise
 
 SCALES = ("standard", "range", "rounded")
+BLANK = "(blank)"  # the level of the missing cells, where they are common
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
 _MANY_LEVELS = 30
-_SWAMPING = 20  # the factor by which outliers must widen a column's spread to be reported
-_ROWS_PER_OUTLIER = 20
-# Exact ties are common in whole-number data, and rounding noise must not decide them.
-_TIE_BIAS = 1.37e-4
+_COMMON_BLANKS = (5, 0.03)  # at least so many cells, and this share of the rows
 
 
 @dataclass(frozen=True, eq=False)
 class Number:
-    """A numeric column, encoded as (value − centre) / scale."""
+    """A numeric column, encoded as (value − centre) / scale.
+
+    `low` and `high` are its range in fitting, which a file of the first format lacks. If the
+    column is `trimmed`, a few values lay far outside that range, and encoding holds them to it.
+    """
 
     kind: ClassVar[str] = "number"
     name: str
     fill: float
     centre: float
     scale: float
+    low: float = -math.inf
+    high: float = math.inf
+    trimmed: bool = False
+
+    def cells(self, cells: pd.Series) -> np.ndarray:
+        """The values as they are, with NaN for the missing ones."""
+        return _numbers(self.name, cells)
 
     def read(self, cells: pd.Series) -> np.ndarray:
         """The values less the centre, with the missing ones filled."""
-        values = _numbers(self.name, cells)
-        centred = values - self.centre
+        values = self.cells(cells)
+        centred = (values.clip(self.low, self.high) if self.trimmed else values) - self.centre
         centred[np.isnan(values)] = self.fill - self.centre
         return centred
 
@@ -83,8 +94,11 @@ class Unused:
 Column = Number | Category | Unused
 
 
-def learn_column(name: str, cells: pd.Series, scale: str) -> Column:
-    """Decide what a column is, and learn its encoding."""
+def learn_column(name: str, cells: pd.Series, scale: str, *, robust: bool = False) -> Column:
+    """Decide what a column is, and learn its encoding.
+
+    If `robust`, a few far values don't set a number's scale, and common blanks become a level.
+    """
     content = _content(cells)
     if content == "complex":
         raise ValueError(f"Complex data not supported: split column {name!r} into two real ones.")
@@ -95,8 +109,19 @@ def learn_column(name: str, cells: pd.Series, scale: str) -> Column:
         )
         return Unused(name, Category.kind)
     if content in _NUMBERS:
-        return _learn_number(name, _numbers(name, cells), scale)
-    return _learn_category(name, cells)
+        values = _numbers(name, cells)
+        number = _learn_number(name, values, scale, robust)
+        # One value among blanks is a tick box.
+        if isinstance(number, Number) or not robust or not _are_common(np.isnan(values)):
+            return number
+        ticks = _learn_category(name, pd.Series(values), robust)
+        return ticks if isinstance(ticks, Category) else number
+    return _learn_category(name, cells, robust)
+
+
+def _are_common(blank: np.ndarray) -> bool:
+    count, share = _COMMON_BLANKS
+    return bool(blank.sum() >= max(count, share * len(blank)))
 
 
 def _content(cells: pd.Series) -> str:
@@ -106,7 +131,7 @@ def _content(cells: pd.Series) -> str:
     return infer_dtype([cell for cell in cells.dropna() if not isinstance(cell, str) or cell])
 
 
-def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
+def _learn_number(name: str, values: np.ndarray, scale: str, robust: bool) -> Number | Unused:
     values = values[~np.isnan(values)]
     if not len(values):
         return Unused(name, Number.kind)
@@ -116,62 +141,32 @@ def _learn_number(name: str, values: np.ndarray, scale: str) -> Number | Unused:
         return Unused(name, Number.kind)
     if not 1e-300 < width < 1e300:
         raise ValueError(f"Column {name!r} runs from {low:g} to {high:g}. Rescale it.")
-    shares = (values - low) / width  # in [0, 1], so their squares cannot overflow
-    if scale == "rounded" and np.all((values == low) | (values == high)):
-        return Number(name, high if shares.mean() > 0.5 else low, low, width)
-    warn_of_outliers(f"Column {name!r}", values)
-    median = float(np.median(values))
+    trimmed = False
+    if not robust:
+        warn_of_outliers(f"Column {name!r}", values)
+    elif trimmed := (plausible := plausible_range(name, values)) != (low, high):
+        low, high = plausible
+        values = values.clip(low, high)
+    fill, centre, deviation = summarise(values, rounded=scale == "rounded")
     if scale == "range":
-        return Number(name, median, low + width / 2, width / 2)
-    centre, deviation = low + width * float(shares.mean()), width * float(shares.std())
-    if scale == "rounded":
-        centre = _roundest(centre, deviation * min(4 / math.sqrt(len(values)), 0.25))
-    return Number(name, median, centre, deviation)
+        centre, deviation = low + (high - low) / 2, (high - low) / 2
+    return Number(name, fill, centre, deviation, low, high, trimmed)
 
 
-def warn_of_outliers(subject: str, values: np.ndarray) -> None:
-    """Speak up where a few values lie so far out that, once scaled, the rest look alike."""
-    if len(values) < _ROWS_PER_OUTLIER or not (width := np.ptp(values)):
-        return
-    shares = (values - values.min()) / width
-    deviation, distances = shares.std(), np.abs(shares - shares.mean())
-    far = distances > deviation
-    if not 0 < (n_far := int(far.sum())) <= len(values) / _ROWS_PER_OUTLIER:
-        return
-    rest = values[~far]
-    # In a column that is mostly one value, such as 0, the rare values are all it has to say.
-    if _SWAMPING * shares[~far].std() < deviation and np.ptp(np.percentile(rest, [25, 75])):
-        warn(
-            f"{subject} lies between {rest.min():g} and {rest.max():g} but for {n_far:,} "
-            f"row{'s' * (n_far > 1)}, as far out as {values[distances.argmax()]:g}, which will "
-            "drown its other values. Correct slips, mark codes as missing, or take a logarithm."
-        )
-
-
-def _roundest(value: float, tolerance: float) -> float:
-    """The number with the fewest decimal digits within `tolerance` of `value`."""
-    tolerance *= 1 + _TIE_BIAS
-    # At most one multiple of this power is in reach, and any rounder number is such a multiple.
-    coarse = math.ceil(math.log10(2 * tolerance))
-    for power in (coarse, coarse - 1):
-        rounded = float(f"{round(value / 10.0**power + _TIE_BIAS)}e{power}")
-        if abs(rounded - value) <= tolerance:
-            break
-    return rounded
-
-
-def _learn_category(name: str, cells: pd.Series) -> Category | Unused:
+def _learn_category(name: str, cells: pd.Series, robust: bool) -> Category | Unused:
     codes, texts = _distinct(name, cells)
     counts: Counter[str] = Counter()
     for text, count in zip(texts, np.bincount(codes % len(texts)), strict=False):
         counts[text] += int(count)
     del counts[""]
+    if has_blanks := robust and _are_common(np.array([not text for text in texts])[codes]):
+        counts[BLANK] += len(cells) - counts.total()
     if len(counts) < 2:
         return Unused(name, Category.kind)
     levels = tuple(sorted(counts, key=lambda level: (as_number(level) or 0.0, level)))
     if len(levels) > _MANY_LEVELS and not isinstance(cells.dtype, pd.CategoricalDtype):
         _warn_if_unlike_a_category(name, levels, len(cells))
-    return Category(name, max(levels, key=counts.__getitem__), levels)
+    return Category(name, BLANK if has_blanks else max(levels, key=counts.__getitem__), levels)
 
 
 def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) -> None:

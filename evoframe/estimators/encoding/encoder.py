@@ -30,14 +30,6 @@ class Feature(NamedTuple):
     def scale(self) -> float:
         return self.column.scale if isinstance(self.column, Number) else 1.0
 
-    @property
-    def centre(self) -> float:
-        return self.column.centre if isinstance(self.column, Number) else 0.0
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return (self.column.name, self.level) if self.level else (self.column.name,)
-
     def name(self, column: str) -> str:
         """What to call this input, given what its column is called."""
         return f"{column}={self.level}" if self.level else column
@@ -51,8 +43,9 @@ class Encoding:
     named: bool
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, scale: str, *, named: bool) -> Self:
-        return cls(tuple(learn_column(name, table[name], scale) for name in table), named)
+    def learn(cls, table: pd.DataFrame, scale: str, *, named: bool, robust: bool = False) -> Self:
+        columns = (learn_column(name, table[name], scale, robust=robust) for name in table)
+        return cls(tuple(columns), named)
 
     @cached_property
     def names(self) -> list[str]:
@@ -89,6 +82,25 @@ class Encoding:
         encoded = read_features(table, self.features)
         encoded /= np.array([feature.scale for feature in self.features])
         return encoded
+
+    def unscaled(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """A column of numbers for each column, and which rows had a value that was trimmed.
+
+        Numbers keep their units and their NaN, a level is its position, and unused columns are 0.
+        """
+        require_memory(
+            16 * table.size, f"Encoding {len(table):,} rows", "Use fewer rows or columns."
+        )
+        values = np.zeros((len(table), len(self.columns)), order="F")
+        trimmed = np.zeros(len(table), dtype=bool)
+        for position, column in enumerate(self.columns):
+            if isinstance(column, Category):
+                values[:, position] = column.read(table[column.name])
+            elif isinstance(column, Number):
+                cells = column.cells(table[column.name])
+                values[:, position] = cells.clip(column.low, column.high)
+                trimmed |= (cells < column.low) | (cells > column.high)
+        return values, trimmed
 
     def _way_out(self) -> str:
         categories = [column for column in self.columns if isinstance(column, Category)]
@@ -147,6 +159,12 @@ class TableInput(BaseEstimator):
     def imputed_values_(self) -> dict[str, float | str]:
         """What stands in for a missing cell, for each column that gives an input."""
         return {column.name: column.fill for column, _ in self._fitted_encoding().features}
+
+    @property
+    def input_ranges_(self) -> dict[str, tuple[float, float]]:
+        """The lowest and highest value seen in each numeric column, mistyped ones aside."""
+        numbers = (c for c in self._fitted_encoding().columns if isinstance(c, Number))
+        return {c.name: (c.low, c.high) for c in numbers if np.isfinite(c.high)}
 
     def _fitted_encoding(self) -> Encoding:
         check_is_fitted(self)

@@ -3,15 +3,15 @@
 import builtins
 import inspect
 import keyword
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from evoframe.estimators.encoding import cells
-from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.encoder import Feature
+from evoframe.estimators.encoding.columns import BLANK, Category, Number
 from evoframe.estimators.equation.model import Equation, Term
+from evoframe.problems.surface.factors import Factor, Interval
 
 _HEADER = '''"""A response surface fitted by evoframe. It needs only Python's standard library.
 
@@ -66,25 +66,41 @@ def predict_proba(row):
     odds = [math.exp(SHARPNESS * (score - max(scores))) for score in scores]
     return [each / sum(odds) for each in odds]'''
 
-_TAKEN = {*dir(builtins), *keyword.kwlist, "row", "read_number", "read_level"}
+_HOLDER = '''def hold(value, low, high):
+    """Beyond these edges, the model saw nothing."""
+    return min(max(value, low), high)'''
+
+_FORMS = {
+    "minus": "-",
+    "linear": "({})",
+    "log": "math.log({})",
+    "hinge": "max(0, {})",
+    "step": "({} > {})",
+    "level": "({} == {})",
+    "levels": "({} in ({}))",
+    "missing": "(not spell(read_cell(row, {})))",
+}
+_OWN_NAMES = ("row", "math", "hold", "spell", "read_cell", "read_number", "read_level", "total")
+_TAKEN = {*dir(builtins), *keyword.kwlist, *_OWN_NAMES}
 
 
-def as_python(equation: Equation, names: Sequence[str], sharpness: float) -> str:
+def as_python(equation: Equation, sharpness: float) -> str:
     """A module that predicts as the estimator does. Users' text enters only through `repr`."""
     classes = equation.target.classes
-    has_levels = any(isinstance(column, Category) for column in equation.columns)
+    has_levels = any(isinstance(column, Category) for column in equation.columns.values())
     helpers: list[Any] = [cells.spell, cells.as_number, *[cells.find_level] * has_levels]
-    sections = [_HEADER, _formula(equation, names)]
+    sections = [_HEADER, _formula(equation)]
     if classes is not None:
         labels = ", ".join(_literal(label) for label in classes)
         sections[0] += f"\n\nCLASSES = [{labels}]\nSHARPNESS = {sharpness!r}  # score to log-odds"
         sections.append(_TWO_CLASSES if len(classes) == 2 else _MORE_CLASSES)
-    sections += [_READERS, *[_LEVEL_READER] * has_levels]
+    is_held = bool(equation.edges) or equation.limits != Interval()
+    sections += [*[_HOLDER] * is_held, _READERS, *[_LEVEL_READER] * has_levels]
     sections += [inspect.getsource(helper).rstrip() for helper in helpers]
     return "\n\n\n".join(sections) + "\n"
 
 
-def _formula(equation: Equation, names: Sequence[str]) -> str:
+def _formula(equation: Equation) -> str:
     variables = _variables(equation.columns)
     if equation.target.classes is None:
         lines = ["def predict(row):", '    """The predicted value."""']
@@ -92,25 +108,34 @@ def _formula(equation: Equation, names: Sequence[str]) -> str:
         lines = ["def decision_function(row):", '    """Positive for the second of CLASSES."""']
     else:
         lines = ["def decision_function(row):", '    """A score for each of CLASSES."""']
-    for column, variable in variables.items():
-        arguments = f"row, {column.name!r}, {names.index(column.name)}, fill={column.fill!r}"
+    for at, column in equation.columns.items():
+        arguments = f"row, {column.name!r}, {at}, fill={column.fill!r}"
         if isinstance(column, Number):
-            lines.append(f"    {variable} = read_number({arguments})")
+            value = _held(f"read_number({arguments})", equation.edges.get(at, Interval()))
         else:
-            lines.append(f"    {variable} = read_level({arguments}, levels={column.levels!r})")
+            value = f"read_level({arguments}, levels={column.levels!r})"
+        lines.append(f"    {variables[at]} = {value}")
     # A list, because the compiler cannot nest thousands of additions.
     sums = [
-        "sum([\n" + "".join(f"        {_product(term, variables)},\n" for term in terms) + "    ])"
+        "sum([\n"
+        + "".join(f"        {_product(equation, term, variables)},\n" for term in terms)
+        + "    ])"
         for terms in equation.polynomials
     ]
-    lines.append(f"    return {sums[0] if len(sums) == 1 else '[' + ', '.join(sums) + ']'}")
-    return "\n".join(lines)
+    lines.append(f"    total = {sums[0] if len(sums) == 1 else '[' + ', '.join(sums) + ']'}")
+    result = "math.exp(min(total, 700))" if equation.is_exponential else "total"
+    return "\n".join([*lines, f"    return {_held(result, equation.limits)}"])
 
 
-def _variables(columns: Sequence[Number | Category]) -> dict[Number | Category, str]:
+def _held(value: str, edges: Interval) -> str:
+    low, high = (repr(edge).replace("inf", "math.inf") for edge in edges)
+    return value if edges == Interval() else f"hold({value}, {low}, {high})"
+
+
+def _variables(columns: dict[int, Number | Category]) -> dict[int, str]:
     """A distinct, harmless identifier for each column, as near its name as may be."""
     variables, taken = {}, set(_TAKEN)
-    for column in columns:
+    for at, column in columns.items():
         stem = "_".join(re.findall("[a-z0-9]+", column.name.lower()))[:40]
         stem = variable = stem if stem.isidentifier() else f"x{stem}"
         number = 1
@@ -118,18 +143,17 @@ def _variables(columns: Sequence[Number | Category]) -> dict[Number | Category, 
             number += 1
             variable = f"{stem}_{number}"
         taken.add(variable)
-        variables[column] = variable
+        variables[at] = variable
     return variables
 
 
-def _product(term: Term, variables: dict[Number | Category, str]) -> str:
+def _product(equation: Equation, term: Term, variables: dict[int, str]) -> str:
     pieces = [repr(term.coefficient)]
     for factor, power in Counter(term.factors).items():
-        piece = variables[factor.column]
-        if factor.level:
-            piece = f"({piece} == {factor.level!r})"
-        elif factor.centre:
-            piece = f"({piece} {'-' if factor.centre > 0 else '+'} {abs(factor.centre)!r})"
+        x = variables[factor.column]
+        if factor.form == "missing":
+            x = f"{equation.column_of(factor).name!r}, {factor.column}"
+        piece = factor.formula(x, _FORMS, repr, [*map(repr, equation.levels_of(factor))])
         pieces.append(piece if power == 1 else f"{piece} ** {power}")
     return " * ".join(pieces)
 
@@ -141,21 +165,43 @@ def _literal(label: Any) -> str:
     return repr(label if type(label) in (bool, int, float) else str(label))
 
 
-def as_sympy(equation: Equation) -> Any:
-    """One expression, or a dict of them by class."""
+def as_sympy(equation: Equation, *, hold: bool) -> Any:
+    """One expression, or a dict of them by class, with its edges if it is to `hold` them."""
     try:
         import sympy
     except ImportError as error:
         raise ImportError("to_sympy() needs SymPy: run `pip install sympy`.") from error
 
-    def factor(feature: Feature) -> Any:
-        symbol = sympy.Symbol(feature.name(feature.column.name))
-        return symbol - sympy.Float(feature.centre) if feature.centre else symbol
+    def held(value: Any, edges: Interval) -> Any:
+        for edge, bound in zip(edges, (sympy.Max, sympy.Min), strict=True):
+            if hold and math.isfinite(edge):
+                value = bound(value, sympy.Float(edge), evaluate=False)
+        return value
+
+    def expression(factor: Factor) -> Any:
+        name, knot = equation.column_of(factor).name, sympy.Float(factor.knot)
+        x = held(sympy.Symbol(name), equation.edges.get(factor.column, Interval()))
+        match factor.form:
+            case "linear":
+                return x - knot if factor.knot else x
+            case "log":
+                return sympy.log((x + sympy.Float(factor.shift) if factor.shift else x) / knot)
+            case "above" | "below":
+                return sympy.Max(
+                    0, x - knot if factor.form == "above" else knot - x, evaluate=False
+                )
+            case "step":
+                return sympy.Piecewise((1, sympy.Symbol(name) > knot), (0, True))
+        levels = equation.levels_of(factor) or [BLANK]
+        return sympy.Add(*(sympy.Symbol(f"{name}={level}") for level in levels))
 
     def product(term: Term) -> Any:
-        powers = [factor(feature) ** power for feature, power in Counter(term.factors).items()]
+        powers = [expression(factor) ** power for factor, power in Counter(term.factors).items()]
         # Left to itself SymPy would multiply a centred factor out, and lose digits.
         return sympy.Mul(sympy.Float(term.coefficient), *powers, evaluate=False)
 
     sums = [sympy.Add(*map(product, terms), evaluate=False) for terms in equation.polynomials]
-    return sums[0] if len(sums) == 1 else dict(zip(equation.labels, sums, strict=True))
+    if len(sums) > 1:
+        return dict(zip(equation.labels, sums, strict=True))
+    mean = sympy.exp(sums[0], evaluate=False) if equation.is_exponential else sums[0]
+    return held(mean, equation.limits)

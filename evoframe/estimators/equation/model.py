@@ -1,106 +1,214 @@
 """A response surface in the user's own units: what is printed is what predicts."""
 
 import math
-import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.encoder import Feature, blocks, read_features
+from evoframe._support.messages import warn
+from evoframe.estimators.encoding.columns import Category, Column, Number
+from evoframe.estimators.encoding.encoder import Encoding, blocks
 from evoframe.estimators.target import Target
+from evoframe.problems.surface.decoding import unscaled
+from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.model import Surface, mean_of
+
+_LARGEST_TERM = 1e300  # terms that overflow are cut to this, so that no sum is NaN
 
 
 class Term(NamedTuple):
-    """A coefficient times a product of centred numbers and indicators. A power repeats one."""
+    """A coefficient times a product of factors. A power repeats one."""
 
     coefficient: float
-    factors: tuple[Feature, ...]
+    factors: tuple[Factor, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Equation:
-    """One polynomial for a quantity or for the second of two classes, or else one per class."""
+    """One sum of terms for a quantity or for the second of two classes, or else one per class.
+
+    Attributes
+    ----------
+    polynomials : tuple of tuples of Term
+    inputs : tuple of Column
+        All the table's columns. A factor's `column` is a position here.
+    target : Target
+    link : {"identity", "log", "poisson", "logit", "score"}
+        What the sums are: the mean, its logarithm (twice), log-odds, or the paper's scores.
+    edges : dict
+        By position, the interval in which a numeric input is held.
+    limits : Interval
+        The interval in which a predicted quantity is held.
+    """
 
     polynomials: tuple[tuple[Term, ...], ...]
+    inputs: tuple[Column, ...]
     target: Target
-    log_odds: bool
+    link: str
+    edges: Mapping[int, Interval] = field(default_factory=dict)
+    limits: Interval = field(default_factory=Interval)
 
     @classmethod
-    def from_surface(
-        cls, surface: Any, features: Sequence[Feature], target: Target, *, log_odds: bool
-    ) -> Self:
-        """Fold the inputs' scales into the coefficients. Their centres stay in the factors."""
-        polynomials = []
-        for polynomial in surface.polynomials:
-            pairs = zip(polynomial.terms, polynomial.coefficients, strict=True)
-            polynomials.append(
-                tuple(
-                    _unscaled(float(coefficient), tuple(features[index] for index in term))
-                    for term, coefficient in sorted(pairs, key=lambda p: (len(p[0]), p[0]))
-                )
+    def from_factors(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
+        """Name the columns of a surface that was fitted to `Encoding.unscaled`."""
+        polynomials = tuple(
+            tuple(
+                Term(coefficient, tuple(surface.factors[at] for at in term))
+                for term, coefficient in zip(one.terms, one.coefficients.tolist(), strict=True)
             )
-        return cls(tuple(polynomials), target, log_odds)
+            for one in surface.polynomials
+        )
+        link = surface.link if target.classes is None else "logit"
+        edges = {at: edge for at, edge in surface.edges.items() if edge != Interval()}
+        return cls(polynomials, encoding.columns, target, link, edges, surface.limits)
+
+    @classmethod
+    def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
+        """Fold the scales of `Encoding.encode` into the coefficients of the paper's surface."""
+        factors = [
+            plain_factor(int(position), column, level)
+            for position, (column, level) in zip(encoding.groups, encoding.features, strict=True)
+        ]
+
+        def term(monomial: tuple[int, ...], coefficient: float) -> Term:
+            scales = [(factors[at].column, encoding.features[at].scale) for at in monomial]
+            return Term(unscaled(coefficient, scales), tuple(factors[at] for at in monomial))
+
+        polynomials = []
+        for one in surface.polynomials:
+            pairs = zip(one.terms, one.coefficients.tolist(), strict=True)
+            ordered = sorted(pairs, key=lambda pair: (len(pair[0]), pair[0]))
+            polynomials.append(tuple(term(*pair) for pair in ordered))
+        link = "identity" if target.classes is None else "score"
+        return cls(tuple(polynomials), encoding.columns, target, link)
+
+    @property
+    def terms(self) -> list[Term]:
+        """The terms of all the sums, in printed order."""
+        return [term for terms in self.polynomials for term in terms]
 
     @property
     def n_terms(self) -> int:
         return sum(map(len, self.polynomials))
 
     @property
+    def is_exponential(self) -> bool:
+        """Whether the prediction is the exponential of the sum."""
+        return self.link in ("log", "poisson")
+
+    @property
     def labels(self) -> Sequence[Any]:
-        """The class that each polynomial speaks for, or None for a quantity."""
+        """The class that each sum speaks for, or None for a quantity."""
         classes = self.target.classes
         if classes is None:
             return [None]
         return pd.Index(classes[1:] if len(classes) == 2 else classes).tolist()
 
-    @property
-    def features(self) -> list[Feature]:
-        """The inputs in use, those of one column side by side."""
-        used = dict.fromkeys(f for terms in self.polynomials for t in terms for f in t.factors)
-        last = {feature.column: position for position, feature in enumerate(used)}
-        return sorted(used, key=lambda feature: last[feature.column])
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The different factors, in order of appearance."""
+        return list(dict.fromkeys(factor for term in self.terms for factor in term.factors))
+
+    @cached_property
+    def columns(self) -> dict[int, Number | Category]:
+        """The columns in use, by position."""
+        return {factor.column: self.column_of(factor) for factor in self.factors}
 
     @property
-    def columns(self) -> list[Number | Category]:
-        return list(dict.fromkeys(feature.column for feature in self.features))
+    def term_columns(self) -> list[tuple[str, ...]]:
+        """For each term, the names of the columns that it reads."""
+        names = ([self.column_of(factor).name for factor in term.factors] for term in self.terms)
+        return [tuple(dict.fromkeys(own)) for own in names]
+
+    def column_of(self, factor: Factor) -> Number | Category:
+        column = self.inputs[factor.column]
+        assert isinstance(column, Number | Category)
+        return column
+
+    def levels_of(self, factor: Factor) -> list[str]:
+        """The names of the levels for which a factor is 1."""
+        column = self.inputs[factor.column]
+        return [column.levels[at] for at in factor.levels] if isinstance(column, Category) else []
+
+    def scale_of(self, factor: Factor) -> float:
+        """About how much a factor varies."""
+        column = self.inputs[factor.column]
+        return column.scale if isinstance(column, Number) and factor.has_units else 1.0
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
-        """The polynomials' values: a vector for one, and a column each for several."""
+        """The sums' values: a vector for one, and a column each for several."""
         scores = np.zeros((len(table), len(self.polynomials)), order="F")
-        for rows, output, _, values in self._term_values(table):
-            scores[rows, output] += values
+        outputs = [output for output, terms in enumerate(self.polynomials) for _ in terms]
+        for rows, position, values in self._term_values(table):
+            scores[rows, outputs[position]] += values
         return scores[:, 0] if len(self.polynomials) == 1 else np.ascontiguousarray(scores)
+
+    def means(self, table: pd.DataFrame) -> np.ndarray:
+        """A quantity's predictions, on the user's scale and within `limits`."""
+        means = mean_of(self.scores(table), self.link)
+        low, high = self.limits
+        is_floor = 0 <= low < high / 10  # that an amount stays positive surprises nobody
+        if count := int(((means > high) | ((means < low) & (not is_floor))).sum()):
+            warn(
+                f"The prediction lies outside {low:g} to {high:g} in {_rows(count)}, far from any "
+                "target seen in fitting, and is held at that edge. Distrust it there."
+            )
+        return means.clip(low, high)
 
     def contributions(self, table: pd.DataFrame) -> np.ndarray:
         """Each term's value, a column each, in printed order."""
         contributions = np.empty((len(table), self.n_terms), order="F")
-        for rows, _, position, values in self._term_values(table):
+        for rows, position, values in self._term_values(table):
             contributions[rows, position] = values
         return contributions
 
-    def _term_values(self, table: pd.DataFrame) -> Iterator[tuple[slice, int, int, Any]]:
-        """For each block of rows and each term: the rows, its polynomial, its place, its value."""
-        features = self.features
-        terms = [(output, term) for output, terms in enumerate(self.polynomials) for term in terms]
-        for rows in blocks(len(table), len(features)):
-            inputs = dict(zip(features, read_features(table.iloc[rows], features).T, strict=True))
-            for position, (output, (coefficient, factors)) in enumerate(terms):
-                values = math.prod((inputs[factor] for factor in factors), start=coefficient)
-                yield rows, output, position, values
+    def _term_values(self, table: pd.DataFrame) -> Iterator[tuple[slice, int, Any]]:
+        """For each block of rows and each term: the rows, the term's place, and its value."""
+        n_held = dict.fromkeys(self.edges, 0)
+        for rows in blocks(len(table), len(self.factors) + len(self.columns)):
+            cells = {at: self._read(at, table.iloc[rows], n_held) for at in self.columns}
+            value_of = {factor: factor.values(*cells[factor.column]) for factor in self.factors}
+            for position, (coefficient, factors) in enumerate(self.terms):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    values = math.prod((value_of[factor] for factor in factors), start=coefficient)
+                if not np.abs(values).max() < _LARGEST_TERM:
+                    values = np.nan_to_num(values).clip(-_LARGEST_TERM, _LARGEST_TERM)
+                yield rows, position, values
+        for at, count in n_held.items():
+            if count:
+                low, high = self.edges[at]
+                warn(
+                    f"Column {self.inputs[at].name!r} lies outside {low:g} to {high:g} in "
+                    f"{_rows(count)}, beyond what was seen in fitting, and is held at that edge."
+                )
+
+    def _read(
+        self, at: int, table: pd.DataFrame, n_held: dict[int, int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A column as its factors take it: filled and held, and where it was blank."""
+        column = self.columns[at]
+        if isinstance(column, Category):
+            return column.read(table[column.name]), np.zeros(len(table), dtype=bool)
+        cells = column.cells(table[column.name])
+        blank = np.isnan(cells)
+        filled = np.where(blank, column.fill, cells)
+        if at not in self.edges:
+            return filled, blank
+        held = filled.clip(*self.edges[at])
+        n_held[at] += int((held != filled).sum())
+        return held, blank
 
 
-def _unscaled(coefficient: float, factors: tuple[Feature, ...]) -> Term:
-    unscaled = coefficient
-    for factor in factors:
-        unscaled /= factor.scale
-    if coefficient and not sys.float_info.min <= abs(unscaled) < math.inf:
-        extreme = max(factors, key=lambda factor: abs(math.log(factor.scale))).column.name
-        raise ValueError(
-            f"Column {extreme!r} is on so extreme a scale that a coefficient cannot be stated in "
-            "its units. Rescale it."
-        )
-    return Term(unscaled, factors)
+def plain_factor(position: int, column: Number | Category, level: str) -> Factor:
+    """A centred number, or the indicator of one level."""
+    if isinstance(column, Number):
+        return Factor(position, knot=column.centre)
+    return Factor(position, "levels", levels=(column.positions[level],))
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count > 1)}"

@@ -3,13 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from evoframe._support import escape
 from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.encoder import Feature
 from evoframe.estimators.equation.model import Equation, Term
+from evoframe.problems.surface.factors import TEXT, Factor, Interval
 
 PRECISION = 5
 CONSTANT = "constant"
@@ -44,46 +44,53 @@ class _Notation:
     words: Callable[[object], str]
     number: Callable[[str], str]
     power: Callable[[int], str]
-    minus: str
+    forms: Mapping[str, str]
     times: str
 
     def heading(self, equation: Equation, label: object) -> str:
         name = self.name(equation.target.name or "y")
         if equation.target.classes is None:
             return name
-        kind = "log-odds" if equation.log_odds and len(equation.polynomials) == 1 else "score"
-        return f"{self.words(kind)}({name} = {self.words(label)})"
+        is_log_odds = equation.link == "logit" and len(equation.polynomials) == 1
+        return f"{self.words('log-odds' if is_log_odds else 'score')}({name} = {self.words(label)})"
 
-    def summands(self, terms: tuple[Term, ...], spread: float, precision: int | None) -> list[str]:
+    def summands(
+        self, equation: Equation, terms: tuple[Term, ...], precision: int | None
+    ) -> list[str]:
         """The terms, each but the first led by its sign."""
         summands: list[str] = []
+        minus = self.forms["minus"]
+        spread = 1.0 if equation.is_exponential else equation.target.spread
         for coefficient, factors in terms:
             # A coefficient of this size would move the output by about its whole spread.
-            unit = spread * math.prod(1 / factor.scale for factor in factors)
+            unit = spread * math.prod(1 / equation.scale_of(factor) for factor in factors)
             size = self.number(digits(abs(coefficient), unit, precision))
-            body = self.times.join([size, *self.factors(factors, precision)])
+            body = self.times.join([size, *self.factors(equation, factors, precision)])
             if summands:
-                summands.append(f"{self.minus if coefficient < 0 else '+'} {body}")
+                summands.append(f"{minus if coefficient < 0 else '+'} {body}")
             else:
-                summands.append(f"{self.minus if coefficient < 0 else ''}{body}")
+                summands.append(f"{minus if coefficient < 0 else ''}{body}")
         return summands or ["0"]
 
     def factors(
-        self, factors: tuple[Feature, ...], precision: int | None, *, centred: bool = True
+        self, equation: Equation, factors: tuple[Factor, ...], precision: int | None
     ) -> list[str]:
         return [
-            self._factor(factor, precision, centred) + (self.power(power) if power > 1 else "")
+            self._factor(equation, factor, precision) + (self.power(power) if power > 1 else "")
             for factor, power in Counter(factors).items()
         ]
 
-    def _factor(self, factor: Feature, precision: int | None, centred: bool) -> str:
-        name = self.name(factor.column.name)
-        if factor.level:
-            return f"[{name} = {self.words(factor.level)}]"
-        if not (centred and factor.centre):
-            return name
-        centre = self.number(digits(abs(factor.centre), factor.scale, precision))
-        return f"({name} {self.minus if factor.centre > 0 else '+'} {centre})"
+    def _factor(self, equation: Equation, factor: Factor, precision: int | None) -> str:
+        column = equation.column_of(factor)
+        unit = column.scale if isinstance(column, Number) else 1.0
+        # A step's knot may be a value of the column, which rounding would put on the wrong side.
+        precision = None if factor.form == "step" else precision
+        return factor.formula(
+            self.name(column.name),
+            self.forms,
+            lambda value: self.number(digits(value, unit, precision)),
+            [self.words(level) for level in equation.levels_of(factor)],
+        )
 
 
 def _latex_words(words: object) -> str:
@@ -96,42 +103,82 @@ def _latex_number(number: str) -> str:
 
 
 _TEXT = _Notation(
-    _quoted, escape.terminal, str, lambda power: str(power).translate(_SUPERSCRIPTS), "−", "·"
+    _quoted, escape.terminal, str, lambda power: str(power).translate(_SUPERSCRIPTS), TEXT, "·"
 )
-_LATEX = _Notation(_latex_words, _latex_words, _latex_number, "^{{{}}}".format, "-", r" \cdot ")
+_LATEX_FORMS = {
+    **TEXT,
+    "minus": "-",
+    "log": r"\log({})",
+    "hinge": r"\max(0, {})",
+    "levels": r"[{} \in \{{{}\}}]",
+    "missing": r"[{} \text{{ is missing}}]",
+}
+_LATEX = _Notation(
+    _latex_words, _latex_words, _latex_number, "^{{{}}}".format, _LATEX_FORMS, r" \cdot "
+)
 
 
 def as_text(equation: Equation, precision: int | None = PRECISION) -> str:
-    """A line for each polynomial, or for each term of a long one, and how to read them."""
+    """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
     for heading, summands in _formulas(equation, _TEXT, precision):
-        line = f"{heading} = {' '.join(summands)}"
-        lines.append(line if len(line) <= _LINE else "\n    ".join([f"{heading} =", *summands]))
+        line = _one_line(equation, heading, summands)
+        if len(line) > _LINE:
+            opening, closing = (" exp(", "\n)") if equation.is_exponential else ("", "")
+            line = "\n    ".join([f"{heading} ={opening}", *summands]) + closing
+        lines.append(line)
     return "\n".join([*lines, *_reading(equation)])
 
 
 def as_line(equation: Equation) -> str:
     """All of it on one line, for a table."""
-    formulas = _formulas(equation, _TEXT, PRECISION)
-    return "; ".join(f"{heading} = {' '.join(summands)}" for heading, summands in formulas)
+    return "; ".join(_one_line(equation, *one) for one in _formulas(equation, _TEXT, PRECISION))
+
+
+def _one_line(equation: Equation, heading: str, summands: list[str]) -> str:
+    total = " ".join(summands)
+    return f"{heading} = exp({total})" if equation.is_exponential else f"{heading} = {total}"
 
 
 def as_latex(equation: Equation, precision: int | None = PRECISION) -> str:
-    """An amsmath ``align*`` environment with a line for each term."""
+    """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
+    opening, closing = (r"\exp\bigl(", r"\bigr)") if equation.is_exponential else ("", "")
     formulas = [
-        f"{heading} ={{}}& " + " \\\\\n  & ".join(summands)
+        f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
         for heading, summands in _formulas(equation, _LATEX, precision)
     ]
+    for name, *ends in _held(equation):
+        low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
+        formulas.append(rf"{_latex_words(name)} &\text{{ is held within }} [{low}, {high}]")
     comments = [f"% {sentence}" for sentence in _reading(equation)]
     return "\n".join([r"\begin{align*}", " \\\\\n".join(formulas), r"\end{align*}", *comments])
+
+
+def holding(equation: Equation) -> list[str]:
+    """A line for each input that is held within edges, and for a prediction that is."""
+    return [
+        f"{_quoted(name)}: " + (f"from {low} up" if high == "inf" else f"{low} to {high}")
+        for name, low, high in _held(equation)
+    ]
+
+
+def _held(equation: Equation) -> list[tuple[str, str, str]]:
+    held = [(equation.inputs[at].name, edges) for at, edges in equation.edges.items()]
+    held += [(equation.target.name or "y", equation.limits)] * (equation.limits != Interval())
+    return [(name, digits(low, 1, None), digits(high, 1, None)) for name, (low, high) in held]
 
 
 def term_names(equation: Equation) -> list[str]:
     """The terms without coefficients or centres, led by their class if there are several."""
     several = len(equation.polynomials) > 1
+    origins = {"linear": 0.0, "log": 1.0}
+
+    def uncentred(term: Term) -> tuple[Factor, ...]:
+        return tuple(one._replace(knot=origins.get(one.form, one.knot)) for one in term.factors)
+
     return [
         (f"{escape.terminal(label)}: " if several else "")
-        + ("·".join(_TEXT.factors(term.factors, None, centred=False)) or CONSTANT)
+        + ("·".join(_TEXT.factors(equation, uncentred(term), PRECISION)) or CONSTANT)
         for label, terms in zip(equation.labels, equation.polynomials, strict=True)
         for term in terms
     ]
@@ -146,9 +193,8 @@ def imputation(column: Number | Category) -> str:
 def _formulas(
     equation: Equation, notation: _Notation, precision: int | None
 ) -> list[tuple[str, list[str]]]:
-    spread = equation.target.spread
     return [
-        (notation.heading(equation, label), notation.summands(terms, spread, precision))
+        (notation.heading(equation, label), notation.summands(equation, terms, precision))
         for label, terms in zip(equation.labels, equation.polynomials, strict=True)
     ]
 
@@ -156,9 +202,9 @@ def _formulas(
 def _reading(equation: Equation) -> list[str]:
     """What the headings leave unsaid."""
     if len(equation.polynomials) > 1:
-        if equation.log_odds:
+        if equation.link == "logit":
             return ["The highest score wins. The difference of two scores is their log-odds."]
         return ["The highest score wins. The scores are not log-odds."]
-    if equation.target.classes is None or equation.log_odds:
+    if equation.link != "score":
         return []
     return ["The class named is predicted where the score is positive. It is not log-odds."]

@@ -12,19 +12,17 @@ from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.state import as_logbook
 from evoframe.estimators.encoding.columns import Category, Column, Number, Unused
-from evoframe.estimators.encoding.encoder import Encoding, Feature
-from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.encoding.encoder import Encoding
+from evoframe.estimators.storage.front import restore_front
 from evoframe.estimators.storage.network import restore_network
 from evoframe.estimators.storage.saving import ESTIMATORS, FORMAT, VERSION
 from evoframe.estimators.storage.values import Node, read_classes, read_label
-from evoframe.estimators.surface import Candidate, ResponseSurface
+from evoframe.estimators.surface import ResponseSurface
 from evoframe.estimators.target import Target
 
 # Parsed JSON takes up to about this many times the room of its text.
 _SWELLING = 25
 _OPENING = 4096
-
-Features = dict[tuple[str, ...], Feature]
 
 
 def load(path: PathLike) -> Any:
@@ -48,7 +46,7 @@ def load(path: PathLike) -> Any:
             f"{__version__} can read (version {VERSION}). Upgrade evoframe."
         )
     try:
-        root["version"].require(root["version"].of(int) == VERSION, str(VERSION))
+        root["version"].require(root["version"].of(int) >= 1, f"from 1 to {VERSION}")
         return _estimator(root)
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise ValueError(
@@ -93,7 +91,7 @@ def _estimator(root: Node) -> Any:
         root["stop_reason"].of(str),
     )
     if isinstance(model, ResponseSurface):
-        _restore_front(model, root)
+        restore_front(model, root)
     else:
         restore_network(model, root)
     return model
@@ -103,6 +101,8 @@ def _parameter(name: str, node: Node) -> Any:
     if name == "class_weight" and isinstance(node.value, list):
         pairs = (pair.entries() for pair in node.entries())
         return {read_label(label): weight.number() for label, weight in pairs}
+    if name in ("shapes", "force") and node.value is not None:
+        return [read_label(entry) for entry in node.entries()]
     if name == "parts" and node.value is not None:
         return {slot: read_label(node[slot]) for slot in node.of(dict)}
     return read_label(node)
@@ -121,9 +121,12 @@ def _column(node: Node) -> Column:
     if not node["used"].of(bool):
         return Unused(name, kind)
     if kind == Number.kind:
-        return Number(
-            name, node["fill"].number(), node["centre"].number(), node["scale"].positive()
-        )
+        scaling = node["fill"].number(), node["centre"].number(), node["scale"].positive()
+        if "low" not in node.value:
+            return Number(name, *scaling)
+        low, high = node["low"].number(), node["high"].number()
+        node["high"].require(low < high, "above low")
+        return Number(name, *scaling, low, high, node["trimmed"].of(bool))
     levels = tuple(level.of(str) for level in node["levels"].entries())
     distinct = len(set(levels)) == len(levels) >= 2 and all(levels)
     node["levels"].require(distinct, "two or more different texts")
@@ -147,30 +150,3 @@ def _logbook(node: Node) -> Logbook:
             for row in rows
         ]
     )
-
-
-def _restore_front(model: ResponseSurface, root: Node) -> None:
-    features: Features = {feature.key: feature for feature in model._encoding.features}
-    classes = model._target.classes
-    n_outputs = 1 if classes is None or len(classes) == 2 else len(classes)
-    model._front = []
-    for row in root["front"].entries():
-        polynomials = tuple(
-            tuple(_term(term, features) for term in terms.entries())
-            for terms in row["polynomials"].entries()
-        )
-        row["polynomials"].require(len(polynomials) == n_outputs, f"{n_outputs} in number")
-        equation = Equation(polynomials, model._target, log_odds=model.method != "paper")
-        figures = row["error"].number(), row["loss"].number(), row["sharpness"].positive()
-        model._front.append(Candidate(equation, *figures))
-    model._chosen = root["chosen"].of(int)
-    root["chosen"].require(0 <= model._chosen < len(model._front), "a position in front")
-
-
-def _term(node: Node, features: Features) -> Term:
-    factors = []
-    for factor in node["factors"].entries():
-        key = tuple(part.of(str) for part in factor.entries())
-        factor.require(key in features, "a number or an indicator of one of the columns")
-        factors.append(features[key])
-    return Term(node["coefficient"].number(), tuple(factors))

@@ -7,14 +7,15 @@ from functools import partial
 from numbers import Number
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.files import PathLike, write_text
 from evoframe._version import __version__
 from evoframe.estimators.elm import EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import Column, Unused
-from evoframe.estimators.equation.model import Term
 from evoframe.estimators.parameters import GENERATORS
+from evoframe.estimators.storage.front import write_front
 from evoframe.estimators.storage.network import write_network
 from evoframe.estimators.storage.values import write_classes, write_label
 from evoframe.estimators.surface import (
@@ -24,7 +25,7 @@ from evoframe.estimators.surface import (
 )
 
 FORMAT = "evoframe-model"
-VERSION = 1
+VERSION = 2
 ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
@@ -66,7 +67,7 @@ def save(model: Any, path: PathLike) -> None:
             "classes": None if target.classes is None else write_classes(target.classes),
             "spread": target.spread,
         },
-        **(_surface(model) if isinstance(model, ResponseSurface) else write_network(model)),
+        **(write_front(model) if isinstance(model, ResponseSurface) else write_network(model)),
         "stop_reason": model.stop_reason_,
         "logbook": [
             {key: write_label(value) for key, value in row.items()} for row in model.logbook_
@@ -93,6 +94,9 @@ def _parameter(name: str, value: Any) -> Any:
         return [[write_label(label), float(weight)] for label, weight in value.items()]
     if name == "parts" and value is not None:
         return {slot: _part(part) for slot, part in value.items()}
+    if name in ("shapes", "force") and value is not None:
+        entries = sorted(value) if isinstance(value, set | frozenset) else value
+        return [write_label(tuple(one) if np.ndim(one) else one) for one in entries]
     if name == "strategy":
         return _part(value)
     if isinstance(value, GENERATORS):
@@ -111,22 +115,6 @@ def _part(part: Any) -> Any:
 
 def _column(column: Column) -> dict[str, Any]:
     used = not isinstance(column, Unused)
-    return {"name": column.name, "kind": column.kind, "used": used, **asdict(column)}
-
-
-def _surface(model: ResponseSurface) -> dict[str, Any]:
-    front = [
-        {
-            "error": candidate.error,
-            "loss": candidate.loss,
-            "sharpness": candidate.sharpness,
-            "polynomials": [[*map(_term, terms)] for terms in candidate.equation.polynomials],
-        }
-        for candidate in model._front
-    ]
-    return {"chosen": model._chosen, "front": front}
-
-
-def _term(term: Term) -> dict[str, Any]:
-    factors = [factor.key for factor in term.factors]
-    return {"coefficient": term.coefficient, "factors": factors}
+    # A model from a file of the first format has no ranges.
+    fields = {key: value for key, value in asdict(column).items() if value not in (-np.inf, np.inf)}
+    return {"name": column.name, "kind": column.kind, "used": used, **fields}

@@ -1,0 +1,70 @@
+"""From a surface estimator's parameters and table to the memetic method's problem."""
+
+import re
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.messages import suggest
+from evoframe.estimators.base import Training
+from evoframe.estimators.encoding.columns import Category
+from evoframe.problems import MemeticSurfaceProblem
+from evoframe.problems.surface.factors import SHAPES
+from evoframe.problems.surface.forcing import UnusableColumnError
+
+# A row with a mistyped input would bend a quantity's equation toward a value that is not its own.
+_MISTYPED_WEIGHT = 1e-6
+_MOST_MISTYPED = 0.1  # with a greater share of such rows, the columns just have long tails
+
+
+def memetic_problem(
+    parameters: dict[str, Any], training: Training, seed: int
+) -> MemeticSurfaceProblem:
+    """Pose the search over the table's own columns, in their own units."""
+    encoding, is_quantity = training.encoding, training.target.classes is None
+    X, mistyped = encoding.unscaled(training.table)
+    weights = training.weights
+    if is_quantity and 0 < mistyped.mean() <= _MOST_MISTYPED:
+        weights = np.where(mistyped, _MISTYPED_WEIGHT, 1) * (1 if weights is None else weights)
+
+    shapes, link = parameters["shapes"], parameters.get("link", "identity")
+    is_polynomial = shapes is None and parameters["degree"] != "auto"
+    if shapes is None:
+        shapes = ["linear"] if is_polynomial else SHAPES
+    if link == "auto" and (is_polynomial or parameters["full_degree"]):
+        link = "identity"
+    force = () if parameters["force"] is None else parameters["force"]
+    shared = ("degree", "simplicity", "max_terms", "full_degree", "extrapolate")
+    try:
+        return MemeticSurfaceProblem(
+            X,
+            training.y,
+            task="regression" if is_quantity else "classification",
+            sample_weight=weights,
+            seed=seed,
+            shapes=shapes,
+            categories=[at for at, c in enumerate(encoding.columns) if isinstance(c, Category)],
+            link=link,
+            force=[_positions(entry, encoding.names) for entry in force],
+            **{name: parameters[name] for name in shared},
+        )
+    except UnusableColumnError as error:
+        raise UnusableColumnError(error.column, encoding.names[error.column]) from None
+
+
+def _positions(entry: Any, names: list[str]) -> list[int]:
+    """The columns of one entry of `force`: a name, a position, ``"a*b^2"``, or a list of them."""
+    if isinstance(entry, Integral):
+        if not 0 <= int(entry) < len(names):
+            raise ValueError(f"force names column {entry}, but X has {len(names)} columns.")
+        return [int(entry)]
+    if not isinstance(entry, str):
+        return [position for part in entry for position in _positions(part, names)]
+    if entry in names:
+        return [names.index(entry)]
+    if power := re.fullmatch(r"([^*]+?)\s*(?:\^|\*\*)\s*([1-9])", entry):
+        return _positions(power[1], names) * int(power[2])
+    if len(parts := re.split(r"(?<!\*)[*·](?!\*)", entry)) > 1:
+        return _positions([part.strip() for part in parts], names)
+    raise ValueError(f"force names {entry!r}, which is not a column of X. {suggest(entry, names)}")

@@ -1,0 +1,141 @@
+"""What rows left out say before the search: which link, how much to shrink, how much to select."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from math import comb, log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit, softmax
+
+from evoframe.operators.term_search import descend
+from evoframe.problems.surface.basis import Basis
+from evoframe.problems.surface.fitted import LEFT_OUT_CHARGE, FittedModel
+from evoframe.problems.surface.losses import PoissonLoss, SquaredLoss, left_out_outputs
+from evoframe.problems.surface.model import Monomial
+from evoframe.problems.surface.search import Search, Space, Terms
+
+_PILOT_STEPS = 12
+_LINK_MARGIN = 3.0  # in deviance: a plain sum is easier to read
+_MOST_DENSE_TERMS = 400
+_MOST_QUADRATIC_ROWS = 100
+_QUADRATIC_MARGIN = 2.0
+_RIDGES = 300 / 3.0 ** np.arange(8)
+# Before any rows are seen: the likeliest ridge and the spread of its logarithm, by `dispersed`.
+_RIDGE_PRIOR = {False: (5.0, 1.0), True: (10.0, 1.5)}
+_SHARES = np.linspace(0.01, 0.99, 50)
+_SHARE_PRIOR = 2.0  # columns were collected because they might matter
+_LEAST_PRICE = 0.5
+
+
+class DenseFit(NamedTuple):
+    """A model with every term up to a degree, at the ridge that rows left out favour."""
+
+    degree: int
+    ridge: float
+    left_out: float
+    terms: Terms
+
+
+def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
+    """Return the search under the best of `links`, with its ridge, its prices and its starts."""
+    search = _best_link(space, links, seed)
+    if space.shaped and space.data.n_equations == 1:
+        weigh_evidence(search)
+    return search
+
+
+def _best_link(space: Space, links: Sequence[str], seed: int) -> Search:
+    """Grow a short model under each link, and judge them all on the same scale."""
+    if len(links) == 1 or space.deadline.has_passed():
+        return Search(space, links[0])
+    data, costs = space.data, {}
+    y = np.maximum(1 + data.y * (data.spread / data.centre), 0)
+    for link in links:
+        search = Search(space, link)
+        model = descend(FittedModel(search, {}), [0], np.random.default_rng(seed), _PILOT_STEPS)
+        search.starts = [model.coefficient_of]
+        outputs = left_out_outputs(model.design, model.fit, model.inverse)
+        if link == "identity":
+            means = 1 + outputs * (data.spread / data.centre)
+        else:
+            means = np.exp(np.minimum(outputs, 50))
+        means = np.clip(means, y.min(), y.max() + 0.25 * np.ptp(y))
+        squares = SquaredLoss().at(means, y, data.weights).deviance
+        counts = PoissonLoss().at(np.log(np.maximum(means, 0.02)), y, data.weights).deviance
+        deviance = sum(search.loss.comparable(one, len(y)) for one in (squares, counts)) / 2
+        costs[search] = deviance + model.cost - model.deviance + _LINK_MARGIN * (link != "identity")
+    return min(costs, key=costs.__getitem__)
+
+
+def weigh_evidence(search: Search) -> None:
+    """Set the ridge and the price of main effects from a model that has them all.
+
+    Leave-one-out error gives the ridge. Empirical Bayes then gives the share of the terms that
+    matter: if it is small they are dear and little shrunk, and if it is large they are cheap, and
+    the search starts from that model too. On a small design the terms of a full quadratic take
+    the place of the main effects, if they predict better.
+    """
+    space, n_mains, n_rows = search.space, len(search.basis.mains), len(search.y)
+    if not 0 < n_mains <= _MOST_DENSE_TERMS or space.deadline.has_passed():
+        return
+    dense = _dense_fit(search, 1)
+    if space.degree > 1 and comb(n_mains + 2, 2) < n_rows <= _MOST_QUADRATIC_ROWS:
+        quadratic = _dense_fit(search, 2)
+        if quadratic.left_out < dense.left_out - _QUADRATIC_MARGIN:
+            dense = quadratic
+    search.expect(dense.degree, dense.ridge, 0.0)
+    model = FittedModel(search, dense.terms)
+    free = np.array([term not in search.fixed for term in model.coefficient_of])
+    if not free.any():
+        return
+    fit, precisions = model.fit, 1 / np.diag(model.inverse)
+    ridges = search.ridges(model.coefficient_of)[free]
+    information = (np.maximum(precisions - fit.stiffness, 0) / fit.dispersion)[free]
+    scores = (fit.coefficients * precisions / fit.dispersion)[free]
+
+    # Where only a share of the terms matter, those have the variance of them all.
+    shares = _SHARES[:, None]
+    slab = ridges * shares
+    log_factors = (scores**2 / (information + slab) - np.log1p(information / slab)) / 2
+    likelihoods = np.logaddexp(np.log1p(-shares), np.log(shares) + log_factors).sum(axis=1)
+    share = float(softmax(likelihoods + _SHARE_PRIOR * np.log(_SHARES)) @ _SHARES)
+    occam = float(np.median(np.log1p(information / (ridges * share))))
+    price = max(occam - 2 * logit(share), _LEAST_PRICE) - LEFT_OUT_CHARGE * search.loss.dispersed
+    search.expect(dense.degree, dense.ridge * share, max(price, 0.0))
+    search.starts.append(FittedModel(search, model.coefficient_of).pruned().coefficient_of)
+    search.best = (np.inf, {})  # the dense model may have had too many terms
+
+
+def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:
+    """Every product of up to `degree` of these factors, but for those that say nothing new."""
+    products = (
+        product
+        for order in range(1, degree + 1)
+        for product in combinations_with_replacement(sorted(codes), order)
+    )
+    return [product for product in products if makes_sense(basis, product)]
+
+
+def makes_sense(basis: Basis, product: Monomial) -> bool:
+    """Whether a product has no power of an indicator, and no two levels of one category."""
+    groups = [basis.groups[basis.factor(c).column] for c in product if basis.is_indicator(c)]
+    return len(set(groups)) == len(groups)
+
+
+def _dense_fit(search: Search, degree: int) -> DenseFit:
+    monomials = polynomial_terms(search.basis, search.basis.mains, degree)
+    terms: Terms = {(0, monomial): 0.0 for monomial in monomials}
+    centre, spread = _RIDGE_PRIOR[search.loss.dispersed]
+    deviances, costs, fits = [], [], []
+    for ridge in _RIDGES.tolist():
+        search.expect(degree, ridge, 0.0)
+        model = FittedModel(search, terms)
+        fits.append(terms := model.coefficient_of)
+        deviances.append(search.left_out_deviance(model.design, model.fit, model.inverse))
+        costs.append(deviances[-1] + (log(ridge / centre) / spread) ** 2)
+        if costs[-1] > min(costs) + 2 or model.out_of_time:
+            break
+    ridge = float(np.exp(softmax(-np.array(costs) / 2) @ np.log(_RIDGES[: len(costs)])))
+    best = int(np.argmin(costs))
+    return DenseFit(degree, ridge, deviances[best], fits[best])

@@ -1,0 +1,228 @@
+"""A set of terms with its fitted coefficients, and what changing it would bring."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.problems.surface.losses import EXACT_FIT, invert, newton
+from evoframe.problems.surface.model import Monomial
+from evoframe.problems.surface.prices import EXPECTED, Kind
+from evoframe.problems.surface.search import Search, TermKey, Terms, as_arrays
+
+_COLLINEAR = 1e-7
+LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
+
+
+class ScoreTest(NamedTuple):
+    """Candidates against one equation: their slopes, and their variances given its terms."""
+
+    slopes: Array
+    variances: Array
+    regressions: Array  # of each candidate on the equation's terms, a column each
+    is_new: Array  # whether it is more than a sum of those terms
+    is_supported: Array
+
+
+class FittedModel:
+    """Terms with their best coefficients: the `Model` that the local search works on.
+
+    Attributes
+    ----------
+    coefficient_of : dict
+    deviance : float
+        For a quantity that of rows left out, and for classes the penalised one.
+    cost : float
+        The deviance plus the price of the terms.
+    """
+
+    def __init__(self, search: Search, start: Terms) -> None:
+        self._search = search
+        self.n_equations = search.loss.n_equations
+        start = dict(sorted({**search.fixed, **start}.items()))
+        self.design, (self._equations, guess) = search.design(start), as_arrays(start)
+        design, ridges = self.design, search.ridges(start)
+        self.fit = newton(search.loss, lambda: [design], self._equations, ridges, guess)
+        self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))
+        self.deviance = self.fit.objective
+        if search.loss.dispersed:
+            self.deviance = search.left_out_deviance(design, self.fit, self.inverse)
+        self._kinds, self._factors = search.inventory(start)
+        self._kind_prices: dict[tuple[Kind, int], float] = {}
+        self.cost = self.deviance + search.price(self._kinds, self._factors)
+        if self.cost < search.best[0]:
+            search.best = self.cost, self.coefficient_of
+
+    def __len__(self) -> int:
+        return len(self.coefficient_of)
+
+    @property
+    def out_of_time(self) -> bool:
+        return self._search.space.deadline.has_passed()
+
+    @cached_property
+    def inverse(self) -> Array:
+        return invert(self.fit.hessian)
+
+    def equation_of(self, term: TermKey) -> int:
+        return term[0]
+
+    def changed(self, add: Iterable[TermKey] = (), drop: Collection[TermKey] = ()) -> FittedModel:
+        start = dict(self.coefficient_of)
+        added = [term for term in add if term not in start]
+        for term in drop:
+            del start[term]
+        start |= dict.fromkeys(added[: self._search.space.max_terms - len(start)], 0.0)
+        return self if start == self.coefficient_of else FittedModel(self._search, start)
+
+    def removals(self) -> list[tuple[float, TermKey]]:
+        """Rank the terms by Wald's estimate of what the deviance would rise by."""
+        rises = self._as_deviance(self.fit.coefficients**2 / np.diag(self.inverse))
+        options = [
+            (self._price(term[1], leaving=term[1]) - rise, term)
+            for term, rise in zip(self.coefficient_of, rises.tolist(), strict=True)
+            if term not in self._search.fixed
+        ]
+        return sorted(options, reverse=True)
+
+    def pruned(self, size: int | None = None) -> FittedModel:
+        """Drop the weakest terms down to `size`, or else while that pays, with a single refit."""
+        terms, coefficients, inverse = [*self.coefficient_of], self.fit.coefficients, self.inverse
+        prices = np.array([self._price(one, leaving=one) for _, one in terms])
+        kept = np.ones(len(terms), dtype=bool)
+        free = np.array([term not in self._search.fixed for term in terms])
+        while (options := np.flatnonzero(kept & free)).size and kept.sum() > (size or 0):
+            rises = coefficients[options] ** 2 / np.diag(inverse)[options]
+            savings = prices[options] - self._as_deviance(rises)
+            if size is None and savings.max() <= 0 and kept.sum() <= self._search.space.max_terms:
+                break
+            kept[weakest := options[savings.argmax()]] = False
+            shares = inverse[weakest] / inverse[weakest, weakest]
+            coefficients = coefficients - shares * coefficients[weakest]
+            inverse = inverse - np.outer(shares, inverse[weakest])
+        # Coefficients moved so far may be a worse start for Newton's method than the old ones.
+        start = {terms[at]: float(self.fit.coefficients[at]) for at in np.flatnonzero(kept)}
+        return FittedModel(self._search, start)
+
+    def additions(self, equation: int, rng: np.random.Generator) -> list[tuple[float, TermKey]]:
+        """Rank the screened candidates by the score test's estimate of the deviance's fall."""
+        search, slopes = self._search, self.fit.slopes
+        if len(self) >= search.space.max_terms:
+            return []
+        own = self._equations == equation
+        residuals, curvatures = slopes.residuals[equation], slopes.curvatures[equation]
+        spectrum, axes = np.linalg.eigh(self.fit.hessian[np.ix_(own, own)])
+        whitening = (axes / np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
+        explained = whitening @ (self.design.values[own] * curvatures)
+        candidates = search.space.screen.shortlist(
+            self._own(equation), residuals, curvatures, explained, self._screening_price, rng
+        )
+        if not candidates:
+            return []
+        test = self._test(equation, candidates)
+        falls = -self._as_deviance(-(test.slopes**2) / test.variances)
+        options = [
+            (fall - self._price(monomial), (equation, monomial))
+            for monomial, fall, usable in zip(
+                candidates, falls.tolist(), test.is_new & test.is_supported, strict=True
+            )
+            if usable
+        ]
+        return sorted(options, reverse=True)
+
+    def replacements(self, terms: Iterable[TermKey]) -> list[tuple[float, TermKey, TermKey]]:
+        """Rank the terms that differ from one of `terms` in a knot, a form or a level."""
+        options = []
+        terms = [t for t in terms if t in self.coefficient_of and t not in self._search.fixed]
+        for equation in sorted({term[0] for term in terms}):
+            own = self._own(equation)
+            pairs = [
+                (old, new)
+                for number, old in terms
+                if number == equation
+                for new in self._variants(old)
+                if new not in own
+            ]
+            if not pairs:
+                continue
+            test = self._test(equation, [new for _, new in pairs])
+            # The score test again, for the model without the old term.
+            mine = self._equations == equation
+            places = np.array([own.index(old) for old, _ in pairs])
+            spreads = np.diag(invert(self.fit.hessian[np.ix_(mine, mine)]))[places]
+            values = self.fit.coefficients[mine][places]
+            shares = test.regressions[places, np.arange(len(pairs))]
+            slopes = test.slopes + shares * values / spreads
+            rises = values**2 / spreads - slopes**2 / (test.variances + shares**2 / spreads)
+            for (old, new), rise, usable in zip(
+                pairs, self._as_deviance(rises).tolist(), test.is_supported, strict=True
+            ):
+                if usable:
+                    saving = self._price(old, leaving=old) - self._price(new, leaving=old) - rise
+                    options.append((saving, (equation, old), (equation, new)))
+        return sorted(options, reverse=True)
+
+    def _variants(self, monomial: Monomial) -> list[Monomial]:
+        if not self._search.space.shaped:
+            return []
+        found = []
+        for code in dict.fromkeys(monomial):
+            rest, power = [c for c in monomial if c != code], monomial.count(code)
+            for other in self._search.basis.neighbours(code):
+                times = 1 if self._search.basis.is_indicator(other) else power
+                found.append(tuple(sorted(rest + [other] * times)))
+            if len(monomial) > 1:
+                found.append(tuple(sorted(rest + [code] * (power - 1))))
+        return found
+
+    def _own(self, equation: int) -> list[Monomial]:
+        return [monomial for number, monomial in self.coefficient_of if number == equation]
+
+    def _test(self, equation: int, candidates: Sequence[Monomial]) -> ScoreTest:
+        search, fit, own = self._search, self.fit, self._equations == equation
+        values, curvatures = search.basis.products(candidates), fit.slopes.curvatures[equation]
+        shared = (self.design.values[own] * curvatures) @ values.T
+        slopes = values @ fit.slopes.residuals[equation]
+        is_supported = (values != 0).sum(axis=1) >= search.basis.least_rows
+        whole = np.square(values, out=values) @ curvatures
+        hessian = fit.hessian[np.ix_(own, own)]
+        regressions = invert(hessian) @ shared
+        variances = np.maximum(whole - np.einsum("ij,ij->j", regressions, shared), 0)
+        variances += fit.dispersion * search.ridges((equation, m) for m in candidates) + 1e-9
+        unshrunk = invert(hessian - np.diag(fit.stiffness[own] - 1e-9)) @ shared
+        is_new = whole - np.einsum("ij,ij->j", unshrunk, shared) > _COLLINEAR * whole
+        return ScoreTest(slopes, variances, regressions, is_new, is_supported)
+
+    def _as_deviance(self, rises: Array) -> Array:
+        """For a quantity, turn changes of the sum of squares into changes of n·log of it."""
+        if not self._search.loss.dispersed:
+            return rises
+        n_rows, squares = len(self.design.y), max(self.fit.slopes.deviance, 0)
+        floor = n_rows * EXACT_FIT
+        return n_rows * np.log((np.maximum(squares + rises, 0) + floor) / (squares + floor))
+
+    def _price(self, monomial: Monomial, leaving: Monomial = ()) -> float:
+        """What a term would add to the cost if it fitted nothing, once `leaving` has left."""
+        search = self._search
+        if not monomial:
+            return 0.0
+        kind = search.kind(monomial)
+        price = self._kind_price(kind, held=bool(leaving) and search.kind(leaving) == kind)
+        for code in set(monomial):
+            if self._factors[code] <= (code in leaving):
+                price += search.prices.simplicity * search.basis.surcharge(code)
+        return price + LEFT_OUT_CHARGE * search.loss.dispersed
+
+    def _kind_price(self, kind: Kind, held: int = 0) -> float:
+        if (kind, held) not in self._kind_prices:
+            taken = max(self._kinds[kind] - held, 0)
+            self._kind_prices[kind, held] = self._search.prices.of_next(kind, taken)
+        return self._kind_prices[kind, held]
+
+    def _screening_price(self, kind: Kind) -> float:
+        has_own_price = kind == (1, 1) and self._search.prices.expected is not None
+        return self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)
