@@ -1,13 +1,15 @@
 """Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
+from evoframe.data.dates import full_year
 from evoframe.data.grid import Column, Grid, Kind, Row, on_lines, pack, quote, unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -15,13 +17,16 @@ _DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | r
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]+)\s*(.*)")
 _TYPE = re.compile(r"([a-z]*)\s*(.*)", re.I)
 _VALUE = re.compile(rf"\s*+(?:({_QUOTED})\s*+|(?!['\"])([^,]*+))(,|$)")
-_SPACED_VALUE = re.compile(rf"{_QUOTED}|\S+")
-_SPARSE_VALUE = re.compile(rf"\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^,'\"][^,]*+)\s*+(?:,\s*+|$)")
-_QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])(?:{_QUOTED}|(%.*))")
+_SPACED_VALUE = re.compile(rf"{_QUOTED}|[^\s,]+")  # to Weka, spaces and commas are alike
+_QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])(?:{_QUOTED})|(%.*)")
 _WEIGHT = re.compile(r",\s*\{\s*[0-9.eE+-]+\s*\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "dd": "%d"}
-_JAVA_DATE |= {"HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "'": ""}
+_JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|%")
+# By a field's letters, or else by its first one.
+_JAVA_FIELDS = {"yy": "%y", "y": "%Y", "MMM": "%b", "MMMM": "%B", "M": "%m", "d": "%d", "D": "%j"}
+_JAVA_FIELDS |= {"EEEE": "%A", "E": "%a", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "a": "%p"}
+_JAVA_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z", "z": "%Z", "Y": "%Y"}
+_ZONE_NAME = re.compile(r"\b(?!OCT|SAT)[A-Z]{2,3}T\b([+-]\d\d:\d\d)?")
 _MISSING = ("?", "<null>", "")
 _BYTES_PER_CELL = 24
 
@@ -33,25 +38,43 @@ class _Attribute:
     levels: dict[str, None] = field(default_factory=dict)
     date_format: str | None = None
 
-    @property
-    def omitted(self) -> str:
-        """What a sparse row means by leaving this attribute out."""
-        return "0" if self.kind == "number" else next(iter(self.levels), "")
-
-    def check(self, cell: str) -> str:
-        """Return the cell as a grid should hold it."""
+    def cell(self, token: str | None) -> str:
+        """Return a value as a grid should hold it. None is one that a sparse row leaves out."""
+        if token is None:  # stands for zero, as Weka stores values
+            zeros = {"number": "0", None: "1970-01-01"}
+            return zeros.get(self.kind, next(iter(self.levels), ""))
+        if token in _MISSING:
+            return "?" if "" in self.levels else ""
+        cell = _unquote(token)
         if cell and self.levels and cell not in self.levels:
             # KEEL writes the level 1 as 1.0.
             for level in self.levels:
                 if to_number(level) == to_number(cell):
                     return level
             raise ValueError(f"{quote(cell)} is not among the values declared for {self.name!r}")
-        if cell and self.date_format:
-            try:
-                return datetime.strptime(cell, self.date_format).isoformat()
-            except (ValueError, re.error):
-                return cell
-        return cell
+        return _as_iso(cell, self.date_format) if cell and self.date_format else cell
+
+
+def _date_format(java: str) -> str:
+    """Translate a pattern of Java's SimpleDateFormat for `strptime`."""
+
+    def translate(found: re.Match[str]) -> str:
+        if found[2]:
+            return _JAVA_FIELDS.get(found[0]) or _JAVA_FIELDS.get(found[2], found[0])
+        return (found[1] or found[0]).replace("''", "'").replace("%", "%%")
+
+    return _JAVA_FIELD.sub(translate, java)
+
+
+def _as_iso(cell: str, date_format: str) -> str:
+    text = _ZONE_NAME.sub("UTC", cell) if "%Z" in date_format else cell
+    # Java takes a month's name at either length, and a full year for a short one.
+    for written, meant in (("", ""), ("%y", "%Y"), ("%b", "%B"), ("%B", "%b")):
+        with suppress(ValueError, re.error):
+            time = datetime.strptime(text, used := date_format.replace(written, meant))
+            year = full_year(time.year) if "%y" in used else time.year
+            return time.replace(year=year, tzinfo=None).isoformat()
+    return cell
 
 
 def is_arff(text: str) -> bool:
@@ -112,8 +135,11 @@ def _read_attribute(declaration: str) -> _Attribute:
         raise ValueError("an @attribute needs a name and a type")
     name, written = _unquote(parts[1]), parts[2]
     if written.startswith("{") and written.endswith("}"):
-        levels = [_unquote(token) for token in _split(written[1:-1]) if token]
-        return _Attribute(name, "category", dict.fromkeys(level for level in levels if level))
+        # Weka parts levels at spaces too, and KEEL doesn't. Those that never occur are dropped.
+        levels = _SPACED_VALUE.findall(written[1:-1])
+        with suppress(ValueError):
+            levels += _split(written[1:-1])
+        return _Attribute(name, "category", dict.fromkeys(map(_unquote, filter(None, levels))))
     kind, detail = _TYPE.findall(written)[0]
     match kind.lower():
         case "numeric" | "real" | "integer":
@@ -121,9 +147,7 @@ def _read_attribute(declaration: str) -> _Attribute:
         case "string":
             return _Attribute(name, "category")
         case "date":
-            java = _unquote(detail)
-            pattern = re.sub("|".join(_JAVA_DATE), lambda found: _JAVA_DATE[found[0]], java)
-            return _Attribute(name, None, date_format=pattern)
+            return _Attribute(name, None, date_format=_date_format(_unquote(detail)))
     raise ValueError(
         f"the type of {name!r} is {quote(written)}, and must be numeric, string, date or a list "
         "in braces (a name with spaces needs quotes)"
@@ -131,17 +155,16 @@ def _read_attribute(declaration: str) -> _Attribute:
 
 
 def _read_rows(body: list[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Row]:
-    omitted = [attribute.omitted for attribute in attributes]
-    checked = [j for j, each in enumerate(attributes) if each.levels or each.date_format]
+    omitted = [attribute.cell(None) for attribute in attributes]
     weighted = False
     for number, written in body:
         line = _without_comment(written)
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
             line, weighted = line[: weight.start()].rstrip(), True
         try:
-            cells = _sparse(line, omitted) if line.startswith("{") else _dense(line, len(omitted))
-            for position in checked:
-                cells[position] = attributes[position].check(cells[position])
+            cells, is_sparse = omitted.copy(), line.startswith("{")
+            for j, token in (_sparse if is_sparse else _dense)(line, len(cells)):
+                cells[j] = attributes[j].cell(token)
         except ValueError as error:
             raise ValueError(f"line {number}: {error}.") from None
         yield Row(number, cells)
@@ -149,25 +172,26 @@ def _read_rows(body: list[tuple[int, str]], attributes: list[_Attribute]) -> Ite
         warn("The rows' weights, in braces at their ends, are not used.")
 
 
-def _dense(line: str, width: int) -> list[str]:
-    tokens = _split(line) if "," in line or width == 1 else _SPACED_VALUE.findall(line)
+def _dense(line: str, width: int) -> Iterable[tuple[int, str]]:
+    tokens = _split(line) if "," in line or width == 1 else []
+    if len(tokens) < width and "" not in tokens:
+        spaced = _SPACED_VALUE.findall(line)
+        tokens = spaced if len(spaced) == width or not tokens else tokens
     if len(tokens) < width or any(tokens[width:]):
         raise ValueError(f"it has {len(tokens)} values, and the header declares {width}")
-    return [_cell(token) for token in tokens[:width]]
+    return enumerate(tokens[:width])
 
 
-def _sparse(line: str, omitted: list[str]) -> list[str]:
+def _sparse(line: str, width: int) -> Iterable[tuple[int, str]]:
     if not line.endswith("}"):
         raise ValueError("the brace of a sparse row is never closed")
-    cells, entries, position = omitted.copy(), line[1:-1].strip(), 0
-    while position < len(entries):
-        if not (entry := _SPARSE_VALUE.match(entries, position)):
-            raise ValueError("a sparse row must list pairs of an index and a value")
-        if int(entry[1]) >= len(cells):
-            raise ValueError(f"index {entry[1]} is past the last attribute, {len(cells) - 1}")
-        cells[int(entry[1])] = _cell(entry[2].strip())
-        position = entry.end()
-    return cells
+    tokens = _SPACED_VALUE.findall(line[1:-1])
+    if len(tokens) % 2 or not all(index.isdecimal() and len(index) < 10 for index in tokens[::2]):
+        raise ValueError("a sparse row must list pairs of an index and a value")
+    indices = [*map(int, tokens[::2])]
+    if max(indices, default=0) >= width:
+        raise ValueError(f"index {max(indices)} is past the last attribute, {width - 1}")
+    return zip(indices, tokens[1::2], strict=True)
 
 
 def _split(text: str) -> list[str]:
@@ -181,10 +205,6 @@ def _split(text: str) -> list[str]:
             return tokens
         position = value.end()
     raise ValueError("a quote is never closed, or no comma follows it")
-
-
-def _cell(token: str) -> str:
-    return "" if token in _MISSING else _unquote(token)
 
 
 def _unquote(token: str) -> str:

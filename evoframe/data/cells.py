@@ -12,10 +12,19 @@ _DASHES = str.maketrans("−–—", "---")
 SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_DIGIT_OR_DASH = re.compile(r"[\d−–—-]")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*")
-_CURRENCY = re.compile(r"^([(+-]?) ?(?:US|R)?[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+# Any three capitals would also match codes such as SKU 1001.
+_LETTERS = (
+    "AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR|ISK|"
+    "JPY|KES|KRW|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|"
+    "THB|TRY|TWD|TZS|UAH|UGX|USD|VND|XAF|XOF|ZAR|[Ee]uros?|[Kk]r|[DNS]kr|[Ss]?Fr|fr|zł|Kč|Ft|lei|"
+    "Rs|Rp|RM|TL|KSh|руб|грн|лв|元|円|원"
+)
+_MONEY = rf"(?:[A-Z]{{0,2}}[$£¤¥฿₠-₿]|(?:{_LETTERS})(?:[.,](?=[ \d]|$))?)"
+_CURRENCY = re.compile(rf"^([(+-]?) ?({_MONEY}|R(?= ?[\d ,]+\.\d\d$)) ?| ?({_MONEY})(?=\)?$)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d\d)?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d\.\d\d\.\d\d"
     r"|(?:19|20)\d\d[-/](?:0\d|1[0-2])|(?:0\d|1[0-2])/(?:19|20)\d\d"
@@ -34,12 +43,18 @@ def to_number(cell: str, decimal: str = ".") -> float:
 
 def _dressed_number(text: str) -> float:
     """Read thousands, currencies, percentages and accountants' negatives."""
+    if not _DIGIT_OR_DASH.search(text):
+        return math.nan
     if not text.isascii():
         # Normalising would also turn 10² into 102.
         if any(char.isdigit() and not char.isdecimal() for char in text):
             return math.nan
         text = unicodedata.normalize("NFKC", text).translate(_DASHES)
-    text = _CURRENCY.sub(r"\1", text, count=1)
+    text, is_money = _CURRENCY.subn(r"\1", " ".join(text.split()), count=1)
+    if is_money and text == "-":  # how accountants write zero
+        return 0.0
+    if text.endswith((".-", ".--")):  # and a whole amount
+        text = text.rstrip("-")
     sign, exponent = "", ""
     if text.startswith("(") and text.endswith(")"):
         sign, text = "-", text[1:-1]
@@ -59,6 +74,17 @@ def _dressed_number(text: str) -> float:
 def is_number(cell: str) -> bool:
     """Say whether the cell is a number under either decimal mark."""
     return not (math.isnan(to_number(cell)) and math.isnan(to_number(cell, ",")))
+
+
+def currency(cell: str) -> str:
+    """Return the currency that a number is written with, or "" if it has none."""
+    found = _CURRENCY.search(unicodedata.normalize("NFKC", cell).strip())
+    return (found[2] or found[3]).rstrip(".") if found else ""
+
+
+def is_dash(cell: str) -> bool:
+    """Say whether the cell is a bare dash, which may mean zero as well as missing."""
+    return cell.strip().translate(_DASHES) in ("-", "--")
 
 
 def is_gap(cell: str) -> bool:

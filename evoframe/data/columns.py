@@ -4,20 +4,32 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
-from evoframe.data.cells import BLANKS, is_gap, is_number, is_word, to_number
-from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, fold, quote, some
+from evoframe._support.unknown import warn_of_codes
+from evoframe.data import dates
+from evoframe.data.cells import (
+    BLANKS,
+    currency,
+    is_dash,
+    is_date,
+    is_gap,
+    is_number,
+    is_word,
+    to_number,
+)
+from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, cite, fold, quote, some
 from evoframe.data.numerals import parse_numbers, weigh_marks
 
 _CODE = re.compile("0[0-9]+")
 _ZERO_PADDED = re.compile(f"{BREAK} *{_CODE.pattern} *(?![^{BREAK}])")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_NOT_PLAIN = re.compile(f"[^0-9.,+e {BREAK}-]")
+_AS_ONES = str.maketrans("023456789", "1" * 9)
+_LOGICAL = {"true", "false", "t", "f"}
 _DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")
 _FEW_LEVELS = 12
 _SAMPLE = 200
@@ -26,12 +38,16 @@ _SAMPLE = 200
 class ColumnReader:
     """Gives the columns of one grid their types.
 
-    `known_marks` holds the decimal marks of an earlier file of the same form. They decide
-    where this file shows none.
+    `known_marks` and `known_day_first` hold the decimal marks and the order of dates of an
+    earlier file. They decide where this file shows none.
     """
 
     def __init__(
-        self, grid: Grid, options: ReadOptions, known_marks: Mapping[str, str] | None = None
+        self,
+        grid: Grid,
+        options: ReadOptions,
+        known_marks: Mapping[str, str] | None = None,
+        known_day_first: Mapping[str, bool] | None = None,
     ) -> None:
         self._grid = grid
         self._columns = {column.name: column for column in grid.columns}
@@ -39,16 +55,29 @@ class ColumnReader:
         self._missing = frozenset(options.missing)
         self._known_marks = known_marks or {}
         self.marks: dict[str, str] = {}  # of the columns read so far, where there was a sign
+        self._known_day_first = known_day_first or {}
+        self.day_first: dict[str, bool] = {}  # likewise
+        self._gap_marks: dict[str, bool] = {}
 
     def read(self, name: str, kind: Kind | None = None, is_target: bool = False) -> pd.Series:
         """Read a column as `kind`, or else as the file declares or its cells suggest."""
         column = self._columns[name]
         kind = kind or column.kind
         if kind == "number" or (kind is None and self._holds_numbers(column)):
-            return pd.Series(self._numbers(column), name=name)
+            values = self._numbers(column)
+            warn_of_codes(f"The target {name!r}" if is_target else f"Column {name!r}", values)
+            return pd.Series(values, name=name)
         cells = self.labels(name)
-        if kind is None and (dates := _iso_dates(cells)) is not None:
-            return dates.rename(name)
+        if kind != "category" and (times := self._dates(name, cells, kind == "date")) is not None:
+            return times
+        if "" in column.levels:  # ARFF can declare it, and then has only ? for missing
+            present = set(cells)
+            levels = [level for level in column.levels if level in present]
+            return (
+                pd.Series(cells, name=name)
+                .where(lambda c: c.isin(levels))
+                .astype(pd.CategoricalDtype(levels))
+            )
         counts = Counter(cells)
         renamed = {} if column.kind else self._gaps(name, counts, kind is None, is_target)
         if kind is None:
@@ -65,6 +94,21 @@ class ColumnReader:
         column = self._columns[name]
         missing = self._missing if column.kind else self._missing | BLANKS
         return ["" if cell in missing else cell for cell in map(str.strip, column.cells())]
+
+    def _dates(self, name: str, cells: list[str], required: bool) -> pd.Series | None:
+        if not required and not dates.are_dates(cells):
+            return None
+        known = {self._known_day_first[name]} if name in self._known_day_first else None
+        orders = dates.shown_orders(cells) or known or self._file_orders
+        if len(orders) == 1:
+            self.day_first[name] = next(iter(orders))
+        return dates.read_dates(name, cells, self._grid.lines, self.day_first.get(name), required)
+
+    @cached_property
+    def _file_orders(self) -> set[bool]:
+        """The orders of day and month that the file's dates show."""
+        dated = (c for c in self._grid.columns if any(map(is_date, c.packed[:400].split(BREAK))))
+        return dates.shown_orders(cell.strip() for column in dated for cell in column.cells())
 
     def _holds_numbers(self, column: Column) -> bool:
         """Tell numbers with stray words among them from categories that include numbers."""
@@ -104,40 +148,40 @@ class ColumnReader:
             values[[not cell for cell in self.labels(column.name)]] = np.nan
         if np.isnan(values).any():
             self._mend(column, values, mark)
+        if _NOT_PLAIN.search(column.packed):
+            shapes = set(column.packed.translate(_AS_ONES).split(BREAK))
+            if len(currencies := sorted(set(map(currency, filter(is_number, shapes))) - {""})) > 1:
+                warn(f"Column {column.name!r} mixes {some(currencies)}, which are not converted.")
         whole = np.all((values == np.round(values)) & (np.abs(values) <= 2**53))
         return values.astype(np.int64) if whole else values
 
     def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
         """Fill in numbers written with the other decimal mark, and report the stray words."""
-        cells = column.cells()
-        unread = np.flatnonzero(np.isnan(values)).tolist()
-        nones = [row for row in unread if fold(cells[row]) == "none"]
-        mixed: list[int] = []
-        strays: list[int] = []
-        for row in unread:
-            if not is_gap(cells[row]) and cells[row].strip() not in self._missing:
-                values[row] = to_number(cells[row], "," if mark == "." else ".")
-                (strays if math.isnan(values[row]) else mixed).append(row)
-
-        def cite(rows: list[int]) -> str:
-            cited = [f"{quote(cells[row])} on line {self._grid.lines[row]}" for row in rows[:3]]
-            return ", ".join(cited) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
-
-        if nones and len(np.unique(values)) <= _FEW_LEVELS:  # as in a count of garages
-            warn(
-                f"Column {column.name!r} holds a few numbers, and {cite(nones)}, read as missing. "
-                "If it means zero, write 0; if it is a category, fit with --categories."
+        cells, name, lines = column.cells(), column.name, self._grid.lines
+        found = defaultdict(list)
+        for row in np.flatnonzero(np.isnan(values)).tolist():
+            if (cell := cells[row].strip()) in self._missing:
+                continue
+            if is_gap(cell):
+                found["dash" if is_dash(cell) else cell.lower()].append(row)
+            else:
+                values[row] = to_number(cell, "," if mark == "." else ".")
+                found["stray" if math.isnan(values[row]) else "mixed"].append(row)
+        outcomes = {
+            "dash": "read as missing. If a dash means zero, write 0; if not, pass --missing=-",
+            "mixed": f"read with the other decimal mark than {mark!r}",
+            "stray": "read as missing. Correct the file, or fit with --categories if these are "
+            "categories",
+        }
+        if "none" in found and len(np.unique(values)) <= _FEW_LEVELS:  # as in a count of garages
+            outcomes["none"] = (
+                "read as missing. If it means zero, write 0; if it is a category, fit with "
+                "--categories"
             )
-        if mixed:
-            warn(
-                f"Column {column.name!r} has {mark!r} for its decimal mark, but also holds "
-                f"{cite(mixed)}, read with the other mark."
-            )
-        if strays:
-            warn(
-                f"Column {column.name!r} holds numbers, but also {cite(strays)}, read as missing. "
-                "Correct the file, or fit with --categories if these are categories."
-            )
+        for kind, outcome in outcomes.items():
+            if kind in found:
+                cited = cite(cells, found[kind], lines)
+                warn(f"Column {name!r} holds numbers, but also {cited}, {outcome}.")
 
     def _decimal_mark(self, column: Column) -> str:
         if column.kind:  # formats that declare their types also fix their notation
@@ -177,6 +221,8 @@ class ColumnReader:
         others = [label for label in counts if not is_gap(label)]
         if others and all(map(is_number, others)):
             return {label: "" for label in counts if is_gap(label) and fold(label) != "none"}
+        if others and {label.lower() for label in others} <= _LOGICAL and may_guess:
+            return {label: "" for label in counts if label in _DOUBTFUL_GAPS}
         gaps = {}
         for label in (label for label in _DOUBTFUL_GAPS if may_guess and label in counts):
             among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
@@ -191,12 +237,14 @@ class ColumnReader:
         return gaps
 
     def _marks_gaps_in_numbers(self, label: str) -> bool:
-        return any(
-            label in column.packed
-            and label in self.labels(column.name)
-            and self._holds_numbers(column)
-            for column in self._grid.columns
-        )
+        if label not in self._gap_marks:
+            self._gap_marks[label] = any(
+                label in column.packed
+                and label in self.labels(column.name)
+                and self._holds_numbers(column)
+                for column in self._grid.columns
+            )
+        return self._gap_marks[label]
 
 
 def _holds_codes(column: Column) -> bool:
@@ -206,14 +254,6 @@ def _holds_codes(column: Column) -> bool:
         return False
     cells = {cell.strip() for cell in column.cells() if not is_gap(cell)}
     return len(padded) > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
-
-
-def _iso_dates(cells: list[str]) -> pd.Series | None:
-    """Only year-month-day is converted: in other dates, day and month can be mistaken."""
-    if all(_ISO_DATE.fullmatch(cell) for cell in cells if cell):
-        with suppress(ValueError):
-            return pd.Series(pd.to_datetime([cell or None for cell in cells], format="ISO8601"))
-    return None
 
 
 def _merge_spellings(name: str, counts: Counter[str]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from evoframe.data.grid import Row
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _ALIASES = SEPARATORS | {r"\t": "\t", r"\s+": " ", "whitespace": " "}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
 _SAMPLE_LINES = 100
 _SAMPLE_CELLS = 2000
 
@@ -48,11 +49,24 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
         ended = (line + "\n" for line in part)
         return csv.reader(ended, delimiter=separator, skipinitialspace=padded, strict=strict)
 
+    def is_sound(line: str) -> bool:
+        with suppress(csv.Error):
+            return bool(next(parse([line], strict=True)))
+        return False
+
+    # R writes a quote as \", but a backslash as it is, so only sound quoting tells them apart.
+    escaped = list(islice((line for line in lines if '\\"' in line), _SAMPLE_LINES))
+    if not all(map(is_sound, escaped)) and all(is_sound(e.replace('\\"', '""')) for e in escaped):
+        lines = [line.replace('\\"', '""') for line in lines]
+    width = 0
     reader, done = parse(lines, strict=False), 0
     try:
         for cells in reader:
             if reader.line_num > done + 1:  # a line break in a cell, or a quote left open
                 next(parse(lines[done : reader.line_num], strict=True))
+            if separator == " " and 0 < width < len(cells):
+                cells = _with_times_joined(cells)
+            width = len(cells) or width
             yield Row(done + 1, cells)
             done = reader.line_num
     except csv.Error:
@@ -60,6 +74,17 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
             f"line {done + 1} has a quote that is never closed, or a cell too long for a table. "
             'Inside a quoted cell, write a quote as "".'
         ) from None
+
+
+def _with_times_joined(cells: list[str]) -> list[str]:
+    """R leaves the space between a date and its time unquoted."""
+    joined = cells[:1]
+    for cell in cells[1:]:
+        if _DATE_AND_TIME.fullmatch(f"{joined[-1]} {cell}"):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
 
 
 def _guess_separator(lines: Sequence[str]) -> str:

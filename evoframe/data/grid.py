@@ -13,7 +13,7 @@ from evoframe._support.messages import suggest, warn
 BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
 _BLOCK_ROWS = 2000
 
-Kind = Literal["number", "category"]
+Kind = Literal["number", "category", "date"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Grid:
     form: str  # for people: "semicolon-separated", "ARFF"
     has_header: bool = True
     target: str | None = None  # where the file declares it
+    unnamed: frozenset[str] = frozenset()  # the columns that the header leaves blank
 
     @property
     def names(self) -> list[str]:
@@ -157,6 +158,12 @@ def some(texts: Sequence[str], limit: int = 5) -> str:
     """Quote the first few texts, and count the rest."""
     listed = ", ".join(map(quote, texts[:limit]))
     return listed if len(texts) <= limit else f"{listed} and {len(texts) - limit:,} more"
+
+
+def cite(cells: Sequence[str], rows: Sequence[int], lines: np.ndarray) -> str:
+    """Quote the first few of some rows' cells with their lines, and count the rest."""
+    cited = [f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows[:3]]
+    return ", ".join(cited) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
 
 
 def on_lines(lines: Sequence[int]) -> str:

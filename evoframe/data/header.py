@@ -1,17 +1,19 @@
 """Where a table starts: which of its first rows are a title, the names, units or data."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
 from evoframe._support.messages import warn
-from evoframe.data.cells import is_date, is_gap, is_word, to_number
+from evoframe.data.cells import is_date, is_gap, is_number, is_word, to_number
 from evoframe.data.grid import Row, fold
 
 _MOST_ROWS_ABOVE = 50
 _JUDGED_COLUMNS = 300
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Profile:
@@ -73,8 +75,8 @@ def find_named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | Non
     return hits.index(max(hits)) if max(hits) > len(wanted) / 2 else None
 
 
-def find_header(rows: Sequence[Row], profile: Profile, spaced: bool) -> int | None:
-    """Return the position of the row of names, or None if the table has none."""
+def find_header(rows: Sequence[Row], profile: Profile, spaced: bool, sure: bool) -> int | None:
+    """Return the position of the row of names, or None. The user may be `sure` there is one."""
     top = rows[:_MOST_ROWS_ABOVE]
     votes = [-1 if profile.is_title(row) else profile.likeness(row) for row in top]
     runs = (i for i, vote in enumerate(votes) if vote > 0 and min(votes[i : i + 3]) >= 0)
@@ -85,15 +87,73 @@ def find_header(rows: Sequence[Row], profile: Profile, spaced: bool) -> int | No
         if _may_be_header(row, profile, spaced)
     }
     if not candidates:
-        numbered = _has_numbers_for_names(rows[start:], profile)
-        return _doubted(rows, start) if numbered else None
+        return None if sure else _find_numbers_for_names(rows, start, profile)
     best = [position for position, n in candidates.items() if n == max(candidates.values())]
     if profile.n_used <= 3 and start < len(top):
         # Lines of export details are as wide as a narrow table, but an empty line follows them.
         below_gap = [i for i in best if i and rows[i].line > rows[i - 1].line + 1]
         best = below_gap or best
     all_words = start == len(top) and len(rows) > 1 and not profile.is_caption(rows[best[0]])
-    return _doubted(rows, best[0]) if all_words else best[0]
+    return _doubted(rows, best[0]) if all_words and not sure else best[0]
+
+
+def join_levels(
+    rows: Sequence[Row], position: int, profile: Profile, expected: Sequence[str]
+) -> tuple[Row, int, int]:
+    """Return the names, and where their rows start and end, for a header of one row or several.
+
+    A neighbouring row is part of the header if it tells more columns apart.
+    """
+    first, end = position, position + 1
+    names = [cell.strip() for cell in rows[position].cells]
+    counts = Counter(names)
+    as_fitted = any(counts[name] > 1 for name in expected)
+    while not as_fitted and end < len(rows) - 1 and _is_lower_level(rows[end], names, profile):
+        joined = _joined(names, rows[end].cells)
+        if _n_distinct(joined[1:]) <= _n_distinct(names[1:]):  # units don't name an index
+            break
+        names, end = joined, end + 1
+    while not as_fitted and first and rows[first - 1].line == rows[first].line - 1:
+        upper = rows[first - 1].cells
+        joined, start = _joined(upper, names), int(_n_distinct(upper) < 2)  # nor does a title
+        is_detail = len(upper) != len(names) or upper[0].strip().endswith(":")
+        if is_detail or _n_distinct(joined[start:]) <= _n_distinct(names[start:]):
+            break
+        names, first = joined, first - 1
+    if (first or end > first + 1) and end < len(rows) - 1:
+        # Below the levels, pandas gives the names of its index a row of their own.
+        labels = list(takewhile(is_word, rows[end].cells))
+        rest, free = rows[end].cells[len(labels) :], names[: len(labels) - (end > first + 1)]
+        if labels and len(rest) > 1 and not "".join(rest + free).strip():
+            names, end = labels + names[len(labels) :], end + 1
+    return Row(rows[position].line, names if end > first + 1 else rows[position].cells), first, end
+
+
+def _is_lower_level(row: Row, upper: list[str], profile: Profile) -> bool:
+    """Say whether a row holds names, or years that come again under each name above."""
+    cells = [cell.strip() for cell in row.cells]
+    if len(cells) != len(upper):
+        return False
+    years = Counter(cell for cell in cells if _YEAR.fullmatch(cell))
+    again = len(years) > 1 and min(years.values()) > 1 and profile.is_new(row)
+    return again or profile.is_caption(row)
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """Put the name of each group, which may be written only once, before its columns' names."""
+    lower = [name.strip() for name in lower]
+    counts = Counter(lower)
+    last = max((j for j, name in enumerate(lower) if name and counts[name] > 1), default=-1)
+    names, group = [], ""
+    for j, (above, name) in enumerate(zip(map(str.strip, upper), lower, strict=False)):
+        group = above or group
+        prefix = group if above or (name and (j <= last or last < 0)) else ""
+        names.append(name if prefix == name else f"{prefix} {name}".strip())
+    return names
+
+
+def _n_distinct(names: list[str]) -> int:
+    return len({name.strip() for name in names} - {""})
 
 
 def _doubted(rows: Sequence[Row], position: int) -> int:
@@ -115,26 +175,56 @@ def _count_names(row: Row) -> int:
     return sum(is_word(name) and not name.endswith(":") and name[0] != "#" for name in names)
 
 
-def _has_numbers_for_names(rows: Sequence[Row], profile: Profile) -> bool:
-    """Years, wavelengths and pandas' 0, 1, 2 are names that look like data, but they rise."""
-    if len(rows) < 4 or any(map(is_date, rows[0].cells)):
-        return False
-    cells, steps = rows[0].cells, _steps(rows[0])
-    if not steps or min(steps) <= 0 or any(_steps(row) == steps for row in rows[1:4]):
-        return False
-    even, long = np.allclose(steps, steps[0]), len(steps) > 3
-    beside_a_name = any(map(is_word, cells)) and profile.is_new(rows[0])
-    above_fractions = any("." in cell for cell in rows[1].cells)
-    counts_from_zero = set(steps) == {1} and "0" in cells[:2]
-    return (
-        (even and long)
-        or (beside_a_name and (even or long))
-        or (counts_from_zero and above_fractions)
-    )
+def _find_numbers_for_names(rows: Sequence[Row], start: int, profile: Profile) -> int | None:
+    """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
+    if len(rows) < start + 3:
+        return None
+    cells = [cell.strip() for cell in rows[start].cells[:_JUDGED_COLUMNS]]
+    body = [row.cells for row in rows[start + 1 : start + 31]]
+    if sum(is_date(c) and any(map(is_number, _column(body, j))) for j, c in enumerate(cells)) > 1:
+        return _doubted(rows, start)
+    steps = _steps(cells)
+    if not steps or any(map(is_date, cells)):
+        return None
+    numbers = [(j, cell) for j, cell in enumerate(cells) if is_number(cell)]
+    foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers]) > 0.7
+    ordered = min(steps) > 0 or max(steps) < 0
+    usual = any(_steps(row[:_JUDGED_COLUMNS]) == steps for row in body[:3])
+    even, long = ordered and not usual and np.allclose(steps, steps[0]), len(steps) > 3
+    years = all(_YEAR.fullmatch(cell) for _, cell in numbers)
+    counts = even and steps[0] == 1 and "0" in cells[:2]
+    beside_a_name = any(map(is_word, cells)) and profile.is_new(rows[start])
+    if (even and (long or years)) or (
+        ordered
+        and not usual
+        and (
+            (foreign and (years or even or long) and (len(steps) > 1 or counts))
+            or (beside_a_name and (even or long) and steps[0] > 0)
+            or (counts and any("." in cell for cell in body[0]))
+        )
+    ):
+        return _doubted(rows, start)
+    if (foreign and len(body) > 3) or (even and (counts or len(steps) > 1)):
+        warn(f"Took line {rows[start].line} for data. If it holds column names, pass --header.")
+    return None
 
 
-def _steps(row: Row) -> list[float]:
-    values = [value for value in map(to_number, row.cells) if not np.isnan(value)]
+def _is_foreign(cell: str, below: list[str]) -> bool:
+    """Say whether a number is far from those below it, or the only one without decimals."""
+    values = [value for value in map(_value, below) if not np.isnan(value)]
+    if not values:
+        return True
+    middle, width = (max(values) + min(values)) / 2, max(values) - min(values)
+    fractions = sum(value % 1 > 0 for value in values) > 0.7 * len(values)
+    return abs(_value(cell) - middle) > 2 * width > 0 or (fractions and cell.isdecimal())
+
+
+def _value(cell: str) -> float:
+    return to_number(cell, "," if np.isnan(to_number(cell)) else ".")
+
+
+def _steps(cells: list[str]) -> list[float]:
+    values = [value for value in map(_value, cells) if not np.isnan(value)]
     return [after - before for before, after in pairwise(values)]
 
 

@@ -1,6 +1,5 @@
-"""From a file's rows to a grid: titles, units, totals and empty rows are left out."""
+"""From a file's rows to a grid: titles, units, notes and empty rows are left out."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -8,11 +7,10 @@ from itertools import chain, islice
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_word
 from evoframe.data.grid import Column, Grid, ReadOptions, Row, on_lines, pack, quote, unique_names
-from evoframe.data.header import Profile, find_header, find_named_header
+from evoframe.data.header import Profile, find_header, find_named_header, join_levels
 
 _HEAD_ROWS = 200
 _FOOT_ROWS = 10
-_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.I)
 
 
 def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
@@ -24,15 +22,31 @@ def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequ
         raise ValueError("it is empty.")
     profile = Profile(head)
     header, start = _locate(head, profile, options, expected, spaced)
-    names = _written_names(header, head[start:], profile, form)
-    body = _without_footer(chain(head[start:], filled), len(names), head)
+    names = _written_names(header, head[start:], profile)
+    body = _without_notes(chain(head[start:], filled), names, head)
     packed, lines = pack(_squared(body, header, len(names), spaced))
     kept = [j for j, cells in enumerate(packed) if names[j] or not Column("", cells).is_blank()]
     if header is None:  # positions are all that names them, so only the margins may go
         kept = [*range(len(packed))] if expected else [*range(kept[0], kept[-1] + 1)]
     unique = unique_names([names[j] for j in kept])
     columns = [Column(name, packed[j]) for name, j in zip(unique, kept, strict=True)]
-    return Grid(columns, lines, form, has_header=header is not None)
+    unnamed = frozenset(
+        name for name, j in zip(unique, kept, strict=True) if header and not names[j]
+    )
+    _report_ditto(columns)
+    return Grid(columns, lines, form, has_header=header is not None, unnamed=unnamed)
+
+
+def _report_ditto(columns: list[Column]) -> None:
+    """Merged cells, saved as CSV, leave each label in only the first of its rows."""
+    cells = columns[0].cells()
+    labels = [cell for cell in cells if cell.strip()]
+    each_once = cells[0].strip() and 1 < len(set(labels)) == len(labels) <= len(cells) / 2
+    if each_once and all(map(is_word, labels)):
+        warn(
+            f"Column {columns[0].name!r} has empty cells below each label, read as missing. If "
+            "they mean the label above, fill it in, or save merged cells as xlsx."
+        )
 
 
 def _without_blanks(rows: Iterable[Row], form: str, report: bool) -> Iterator[Row]:
@@ -69,13 +83,14 @@ def _locate(
     if position is None:
         _report_skipped(head[:top], "above the table")
         return None, top
-    _report_skipped(head[:position], "above the column names")
-    start = position + 1
-    while start < min(position + 3, len(head) - 1) and profile.is_caption(head[start]):
+    names, first, start = join_levels(head, position, profile, expected)
+    _report_skipped(head[:first], "above the column names")
+    below = start
+    while start < min(below + 2, len(head) - 1) and profile.is_caption(head[start]):
         start += 1
-    if units := head[position + 1 : start]:
+    if units := head[below:start]:
         warn(f"Skipped {_describe(units)} below the column names: words where numbers belong.")
-    return head[position], start
+    return names, start
 
 
 def _header_position(
@@ -85,7 +100,7 @@ def _header_position(
         return None
     position = find_named_header(head, expected) if expected else None
     if position is None:
-        position = find_header(head, profile, spaced)
+        position = find_header(head, profile, spaced, sure=bool(options.header))
     # `skip` says where the table starts, which leaves only whether it has a header.
     return position if position is None or options.skip is None else 0
 
@@ -100,48 +115,43 @@ def _describe(rows: Sequence[Row]) -> str:
     return f"{on_lines([row.line for row in rows])} ({quote(text)})"
 
 
-def _written_names(
-    header: Row | None, body: Sequence[Row], profile: Profile, form: str
-) -> list[str]:
+def _written_names(header: Row | None, body: Sequence[Row], profile: Profile) -> list[str]:
     """Return one name for each column, empty where the file gives none."""
     if header is None:
         return [""] * profile.width
     names = [cell.strip() for cell in header.cells]
     # R leaves out the name of its column of row names.
-    if form in ("space-separated", "tab-separated") and body:
-        one_more = all(len(row.cells) == len(names) + 1 and row.cells[-1].strip() for row in body)
-        if one_more and len({row.cells[0] for row in body}) == len(body):
-            warn("The header is one name short, so the first column was taken for row names.")
-            return ["", *names]
+    one_more = all(len(row.cells) == len(names) + 1 for row in body)
+    filled = any(row.cells[-1].strip() for row in body)  # and not just a separator at the end
+    if one_more and filled and len({row.cells[0] for row in body}) == len(body):
+        warn("The header is one name short, so the first column was taken for row names.")
+        return ["", *names]
     return names
 
 
-def _without_footer(rows: Iterable[Row], width: int, head: Sequence[Row]) -> Iterator[Row]:
-    """Hold the last rows back, and drop those that are totals or notes."""
+def _without_notes(rows: Iterable[Row], names: list[str], head: Sequence[Row]) -> Iterator[Row]:
+    """Hold the last rows back, and drop those that are notes."""
     last: deque[Row] = deque()
     for row in rows:
         last.append(row)
         if len(last) > _FOOT_ROWS:
             yield last.popleft()
-    footer: list[Row] = []
-    while len(last) > 1 and _is_footer(last[-1], width, head):
-        footer.insert(0, last.pop())
+    notes: list[Row] = []
+    while len(last) > 1 and len(names) > 1 and _is_note(last[-1], names, head):
+        notes.insert(0, last.pop())
     yield from last
-    if footer:
-        warn(f"Skipped {_describe(footer)} below the table, as a total or a note.")
+    if notes:
+        warn(f"Skipped {_describe(notes)} below the table, as a note.")
 
 
-def _is_footer(row: Row, width: int, head: Sequence[Row]) -> bool:
-    filled = [(j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip()]
-    position, first = filled[0]
-    above = [other.cells[position : position + 1] for other in head if other.line < row.line]
-    if [row.cells[position]] in above or not is_word(first) or width == 1:
+def _is_note(row: Row, names: list[str], head: Sequence[Row]) -> bool:
+    (position, text), *others = [(j, cell) for j, cell in enumerate(row.cells) if cell.strip()]
+    above = {"".join(o.cells[position : position + 1]) for o in head if o.line < row.line}
+    if others or text in above:
         return False
-    # In a short file, "Average" may well be a category that comes only once.
-    if _SUMMARY.fullmatch(first) or (first.lower() in ("average", "mean") and len(above) > 30):
-        return not any(is_word(cell) for _, cell in filled[1:])
-    sentence = len(first.split()) > 3 or ":" in first
-    return len(filled) == 1 and (len(row.cells) == 1 or sentence)
+    sentence = len(text.split()) > 3 or ":" in text
+    beside_the_table = above == {""}
+    return beside_the_table or (is_word(text) and (len(row.cells) == 1 or sentence))
 
 
 def _squared(rows: Iterable[Row], header: Row | None, width: int, spaced: bool) -> Iterator[Row]:

@@ -1,8 +1,8 @@
 """New rows, read the way a model's training rows were."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -23,6 +23,7 @@ class Origin:
     columns: list[str]
     decimal_marks: dict[str, str]
     missing: Sequence[str] = ()
+    day_first: dict[str, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Schema:
     columns: Sequence[str]  # all that it was fitted with, useful or not
     target: str | None = None
     origin: Origin | None = None
+    dates: Collection[str] = ()  # the inputs without levels that are dates, and not numbers
 
 
 def read_inputs(
@@ -47,10 +49,12 @@ def read_inputs(
     if origin:
         options = replace(options, missing=[*options.missing, *origin.missing])
     alike = origin is not None and grid.form in (origin.form, "one column")
-    reader = ColumnReader(grid, options, origin.decimal_marks if origin and alike else None)
+    marks = origin.decimal_marks if origin and alike else None
+    day_first = {found.get(n, n): first for n, first in origin.day_first.items()} if origin else {}
+    reader = ColumnReader(grid, options, marks, day_first)
     columns = {column.name: column for column in grid.columns}
     inputs = {
-        name: reader.read(found[name], "number")
+        name: reader.read(found[name], "date" if name in schema.dates else "number")
         if levels is None
         else _as_levels(name, columns[found[name]].cells(), levels, options.missing)
         for name, levels in schema.inputs.items()
@@ -60,11 +64,14 @@ def read_inputs(
 
 
 def _find_inputs(names: list[str], inputs: list[str], file: str) -> dict[str, str]:
-    present = set(names)
-    spare = [name for name in names if name not in set(inputs)]
-    found = {name: name if name in present else match_name(name, spare) for name in inputs}
+    present, needed = set(names), set(inputs)
+    spare = defaultdict(list)
+    for name in names:
+        if name not in needed:
+            spare[fold(name)].append(name)
+    found = {n: n if n in present else match_name(n, spare[fold(n)]) for n in inputs}
     if absent := [name for name, match in found.items() if match is None]:
-        hint = suggest(absent[0], [name for name in spare if name not in found.values()])
+        hint = suggest(absent[0], sorted(present - set(found.values())))
         raise ValueError(
             f"{file} lacks the column{'s' * (len(absent) > 1)} {some(absent, 10)}, which the model "
             f"needs. {hint if hint.startswith('Did') else 'A column may be empty, but not absent.'}"

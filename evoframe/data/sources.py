@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from evoframe.data.grid import BREAK, Column, Grid, ReadOptions
+from evoframe.data.grid import Grid, ReadOptions
 from evoframe.data.named import dataset_names, load_dataset
+from evoframe.data.parquet import as_grid
 from evoframe.data.table import hint_for, read_grid
 
 
@@ -15,9 +15,7 @@ def open_grid(source: str, options: ReadOptions, expected: Sequence[str] = ()) -
     """Read a file as `read_grid` does, or present a named set in the same way."""
     if not is_named_set(source):
         return read_grid(source, options, expected)
-    X, y = load_dataset(source)
-    columns = [_as_column(X[name]) for name in X] + [_as_column(y)]
-    return Grid(columns, np.arange(1, len(y) + 1), "named set")
+    return as_grid(pd.concat(load_dataset(source), axis=1), "named set")
 
 
 def is_named_set(source: str) -> bool:
@@ -30,10 +28,3 @@ def is_named_set(source: str) -> bool:
             hint = f"The named sets are {', '.join(dataset_names())}."
         raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
     return source in dataset_names()
-
-
-def _as_column(cells: pd.Series) -> Column:
-    packed = BREAK.join("" if pd.isna(cell) else str(cell) for cell in cells)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return Column(cells.name, packed, "category", tuple(map(str, cells.cat.categories)))
-    return Column(cells.name, packed, "number")

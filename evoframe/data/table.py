@@ -9,19 +9,18 @@ from typing import IO
 import pandas as pd
 
 from evoframe._support.files import PathLike
-from evoframe._support.limits import TooLargeError, require_memory
+from evoframe._support.limits import TooLargeError
 from evoframe._support.messages import suggest, warn
-from evoframe.data import workbook
+from evoframe.data import parquet, workbook
 from evoframe.data.arff import is_arff, read_arff
 from evoframe.data.columns import ColumnReader
-from evoframe.data.decoding import decode
+from evoframe.data.decoding import check_size, decode, unpack
 from evoframe.data.delimited import split_text
 from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns
 from evoframe.data.layout import arrange
+from evoframe.data.totals import without_totals
 
 Source = PathLike | IO[bytes] | IO[str]
-
-_MEMORY_PER_BYTE = 6
 
 
 def read_table(
@@ -104,6 +103,7 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
     else:
         encoding = options.encoding or ""
     try:
+        content = unpack(content)
         is_workbook = content.startswith(workbook.SIGNATURES)
         if options.sheet is not None and not is_workbook:
             warn(f"{source_name(source)} is not a workbook, so --sheet has no effect.")
@@ -111,11 +111,13 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
             rows, form = workbook.split_workbook(
                 content, options.sheet, options.skip or 0, expected
             )
+        elif content.startswith(parquet.SIGNATURE):
+            return parquet.read_parquet(content)
         elif is_arff(text := decode(content, encoding)):
             return read_arff(text)
         else:
             rows, form = split_text(text, options.separator, options.skip or 0)
-        return arrange(rows, form, options, expected)
+        return without_totals(arrange(rows, form, options, expected), options.decimal)
     except TooLargeError:
         raise
     except ValueError as error:
@@ -138,9 +140,7 @@ def _content(source: Source) -> bytes | str:
         raise TypeError(f"Give a path or an open file, not {type(source).__name__}.")
     path = Path(source).expanduser()
     try:
-        require_memory(
-            path.stat().st_size * _MEMORY_PER_BYTE, f"Reading {path}", "Use a part of its rows."
-        )
+        check_size(path.stat().st_size)
         return path.read_bytes()
     except FileNotFoundError:
         raise FileNotFoundError(f"There is no file {path}. {hint_for(path)}".strip()) from None

@@ -14,9 +14,13 @@ from evoframe.data.roles import (
     IDENTIFIER,
     ONE_VALUE,
     ROW_COUNTER,
+    ROW_INDEX,
     WITH_UNITS,
     Task,
+    find_leaks,
     infer_task,
+    is_repeated_key,
+    is_row_index,
     why_set_aside,
 )
 from evoframe.data.sources import open_grid
@@ -40,6 +44,7 @@ class Roles:
     keep: Sequence[str] = ()
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    order_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,9 @@ class TrainingData:
     set_aside: dict[str, str]  # the reason, by column
     n_without_target: int
     origin: Origin
+    lines: np.ndarray  # each row's line in the file
+    order: pd.Series | None  # numbers or dates, from the column that `Roles.order_by` names
+    repeated: list[str]  # the identifiers whose values repeat, which may be groups
 
 
 def load_training_data(source: str, options: ReadOptions, roles: Roles) -> TrainingData:
@@ -81,21 +89,61 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         if name != target and name not in set_aside
     }
     trusted = {*kinds, *find_columns(roles.keep, table.names)}
-    set_aside |= _judge(inputs, trusted, table.names[0])
+    set_aside |= _judge(inputs, trusted, table)
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
     if X.columns.empty:
         raise ValueError(_no_inputs(source, set_aside))
+    X = X[labelled].reset_index(drop=True)
+    if X.shape[1] > 1 and (leaks := find_leaks(X, y, task)):
+        warn(
+            f"The target {target!r} is all but given away by {some(leaks)} alone. If that is an "
+            "index, or is not known until the target is, leave it out with --ignore."
+        )
+    order = None
+    if roles.order_by:
+        name = find_column(roles.order_by, table.names)
+        if name == target:
+            raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
+        cells = inputs[name] if name in inputs and name not in kinds else reader.read(name)
+        order = _as_order(cells[labelled], table.lines[labelled])
     return TrainingData(
         name=source_name(source),
         form=table.form if table.has_header else f"{table.form}, no header",
-        X=X[labelled].reset_index(drop=True),
+        X=X,
         y=y,
         task=task,
         groups=_number_groups(reader.read(group, "category")[labelled]) if group else None,
         set_aside={name: set_aside[name] for name in table.names if name in set_aside},
         n_without_target=int((~labelled).sum()),
-        origin=Origin(table.form, table.has_header, table.names, reader.marks, options.missing),
+        origin=Origin(
+            table.form,
+            table.has_header,
+            table.names,
+            reader.marks,
+            options.missing,
+            reader.day_first,
+        ),
+        lines=table.lines[labelled],
+        order=order,
+        repeated=[n for n, cells in inputs.items() if is_repeated_key(cells, set_aside.get(n))],
     )
+
+
+def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
+    if cells.isna().any():
+        where = on_lines(lines[cells.isna().to_numpy()].tolist())
+        raise ValueError(
+            f"--order-by needs {cells.name!r} in every row, and it is missing on {where}."
+        )
+    if cells.dtype.kind in "ifM":
+        return cells.reset_index(drop=True)
+    numbers = pd.to_numeric(cells.astype(str), errors="coerce")  # 007 is read as a category
+    if numbers.isna().any():
+        raise ValueError(
+            f"--order-by needs numbers, or dates such as 2024-01-31, and {cells.name!r} holds "
+            f"{cells[numbers.isna()].iloc[0]!r}."
+        )
+    return numbers.reset_index(drop=True)
 
 
 def _settle_target(
@@ -156,15 +204,19 @@ def _check_target(y: pd.Series, task: Task | None) -> None:
         )
 
 
-def _judge(inputs: dict[str, pd.Series], trusted: set[str], first: str) -> dict[str, str]:
-    reasons = {
-        name: reason
-        for name, cells in inputs.items()
-        if name not in trusted and (reason := why_set_aside(cells, is_first=name == first))
-    }
+def _judge(inputs: dict[str, pd.Series], trusted: set[str], table: Grid) -> dict[str, str]:
+    reasons, names = {}, table.names
+    for position, name in enumerate(names):
+        if name in inputs and name not in trusted:
+            if reason := why_set_aside(inputs[name], is_first=position == 0):
+                reasons[name] = reason
+            elif len(inputs) > 1 and is_row_index(
+                inputs[name], names, position, name in table.unnamed
+            ):
+                reasons[name] = ROW_INDEX
     for reason, remedy in _REMEDIES.items():
-        if names := [name for name in reasons if reasons[name] == reason]:
-            warn(f"Cannot use {some(names)} ({reason}). {remedy}")
+        if unusable := [name for name in reasons if reasons[name] == reason]:
+            warn(f"Cannot use {some(unusable)} ({reason}). {remedy}")
     # A count that is the only input is the x of a curve.
     return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
 

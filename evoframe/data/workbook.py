@@ -4,14 +4,22 @@ import datetime
 import io
 import re
 import unicodedata
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest, warn
 from evoframe.data.grid import BREAK, Row, fold, match_name, some
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+_FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS = 1000, 100, 10
+_BYTES_PER_CELL = 48
 
 Sheet = list[list[Any]]
 
@@ -31,16 +39,79 @@ def _open(content: bytes, wanted: str | int | None) -> dict[str, Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(_without_strays(content)))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if wanted is not None:
             names = [_find_sheet(str(wanted), book.sheet_names)]
-        return {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
-    except CalamineError as error:
+        return {n: _values(book.get_sheet_by_name(n)) for n in names}
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
-            f"it is damaged, locked by a password, or an archive and not a workbook ({error}). "
+            f"it is damaged, locked by a password, or an archive of several files ({error}). "
             "Save it again as xlsx or CSV."
         ) from error
+
+
+def _values(sheet: Any) -> Sheet:
+    """Return a sheet's rows, with the value of a merged cell in each row that it spans."""
+    top, left = sheet.start or (0, 0)
+    rows = sheet.to_python()
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if 0 <= first - top < len(rows) and 0 <= (j := column - left) < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                if row.count("") < len(row):  # a tall title or note stays one row
+                    row[j] = rows[first - top][j]
+    margin = [""] * min(left, _FAR_COLUMNS)
+    return [[]] * top + [margin + row for row in rows]
+
+
+def _without_strays(content: bytes) -> bytes:
+    """Remove the few cells of an xlsx file that lie far from all others.
+
+    Calamine fills the rectangle round a sheet's cells, which one stray cell can make enormous.
+    """
+    if not content.startswith(b"PK"):
+        return content
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    changed = {}
+    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+        xml = archive.read(name)
+        if strays := _find_strays(_CELL.findall(xml)):
+            places = b"|".join(letters + row for letters, row in strays)
+            cell = rb'(?s)<((?:\w+:)?c) (?:[^>]*? )?r="(?:%b)".*?</\1>' % places
+            changed[name] = re.sub(cell, b"", xml)
+            warn(f"Skipped the cells {some(places.decode().split('|'))}, far from the table.")
+    if not changed:
+        return content
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as cleaned:
+        for name in archive.namelist():
+            cleaned.writestr(name, changed.get(name) or archive.read(name))
+    return copy.getvalue()
+
+
+def _find_strays(cells: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    from openpyxl.utils import column_index_from_string
+
+    if not cells:
+        return []
+    rows = np.array([int(row) for _, row in cells])
+    positions = {c: column_index_from_string(c.decode()) for c in {c for c, _ in cells}}
+    columns = np.array([positions[letters] for letters, _ in cells])
+    far = _is_far(rows, _FAR_ROWS) | _is_far(columns, _FAR_COLUMNS)
+    far &= far.sum() <= min(max(_MOST_STRAYS, len(cells) / 1000), len(cells) / 3)
+    height, width = int(np.ptp(rows[~far])) + 1, int(np.ptp(columns[~far])) + 1
+    require_memory(
+        height * width * _BYTES_PER_CELL,
+        f"A sheet whose cells span {height:,} rows and {width:,} columns",
+        "Delete the cells outside the table, or copy the table to a new workbook.",
+    )
+    return [cells[position] for position in np.flatnonzero(far)]
+
+
+def _is_far(positions: np.ndarray, gap: int) -> np.ndarray:
+    """Mark the positions that a wide gap parts from the fullest stretch."""
+    used = np.unique(positions)
+    stretches = np.searchsorted(used[1:][np.diff(used) > gap], positions, side="right")
+    return stretches != np.bincount(stretches).argmax()
 
 
 def _find_sheet(wanted: str, names: list[str]) -> str:

@@ -107,3 +107,41 @@ def test_a_mangled_file_gives_a_table_or_a_clear_error(text, edits):
 def test_long_runs_of_one_token_end(unit):
     with pytest.raises(ValueError, match="line 7"):
         read(f"{HEAD}1,2,3{unit * 50_000}}}\n")
+
+
+def test_percent_starts_a_comment_anywhere_outside_quotes():
+    table = read(
+        "@relation r\n@attribute s {'5%',b}%c\n@attribute n real%c\n@data\n'5%',3%\nb,4%,x"
+    )
+    assert table.to_numpy().tolist() == [["5%", 3], ["b", 4]]
+
+
+def test_an_omitted_value_is_the_first_level_even_if_that_is_empty():
+    table = read("@relation r\n@attribute k {'',t}\n@attribute n real\n@data\n{1 2}\n{0 t}\n{0 ?}")
+    assert table["k"][:2].tolist() == ["", "t"]
+    assert table["k"].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("levels", ["{x y z}", "{'x' 'y' 'z'}", "{ x,y\tz }"])
+def test_spaces_part_values_as_commas_do(levels):
+    head = f"@relation r\n@attribute k {levels}\n@attribute a real\n@attribute b real\n@data\n"
+    assert read(head + "z 1,2\ny 3 4\n{1 5 2 6}")["k"].tolist() == ["z", "y", "x"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "meant"),
+    [
+        ("d/M/yyyy", "1/2/2024", "2024-02-01"),
+        ("M/d/yy h:mm a", "2/1/24 3:05 PM", "2024-02-01 15:05"),
+        ("yyMMdd", "650201", "1965-02-01"),
+        ("dd.MM.yy", "01.02.1924", "1924-02-01"),
+        ("EEE, d MMM yyyy HH:mm:ss Z", "Thu, 1 Feb 2024 10:30:00 +0100", "2024-02-01 10:30"),
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Thu Feb 01 10:30:00 CET 2024", "2024-02-01 10:30"),
+        ("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "2024-02-01T10:30:00.250Z", "2024-02-01 10:30:00.25"),
+        ("'day' D 'of' yyyy", "day 32 of 2024", "2024-02-01"),
+        ("MMM yyyy", "February 2024", "2024-02-01"),
+    ],
+)
+def test_javas_date_patterns(pattern, cell, meant):
+    table = read(f'@relation r\n@attribute d date "{pattern}"\n@data\n"{cell}"\n')
+    assert table["d"][0] == pd.Timestamp(meant)

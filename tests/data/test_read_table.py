@@ -221,11 +221,6 @@ def test_labels_that_differ_in_case_or_spaces_are_reported(heard):
     assert read(text.replace("Aa", "AA").replace("aa", "bb"), categories=["ok"])["ok"][1] == "Yes"
 
 
-def test_only_iso_dates_become_dates():
-    table = read("a,b\n2024-02-01,01/02/2024\n2024-03-01,01/03/2024\n")
-    assert (table["a"][0], table["b"][0]) == (pd.Timestamp(2024, 2, 1), "01/02/2024")
-
-
 def test_a_short_row_is_padded_and_reported(heard):
     table, said = heard(read, "a,b,c\n1,2,3\n4,5\n6,7,8\n")
     assert math.isnan(table["c"][1]) and "line 3" in said
@@ -240,7 +235,9 @@ def test_a_short_row_is_padded_and_reported(heard):
         ("1 2 3\n4 5\n6 7 9\n3 1 2\n", "line 2 has 2 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n4,x\n', "line 3 has a quote"),
         ('[{"a": 1}]', "JSON"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), "compressed"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-9], "damaged"),
+        (b"\x28\xb5\x2f\xfd", "compressed"),
+        (b"PAR1\x15 cut short", "damaged Parquet"),
         (bytes(range(256)) * 4, "not text"),
         (b"PK\x03\x04 cut short", "damaged"),
     ],
@@ -307,7 +304,7 @@ def test_any_bytes_give_a_table_or_a_clear_error(content):
         assert str(error).split(": ")[1].startswith(("it ", "line "))
 
 
-@pytest.mark.filterwarnings("ignore:Skipped line 45")
+@pytest.mark.filterwarnings("ignore:Skipped line 45", "ignore:.*has 1000000")
 @pytest.mark.parametrize(
     ("file", "shape", "first", "n_missing", "n_text"),
     [
@@ -315,7 +312,7 @@ def test_any_bytes_give_a_table_or_a_clear_error(content):
         ("qsar_fish_toxicity.csv", (908, 7), "x1", 0, 0),
         ("winequality-red.csv", (1599, 12), "fixed acidity", 0, 0),
         ("maternal-health.csv", (1014, 7), "Age", 0, 1),
-        ("day.csv", (730, 16), "instant", 0, 1),
+        ("day.csv", (730, 16), "instant", 0, 0),
         ("hepatitis.data.txt", (155, 20), "x1", 167, 0),
         ("ecoli.data.txt", (336, 9), "x1", 0, 2),
         ("yacht_hydrodynamics.data.txt", (308, 7), "x1", 0, 0),

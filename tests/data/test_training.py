@@ -109,3 +109,83 @@ def test_keel_names_its_own_target(write):
 def test_mistakes_are_named(load, y, roles, message):
     with pytest.raises(ValueError, match=message):
         load({"x": X, "outcome": y}, **roles)
+
+
+SUBSET = RNG.choice(3 * N, N, replace=False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["", "Unnamed: 0", "...1", "X", "V1", "_c0", "rownames", "row.names", "level_0", "index"],
+)
+@pytest.mark.parametrize("rows", [SUBSET, np.sort(SUBSET) + 1000])
+def test_a_saved_index_is_set_aside(load, name, rows):
+    assert list(load({name: rows, "x": X, "y": LABELS}).X) == ["x"]
+
+
+@pytest.mark.parametrize("rows", [[*range(30)] * 2, [*SUBSET[:-1], SUBSET[0] + 0.1]])
+def test_an_index_with_repeats_is_set_aside(load, rows):
+    assert load({"": rows, "x": X, "y": LABELS}).set_aside == {"x1": "row index"}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"X": SUBSET, "Y": SUBSET[::-1]},
+        {"V1": SUBSET, "V2": X},
+        {"weight": SUBSET, "x": X},
+        {"index": SUBSET % 5, "row": SUBSET % 7},
+        {"": np.abs(X), "x": X},
+    ],
+)
+def test_inputs_that_resemble_an_index_stay(load, columns):
+    assert not load(columns | {"y": LABELS}).set_aside
+
+
+@pytest.mark.parametrize(
+    ("leak", "y"),
+    [
+        (SUBSET, np.where(SUBSET < 70, "a", "b")),
+        (np.where(X > 0, "sent", "kept"), [X[0] <= 0, *(X[1:] > 0)]),
+        (np.exp(X), X),
+    ],
+)
+def test_a_column_that_gives_the_target_away_is_named(load, heard, leak, y):
+    noise = np.random.default_rng(1).normal(size=N)
+    assert "by 'leak' alone" in heard(load, {"leak": leak, "noise": noise, "y": y})[1]
+    assert "alone" not in heard(load, {"x": X + noise, "noise": noise, "y": y})[1]
+
+
+def test_rows_sorted_by_their_target_are_no_leak(load, heard):
+    assert not heard(load, {"flag": [0] * 58 + [1, 1], "x": X, "y": sorted(LABELS)})[1]
+
+
+@pytest.mark.parametrize("share", [0.04, 0.3, 0.8])
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [(X, 99999), (X, -999), (SUBSET % 5 + 1, 9), (np.abs(X), -1), (SUBSET % 50 + 18, 99)],
+)
+def test_a_code_for_unknown_is_named_at_any_share(load, heard, values, code, share):
+    coded = np.where(np.arange(N) < share * N, code, values)
+    if code == -1 and share > 0.5:
+        coded[-11:] = np.arange(11) / 3
+    assert f"Column 'x' has {code}," in heard(load, {"x": coded, "y": LABELS})[1]
+    assert f"The target 'y' has {code}," in heard(load, {"x": X, "y": coded})[1]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[-1, 0, 1], [1, 3, 9], range(90, 100), [-5, -2.4, -2.3, -2.2, 0], [0, 0, 0, 140, 900]],
+)
+def test_ordinary_values_are_not_taken_for_codes(load, heard, values):
+    assert "unknown" not in heard(load, {"x": np.resize(values, N), "y": X})[1]
+
+
+def test_rows_keep_their_lines_and_their_order_in_time(load):
+    columns = {"day": DAYS.strftime("%d-%m-%Y"), "site_id": np.arange(N) % 4, "y": [None, *X[1:]]}
+    data = load(columns, order_by="day")
+    assert data.order.tolist() == DAYS[1:].tolist()
+    assert (data.lines[0], data.repeated) == (3, ["site_id"])
+    for cells, message in [(LABELS, "holds 'a'"), ([1, None] * 30, "missing on lines 3, 5")]:
+        with pytest.raises(ValueError, match=message):
+            load({"day": cells, "x": X, "y": X}, order_by="day")

@@ -43,7 +43,8 @@ def schema_of(model: Any, path: Path) -> Schema:
 
 
 def _origin(path: Path) -> Origin | None:
-    match json.loads(path.read_bytes()).get(_FIELD) if path.is_file() else None:
+    fields = json.loads(path.read_bytes()).get(_FIELD) if path.is_file() else None
+    match {"day_first": {}} | fields if isinstance(fields, dict) else fields:
         case None:
             return None
         case {
@@ -52,8 +53,16 @@ def _origin(path: Path) -> Origin | None:
             "columns": list(columns),
             "decimal_marks": dict(marks),
             "missing": list(missing),
+            "day_first": dict(day_first),
         } if all(isinstance(text, str) for text in (*columns, *missing)) and all(
             mark in (".", ",") for mark in marks.values()
         ):
-            return Origin(form, has_header, columns, marks, missing)
+            return Origin(
+                form,
+                has_header,
+                columns,
+                marks,
+                missing,
+                {n: bool(v) for n, v in day_first.items()},
+            )
     raise ValueError(f"{path} is a damaged model file: {_FIELD} is malformed. Fit it again.")
