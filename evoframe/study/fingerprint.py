@@ -21,7 +21,6 @@ import pandas as pd
 
 from evoframe._support.messages import warn
 
-_UNDESCRIBABLE = (TypeError, ValueError, RecursionError)
 _SCALARS = (type(None), type(...), bool, int, float, complex, str)
 _before_study: dict[bytes, bytes] = {}  # the digests of users' code, by what a study made of them
 
@@ -47,7 +46,7 @@ def fingerprints(
     for name, value in named.items():
         try:
             described[name] = describe(value)
-        except _UNDESCRIBABLE as error:
+        except Exception as error:  # an object that cannot be pickled may raise anything
             warn(
                 f"The cells of {name!r} are not stored, because a change to it could go "
                 f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
@@ -60,14 +59,14 @@ def ignoring_side_effects(values: Iterable[object]) -> Iterator[None]:
     """Keep the fingerprints of `values` through what the block changes, such as a count of fits."""
     before: dict[object, bytes] = {}
     for value in values:
-        with suppress(*_UNDESCRIBABLE):
+        with suppress(Exception):
             _digest(value, (), found := dict[object, int]())
             before |= {code: _digest(code, (), {}) for code in found if _is_users(code)}
     try:
         yield
     finally:
         for code, digest in before.items():
-            with suppress(*_UNDESCRIBABLE):
+            with suppress(Exception):
                 _before_study[_digest(code, (), {}, in_code=True)] = digest
 
 

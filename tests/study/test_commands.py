@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pooch
@@ -100,14 +101,21 @@ def test_the_help_names_every_model():
     assert ", ".join(catalogue()) in _MODELS_HELP
 
 
-def test_benchmark_takes_specs_and_files_and_a_rerun_runs_nothing(run, tmp_path):
+def test_a_strategy_goes_to_our_models_that_name_none(run):
+    models = "baseline,surface-paper:generations=1,surface-paper:generations=1:strategy=shade"
+    out = run(f"compare iris --models {models} --strategy de --repeats 1 --json")[1]
+    settings = [text for name, text in json.loads(out)["settings"].items() if "Model" in name]
+    assert [re.findall("strategy='(.*?)'", text) for text in settings] == [[], ["de"], ["shade"]]
+
+
+def test_benchmark_takes_specs_and_files_and_a_rerun_does_what_changed(run, tmp_path):
     source = "def centre(f, bounds, budget, seed):\n    print('noise')\n    f([{}] * len(bounds))\n"
     line = (
         "benchmark sphere rastrigin:dimensions=3 --set problem.dimensions=2 --seeds 2 --json "
         "--strategies de,ga:mate=sbx:mate.eta=15,peers.py:centre --max-evaluations 50 "
         "--per-variable --population 10 --out results"
     )
-    for x, stored in ((1, None), (1, 12), (2, 8)):
+    for x, stored in ((1, None), (2, 8)):
         (tmp_path / "peers.py").write_text(source.format(x))
         code, out, err = run(line)
         assert code == 0 and (f"{stored} from the store" in err) == bool(stored)

@@ -130,7 +130,9 @@ class _Objective:
 
     def __call__(self, x: ArrayLike) -> Any:
         rows = self._rows(x)
-        if self._prepaid:
+        if not len(rows):  # SciPy passes only the feasible points, which may be none
+            costs = np.empty((0, self.n_objectives))
+        elif self._prepaid:
             paid = {i: self._prepaid.pop(row.tobytes(), None) for i, row in enumerate(rows)}
             if unpaid := [i for i, cost in paid.items() if cost is None]:
                 paid |= dict(zip(unpaid, self._measure(rows[unpaid]), strict=True))

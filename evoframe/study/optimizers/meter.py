@@ -1,5 +1,6 @@
 """Counting and scoring evaluations outside the contestant, and holding it to the budget."""
 
+import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -41,21 +42,20 @@ class Meter:
         self.solution: Array | None = None
         self._numbers: list[Array] = [np.empty(0, int)]
         self._costs: list[Array] = []
+        self._lock = threading.RLock()  # a contestant may evaluate from several threads
         self._evaluate = problem.evaluate
         vars(problem)["evaluate"] = self._evaluate_for_toolbox
 
-    def measure(self, rows: Array, valid: Array | None = None) -> tuple[Array, Array | None]:
+    def measure(self, rows: Array, valid: Array) -> tuple[Array, Array | None]:
         """Return the costs and constraints of rows. Only those that are `valid` can score."""
-        if self.problem.vectorized:
-            return self._counted(rows, valid)[1:]
-        costs, limits = zip(
-            *(
-                self._counted(rows[[i]], None if valid is None else valid[[i]])[1:]
-                for i in range(len(rows))
-            ),
-            strict=True,
-        )
-        return np.vstack(costs), None if self.constraints is None else np.vstack(limits)
+        step = max(len(rows), 1) if self.problem.vectorized else 1
+        with self._lock:
+            parts = [
+                self._counted(rows[start : start + step], valid[start : start + step])
+                for start in range(0, len(rows), step)
+            ]
+        _, costs, limits = zip(*parts, strict=True)
+        return np.concatenate(costs), None if self.constraints is None else np.concatenate(limits)
 
     def improvements(self) -> tuple[Array, Array]:
         """Return the evaluations by which the best or the front had improved, and those costs."""
@@ -72,7 +72,8 @@ class Meter:
         return found_at[found_at > 0], costs[found_at > 0]
 
     def _evaluate_for_toolbox(self, genes: Array) -> Any:
-        return self._counted(genes if self.problem.vectorized else genes[None], None)[0]
+        with self._lock:
+            return self._counted(genes if self.problem.vectorized else genes[None], None)[0]
 
     def _counted(self, rows: Array, valid: Array | None) -> tuple[Any, Array, Any]:
         """Evaluate as many rows as the budget allows, and end the run if that is not all."""
