@@ -55,7 +55,8 @@ class Picture:
     figure: Figure
 
 
-Block = Heading | Paragraph | Code | Facts | Table | Picture
+Element = Heading | Paragraph | Code | Facts | Table | Picture
+Block = Element
 
 
 def number(value: float, digits: int | None = None) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from evoframe._support import escape
-from evoframe.report.document import Best, Block, Heading, Paragraph, Picture, Table
+from evoframe.report.document import Best, Element, Heading, Paragraph, Picture, Table
 
 
-def markdown(blocks: Iterable[Block], *, picture_prefix: str = "") -> str:
+def markdown(blocks: Iterable[Element], *, picture_prefix: str = "") -> str:
     """Write headings, paragraphs, tables, and links to pictures in ``<prefix><name>.png``."""
     parts = []
     for block in blocks:
@@ -26,7 +26,7 @@ def markdown(blocks: Iterable[Block], *, picture_prefix: str = "") -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def latex(blocks: Iterable[Block]) -> str:
+def latex(blocks: Iterable[Element]) -> str:
     """Write the tables, each as a float."""
     tables = [_latex_table(block) for block in blocks if isinstance(block, Table)]
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *tables]) + "\n"

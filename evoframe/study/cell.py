@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredFit:
     """What a finished cell found. `confusion` has a row for each true class.
 
     `scores` are a regressor's, or those of the probabilities for two classes; cells of version 1
@@ -46,8 +46,8 @@ class Outcome:
         return self.fit_seconds + self.predict_seconds
 
 
-def _read(fields: dict[str, Any]) -> Outcome:
-    outcome = Outcome(**fields)
+def _read(fields: dict[str, Any]) -> ScoredFit:
+    outcome = ScoredFit(**fields)
     scores = dict(outcome.scores or {})
     if (rows := outcome.confusion) is not None:
         square = all(len(row) == len(rows) for row in rows) and sum(map(sum, rows)) > 0
@@ -65,7 +65,7 @@ def _read(fields: dict[str, Any]) -> Outcome:
 FITS = Format("evoframe-cell", 2, _read)
 
 
-def fit_and_score(design: Design, cell: Cell) -> Outcome:
+def fit_and_score(design: Design, cell: Cell) -> ScoredFit:
     """Fit a fresh copy of the cell's model on its training rows, and score it on the others."""
     data = design.datasets[cell.dataset]
     train, test = data.splits[cell.split]
@@ -84,7 +84,7 @@ def fit_and_score(design: Design, cell: Cell) -> Outcome:
         scores = {} if design.classifies else _regression_scores(truth, predicted)
         if design.classifies and data.has_two_classes:
             scores = _probability_scores(model, X, truth)
-    return Outcome(
+    return ScoredFit(
         _confusion(data, truth, predicted) if design.classifies else None,
         {name: float(one) if np.isfinite(one) else None for name, one in scores.items()} or None,
         *size_of(model),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from evoframe.report import canvas
-from evoframe.report.document import MISSING, Block, Heading, Picture, Table
+from evoframe.report.document import MISSING, Element, Heading, Picture, Table
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.scores import spread_of_scores
 from evoframe.study import sections
@@ -27,8 +27,8 @@ def title(study: "Study") -> str:
     return f"{models} on {f'{len(study.datasets)} data sets' if several else study.datasets[0]}"
 
 
-def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Block]:
-    found: list[Block] = [Heading("Scores"), overview(study), *_probabilities(study)]
+def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Element]:
+    found: list[Element] = [Heading("Scores"), overview(study), *_probabilities(study)]
     if pictures and len(study.datasets) <= sections.MOST_PANELS:
         found += _score_pictures(study, measure)
     found += tests(study, measure, pictures=pictures)
@@ -37,9 +37,9 @@ def blocks(study: "Study", measure: str, *, pictures: bool = True) -> list[Block
     return [*found, *closing(study)]
 
 
-def digest(study: "Study", measure: str) -> list[Block]:
+def digest(study: "Study", measure: str) -> list[Element]:
     """As much as suits a terminal."""
-    found: list[Block] = [overview(study), *_probabilities(study)]
+    found: list[Element] = [overview(study), *_probabilities(study)]
     if len(study.datasets) > 1:
         found.append(by_dataset(study, measure))
         if measure in ("S2", "fair_accuracy"):
@@ -100,7 +100,7 @@ def stressed(values: pd.Series, measure: str) -> list[str]:
     return sections.stressed(values, *MEASURES[measure][1:])
 
 
-def tests(study: "Study", measure: str, *, pictures: bool) -> Iterator[Block]:
+def tests(study: "Study", measure: str, *, pictures: bool) -> Iterator[Element]:
     if len(study.models) < 2:
         return
     yield Heading("Which differences are more than chance")
@@ -114,7 +114,7 @@ def tests(study: "Study", measure: str, *, pictures: bool) -> Iterator[Block]:
         yield from sections.ranks(ranking, title, losses.shape, MODELS, pictures=pictures)
 
 
-def closing(study: "Study") -> Iterator[Block]:
+def closing(study: "Study") -> Iterator[Element]:
     yield from sections.settings(study.settings)
     yield from troubles(study)
 

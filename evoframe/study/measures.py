@@ -7,7 +7,7 @@ import numpy as np
 
 from evoframe import metrics
 from evoframe._support.messages import suggest
-from evoframe.study.cell import Outcome
+from evoframe.study.cell import ScoredFit
 from evoframe.study.design import Design
 from evoframe.study.probabilities import PROBABILITY_SCORES
 
@@ -60,7 +60,7 @@ def checked_measure(measure: str | None, offered: Sequence[str], *, ordered: boo
     return measure or choices[0]
 
 
-def measured(outcome: Outcome) -> dict[str, object]:
+def measured(outcome: ScoredFit) -> dict[str, object]:
     """One cell's part of the tidy table."""
     costs = ("size", "size_unit", "fit_seconds", "predict_seconds", "warning")
     scores: dict[str, object] = dict(outcome.scores or {})
@@ -71,7 +71,7 @@ def measured(outcome: Outcome) -> dict[str, object]:
     return {**scores, **{name: getattr(outcome, name) for name in costs}}
 
 
-def pooled(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def pooled(outcomes: Sequence[ScoredFit]) -> dict[str, float]:
     """A classifier's scores, from the sum of the confusion matrices."""
     counts = np.sum([outcome.confusion or [] for outcome in outcomes], axis=0)
     truth, predicted = np.nonzero(counts)

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from evoframe.report.document import Block
+from evoframe.report.document import Element
 from evoframe.study import layout, statistics
-from evoframe.study.cell import Cell, Outcome
+from evoframe.study.cell import Cell, ScoredFit
 from evoframe.study.design import Design
 from evoframe.study.measures import MEASURES, checked_measure, measured, measures_of, pooled
 from evoframe.study.scheduling import Failure
@@ -39,7 +39,7 @@ class Study(Report):
 
     _stem = "study"
 
-    def __init__(self, design: Design, results: Mapping[Cell, Outcome | Failure]) -> None:
+    def __init__(self, design: Design, results: Mapping[Cell, ScoredFit | Failure]) -> None:
         self.models, self.datasets = tuple(design.models), tuple(design.datasets)
         self.measures = measures_of(design)
         self.settings = design.in_words()
@@ -58,7 +58,9 @@ class Study(Report):
         # Cells of version 1 lack some measures. A mean of the rest would cover other splits.
         self._outdated = False
         for cell, result in results.items():
-            if isinstance(result, Outcome) and (lacking := {*self.measures} - {*measured(result)}):
+            if isinstance(result, ScoredFit) and (
+                lacking := {*self.measures} - {*measured(result)}
+            ):
                 self.summary.loc[cell[:2], list(lacking)] = np.nan
                 self._outdated = True
 
@@ -112,7 +114,7 @@ class Study(Report):
     def _title(self) -> str:
         return layout.title(self)
 
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Block]:
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
         return layout.blocks(self, self._checked(measure), pictures=pictures)
 
     def _tests(self, measure: str | None) -> dict[str, pd.DataFrame]:
@@ -128,7 +130,9 @@ class Study(Report):
         return checked_measure(measure, self.measures, ordered=ordered)
 
 
-def _rows(design: Design, results: Mapping[Cell, Outcome | Failure]) -> Iterator[dict[str, object]]:
+def _rows(
+    design: Design, results: Mapping[Cell, ScoredFit | Failure]
+) -> Iterator[dict[str, object]]:
     protocol = design.protocol
     for name, data in design.datasets.items():
         for model in design.models:
@@ -143,15 +147,17 @@ def _rows(design: Design, results: Mapping[Cell, Outcome | Failure]) -> Iterator
                 )
                 result = results[cell]
                 found = (
-                    measured(result) if isinstance(result, Outcome) else {"failure": result.reason}
+                    measured(result)
+                    if isinstance(result, ScoredFit)
+                    else {"failure": result.reason}
                 )
                 yield {**dict(zip(_PLACE, place, strict=True)), **found}
 
 
-def _pooled_means(design: Design, results: Mapping[Cell, Outcome | Failure]) -> pd.DataFrame:
+def _pooled_means(design: Design, results: Mapping[Cell, ScoredFit | Failure]) -> pd.DataFrame:
     repeats = defaultdict(list)
     for cell, result in sorted(results.items()):
-        if isinstance(result, Outcome):
+        if isinstance(result, ScoredFit):
             repeats[cell.dataset, cell.model, design.protocol.repeat_of(cell.split)].append(result)
     scores = pd.DataFrame({place: pooled(outcomes) for place, outcomes in repeats.items()}).T
     return scores.groupby(level=[0, 1]).mean() if repeats else scores

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from evoframe.report import canvas
-from evoframe.report.document import Best, Block, Facts, Heading, Paragraph, Picture, Table, number
+from evoframe.report.document import (
+    Best,
+    Element,
+    Facts,
+    Heading,
+    Paragraph,
+    Picture,
+    Table,
+    number,
+)
 from evoframe.report.plots.scores import critical_difference
 from evoframe.study.statistics import ALPHA, Nouns, Ranking
 
@@ -42,7 +51,7 @@ def against_best(
 
 def ranks(
     ranking: Ranking, measure: str, shape: tuple[int, int], nouns: Nouns, *, pictures: bool
-) -> Iterator[Block]:
+) -> Iterator[Element]:
     """The tests across tasks. `shape` counts the tasks and entrants before any were left out."""
     yield Paragraph(_verdict(ranking, measure, shape, nouns))
     if pictures:
@@ -53,7 +62,7 @@ def ranks(
     yield _wilcoxon_table(ranking, nouns)
 
 
-def settings(words: Mapping[str, str]) -> Iterator[Block]:
+def settings(words: Mapping[str, str]) -> Iterator[Element]:
     yield Heading("Settings")
     yield Paragraph(f"{words['Protocol']}; {words['Versions']}.")
     yield Facts({key: text for key, text in words.items() if key not in ("Protocol", "Versions")})

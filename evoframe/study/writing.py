@@ -8,7 +8,7 @@ import pandas as pd
 from evoframe._support import escape
 from evoframe._support.files import PathLike, replacing, write_text
 from evoframe.report import canvas, markup
-from evoframe.report.document import Block, Picture
+from evoframe.report.document import Element, Picture
 from evoframe.report.page import page
 from evoframe.study.store import make_folder
 
@@ -22,7 +22,7 @@ class Report:
     def _title(self) -> str:
         raise NotImplementedError
 
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Block]:
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
         raise NotImplementedError
 
     def _tables(self) -> Mapping[str, pd.DataFrame]:
@@ -72,7 +72,7 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def write_report(
-    study: Report, folder: PathLike, stem: str, title: str, blocks: Sequence[Block]
+    study: Report, folder: PathLike, stem: str, title: str, blocks: Sequence[Element]
 ) -> list[Path]:
     """Write the cells and the blocks in every format, to files whose names start with `stem`."""
     make_folder(Path(folder))

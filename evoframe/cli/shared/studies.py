@@ -15,7 +15,7 @@ from evoframe.cli.shared import options, terminal
 from evoframe.cli.shared.options import option, workers
 
 if TYPE_CHECKING:
-    from evoframe.report.document import Block, Table
+    from evoframe.report.document import Element, Table
     from evoframe.study import Benchmark, Status, Study
 
 Folder = Annotated[Path, option("The folder for the reports and finished cells.", metavar="DIR")]
@@ -64,7 +64,7 @@ def running(
         terminal.note(f"Done: {seen[0]}.")
 
 
-def show_blocks(blocks: Iterable[Block]) -> None:
+def show_blocks(blocks: Iterable[Element]) -> None:
     """Print a report's tables and paragraphs."""
     from rich.text import Text
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from evoframe.report.document import MISSING, Block, Heading, Paragraph, Table, number
+from evoframe.report.document import MISSING, Element, Heading, Paragraph, Table, number
 from evoframe.study import sections
 from evoframe.study.optimizers import pictures as draw
 from evoframe.study.optimizers.design import PRECISION
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from evoframe.study.optimizers.results import Benchmark
 
 
-def blocks(result: "Benchmark", measure: str, *, pictures: bool) -> list[Block]:
-    found: list[Block] = [Heading("Overall"), _overview(result, measure)]
+def blocks(result: "Benchmark", measure: str, *, pictures: bool) -> list[Element]:
+    found: list[Element] = [Heading("Overall"), _overview(result, measure)]
     if pictures:
         found += [draw.targets(result), Heading("Convergence"), draw.convergence(result)]
     found += [Heading("At the end of the budget"), _final_values(result), *_distances(result)]
@@ -33,7 +33,7 @@ def blocks(result: "Benchmark", measure: str, *, pictures: bool) -> list[Block]:
     return [*found, *sections.settings(result.settings), *_troubles(result)]
 
 
-def digest(result: "Benchmark", measure: str) -> list[Block]:
+def digest(result: "Benchmark", measure: str) -> list[Element]:
     """As much as suits a terminal."""
     tables = [_final_values(result), *_distances(result), _overview(result, measure)]
     return [*tables, *_tests(result, measure, pictures=False), *_troubles(result)]
@@ -118,7 +118,7 @@ def _stressed(values: pd.Series, sign: float, digits: int | None) -> list[str]:
     ]
 
 
-def _tests(result: "Benchmark", measure: str, *, pictures: bool) -> Iterator[Block]:
+def _tests(result: "Benchmark", measure: str, *, pictures: bool) -> Iterator[Element]:
     if len(result.contestants) < 2:
         return
     yield Heading("Which differences are more than chance")

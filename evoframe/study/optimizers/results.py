@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import suggest
-from evoframe.report.document import Block
+from evoframe.report.document import Element
 from evoframe.report.plots.runs import quartiles
 from evoframe.study import statistics
 from evoframe.study.optimizers import layout
@@ -243,7 +243,7 @@ class Benchmark(Report):
             f"{contestants} on {f'{len(self.problems)} problems' if several else self.problems[0]}"
         )
 
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Block]:
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
         return layout.blocks(self, checked_measure(measure, self.measures), pictures=pictures)
 
     def _tests(self, measure: str | None) -> dict[str, pd.DataFrame]:
