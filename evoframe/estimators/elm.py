@@ -1,26 +1,37 @@
 """The evolutionary extreme learning machine, as a classifier."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
+from evoframe._support.messages import warn
+from evoframe._support.parameters import Probability, check_value
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, Training, imputations
 from evoframe.estimators.encoding.encoder import blocks
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
+from evoframe.problems.elm.front import NetworkFront, RatedNetwork
 
 ARRAYS = ("weights", "biases", "readout", "intercept")
+# Population and generations. A longer search gains nothing on new rows.
+_ADAPTIVE_BUDGET = 12, 5
+# A class is all but abandoned at a rate under this share of the accuracy.
+_ABANDONED = 0.25
+_RATED_ROWS = 3  # a class with fewer has no rate to speak of
+_PRINTED = 5e-5  # a rate copied from the summary may have been rounded up by this
+_CLASSES_NAMED = 5
 
 
 class EvolutionaryELMClassifier(EvolvedClassifier):
     """A one-hidden-layer network, evolved to be accurate and equally so for every class.
 
     Differential evolution raises the accuracy C and lowers S², the dispersion of the classes'
-    success rates.
+    success rates. S² weighs a class by its size, so it hides the small ones: `fit` warns if a
+    class is all but abandoned, and ``objective="minimum_sensitivity"`` or `use_front` mends that.
 
     Parameters
     ----------
@@ -30,10 +41,14 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         method of Becerra-Alonso, Carbonero-Ruz, Martínez-Estudillo and Martínez-Estudillo.
     n_hidden : int, optional
         Hidden units. By default the number follows the data, or is 20 for the paper's method.
+    objective : {"dispersion", "minimum_sensitivity"}, default="dispersion"
+        What is traded against accuracy: S², or the rate of the class that fares worst.
     fairness : float, default=1.0
-        The weight of S² against C: 0 asks for accuracy alone. Adaptive only.
+        The weight of that objective against C: 0 asks for accuracy alone. Adaptive only.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
+    strategy : str or callable, optional
+        The search, such as ``"ga"``, ``"cma"`` or ``"nsga2"``, in place of differential evolution.
     population_size, generations : int, optional
         By default, the method's own.
     time_limit : float, optional
@@ -51,10 +66,24 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         Hidden units in the fitted network.
     front_ : DataFrame
         The trade-offs found, as the search measured them: ``C`` and ``S2``.
+    sensitivity_front_ : DataFrame
+        The networks that `use_front` offers: accuracy ``C``, worst class rate ``MS``, ``S2`` and
+        ``chosen``.
+    sensitivities_ : Series
+        The share of each class that the network in use gets right. Like the fronts, it comes from
+        leave-one-out predictions or, for the paper's method, from the training rows.
     imputed_values_, input_kinds_ : dict
         For each column, what stands in for a missing cell, and ``"number"`` or ``"category"``.
     logbook_ : deap.tools.Logbook
     stop_reason_ : str
+
+    Examples
+    --------
+    >>> from evoframe import load_dataset
+    >>> X, y = load_dataset("iris")
+    >>> model = EvolutionaryELMClassifier(objective="minimum_sensitivity", random_state=0).fit(X, y)
+    >>> bool(model.sensitivities_.min() > 0.9)
+    True
     """
 
     _SCALES: ClassVar[dict[str, str]] = {"adaptive": "standard", "paper": "range"}
@@ -64,8 +93,10 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         method: str = "adaptive",
         *,
         n_hidden: int | None = None,
+        objective: str = "dispersion",
         fairness: float = 1.0,
         class_weight: dict[Any, float] | str | None = None,
+        strategy: Any = None,
         population_size: int | None = None,
         generations: int | None = None,
         time_limit: float | None = None,
@@ -75,8 +106,10 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     ) -> None:
         self.method = method
         self.n_hidden = n_hidden
+        self.objective = objective
         self.fairness = fairness
         self.class_weight = class_weight
+        self.strategy = strategy
         self.population_size = population_size
         self.generations = generations
         self.time_limit = time_limit
@@ -94,7 +127,54 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def front_(self) -> pd.DataFrame:
         """The non-dominated pairs of accuracy and dispersion that the search found."""
         check_is_fitted(self)
-        return pd.DataFrame(self._trade_offs, columns=["C", "S2"], copy=True)
+        return pd.DataFrame(self._front.trade_offs, columns=["C", "S2"], copy=True)
+
+    @property
+    def sensitivity_front_(self) -> pd.DataFrame:
+        """The networks that trade accuracy against the worst class rate, by rising rate."""
+        check_is_fitted(self)
+        rows = [
+            (row.accuracy, row.minimum_sensitivity, row.dispersion, index == self._front.chosen)
+            for index, row in enumerate(self._front.rows)
+        ]
+        table = pd.DataFrame(rows, columns=["C", "MS", "S2", "chosen"], dtype=float)
+        return table.astype({"chosen": bool})
+
+    @property
+    def sensitivities_(self) -> pd.Series:
+        """The rate of each class under the network in use; NaN if a model file has none."""
+        check_is_fitted(self)
+        rows, chosen, _ = self._front
+        index = pd.Index(self.classes_, tupleize_cols=False)
+        return pd.Series(rows[chosen].rates if rows else np.nan, index, name="rate", copy=True)
+
+    def use_front(self, minimum_sensitivity: float) -> Self:
+        """Switch to the most accurate network that gets at least this share of each class right.
+
+        Parameters
+        ----------
+        minimum_sensitivity : float
+            From 0 to the greatest ``MS`` in `sensitivity_front_`. A class with few rows may fare
+            worse on new ones.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        check_value("minimum_sensitivity", minimum_sensitivity, Probability)
+        rows = self._front.rows
+        if not rows:
+            raise ValueError("This model's file holds one network only. Fit it again for a front.")
+        least = minimum_sensitivity - _PRINTED
+        suited = [index for index, row in enumerate(rows) if row.minimum_sensitivity >= least]
+        if not suited:
+            raise ValueError(
+                f"No network on the front has a worst class rate of {minimum_sensitivity:g}. "
+                f"Ask for at most {rows[-1].minimum_sensitivity:.4f}."
+            )
+        self._use(self._front._replace(chosen=max(suited, key=lambda index: rows[index].accuracy)))
+        return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the network's scores: positive for ``classes_[1]``, or a column per class."""
@@ -105,21 +185,56 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _pose(self, training: Training, seed: int) -> Problem:
-        options: dict[str, Any] = {"sample_weight": training.weights}
+        options: dict[str, Any] = {"sample_weight": training.weights, "objective": self.objective}
         if self.n_hidden is not None:
             options["n_hidden"] = self.n_hidden
         if self.method == "paper":
             return ELMProblem(training.X, training.y, **options)
-        return AdaptiveELMProblem(
+        problem = AdaptiveELMProblem(
             training.X, training.y, fairness=self.fairness, seed=seed, **options
         )
+        problem.population_size, problem.generations = _ADAPTIVE_BUDGET
+        return problem
 
     def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
-        network, trade_offs = problem.answer(result), problem.trade_offs(result)
-        # A product's last bits depend on memory layout, which a model file does not record.
-        arrays = {name: np.ascontiguousarray(getattr(network, name), float) for name in ARRAYS}
-        self._network: Network = replace(network, **arrays)
-        self._trade_offs: np.ndarray = trade_offs
+        front = problem._front(result)
+        self._use(front._replace(rows=_as_stored(front.rows)))
+
+    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._keep(problem, result, training)
+        self._warn_of_abandoned(np.bincount(training.y, minlength=len(self.classes_)))
+
+    def _use(self, front: NetworkFront) -> None:
+        self._front = front
+        self._network: Network = front.rows[front.chosen].network
+
+    def _warn_of_abandoned(self, counts: np.ndarray) -> None:
+        rows, chosen, _ = self._front
+        rates, limit = rows[chosen].rates, _ABANDONED * rows[chosen].accuracy
+        abandoned = np.flatnonzero((rates < limit) & (counts >= _RATED_ROWS))
+        if not len(abandoned):
+            return
+        named = [
+            f"{escape.terminal(self.classes_[k])} ({rates[k]:.0%} of {counts[k]:,} rows right)"
+            for k in abandoned[:_CLASSES_NAMED]
+        ]
+        if len(abandoned) > _CLASSES_NAMED:
+            named.append(f"and {len(abandoned) - _CLASSES_NAMED:,} more")
+        settings = ['objective="minimum_sensitivity"'] * (self.objective == "dispersion")
+        # Unweighted, the paper's read-out may never name a rare class, which leaves no slope.
+        if self.method == "paper" and self.class_weight is None:
+            settings.append('class_weight="balanced"')
+        remedies = [f"fit with {' and '.join(settings)}"] if settings else []
+        if (reach := rows[-1].minimum_sensitivity) >= _ABANDONED * rows[-1].accuracy > 0:
+            remedies.append(
+                f"call use_front({np.floor(100 * reach) / 100:g}), at an accuracy of about "
+                f"{rows[-1].accuracy:.0%} in place of {rows[chosen].accuracy:.0%}"
+            )
+        remedy = ", or ".join(remedies) or "collect more rows, or merge classes that are alike"
+        warn(
+            f"The model all but abandons class{'es' * (len(abandoned) > 1)} {', '.join(named)}. "
+            f"To aim at the worst class, {remedy}."
+        )
 
     def _describe(self) -> list[str]:
         columns = list(dict.fromkeys(feature.column for feature in self._encoding.features))
@@ -132,6 +247,31 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             f"{self.n_hidden_:,} sigmoid hidden unit{'s' * (self.n_hidden_ > 1)} "
             "and a linear read-out."
         )
-        pairs = "".join(f"\n    C = {c:.4f}   S² = {s2:.4f}" for c, s2 in self._trade_offs)
-        front = f"Accuracy and dispersion, as the search measured them on the training rows{pairs}"
-        return [model, front, *imputations(columns)]
+        return [model, self._describe_front(), *imputations(columns)]
+
+    def _describe_front(self) -> str:
+        rows, chosen, trade_offs = self._front
+        lines = [
+            f"C = {row.accuracy:.4f}   S² = {row.dispersion:.4f}   "
+            f"worst class rate = {row.minimum_sensitivity:.4f}{'   in use' * (index == chosen)}"
+            for index, row in enumerate(rows)
+        ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in trade_offs]
+        title = "Accuracy and dispersion, as the search measured them on the training rows"
+        return "\n    ".join([title, *lines])
+
+
+def _as_stored(rows: list[RatedNetwork]) -> list[RatedNetwork]:
+    """Make the rows what a model file gives back. Arrays that networks share stay shared."""
+    copies: dict[int, np.ndarray] = {}
+
+    def stored(array: np.ndarray) -> np.ndarray:
+        # A product's last bits depend on memory layout, which a model file does not record.
+        return copies.setdefault(id(array), np.ascontiguousarray(array, float))
+
+    return [
+        row._replace(
+            network=replace(row.network, **{n: stored(getattr(row.network, n)) for n in ARRAYS}),
+            rates=np.nan_to_num(row.rates),
+        )
+        for row in rows
+    ]

@@ -1,5 +1,6 @@
 """An extreme learning machine whose settings evolve, judged on rows left out of its fit."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
@@ -11,23 +12,29 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
-from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
+from evoframe.problems.elm.ensemble import Member, fit_member, joined, moments_in_blocks
+from evoframe.problems.elm.front import NetworkFront, front_among
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import dispersion_goal
+from evoframe.problems.elm.objectives import Objective, elm_goal, objectives_of
+from evoframe.problems.elm.offsets import for_dispersion, for_worst_class
 from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.rows import Rows
-from evoframe.problems.elm.units import Draw, Layer, relevance
+from evoframe.problems.elm.units import Draw, Layer, relevance, whitening
 from evoframe.problems.training import stratified_sample
 
 _SEARCH_ROWS = 4000
 _SEARCH_UNITS = 128
 _ANSWER_UNITS = 1024
 _ANSWER_WEIGHTS = 2**20
-_REFIT_ROWS = 2048
 _SOFTNESS = 0.5
-_RIDGE_FACTORS = (0.2, 1.0, 5.0, 25.0)
+_RIDGE_FACTORS = np.array([25.0, 5.0, 1.0, 0.2, 0.04])
+_WHITENED_INPUTS = 500
+_TRIAL_UNITS = 256  # on which whitening is tried
+# The answer's second network, whose steep units act together like a Laplace kernel.
+_STEEP_GAIN, _STEEP_FOCUS, _STEEP_BALANCE = 8.0, 0.4, 0.3
+_STEEP_RIDGES = (5.0, 1.0, 0.25, 0.05, 0.01)
 
 
 class _Settings(NamedTuple):
@@ -58,13 +65,25 @@ class AdaptiveELMProblem(Problem):
     y : array-like of shape (rows,)
         Labels of two or more classes.
     n_hidden : int, optional
-        Units in the `answer`. By default they follow the size of the data, up to 1,024.
+        Units in the `answer`. By default they follow the size of the data, up to 2,048.
     fairness : float
         Individuals are ordered by C − fairness·S². With 0, accuracy alone counts.
     sample_weight : array-like of shape (rows,), optional
         How much each row counts, in the read-out and in the objectives.
     seed : int
         Draws the hidden units and the sample of rows.
+    objective : {"dispersion", "minimum_sensitivity"}
+        The second objective. The worst class's rate MS is maximised, individuals are then ordered
+        by (C + fairness·MS) / (1 + fairness), and DE accepts greedily.
+
+    Examples
+    --------
+    >>> from evoframe import evolve
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> problem = AdaptiveELMProblem(X, X[:, 0] * X[:, 1] > 0, n_hidden=50)
+    >>> result = evolve(problem.toolbox(), population_size=8, generations=3, seed=0)
+    >>> problem.answer(result).predict([[1, 1], [1, -1]]).tolist()
+    [True, False]
     """
 
     deterministic = True
@@ -80,48 +99,54 @@ class AdaptiveELMProblem(Problem):
         fairness: float = 1.0,
         sample_weight: ArrayLike | None = None,
         seed: int = 0,
+        objective: Objective = "dispersion",
     ) -> None:
         if n_hidden is not None:
             check_value("n_hidden", n_hidden, Count)
         check_value("fairness", fairness, Annotated[float, Range(0, 1e6)])
         check_value("seed", seed, Natural)
-        self._rows = Rows.read(X, y, sample_weight)
-        self._n_hidden = _suited_size(self._rows) if n_hidden is None else int(n_hidden)
-        _check_room(self._rows, self._n_hidden)
-        self._fairness, self._seed = float(fairness), seed
+        check_value("objective", objective, Objective)
+        self._rows = LabelledRows.read(X, y, sample_weight)
+        self._sizes = _layer_sizes(self._rows, n_hidden)
+        _check_room(self._rows, sum(self._sizes))
+        self._fairness, self._seed, self._objective = float(fairness), seed, objective
         rng = np.random.default_rng([seed, 0])
         self._sampled, self._sample = _sample(self._rows, rng)
-        self._n_searched = min(self._n_hidden, _SEARCH_UNITS)
         self._relevance = relevance(self._sample, 2 * min(_SEARCH_UNITS, len(self._sample)), rng)
-        self._draw = self._drawn(self._n_searched)
+        self._draw = self._drawn(min(self._sizes[0], _SEARCH_UNITS))
         self.genome = _genome(len(self._rows.classes), self._fairness)
-        self.goal = dispersion_goal(self._fairness)
+        self.goal = elm_goal(objective, self._fairness)
 
     def evaluate(self, genes: Array) -> Array:
-        return np.array([self._objectives(self._left_out(row)) for row in genes]).reshape(-1, 2)
+        """Return the two objectives of each row of genes."""
+        rates = np.array([self._soft_rates(self._left_out(row)) for row in genes])
+        shares = self._sample.shares
+        return objectives_of(rates.reshape(-1, len(shares)), shares, self._objective)
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, of the size searched, fitted to all rows."""
-        settings = self._settings(super().decode(individual), self._draw)
-        fit = Ridge(*self._moments(settings), settings.ridge * settings.layer.penalties)
-        return self._network(settings, fit.readout)
+        layer, ridge, class_weights, offsets = self._settings(
+            super().decode(individual), self._draw
+        )
+        moments = moments_in_blocks(layer, _reweighted(self._rows, class_weights))
+        readout = Ridge(*moments, ridge * layer.penalties).readout
+        intercept = readout[-1] / 2 + offsets  # the constant unit gives ½
+        return Network(
+            layer.weights[:, :-1].copy(),
+            layer.biases[:-1],
+            readout[:-1],
+            intercept,
+            self._rows.classes,
+        )
 
     def answer(self, result: Result) -> Network:
-        """Return a run's best individual as a network of full size, fitted to all rows.
+        """Return the network of full size that a run's best individual shapes, fitted to all rows.
 
-        It is scaled so that the softmax of its scores is a probability.
+        Its classes' offsets are set anew for the objective. The softmax of its scores is a
+        probability, which leans toward rare classes as far as those offsets do.
         """
-        settings = self._settings(super().decode(result.best), self._drawn(self._n_hidden))
-        sample = _reweighted(self._rows, settings.class_weights)[self._sampled]
-        moments, hidden = self._moments(settings), settings.layer.outputs(sample.X)
-        # Few units regularise by themselves, so the ridge is chosen again at full size.
-        readouts, outputs = [], []
-        for factor in _RIDGE_FACTORS:
-            fit = Ridge(*moments, factor * settings.ridge * settings.layer.penalties)
-            readouts.append(fit.readout)
-            outputs.append(fit.left_out(hidden, sample) + settings.offsets[:, None])
-        best = self.goal.score(np.array([self._objectives(each) for each in outputs])).argmax()
-        return self._sample.calibrated(self._network(settings, readouts[best]), outputs[best])
+        rows, chosen, _ = self._front(result)
+        return rows[chosen].network
 
     def trade_offs(self, result: Result) -> Array:
         """Return the non-dominated (C, S²) of a run's best individual and front, by rising C.
@@ -133,25 +158,78 @@ class AdaptiveELMProblem(Problem):
         return self._sample.trade_offs(self._sample.rates(hits))
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        """Make differential evolution greedier, since a run has few evaluations."""
         if strategy == "de":
             toolbox.register("vary", make_trials, repair="midpoint")
             toolbox.register("donor", current_to_pbest_1, f=0.6, p=0.25)
             toolbox.register("recombine", binomial, cr=0.8)
 
     def parts(self) -> dict[str, Any]:
-        return {"accept": partial(accept_cs2, fairness=self._fairness)}
+        """Return the paper's acceptance rule, unless the objective is the worst class."""
+        rule = partial(accept_cs2, fairness=self._fairness)
+        return {"accept": rule} if self._objective == "dispersion" else {}
+
+    def _front(self, result: Result) -> NetworkFront:
+        """The answer, and the same network with offsets that favour the worst class ever more."""
+        sample = self._sample
+        network, scores = joined(self._members(super().decode(result.best)), sample)
+        path, expected = for_worst_class(scores, sample)
+        if self._objective == "dispersion":
+            chosen = for_dispersion(scores, sample, self._fairness)
+        else:
+            merits = self.goal.score(objectives_of(expected, sample.shares, self._objective))
+            chosen = path[merits.argmax()]
+        offsets = np.vstack([chosen, path])
+        rates = [sample.rates((scores.T + each).argmax(axis=1) == sample.codes) for each in offsets]
+
+        def shifted(index: int) -> Network:
+            return replace(network, intercept=network.intercept + offsets[index])
+
+        return front_among(np.array(rates), sample, shifted)
+
+    def _members(self, genes: Array) -> list[Member]:
+        """Fit the networks that the answer joins."""
+        evolved, *steep = self._sizes
+        fit = partial(fit_member, sampled=self._sampled, judge=self._sample)
+        settings = self._settings(genes, self._drawn(evolved), self._whitening(genes))
+        rows = _reweighted(self._rows, settings.class_weights)
+        # Few units regularise by themselves, so the ridge is chosen again at full size.
+        members = [fit(settings.layer, settings.ridge * _RIDGE_FACTORS, rows, hinge=True)]
+        for size in steep:
+            draw = Draw(self._sample.X, size, 0, np.random.default_rng([self._seed, size, 1]))
+            layer = draw.layer(self._relevance**_STEEP_FOCUS, _STEEP_GAIN)
+            rows = _reweighted(self._rows, self._class_weights(_STEEP_BALANCE))
+            members.append(fit(layer, _STEEP_RIDGES, rows))
+        return members
+
+    def _whitening(self, genes: Array) -> Array | None:
+        """The matrix that turns the smooth units, if it helps a small network of these settings."""
+        sample = self._sample
+        if sample.X.shape[1] > _WHITENED_INPUTS:
+            return None
+        draw = self._drawn(min(self._sizes[0], _TRIAL_UNITS))
+
+        def error(turn: Array | None) -> float:
+            layer, ridge, class_weights, _ = self._settings(genes, draw, turn)
+            rows, ridges = _reweighted(sample, class_weights), ridge * _RIDGE_FACTORS
+            return fit_member(layer, ridges, rows, slice(None), sample).fits[0].error(sample)
+
+        return min(None, whitening(sample), key=error)
 
     def _drawn(self, n_units: int) -> Draw:
         rng = np.random.default_rng([self._seed, n_units])
         return Draw(self._sample.X, n_units - n_units // 2, n_units // 2, rng)
 
-    def _settings(self, genes: Array, draw: Draw) -> _Settings:
+    def _settings(self, genes: Array, draw: Draw, turn: Array | None = None) -> _Settings:
         gain, steepness, mix, ridge = np.exp(genes[:4])
         focus, balance = genes[4:6]
+        layer = draw.layer(self._relevance**focus, gain, steepness, mix, turn)
+        offsets = np.where(self._rows.shares > 0, genes[6:], -1.0)
+        return _Settings(layer, ridge, self._class_weights(balance), offsets)
+
+    def _class_weights(self, balance: float) -> Array:
         shares = self._rows.shares
-        class_weights = np.where(shares > 0, shares, 1.0) ** -balance
-        layer = draw.layer(self._relevance**focus, gain, steepness, mix)
-        return _Settings(layer, ridge, class_weights, np.where(shares > 0, genes[6:], -1.0))
+        return np.where(shares > 0, shares, 1.0) ** -balance
 
     def _left_out(self, genes: Array) -> Array:
         layer, ridge, class_weights, offsets = self._settings(genes, self._draw)
@@ -159,30 +237,11 @@ class AdaptiveELMProblem(Problem):
         fit = Ridge(*moments_of(hidden, rows), ridge * layer.penalties)
         return fit.left_out(hidden, rows) + offsets[:, None]
 
-    def _objectives(self, outputs: Array) -> tuple[Array, Array]:
+    def _soft_rates(self, outputs: Array) -> Array:
         # Whole hits would make a landscape of steps, and the search would chase single rows.
         margins = self._sample.margins(outputs)
         width = _SOFTNESS * margins.std() * len(margins) ** -0.2 + 1e-9
-        rates = self._sample.rates(0.5 + 0.5 * np.tanh(margins / width))
-        return _accuracy_and_dispersion(rates, self._sample.shares)
-
-    def _moments(self, settings: _Settings) -> tuple[Array, Array]:
-        rows, layer = _reweighted(self._rows, settings.class_weights), settings.layer
-        size = len(layer.biases)
-        gram, cross = np.zeros((size, size)), np.zeros((size, len(rows.classes)))
-        for start in range(0, len(rows), _REFIT_ROWS):
-            block = rows[start : start + _REFIT_ROWS]
-            block_gram, block_cross = moments_of(layer.outputs(block.X), block)
-            gram += block_gram
-            cross += block_cross
-        return gram, cross
-
-    def _network(self, settings: _Settings, readout: Array) -> Network:
-        weights, biases, _ = settings.layer
-        intercept = readout[-1] / 2 + settings.offsets  # the constant unit gives ½
-        return Network(
-            weights[:, :-1].copy(), biases[:-1], readout[:-1], intercept, self._rows.classes
-        )
+        return self._sample.rates(0.5 + 0.5 * np.tanh(margins / width))
 
 
 def _genome(n_classes: int, fairness: float) -> Genome:
@@ -198,16 +257,21 @@ def _genome(n_classes: int, fairness: float) -> Genome:
     )
 
 
-def _reweighted(rows: Rows, class_weights: Array) -> Rows:
+def _reweighted(rows: LabelledRows, class_weights: Array) -> LabelledRows:
     return rows.weighted(rows.weights * class_weights[rows.codes])
 
 
-def _suited_size(rows: Rows) -> int:
-    affordable = max(_SEARCH_UNITS, _ANSWER_WEIGHTS // rows.X.shape[1])
-    return min(4 * len(rows), _ANSWER_UNITS, affordable)
+def _layer_sizes(rows: LabelledRows, n_hidden: int | None) -> list[int]:
+    """The units of each network in the answer. A long table gains more from a single one."""
+    joins = len(rows) <= _SEARCH_ROWS
+    if n_hidden is None:
+        affordable = max(_SEARCH_UNITS, _ANSWER_WEIGHTS // rows.X.shape[1])
+        return [min(4 * len(rows), _ANSWER_UNITS, affordable)] * (1 + joins)
+    half = int(n_hidden) // 2
+    return [int(n_hidden) - half, half] if joins and half >= _ANSWER_UNITS // 2 else [int(n_hidden)]
 
 
-def _sample(rows: Rows, rng: np.random.Generator) -> tuple[Array | slice, Rows]:
+def _sample(rows: LabelledRows, rng: np.random.Generator) -> tuple[Array | slice, LabelledRows]:
     """Choose the rows to search on. Rare classes get more than their share, and weigh less."""
     if len(rows) <= _SEARCH_ROWS:
         return slice(None), rows
@@ -215,7 +279,7 @@ def _sample(rows: Rows, rng: np.random.Generator) -> tuple[Array | slice, Rows]:
     return chosen, rows[chosen].weighted(weights)
 
 
-def _check_room(rows: Rows, n_hidden: int) -> None:
+def _check_room(rows: LabelledRows, n_hidden: int) -> None:
     n_inputs, n_classes = rows.X.shape[1], len(rows.classes)
     n_sampled = min(len(rows), _SEARCH_ROWS + n_classes)
     size = max(n_hidden, 2 * _SEARCH_UNITS)

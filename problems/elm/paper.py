@@ -1,6 +1,6 @@
 """The evolutionary extreme learning machine, as its paper has it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from deap.base import Toolbox
@@ -9,17 +9,15 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, Natural, Range, check_value
-from evoframe.core import Block, Genome, Goal, Result
-from evoframe.metrics import _accuracy_and_dispersion
+from evoframe.core import Block, Genome, Result
 from evoframe.operators import accept_cs2, binomial, rand_1
 from evoframe.problems.base import Problem
+from evoframe.problems.elm.front import NetworkFront, front_among
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import dispersion_goal
+from evoframe.problems.elm.objectives import Objective, elm_goal, objectives_of
 from evoframe.problems.elm.readout import PseudoInverse
-from evoframe.problems.elm.rows import Rows
 from evoframe.problems.training import shuffled_classes
-
-Objective = Literal["dispersion", "minimum_sensitivity"]
 
 
 class ELMProblem(Problem):
@@ -50,6 +48,11 @@ class ELMProblem(Problem):
         How much each row counts, in the read-out and in the objectives.
     seed : int
         Draws the validation rows.
+
+    References
+    ----------
+    D. Becerra-Alonso, M. Carbonero-Ruz, F. J. Martínez-Estudillo and A. C. Martínez-Estudillo,
+    *A Hybrid Evolutionary Approach to Obtain Better Quality Classifiers*.
 
     Examples
     --------
@@ -82,7 +85,7 @@ class ELMProblem(Problem):
         check_value("validation_share", validation_share, Annotated[float, Range(0, 0.99)])
         check_value("objective", objective, Objective)
         check_value("seed", seed, Natural)
-        rows = Rows.read(X, y, sample_weight)
+        rows = LabelledRows.read(X, y, sample_weight)
         self._n_hidden, self._objective = int(n_hidden), objective
         _check_room(rows, self._n_hidden)
         self._fitted, self._judged = _split(rows, validation_share, seed)
@@ -91,18 +94,12 @@ class ELMProblem(Problem):
             Block("weights", self._n_hidden * rows.X.shape[1], -weight_bound, weight_bound),
             Block("biases", self._n_hidden, -weight_bound, weight_bound),
         )
-        self.goal = (
-            dispersion_goal()
-            if objective == "dispersion"
-            else Goal((1, 1), names=("C", "MS"), fold=_mean_objective)
-        )
+        self.goal = elm_goal(objective)
 
     def evaluate(self, genes: Array) -> tuple[Array, dict[str, Array]]:
+        """Return the two objectives of each row of genes, and the column ``weight_norm``."""
         rates, norms = self._measure(genes)
-        accuracy, second = _accuracy_and_dispersion(rates, self._judged.shares)
-        if self._objective == "minimum_sensitivity":
-            second = np.nanmin(rates, axis=1)
-        return np.column_stack([accuracy, second]), {"weight_norm": norms}
+        return objectives_of(rates, self._judged.shares, self._objective), {"weight_norm": norms}
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, which scores exactly the individual's fitness."""
@@ -110,8 +107,7 @@ class ELMProblem(Problem):
 
     def answer(self, result: Result) -> Network:
         """Return a run's best network, scaled so that softmax(scores) is a probability."""
-        network = self.decode(result.best)
-        return self._judged.calibrated(network, network.scores(self._judged.X).T)
+        return self._calibrated(result.best)
 
     def trade_offs(self, result: Result) -> Array:
         """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C."""
@@ -119,12 +115,25 @@ class ELMProblem(Problem):
         return self._judged.trade_offs(rates)
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        """Give differential evolution the paper's settings."""
         if strategy == "de":
             toolbox.register("donor", rand_1, f=1.0)
             toolbox.register("recombine", binomial, cr=0.8)
 
     def parts(self) -> dict[str, Any]:
+        """Return the paper's acceptance rule, unless the objective is the worst class."""
         return {"accept": accept_cs2} if self._objective == "dispersion" else {}
+
+    def _front(self, result: Result) -> NetworkFront:
+        """The answer, among the last individuals that trade accuracy against the worst class."""
+        candidates = [result.best, *result.population]
+        rates, _ = self._measure(self.genome.to_array(candidates))
+        front = front_among(rates, self._judged, lambda i: self._calibrated(candidates[i]))
+        return front._replace(trade_offs=self._judged.trade_offs(rates))
+
+    def _calibrated(self, individual: Any) -> Network:
+        network = self.decode(individual)
+        return self._judged.calibrated(network, network.scores(self._judged.X).T)
 
     def _layers(self, genes: Array) -> Array:
         n_inputs = self._fitted.X.shape[1]
@@ -162,11 +171,9 @@ class ELMProblem(Problem):
         return rates, norms, np.flatnonzero(~trusted)
 
 
-def _mean_objective(objectives: Array) -> Array:
-    return objectives.mean(axis=1)
-
-
-def _split(rows: Rows, validation_share: float, seed: int) -> tuple[Rows, Rows]:
+def _split(
+    rows: LabelledRows, validation_share: float, seed: int
+) -> tuple[LabelledRows, LabelledRows]:
     """The rows that fit the read-out, at least one of each class, and those that judge it."""
     if not validation_share:
         return rows, rows
@@ -179,7 +186,7 @@ def _split(rows: Rows, validation_share: float, seed: int) -> tuple[Rows, Rows]:
     return rows[~held_out], rows[held_out]
 
 
-def _check_room(rows: Rows, n_hidden: int) -> None:
+def _check_room(rows: LabelledRows, n_hidden: int) -> None:
     n_inputs, height = rows.X.shape[1], n_hidden + 1 + len(rows.classes)
     require_memory(
         8 * (len(rows) * (4 * height + 2 * n_inputs) + 3 * height**2 + 8 * n_hidden * n_inputs),

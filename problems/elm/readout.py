@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from evoframe._support.arrays import Array
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import sigmoid_of_negated
-from evoframe.problems.elm.rows import Rows
 
 # Singular values below this share of the greatest count as zero.
 CUTOFF = 1e-12
@@ -23,6 +23,8 @@ _NEAR_TIE = 1e-13
 _ROUGH_TIE = 2.0**-22
 _ROUGH_ROWS = 30_000
 _ROUGH_UNITS_PER_INPUT = 3
+_FREE_INTERCEPT = 100.0  # its prior variance, which leaves it all but unpenalised
+_NEWTON_STEPS = 8
 
 
 class Solved(NamedTuple):
@@ -40,7 +42,7 @@ class PseudoInverse:
     Every product and factorisation is made for one network, so none depends on its neighbours.
     """
 
-    def __init__(self, fitted: Rows, judged: Rows) -> None:
+    def __init__(self, fitted: LabelledRows, judged: LabelledRows) -> None:
         tables = [fitted.X] if judged is fitted else [fitted.X, judged.X]
         self._fitted, self._judged = slice(len(fitted)), slice(-len(judged), None)
         # Negated, so that one product gives the exponent in the sigmoid.
@@ -117,7 +119,7 @@ def _row_products(left: Array, right: Array) -> Array:
     return reduce(np.add, (left[..., rows] @ right[..., rows].swapaxes(1, 2) for rows in pieces))
 
 
-def moments_of(hidden: Array, rows: Rows) -> tuple[Array, Array]:
+def moments_of(hidden: Array, rows: LabelledRows) -> tuple[Array, Array]:
     """Return HᵀWH and HᵀWY, which add up over blocks of rows."""
     roots = np.sqrt(rows.weights)
     scaled = hidden * roots[:, None]
@@ -135,9 +137,77 @@ class Ridge:
         self._whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         self.readout = self._whitener.T @ (self._whitener @ cross)
 
-    def left_out(self, hidden: Array, rows: Rows) -> Array:
+    def left_out(self, hidden: Array, rows: LabelledRows) -> Array:
         """Return, for rows of the fit, the outputs that a fit without each of them would give."""
         whitened = blas.dtrmm(1.0, self._whitener, hidden.T, lower=True)
         leverage = np.einsum("ij,ij->j", whitened, whitened) * rows.weights
         residuals = rows.targets - self.readout.T @ hidden.T
         return rows.targets - residuals / np.maximum(1 - leverage, 1e-9)
+
+
+class DualRidge:
+    """The same regression by one equation a row, which is quicker where units outnumber rows.
+
+    `hidden` ends in the constant unit. Each fit returns a read-out and its leave-one-out outputs.
+    """
+
+    def __init__(self, hidden: Array, penalties: Array, rows: LabelledRows) -> None:
+        self._rows, self._means = rows, hidden[:, :-1].mean(axis=0)
+        self._scales = penalties[:-1] ** -0.5
+        self._features = (hidden[:, :-1] - self._means) * self._scales
+        self._products = self._features @ self._features.T
+
+    def squared(self, ridge: float) -> tuple[Array, Array]:
+        """Fit by least squares."""
+        targets = self._rows.targets
+        factor = self._factor(self._products / ridge + _FREE_INTERCEPT, self._rows.weights)
+        duals = lapack.dpotrs(factor, targets.T, lower=True)[0].T
+        return self._readout(duals, ridge), targets - duals / _inverse_diagonal(factor)
+
+    def hinge(self, ridge: float, guess: Array) -> tuple[Array, Array]:
+        """Fit by the squared hinge loss, under which an output may pass its target for free.
+
+        That is least squares on the rows which fall short. Newton's method finds them, starting
+        from the outputs in `guess`, and a left-out output takes it that the others stay the same.
+        """
+        kernel, targets = self._products / ridge + _FREE_INTERCEPT, self._rows.targets
+        duals, left_out = np.zeros(targets.shape), np.zeros(targets.shape)
+        # Of two classes, one's outputs are one minus the other's.
+        for k in range(1 if len(targets) == 2 else len(targets)):
+            signs = 2 * targets[k] - 1
+            short = signs * (2 * guess[k] - 1) < 1
+            for _ in range(_NEWTON_STEPS):
+                active = np.flatnonzero(short if short.any() else ~short)
+                block = kernel.take(active, axis=0)
+                factor = self._factor(block.take(active, axis=1), self._rows.weights[active])
+                solved = lapack.dpotrs(factor, signs[active], lower=True)[0]
+                outputs, before = solved @ block, short
+                if ((short := signs * outputs < 1) == before).all():
+                    break
+            outputs[active] = signs[active] - solved / _inverse_diagonal(factor)
+            duals[k, active], left_out[k] = solved, outputs
+        if len(targets) == 2:
+            duals[1], left_out[1] = -duals[0], -left_out[0]
+        readout = self._readout(duals / 2, ridge)
+        readout[-1] += 1  # from targets of ±1 to targets of 0 and 1
+        return readout, (left_out + 1) / 2
+
+    @staticmethod
+    def _factor(kernel: Array, weights: Array) -> Array:
+        """Overwrite `kernel` with the Cholesky factor of its penalised form."""
+        # The second term outweighs rounding, so the factorisation exists whatever the data.
+        kernel[np.diag_indices(len(kernel))] += (
+            1 / weights.clip(min=1e-100) + 1e-14 * kernel.trace()
+        )
+        return lapack.dpotrf(kernel.T, lower=True, overwrite_a=True)[0]
+
+    def _readout(self, duals: Array, ridge: float) -> Array:
+        slopes = duals @ self._features * (self._scales / ridge)
+        intercepts = _FREE_INTERCEPT * duals.sum(axis=1) - slopes @ self._means
+        return np.vstack([slopes.T, 2 * intercepts])  # the constant unit gives ½
+
+
+def _inverse_diagonal(factor: Array) -> Array:
+    """The diagonal of a matrix's inverse, from its Cholesky factor, which is overwritten."""
+    inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return np.einsum("ij,ij->j", inverse, inverse)

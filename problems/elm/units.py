@@ -6,15 +6,17 @@ import numpy as np
 from scipy.special import chdtri
 
 from evoframe._support.arrays import Array
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import hidden_layer
 from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.rows import Rows
 
 _RELEVANCE_ROUNDS = 3
 _RELEVANCE_FLOOR = 1e-3
 _EVIDENCE_KEPT = 0.1
 _PILOT_RIDGES = (0.01, 0.1, 1.0, 10.0)
 _PILOT_GAIN = 2.0
+_SPREAD_ROWS = 256
+_WHITENING_FLOOR = 0.02
 _PAIRED_INPUTS = 2000  # beyond this, a table of all pairs costs too much
 
 
@@ -38,6 +40,7 @@ class Draw:
 
     def __init__(self, X: Array, n_smooth: int, n_sharp: int, rng: np.random.Generator) -> None:
         n_units = n_smooth + n_sharp
+        self._sample = X[:: len(X) // _SPREAD_ROWS + 1]
         self._variances = np.where(np.ptp(X, axis=0) > 0, X.var(axis=0), 0.0)
         self._directions = rng.normal(size=(X.shape[1], n_smooth))
         self._picks = rng.random((2, n_sharp))
@@ -47,15 +50,27 @@ class Draw:
         self._shifts = rng.normal(size=n_units)
 
     def layer(
-        self, attention: Array, gain: float, steepness: float = 1.0, mix: float = 1.0
+        self,
+        attention: Array,
+        gain: float,
+        steepness: float = 1.0,
+        mix: float = 1.0,
+        whitening: Array | None = None,
     ) -> Layer:
-        """Shape the layer. `gain` and `steepness` are the spread of the two kinds' inputs."""
+        """Shape the layer. `gain` and `steepness` are the spread of the two kinds' inputs.
+
+        `whitening` is a matrix that turns the smooth units' directions.
+        """
         n_smooth, n_units = self._directions.shape[1], len(self._shifts)
         weights, biases = np.zeros((len(attention), n_units + 1)), np.zeros(n_units + 1)
         if self._variances.any():
             attention = attention * (self._variances > 0)
             scales = attention * (gain / np.sqrt(attention**2 @ self._variances))
             weights[:, :n_smooth] = self._directions * scales[:, None]
+            if whitening is not None:
+                turned = whitening @ weights[:, :n_smooth]
+                spread = np.sqrt((self._sample @ turned).var(axis=0).mean())
+                weights[:, :n_smooth] = turned * (gain / spread if spread > 1e-6 * gain else 1)
             self._wire_sharp(weights[:, n_smooth:-1], attention, steepness)
         biases[:-1] = self._shifts - np.einsum("ij,ij->j", weights[:, :-1], self._anchors)
         # A ridge then means the same at any number of units, and at any small gain.
@@ -69,7 +84,22 @@ class Draw:
         np.add.at(weights, (inputs, np.arange(len(spread))), self._slopes * steepness / spread)
 
 
-def relevance(rows: Rows, n_units: int, rng: np.random.Generator) -> Array:
+def whitening(rows: LabelledRows) -> Array:
+    """Return the matrix that stretches the directions in which a class's rows vary little.
+
+    Correlated inputs hide such directions from random units, though classes often differ in them.
+    """
+    weighted = rows.targets * rows.weights
+    means = _ratio(weighted @ rows.X, weighted.sum(axis=1, keepdims=True))
+    residuals = _ratio(rows.X - means[rows.codes], rows.X.std(axis=0))
+    residuals *= np.sqrt(rows.weights / len(rows))[:, None]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    # The fewer the rows for each input, the less a small variance can be trusted.
+    floor = _WHITENING_FLOOR + len(axes) / len(rows)
+    return axes * (variances.clip(min=0) + floor) ** -0.5 @ axes.T
+
+
+def relevance(rows: LabelledRows, n_units: int, rng: np.random.Generator) -> Array:
     """Estimate how much each input matters, from nearly 0 to 1.
 
     A pilot network's outputs are steep along the inputs that matter, also those that matter only
@@ -87,7 +117,7 @@ def relevance(rows: Rows, n_units: int, rng: np.random.Generator) -> Array:
     return attention
 
 
-def _evidence(rows: Rows) -> Array:
+def _evidence(rows: LabelledRows) -> Array:
     """How far the classes differ in each input, alone or times another, from 0 to 1."""
     weights = rows.weights / len(rows)
     centred = rows.X - weights @ rows.X
@@ -101,7 +131,7 @@ def _evidence(rows: Rows) -> Array:
     return _ratio(evidence, evidence.max())
 
 
-def _explained_in_products(centred: Array, rows: Rows) -> Array:
+def _explained_in_products(centred: Array, rows: LabelledRows) -> Array:
     """For each pair of inputs, the share of their product's mean square that the class explains."""
     scaled = centred * np.sqrt(rows.weights / len(rows))[:, None]
     between = -((scaled.T @ scaled) ** 2)
@@ -112,7 +142,7 @@ def _explained_in_products(centred: Array, rows: Rows) -> Array:
     return _ratio(between, scaled.T @ scaled)
 
 
-def _beyond_chance(explained: Array, n_tests: int, rows: Rows) -> Array:
+def _beyond_chance(explained: Array, n_tests: int, rows: LabelledRows) -> Array:
     """Take off what the luckiest of so many irrelevant candidates would explain."""
     effective_rows = len(rows) / np.mean(rows.weights**2)
     chance = chdtri(np.count_nonzero(rows.shares) - 1, 0.5 / n_tests) / effective_rows
@@ -123,7 +153,7 @@ def _ratio(part: Array, whole: Array) -> Array:
     return part / (whole + 1e-12)
 
 
-def _pilot_readout(layer: Layer, hidden: Array, rows: Rows) -> Array:
+def _pilot_readout(layer: Layer, hidden: Array, rows: LabelledRows) -> Array:
     def error(fit: Ridge) -> float:
         return np.square(fit.left_out(hidden, rows) - rows.targets).sum(axis=0) @ rows.weights
 

@@ -11,8 +11,8 @@ from sklearn.preprocessing import minmax_scale
 from evoframe import evolve, load_dataset, metrics
 from evoframe.operators import accept_smaller_weights
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.readout import PseudoInverse
-from evoframe.problems.elm.rows import Rows
 
 SIX = ["haberman", "pima", "german-numeric", "vehicle", "glass", "segmentation"]
 DOCUMENTED_CUTOFF = 1e-12
@@ -100,7 +100,7 @@ def test_fitness_matches_the_network_even_where_outputs_tie(n_hidden):
 @pytest.mark.parametrize(("rows", "inputs", "units"), [(15, 6, 20), (300, 2, 9), (2000, 40, 60)])
 def test_rough_outputs_are_off_by_far_less_than_their_doubt(rows, inputs, units, scale):
     rng = np.random.default_rng(0)
-    data = Rows.read(scale * rng.uniform(-1, 1, (rows, inputs)), np.arange(rows) % 3, None)
+    data = LabelledRows.read(scale * rng.uniform(-1, 1, (rows, inputs)), np.arange(rows) % 3, None)
     solver, layers = PseudoInverse(data, data), rng.uniform(-1, 1, (30, units, inputs + 1))
     assert solver.rough_pays(units)
     for rough, exact in zip(solver.solve(layers, rough=True), solver.solve(layers), strict=True):

@@ -8,8 +8,8 @@ from sklearn.preprocessing import scale
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
+from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.rows import Rows
 from evoframe.problems.elm.units import relevance
 
 
@@ -39,7 +39,7 @@ def rates_on_new_rows(network):
 def test_closed_form_leave_one_out_equals_refitting():
     rng = np.random.default_rng(0)
     hidden = np.column_stack([rng.random((20, 6)), np.ones(20)])
-    rows = Rows.read(hidden, rng.integers(3, size=20), rng.random(20))
+    rows = LabelledRows.read(hidden, rng.integers(3, size=20), rng.random(20))
     penalties = np.append(rng.random(6), 0)
     outputs = Ridge(*moments_of(hidden, rows), penalties).left_out(hidden, rows)
     for row in range(20):
@@ -90,7 +90,7 @@ def test_rows_without_weight_change_nothing():
 def test_relevance_finds_inputs_that_matter_only_together():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(800, 15))
-    found = relevance(Rows.read(X, X[:, 3] * X[:, 7] > 0, None), 256, rng)
+    found = relevance(LabelledRows.read(X, X[:, 3] * X[:, 7] > 0, None), 256, rng)
     assert found[[3, 7]].min() > 3 * np.delete(found, [3, 7]).max()
 
 

@@ -16,7 +16,7 @@ from evoframe.problems.training import TrainingSet, sharpness
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LabelledRows:
     """Inputs, class numbers and positive weights. Outputs have shape (…, classes, rows)."""
 
     X: Array
@@ -25,7 +25,7 @@ class Rows:
     classes: Array
 
     @classmethod
-    def read(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Rows:
+    def read(cls, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
         """Check a user's data, and leave out the rows that weigh nothing."""
         data = TrainingSet.checked(X, y, sample_weight)
         assert data.classes is not None
@@ -34,10 +34,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, which: Array | slice) -> Rows:
-        return Rows(self.X[which], self.codes[which], self.weights[which], self.classes)
+    def __getitem__(self, which: Array | slice) -> LabelledRows:
+        return LabelledRows(self.X[which], self.codes[which], self.weights[which], self.classes)
 
-    def weighted(self, weights: Array) -> Rows:
+    def weighted(self, weights: Array) -> LabelledRows:
         """Return the same rows with other weights, scaled to a mean of 1."""
         return replace(self, weights=weights / weights.mean())
 

@@ -1,0 +1,158 @@
+"""The adaptive method's answer: full-size networks, fitted one by one and joined into one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from evoframe._support.arrays import Array
+from evoframe.problems.elm.labelled import LabelledRows
+from evoframe.problems.elm.network import Network
+from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
+from evoframe.problems.elm.units import Layer
+
+_REFIT_ROWS = 2048
+_HINGE_WORK = 2e10  # the most that classes × rows³ may be
+# Penalties on how far stacking mixes the classes' outputs, and on its intercepts.
+_MIXING_PENALTY = 0.5
+_INTERCEPT_PENALTY = 0.02
+_STACKING_STEPS = 60
+
+
+class Fit(NamedTuple):
+    """A read-out of shape (units + 1, classes), and the leave-one-out outputs that go with it."""
+
+    readout: Array
+    left_out: Array
+    ridge: float
+
+    def error(self, rows: LabelledRows) -> float:
+        """The squared error of the left-out outputs, in which none is too clearly right."""
+        shortfalls = np.where(rows.targets, 1 - self.left_out, self.left_out).clip(min=0)
+        return float(np.square(shortfalls).sum(axis=0) @ rows.weights)
+
+
+class Member(NamedTuple):
+    """A hidden layer with one or more read-outs, each of which has a vote in the joined network."""
+
+    layer: Layer
+    fits: list[Fit]
+
+
+def fit_member(
+    layer: Layer,
+    ridges: Iterable[float],
+    rows: LabelledRows,
+    sampled: Array | slice,
+    judge: LabelledRows,
+    *,
+    hinge: bool = False,
+) -> Member:
+    """Fit `layer` to all `rows`, trying `ridges` in turn while the `sampled` rows, left out, gain.
+
+    `judge` holds those rows without the weights that balance the classes. With `hinge`, a short
+    table gets a second read-out, under the squared hinge loss.
+    """
+    n_rows, n_units, hidden = len(rows), len(layer.biases), layer.outputs(judge.X)
+    hinge = hinge and n_rows == len(judge) and len(rows.classes) * n_rows**3 <= _HINGE_WORK
+    by_rows = n_rows == len(judge) and n_rows <= 1.4 * n_units
+    if hinge or by_rows:
+        dual = DualRidge(hidden, layer.penalties, rows)
+    if by_rows:
+        fits: Iterator[Fit] = (Fit(*dual.squared(ridge), ridge) for ridge in ridges)
+    else:
+        fits = _primal_fits(layer, hidden, ridges, rows, sampled)
+    best = next(fits)
+    for fit in fits:
+        if fit.error(judge) > best.error(judge):
+            break
+        best = fit
+    hinged = [Fit(*dual.hinge(best.ridge, best.left_out), best.ridge)] if hinge else []
+    return Member(layer, [best, *hinged])
+
+
+def _primal_fits(
+    layer: Layer, hidden: Array, ridges: Iterable[float], rows: LabelledRows, sampled: Array | slice
+) -> Iterator[Fit]:
+    whole = len(hidden) == len(rows)
+    moments = moments_of(hidden, rows) if whole else moments_in_blocks(layer, rows)
+    for ridge in ridges:
+        fit = Ridge(*moments, ridge * layer.penalties)
+        yield Fit(fit.readout, fit.left_out(hidden, rows[sampled]), ridge)
+
+
+def moments_in_blocks(layer: Layer, rows: LabelledRows) -> tuple[Array, Array]:
+    """Return HᵀWH and HᵀWY without holding the units' outputs on all rows at once."""
+    size = len(layer.biases)
+    gram, cross = np.zeros((size, size)), np.zeros((size, len(rows.classes)))
+    for start in range(0, len(rows), _REFIT_ROWS):
+        block = rows[start : start + _REFIT_ROWS]
+        block_gram, block_cross = moments_of(layer.outputs(block.X), block)
+        gram += block_gram
+        cross += block_cross
+    return gram, cross
+
+
+def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Array]:
+    """Return one network whose scores are log-probabilities, and its scores on `rows` left out.
+
+    The members' outputs are averaged and then stacked. Both steps are linear, so the result is a
+    single hidden layer that holds all their units.
+    """
+    votes = sum(len(member.fits) for member in members)
+    readouts = [np.sum([fit.readout for fit in fits], axis=0) / votes for _, fits in members]
+    outputs = np.mean([fit.left_out for _, fits in members for fit in fits], axis=0)
+    mixing, intercepts = _stacking(outputs, rows)
+    constant = np.sum([readout[-1] for readout in readouts], axis=0) / 2  # that unit gives ½
+    network = Network(
+        np.hstack([layer.weights[:, :-1] for layer, _ in members]),
+        np.concatenate([layer.biases[:-1] for layer, _ in members]),
+        np.vstack([readout[:-1] for readout in readouts]) @ mixing.T,
+        mixing @ constant + intercepts,
+        rows.classes,
+    )
+    return network, mixing @ outputs + intercepts[:, None]
+
+
+def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:
+    """Fit a multinomial regression to the outputs, shrunk toward a multiple of the identity.
+
+    Least squares masks a class that lies between two others, and mixing the outputs unmasks it.
+    """
+    n_classes, identity = len(outputs), np.eye(len(outputs))
+    centring, doubt = identity - 1 / n_classes, 1 / (len(rows) + 2)
+    centred = centring @ outputs
+    # As in Platt's scaling, labels fall short of certainty, or separable classes ask for infinity.
+    labels = (1 - doubt) * rows.targets + doubt / n_classes
+    penalties = np.repeat([0, _INTERCEPT_PENALTY, _MIXING_PENALTY], [1, n_classes, n_classes**2])
+
+    def unpacked(values: Array) -> tuple[Array, Array]:
+        mixing = values[0] * identity + values[1 + n_classes :].reshape(identity.shape)
+        return mixing, values[1 : 1 + n_classes]
+
+    def loss(values: Array) -> tuple[float, Array]:
+        mixing, intercepts = unpacked(values)
+        logs = log_softmax(mixing @ centred + intercepts[:, None], axis=0)
+        excess = (np.exp(logs) - labels) * rows.weights
+        by_mixing = excess @ centred.T
+        slopes = np.concatenate([[by_mixing.trace()], excess.sum(axis=1), by_mixing.ravel()])
+        deviance = -(labels * logs).sum(axis=0) @ rows.weights
+        return deviance + penalties @ values**2 / 2, slopes + penalties * values
+
+    start = np.zeros(len(penalties))
+    start[0] = 4.0
+    # Leaving a row out tilts a fit against that row's class. On noise, a negative multiple would
+    # turn this into skill that new rows don't show.
+    bounds = [(1.0, None)] + [(None, None)] * (len(start) - 1)
+    found = minimize(
+        loss,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": _STACKING_STEPS},
+    )
+    mixing, intercepts = unpacked(found.x)
+    return mixing @ centring, intercepts
