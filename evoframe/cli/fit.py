@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import shlex
 import time
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +17,8 @@ from evoframe.cli.shared.options import option
 from evoframe.cli.shared.reading import load_data
 
 if TYPE_CHECKING:
-    from evoframe.cli.shared.validation import Clock, Validation
+    from evoframe.cli.shared.scores import Validation
+    from evoframe.cli.shared.validation import Clock
     from evoframe.data.training import TrainingData
 
 _NOT_IN_COMMAND = ("as_json", "quiet", "jobs", "scheduler")  # they don't change the result
@@ -37,11 +40,17 @@ def command(
     method: models.Method = None,
     out: Annotated[Path | None, option("Save the model as JSON.", metavar="FILE")] = None,
     report: Annotated[Path | None, option("Write an HTML page.", metavar="FILE")] = None,
+    out_of_fold: Annotated[
+        Path | None, option("Write each row's cross-validated prediction.", metavar="FILE")
+    ] = None,
     folds: Annotated[
         int, option("Folds of cross-validation; 0 for none.", metavar="N", callback=_check_folds)
     ] = 5,
     group: Annotated[
         str | None, option("Keep rows that share this column's value in one fold.", metavar="COL")
+    ] = None,
+    order_by: Annotated[
+        str | None, option("Predict later rows from earlier ones, in this order.", metavar="COL")
     ] = None,
     seed: options.Seed = 0,
     degree: models.Degree = None,
@@ -74,7 +83,15 @@ def command(
     """Fit a model to a table, and cross-validate it."""
     deadline = None if time_limit is None else time.monotonic() + time_limit
     parameters = models.estimator_parameters(context.params)
-    options.check_outputs([out, report], [data])
+    if group and order_by:
+        raise typer.BadParameter(
+            "use it to score forecasts, or --group to score new groups, but not both.",
+            param_hint="--order-by",
+        )
+    if out_of_fold and not folds:
+        raise typer.BadParameter("it needs --folds of 2 or more.", param_hint="--out-of-fold")
+    options.check_table_name(out_of_fold, "--out-of-fold")
+    options.check_outputs([out, report, out_of_fold], [data])
     training = load_data(data, context.params)
     job = _Job(training, models.make_estimator(model, training.task, parameters), out, quiet)
     try:
@@ -83,7 +100,9 @@ def command(
     except KeyboardInterrupt:
         job.rescue(as_json)
         raise
-    job.present(as_json, report, _command_line(context))
+    job.present(as_json, report, out_of_fold, _command_line(context))
+    if job.failures:
+        raise typer.Exit(1)
 
 
 class _Job:
@@ -92,6 +111,7 @@ class _Job:
     def __init__(self, data: TrainingData, model: Any, out: Path | None, quiet: bool) -> None:
         self._data, self._model, self._out, self._quiet = data, model, out, quiet
         self._validation: Validation | None = None
+        self.failures: dict[Path, Exception] = {}
 
     def run(self, n_folds: int, seed: int, deadline: float | None, n_jobs: int) -> None:
         """Fit on all rows and save the model, then cross-validate."""
@@ -113,38 +133,73 @@ class _Job:
             terminal.note("The first generation was not finished, so there is no model.")
             return
         self._save()
-        self.present(as_json, None, "")
+        self.present(as_json, None, None, "")
 
-    def present(self, as_json: bool, report: Path | None, command_line: str) -> None:
-        """Print the outcome, and write the report."""
-        from evoframe.cli.shared.fit_output import Outcome
+    def present(
+        self, as_json: bool, report: Path | None, out_of_fold: Path | None, command_line: str
+    ) -> None:
+        """Print what was found, write the other files, and name those that were not written."""
+        from evoframe.cli.shared.fit_output import Findings
+        from evoframe.data.writing import write_table
 
-        outcome = Outcome(self._data, self._model, self._validation)
+        findings = Findings(self._data, self._model, self._validation)
         self._say("")
         if as_json:
-            terminal.show_json(outcome.as_json())
+            terminal.show_json(findings.as_json())
         else:
-            terminal.show(*outcome.as_text())
+            terminal.show(*findings.as_text())
         self._say("")
-        if self._out:
-            self._say(f"Saved the model to {self._out}.")
-        else:
+        if findings.warning:
+            terminal.warn(findings.warning)
+        if not self._out:
             self._say("To keep the model, add --out model.json.")
-        if report:
-            write_text(report, outcome.as_page(command_line))
+        elif self._out not in self.failures:
+            self._say(f"Saved the model to {self._out}.")
+        if out_of_fold and not self._validation:
+            reason = f"Cannot write {out_of_fold}: no fold was finished."
+            self.failures[out_of_fold] = ValueError(reason)
+        elif out_of_fold and self._write(
+            out_of_fold, lambda path: write_table(findings.out_of_fold(), path)
+        ):
+            self._say(f"Wrote the out-of-fold predictions to {out_of_fold}.")
+        if report and self._write(
+            report, lambda path: write_text(path, findings.as_page(command_line))
+        ):
             self._say(f"Wrote the report to {report}.")
+        for failure in self.failures.values():
+            terminal.error(failure)
 
     def _fit(self, clock: Clock) -> None:
         allowed, started = clock.share(first=True), time.monotonic()
-        with terminal.progress("Fitting", quiet=self._quiet) as advance:
+        with terminal.progress("Fitting", quiet=self._quiet) as advance, warnings.catch_warnings():
+            # The scores lead to the same warning, with flags for a remedy.
+            warnings.filterwarnings("ignore", "The model all but abandons")
 
             def follow(run: Any) -> None:
                 timed = (time.monotonic() - started) / allowed if allowed else 0
                 advance(min(max(run.progress, timed), 1), f"generation {run.generation}")
 
             self._model.set_params(time_limit=allowed)
-            self._model.fit(self._data.X, self._data.y, callbacks=[follow])
+            try:
+                self._model.fit(self._data.X, self._data.y, callbacks=[follow])
+            except (ValueError, TypeError):
+                if self._model.parts and self._starts_without_parts():
+                    with options.wrong_usage("--set"):
+                        raise
+                raise
         clock.learn(allowed, time.monotonic() - started)
+
+    def _starts_without_parts(self) -> bool:
+        """Tell a wrong --set from data that no setting could fit."""
+        from sklearn.base import clone
+
+        plain = clone(self._model).set_params(parts=None, generations=0, time_limit=1e-3)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                plain.fit(self._data.X, self._data.y)
+        except (ValueError, TypeError):
+            return False
+        return True
 
     def _validate(self, folds: list[Any], clock: Clock, n_jobs: int) -> None:
         from evoframe.cli.shared.validation import cross_validate
@@ -168,7 +223,17 @@ class _Job:
         from evoframe.cli.shared.model_file import save_model
 
         if self._out:
-            save_model(self._model, self._out, self._data.origin)
+            self._write(self._out, lambda path: save_model(self._model, path, self._data.origin))
+
+    def _write(self, path: Path, write: Callable[[Path], None]) -> bool:
+        """Try to write a file. A failure waits until the results are printed."""
+        self.failures.pop(path, None)
+        try:
+            write(path)
+        except (OSError, ValueError) as error:
+            named = str(error).startswith(f"Cannot write {path}")
+            self.failures[path] = error if named else OSError(f"Cannot write {path}: {error}")
+        return path not in self.failures
 
     def _say(self, text: str) -> None:
         if not self._quiet:

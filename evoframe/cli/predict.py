@@ -26,7 +26,12 @@ def command(
         str, typer.Argument(metavar="DATA", help="A file, - for standard input, or a named set.")
     ],
     out: Annotated[
-        Path | None, option("Write here.", metavar="FILE", show_default="standard output")
+        Path | None,
+        option(
+            "Write a .csv, .tsv, .xlsx, .parquet or .json file.",
+            metavar="FILE",
+            show_default="CSV on standard output",
+        ),
     ] = None,
     copy: Annotated[
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
@@ -42,12 +47,16 @@ def command(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a saved model's prediction for each row of a table, as CSV."""
+    """Write a saved model's prediction for each row of a table."""
+    import pandas as pd
+
     from evoframe.cli.shared.model_file import load_model, schema_of
     from evoframe.data.grid import ReadOptions
     from evoframe.data.matching import read_inputs
+    from evoframe.data.writing import write_table
 
     out = None if str(out) == "-" else out
+    as_json = _writes_json(out, as_json)
     options.check_outputs([out], [data, model_file])
     model = load_model(model_file, terms)
     reading = options.from_flags(ReadOptions, context.params)
@@ -59,14 +68,23 @@ def command(
     if as_json:
         rows = zip(*columns.values(), strict=True)
         text = terminal.as_json([dict(zip(columns, row, strict=True)) for row in rows])
+        terminal.write(text) if out is None else write_text(out, text)
+    elif out is None:
+        terminal.write(_as_csv(columns, for_screen=terminal.on_screen()))
     else:
-        text = _as_csv(columns, for_screen=out is None and terminal.on_screen())
-    if out is None:
-        terminal.write(text)
-        return
-    write_text(out, text)
-    if not quiet:
+        write_table(pd.DataFrame(columns), out)
+    if out and not quiet:
         terminal.note(f"Wrote {len(X):,} prediction{'s' * (len(X) != 1)} to {out}.")
+
+
+def _writes_json(out: Path | None, asked: bool) -> bool:
+    """Let the file's name decide the format, and refuse a name that --json contradicts."""
+    ending = out.suffix.lower() if out else ""
+    if asked and ending not in ("", ".json", ".txt"):
+        raise typer.BadParameter("with --json, end the name in .json.", param_hint="--out")
+    if not asked and ending != ".json":
+        options.check_table_name(out, "--out")
+    return asked or ending == ".json"
 
 
 def _answers(model: Any, X: pd.DataFrame) -> dict[str, list[Any]]:

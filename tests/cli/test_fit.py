@@ -20,8 +20,8 @@ def test_fit_says_what_it_read_and_prints_the_model_and_its_scores(cli, people):
     for fact in ("119, and 1 set aside", "income, noise", "1 in noise", "id (row counter)"):
         assert fact in ended.err
     assert evoframe.load("model.json").equation() in ended.out
-    assert re.search(r"Accuracy \(C\) +0\.[89]\d\d +0\.[45]\d\d", ended.out)
-    assert re.search("income +5 of 5", ended.out)
+    assert re.search(r"Accuracy +0\.[89]\d\d +0\.[45]\d\d", ended.out)
+    assert re.search("in 5 of 5 folds .*income", ended.out)
 
 
 def test_the_model_is_the_librarys_and_one_seed_gives_one_result(cli):
@@ -104,7 +104,12 @@ def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, peo
         ("people.csv --out ./people.csv", 1, "already uses that file"),
         ("people.csv --out a --report a", 1, "already uses that file"),
         ("people.csv --target noise --model elm", 1, "is for classes"),
-        ("people.csv --set mate=sbz", 1, "Did you mean 'sbx'"),
+        ("people.csv --set mate=sbz", 2, "Did you mean 'sbx'"),
+        ("people.csv --set mote=sbx", 2, "no slot 'mote'"),
+        ("people.csv --method paper --set mate=sbx --set mate.eta=high", 2, "eta"),
+        ("people.csv --out-of-fold rows.pdf", 2, ".xlsx"),
+        ("people.csv --out-of-fold rows.csv --folds 0", 2, "--folds"),
+        ("people.csv --order-by id --group branch", 2, "not both"),
         ("people.csv --population 100000000000", 1, "GiB"),
         ("digits --method paper --degree 9", 1, "GiB"),
         ("people.csv --set mate", 2, "mate=sbx"),

@@ -1,24 +1,32 @@
 """What `fit` found, for the terminal, for scripts and as a page."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich.console import RenderableType
 
 from evoframe._version import __version__
-from evoframe.cli.shared import reading, terminal
-from evoframe.cli.shared.validation import Validation
+from evoframe.cli.shared import reading, remarks, terminal
+from evoframe.cli.shared.recurrence import recurrence, term_values
+from evoframe.cli.shared.scores import TITLES, Fold, Validation, class_rates
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
 
-_MOST_LINES = 20
+_MOST_CLASSES = 20
+_MOST_NAMED = 8  # terms on one line
+# A fold that trains on fewer rows, or on a smaller share, chooses its terms largely by chance.
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Findings:
     """A model fitted on all rows, and its cross-validation if any fold was finished."""
 
     data: TrainingData
@@ -26,34 +34,41 @@ class Outcome:
     validation: Validation | None
 
     def as_text(self) -> Iterator[RenderableType]:
-        """Yield the model, its scores and its terms' recurrence."""
+        """Yield the model, its scores, what they mean, and its terms' recurrence."""
         about = f"{self.data.task} of {self.data.y.name}, fitted on {len(self.data.y):,} rows"
         yield from (terminal.heading("Model", about), self.model.summary())
         if not self.validation:
+            yield from remarks.weighting(self.model)
             return
         scores = self._scores(self.validation)
-        rows = [[name, *map(_figure, values)] for name, *values in scores.itertuples()]
+        rows = [[name, *map(terminal.figure, values)] for name, *values in scores.itertuples()]
         yield from ("", terminal.heading("Cross-validated scores", self._plan(self.validation)))
         yield terminal.table(["", *scores.columns], rows)
-        yield from _remarks(self.validation)
-        if recurrence := self._recurrence():
-            yield from ("", terminal.heading("How often each term recurs", "across the folds"))
-            yield self._recurrence_table(recurrence, len(self.validation.folds))
+        for line in (*_details(self.validation), *self._remarks()):
+            yield terminal.indented(line)
+        if self._counts:
+            yield from ("", terminal.heading("How often each term recurs", "or one much like it"))
+            yield terminal.table(["", ""], self._recurrence_rows(), left=2)
 
     def as_json(self) -> dict[str, Any]:
         """Return the same as plain data."""
-        result = {"data": reading.as_json(self.data), "model": model_as_json(self.model)}
+        result: dict[str, Any] = {
+            "data": reading.as_json(self.data),
+            "model": model_as_json(self.model),
+        }
+        result["remarks"] = self._remarks()
         if not (validation := self.validation):
             return {**result, "cross_validation": None}
-        classifies = self.data.task == "classification"
         return result | {
             "cross_validation": {
                 "folds": len(validation.folds),
                 "planned_folds": validation.n_planned,
-                "scores": validation.scores(),
-                "baseline": validation.scores("baseline"),
+                "order_by": getattr(self.data.order, "name", None),
+                "scores": validation.scores,
+                "baseline": validation.baseline,
+                "auc_interval": validation.auc_interval() if "auc" in validation.scores else None,
                 "fold_scores": validation.fold_scores(),
-                "class_rates": validation.class_rates() if classifies else None,
+                "class_rates": validation.class_rates() if validation.classes else None,
                 "recurrence": self._recurrence(),
             }
         }
@@ -62,69 +77,109 @@ class Outcome:
         """Return the HTML report."""
         from evoframe.report import model_page
 
-        validation = self.validation
         facts = {"Data": f"{self.data.name} ({self.data.form})", **reading.describe(self.data)}
-        facts["Cross-validation"] = self._plan(validation) if validation else "none"
+        facts["Cross-validation"] = self._plan(self.validation) if self.validation else "none"
+        evidence: dict[str, Any] = {}
+        if self.validation:
+            answers = self.validation.out_of_fold()
+            evidence["scores"] = self._scores(self.validation)
+            evidence["predictions"] = answers["prediction"]
+            evidence["probabilities"] = answers.filter(like="probability_")
         return model_page(
             self.model,
             self.data.X,
             self.data.y,
             title=f"{self.data.y.name} in {Path(self.data.name).name}",
             facts={**facts, "Version": f"evoframe {__version__}"},
-            scores=self._scores(validation) if validation else None,
-            predictions=validation.predictions() if validation else None,
+            remarks=[*self._remarks(), *filter(None, [self.warning])],
             recurrence=self._recurrence(),
             command=command,
+            **evidence,
         )
 
+    def out_of_fold(self) -> pd.DataFrame:
+        """Return the folds' predictions, beside each row's line in the file and its true value."""
+        assert self.validation
+        table, name = self.validation.out_of_fold(), str(self.data.y.name)
+        table.insert(0, "line", self.data.lines)
+        table.insert(2, "observed" if name in table else name, self.data.y.to_numpy())
+        return table
+
+    @cached_property
+    def warning(self) -> str | None:
+        """What to say if some class is all but abandoned."""
+        if self.data.task != "classification":
+            return None
+        if self.validation:
+            rates = self.validation.class_rates()
+        else:
+            with warnings.catch_warnings(action="ignore"):  # the fit has given them
+                rates = class_rates(np.asarray(self.data.y), self.model.predict(self.data.X))
+        return remarks.abandoned(self.model, rates, self.data)
+
+    def _remarks(self) -> list[str]:
+        said = list(remarks.weighting(self.model))
+        if not self.validation:
+            return said
+        return [*remarks.verdict(self.validation), *said, *remarks.validation_hints(self.data)]
+
     def _scores(self, validation: Validation) -> pd.DataFrame:
-        guess = "majority" if self.data.task == "classification" else "mean"
-        columns = {"model": validation.scores(), f"{guess} baseline": validation.scores("baseline")}
-        return pd.DataFrame(columns).rename(index=lambda name: validation.measures[name][0])
+        guess = "majority" if validation.classes else "mean"
+        columns = {"model": validation.scores, f"{guess} baseline": validation.baseline}
+        return pd.DataFrame(columns).rename(index=TITLES)
 
     def _plan(self, validation: Validation) -> str:
         done, planned = len(validation.folds), validation.n_planned
         plan = f"{done} folds" if done == planned else f"{done} of {planned} folds"
+        if self.data.order is not None:
+            return f"{plan}, each predicted from the rows before it in {self.data.order.name}"
         groups = self.data.groups
         return plan if groups is None else f"{plan}, each {groups.name} kept in one"
 
+    @cached_property
+    def _large_folds(self) -> list[Fold]:
+        """The folds that are large enough to say which terms recur, if at least two are."""
+        if not self.validation:
+            return []
+        n_rows = len(self.data.y)
+        fewest = max(_FEWEST_ROWS, _LEAST_SHARE * n_rows)
+        if self.validation.classes:
+            second_class = self.data.y.value_counts().iloc[1]
+            fewest = max(fewest, _FEWEST_OF_A_CLASS * n_rows / second_class)
+        folds = [fold for fold in self.validation.folds if fold.n_training >= fewest]
+        return folds if len(folds) > 1 else []
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        if not self._large_folds:
+            return {}
+        return recurrence(
+            term_values(self.model, self.data.X), [f.terms for f in self._large_folds]
+        )
+
     def _recurrence(self) -> dict[str, float]:
-        terms = getattr(self.model, "terms_", None)
-        return self.validation.recurrence(terms) if self.validation and terms else {}
+        return {term: count / len(self._large_folds) for term, count in self._counts.items()}
 
-    def _recurrence_table(self, recurrence: dict[str, float], n_folds: int) -> RenderableType:
-        own = set(self.model.terms_)
-        rows = [
-            [
-                term,
-                f"{round(share * n_folds)} of {n_folds}",
-                "" if term in own else "not in the model",
-            ]
-            for term, share in recurrence.items()
-            if term in own or share > 0.5
-        ]
-        if len(rows) > _MOST_LINES + 1:
-            rows[_MOST_LINES:] = [[f"and {len(rows) - _MOST_LINES:,} more, in --json", "", ""]]
-        return terminal.table(["", "", ""], rows, left=3)
+    def _recurrence_rows(self) -> Iterator[tuple[str, str]]:
+        n_folds, own = len(self._large_folds), set(self.model.terms_)
+        groups = defaultdict(list)
+        for term, count in sorted(
+            self._counts.items(), key=lambda item: (item[0] not in own, -item[1])
+        ):
+            if term in own:
+                groups[f"in {count} of {n_folds} folds"].append(term)
+            elif count > n_folds / 2:
+                groups["in most, but not the model"].append(term)
+        for label, terms in groups.items():
+            if len(terms) > _MOST_NAMED + 1:
+                terms[_MOST_NAMED:] = [f"and {len(terms) - _MOST_NAMED:,} more"]
+            yield label, ", ".join(terms)
 
 
-def _remarks(validation: Validation) -> Iterator[str]:
-    classifies = validation.data.task == "classification"
+def _details(validation: Validation) -> Iterator[str]:
     if len(by_fold := validation.fold_scores()) > 1:
-        low, high = _figure(min(by_fold)), _figure(max(by_fold))
-        yield f"  {'Accuracy' if classifies else 'RMSE'} by fold: {low} to {high}."
-    if classifies and len(rates := validation.class_rates()) <= _MOST_LINES:
-        listed = ", ".join(f"{label} {rate:.0%}" for label, rate in rates.items())
-        yield f"  Rate by class: {terminal.plain(listed)}."
-    main, (name, _) = next(iter(validation.measures.items()))
-    if validation.scores()[main] <= validation.scores("baseline")[main]:
-        yield f"  {name} is no better than the baseline's."
-
-
-def _figure(value: float) -> str:
-    """About four digits, without an exponent where people wouldn't write one."""
-    if abs(value) >= 1e12 or 0 < abs(value) < 1e-4:
-        return f"{value:.2e}"
-    if 0 < abs(value) < 0.01:
-        return f"{value:.2g}"
-    return f"{value:,.{max(4 - len(str(int(abs(value)))), 0)}f}"
+        low, high = terminal.figure(min(by_fold)), terminal.figure(max(by_fold))
+        yield f"{'Accuracy' if validation.classes else 'RMSE'} by fold: {low} to {high}."
+    if 0 < len(validation.classes) <= _MOST_CLASSES:
+        rates = validation.class_rates().items()
+        yield f"Rate by class: {', '.join(f'{rate:.0%} of {label}' for label, rate in rates)}."

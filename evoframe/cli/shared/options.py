@@ -121,6 +121,15 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
     return parts
 
 
+@contextmanager
+def wrong_usage(flag: str) -> Iterator[None]:
+    """Blame `flag` for what the library refuses in this block, so that the exit code is 2."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from error
+
+
 def _value(text: str) -> Any:
     spelt = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
     for parse in (json.loads, float):
@@ -141,6 +150,15 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) 
             )
         check_writable(path)
         taken.append(path)
+
+
+def check_table_name(path: Path | None, flag: str) -> None:
+    """Refuse, before any work, a name that says a format in which tables cannot be written."""
+    if path is not None:
+        from evoframe.data import writing
+
+        with wrong_usage(flag):
+            writing.check_table_name(path)
 
 
 def _same_file(one: Path, other: Path) -> bool:

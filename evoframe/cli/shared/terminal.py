@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
@@ -71,6 +72,22 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int 
     for row in rows:
         grid.add_row(*(Text(plain(cell)) for cell in row))
     return grid
+
+
+def indented(text: str) -> Padding:
+    """Return a sentence that stands under a heading, and wraps at its own margin."""
+    return Padding(Text(plain(text)), (0, 0, 0, 2), expand=False)
+
+
+def figure(value: float) -> str:
+    """Return about four digits, without an exponent where people wouldn't write one."""
+    if not math.isfinite(value):
+        return "–"
+    if abs(value) >= 1e12 or 0 < abs(value) < 1e-4:
+        return f"{value:.2e}"
+    if 0 < abs(value) < 0.01:
+        return f"{value:.2g}"
+    return f"{value:,.{max(4 - len(str(int(abs(value)))), 0)}f}"
 
 
 def note(*parts: RenderableType) -> None:

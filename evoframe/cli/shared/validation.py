@@ -3,98 +3,29 @@
 import math
 import time
 import warnings
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import model_selection as selection
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+from sklearn.base import clone
 
-from evoframe import metrics
 from evoframe._support.workers import spread, worker_count
+from evoframe.cli.shared.recurrence import term_values
+from evoframe.cli.shared.scores import Answers, Fold, Validation, classes_of
 from evoframe.data.training import TrainingData
 
 _FEWEST_TRAINING_ROWS = 4
 _MOST_STRATIFIED_GROUPS = 2000  # stratifying takes a Python loop over the groups
 _SHORTEST_SEARCH = 1e-3
 
-# Each score's name in JSON, its name for people, and how it is computed.
-Scores = dict[str, tuple[str, Callable[[Any, Any], float]]]
-CLASS_SCORES: Scores = {
-    "accuracy": ("Accuracy (C)", lambda y, guess: np.mean(y == guess)),
-    "balanced_accuracy": ("Mean class rate", lambda *pair: metrics.sensitivities(*pair).mean()),
-    "minimum_sensitivity": ("Worst class rate", metrics.minimum_sensitivity),
-    "dispersion": ("Dispersion (S²)", metrics.sensitivity_dispersion),
-}
-QUANTITY_SCORES: Scores = {
-    "r2": ("R²", r2_score),
-    "rmse": ("RMSE", root_mean_squared_error),
-    "mae": ("Mean absolute error", mean_absolute_error),
-}
-
-
-class Fold(NamedTuple):
-    """What a model and the baseline, fitted on the other rows, say about `rows`."""
-
-    rows: np.ndarray
-    predicted: np.ndarray
-    baseline: np.ndarray
-    terms: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Validation:
-    """The finished folds. Scores pool their predictions, so a fold may lack a class."""
-
-    data: TrainingData
-    folds: list[Fold]
-    n_planned: int
-
-    @property
-    def measures(self) -> Scores:
-        return CLASS_SCORES if self.data.task == "classification" else QUANTITY_SCORES
-
-    def scores(self, of: str = "predicted") -> dict[str, float]:
-        """Score the folds' ``"predicted"`` or ``"baseline"`` values."""
-        truth, guess = self._truth(self._pooled("rows")), self._pooled(of)
-        return {name: float(score(truth, guess)) for name, (_, score) in self.measures.items()}
-
-    def fold_scores(self) -> list[float]:
-        """Return each fold's accuracy or RMSE, which are defined even for one row."""
-        score = self.measures.get("accuracy", QUANTITY_SCORES["rmse"])[1]
-        return [float(score(self._truth(fold.rows), fold.predicted)) for fold in self.folds]
-
-    def class_rates(self) -> dict[Any, float]:
-        """Return the share of each class that was predicted correctly."""
-        truth = self._truth(self._pooled("rows"))
-        rates = metrics.sensitivities(truth, self._pooled("predicted"))
-        return dict(zip(np.unique(truth).tolist(), rates.tolist(), strict=True))
-
-    def predictions(self) -> pd.Series:
-        """Return a prediction for each row, missing where its fold was not finished."""
-        known = pd.Series(self._pooled("predicted"), self._pooled("rows"), dtype=object)
-        return known.reindex(range(len(self.data.y)))
-
-    def recurrence(self, own_terms: Sequence[str]) -> dict[str, float]:
-        """Return the share of folds that chose each term, a model's `own_terms` first."""
-        counts = Counter(term for fold in self.folds for term in dict.fromkeys(fold.terms))
-        ordered = [*sorted(own_terms, key=lambda term: -counts[term]), *dict(counts.most_common())]
-        return {term: counts[term] / len(self.folds) for term in ordered}
-
-    def _pooled(self, field: str) -> np.ndarray:
-        return np.concatenate([getattr(fold, field) for fold in self.folds])
-
-    def _truth(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self.data.y)[rows]
-
 
 def split_rows(data: TrainingData, n_folds: int, seed: int) -> list[np.ndarray]:
     """Share the rows among at most `n_folds` folds, or among none if they are too few."""
+    if data.order is not None:
+        return _split_forward(_ranks(data.order), n_folds)
     y = np.asarray(data.y)
     n_groups = len(y) if data.groups is None else data.groups.nunique()
     n_folds = min(n_folds, n_groups)
@@ -112,6 +43,23 @@ def split_rows(data: TrainingData, n_folds: int, seed: int) -> list[np.ndarray]:
         splits = kind(n_folds, shuffle=True, random_state=seed).split(y, y, data.groups)
         folds = [rows for _, rows in splits if len(rows)]
     return folds if len(y) - max(map(len, folds)) >= _FEWEST_TRAINING_ROWS else []
+
+
+def _split_forward(ranks: np.ndarray, n_folds: int) -> list[np.ndarray]:
+    """Cut as scikit-learn's `TimeSeriesSplit` does, but never between rows that tie."""
+    n_folds = min(n_folds, len(ranks) - 1)
+    size = len(ranks) // (n_folds + 1)
+    cuts = len(ranks) - size * np.arange(n_folds, 0, -1)
+    # A run of ties starts at its rank, and goes whole to the fold in which its middle falls.
+    middles = ranks + np.bincount(ranks)[ranks] // 2
+    blocks = np.searchsorted(cuts, middles, side="right")
+    folds = [np.flatnonzero(blocks == block) for block in range(1, n_folds + 1)]
+    return [rows for rows in folds if len(rows) and ranks[rows].min() >= _FEWEST_TRAINING_ROWS]
+
+
+def _ranks(order: pd.Series) -> np.ndarray:
+    """For each row, the number of rows that come strictly before it."""
+    return order.rank(method="min").to_numpy(int) - 1
 
 
 class Clock:
@@ -153,7 +101,8 @@ def cross_validate(
     done: list[Fold] = []
     if not clock.is_out:
         fresh = clone(estimator).set_params(time_limit=clock.share(first=False))
-        shared = fresh, data.X, data.y
+        ranks = None if data.order is None else _ranks(data.order)
+        shared = fresh, data.X, data.y, classes_of(data), ranks
         with closing(spread(_run_fold, folds, shared=shared, n_jobs=n_jobs)) as outcomes:
             for fold in outcomes:
                 done.append(fold)
@@ -163,15 +112,32 @@ def cross_validate(
     return Validation(data, done, len(folds))
 
 
-def _run_fold(shared: tuple[Any, pd.DataFrame, pd.Series], rows: np.ndarray) -> Fold:
-    estimator, X, y = shared
-    X_train, y_train = X.drop(index=rows), y.drop(index=rows)
-    usual = y_train.value_counts().idxmax() if is_classifier(estimator) else y_train.mean()
-    baseline = np.full(len(rows), usual, dtype=object if isinstance(usual, str) else None)
+def _run_fold(
+    shared: tuple[Any, pd.DataFrame, pd.Series, list[Any], Any], rows: np.ndarray
+) -> Fold:
+    estimator, X, y, classes, ranks = shared
+    training = ~X.index.isin(rows) if ranks is None else ranks < ranks[rows].min()
+    X_train, y_train = X[training], y[training]
+    baseline = _baseline(y_train, classes, len(rows))
     if y_train.nunique() < 2 or X_train.nunique().max() < 2:  # nothing is left to learn
-        return Fold(rows, baseline, baseline, ())
+        return Fold(rows, len(y_train), baseline, baseline)
     with warnings.catch_warnings():
         # The fit on all rows has given its warnings, and a rare level is bound to be unseen here.
         warnings.simplefilter("ignore")
-        model = clone(estimator).fit(X_train, y_train)
-        return Fold(rows, model.predict(X.iloc[rows]), baseline, getattr(model, "terms_", ()))
+        model, X_test = clone(estimator).fit(X_train, y_train), X.iloc[rows]
+        answers = Answers(model.predict(X_test))
+        if classes:  # the training rows may lack a class
+            known = pd.DataFrame(model.predict_proba(X_test), columns=model.classes_)
+            answers = Answers(
+                answers.values, known.reindex(columns=classes, fill_value=0).to_numpy()
+            )
+        return Fold(rows, len(y_train), answers, baseline, term_values(model, X))
+
+
+def _baseline(y: pd.Series, classes: list[Any], n_rows: int) -> Answers:
+    """The mean; or the commonest class, with each class's share as its probability."""
+    if not classes:
+        return Answers(np.full(n_rows, y.mean()))
+    shares = y.value_counts(normalize=True)
+    usual = np.full(n_rows, shares.idxmax(), dtype=object if isinstance(classes[0], str) else None)
+    return Answers(usual, np.tile([shares.get(label, 0.0) for label in classes], (n_rows, 1)))

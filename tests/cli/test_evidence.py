@@ -1,0 +1,130 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
+
+QUICK = "--generations 1 --population 6"
+
+
+def write_risks(strength, offset=-2.0, n_rows=600):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 2)).round(3), columns=["dose", "age"])
+    table["ill"] = (rng.random(n_rows) < expit(offset + strength * table["dose"])).astype(int)
+    table.to_csv("risks.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def sales(tmp_path):
+    """A level that wanders, so that the days around a row give it away. The rows are shuffled."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=240).strftime("%d/%m/%Y")})
+    table["season"] = np.repeat([*"abcdefghijkl"], 20)
+    table["price"] = rng.normal(size=240).round(2)
+    table["sold"] = np.repeat(rng.normal(0, 5, 12), 20) + table["price"] + rng.normal(0, 0.3, 240)
+    table = table.sample(frac=1, random_state=0)
+    table.to_csv(tmp_path / "sales.csv", index=False)
+    return table
+
+
+def test_a_risk_model_is_judged_by_its_probabilities(cli):
+    write_risks(0.7)
+    ended = cli(f"fit risks.csv {QUICK}")
+    assert re.search(r"AUC \(C-statistic\) +0\.[67]\d\d +0\.500", ended.out)
+    assert "Brier score" in ended.out and "Calibration slope" in ended.out
+    assert "better than chance" in ended.out
+    assert "no better" not in ended.out and "Accuracy (C)" not in ended.out
+    assert re.search(r"all but abandons class 1 .*Try --", ended.err)
+
+
+def test_noise_is_not_called_better_than_chance(cli):
+    write_risks(0)
+    assert "not clearly better than the baseline" in cli(f"fit risks.csv {QUICK}").out
+
+
+@pytest.mark.parametrize("folds", [0, 3])
+def test_balanced_probabilities_are_said_not_to_be_risks(cli, folds):
+    write_risks(1.5)
+    ended = cli(f"fit risks.csv --balanced --folds {folds} {QUICK}")
+    assert "no longer risks" in ended.out and "abandons" not in ended.err
+    assert "risks" not in cli(f"fit risks.csv --folds {folds} {QUICK}").out
+
+
+def test_the_out_of_fold_file_gives_the_printed_scores(cli):
+    table = write_risks(1.0).astype({"ill": "Int64"})
+    table.loc[2, "ill"] = None
+    table.to_csv("risks.csv", index=False)
+    result = cli(f"fit risks.csv --out-of-fold oof.csv --json {QUICK}").json["cross_validation"]
+    rows = pd.read_csv("oof.csv")
+    assert list(rows) == ["line", "fold", "ill", "prediction", "probability_0", "probability_1"]
+    assert rows["line"].tolist()[:3] == [2, 3, 5] and set(rows["fold"]) == {1, 2, 3, 4, 5}
+    assert rows["ill"].tolist() == table["ill"].dropna().tolist()
+    expected = {
+        "auc": roc_auc_score(rows["ill"], rows["probability_1"]),
+        "brier": brier_score_loss(rows["ill"], rows["probability_1"]),
+        "accuracy": (rows["ill"] == rows["prediction"]).mean(),
+    }
+    assert {name: result["scores"][name] for name in expected} == pytest.approx(expected)
+
+
+def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
+    shuffled = cli(f"fit sales.csv --json {QUICK}").json
+    assert "--order-by day" in shuffled["remarks"][-1]
+    forward = cli(f"fit sales.csv --order-by day --out-of-fold oof.xlsx --json {QUICK}").json
+    assert "--order-by" not in str(forward["remarks"])
+    r2 = forward["cross_validation"]["scores"]["r2"]
+    assert r2 < 0.3 < 0.8 < shuffled["cross_validation"]["scores"]["r2"]
+    rows = pd.read_excel("oof.xlsx").set_index(sales.index).sort_index()
+    assert rows["fold"].fillna(0).tolist() == np.repeat(range(6), 40).tolist()
+    assert r2_score(rows["sold"][40:], rows["prediction"][40:]) == pytest.approx(r2)
+
+
+def test_a_repeated_identifier_points_to_groups(cli, people):
+    people.assign(id=people["id"] % 40).rename(columns={"id": "patient id"}).to_csv(
+        "p.csv", index=False
+    )
+    assert "--group 'patient id'" in cli(f"fit p.csv --folds 2 {QUICK}").out
+    assert "--group" not in cli(f"fit p.csv --folds 2 {QUICK} --group", "patient id").out
+    assert "--group" not in cli(f"fit people.csv --folds 2 {QUICK}").out
+
+
+def test_recurrence_is_silent_on_small_folds(cli, people):
+    people.head(30).to_csv("few.csv", index=False)
+    ended = cli(f"fit few.csv {QUICK}")
+    assert "Cross-validated" in ended.out and "recurs" not in ended.out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+@pytest.mark.parametrize("flag", ["--out", "--out-of-fold"])
+def test_a_full_disk_costs_neither_the_results_nor_the_other_files(cli, people, flag):
+    other = "--out-of-fold" if flag == "--out" else "--out"
+    ended = cli(f"fit people.csv {flag} /dev/full {other} kept --folds 2 {QUICK}")
+    assert ended.code == 1 and "log-odds" in ended.out and "Accuracy" in ended.out
+    assert "Error: Cannot write /dev/full" in ended.err and "to /dev/full" not in ended.err
+    assert Path("kept").stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("p.xlsx", pd.read_excel),
+        ("p.tsv", lambda name: pd.read_csv(name, sep="\t")),
+        ("p.csv.gz", pd.read_csv),
+        ("p.json", lambda name: pd.DataFrame(json.loads(Path(name).read_text("utf-8")))),
+    ],
+)
+def test_predict_writes_what_the_name_says(cli, people, name, read):
+    cli(f"fit people.csv --folds 0 --out model.json {QUICK}")
+    assert cli(f"predict model.json people.csv --out {name}").code == 0
+    pd.testing.assert_frame_equal(read(name), cli("predict model.json people.csv").table)
+
+
+@pytest.mark.parametrize("flags", ["--out p.pdf", "--out p.xlsx --json"])
+def test_predict_refuses_a_name_that_it_cannot_honour(cli, flags):
+    assert cli(f"predict model.json people.csv {flags}").code == 2
+    assert not list(Path().iterdir())
