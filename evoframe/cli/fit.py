@@ -59,6 +59,7 @@ def command(
     hidden: models.Hidden = None,
     fairness: models.Fairness = None,
     balanced: models.Balanced = False,
+    strategy: models.Strategy = None,
     population: models.Population = None,
     generations: models.Generations = None,
     settings: options.Settings = None,
@@ -183,17 +184,20 @@ class _Job:
             try:
                 self._model.fit(self._data.X, self._data.y, callbacks=[follow])
             except (ValueError, TypeError):
-                if self._model.parts and self._starts_without_parts():
-                    with options.wrong_usage("--set"):
+                given = {"--strategy": self._model.strategy, "--set": self._model.parts}
+                if any(given.values()) and self._starts_with_own_toolbox():
+                    with options.wrong_usage(" or ".join(filter(given.get, given))):
                         raise
                 raise
         clock.learn(allowed, time.monotonic() - started)
 
-    def _starts_without_parts(self) -> bool:
-        """Tell a wrong --set from data that no setting could fit."""
+    def _starts_with_own_toolbox(self) -> bool:
+        """Tell a wrong --set or --strategy from data that no setting could fit."""
         from sklearn.base import clone
 
-        plain = clone(self._model).set_params(parts=None, generations=0, time_limit=1e-3)
+        plain = clone(self._model).set_params(
+            parts=None, strategy=None, generations=0, time_limit=1e-3
+        )
         try:
             with warnings.catch_warnings(action="ignore"):
                 plain.fit(self._data.X, self._data.y)

@@ -105,6 +105,7 @@ def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, peo
         ("people.csv --out a --report a", 1, "already uses that file"),
         ("people.csv --target noise --model elm", 1, "is for classes"),
         ("people.csv --set mate=sbz", 2, "Did you mean 'sbx'"),
+        ("people.csv --strategy gaa", 2, "Did you mean 'ga'"),
         ("people.csv --set mote=sbx", 2, "no slot 'mote'"),
         ("people.csv --method paper --set mate=sbx --set mate.eta=high", 2, "eta"),
         ("people.csv --out-of-fold rows.pdf", 2, ".xlsx"),

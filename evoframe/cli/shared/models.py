@@ -12,7 +12,7 @@ _PANEL = "The model"
 _METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
 _OWN_FLAGS = {"surface": ("degree", "simplicity", "max_terms"), "elm": ("hidden", "fairness")}
 _NOT_IN_THE_PAPERS = ("max_terms", "fairness")
-_SHARED_FLAGS = ("method", "population", "generations")
+_SHARED_FLAGS = ("method", "strategy", "population", "generations")
 _PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
 
 
@@ -54,6 +54,9 @@ Fairness = Annotated[
     float | None, _tuning("ELM: above 1 for evener classes, 0 for accuracy alone.", "X", min=0)
 ]
 Balanced = Annotated[bool, option("Weigh all classes alike.", "--balanced", panel=_PANEL)]
+Strategy = Annotated[
+    str | None, _tuning("Search with ga, de, cma or another of `evoframe list`.", "NAME")
+]
 Population = Annotated[int | None, _tuning("Individuals in each generation.", min=1)]
 Generations = Annotated[int | None, _tuning("Generations to run.", min=0)]
 

@@ -1,6 +1,5 @@
 """Flags that several commands share, and what turns them into the library's terms."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from evoframe._support.files import check_writable
+from evoframe._support.specs import parse_value
 
 READING = "Reading the file"
 COLUMNS = "Columns"
@@ -117,7 +117,7 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
             raise typer.BadParameter(
                 f"{setting!r} must look like mate=sbx or mate.eta=15.", param_hint="--set"
             )
-        parts[key] = _value(text)
+        parts[key] = parse_value(text)
     return parts
 
 
@@ -128,16 +128,6 @@ def wrong_usage(flag: str) -> Iterator[None]:
         yield
     except (ValueError, TypeError) as error:
         raise typer.BadParameter(str(error), param_hint=flag) from error
-
-
-def _value(text: str) -> Any:
-    spelt = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
-    for parse in (json.loads, float):
-        try:
-            return parse(spelt)
-        except ValueError:
-            continue
-    return text
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) -> None:
