@@ -56,6 +56,11 @@ def command(
     degree: models.Degree = None,
     simplicity: models.Simplicity = None,
     max_terms: models.MaxTerms = None,
+    shapes: models.Shapes = None,
+    link: models.Link = None,
+    force: models.Force = None,
+    full_degree: models.FullDegree = None,
+    extrapolate: models.Extrapolate = None,
     hidden: models.Hidden = None,
     fairness: models.Fairness = None,
     balanced: models.Balanced = False,
@@ -94,7 +99,7 @@ def command(
     options.check_table_name(out_of_fold, "--out-of-fold")
     options.check_outputs([out, report, out_of_fold], [data])
     training = load_data(data, context.params)
-    job = _Job(training, models.make_estimator(model, training.task, parameters), out, quiet)
+    job = _Job(training, models.make_estimator(model, training, parameters), out, quiet)
     try:
         with options.workers(jobs, scheduler) as n_jobs:
             job.run(folds, seed, deadline, n_jobs)

@@ -11,7 +11,16 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from evoframe import metrics
 from evoframe.report import canvas
-from evoframe.report.document import Block, Code, Facts, Heading, Paragraph, Picture, Table, number
+from evoframe.report.document import (
+    Code,
+    Element,
+    Facts,
+    Heading,
+    Paragraph,
+    Picture,
+    Table,
+    number,
+)
 from evoframe.report.page import page
 from evoframe.report.plots import effects, risks, runs, scores, surface, terms
 from evoframe.report.plots.plane import dispersion_plane
@@ -76,7 +85,7 @@ def model_page(
     '<!DOCTYPE html>'
     """
     probe = Probe(model, X, y)
-    blocks: list[Block] = [Heading("The model"), Code(model.summary()), Heading("How good it is")]
+    blocks: list[Element] = [Heading("The model"), Code(model.summary()), Heading("How good it is")]
     if scores is not None and not scores.empty:
         blocks.append(_score_table(scores))
     blocks += map(Paragraph, remarks)
@@ -128,7 +137,7 @@ def _recurrence(recurrence: Mapping[str, float]) -> Iterator[Table]:
         yield Table("How often each term recurs", ["Term", "Share of folds"], rows, note)
 
 
-def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iterator[Block]:
+def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iterator[Element]:
     model, y = probe.model, np.ravel(probe.truth)  # type: ignore[arg-type]
     if predictions is not None and (known := pd.Series(predictions).notna().to_numpy()).any():
         predicted = pd.Series(predictions)[known].infer_objects().to_numpy()
@@ -186,7 +195,7 @@ def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]
         yield _picture("Calibration", note, risks.calibration, y[known], chances[known])
 
 
-def _effects(probe: Probe) -> Iterator[Block]:
+def _effects(probe: Probe) -> Iterator[Element]:
     inputs = probe.influential
     if probe.classifies:
         data = "Dots are the observed shares among neighbouring rows, and ticks are the rows."

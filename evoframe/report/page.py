@@ -13,12 +13,12 @@ from matplotlib import rc_context
 from evoframe._support import escape
 from evoframe._version import __version__
 from evoframe.report.canvas import save
-from evoframe.report.document import Best, Block, Code, Facts, Heading, Paragraph, Picture, Table
+from evoframe.report.document import Best, Code, Element, Facts, Heading, Paragraph, Picture, Table
 
 _NARROW, _WIDE = 4.5, 7  # inches; narrower figures go three to a row, and wider ones alone
 
 
-def page(title: str, subtitle: str, blocks: Iterable[Block]) -> str:
+def page(title: str, subtitle: str, blocks: Iterable[Element]) -> str:
     """Lay out the blocks; neighbouring pictures share rows."""
     body = []
     for are_pictures, run in groupby(blocks, lambda block: isinstance(block, Picture)):
@@ -30,7 +30,7 @@ def page(title: str, subtitle: str, blocks: Iterable[Block]) -> str:
     )
 
 
-def _block(block: Block) -> str:
+def _block(block: Element) -> str:
     match block:
         case Heading(text):
             return f"<h2>{_escape(text)}</h2>"

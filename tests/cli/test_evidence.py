@@ -1,5 +1,6 @@
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 
 QUICK = "--generations 1 --population 6"
+read_excel = partial(pd.read_excel, engine="openpyxl")
 
 
 def write_risks(strength, offset=-2.0, n_rows=600):
@@ -79,7 +81,7 @@ def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
     assert "--order-by" not in str(forward["remarks"])
     r2 = forward["cross_validation"]["scores"]["r2"]
     assert r2 < 0.3 < 0.8 < shuffled["cross_validation"]["scores"]["r2"]
-    rows = pd.read_excel("oof.xlsx").set_index(sales.index).sort_index()
+    rows = read_excel("oof.xlsx").set_index(sales.index).sort_index()
     assert rows["fold"].fillna(0).tolist() == np.repeat(range(6), 40).tolist()
     assert r2_score(rows["sold"][40:], rows["prediction"][40:]) == pytest.approx(r2)
 
@@ -112,7 +114,7 @@ def test_a_full_disk_costs_neither_the_results_nor_the_other_files(cli, people, 
 @pytest.mark.parametrize(
     ("name", "read"),
     [
-        ("p.xlsx", pd.read_excel),
+        ("p.xlsx", read_excel),
         ("p.tsv", lambda name: pd.read_csv(name, sep="\t")),
         ("p.csv.gz", pd.read_csv),
         ("p.json", lambda name: pd.DataFrame(json.loads(Path(name).read_text("utf-8")))),

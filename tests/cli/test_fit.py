@@ -58,6 +58,22 @@ def test_groups_keep_repeated_rows_from_flattering_the_model(cli):
     assert accuracy("--group") < 0.7 < 0.9 < accuracy("--ignore")
 
 
+def test_the_equations_flags_reach_the_estimator(cli, people):
+    flags = (
+        "--shapes linear,log --link log --force NOISE,noise*member --extrapolate --full-degree 1"
+    )
+    model = cli(f"fit people.csv --target income {flags} --folds 0 --json {QUICK}").json["model"]
+    expected = {
+        "shapes": ["linear", "log"],
+        "link": "log",
+        "force": ["noise", ["noise", "member"]],
+        "extrapolate": True,
+        "full_degree": 1,
+    }
+    assert {name: model["parameters"][name] for name in expected} == expected
+    assert any(term.startswith("noise·[member") for term in model["terms"])
+
+
 def test_set_changes_the_run(cli):
     def fitted(settings):
         return cli(f"fit wine --method paper --folds 0 --json {QUICK} {settings}").json["model"]
@@ -114,6 +130,10 @@ def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, peo
         ("people.csv --population 100000000000", 1, "GiB"),
         ("digits --method paper --degree 9", 1, "GiB"),
         ("people.csv --set mate", 2, "mate=sbx"),
+        ("people.csv --shapes hing", 2, "Did you mean 'hinge'"),
+        ("people.csv --method paper --force income", 2, "no use for it"),
+        ("people.csv --force id", 1, "row counter"),
+        ("people.csv --link log", 1, "is for a quantity"),
         ("people.csv --hidden 5", 2, "--model elm"),
         ("people.csv --model elm --method memetic", 2, "adaptive or paper"),
         ("people.csv --folds 1", 2, "2 or more"),

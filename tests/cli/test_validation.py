@@ -15,6 +15,8 @@ from evoframe.cli.shared.recurrence import TermValues, recurrence
 from evoframe.cli.shared.scores import Answers, Fold, Validation
 from evoframe.cli.shared.validation import Clock, cross_validate, split_rows
 
+pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies outside")
+
 
 def data_of(y, groups=None, X=None, order=None):
     X = pd.DataFrame({"x": np.arange(len(y)) / 2}) if X is None else X
@@ -44,7 +46,7 @@ def test_scores_equal_scikit_learns_on_the_same_folds():
     assert result.baseline["accuracy"] == accuracy_score(y, majority)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:(?!Column)")
 @pytest.mark.parametrize("y", ["a" * 12 + "b", "a" * 9 + "bbcc", "aabbccdd"])
 def test_classes_of_one_or_two_rows(y):
     data = data_of(list(y))

@@ -1,18 +1,27 @@
 """The flags of `fit` that choose and tune the estimator."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evoframe._support.messages import suggest
+from evoframe._support.specs import split_specs
 from evoframe.cli.shared.options import option, parse_settings
+
+if TYPE_CHECKING:
+    from evoframe.data.training import TrainingData
 
 _PANEL = "The model"
 _METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
-_OWN_FLAGS = {"surface": ("degree", "simplicity", "max_terms"), "elm": ("hidden", "fairness")}
-_NOT_IN_THE_PAPERS = ("max_terms", "fairness")
+_MEMETIC_FLAGS = ("max_terms", "shapes", "link", "force", "full_degree", "extrapolate")
+_OWN_FLAGS = {"surface": ("degree", "simplicity", *_MEMETIC_FLAGS), "elm": ("hidden", "fairness")}
+_NOT_IN_THE_PAPERS = (*_MEMETIC_FLAGS, "fairness")
 _SHARED_FLAGS = ("method", "strategy", "population", "generations")
+_FOR_CLASSES = {"class_weight": "--balanced"}
 _PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
 
 
@@ -25,6 +34,13 @@ class MethodName(StrEnum):
     memetic = "memetic"
     adaptive = "adaptive"
     paper = "paper"
+
+
+class LinkName(StrEnum):
+    auto = "auto"
+    identity = "identity"
+    log = "log"
+    poisson = "poisson"
 
 
 def _check_degree(degree: str | None) -> str | None:
@@ -49,6 +65,22 @@ Simplicity = Annotated[
     float | None, _tuning("Surface: above 1 for fewer terms, below for more.", "X", min=0)
 ]
 MaxTerms = Annotated[int | None, _tuning("Surface: the most terms.", min=1)]
+Shapes = Annotated[
+    list[str] | None,
+    _tuning("Surface: use only some of linear, log, hinge, step, levels, missing.", "KINDS"),
+]
+Link = Annotated[
+    LinkName | None,
+    _tuning("Surface: identity, log for skewed amounts, or poisson for counts.", "NAME"),
+]
+Force = Annotated[
+    list[str] | None, _tuning("Surface: keep a column or a product such as 'a*b'.", "TERMS")
+]
+FullDegree = Annotated[int | None, _tuning("Surface: keep every term up to this degree.", min=1)]
+Extrapolate = Annotated[
+    bool | None,
+    option("Surface: don't hold inputs near their known range.", "--extrapolate", panel=_PANEL),
+]
 Hidden = Annotated[int | None, _tuning("ELM: hidden units.", min=1)]
 Fairness = Annotated[
     float | None, _tuning("ELM: above 1 for evener classes, 0 for accuracy alone.", "X", min=0)
@@ -70,7 +102,7 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
         )
     for owner, names in _OWN_FLAGS.items():
         for name in names:
-            if flags[name] is None:
+            if _is_absent(flags[name]):
                 continue
             flag = "--" + name.replace("_", "-")
             if owner != model:
@@ -79,10 +111,12 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
                 raise typer.BadParameter("--method paper has no use for it.", param_hint=flag)
     given = {name: flags[name] for name in (*_SHARED_FLAGS, *_OWN_FLAGS[model])}
     parameters = {
-        _PARAMETERS.get(name, name): str(value) if name == "method" else value
+        _PARAMETERS.get(name, name): str(value) if name in ("method", "link") else value
         for name, value in given.items()
-        if value is not None
+        if not _is_absent(value)
     }
+    if "shapes" in parameters:
+        parameters["shapes"] = _shapes(parameters["shapes"])
     if parameters.get("degree", "auto") != "auto":
         parameters["degree"] = int(parameters["degree"])
     if flags["balanced"]:
@@ -91,18 +125,59 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {**parameters, "parts": parts, "random_state": flags["seed"]}
 
 
-def make_estimator(model: ModelName, task: str, parameters: Mapping[str, Any]) -> Any:
-    """Return the unfitted estimator for a task."""
+def make_estimator(model: ModelName, data: TrainingData, parameters: Mapping[str, Any]) -> Any:
+    """Return the unfitted estimator for a table, or refuse flags that its task has no use for."""
     from evoframe import estimators
 
-    if task == "classification" and model == ModelName.elm:
-        return estimators.EvolutionaryELMClassifier(**parameters)
-    if task == "classification":
+    if "force" in parameters:
+        parameters = {**parameters, "force": _forced(parameters["force"], data)}
+    if data.task == "classification":
+        if "link" in parameters:
+            raise ValueError(
+                "--link is for a quantity, and the target is classes. Leave it out, or pass "
+                "--task regression if the target's values are amounts or counts."
+            )
+        if model == ModelName.elm:
+            return estimators.EvolutionaryELMClassifier(**parameters)
         return estimators.ResponseSurfaceClassifier(**parameters)
-    if model == ModelName.elm or "class_weight" in parameters:
-        flag = "--model elm" if model == ModelName.elm else "--balanced"
+    flags = [flag for name, flag in _FOR_CLASSES.items() if name in parameters]
+    if flags := ["--model elm"] * (model == ModelName.elm) + flags:
         raise ValueError(
-            f"{flag} is for classes, and the target is a quantity. Leave it out, or pass "
+            f"{flags[0]} is for classes, and the target is a quantity. Leave it out, or pass "
             "--task classification if the target's values are classes."
         )
     return estimators.ResponseSurfaceRegressor(**parameters)
+
+
+def _is_absent(value: Any) -> bool:
+    return value is None or value is False or value in ((), [])
+
+
+def _shapes(texts: Sequence[str]) -> list[str]:
+    from evoframe.problems.surface.factors import SHAPES
+
+    shapes = split_specs(texts)
+    for shape in shapes:
+        if shape not in SHAPES:
+            reason = f"there is no shape {shape!r}. {suggest(shape, SHAPES)}"
+            raise typer.BadParameter(reason, param_hint="--shapes")
+    return shapes
+
+
+def _forced(texts: Sequence[str], data: TrainingData) -> list[Any]:
+    """Find the columns of each forced term as other flags do: by name in any case, or by place."""
+    from evoframe.data.grid import find_column, match_name
+
+    names, terms = data.origin.columns, []
+
+    def split(text: str, mark: str) -> list[str]:
+        return [text] if match_name(text, names) else [part.strip() for part in text.split(mark)]
+
+    for term in (term for text in texts for term in split(text, ",")):
+        columns = [find_column(factor, names) for factor in split(term, "*")]
+        for name in columns:
+            if name not in data.X:
+                why = data.set_aside.get(name, "the target")
+                raise ValueError(f"Cannot force {name!r}, because it is no input ({why}).")
+        terms.append(columns[0] if len(columns) == 1 else tuple(columns))
+    return terms

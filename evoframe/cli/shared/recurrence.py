@@ -52,5 +52,8 @@ def recurrence(own: Sequence[TermValues], folds: Sequence[Sequence[TermValues]])
 
 
 def _columns(model: Any) -> list[tuple[str, ...]]:
-    terms = [term for terms in model._current.equation.polynomials for term in terms]
-    return [tuple(sorted(factor.column.name for factor in term.factors)) for term in terms]
+    equation = model._current.equation
+    return [
+        tuple(sorted(equation.column_of(factor).name for factor in term.factors))
+        for term in equation.terms
+    ]
