@@ -12,8 +12,17 @@ if not Path(__file__).with_name("operators").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
 if TYPE_CHECKING:
-    from evoframe import metrics, operators, plot, problems, study, testing
-    from evoframe.core import Block, Context, Genome, Goal, Population, Progress, Result
+    from evoframe import metrics, operators, plot, problems, space, study, testing
+    from evoframe.core import (
+        Block,
+        Context,
+        Genome,
+        Goal,
+        Population,
+        Progress,
+        Result,
+        register_encoder,
+    )
     from evoframe.data import load_dataset, read_table
     from evoframe.estimators import (
         EvolutionaryELMClassifier,
@@ -25,10 +34,19 @@ if TYPE_CHECKING:
     from evoframe.optimize import Evolution, evolve
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
-_MODULES = ("metrics", "operators", "plot", "problems", "study", "testing")
+_MODULES = ("metrics", "operators", "plot", "problems", "space", "study", "testing")
 _HOMES = {
     "optimize": ("Evolution", "evolve"),
-    "core": ("Block", "Context", "Genome", "Goal", "Population", "Progress", "Result"),
+    "core": (
+        "Block",
+        "Context",
+        "Genome",
+        "Goal",
+        "Population",
+        "Progress",
+        "Result",
+        "register_encoder",
+    ),
     "data": ("load_dataset", "read_table"),
     "estimators": (
         "EvolutionaryELMClassifier",
@@ -59,7 +77,9 @@ __all__ = [
     "plot",
     "problems",
     "read_table",
+    "register_encoder",
     "save",
+    "space",
     "study",
     "testing",
 ]

@@ -1,35 +1,61 @@
-"""The public entrance to the loop, which also completes classic DEAP toolboxes."""
+"""The ways into the loop: `evolve` runs a toolbox, and `Evolution` is stepped by hand."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ParamSpec, Protocol
 
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
-from evoframe._support.files import PathLike
-from evoframe.core.loop import Callback, Loop
-from evoframe.core.state import Result
-from evoframe.core.termination import Budget
+from evoframe.core import termination
+from evoframe.core.evaluation import with_edits
+from evoframe.core.logbook import first_entries
+from evoframe.core.loop import Loop
+from evoframe.core.result import Result
+from evoframe.core.settings import Settings
 from evoframe.operators.strategies.classic import completed
+
+Options = ParamSpec("Options")
+
+
+class _Evolve(Protocol[Options]):
+    def __call__(
+        self, toolbox: Toolbox, *args: Options.args, **kwargs: Options.kwargs
+    ) -> Result: ...
+
+
+def _with_options_of(settings: Callable[Options, Any]) -> Callable[[Any], _Evolve[Options]]:
+    """Show the settings in place of a function's ``**options``, to editors and in ``help()``."""
+
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        own = list(signature.parameters.values())[:-1]
+        shared = inspect.signature(settings).parameters.values()
+        plain = [option.replace(annotation=option.empty) for option in shared]
+        function.__signature__ = signature.replace(parameters=own + plain)
+        return function
+
+    return decorate
 
 
 class Evolution(Loop):
     """A run that is stepped by hand, for fitness that is measured outside Python.
 
     It takes the arguments of `evolve`, needs no `evaluate` in the toolbox, and gives the same
-    result. Callbacks receive the run in this form.
+    result. With a checkpoint, each `ask` and each `tell` is saved, so the two may be in different
+    processes. Callbacks receive the run in this form.
 
     Attributes
     ----------
-    generation : int
-    progress : float
     logbook : deap.tools.Logbook
+        The log so far, as in a `Result`.
     stop_reason : str or None
+        Why the run has ended, or None while it goes on.
 
     Examples
     --------
     >>> from evoframe.problems import FunctionProblem
-    >>> toolbox = FunctionProblem(sum, [(0, 1)] * 3).toolbox()
+    >>> toolbox = FunctionProblem(None, [(0, 1)] * 3).toolbox()
     >>> run = Evolution(toolbox, population_size=10, generations=5, seed=0)
     >>> while not run.stop_reason:
     ...     run.tell([sum(individual) for individual in run.ask()])
@@ -37,66 +63,130 @@ class Evolution(Loop):
     'generations'
     """
 
-    def __init__(
-        self,
-        toolbox: Toolbox,
-        *,
-        population_size: int,
-        generations: int | None = None,
-        seed: int | None = None,
-        initial: Sequence[Any] | Array | None = None,
-        callbacks: Iterable[Callback] = (),
-        checkpoint: PathLike | None = None,
-        checkpoint_interval: float = 5.0,
-        max_evaluations: int | None = None,
-        time_limit: float | None = None,
-        target: float | None = None,
-        stagnation: int | None = None,
-        n_jobs: int | None = None,
-        cxpb: float | None = None,
-        mutpb: float | None = None,
-    ) -> None:
-        toolbox = completed(toolbox, cxpb, mutpb)
-        budget = Budget(generations, max_evaluations, time_limit, target, stagnation)
-        super().__init__(
-            toolbox,
-            population_size,
-            budget,
-            seed,
-            initial,
-            callbacks,
-            checkpoint,
-            checkpoint_interval,
-            n_jobs,
+    def __init__(self, toolbox: Toolbox, **options: Any) -> None:
+        settings = Settings(**options)
+        super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
+        self._asked: list[Any] | None = None
+        self._checked = False
+
+    _with_options_of(Settings)(__init__)
+
+    @property
+    def generation(self) -> int:
+        """The last finished generation. The first population is generation 0."""
+        return self._state.generation if self._state else -1
+
+    @property
+    def progress(self) -> float:
+        """The share of the generation or evaluation budget that is used."""
+        return termination.progress(self._settings, self._state)
+
+    @property
+    def population(self) -> list[Any]:
+        """Copies of the individuals of the last finished generation."""
+        return self._context.species.individuals(self._state.population) if self._state else []
+
+    @property
+    def best(self) -> Any:
+        """A copy of the best individual so far, or None if there is none."""
+        if self._state is None or not self._context.goal.ordered:
+            return None
+        return self._context.species.individuals(self._state.best)[0]
+
+    @property
+    def memory(self) -> Mapping[str, Array]:
+        """A copy of what the strategy has learnt."""
+        return {name: a.copy() for name, a in self._state.memory.items()} if self._state else {}
+
+    def result(self) -> Result:
+        """Return what the run has found so far."""
+        if self._state is None:
+            raise RuntimeError("There is no result until the first population is evaluated.")
+        logbook = first_entries(self.logbook, self._state.generation + 1)
+        return Result(self._state, self._context.species, logbook, self.stop_reason, self._seed)
+
+    def ask(self) -> list[Any]:
+        """Return the individuals that need a fitness: none, if a generation changed nothing.
+
+        Until `tell` is called, asking again gives the same individuals. If you change one, as when
+        a setting could not be met exactly, the run takes it as you left it.
+        """
+        if self.stop_reason is not None:
+            raise RuntimeError(f"The run has stopped ({self.stop_reason}). Call result().")
+        self._claim()
+        generation = self._begin()
+        if self._checkpoint:
+            self._checkpoint.save(self._stored(), waiting=generation)
+        if self._asked is None:
+            self._asked = self._context.species.individuals(generation.individuals[generation.rows])
+        return list(self._asked)
+
+    def tell(self, fitnesses: Iterable[Any], constraints: Iterable[Any] | None = None) -> None:
+        """Finish the generation.
+
+        Parameters
+        ----------
+        fitnesses : iterable
+            A number, or one for each objective, for each individual of `ask`, in its order.
+        constraints : iterable, optional
+            Each individual's values of the constraints, at most 0 where met. Without them, the
+            toolbox's `constraints` are called, if it has any.
+        """
+        if (generation := self._waiting) is None or self.stop_reason is not None:
+            raise RuntimeError("Call ask() before each tell().")
+        self._claim()
+        population, rows, ledger = (
+            generation.individuals,
+            generation.rows,
+            generation.context._in_run(),
         )
+        given: dict[str, Any] = {"evaluate": fitnesses, "constraints": constraints}
+        told = {
+            k: v if hasattr(v, "__len__") else list(v) for k, v in given.items() if v is not None
+        }
+        if len(rows):
+            asked = population[rows]
+            edited = with_edits(asked, self._asked, self._context.species) if self._asked else asked
+            if edited is None:
+                raise ValueError(
+                    "An individual was changed to genes that the genome doesn't allow. Put them "
+                    "back within its bounds, and tell again."
+                )
+            measured = self._measure(edited, ledger.n_evaluations, told)
+            population = ledger.enter(population, rows, measured, edited=True)
+        elif len(told["evaluate"]):
+            raise ValueError("ask() gave no individuals this time, so tell() takes an empty list.")
+        self._told, self._asked = True, None
+        try:
+            self._finish(population)
+        finally:
+            if self._checkpoint:
+                self._checkpoint.save(self._stored(), last=self.stop_reason is not None)
+                if self.stop_reason:
+                    self._checkpoint.release()
+
+    def _claim(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.claim(stepped=True)
+        # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
+        if not (self._checked or self._told) and hasattr(self._context.toolbox, "evaluate"):
+            self._check_problem()
+        self._checked = True
 
 
-def evolve(
-    toolbox: Toolbox,
-    *,
-    population_size: int,
-    generations: int | None = None,
-    seed: int | None = None,
-    initial: Sequence[Any] | Array | None = None,
-    callbacks: Iterable[Callback] = (),
-    checkpoint: PathLike | None = None,
-    checkpoint_interval: float = 5.0,
-    max_evaluations: int | None = None,
-    time_limit: float | None = None,
-    target: float | None = None,
-    stagnation: int | None = None,
-    n_jobs: int | None = None,
-    cxpb: float | None = None,
-    mutpb: float | None = None,
-) -> Result:
+@_with_options_of(Settings)
+def evolve(toolbox: Toolbox, **options: Any) -> Result:
     """Run a DEAP toolbox until the first of its limits is reached.
 
     Parameters
     ----------
     toolbox : deap.base.Toolbox
-        From ``problem.toolbox()``, or a classic one with `population` (or `individual`),
-        `evaluate`, `select`, `mate` and `mutate`, which runs in the scheme of ``eaSimple``.
-    population_size : int
+        From ``problem.toolbox()``; or a classic one with `population` (or `individual`),
+        `evaluate`, `select`, `mate` and `mutate`, which runs in the scheme of ``eaSimple``; or one
+        with `generate`, `update` and `evaluate`, as for ``eaGenerateUpdate``. Any of them may have
+        `constraints`: a function of an individual whose values are at most 0 where met.
+    population_size : int, optional
+        By default the strategy's or the problem's. A classic toolbox needs it, or `initial`.
     generations : int, optional
         Generations to run after the first population.
     seed : int, optional
@@ -114,7 +204,7 @@ def evolve(
     time_limit : float, optional
         Seconds for this call, checked between generations.
     target : float, optional
-        Stop once the best fitness, as the logbook shows it, is this good.
+        Stop once a feasible individual's fitness, as the logbook shows it, is this good.
     stagnation : int, optional
         Stop after this many generations without a better individual.
     n_jobs : int, optional
@@ -122,6 +212,12 @@ def evolve(
         A `map` registered in the toolbox goes before it.
     cxpb, mutpb : float, optional
         For a classic toolbox: the chances of crossover and mutation, 0.5 and 0.2 by default.
+    stats : deap.tools.Statistics or MultiStatistics, optional
+        Is compiled on each generation's population, into the logbook.
+    halloffame : deap.tools.HallOfFame or ParetoFront, optional
+        Is updated with each generation's feasible offspring.
+    reevaluate : bool
+        Score the survivors again in every generation, as noise and coevolution need.
 
     Returns
     -------
@@ -129,9 +225,10 @@ def evolve(
 
     Raises
     ------
-    KeyboardInterrupt
-        On Ctrl-C, once the checkpoint is written. Its attribute `result` holds the `Result` so
-        far, or None if the first population was not yet evaluated.
+    BaseException
+        Ctrl-C and any error of the objective propagate once the checkpoint is written. The
+        exception's attribute `result` holds the `Result` so far, or None if the first population
+        was not yet evaluated.
 
     Examples
     --------
@@ -141,16 +238,19 @@ def evolve(
     >>> result.best.fitness.values[0] < 1e-6
     True
     """
-    arguments, run = dict(locals()), None
-    limits = (generations, max_evaluations, time_limit, target, stagnation)
+    run = None
     try:
-        run = Evolution(**arguments)
-        if all(limit is None for limit in limits) and not callbacks:
+        run = Evolution(toolbox, **options)
+        if not (run._callbacks or termination.has_end(run._settings, toolbox)):
             raise ValueError(
                 "The run would never stop. Give generations, max_evaluations, time_limit, target "
                 "or stagnation."
             )
-        return run._run()
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt)["result"] = run._interrupted() if run else None
+        run._run()
+    except BaseException as error:
+        if run:
+            run.stop_reason = "error" if isinstance(error, Exception) else "interrupt"
+        if isinstance(getattr(error, "result", None), Result | None):  # else it is the error's own
+            vars(error)["result"] = run.result() if run and run._state else None
         raise
+    return run.result()

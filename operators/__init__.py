@@ -9,6 +9,7 @@ would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``pro
 """
 
 from evoframe._support.parameters import Range
+from evoframe.core.functions import vectorized_constraints
 from evoframe.operators.acceptance import (
     accept_cs2,
     accept_greedy,
@@ -27,7 +28,15 @@ from evoframe.operators.differential import (
     rand_1,
 )
 from evoframe.operators.initialization import uniform_genes
+from evoframe.operators.mixed import mixed_crossover, mixed_mutation
 from evoframe.operators.mutation import bit_flip, gaussian, non_uniform, polynomial
+from evoframe.operators.permutation import (
+    insertion,
+    inversion,
+    order_crossover,
+    partially_matched,
+    swap,
+)
 from evoframe.operators.registry import configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
 from evoframe.operators.strategies.directions import reference_directions
@@ -42,13 +51,14 @@ from evoframe.operators.term_search import (
     local_search,
     mix_terms,
     refit,
+    reshape_term,
     swap_term,
 )
 from evoframe.operators.variation import copy_cross_mutate, cross_and_mutate, shuffle_cross_mutate
 
 # isort: split
 # Last, so that these names mean the decorators, and not the modules that are named after them.
-from evoframe.core.slots import (
+from evoframe.core.decorators import (
     acceptance,
     crossover,
     donor,
@@ -56,6 +66,7 @@ from evoframe.core.slots import (
     mutation,
     recombination,
     selection,
+    start,
     survival,
     variation,
 )
@@ -85,6 +96,8 @@ __all__ = [
     "gaussian",
     "grown_models",
     "initialization",
+    "insertion",
+    "inversion",
     "keep_accepted",
     "keep_best",
     "keep_fronts",
@@ -94,8 +107,12 @@ __all__ = [
     "local_search",
     "make_trials",
     "mix_terms",
+    "mixed_crossover",
+    "mixed_mutation",
     "mutation",
     "non_uniform",
+    "order_crossover",
+    "partially_matched",
     "polynomial",
     "polynomial_and_reset",
     "rand_1",
@@ -103,17 +120,21 @@ __all__ = [
     "recombination",
     "reference_directions",
     "refit",
+    "reshape_term",
     "sbx",
     "selection",
     "shade_survival",
     "shade_trials",
     "shuffle_cross_mutate",
+    "start",
     "survival",
+    "swap",
     "swap_term",
     "tournament",
     "uniform_crossover",
     "uniform_genes",
     "use_strategy",
     "variation",
+    "vectorized_constraints",
     "weighted_blx",
 ]

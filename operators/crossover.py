@@ -6,16 +6,17 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_shares
 from evoframe.core.context import Context
+from evoframe.core.decorators import crossover
+from evoframe.core.genome.base import NUMERIC
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.population import Population
-from evoframe.core.slots import crossover
 
 # A term is in the model at this selector and above.
 PRESENT = 0.5
 _SUMMABLE = 1e300
 
 
-@crossover
+@crossover(genomes=[NUMERIC])
 def blx(
     first: Population, second: Population, context: Context, *, alpha: NonNegative = 0.5
 ) -> Array:
@@ -30,7 +31,7 @@ def blx(
     return _blend(first.genes, second.genes, draws, alpha, out=draws)
 
 
-@crossover
+@crossover(genomes=[NUMERIC])
 def weighted_blx(
     first: Population, second: Population, context: Context, *, alpha: NonNegative = 0.5
 ) -> Array:
@@ -91,7 +92,7 @@ def _inherit(
         child.reshape(-1).view(bits)[places] = one ^ (other * switched)
 
 
-@crossover
+@crossover(genomes=[NUMERIC])
 def sbx(
     first: Population,
     second: Population,
@@ -128,7 +129,7 @@ def sbx(
     return one, other
 
 
-@crossover
+@crossover(genomes=[NUMERIC], arithmetic=False)
 def uniform_crossover(
     first: Population, second: Population, context: Context, *, rate: Probability = 0.5
 ) -> tuple[Array, Array]:

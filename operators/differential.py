@@ -9,15 +9,16 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import Probability, Range
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
+from evoframe.core.decorators import donor, recombination, survival, variation
+from evoframe.core.genome.base import ANY, NUMERIC
 from evoframe.core.population import Population
-from evoframe.core.slots import donor, recombination, survival, variation
 from evoframe.operators.initialization import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]
 Repair = Literal["clip", "redraw", "midpoint"]
 
 
-@donor(min_population=4)
+@donor(genomes=[NUMERIC], min_population=4)
 def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
     """DE/rand/1: a + F·(b − c), for three individuals that differ from each other and the target.
 
@@ -30,7 +31,7 @@ def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) 
     return _stepped(base, plus - minus, _own(population, "F", f))
 
 
-@donor(min_population=3, needs_order=True)
+@donor(genomes=[NUMERIC], min_population=3, needs_order=True)
 def best_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
     """DE/best/1: best + F·(a − b).
 
@@ -45,7 +46,7 @@ def best_1(population: Population, context: Context, *, f: Amplification = 0.5) 
     return _stepped(best, genes[plus] - genes[minus], _own(population, "F", f))
 
 
-@donor(min_population=3, needs_order=True)
+@donor(genomes=[NUMERIC], min_population=3, needs_order=True)
 def current_to_pbest_1(
     population: Population, context: Context, *, f: Amplification = 0.5, p: Probability = 0.11
 ) -> Array:
@@ -70,7 +71,7 @@ def current_to_pbest_1(
     return _stepped(genes, difference, _own(population, "F", f))
 
 
-@recombination
+@recombination(genomes=[NUMERIC])
 def binomial(
     targets: Population, donors: Array, context: Context, *, cr: Probability = 0.9
 ) -> Array:
@@ -87,7 +88,7 @@ def binomial(
     return np.where(taken, donors, targets.genes)
 
 
-@recombination
+@recombination(genomes=[NUMERIC])
 def exponential(
     targets: Population, donors: Array, context: Context, *, cr: Probability = 0.9
 ) -> Array:
@@ -104,7 +105,7 @@ def exponential(
     return np.where(taken, donors, targets.genes)
 
 
-@variation(reads=("donor", "recombine"))
+@variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
 def make_trials(population: Population, context: Context, *, repair: Repair = "clip") -> Population:
     """Make one trial for each individual, from its donor.
 
@@ -128,10 +129,16 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
     return context.offspring(population, genes)
 
 
-@survival(reads=("accept",))
+@survival(genomes=ANY, trusted=True, reads=("accept",))
 def keep_accepted(population: Population, trials: Population, context: Context) -> Population:
     """Put each trial in its parent's place if the `accept` rule says so."""
-    return population._where(context.accept(population, trials), trials)
+    return with_accepted(population, trials, context.accept(population[: len(trials)], trials))
+
+
+def with_accepted(population: Population, trials: Population, accepted: Array) -> Population:
+    """The budget may have left the last parents without a trial."""
+    rows = accepted.nonzero()[0]
+    return population.replaced(rows, trials[rows]) if len(rows) else population
 
 
 def _rounded_by_lot(genes: Array, context: Context) -> Array:

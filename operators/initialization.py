@@ -4,14 +4,36 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core.context import Context
+from evoframe.core.decorators import initialization
 from evoframe.core.genome.numeric import Genome
-from evoframe.core.slots import initialization
 
 
 @initialization(needs_bounds=True)
 def uniform_genes(n: int, context: Context) -> Array:
-    """Draw each gene uniformly between its bounds."""
-    return between_bounds(context.rng.random((n, context.genome.size)), context.genome)
+    """Draw each gene uniformly between its bounds, and each permutation at random."""
+    return _uniform(n, context.genome, context.rng)
+
+
+@initialization
+def around_start(n: int, context: Context, *, start: Array) -> Array:
+    """Begin with `start`. Draw the others within their bounds, or else normally around it."""
+    genome = context.genome
+    with np.errstate(invalid="ignore"):
+        inside, boxed = _uniform(n, genome, context.rng), np.isfinite(genome.high - genome.low)
+    genes = np.where(
+        boxed, inside, context.rng.normal(start, np.maximum(abs(start), 1), inside.shape)
+    )
+    if context.generation == 0 and n > 1:
+        genes[0] = start
+    return genes
+
+
+def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:
+    shares = rng.random((n, genome.size))
+    genes = between_bounds(shares, genome)
+    for block in genome.permutations:
+        genes[:, block] = genome.low[block] + shares[:, block].argsort(axis=1)
+    return genes
 
 
 def between_bounds(shares: Array, genome: Genome, genes: Array | slice = slice(None)) -> Array:

@@ -8,13 +8,14 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
+from evoframe.core.decorators import mutation
+from evoframe.core.genome.base import NUMERIC
 from evoframe.core.population import Population
-from evoframe.core.slots import mutation
 
 _RARE = 0.1
 
 
-@mutation(needs_bounds=True)
+@mutation(genomes=[NUMERIC], needs_bounds=True)
 def non_uniform(
     parents: Population, context: Context, *, b: NonNegative = 5.0, rate: Probability | None = None
 ) -> Array:
@@ -38,7 +39,7 @@ def non_uniform(
     return mutants
 
 
-@mutation(needs_bounds=True)
+@mutation(genomes=[NUMERIC], needs_bounds=True)
 def polynomial(
     parents: Population,
     context: Context,
@@ -65,7 +66,7 @@ def polynomial(
     return mutants
 
 
-@mutation
+@mutation(genomes=[NUMERIC])
 def gaussian(
     parents: Population,
     context: Context,
@@ -87,7 +88,7 @@ def gaussian(
     return mutants
 
 
-@mutation
+@mutation(genomes=[NUMERIC], arithmetic=False)
 def bit_flip(parents: Population, context: Context, *, rate: Probability | None = None) -> Array:
     """Turn 0 into 1 and 1 into 0. Any other gene is mirrored between its bounds.
 

@@ -9,15 +9,16 @@ from deap.base import Toolbox
 
 from evoframe._support.messages import suggest
 from evoframe._support.registry import Registry
-from evoframe.core.deap.operators import ARGUMENTS
 from evoframe.core.operator import Operator, Registration
-from evoframe.core.validation import STEPS, slots_read
+from evoframe.core.slots import PARTS, STEPS, slots_read
 
 _MODULES = (
     "initialization",
     "selection",
     "crossover",
     "mutation",
+    "permutation",
+    "mixed",
     "term_search",
     "differential",
     "acceptance",
@@ -33,7 +34,7 @@ OPERATORS = Registry(
         name: member
         for module in _MODULES
         for name, member in vars(import_module(f"evoframe.operators.{module}")).items()
-        if isinstance(member, Operator)
+        if isinstance(member, Operator) and name != "around_start"
     },
 )
 
@@ -66,7 +67,7 @@ def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:
 
 
 def _check_slot(toolbox: Toolbox, slot: str) -> None:
-    known = [name for name, part in vars(toolbox).items() if callable(part)] + [*ARGUMENTS, *STEPS]
+    known = [name for name, part in vars(toolbox).items() if callable(part)] + [*PARTS, *STEPS]
     if all(hasattr(toolbox, step) for step in STEPS):
         known += slots_read(toolbox)[0]
     if slot not in known:

@@ -6,18 +6,19 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
+from evoframe.core.decorators import selection
+from evoframe.core.genome.base import ANY
 from evoframe.core.ordering import crowding_distances, pareto_ranks
 from evoframe.core.population import Population
-from evoframe.core.slots import selection
 
 
-@selection
+@selection(genomes=ANY)
 def random_selection(population: Population, k: int, context: Context) -> Array:
     """Choose uniformly, with replacement."""
     return draw_below(context.rng, len(population), k)
 
 
-@selection(needs_order=True)
+@selection(genomes=ANY, needs_order=True)
 def tournament(population: Population, k: int, context: Context, *, tournsize: Count = 2) -> Array:
     """Choose the best of a few individuals drawn with replacement.
 
@@ -29,7 +30,7 @@ def tournament(population: Population, k: int, context: Context, *, tournsize: C
     return _tournaments(population.score, k, tournsize, context.rng)
 
 
-@selection
+@selection(genomes=ANY)
 def crowded_tournament(
     population: Population, k: int, context: Context, *, tournsize: Count = 2
 ) -> Array:

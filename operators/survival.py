@@ -3,19 +3,20 @@
 import numpy as np
 
 from evoframe.core.context import Context
+from evoframe.core.decorators import survival
+from evoframe.core.genome.base import ANY
 from evoframe.core.ordering import distinct_rows
 from evoframe.core.population import Population
-from evoframe.core.slots import survival
 from evoframe.operators.selection import by_rank_and_crowding
 
 
-@survival(reads=())
+@survival(genomes=ANY, trusted=True, generational=True, reads=())
 def keep_offspring(population: Population, offspring: Population, context: Context) -> Population:
     """Generational survival: the offspring are the next population."""
     return offspring
 
 
-@survival(reads=(), needs_order=True)
+@survival(genomes=ANY, trusted=True, reads=(), needs_order=True)
 def keep_best(
     population: Population, offspring: Population, context: Context, *, distinct: bool = False
 ) -> Population:
@@ -35,14 +36,14 @@ def keep_best(
     return pool[order[: len(population)]]
 
 
-@survival(reads=())
+@survival(genomes=ANY, trusted=True, reads=())
 def keep_fronts(population: Population, offspring: Population, context: Context) -> Population:
     """NSGA-II survival: the best fronts of parents and offspring, the last by crowding distance."""
     pool = Population.concatenate([population, offspring])
     return pool[by_rank_and_crowding(pool, context)[: len(population)]]
 
 
-@survival(reads=("select",))
+@survival(genomes=ANY, trusted=True, reads=("select",))
 def keep_selected(population: Population, offspring: Population, context: Context) -> Population:
     """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does."""
     pool = Population.concatenate([population, offspring])

@@ -13,8 +13,8 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Natural
 from evoframe.core.context import Context
+from evoframe.core.decorators import crossover, initialization, mutation
 from evoframe.core.population import Population
-from evoframe.core.slots import crossover, initialization, mutation
 from evoframe.operators.crossover import first_share
 
 Rng = np.random.Generator

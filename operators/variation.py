@@ -7,8 +7,10 @@ import numpy as np
 
 from evoframe._support.parameters import Count, Natural, Probability
 from evoframe.core.context import Context
+from evoframe.core.deap.stock import check_selection_size
+from evoframe.core.decorators import variation
+from evoframe.core.genome.base import ANY
 from evoframe.core.population import Population
-from evoframe.core.slots import variation
 from evoframe.operators.selection import random_selection
 
 _BLOCK_BYTES = 2**20
@@ -20,10 +22,18 @@ def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: A
             f"crossed={crossed} and mutated={mutated} are shares of one population. "
             "Lower them to a sum of at most 1."
         )
+    if size := context.population_size:
+        most = max(round(crossed * size), round((1 - crossed - mutated) * size))
+        check_selection_size(getattr(context.toolbox, "select", None), size, most)
 
 
 @variation(
-    reads=("select", "mate", "mutate"), needs_order=True, min_population=2, check=_shares_fit
+    genomes=ANY,
+    trusted=True,
+    reads=("select", "mate", "mutate"),
+    needs_order=True,
+    min_population=2,
+    check=_shares_fit,
 )
 def copy_cross_mutate(
     population: Population,
@@ -67,7 +77,12 @@ def copy_cross_mutate(
     return _new_ones_last(Population.concatenate(list(parts())))
 
 
-@variation(reads=("select", "mate", "mutate"))
+def _can_select(context: Context, *, n_offspring: int | None, **others: Any) -> None:
+    if size := context.population_size:
+        check_selection_size(getattr(context.toolbox, "select", None), size, n_offspring or size)
+
+
+@variation(genomes=ANY, trusted=True, reads=("select", "mate", "mutate"), check=_can_select)
 def cross_and_mutate(
     population: Population,
     context: Context,
@@ -89,7 +104,7 @@ def cross_and_mutate(
     return _varied(parents, context, cxpb, mutpb)
 
 
-@variation(reads=("mate", "mutate"))
+@variation(genomes=ANY, trusted=True, reads=("mate", "mutate"))
 def shuffle_cross_mutate(
     population: Population, context: Context, *, cxpb: Probability = 0.5, mutpb: Probability = 0.2
 ) -> Population:
@@ -108,6 +123,8 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
     children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
     offspring = parents.replaced(np.concatenate([left, left + 1]), children)
     mutating = context.rng.random(len(parents)) < mutpb
+    if mutating.all():
+        return context.mutate(offspring)
     return offspring.replaced(mutating, context.mutate(offspring[mutating]))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
-from evoframe.core.evaluation import Evaluator
+from evoframe.core.functions import Constraints, Evaluator
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
-from evoframe.core.initialization import repeat_individual
-from evoframe.core.validation import slots_read
+from evoframe.core.sampling import repeat_individual
+from evoframe.core.slots import slots_read
 from evoframe.operators import uniform_genes, use_strategy
 from evoframe.operators.strategies.registry import STRATEGIES, Strategy
 
@@ -25,6 +25,9 @@ class Problem:
     genome : Genome
     goal : Goal
         By default one objective, which is minimised.
+    constraints : method, optional
+        Takes genes as `evaluate` does, and returns a row of values for each individual. A value
+        is at most 0 where its constraint is met.
     vectorized : bool
         Whether `evaluate` takes many rows of genes at once, as by default, or a single row.
         Single rows can be spread over workers.
@@ -33,18 +36,35 @@ class Problem:
         it is then called without seeding them, and in several threads' runs at the same time.
     strategy : str, optional
         The default of `toolbox`. Without one it is "de", or "nsga2" where there is no order.
-    population_size, generations : int
+    population_size : int
+        What a run uses unless it is told otherwise, or its strategy chooses.
+    generations : int
         What the estimators and the command line use unless told otherwise.
+
+    Examples
+    --------
+    >>> from evoframe import Genome, evolve
+    >>> class Fence(Problem):
+    ...     genome = Genome.box([(0, 10)] * 2, integer=True)
+    ...     goal = Goal([1], names=["area"])
+    ...     def evaluate(self, genes):
+    ...         return genes.prod(axis=1)
+    ...     def constraints(self, genes):
+    ...         return 2 * genes.sum(axis=1) - 20
+    >>> evolve(Fence().toolbox(), generations=20, seed=0).best
+    [5, 5]
     """
 
     genome: Genome
     goal: Goal = Goal()
+    constraints: Any = None
     vectorized: bool = True
     deterministic: bool = False
     strategy: str | None = None
     population_size: int = 60
     generations: int = 300
     _gene_type: type = np.float64  # in which the loop keeps the genes
+    _cached_points: float = 0  # the size of a space in which no point is to be evaluated twice
 
     def evaluate(self, genes: Array) -> Any:
         """Return the objectives of read-only `genes`, an array of shape (n, genome.size).
@@ -92,6 +112,8 @@ class Problem:
         )
         toolbox.register("population", repeat_individual, toolbox)
         toolbox.register("evaluate", Evaluator(self))
+        if callable(self.constraints):
+            toolbox.register("constraints", Constraints(self))
         sampler = toolbox.individual
         use_strategy(toolbox, strategy)
         if isinstance(strategy, str) and strategy in STRATEGIES.built_in:

@@ -1,9 +1,11 @@
 import doctest
 import pkgutil
 import re
-import runpy
+import sys
+import textwrap
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -12,19 +14,30 @@ from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"""\]\(([^)\s]+)[^)]*\)|(?:src|href)=["']([^"']+)""")
 
 
-def python_of(page):
-    """The page's Python blocks as one script, in which each line keeps its number."""
-    text, lines = page.read_text("utf-8"), []
-    for block in FENCED.finditer(text):
+def examples_of(page):
+    """Each Python block, padded to keep its line numbers, and the output shown right after it."""
+    text = page.read_text("utf-8")
+    blocks = list(FENCED.finditer(text))
+    examples = []
+    for block, after in zip(blocks, [*blocks[1:], None], strict=False):
         if block[2] == "python":
-            lines += [""] * (text.count("\n", 0, block.start(3)) - len(lines))
-            lines += [line.removeprefix(block[1]) for line in block[3].splitlines()]
-    return "\n".join(lines)
+            code = "\n" * text.count("\n", 0, block.start(3)) + textwrap.dedent(block[3])
+            shown = after and after[2] == "text" and not text[block.end() : after.start()].strip()
+            examples.append((code, textwrap.dedent(after[3]) if shown else None))
+    return examples
+
+
+def assert_same_output(printed, shown):
+    number = re.compile(r"\d+\.?\d*(?:e[-+]?\d+)?")
+    assert number.sub("#", printed).split() == number.sub("#", shown).split(), printed
+    # Another machine may round differently.
+    expected = pytest.approx([float(digits) for digits in number.findall(shown)], rel=0.02)
+    assert [float(digits) for digits in number.findall(printed)] == expected, printed
 
 
 def prose_of(page):
@@ -42,13 +55,24 @@ def modules_with_examples():
     return [name for name, path in sources.items() if path.exists() and b">>>" in path.read_bytes()]
 
 
-@pytest.mark.parametrize("page", [*filter(python_of, PAGES)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [*filter(examples_of, PAGES)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("EVOFRAME_DATA", raising=False)
-    script = tmp_path / f"{page.name}.py"
-    script.write_text(python_of(page), "utf-8")
-    runpy.run_path(str(script), run_name="__main__")
+    script = ModuleType("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", script)
+    for code, shown in examples_of(page):
+        exec(compile(code, str(page), "exec"), vars(script))
+        printed = capsys.readouterr().out
+        if shown is not None:
+            assert_same_output(printed, shown)
+
+
+@pytest.mark.parametrize("printed", ["best 2.5 of 10", "worst 2.0 of 10", "best 2.0"])
+def test_other_output_is_noticed(printed):
+    assert_same_output("best 2.01 of 10", "best 2.0 of 10")
+    with pytest.raises(AssertionError):
+        assert_same_output(printed, "best 2.0 of 10")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -74,14 +98,3 @@ def test_the_toolbox_page_names_every_operator_and_strategy():
     assert not [
         name for name in OPERATORS.built_in | STRATEGIES.built_in if f"`{name}`" not in text
     ]
-
-
-def test_the_readme_shows_what_its_example_prints(capsys):
-    exec(python_of(PAGES[0]), {})
-    blocks = FENCED.finditer(PAGES[0].read_text("utf-8"))
-    shown = next(block[3] for block in blocks if block[2] == "text")
-    printed, number = capsys.readouterr().out, re.compile(r"\d+\.?\d*")
-    assert number.sub("#", printed) == number.sub("#", shown)
-    # Another machine may round differently.
-    expected = pytest.approx([float(digits) for digits in number.findall(shown)], rel=0.02)
-    assert [float(digits) for digits in number.findall(printed)] == expected

@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # From the bottom up. A module may import from its own layer and from those below it.
 LAYERS = [
-    {"core", "metrics"},
+    {"core", "metrics", "space"},
     {"operators"},
     {"problems", "optimize"},
     {"estimators", "testing"},

@@ -14,13 +14,25 @@ from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems.registry import PROBLEMS
 
 RECORD = Path(__file__).with_name("public_surface.txt")
-MODULES = ["metrics", "operators", "plot", "problems", "study", "testing", "estimators", "report"]
+MODULES = [
+    "metrics",
+    "operators",
+    "plot",
+    "problems",
+    "space",
+    "study",
+    "testing",
+    "estimators",
+    "report",
+]
 
 
 def parameters_of(name, parameters):
     """One line a parameter, so that adding an option adds a line and changes none."""
     yield name
-    for position, one in enumerate(p for p in parameters if p.name not in ("self", "cls")):
+    for position, one in enumerate(
+        p for p in parameters if p.name not in ("self", "cls", "_ledger")
+    ):
         place = "keyword" if one.kind is one.KEYWORD_ONLY else f"{position}"
         default = "" if one.default is one.empty else re.sub(r" at 0x\w+", "", f"={one.default!r}")
         yield f"{name}({place}: {one.name}{default})"

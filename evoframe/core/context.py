@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,19 +14,31 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import generator, globals_seeded_from
-from evoframe.core.deap import operators as bridge
-from evoframe.core.deap.representation import Species
+from evoframe.core.deap.individual import Individual
+from evoframe.core.deap.representation import (
+    ArrayRepresentation,
+    Columns,
+    ObjectRepresentation,
+    Representation,
+    are_numbers,
+)
+from evoframe.core.genome.base import OBJECT, PERMUTATION
 from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome.objects import ObjectGenome, key_of
 from evoframe.core.goal import Goal
+from evoframe.core.ledger import Ledger
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.population import Population
+from evoframe.core.ordering import usable
+from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
+from evoframe.core.sampling import make_individuals, sampling_slot
+from evoframe.core.slots import SLOTS
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
 
 
 @dataclass(frozen=True)
 class Context:
-    """The run, as an operator sees it. Strategies reach the toolbox's parts through its methods.
+    """The run, as a kernel sees it. A strategy reaches the toolbox's parts through its methods.
 
     Each method looks its slot up when called, and uses the array kernel if it finds one there.
     Any other function is called one individual at a time, as DEAP would.
@@ -39,24 +52,69 @@ class Context:
     memory : dict of str to array
         What the run has learnt. It is checkpointed, and returned with the result.
     problem : Problem or None
+    toolbox : deap.base.Toolbox or None
+        None when the operator is called outside a run.
     genome : Genome
     goal : Goal
     """
 
-    species: Species
+    species: Representation  # the name under which it was released
     rng: np.random.Generator
     progress: float = 0.0
     memory: dict[str, Array] = field(default_factory=dict)
     problem: Any = None
     toolbox: Any = None
+    _ledger: Ledger | None = None
 
     @property
     def genome(self) -> Genome:
+        """The shape of a solution."""
         return self.species.genome
 
     @property
     def goal(self) -> Goal:
+        """The objectives' directions and names."""
         return self.species.goal
+
+    @property
+    def generation(self) -> int:
+        """The number of the generation that is being made. The first population is 0."""
+        return self._ledger.before.generation + 1 if self._ledger and self._ledger.before else 0
+
+    @property
+    def population_size(self) -> int | None:
+        """The size that the user asked for, or None if that is left to the strategy."""
+        return self._ledger.settings.population_size if self._ledger else None
+
+    @property
+    def evaluations_left(self) -> float:
+        """How many evaluations the budget still allows; infinity if there is no limit."""
+        return self._ledger.left if self._ledger else math.inf
+
+    def sample(self, n: int) -> Population:
+        """Draw `n` new individuals as the first population was drawn, as for a restart."""
+        slot = sampling_slot(self.toolbox)
+        function, _, options = Registration.of(getattr(self.toolbox, slot))
+        columns: Columns = {}
+        if isinstance(function, Operator) and OBJECT not in self.genome.kinds:
+            genes = function.kernel(n, self._adapted(options), **function.settings(options))
+            if not self._ledger or self._ledger.settings.initial is None:  # those keep every digit
+                genes = np.asarray(genes, dtype=getattr(self.problem, "_gene_type", float))
+        else:
+            with self._bridging():
+                genes, columns = self.species.read(make_individuals(self.toolbox, slot, n))
+        return self._sampled(slot, n, genes).with_columns(**columns)
+
+    def evaluate(self, population: Population) -> Population:
+        """Evaluate individuals at once, as a local search needs to. Each evaluation is counted.
+
+        Returns them with their fitness. Where the budget ends, the rest are left out.
+        """
+        return self._in_run().evaluate(population)
+
+    def stop(self, reason: str = "converged") -> None:
+        """End the run after this generation, with `reason` as its `stop_reason`."""
+        self._in_run().stop_reason = str(reason)
 
     def select(self, population: Population, k: int, *, slot: str = "select") -> Array:
         """Return the row numbers of `k` chosen individuals."""
@@ -79,14 +137,14 @@ class Context:
         children, context = self._call("mate", slot, first, second)
         if children is None or len(children) != 2:
             raise ValueError(f"`{slot}` must return two arrays of genes, one for each child.")
-        return context.offspring(first, children[0]), context.offspring(second, children[1])
+        return context._children(first, children[0]), context._children(second, children[1])
 
     def mutate(self, parents: Population, *, slot: str = "mutate") -> Population:
         """Mutate each individual."""
         if not len(parents):
             return parents
-        genes, context = self._call("mutate", slot, parents)
-        return context.offspring(parents, genes)
+        mutants, context = self._call("mutate", slot, parents)
+        return context._children(parents, mutants)
 
     def donor(self, population: Population, *, slot: str = "donor") -> Array:
         """Return a mutant vector for each individual. They may lie out of bounds."""
@@ -101,6 +159,9 @@ class Context:
         accepted = np.asarray(self._call("accept", slot, parents, trials)[0], dtype=bool)
         if accepted.shape != (len(parents),):
             raise ValueError(f"`{slot}` must give one True or False for each parent and trial.")
+        if CONSTRAINTS in trials.columns:  # the rule decides only between feasible individuals
+            both = usable(parents) & usable(trials)
+            return np.where(both, accepted, trials.score >= parents.score)
         # Whatever the rule makes of a NaN, it ranks worst.
         return (accepted & (trials.score > -np.inf)) | (parents.score == -np.inf)
 
@@ -109,14 +170,33 @@ class Context:
 
         A gene that is NaN, or infinite for want of a bound, gets the parent's value back.
         """
-        genes = _shaped_like(parents, genes).astype(parents.genes.dtype, copy=False)
-        genes = self.genome.repair(genes)
-        if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
-            genes = np.where(np.isfinite(genes), genes, parents.genes)
-        changed = (genes != parents.genes).any(axis=1)
+        genes, changed = self.genome._inherited(_shaped_like(parents, genes), parents.genes)
         objectives = np.where(changed[:, None], np.nan, parents.objectives)
         score = np.where(changed, np.nan, parents.score)
         return Population(genes, objectives, score, parents.columns)
+
+    def _children(self, parents: Population, made: Any) -> Population:
+        """A kernel gives genes. A DEAP function may also have changed attributes."""
+        genes, columns = made if isinstance(made, tuple) and len(made) == 2 else (made, {})
+        children = self.offspring(parents, genes)
+        if ATTRIBUTES not in columns:
+            return children
+        pairs = zip(columns[ATTRIBUTES], parents.column(ATTRIBUTES), strict=True)
+        changed = np.array([key_of(new) != key_of(old) for new, old in pairs])
+        return children.with_columns(**columns)._forgotten(changed)
+
+    def _sampled(self, slot: str, n: int, genes: Array) -> Population:
+        if np.shape(genes) != (n, self.genome.size):
+            raise ValueError(f"`{slot}` must give {n} rows of {self.genome.size} genes.")
+        genes = self.genome.repair(genes)
+        if genes.dtype != object and not np.isfinite(genes).all():
+            raise ValueError(f"`{slot}` gave genes that are NaN or infinite. Draw finite numbers.")
+        return Population.unevaluated(genes, len(self.goal.weights))
+
+    def _in_run(self) -> Ledger:
+        if self._ledger is None:
+            raise RuntimeError("This operator needs a run. Use it within evolve.")
+        return self._ledger
 
     def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Context]:
         """Call the part in `slot`, and return its result with the context that it ran in."""
@@ -124,12 +204,19 @@ class Context:
         if part is None:
             raise ValueError(f"The strategy calls `{slot}`, which the toolbox lacks. Register it.")
         function, _, options = Registration.of(part)
-        if isinstance(function, Operator) and function.slot == role:
+        if isinstance(function, Operator) and function.slot == role and self._suits(function):
+            if role in ("select", "donor"):
+                function.check_size(len(inputs[0]))
             context = self._adapted(options)
             own = options if context is self else function.own(options)
             return function.kernel(*inputs, context, **own), context
+        bridge: Any = SLOTS[role].bridge
         with self._bridging():
-            return bridge.PER_INDIVIDUAL[role](part, self.species, *inputs), self
+            return bridge(part, self.species, *inputs), self
+
+    def _suits(self, operator: Operator) -> bool:
+        """On objects, a kernel for numbers is called the DEAP way, and reads each one anew."""
+        return OBJECT not in self.genome.kinds or OBJECT in (operator.genomes or ())
 
     @contextmanager
     def _bridging(self) -> Iterator[None]:
@@ -147,7 +234,7 @@ class Context:
             return self
         species, progress = self.species, self.progress
         if "bounds" in options:
-            species = replace(species, genome=_rebounded(self.genome, options["bounds"]))
+            species = replace(species, genome=self.genome._narrowed(options["bounds"]))
         if "progress" in options and self.toolbox is None:
             given = options["progress"]
             progress = min(max(given() if callable(given) else given, 0.0), 1.0)
@@ -155,20 +242,37 @@ class Context:
         return replace(self, species=species, progress=progress, problem=problem)
 
     @classmethod
-    def _around(cls, individuals: Sequence[Any], options: Mapping[str, Any]) -> Context:
+    def _around(
+        cls, operator: Operator, individuals: Sequence[Any], options: Mapping[str, Any]
+    ) -> Context:
         """The context of an operator that is called the DEAP way, within `evolve` or not."""
         running = _running.get()
-        if running and (not individuals or len(individuals[0]) == running.genome.size):
+        numeric = running and OBJECT not in running.genome.kinds
+        if running and numeric and (not individuals or len(individuals[0]) == running.genome.size):
             return running._adapted(options)
         if "problem" in options:
-            species = Species(options["problem"].genome, options["problem"].goal)
+            problem = options["problem"]
+            representation: Representation = ArrayRepresentation(problem.genome, problem.goal)
         elif individuals:
-            species = Species.of(individuals)
+            representation = _representation_for(operator, individuals)
         else:
             raise TypeError("Outside evolve, register this operator with problem=your_problem.")
         # Drawn from `random`, so that random.seed governs our operators as it does DEAP's.
-        rng = generator(random.getrandbits(64))
-        return cls(species, rng, running.progress if running else 0.0)._adapted(options)
+        context = cls(representation, generator(random.getrandbits(64)))
+        if running:
+            context = replace(context, progress=running.progress, memory=running.memory)
+        return context._adapted(options)
+
+
+def _representation_for(operator: Operator, individuals: Sequence[Any]) -> Representation:
+    first, genomes = individuals[0], operator.genomes
+    if genomes is None:
+        opaque = operator.slot in ("select", "accept") and not are_numbers(individuals)
+    else:
+        opaque = OBJECT in genomes and not isinstance(first, Individual)
+    if opaque and hasattr(first, "fitness"):
+        return ObjectRepresentation(ObjectGenome(), Goal(first.fitness.weights), type(first))
+    return ArrayRepresentation.of(individuals, permutation=genomes == (PERMUTATION,))
 
 
 def _shaped_like(parents: Population, genes: Any) -> Array:
@@ -179,15 +283,3 @@ def _shaped_like(parents: Population, genes: Any) -> Array:
             f"shape {parents.genes.shape} is needed: one row for each individual it was given."
         )
     return genes
-
-
-def _rebounded(genome: Genome, bounds: Any) -> Genome:
-    """Narrow a genome to one (low, high) pair for all genes, or to one for each."""
-    pairs = np.tile(bounds, (genome.size, 1)) if np.shape(bounds) == (2,) else bounds
-    box = Genome.box(pairs)
-    if box.size != genome.size:
-        raise ValueError(f"bounds has {box.size} pairs for {genome.size} genes. Give one for each.")
-    low, high = genome.to_array([box.low, box.high])
-    low, high = np.maximum(low, genome.low), np.minimum(high, genome.high)
-    blocks = [replace(b, low=low[genome[b.name]], high=high[genome[b.name]]) for b in genome.blocks]
-    return Genome(*blocks, interleaved=genome.interleaved)

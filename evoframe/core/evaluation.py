@@ -3,143 +3,158 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals, deputised, seed_globals
 from evoframe._support.workers import spread, worker_count
-from evoframe.core.deap.representation import Species
+from evoframe.core.deap.changes import Changes, watch
+from evoframe.core.deap.representation import Columns, Representation, as_columns
+from evoframe.core.functions import RowFunction, as_constraints, as_objectives
 from evoframe.core.operator import Registration
-from evoframe.core.population import Population
+from evoframe.core.ordering import constrained_score
+from evoframe.core.population import CONSTRAINTS, Population, violation_of
 
 # Several chunks a worker even out fitness calls of unequal length.
 _CHUNKS_PER_WORKER = 4
 
-
-class Measured(NamedTuple):
-    """Objectives of shape (n, m), and any extra columns that came with them."""
-
-    objectives: Array
-    columns: Mapping[str, Array]
-
-
-class Evaluator:
-    """A problem's evaluation as a DEAP callable, in which the loop can find the batch form."""
-
-    def __init__(self, problem: Any) -> None:
-        self._problem = problem
-        self.__name__ = "evaluate"
-
-    def __call__(self, individual: Any) -> tuple[float, ...]:
-        values, columns = self.one(self._problem.genome.to_array([individual])[0])
-        getattr(individual, "columns", {}).update(columns)
-        return tuple(as_objectives([values], 1, len(self._problem.goal.weights))[0].tolist())
-
-    def one(self, genes: Array) -> tuple[Any, Mapping[str, float]]:
-        """Evaluate one row of genes."""
-        if not self._problem.vectorized:
-            return _split(self._problem.evaluate(genes.copy()))
-        objectives, columns = self.batch(genes[None])
-        return objectives[0], {name: float(column[0]) for name, column in columns.items()}
-
-    def batch(self, genes: Array) -> Measured:
-        """Evaluate rows of genes in one call to a vectorised problem."""
-        values, columns = _split(self._problem.evaluate(genes))
-        if isinstance(values, tuple):
-            values = np.transpose(values)
-        return Measured(as_objectives(values, len(genes), len(self._problem.goal.weights)), columns)
+Parts = Mapping[str, Callable[..., Any]]
+Values = dict[str, Any]  # what each slot gave
 
 
 def evaluate(
-    toolbox: Any, species: Species, genes: Array, first_seed: int, n_jobs: int | None
-) -> Measured:
-    """Evaluate rows of genes with the toolbox's `evaluate`.
+    toolbox: Any,
+    representation: Representation,
+    population: Population,
+    first_seed: int,
+    n_jobs: int | None,
+    told: Values | None = None,
+) -> Population:
+    """Give individuals their fitness, from `evaluate` and `constraints` or from what is `told`.
 
-    A fitness that draws from the global generators finds them seeded with `first_seed` plus its
+    A function that draws from the global generators finds them seeded with `first_seed` plus the
     row's number, so that noise is repeatable on any number of workers.
     """
-    evaluator = Registration.of(toolbox.evaluate).function
+    values = dict(told or {})
+    columns: dict[str, Any] = {}
     mapper = getattr(toolbox, "map", map)
-    own_map = Registration.of(mapper).function is not map
-    if isinstance(evaluator, Evaluator):
-        if evaluator._problem.vectorized and not own_map:
-            return _in_one_batch(evaluator, genes, first_seed)
-        function: Callable[..., Any] = evaluator.one
-        subjects = list(genes)
-    else:
-        function = partial(_with_columns, toolbox.evaluate)
-        subjects = species.individuals(Population.unevaluated(genes, len(species.goal.weights)))
-    tasks = list(enumerate(subjects, first_seed))
-    with borrowed_globals():
-        if own_map or (n_jobs is None and not _workers_configured()):
-            results = list(mapper(partial(_seeded, function), tasks))
-        else:
-            done = spread(_seeded_chunk, _chunks(tasks, n_jobs), shared=function, n_jobs=n_jobs)
-            results = [result for chunk in done for result in chunk]
-    values, extras = zip(*results, strict=True)
-    names = dict.fromkeys(name for extra in extras for name in extra)
-    columns = {name: np.array([extra.get(name, np.nan) for extra in extras]) for name in names}
-    return Measured(as_objectives(values, len(genes), len(species.goal.weights)), columns)
+    mapper = None if Registration.of(mapper).function is map else mapper
+    batched, single = {}, {}
+    for slot in ("evaluate", "constraints"):
+        if slot not in values and callable(part := getattr(toolbox, slot, None)):
+            function: Any = Registration.of(part).function
+            native = isinstance(function, RowFunction)
+            if native and function.vectorized and not mapper:
+                batched[slot] = function
+            else:
+                single[slot] = function if native else part
+    if single:
+        run = partial(_mapped, mapper=mapper, first_seed=first_seed, n_jobs=n_jobs)
+        population, results, columns = _one_by_one(single, representation, population, run)
+        values |= results
+    for slot, function in batched.items():
+        values[slot], extra = _in_one_batch(function, population.genes, first_seed)
+        columns |= extra
+    goal = representation.goal
+    objectives = as_objectives(values["evaluate"], len(population), len(goal.weights))
+    score = goal.score(objectives)
+    if "constraints" in values:
+        columns[CONSTRAINTS] = as_constraints(values["constraints"], len(population))
+        score = constrained_score(score, violation_of(columns[CONSTRAINTS]))
+    inherited = {name: a for name, a in population.columns.items() if name != CONSTRAINTS}
+    return Population(population.genes, objectives, score, inherited | columns)
 
 
-def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
-    """Read one fitness a row, each a number or a tuple of numbers, into an array."""
+def with_edits(
+    population: Population, individuals: Sequence[Any], representation: Representation
+) -> Population | None:
+    """Take over what was done to individuals, or return None if the genome doesn't allow it."""
     try:
-        if not isinstance(values, np.ndarray):
-            values = [_as_row(value) for value in values]
-        objectives = np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"Each fitness must be {n_objectives} number(s), one for each objective, and there "
-            f"must be one fitness for each individual: {error}."
-        ) from error
-    if n_objectives == 1 and objectives.ndim == 1:
-        objectives = objectives[:, None]
-    if objectives.shape != (n_rows, n_objectives) and (n_rows or objectives.size):
-        raise ValueError(
-            f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
-            f"shape {objectives.shape}. Return one value for each objective, and from a vectorised "
-            "evaluation one row for each individual."
-        )
-    return objectives.reshape(n_rows, n_objectives)
+        genes, columns = representation.read(individuals)
+        genes = genes.astype(population.genes.dtype, copy=False)
+        if genes.dtype != object and not (representation.genome.repair(genes) == genes).all():
+            return None
+    except ValueError:
+        return None
+    columns = {**population.columns, **columns}
+    return Population(genes, population.objectives, population.score, columns)
 
 
-def _as_row(value: Any) -> Any:
-    row = value if isinstance(value, tuple | list) else np.ravel(value).tolist()
-    if any(entry is None for entry in row):  # NumPy would read it as NaN
-        raise TypeError("got None, as from a function without `return`")
-    return row
-
-
-def _in_one_batch(evaluator: Evaluator, genes: Array, seed: int) -> Measured:
-    if evaluator._problem.deterministic:
-        return evaluator.batch(genes)
+def _in_one_batch(function: RowFunction, genes: Array, seed: int) -> tuple[Any, Mapping[str, Any]]:
+    if function.deterministic:
+        return function.batch(genes)
     with borrowed_globals():
         seed_globals(seed)
-        return evaluator.batch(genes)
+        return function.batch(genes)
 
 
-def _split(result: Any) -> tuple[Any, Mapping[str, Any]]:
-    has_columns = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-    return result if has_columns else (result, {})
+def _one_by_one(
+    parts: Parts, representation: Representation, population: Population, run: Callable[..., Any]
+) -> tuple[Population, Values, Columns]:
+    if all(isinstance(part, RowFunction) and part.genome for part in parts.values()):
+        rows, extras = zip(*run(partial(_on_genes, parts), list(population.genes)), strict=True)
+        columns = as_columns(extras)
+    else:
+        individuals = representation.individuals(population)
+        rows, changes = zip(*run(partial(_on_individual, parts), individuals), strict=True)
+        for individual, change in zip(individuals, changes, strict=True):
+            if change:
+                change.apply(individual)
+        if (edited := with_edits(population, individuals, representation)) is None:
+            warn("`evaluate` changes its individual beyond the genome, and the change is lost.")
+        population, columns = edited or population, representation.columns_of(individuals)
+    return population, dict(zip(parts, zip(*rows, strict=True), strict=True)), columns
 
 
-def _with_columns(function: Callable[..., Any], individual: Any) -> tuple[Any, Mapping[str, float]]:
-    genes = list(individual)
-    values = function(individual)
-    if list(individual) != genes:
-        warn("`evaluate` changes its individual, and the change is lost. Repair in the operators.")
-    return values, getattr(individual, "columns", {})
+def _on_genes(parts: Any, genes: Array, copied: bool) -> tuple[list[Any], dict[str, Any]]:
+    values, columns = [], {}
+    for part in parts.values():
+        value, extra = part.one(genes)
+        values.append(value)
+        columns.update(extra)
+    return values, columns
+
+
+def _on_individual(parts: Parts, individual: Any, copied: bool) -> tuple[list[Any], Changes | None]:
+    """A worker gets a copy, so what the functions do to it must be sent back."""
+    changes = watch(individual) if copied else None
+    return [part(individual) for part in parts.values()], changes() if changes else None
+
+
+def _mapped(
+    function: Callable[..., Any], subjects: list[Any], mapper: Any, first_seed: int, n_jobs: Any
+) -> list[Any]:
+    tasks = list(enumerate(subjects, first_seed))
+    with borrowed_globals():
+        if not mapper and n_jobs is None and not _workers_configured():
+            results = []
+            with deputised():
+                for seed, subject in tasks:
+                    seed_globals(seed)
+                    results.append(function(subject, False))
+            return results
+        try:
+            if mapper:
+                return list(mapper(partial(_seeded, function), tasks))
+            done = spread(_seeded_chunk, _chunks(tasks, n_jobs), shared=function, n_jobs=n_jobs)
+            return [result for chunk in done for result in chunk]
+        except _StoppedError as stopped:
+            raise stopped.args[0] from None
+
+
+class _StoppedError(Exception):
+    """Carries a StopIteration past `map`, which would take it for the end of the individuals."""
 
 
 def _seeded(function: Callable[..., Any], task: tuple[int, Any]) -> Any:
     seed, subject = task
     seed_globals(seed)
-    with deputised():
-        return function(subject)
+    try:
+        with deputised():
+            return function(subject, True)
+    except StopIteration as stop:
+        raise _StoppedError(stop) from None
 
 
 def _seeded_chunk(function: Callable[..., Any], tasks: Sequence[tuple[int, Any]]) -> list[Any]:

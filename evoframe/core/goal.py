@@ -8,18 +8,24 @@ from evoframe._support.arrays import Array
 
 
 class Goal:
-    """The objectives of a problem.
+    """The objectives of a problem: their directions, their names, and how they rank individuals.
 
     Parameters
     ----------
     weights : sequence of float
         One for each objective, as in DEAP: 1 maximises and −1 minimises.
     names : sequence of str, optional
-        Labels for the logbook.
+        Labels for the logbook, by which an operator can also ask for an objective.
     fold : callable, optional
         Turns objectives of shape (n, m) into n scores, the greater the better. A score of −inf
         marks an individual that ranks last under every strategy. With several objectives and no
         fold, individuals have no order.
+
+    Examples
+    --------
+    >>> goal = Goal((1, -1), names=("C", "S2"), fold=lambda f: f[:, 0] - f[:, 1])
+    >>> goal.score(np.array([[0.75, 0.25]])).tolist()
+    [0.5]
     """
 
     def __init__(

@@ -1,97 +1,99 @@
 """The first population of a run."""
 
-import inspect
 from collections.abc import Sequence
-from typing import Any
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from deap import tools
 
-from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_from
 from evoframe.core.context import Context
-from evoframe.core.deap.representation import Species
-from evoframe.core.operator import Operator, Registration
+from evoframe.core.deap.classic import represent
+from evoframe.core.deap.representation import ArrayRepresentation, are_numbers
+from evoframe.core.genome.objects import as_objects, attributes_of
+from evoframe.core.ledger import Ledger
 from evoframe.core.population import Population
-from evoframe.core.slots import Initialization
-from evoframe.core.validation import check_part, require_slots
+from evoframe.core.sampling import make_individuals, sampling_slot
+from evoframe.core.slots import has_start, operator_in, slots_read
+from evoframe.core.validation import check_part
+
+# The column in which the individuals that `generate` made wait for `update`.
+GENERATED = "_generated"
 
 # A generation holds parents, offspring and working copies at once.
 _BYTES_PER_GENE = 8 * 8
 _BYTES_PER_INDIVIDUAL = 400
 _SAMPLED_FIRST_ABOVE = 10_000
+_SAMPLED_FOR_START = 20  # a strategy that starts by itself chooses its own size
 
 
-def repeat_individual(toolbox: Any, n: int) -> list[Any]:
-    """Make `n` individuals with whatever the toolbox has as `individual` by now."""
-    return [toolbox.individual() for _ in range(n)]
+class Beginning(NamedTuple):
+    context: Context
+    population: Population  # not evaluated yet
+    as_numbers: Context | None = None  # for a classic toolbox whose individuals can be read so
 
 
-def found(
-    toolbox: Any, size: int, rng: np.random.Generator, initial: Sequence[Any] | Array | None
-) -> tuple[Context, Population]:
-    """Make the unevaluated first population, and learn from it what individuals are like."""
-    slot = "population"
-    if not hasattr(toolbox, slot) or Registration.of(toolbox.population)[0] is repeat_individual:
-        slot = "individual"
-    if not hasattr(toolbox, slot):
-        require_slots(toolbox, ["population", "individual"])
-    problem = getattr(toolbox, "problem", None)
-    function, _, options = Registration.of(getattr(toolbox, slot))
-    if problem is None:
-        context, genes = _from_classic(toolbox, slot, size, rng)
-    else:
-        _check_room(size, problem.genome.size)
-        context = Context(Species(problem.genome, problem.goal), rng, 0.0, {}, problem, toolbox)
-        if isinstance(function, Initialization):
-            check_part("individual", getattr(toolbox, slot), context, size)
-            genes = function.kernel(size, context._adapted(options), **function.settings(options))
-            if initial is None:  # a user's own individuals keep every digit
-                genes = np.asarray(genes, dtype=problem._gene_type)
-        else:
-            with context._bridging():
-                genes = context.genome.to_array(_make(toolbox, slot, size))
-    if np.shape(genes) != (size, context.genome.size):
-        raise ValueError(f"`{slot}` must give {size} rows of {context.genome.size} genes.")
-    genes = context.genome.repair(genes)
-    if not np.isfinite(genes).all():
-        raise ValueError(f"`{slot}` gave genes that are NaN or infinite. Draw finite numbers.")
-    if initial is not None:
-        seeds = _read_initial(initial, context, size)
-        genes[: len(seeds)] = seeds
-    return context, Population.unevaluated(genes, len(context.goal.weights))
+def first_population(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beginning:
+    """Make the first population, and learn from it what individuals are like."""
+    size, initial = ledger.settings.population_size, ledger.settings.initial
+    if (problem := getattr(toolbox, "problem", None)) is None:
+        return _from_classic(toolbox, rng, ledger)
+    size = size or max(problem.population_size, 0 if initial is None else len(initial))
+    _check_room(size, problem.genome.size)
+    representation = ArrayRepresentation(problem.genome, problem.goal)
+    context = Context(representation, rng, 0.0, {}, problem, toolbox, ledger)
+    if operator_in(toolbox, slot := sampling_slot(toolbox)):
+        check_part("individual", getattr(toolbox, slot), context, size)
+    return Beginning(context, _with_initial(context.sample(size), initial, context))
 
 
-def _from_classic(
-    toolbox: Any, slot: str, size: int, rng: np.random.Generator
-) -> tuple[Context, Array]:
+def generated(individuals: Sequence[Any], context: Context) -> Population:
+    """Copy what `generate` made, which the strategy behind it may go on to change."""
+    if not len(individuals):
+        raise ValueError("`generate` must return a list of at least one individual.")
+    representation = context.species
+    genes, columns = representation.read(individuals)
+    population = context._sampled("generate", len(individuals), genes).with_columns(**columns)
+    genes, columns = representation.read(representation.individuals(population))
+    columns[GENERATED] = as_objects(individuals)
+    return Population(genes, population.objectives, population.score, columns)
+
+
+def _from_classic(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beginning:
+    size, initial = ledger.settings.population_size, ledger.settings.initial
+    generates = "generate" in slots_read(toolbox)[0]
     with globals_seeded_from(rng):
-        if size > _SAMPLED_FIRST_ABOVE:
-            _check_room(size, Species.of(_make(toolbox, slot, 1)).genome.size)
-        individuals = _make(toolbox, slot, size)
-    species = Species.of(individuals)
-    species.check_rebuildable(individuals)
-    context = Context(species, rng, toolbox=toolbox)
-    # Bounds given to one of our operators hold for the whole run.
-    for part in map(Registration.of, vars(toolbox).values()):
-        if "bounds" in part.options and isinstance(part.innermost, Operator):
-            context = context._adapted({"bounds": part.options["bounds"]})
-    return context, species.genome.to_array(individuals)
+        individuals = list(toolbox.generate()) if generates else _made(toolbox, size, initial)
+    if generates and (initial is not None or size not in (None, len(individuals))):
+        raise ValueError(
+            f"`generate` makes its own {len(individuals)} individuals. Leave out population_size "
+            "and initial, and give those to the strategy behind it."
+        )
+    representation, numeric = represent(toolbox, individuals)
+    context = Context(representation, rng, 0.0, {}, None, toolbox, ledger)
+    as_numbers = numeric and replace(context, species=numeric)
+    if generates:
+        return Beginning(context, generated(individuals, context), as_numbers)
+    genes, columns = representation.read(individuals)
+    population = context._sampled("population", len(individuals), genes).with_columns(**columns)
+    return Beginning(context, _with_initial(population, initial, context, numeric), as_numbers)
 
 
-def _make(toolbox: Any, slot: str, size: int) -> list[Any]:
-    if slot == "individual":
-        return repeat_individual(toolbox, size)
-    function, args, options = Registration.of(toolbox.population)
-    if function is tools.initRepeat and len(args) > 2:
-        raise TypeError("Register `population` without its size, and give that as population_size.")
-    by_name = "n" in options or "n" in inspect.signature(function).parameters
-    made = list(toolbox.population(n=size) if by_name else toolbox.population(size))
-    if len(made) != size:
-        raise ValueError(f"`population` was asked for {size} and made {len(made)} individuals.")
-    return made
+def _made(toolbox: Any, size: int | None, initial: Any) -> list[Any]:
+    whole = initial is not None and len(initial) and hasattr(initial[0], "fitness")
+    samples = hasattr(toolbox, "population") or hasattr(toolbox, "individual")
+    if whole and (size is None or (size == len(initial) and not samples)):
+        return list(initial)
+    if size is None and not has_start(toolbox):
+        raise TypeError("Give population_size, or the whole first population as initial.")
+    size, slot = size or _SAMPLED_FOR_START, sampling_slot(toolbox)
+    if size > _SAMPLED_FIRST_ABOVE:
+        (one,) = make_individuals(toolbox, slot, 1)
+        _check_room(size, len(one) if hasattr(one, "__len__") else 1)
+    return make_individuals(toolbox, slot, size)
 
 
 def _check_room(size: int, n_genes: int) -> None:
@@ -102,20 +104,49 @@ def _check_room(size: int, n_genes: int) -> None:
     )
 
 
-def _read_initial(initial: Sequence[Any] | Array, context: Context, size: int) -> Array:
-    genome = context.genome
-    if len(initial) > size:
+def _with_initial(
+    population: Population, initial: Any, context: Context, numeric: Any = None
+) -> Population:
+    if initial is None:
+        return population
+    if len(initial) > len(population):
         raise ValueError(
-            f"initial has {len(initial)} individuals, more than population_size={size}. "
+            f"initial has {len(initial)} individuals, more than population_size={len(population)}. "
             "Give fewer, or raise population_size."
         )
+    places = np.arange(len(initial))
+    if population.genes.dtype != object:
+        given = _as_genes(initial, population[places], context)
+    else:
+        replaced = zip(initial, population.genes[:, 0], strict=False)
+        whole = [_as_individual(one, like, numeric) for one, like in replaced]
+        given = context._sampled("initial", len(whole), context.genome.to_array(whole))
+    return population.replaced(places, given)
+
+
+def _as_genes(initial: Any, replaced: Population, context: Context) -> Population:
     try:
-        genes = genome.to_array(initial)
+        genes, columns = context.species.read(initial)
     except ValueError:
-        genes = np.full(1, np.nan)
+        genes, columns = np.full(1, np.nan), {}
     if not np.isfinite(genes).all():
-        raise ValueError(f"initial must be a list of individuals, each of {genome.size} numbers.")
-    repaired = genome.repair(genes)
+        raise ValueError(
+            f"initial must be a list of individuals, each of {context.genome.size} numbers."
+        )
+    repaired = context.genome.repair(genes)
     if not np.array_equal(repaired, genes):
         warn("Some genes in `initial` were moved to the nearest value that the genome allows.")
-    return repaired
+    return replace(replaced, genes=repaired).with_columns(**columns)
+
+
+def _as_individual(given: Any, like: Any, numeric: ArrayRepresentation | None) -> Any:
+    """Bare genes get the class and the attributes of the individual whose place they take."""
+    if hasattr(given, "fitness"):
+        return deepcopy(given)
+    genes = given.tolist() if isinstance(given, np.ndarray) else deepcopy(given)
+    if numeric and are_numbers([list(genes), list(like)]):
+        (typed,) = numeric.lists(numeric.genome.to_array([genes]))
+        genes = typed if typed == list(genes) else genes  # 1.0 in an array may stand for 1
+    individual = type(like)(genes)
+    vars(individual).update(attributes_of(like))
+    return individual

@@ -1,266 +1,195 @@
-"""The one loop: start, then ask, evaluate and tell until a limit is reached."""
+"""The one loop: vary, evaluate and survive, until a limit is reached."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from deap.tools import Logbook
 
-from evoframe._support.arrays import Array
-from evoframe._support.files import PathLike
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Count, Natural, check_value
 from evoframe._support.randomness import generator
-from evoframe.core import steps
-from evoframe.core.checkpoint.file import Checkpoint, Stored
-from evoframe.core.checkpoint.recognition import N_WITNESSES, recognises
-from evoframe.core.checkpoint.settings import describe_run
+from evoframe.core import termination
+from evoframe.core.cache import Cache
+from evoframe.core.checkpoint.checkpoint import Checkpoint, Run
+from evoframe.core.checkpoint.file import refusal
+from evoframe.core.checkpoint.recognition import recognises
 from evoframe.core.context import Context
-from evoframe.core.evaluation import Measured, as_objectives, evaluate
-from evoframe.core.initialization import found
-from evoframe.core.population import Population, patched
-from evoframe.core.state import Result, State, as_logbook, log_entry
-from evoframe.core.termination import Budget
-from evoframe.core.validation import check_toolbox, require_slots
-
-Callback = Callable[[Any], bool | None]
+from evoframe.core.evaluation import Values, evaluate
+from evoframe.core.generation import Generation, begin, finish
+from evoframe.core.initialization import first_population
+from evoframe.core.ledger import Ledger
+from evoframe.core.logbook import Entry, as_logbook, log_entry, record
+from evoframe.core.ordering import usable
+from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.settings import Settings
+from evoframe.core.slots import has_start, require_slots
+from evoframe.core.state import State
+from evoframe.core.validation import check_toolbox
 
 
 class Loop:
     """A run of a complete toolbox. `evoframe.Evolution` is its public face."""
 
-    def __init__(
-        self,
-        toolbox: Any,
-        population_size: int,
-        budget: Budget,
-        seed: int | None,
-        initial: Sequence[Any] | Array | None,
-        callbacks: Iterable[Callback] | Callback,
-        checkpoint: PathLike | None,
-        checkpoint_interval: float,
-        n_jobs: int | None,
-    ) -> None:
-        check_value("population_size", population_size, Count)
-        check_value("seed", seed, Natural | None)
-        check_value("n_jobs", n_jobs, int | None)
-        if n_jobs == 0:
-            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
-        self._callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
-        if not all(map(callable, self._callbacks)):
-            raise TypeError("callbacks must be a list of functions, each taking the run.")
-        self._started = time.monotonic()
-        self._budget, self._n_jobs = budget, n_jobs
-        self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
-        self._context, first = found(toolbox, population_size, generator(self._seed), initial)
-        check_toolbox(self._context, population_size)
-        budget.check(self._context.goal, population_size)
-
+    def __init__(self, toolbox: Any, settings: Settings) -> None:
+        self._started, self._settings = time.monotonic(), settings
+        self._callbacks = settings.callback_list()
         self._state: State | None = None
-        self._asked: tuple[Context, Population] | None = (self._context, first)
+        self._waiting: Generation | None = None
         self._warned_of_nan = self._told = False
-        self._checkpoint = None
-        self.logbook: Logbook = as_logbook([])
+        self.logbook = as_logbook([])
         self.stop_reason: str | None = None
-        if checkpoint is not None:
-            settings = describe_run(self._context, budget, population_size, seed, initial)
-            self._checkpoint = Checkpoint(checkpoint, checkpoint_interval, settings)
-            if stored := self._checkpoint.load():
-                self._resume(stored)
+        self._checkpoint = None if settings.checkpoint is None else Checkpoint(settings)
+        seed = self._checkpoint.seed if self._checkpoint else settings.seed
+        self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
+        n_points = getattr(getattr(toolbox, "problem", None), "_cached_points", 0)
+        self._cache = Cache(n_points) if n_points and not settings.reevaluate else None
 
-    @property
-    def generation(self) -> int:
-        """The last finished generation. The first population is generation 0."""
-        return self._state.generation if self._state else -1
+        ledger = Ledger(settings, None, self._measure, self._cache)
+        beginning = first_population(toolbox, generator(self._seed), ledger)
+        self._context, self._first = beginning.context, beginning.population
+        self._starts = has_start(toolbox)
+        size = settings.population_size if self._starts else len(self._first)
+        check_toolbox(self._context, size, beginning.as_numbers)
+        termination.check_limits(settings, self._context.goal)
+        if self._checkpoint and (run := self._checkpoint.attach(beginning)):
+            self._resume(self._checkpoint, run)
+        if not (self._state or self._starts):
+            self._begin()  # so that a budget too small for the first population is refused now
 
-    @property
-    def progress(self) -> float:
-        """The share of the generation or evaluation budget that is used."""
-        return self._budget.progress(self._state) if self._state else 0.0
-
-    def result(self) -> Result:
-        """Return what the run has found so far."""
-        if self._state is None:
-            raise RuntimeError("There is no result until the first population is evaluated.")
-        logbook = as_logbook(self.logbook[: self._state.generation + 1])
-        return Result(self._state, self._context.species, logbook, self.stop_reason, self._seed)
-
-    def ask(self) -> list[Any]:
-        """Return the individuals that need a fitness: none, if a generation changed nothing.
-
-        Until `tell` is called, asking again gives the same individuals.
-        """
-        context, offspring = self._ask()
-        return context.species.individuals(offspring[np.isnan(offspring.score)])
-
-    def tell(self, fitnesses: Iterable[Any]) -> None:
-        """Finish the generation, given a fitness for each individual of `ask`, in its order."""
-        if self._asked is None:
-            raise RuntimeError("Call ask() before each tell().")
-        context, offspring = self._asked
-        count = int(np.isnan(offspring.score).sum())
-        self._told = True
-        self._tell(Measured(as_objectives(fitnesses, count, len(context.goal.weights)), {}))
-
-    def _run(self) -> Result:
+    def _run(self) -> None:
         require_slots(self._context.toolbox, ["evaluate"])
-        if self._told:
+        with self._saving():
             self._check_problem()
             self._told = False
-        try:
             while self.stop_reason is None:
-                genes = self._ask()[1]._pending_genes()
-                done = self._state.n_evaluations if self._state else 0
-                self._tell(self._evaluate(genes, done))
-        finally:
-            self._save()
-        return self.result()
+                generation = self._begin()
+                ledger = generation.context._in_run()
+                self._finish(ledger.evaluate_rows(generation.individuals, generation.rows))
 
-    def _interrupted(self) -> Result | None:
-        self.stop_reason = "interrupt"
-        return self.result() if self._state else None
+    def _begin(self) -> Generation:
+        """Return the generation that waits for its fitness, making it if need be."""
+        if self._waiting is None:
+            population = self._state.population if self._state else self._first
+            self._waiting = begin(population, self._next_context(), self._starts)
+        return self._waiting
 
-    def _ask(self) -> tuple[Context, Population]:
-        if self.stop_reason is not None:
-            raise RuntimeError(f"The run has stopped ({self.stop_reason}). Call result().")
-        if self._asked is None:
-            state = self._state
-            assert state is not None  # the first population was asked for at the start
-            self._context.rng.bit_generator.state = state.rng_state
-            memory = {name: array.copy() for name, array in state.memory.items()}
-            run = self._context
-            context = Context(run.species, run.rng, self.progress, memory, run.problem, run.toolbox)
-            offspring = steps.vary(state.population, context)
-            self._asked = context, self._affordable(offspring, state)
-        return self._asked
+    def _next_context(self) -> Context:
+        state, run = self._state, self._context
+        if state is None:
+            return run
+        run.rng.bit_generator.state = state.rng_state
+        memory = {name: array.copy() for name, array in state.memory.items()}
+        ledger = Ledger(self._settings, state, self._measure, self._cache)
+        progress = termination.progress(self._settings, state)
+        return Context(run.species, run.rng, progress, memory, run.problem, run.toolbox, ledger)
 
-    def _affordable(self, offspring: Population, state: State) -> Population:
-        """Put parents in the place of offspring that the budget has no evaluations left for."""
-        limit = self._budget.max_evaluations
-        if limit is None or (left := limit - state.n_evaluations) >= len(offspring):
-            return offspring
-        excess = np.flatnonzero(np.isnan(offspring.score))[left:]
-        if not len(excess):
-            return offspring
-        return offspring.replaced(excess, state.population[excess % len(state.population)])
-
-    def _evaluate(self, genes: Array, number: int) -> Measured:
-        """Evaluate genes as the run's evaluations from `number` on."""
-        context = self._context
-        if not len(genes):
-            return Measured(np.empty((0, len(context.goal.weights))), {})
-        first_seed = (self._seed << 64) + number
-        return evaluate(context.toolbox, context.species, genes, first_seed, self._n_jobs)
-
-    def _tell(self, measured: Measured) -> None:
-        assert self._asked is not None
-        context, offspring = self._asked
-        fresh = np.isnan(offspring.score)
-        offspring = self._scored(offspring, fresh, measured)
-        state = _next_state(self._state, offspring, fresh, context)
-        # The log may run one entry ahead of the state, so that no entry can go missing.
-        self.logbook.append(log_entry(state, context.goal, len(measured.objectives)))
-        self.logbook.header = self.logbook.header or list(self.logbook[0])
-        self._state, self._asked = state, None
-        self._check_limits(state)
-        wishes = [callback(self) for callback in self._callbacks]
-        if any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
-            self.stop_reason = self.stop_reason or "callback"
-        if self._checkpoint and (self.stop_reason or self._checkpoint.due):
-            self._save()
-
-    def _scored(self, offspring: Population, rows: Array, measured: Measured) -> Population:
+    def _measure(
+        self, population: Population, number: int, told: Values | None = None
+    ) -> Population:
+        """Evaluate individuals as the run's evaluations from `number` on."""
+        toolbox, seed = self._context.toolbox, (self._seed << 64) + number
+        if told is None and not hasattr(toolbox, "evaluate"):
+            require_slots(toolbox, ["evaluate"])
+        n_jobs = self._settings.n_jobs
+        measured = evaluate(toolbox, self._context.species, population, seed, n_jobs, told)
         if not self._warned_of_nan and np.count_nonzero(np.isnan(measured.objectives)):
             self._warned_of_nan = True
             warn("The fitness of some individuals is NaN. They rank worst.")
-        objectives, score = measured.objectives, self._context.goal.score(measured.objectives)
-        if len(score) < len(offspring):
-            objectives = patched(offspring.objectives, rows, objectives)
-            score = patched(offspring.score, rows, score)
-        new = {
-            name: patched(offspring.column(name), rows, a) for name, a in measured.columns.items()
-        }
-        return Population(offspring.genes, objectives, score, {**offspring.columns, **new})
+        if self._state:
+            _check_constraints(self._state.best, measured)
+        return measured
+
+    def _finish(self, evaluated: Population) -> None:
+        assert self._waiting is not None
+        state, offspring = finish(self._waiting, evaluated, self._starts)
+        if self._checkpoint:
+            state = state._replace(external=self._checkpoint.external())
+        # The log may run one entry ahead of the state, so that no entry can go missing.
+        record(self.logbook, self._observed(state, offspring))
+        self._state, self._waiting = state, None
+        if self._checkpoint and not state.generation:
+            self._checkpoint.try_out(state.population)  # now with what `evaluate` has added
+        self._check_limits(state)
+        wishes = [callback(self) for callback in self._callbacks]
+        if wishes and any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
+            self.stop_reason = self.stop_reason or "callback"
+        if self._checkpoint and self._checkpoint.due and not self._told:
+            self._checkpoint.save(self._stored())
+
+    def _observed(self, state: State, offspring: Population) -> Entry:
+        """Update the hall of fame, and write the generation's entry for the log."""
+        settings, representation = self._settings, self._context.species
+        nevals = state.n_evaluations - (self._state.n_evaluations if self._state else 0)
+        entry = log_entry(state, representation.goal, nevals)
+        if settings.halloffame is not None:
+            worthy = offspring[usable(offspring)]
+            settings.halloffame.update(representation.individuals(worthy, borrow=True))
+        if settings.stats is not None:
+            entry |= settings.stats.compile(
+                representation.individuals(state.population, borrow=True)
+            )
+        return entry
 
     def _check_limits(self, state: State) -> None:
         seconds = time.monotonic() - self._started
-        self.stop_reason = self._budget.stop_reason(state, self._context.goal, seconds)
+        self.stop_reason = termination.stop_reason(
+            self._settings, state, self._context.goal, seconds
+        )
+        if self._cache and self._cache.is_full and self.stop_reason != "target":
+            self.stop_reason = "exhausted"
 
-    def _save(self) -> None:
-        if self._checkpoint and (state := self._state):
-            log = self.logbook[: state.generation + 1]
-            self._checkpoint.save(state, log, self._seed, self._told)
+    def _stored(self) -> Run:
+        entries = self._cache.entries() if self._cache else None
+        return Run(self._seed, self._state, self.logbook, self._told, entries)
 
-    def _resume(self, stored: Stored) -> None:
-        self._state, self._seed, self._told = stored.state, stored.seed, stored.told
-        self._asked, self.logbook = None, as_logbook(stored.log)
-        # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
-        if not self._told and hasattr(self._context.toolbox, "evaluate"):
-            self._check_problem()
-        self._check_limits(stored.state)
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """Hold the checkpoint, and write it when the block ends for any reason."""
+        if self._checkpoint is None:
+            yield
+            return
+        self._checkpoint.claim(stepped=False)
+        try:
+            yield
+        finally:
+            try:
+                self._checkpoint.save(self._stored(), last=True)
+            finally:
+                self._checkpoint.release()
+
+    def _resume(self, checkpoint: Checkpoint, run: Run) -> None:
+        self._seed, self._state, self.logbook, self._told = run[:4]
+        if self._cache is not None and run.cache:
+            self._cache.extend(run.cache)
+        self._waiting = checkpoint.waiting(self._next_context)
+        if self._state:
+            self._check_limits(self._state)
 
     def _check_problem(self) -> None:
-        assert self._state is not None and self._checkpoint is not None
-        verdict = recognises(
-            self._state,
-            lambda genes, number: self._evaluate(genes, number).objectives,
-            self._context.goal,
-            batched=getattr(self._context.problem, "vectorized", False),
-        )
+        """Refuse a stored run whose individuals now get another fitness."""
+        if not (self._checkpoint and self._state) or self._settings.reevaluate:
+            return
+        verdict = recognises(self._state, self._measure, self._context)
         if verdict is None:
             warn(
                 f"The fitness is not repeatable, so {self._checkpoint.path} is resumed on trust "
                 "that it belongs to this problem."
             )
         elif not verdict:
-            raise self._checkpoint.refuse_other_problem()
+            finding = "is from another problem: its individuals now get a different fitness"
+            raise refusal(self._checkpoint.path, finding)
 
 
-def _next_state(
-    before: State | None, offspring: Population, fresh: Array, context: Context
-) -> State:
-    row = _best_row(offspring)
-    nevals, place = int(np.count_nonzero(fresh)), int(np.count_nonzero(fresh[:row]))
-    if before is None:
-        leader = offspring[[row]]
-        witnesses = offspring[np.arange(min(N_WITNESSES, len(offspring)))]
-        memory, rng_state = _stored(context), context.rng.bit_generator.state
-        return State(0, nevals, 0, 0, place, offspring, leader, witnesses, memory, rng_state)
-    generation = before.generation + 1
-    improved = offspring.score[row] > before.best.score[0] or (
-        before.best.score[0] == -np.inf and _failed(before.best)[0] and not _failed(offspring)[row]
-    )
-    population = steps.survive(before.population, offspring, context)
-    return State(
-        generation=generation,
-        n_evaluations=before.n_evaluations + nevals,
-        improved_at=generation if improved else before.improved_at,
-        evaluated_at=generation if nevals else before.evaluated_at,
-        best_number=before.n_evaluations + place if improved else before.best_number,
-        population=population,
-        best=offspring[[row]] if improved else before.best,
-        witnesses=before.witnesses,
-        memory=_stored(context),
-        rng_state=context.rng.bit_generator.state,
-    )
-
-
-def _best_row(population: Population) -> int:
-    """A NaN has the score of an infinite cost, and must still yield to one."""
-    row = population.score.argmax()
-    return int(row if population.score[row] > -np.inf else _failed(population).argmin())
-
-
-def _failed(population: Population) -> Array:
-    return np.asarray(np.isnan(population.objectives).any(axis=1))
-
-
-def _stored(context: Context) -> dict[str, Array]:
-    memory = {name: np.asarray(value) for name, value in context.memory.items()}
-    for name, array in memory.items():
-        if array.dtype == object:
-            raise TypeError(f"context.memory[{name!r}] must be a number or an array of numbers.")
-    return memory
+def _check_constraints(earlier: Population, now: Population) -> None:
+    values = [one.columns.get(CONSTRAINTS) for one in (earlier, now)]
+    before, after = (0 if one is None else one.shape[1] for one in values)
+    if before != after and not any(
+        one is not None and one.size and np.isnan(one).all() for one in values
+    ):
+        raise ValueError(
+            f"Earlier individuals had {before} constraint(s), and these have {after}. Give "
+            "the same constraints for every individual."
+        )

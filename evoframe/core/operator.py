@@ -11,27 +11,14 @@ from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import check_value
+from evoframe.core.genome.base import ANY
 
 # Keywords that every operator takes. They stand in for what `evolve` would supply.
 CONTEXT_OPTIONS = ("bounds", "problem", "progress")
 
 
 class Operator:
-    """The base of the kinds in `evoframe.core.slots`.
-
-    Parameters
-    ----------
-    kernel : callable
-        Takes the kind's inputs, then the `Context`, then its own parameters by keyword.
-    needs_order, needs_bounds : bool
-        Whether it needs a score to compare by, or finite bounds.
-    min_population : int
-    reads : sequence of str, optional
-        For `vary` and `survive`: the slots that they call.
-    check : callable, optional
-        Called before the first evaluation with the context and the parameters; raises if they
-        don't suit the operator.
-    """
+    """The base of the operators for each slot. `define` describes the traits."""
 
     slot: ClassVar[str]
     inputs: ClassVar[tuple[str, ...]]  # of the kernel, before the context
@@ -40,18 +27,30 @@ class Operator:
         self,
         kernel: Callable[..., Any],
         *,
+        genomes: Sequence[str] | None = None,
         needs_order: bool = False,
         needs_bounds: bool = False,
         min_population: int = 1,
         reads: Sequence[str] | None = None,
         check: Callable[..., None] | None = None,
+        arithmetic: bool = True,
+        trusted: bool = False,
+        generational: bool = False,
+        stops: bool = False,
     ) -> None:
+        self.genomes = (genomes,) if isinstance(genomes, str) else genomes and tuple(genomes)
+        for kind in set(self.genomes or ()).difference(ANY):
+            raise ValueError(f"There is no kind of genome {kind!r}. {suggest(kind, ANY)}")
         self.kernel = kernel
         self.needs_order = needs_order
         self.needs_bounds = needs_bounds
         self.min_population = min_population
         self.reads = reads
         self.check = check
+        self.arithmetic = arithmetic
+        self.trusted = trusted
+        self.generational = generational
+        self.stops = stops
         self.__name__ = getattr(kernel, "__name__", type(kernel).__name__)
         self.__doc__ = kernel.__doc__
         self.parameters = self._read_parameters()
@@ -71,7 +70,39 @@ class Operator:
     def define(cls, kernel: Callable[..., Any] | None = None, /, **traits: Any) -> Any:
         """Make an operator of an array kernel. Use it as a decorator, bare or with traits.
 
-        The traits are `needs_order`, `needs_bounds`, `min_population`, `reads` and `check`.
+        The kernel takes its slot's inputs, then the `Context`, and then its own parameters by
+        keyword. The traits let a run be refused before its first evaluation.
+
+        Parameters
+        ----------
+        genomes : sequence of {"numeric", "permutation", "object"}, optional
+            The genes that it can work on. By default it gets numbers wherever the individuals
+            are flat lists of them.
+        needs_order, needs_bounds : bool
+            Whether it needs a score to compare by, or finite bounds.
+        min_population : int
+        reads : sequence of str, optional
+            For the steps of a strategy: the slots that they call.
+        check : callable, optional
+            Is called with the context and the parameters, and raises if they don't suit.
+        arithmetic : bool
+            False if it only moves or flips genes, so that whole numbers need no rounding.
+        trusted : bool
+            For a step: a promise that its individuals are repaired, and have no fitness but their
+            own. Those from the context's methods are. It spares the loop a second pass.
+        generational : bool
+            For `survive`: whether no parent survives, so that none need be scored again.
+        stops : bool
+            For a step: whether it ends the run by itself, so that no limit is needed.
+
+        Examples
+        --------
+        >>> from evoframe import operators
+        >>> @operators.mutation(genomes=["numeric"])
+        ... def halve(parents, context):
+        ...     return parents.genes / 2
+        >>> halve([3.0, 5.0])
+        ([1.5, 2.5],)
         """
         return partial(cls, **traits) if kernel is None else cls(kernel, **traits)
 
@@ -94,6 +125,14 @@ class Operator:
             if name in options:
                 check_value(f"{name} of {self.__name__}", values[name], parameter.annotation)
         return values
+
+    def check_size(self, size: int) -> None:
+        """Refuse a population that is too small."""
+        if size < self.min_population:
+            raise ValueError(
+                f"A population of {size} is too small for {self.__name__}. Set population_size to "
+                f"at least {self.min_population}, and don't let it shrink below that."
+            )
 
     @staticmethod
     def own(options: Mapping[str, Any]) -> dict[str, Any]:

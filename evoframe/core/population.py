@@ -9,19 +9,35 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 
+# Columns of the loop's own, which individuals don't show among theirs.
+CONSTRAINTS = "_constraints"  # of shape (n, constraints)
+ATTRIBUTES = "_attributes"  # what DEAP code has set on individuals whose genes are numbers
+
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """Individuals as read-only arrays, one row each. Index it with an array, a mask or a slice.
+    """Individuals as read-only arrays with a row for each: what a kernel is given.
+
+    Index it with an array, a mask or a slice to get some of the individuals.
 
     Attributes
     ----------
     genes : array of shape (n, genome.size)
+        Numbers. For trees, sets and the like it is one column that holds the individuals.
     objectives : array of shape (n, m)
     score : array of shape (n,)
-        The objectives folded so that greater is better. NaN means not evaluated yet.
+        The order of merit, the greater the better, also when the problem minimises. It is the
+        folded objectives for a feasible individual. Infeasible ones come far below, in the order
+        of their violation, and failed ones last, at −inf. NaN means not evaluated yet.
     columns : mapping of str to array of shape (n,)
         Whatever else is known of each individual, such as a trial's F. Offspring inherit it.
+
+    Examples
+    --------
+    >>> costs = np.array([[3.0], [1.0]])
+    >>> population = Population(np.eye(2), costs, -costs[:, 0])
+    >>> population[population.best_first()].objectives.tolist()
+    [[1.0], [3.0]]
     """
 
     genes: Array
@@ -31,40 +47,55 @@ class Population:
 
     def __post_init__(self) -> None:
         # Generations share arrays, and an interrupted run falls back on the last of them.
-        for array in self._arrays():
+        for array in (self.genes, self.objectives, self.score, *self.columns.values()):
             array.setflags(write=False)
 
     @classmethod
     def unevaluated(cls, genes: Array, n_objectives: int) -> Population:
         """Wrap rows of genes that have no fitness yet."""
-        return cls(genes, np.full((len(genes), n_objectives), np.nan), np.full(len(genes), np.nan))
+        unknown = np.empty((len(genes), n_objectives))
+        unknown.fill(np.nan)
+        return cls(genes, unknown, unknown[:, 0])
 
     @classmethod
     def concatenate(cls, parts: Sequence[Population]) -> Population:
         """Join populations. A column that some of them lack is NaN there."""
-        names = dict.fromkeys(name for part in parts for name in part.columns)
         return cls(
             np.concatenate([part.genes for part in parts]),
             np.concatenate([part.objectives for part in parts]),
             np.concatenate([part.score for part in parts]),
-            {name: np.concatenate([part.column(name) for part in parts]) for name in names},
+            {
+                name: np.concatenate([part._column(name, like) for part in parts])
+                for name, like in _widest_columns(parts).items()
+            },
         )
-
-    def _arrays(self) -> tuple[Array, ...]:
-        return self.genes, self.objectives, self.score, *self.columns.values()
 
     def __len__(self) -> int:
         return len(self.genes)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> Population:
-        if isinstance(rows, int | np.integer):
-            raise TypeError("A Population is indexed by arrays; one row's genes are .genes[row].")
+        if isinstance(rows, slice):
+            if rows == slice(len(self.genes)):
+                return self
+            columns = {name: values[rows] for name, values in self.columns.items()}
+            return Population(self.genes[rows], self.objectives[rows], self.score[rows], columns)
         if not isinstance(rows, np.ndarray) or rows.dtype.kind != "i":
+            if isinstance(rows, int | np.integer):
+                raise TypeError(
+                    "A Population is indexed by arrays; one row's genes are .genes[row]."
+                )
             rows = np.arange(len(self.genes))[rows]
         columns = {name: values[rows] for name, values in self.columns.items()}
         # On small tables, `take` is several times quicker than indexing.
         genes, objectives = self.genes.take(rows, 0), self.objectives.take(rows, 0)
         return Population(genes, objectives, self.score[rows], columns)
+
+    @property
+    def violation(self) -> Array:
+        """The sum of the constraints' values above zero: 0 for a feasible individual."""
+        if CONSTRAINTS not in self.columns:
+            return np.zeros(len(self))
+        return violation_of(self.columns[CONSTRAINTS])
 
     def column(self, name: str) -> Array:
         """Return a column, or NaN for each individual if there is none of that name."""
@@ -76,37 +107,55 @@ class Population:
 
     def replaced(self, rows: Array, others: Population) -> Population:
         """Return a copy in which `others` stand at `rows`."""
-        names = {**self.columns, **others.columns}
-        return Population(
-            patched(self.genes, rows, others.genes),
-            patched(self.objectives, rows, others.objectives),
-            patched(self.score, rows, others.score),
-            {name: patched(self.column(name), rows, others.column(name)) for name in names},
-        )
-
-    def _where(self, mask: Array, rivals: Population) -> Population:
-        """Take the rows of `rivals` where `mask` is true, and these elsewhere."""
-        rows, names = mask.nonzero()[0], {**self.columns, **rivals.columns}
-        return Population(
-            patched(self.genes, rows, rivals.genes.take(rows, 0)),
-            patched(self.objectives, rows, rivals.objectives.take(rows, 0)),
-            np.where(mask, rivals.score, self.score),
-            {name: np.where(mask, rivals.column(name), self.column(name)) for name in names},
-        )
-
-    def _pending_genes(self) -> Array:
-        """The genes that have no fitness yet."""
-        rows = np.isnan(self.score).nonzero()[0]
-        in_one_run = len(rows) and rows[0] + len(rows) == len(self.score)
-        return self.genes[rows[0] :] if in_one_run else self.genes.take(rows, 0)
+        return self._patched(patched(self.genes, rows, others.genes), rows, others)
 
     def best_first(self) -> Array:
         """Return the row numbers from the best score to the worst, ties in their own order."""
-        return np.argsort(-self.score, kind="stable")
+        return (-self.score).argsort(kind="stable")
+
+    def _patched(self, genes: Array, rows: Array | slice, others: Population) -> Population:
+        return Population(
+            genes,
+            patched(self.objectives, rows, others.objectives),
+            patched(self.score, rows, others.score),
+            {
+                name: patched(self._column(name, like), rows, others._column(name, like))
+                for name, like in _widest_columns((self, others)).items()
+            },
+        )
+
+    def _column(self, name: str, like: Array) -> Array:
+        """The column, or NaN where it is missing or, as after a failure, too narrow."""
+        if name in self.columns and self.columns[name].shape[1:] == like.shape[1:]:
+            return self.columns[name]
+        return np.full((len(self), *like.shape[1:]), np.nan, np.result_type(like, float))
+
+    def _forgotten(self, rows: Array | slice = slice(None)) -> Population:
+        """The same individuals, with those at `rows` to be evaluated."""
+        objectives, score = (
+            patched(self.objectives, rows, np.nan),
+            patched(self.score, rows, np.nan),
+        )
+        return Population(self.genes, objectives, score, self.columns)
 
 
-def patched(array: Array, rows: Array, values: Array | float) -> Array:
+def _widest_columns(parts: Sequence[Population]) -> dict[str, Array]:
+    widest: dict[str, Array] = {}
+    for part in parts:
+        for name, column in part.columns.items():
+            if name not in widest or column.shape[1:] > widest[name].shape[1:]:
+                widest[name] = column
+    return widest
+
+
+def violation_of(constraints: Array) -> Array:
+    """Sum each row's values above zero. A NaN is an endless violation."""
+    total = np.maximum(constraints, 0).sum(axis=1)
+    return np.where(np.isnan(total), np.inf, total)
+
+
+def patched(array: Array, rows: Array | slice, values: Array | float) -> Array:
     """Return a copy of `array` with `values` at `rows`."""
-    copy = array.copy() if array.dtype.kind == "f" else array.astype(float)
+    copy = array.copy() if array.dtype.kind in "fO" else array.astype(float)
     copy[rows] = values
     return copy

@@ -35,7 +35,7 @@ class Progress:
         bar = "#" * int(run.progress * _BAR_WIDTH)
         line = f"[{bar:.<{_BAR_WIDTH}}] generation {entry['gen']}"
         line += f", {entry['evaluations']:,} evaluations"
-        if "best" in entry:
-            line += f", best {entry['best']:.6g}"
+        if isinstance(entry.get("best"), float):
+            line += f", best {entry['best']:.6g}{' (infeasible)' if entry.get('violation') else ''}"
         end = "" if live and not done else "\n"
         print(f"\r{line}\x1b[K" if live else line, end=end, file=stream, flush=True)

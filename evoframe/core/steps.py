@@ -1,56 +1,66 @@
-"""The calls of `vary` and `survive`, and the checks on what other people's return."""
+"""The calls of a strategy's steps, and the checks on what those that aren't trusted return."""
 
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 
 from evoframe.core.context import Context
 from evoframe.core.operator import Operator, Registration
-from evoframe.core.population import Population, patched
+from evoframe.core.population import Population
 
 
-def vary(population: Population, context: Context) -> Population:
-    """Return offspring that lie within bounds, and have a fitness only if they are not new."""
-    if _is_built_in(context.toolbox.vary):
-        return context.toolbox.vary(population, context)
-    offspring = _stepped("vary", context, population)
+def vary(population: Population, context: Context, slot: str = "vary") -> Population:
+    """Return offspring that lie within bounds, and have a fitness only if they are not new.
+
+    The step `start` is called this way too.
+    """
+    offspring, trusted = _stepped(slot, context, population)
+    if trusted:
+        return offspring
     stand_ins = population[np.arange(len(offspring)) % len(population)]
     genes = context.offspring(stand_ins, offspring.genes).genes
-    known = {row.tobytes() for row in population.genes}
-    new = np.array([row.tobytes() not in known for row in genes])
-    objectives, score = (patched(a, new, np.nan) for a in (offspring.objectives, offspring.score))
-    return Population(genes, objectives, score, offspring.columns)
+    known = _known(context, population)
+    new = np.array([key not in known for key in context.genome._keys(genes)])
+    return Population(genes, offspring.objectives, offspring.score, offspring.columns)._forgotten(
+        new
+    )
 
 
-def survive(population: Population, offspring: Population, context: Context) -> Population:
+def survive(
+    population: Population, offspring: Population, context: Context, slot: str = "survive"
+) -> Population:
     """Return the next population."""
-    if _is_built_in(context.toolbox.survive):
-        return context.toolbox.survive(population, offspring, context)
-    survivors = _stepped("survive", context, population, offspring)
-    known = {row.tobytes() for side in (population, offspring) for row in side.genes}
-    if np.isnan(survivors.score).any() or not known >= {row.tobytes() for row in survivors.genes}:
+    survivors, trusted = _stepped(slot, context, population, offspring)
+    if not trusted and (
+        np.isnan(survivors.score).any()
+        or not _known(context, population, offspring) >= set(context.genome._keys(survivors.genes))
+    ):
         raise ValueError(
-            "`survive` must choose among the parents and the offspring. Make new individuals in "
+            f"`{slot}` must choose among the parents and the offspring. Make new individuals in "
             "`vary`, so that they are evaluated."
         )
     return survivors
 
 
-def _stepped(slot: str, context: Context, *populations: Population) -> Population:
+def _stepped(slot: str, context: Context, *populations: Population) -> tuple[Population, bool]:
     step = getattr(context.toolbox, slot)
-    is_kernel = isinstance(Registration.of(step).innermost, Operator)
-    with nullcontext() if is_kernel else context._bridging():
+    registration = Registration.of(step)
+    function = registration.function
+    if isinstance(function, Operator):
+        if len(populations[0]):
+            function.check_size(len(populations[0]))
+        if function.trusted:
+            return step(*populations, context), True
+    with nullcontext() if isinstance(registration.innermost, Operator) else context._bridging():
         result = step(*populations, context)
     if not isinstance(result, Population) or not len(result):
         raise TypeError(
             f"`{slot}` must return a Population with at least one individual. New genes become "
             "one through context.offspring(parents, genes)."
         )
-    return result
+    return result, False
 
 
-def _is_built_in(step: Any) -> bool:
-    """Ours make offspring through the context only, which spares them a second pass."""
-    function = Registration.of(step).function
-    return isinstance(function, Operator) and function.kernel.__module__.startswith("evoframe.")
+def _known(context: Context, *populations: Population) -> set[object]:
+    evaluated = context._ledger.evaluated if context._ledger else []
+    return {key for one in (*populations, *evaluated) for key in context.genome._keys(one.genes)}

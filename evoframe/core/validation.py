@@ -4,79 +4,102 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from deap import tools
-
 from evoframe._support.messages import suggest, warn
 from evoframe.core.context import Context
-from evoframe.core.deap.operators import ARGUMENTS
+from evoframe.core.deap.stock import check_stock, is_stock
+from evoframe.core.genome.base import ANY, NUMERIC, OBJECT, PERMUTATION
 from evoframe.core.operator import Operator, Registration, passes_everything_on
-from evoframe.core.slots import Survival, Variation, check_needs
+from evoframe.core.slots import PARTS, SLOTS, STEPS, has_start, require_slots, slots_read
 
-STEPS = ("vary", "survive")
 _ARGUMENTS = {
-    **ARGUMENTS,
-    "individual": (),
+    **{
+        name: (*slot.inputs, "context") if slot.arguments is None else slot.arguments
+        for name, slot in SLOTS.items()
+    },
     "evaluate": ("individual",),
-    "vary": (*Variation.inputs, "context"),
-    "survive": (*Survival.inputs, "context"),
+    "constraints": ("individual",),
+}
+_IN_WORDS = {
+    NUMERIC: "a fixed number of free numbers",
+    PERMUTATION: "a permutation",
+    OBJECT: "not fixed-length and numeric",
+}
+_FIXES = {
+    NUMERIC: "Use an operator for numbers, such as sbx or polynomial.",
+    PERMUTATION: 'Use a genetic strategy such as "mu_plus_lambda", with operators that reorder, '
+    "such as order_crossover and inversion.",
+    OBJECT: "Use `mate` and `mutate` functions for these individuals, with a genetic strategy.",
 }
 
 
-def slots_read(toolbox: Any) -> tuple[list[str], bool]:
-    """Return the slots that the strategy says it calls, and whether both of its steps say."""
-    require_slots(toolbox, STEPS)
-    steps = [Registration.of(getattr(toolbox, step)).innermost for step in STEPS]
-    declared = [step.reads for step in steps if isinstance(step, Operator)]
-    slots = dict.fromkeys(slot for reads in declared for slot in reads or ())
-    return list(slots), len(declared) == len(steps) and None not in declared
+def check_toolbox(context: Context, size: int | None, as_numbers: Context | None = None) -> None:
+    """Refuse parts that are missing or cannot work, and warn of those that would be ignored.
 
-
-def require_slots(toolbox: Any, slots: Any) -> None:
-    """Refuse a toolbox that lacks any of `slots`."""
-    if missing := [slot for slot in slots if not callable(getattr(toolbox, slot, None))]:
-        raise ValueError(
-            f"The toolbox lacks {' and '.join(f'`{slot}`' for slot in missing)}, which its "
-            f'strategy needs. Add it with toolbox.register("{missing[0]}", ...).'
-        )
-
-
-def check_toolbox(context: Context, population_size: int) -> None:
-    """Refuse parts that are missing or cannot work, and warn of those that would be ignored."""
+    `as_numbers` is how a kernel for numbers would see individuals that are kept as objects.
+    """
     toolbox = context.toolbox
     slots, complete = slots_read(toolbox)
     require_slots(toolbox, slots)
-    standard = [slot for slot in ARGUMENTS if hasattr(toolbox, slot) and slot not in slots]
+    standard = [slot for slot in PARTS if hasattr(toolbox, slot) and slot not in slots]
     for slot in standard if complete else ():
         warn(f"`{slot}` has no effect: this strategy reads only {', '.join(slots) or 'its steps'}.")
-    for slot in (*STEPS, *slots, *(() if complete else standard), "evaluate"):
-        if hasattr(toolbox, slot):
-            check_part(slot, getattr(toolbox, slot), context, population_size)
+    steps = (*STEPS, "start") if has_start(toolbox) else STEPS
+    for slot in (*steps, *slots, *(() if complete else standard), "evaluate", "constraints"):
+        if callable(part := getattr(toolbox, slot, None)):
+            operator = Registration.of(part).innermost
+            bridged = isinstance(operator, Operator) and not context._suits(operator)
+            check_part(slot, part, as_numbers if bridged and as_numbers else context, size)
 
 
-def check_part(slot: str, part: Callable[..., Any], context: Context, population_size: int) -> None:
+def check_part(slot: str, part: Callable[..., Any], context: Context, size: int | None) -> None:
     """Refuse a part whose arguments, or needs, don't suit its slot and the problem."""
     registration = Registration.of(part)
     function, operator = registration.function, registration.innermost
+    check_stock(slot, part, context.species)
     if function is not operator and not passes_everything_on(function):
         operator = function
-    if registration.args and (isinstance(operator, Operator) or operator in vars(tools).values()):
+    if registration.args and (
+        isinstance(operator, Operator) or (slot in PARTS and is_stock(operator))
+    ):
         raise TypeError(f"Give the parameters of {registration.name} by keyword, as name=value.")
     if not isinstance(operator, Operator):
         _check_signature(slot, operator, registration)
         return
-    if (
-        slot in _ARGUMENTS
-        and operator.slot != slot
-        and (operator.slot, slot) != ("mate", "recombine")
-    ):
+    if slot in _ARGUMENTS and slot not in (operator.slot, {"mate": "recombine"}.get(operator.slot)):
         raise TypeError(f"{operator.__name__} belongs in the slot `{operator.slot}`, not `{slot}`.")
+    _check_genome(operator, context)  # before any bounds are applied to it
     check_needs(
         operator, context._adapted(registration.options), operator.settings(registration.options)
     )
-    if population_size < operator.min_population:
+    if size is not None:
+        operator.check_size(size)
+
+
+def check_needs(operator: Operator, context: Context, settings: dict[str, Any]) -> None:
+    """Refuse a genome, goal or parameters that the operator cannot work with."""
+    _check_genome(operator, context)
+    if operator.needs_order and not context.goal.ordered:
         raise ValueError(
-            f"A population of {population_size} is too small for {operator.__name__}. "
-            f"Set population_size to at least {operator.min_population}."
+            f"{operator.__name__} compares individuals by one number, but the problem has "
+            f'{len(context.goal.weights)} objectives and no fold. Use strategy="nsga2", or give '
+            "the goal a fold."
+        )
+    if operator.needs_bounds and not context.genome.bounded:
+        raise ValueError(
+            f"{operator.__name__} needs finite bounds on every gene. Give them to the genome, or "
+            "register the operator with bounds=(low, high)."
+        )
+    if operator.check:
+        operator.check(context, **settings)
+
+
+def _check_genome(operator: Operator, context: Context) -> None:
+    makes_genes = operator.slot in ("mate", "mutate", "donor", "recombine")
+    taken = operator.genomes or ((NUMERIC, PERMUTATION) if makes_genes else ANY)
+    for kind in sorted(context.genome.kinds.difference(taken)):
+        raise ValueError(
+            f"{operator.__name__} takes {' or '.join(taken)} genomes, and these genes are "
+            f"{_IN_WORDS[kind]}. {_FIXES[kind]}"
         )
 
 

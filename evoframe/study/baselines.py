@@ -24,8 +24,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evoframe._support.messages import suggest
-from evoframe.core.deap.operators import ARGUMENTS
-from evoframe.core.validation import STEPS
+from evoframe.core.slots import PARTS, STEPS
 from evoframe.estimators import (
     EvolutionaryELMClassifier,
     ResponseSurfaceClassifier,
@@ -110,7 +109,7 @@ def named_model(name: str, settings: Mapping[str, Any], *, classifies: bool) -> 
     known = model.get_params()
     parts = {key: value for key, value in settings.items() if key not in known}
     for key in parts:
-        if "parts" not in known or key.partition(".")[0] not in (*ARGUMENTS, *STEPS):
+        if "parts" not in known or key.partition(".")[0] not in (*PARTS, *STEPS):
             raise ValueError(f"{name!r} has no parameter {key!r}. {suggest(key, known)}")
     model.set_params(**{key: value for key, value in settings.items() if key in known})
     if parts:

@@ -12,21 +12,22 @@ import numpy as np
 from evoframe._support.messages import suggest
 from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.context import Context
-from evoframe.core.deap.operators import PER_INDIVIDUAL
 from evoframe.core.evaluation import evaluate
-from evoframe.core.initialization import found
+from evoframe.core.genome.base import PERMUTATION
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import Population
-from evoframe.core.validation import STEPS, check_part
+from evoframe.core.slots import PARTS, SLOTS, STEPS
+from evoframe.core.validation import check_part
 from evoframe.operators.strategies.registry import Strategy
 from evoframe.problems import FunctionProblem, Problem
+from evoframe.space import Permutation
 from evoframe.testing import contract
 from evoframe.testing.contract import require, snapshot
 from evoframe.testing.returns import judge, outside
 
 Part = Callable[..., Any]
 
-_SLOTS = ("individual", *PER_INDIVIDUAL, *STEPS)
+_SLOTS = ("individual", *PARTS, *STEPS)
 _ROW_BY_ROW = ("individual", "mate", "mutate", "recombine", "accept")
 _ONLY_LOOKING = ("select", "donor", "accept")
 _BOUNDS = [(-5, 5), (0, 1), (-1, 3), (-10, 10), (-2, 8), (-3, 2), (0, 20)]
@@ -57,7 +58,8 @@ def check_operator(
         Where a plain function goes: "individual", "select", "mate", "mutate", "donor",
         "recombine", "accept", "vary" or "survive". A kernel knows its own.
     problem : Problem, optional
-        Supplies the individuals. By default, a cost over seven real genes with unequal bounds.
+        Supplies the individuals. By default, a cost over seven real genes with unequal bounds,
+        or over a permutation for an operator that takes only those.
     strategy : str or callable, optional
         Supplies the other parts, for a `vary` or `survive` step that needs its own.
     **parameters
@@ -80,6 +82,8 @@ def check_operator(
             f"Give the operator itself, such as evoframe.operators.sbx; got {operator!r}."
         )
     advice = _OWN_PROBLEM if problem is None else ""
+    if problem is None and getattr(operator, "genomes", None) == (PERMUTATION,):
+        problem, advice = FunctionProblem(_displacement, {"order": Permutation(7)}), ""
     problem = FunctionProblem(np.linalg.norm, _BOUNDS) if problem is None else problem
     contract.require_problem(problem)
     part = partial(operator, **parameters)
@@ -102,6 +106,10 @@ def check_operator(
             trials[0].run(contract.through_pickle(part)).frozen == outcomes[0].frozen,
             "gives other results after pickling. Pass its settings as keyword parameters.",
         )
+
+
+def _displacement(point: dict[str, Any]) -> float:
+    return float(np.abs(point["order"] - np.sort(point["order"])).sum())
 
 
 class _Outcome(NamedTuple):
@@ -156,7 +164,11 @@ class _Trial:
         if self.slot == "individual":
             return context.genome.to_array([part() for _ in range(self.size)])
         watched = _watched(part) if self.slot in _ONLY_LOOKING else part
-        return PER_INDIVIDUAL[self.slot](watched, context.species, *inputs)
+        bridge: Any = SLOTS[self.slot].bridge
+        value = bridge(watched, context.species, *inputs)
+        if self.slot == "mate":  # the genes, without the attributes that come with them
+            return [genes for genes, _ in value]
+        return value[0] if self.slot == "mutate" else value
 
 
 def _slot_of(part: Part, slot: str | None) -> str:
@@ -190,10 +202,10 @@ def _trials(part: Part, slot: str, problem: Problem, strategy: Any) -> list[_Tri
     cases = [(max(least, 12), 0.0), (max(least, 21), 0.9)]
     if slot in _ROW_BY_ROW:  # DEAP's algorithms hand these one individual at a time
         cases.append((1, 0.5))
-    context, founders = found(toolbox, 2 * cases[1][0], generator(0), None)
+    context, first = contract.some_individuals(toolbox, 2 * cases[1][0])
     with contract.attempting("when it is registered"):
         check_part(slot, part, context, cases[0][0])
-    pool = _evaluated(founders, context)
+    pool = _evaluated(first, context)
     trials = []
     for seed, (size, progress) in enumerate(cases):
         now = replace(context, progress=progress, memory={})
@@ -215,9 +227,7 @@ def _inputs(slot: str, some: Population, others: Population, context: Context) -
 
 
 def _evaluated(population: Population, context: Context) -> Population:
-    objectives, columns = evaluate(context.toolbox, context.species, population.genes, 0, None)
-    score = context.goal.score(objectives)
-    return Population(population.genes, objectives, score, {**population.columns, **columns})
+    return evaluate(context.toolbox, context.species, population, 0, None)
 
 
 def _bounds(context: Context) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.population import Population
-from evoframe.core.validation import STEPS
+from evoframe.core.slots import STEPS
 from evoframe.testing.contract import require
 
 
@@ -30,8 +30,11 @@ def judge(slot: str, value: Any, inputs: tuple[Any, ...], size: int, genome: Gen
         )
         for child in value:
             _require_genes(child, shape)
+            _require_permutations(child, genome)
     else:
         _require_genes(value, shape)
+        if slot in ("individual", "mutate"):
+            _require_permutations(value, genome)
         if slot == "individual":
             _require_within_bounds(value, genome, "Draw between genome.low and genome.high.")
 
@@ -64,6 +67,13 @@ def _require_genes(genes: Any, shape: tuple[int, int]) -> None:
         np.isfinite(genes).all(),
         "returns genes that are NaN or infinite. Look for a division by zero, or a root or "
         "logarithm of a negative number.",
+    )
+
+
+def _require_permutations(genes: Array, genome: Genome) -> None:
+    require(
+        all((np.diff(np.sort(genes[:, block])) == 1).all() for block in genome.permutations),
+        "loses or repeats values of a permutation. Only reorder them.",
     )
 
 

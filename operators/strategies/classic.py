@@ -3,32 +3,46 @@
 from copy import copy
 from typing import Any
 
+import numpy as np
 from deap import tools
 from deap.base import Toolbox
 
+from evoframe.core.context import Context
+from evoframe.core.decorators import start, survival, variation
+from evoframe.core.genome.base import ANY
+from evoframe.core.genome.objects import attributes_of
+from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
-from evoframe.core.validation import STEPS
+from evoframe.core.population import Population
+from evoframe.core.slots import STEPS
 from evoframe.operators.survival import keep_offspring, keep_selected
 from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate
 
 
 def completed(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Toolbox:
-    """Return the toolbox if it has a strategy, and else a copy with DEAP's classic scheme."""
+    """Return the toolbox if it has a strategy, and else a copy with the scheme that DEAP has."""
     if not isinstance(toolbox, Toolbox):
         raise TypeError(
             f"evolve takes a deap.base.Toolbox, such as problem.toolbox(); "
             f"got {type(toolbox).__name__}."
         )
     rates = {name: rate for name, rate in (("cxpb", cxpb), ("mutpb", mutpb)) if rate is not None}
-    if any(hasattr(toolbox, step) for step in STEPS):
-        if rates:
-            raise ValueError(
-                "cxpb and mutpb are for a classic toolbox, and this one has its own strategy. "
-                "Register `vary` again with the rates you want."
-            )
+    has_steps = any(hasattr(toolbox, step) for step in STEPS)
+    breeds = all(hasattr(toolbox, slot) for slot in ("select", "mate", "mutate"))
+    generates = not breeds and hasattr(toolbox, "generate")
+    if rates and (has_steps or generates):
+        raise ValueError(
+            "cxpb and mutpb are for a classic toolbox, and this one has its own strategy. "
+            "Leave them out, or register `vary` again with the rates you want."
+        )
+    if has_steps:
         return toolbox
     classic = copy(toolbox)
-    if _chooses_survivors(getattr(toolbox, "select", None)):
+    if generates:
+        classic.register("start", _as_generated)
+        classic.register("vary", _generate)
+        classic.register("survive", _update)
+    elif _chooses_survivors(getattr(toolbox, "select", None)):
         classic.register("vary", shuffle_cross_mutate, **rates)
         classic.register("survive", keep_selected)
     else:
@@ -42,3 +56,33 @@ def _chooses_survivors(select: Any) -> bool:
     function = Registration.of(select).innermost
     stock = (tools.selNSGA2, tools.selNSGA3, tools.selSPEA2, tools.selBest)
     return function in stock or isinstance(function, tools.selNSGA3WithMemory)
+
+
+@start(genomes=ANY, trusted=True)
+def _as_generated(population: Population, context: Context) -> Population:
+    """Having a `start` is what lets `update` see the first population too."""
+    context.memory["n_generated"] = np.array(len(population))
+    return population
+
+
+@variation(genomes=ANY, trusted=True, reads=("generate",))
+def _generate(population: Population, context: Context) -> Population:
+    with context._bridging():
+        individuals = list(context.toolbox.generate())
+    context.memory["n_generated"] = np.array(len(individuals))
+    return generated(individuals, context)
+
+
+@survival(genomes=ANY, trusted=True, generational=True, reads=("update",))
+def _update(population: Population, offspring: Population, context: Context) -> Population:
+    columns = dict(offspring.columns)
+    originals = columns.pop(GENERATED).tolist()
+    # A generation that the budget has cut short is too small a sample to learn from.
+    if len(offspring) >= context.memory.pop("n_generated"):
+        scored = context.species.individuals(offspring, for_comparing=True)
+        for original, copied in zip(originals, scored, strict=True):
+            original.fitness = copied.fitness
+            vars(original).update(attributes_of(copied))
+        with context._bridging():
+            context.toolbox.update(originals)
+    return Population(offspring.genes, offspring.objectives, offspring.score, columns)

@@ -12,9 +12,9 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
+from evoframe.core.decorators import mutation, survival
 from evoframe.core.ordering import distinct_rows, pareto_ranks
 from evoframe.core.population import Population
-from evoframe.core.slots import mutation, survival
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial
 from evoframe.operators.selection import crowded_tournament

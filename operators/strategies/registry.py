@@ -5,7 +5,7 @@ from collections.abc import Callable
 from deap.base import Toolbox
 
 from evoframe._support.registry import Registry
-from evoframe.core.deap.operators import ARGUMENTS
+from evoframe.core.slots import PARTS
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.ga import ga, mu_plus_lambda
 from evoframe.operators.strategies.nsga import nsga2, nsga3
@@ -33,7 +33,7 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     """
     if not (isinstance(strategy, str) or callable(strategy)):
         raise TypeError(f"A strategy is a name or a function of the toolbox; got {strategy!r}.")
-    chosen = {slot: part for slot, part in vars(toolbox).items() if slot in ARGUMENTS}
+    chosen = {slot: part for slot, part in vars(toolbox).items() if slot in PARTS}
     (STRATEGIES[strategy] if isinstance(strategy, str) else strategy)(toolbox)
     if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
         if hasattr(toolbox, "problem"):

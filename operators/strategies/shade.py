@@ -6,9 +6,10 @@ from deap.base import Toolbox
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count
 from evoframe.core.context import Context
+from evoframe.core.decorators import survival, variation
+from evoframe.core.genome.base import NUMERIC
 from evoframe.core.population import Population
-from evoframe.core.slots import survival, variation
-from evoframe.operators.differential import Repair, current_to_pbest_1, make_trials
+from evoframe.operators.differential import Repair, current_to_pbest_1, make_trials, with_accepted
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.defaults import register_defaults
 
@@ -23,7 +24,7 @@ def shade(toolbox: Toolbox) -> None:
     toolbox.register("survive", shade_survival)
 
 
-@variation(reads=("donor", "recombine"))
+@variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
 def shade_trials(
     population: Population, context: Context, *, history: Count = 6, repair: Repair = "midpoint"
 ) -> Population:
@@ -48,7 +49,7 @@ def shade_trials(
     return make_trials.kernel(adapted, context, repair=repair)
 
 
-@survival(reads=("accept",), needs_order=True)
+@survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
 def shade_survival(population: Population, trials: Population, context: Context) -> Population:
     """Keep accepted trials, remember the F and CR of those that improved, and archive parents."""
     accepted = context.accept(population, trials)
@@ -61,7 +62,7 @@ def shade_survival(population: Population, trials: Population, context: Context)
         context.memory["archive"] = archive[
             context.rng.permutation(len(archive))[: len(population)]
         ]
-    return population._where(accepted, trials)
+    return with_accepted(population, trials, accepted)
 
 
 def _remember(memory: dict[str, Array], successes: Population, gains: Array) -> None:

@@ -14,7 +14,7 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
 from evoframe.core.goal import Goal
-from evoframe.core.state import Result
+from evoframe.core.result import Result
 from evoframe.operators import (
     cross_and_mutate,
     grown_models,

@@ -12,7 +12,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core.genome.numeric import Block, Genome
-from evoframe.core.state import Result
+from evoframe.core.result import Result
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, non_uniform, weighted_blx
 from evoframe.operators.crossover import PRESENT

@@ -41,7 +41,10 @@ def test_every_problem_runs(cli, people, name):
 
 @pytest.mark.parametrize("name", STRATEGIES.built_in)
 def test_every_strategy_runs(cli, name):
-    assert cli(f"{SMALL} --generations 2 --json --strategy {name}").json["runs"][0]["best"] > 0
+    """Sampling at random would end far above a hundredth of the first population's best."""
+    line = f"run sphere --set problem.dimensions=5 --population 20 --json --strategy {name}"
+    first, last = (cli(f"{line} --generations {n}").json["runs"][0]["best"] for n in (0, 100))
+    assert last < first / 100
 
 
 def test_a_quantity_is_regression(cli, people):
@@ -83,7 +86,7 @@ def test_hypervolume_is_the_area_under_the_front(cli):
 
 def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch):
     line = f"{SMALL} --strategy shade --generations 6 --seeds 2 --csv curves.csv"
-    whole, ask = cli(f"{line} --json").json, Loop._ask
+    whole, ask = cli(f"{line} --json").json, Loop._begin
     asked = []
 
     def interrupted(run):
@@ -92,7 +95,7 @@ def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch)
             raise KeyboardInterrupt
         return ask(run)
 
-    monkeypatch.setattr(Loop, "_ask", interrupted)
+    monkeypatch.setattr(Loop, "_begin", interrupted)
     ended = cli(f"{line} --checkpoint saved")
     assert ended.code == 130
     assert "interrupt" in ended.out

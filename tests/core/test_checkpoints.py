@@ -113,7 +113,7 @@ def test_generations_may_be_raised_with_a_notice(problem, path, trace):
         {"population_size": 9},
         {"generations": 11},
         {"max_evaluations": 90},
-        {"target": 0},
+        {"reevaluate": True},
         {"initial": [[0, 0, 0, 0]]},
     ],
     ids=lambda options: next(iter(options)),
@@ -197,9 +197,9 @@ def test_damage_is_refused_wherever_it_is(path):
 
 
 def test_a_newer_format_is_named(problem, path):
-    header = json.dumps({"format": "evoframe-checkpoint", "version": 2})
+    header = json.dumps({"format": "evoframe-checkpoint", "version": 3})
     np.savez(path, header=np.frombuffer(header.encode(), np.uint8))
-    assert_refused(problem.toolbox(), path, "format 2, from a newer evoframe")
+    assert_refused(problem.toolbox(), path, "format 3, from a newer evoframe")
 
 
 def test_a_pickle_is_never_opened(problem, path):

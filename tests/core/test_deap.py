@@ -49,12 +49,12 @@ def test_onemax_runs_unchanged_and_keeps_its_types(onemax, kind, gene, gene_type
     assert vars(toolbox) == before
 
 
-@pytest.mark.parametrize("layers", [0, 1])
+@pytest.mark.parametrize("layers", [0, 1, 2])
 def test_stock_crossover_changes_both_ndarray_children(onemax, layers):
     runs = []
     for kind in ("CoreList", "CoreNdarray"):
         toolbox = onemax(kind)
-        toolbox.decorate("mate", *[counting([], with_wraps=True)] * layers)
+        toolbox.decorate("mate", *[counting([], with_wraps=False)] * layers)
         runs.append(genes_of(evolve(toolbox, **RUN | {"generations": 3}).population))
     np.testing.assert_array_equal(*runs)
 
@@ -71,13 +71,6 @@ def test_population_may_name_its_size_as_it_likes_but_not_fix_it(onemax, trace):
     assert trace(evolve(toolbox, **RUN)) == trace(evolve(onemax(), **RUN))
     toolbox.register("population", tools.initRepeat, list, toolbox.individual, 40)
     with pytest.raises(TypeError, match="population_size"):
-        evolve(toolbox, **RUN)
-
-
-def test_a_repair_inside_evaluate_is_not_lost_in_silence(onemax):
-    toolbox = onemax()
-    toolbox.register("evaluate", lambda one: one.sort() or (sum(one),))
-    with pytest.warns(UserWarning, match="changes its individual"):
         evolve(toolbox, **RUN)
 
 
@@ -101,57 +94,6 @@ def test_permutations_stay_permutations(onemax, mate):
     result = evolve(toolbox, **RUN)
     assert result.best == list(range(8))
     assert all(sorted(one) == list(range(8)) for one in result.population)
-
-
-def test_mixed_genes_keep_a_type_for_each_position(onemax):
-    toolbox = onemax()
-    toolbox.unregister("population")
-    makers = (lambda: random.randint(0, 9), random.random, lambda: random.random() < 0.5)
-    toolbox.register("individual", tools.initCycle, creator.CoreList, makers, 2)
-    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=1, indpb=0.5)
-    result = evolve(toolbox, **RUN)
-    assert {tuple(map(type, one)) for one in result.population} == {(int, float, bool) * 2}
-    assert result.best[0] > 9  # no bounds, so no repair
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: creator.CoreList("abc"),
-        lambda: creator.CoreList([[0, 1], [1, 0]]),
-        lambda: creator.CoreList([1] * random.randint(1, 9)),
-        lambda: {1, 2},
-    ],
-    ids=["text", "nested", "ragged", "set"],
-)
-def test_other_genomes_are_refused(onemax, make):
-    toolbox = onemax()
-    toolbox.register("population", tools.initRepeat, list, make)
-    with pytest.raises(ValueError, match="fixed-length and numeric"):
-        evolve(toolbox, **RUN)
-
-
-def test_an_operator_that_changes_the_length_is_refused(onemax):
-    toolbox = onemax()
-    toolbox.register("mate", tools.cxMessyOnePoint)
-    with pytest.raises(ValueError, match="fixed-length and numeric"):
-        evolve(toolbox, **RUN)
-
-
-def test_what_arrays_would_lose_is_refused(onemax):
-    def with_strategy():
-        individual = creator.CoreList([0.5, 0.5])
-        individual.strategy = [1.0, 1.0]
-        return individual
-
-    toolbox = onemax()
-    toolbox.register("population", tools.initRepeat, list, with_strategy)
-    with pytest.raises(TypeError, match="strategy"):
-        evolve(toolbox, **RUN)
-    with pytest.raises(TypeError, match="DeltaPenalty"):
-        evolve(onemax("CoreConstrained"), **RUN)
-    with pytest.raises(ValueError, match="lose digits"):
-        evolve(onemax(gene=(random.getrandbits, 60)), **RUN)
 
 
 @pytest.mark.parametrize(

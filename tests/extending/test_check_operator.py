@@ -34,6 +34,8 @@ PROBLEMS = {
 def problems_for(name):
     if OPERATORS[name].__module__.endswith("term_search"):
         return ["terms"]
+    if OPERATORS[name].genomes == ("permutation",):
+        return ["default"]
     if name in ("accept_cs2", "accept_smaller_weights"):
         return ["network"]
     return ["default", "mixed", "dual genes"]

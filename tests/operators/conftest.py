@@ -3,7 +3,7 @@ import pytest
 from deap.base import Toolbox
 
 from evoframe import Context, Genome, Goal, Population
-from evoframe.core.deap.representation import Species
+from evoframe.core.deap.representation import ArrayRepresentation
 
 
 @pytest.fixture
@@ -14,10 +14,10 @@ def make_context():
         toolbox = Toolbox()
         for slot, part in parts.items():
             toolbox.register(slot, part)
-        species = Species(
+        representation = ArrayRepresentation(
             genome if isinstance(genome, Genome) else Genome.box(genome), Goal(weights)
         )
-        return Context(species, np.random.default_rng(0), progress, toolbox=toolbox)
+        return Context(representation, np.random.default_rng(0), progress, toolbox=toolbox)
 
     return make
 

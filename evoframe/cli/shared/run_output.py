@@ -12,7 +12,7 @@ from evoframe._support.files import write_text
 from evoframe.cli.shared import options, terminal
 from evoframe.cli.shared.seeds import Plan, Record
 from evoframe.core.operator import Registration
-from evoframe.core.validation import slots_read
+from evoframe.core.slots import slots_read
 
 _MEASURES: Sequence[str] = ("best", "hypervolume")
 _LONGEST_SOLUTION = 400  # characters of a list of genes; --json has them all

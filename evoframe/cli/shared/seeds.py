@@ -10,7 +10,7 @@ import moocore
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe.core.state import Result
+from evoframe.core.result import Result
 from evoframe.operators import configure
 from evoframe.optimize import evolve
 from evoframe.problems import Problem, Surface

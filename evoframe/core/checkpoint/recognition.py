@@ -5,45 +5,54 @@ from collections.abc import Callable
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.goal import Goal
+from evoframe.core.context import Context
+from evoframe.core.deap.fitness import FitnessOrder
 from evoframe.core.population import Population
 from evoframe.core.state import State
 
-N_WITNESSES = 3
 # Coarse noise can repeat by chance, so one repeat doesn't show that there is none.
 _REPEATS = 8
 
 
 def recognises(
-    state: State, measure: Callable[[Array, int], Array], goal: Goal, *, batched: bool
+    state: State, measure: Callable[[Population, int], Population], context: Context
 ) -> bool | None:
     """Whether stored individuals still get their fitness; None if that varies by itself.
 
-    `measure(genes, number)` gives the objectives, with the noise that the run's evaluations had
+    `measure(individuals, number)` evaluates them with the noise that the run's evaluations had
     from `number` on.
     """
+    batched = getattr(context.problem, "vectorized", False)
 
-    def outcome(objectives: Array, score: Array | None = None) -> Array:
-        return np.column_stack([objectives, goal.score(objectives) if score is None else score])
+    def outcome(population: Population) -> Array:
+        score = [] if isinstance(context.goal, FitnessOrder) else [population.score]
+        return np.column_stack([population.objectives, population.violation, *score])
 
     # A matrix product's last bits depend on the batch that it was part of, and near an optimum
     # they are all that is left. So the first individuals' fitness sets the scale.
     share = 1e-6 if batched else 1e-12
-    first = np.abs(outcome(state.witnesses.objectives))
-    margin = share * np.nan_to_num(np.fmin.reduce(first), posinf=0)
+    margin = share * np.nan_to_num(np.fmin.reduce(np.abs(outcome(state.probes))), posinf=0)
+    if state.probes.violation.any() or state.best.violation.any():
+        margin[len(context.goal.weights) + 1 :] = np.inf  # the score only repeats the violation
 
-    def close(one: Array, other: Array) -> bool:
+    def close(one: Population, other: Population) -> bool:
         # By column, as NumPy 1 cannot take an array of margins beside infinite values.
-        columns = zip(one.T, other.T, margin, strict=True)
-        return all(np.allclose(a, b, share, atol, equal_nan=True) for a, b, atol in columns)
+        columns = zip(outcome(one).T, outcome(other).T, margin, strict=True)
+        return all(
+            t == np.inf or np.allclose(a, b, share, t, equal_nan=True) for a, b, t in columns
+        )
 
     def agrees(stored: Population, number: int) -> bool | None:
-        now = outcome(measure(stored.genes, number))
-        if close(now, outcome(stored.objectives, stored.score)):
+        unknown = stored._forgotten()
+        now = measure(unknown, number)
+        if close(now, stored):
             return True
+        if context.genome._inherited(now.genes, stored.genes)[1].any():
+            return None  # `evaluate` changes its individuals, each time anew
         # A batch's noise depends on its size, so there any noise at all excuses a difference.
         numbers = [number + 1 + i if batched else number for i in range(_REPEATS)]
-        steady = all(close(now, outcome(measure(stored.genes, again))) for again in numbers)
-        return False if steady else None
+        return False if all(close(now, measure(unknown, again)) for again in numbers) else None
 
-    return agrees(state.witnesses, 0) and agrees(state.best, state.best_number) is not False
+    return agrees(state.probes, 0) and (
+        state.best_number < 0 or agrees(state.best, state.best_number) is not False
+    )

@@ -2,36 +2,92 @@
 
 import hashlib
 import inspect
+import json
+import re
 from collections.abc import Mapping
 from functools import partial
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evoframe.core.context import Context
-from evoframe.core.deap.operators import ARGUMENTS
+from evoframe._support.messages import warn
+from evoframe.core.checkpoint.encoding import Codec
+from evoframe.core.checkpoint.file import refusal
+from evoframe.core.initialization import Beginning
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.termination import Budget
-from evoframe.core.validation import STEPS, slots_read
+from evoframe.core.settings import Settings
+from evoframe.core.slots import PARTS, STEPS, has_start, slots_read
+
+_MAY_RISE = ("generations", "max_evaluations")
+_MAY_CHANGE = ("target", "stagnation")
+_PROBLEM = re.compile(r"problem=\w+")
+_NAME = re.compile(r"(decorated )?[\w<>]+(?=\()")
 
 
-def describe_run(
-    context: Context, budget: Budget, population_size: int, seed: int | None, initial: Any
-) -> dict[str, Any]:
+def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict[str, Any]:
     """Gather all that decides a run's course, but for the fitness, which is tried instead."""
+    context, initial = beginning.context, settings.initial
     genome, toolbox = context.genome, context.toolbox
-    slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *ARGUMENTS]
-    settings = {
-        "population_size": population_size,
-        "seed": seed,
-        "initial": None if initial is None else genome.to_array(initial),
-        **{name: limit for name, limit in vars(budget).items() if name != "time_limit"},
-        "genome": np.array([genome.low, genome.high, genome.integer]),
+    if beginning.population.genes.dtype == object:
+        shape: Any = context.species.individual_class.__name__
+        if initial is not None:
+            keys = [sorted(map(repr, one)) if isinstance(one, set) else one for one in initial]
+            initial = np.frombuffer(json.dumps(codec.encode(keys)).encode(), np.uint8)
+    else:
+        shape = np.array([genome.low, genome.high, genome.integer])
+        initial = None if initial is None else genome.to_array(initial)
+    slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *PARTS]
+    described = {
+        **{name: getattr(settings, name) for name in ("population_size", "seed")},
+        "initial": initial,
+        **{name: getattr(settings, name) for name in (*_MAY_RISE, *_MAY_CHANGE)},
+        "reevaluate": settings.reevaluate or None,
+        "genome": shape,
         "weights": context.goal.weights,
         **{slot: getattr(toolbox, slot) for slot in slots if hasattr(toolbox, slot)},
+        "start": toolbox.start if has_start(toolbox) else None,
     }
-    return {name: _plain(value) for name, value in settings.items()}
+    return {name: _plain(value) for name, value in described.items()}
+
+
+def compare(path: Path, header: dict[str, Any], now: dict[str, Any], classic: bool) -> None:
+    """Refuse a checkpoint that was made with other settings, unless they only let the run go on."""
+    stored = header["settings"]
+    changed = [name for name in {**stored, **now} if _differ(stored.get(name), now.get(name))]
+    if header["version"] == 1:
+        changed = [n for n in changed if not _only_reworded(n, stored.get(n), now.get(n), classic)]
+    raised = [
+        name
+        for name in changed
+        if name in _MAY_RISE and stored[name] is not None and _rose(stored[name], now[name])
+    ]
+    if refused := [name for name in changed if name not in (*raised, *_MAY_CHANGE)]:
+        differences = (f"{name} was {stored.get(name)} and is {now.get(name)}" for name in refused)
+        raise refusal(path, f"was made with other settings: {'; '.join(differences)}")
+    for name in raised:
+        warn(
+            f"Resuming {path} with {name} raised from {stored[name]} to {now[name]}. Operators "
+            f"that follow progress won't act as in a run that had {now[name]} from its start."
+        )
+
+
+def _differ(stored: Any, now: Any) -> bool:
+    """A problem is known by its fitness, so the name of its class doesn't count."""
+    return _PROBLEM.sub("", repr(stored)) != _PROBLEM.sub("", repr(now))
+
+
+def _rose(before: int, now: int | None) -> bool:
+    return now is None or now > before
+
+
+def _only_reworded(name: str, stored: Any, now: Any, classic: bool) -> bool:
+    """Version 1 guessed a classic toolbox's genome, and named the function in any decorator."""
+    if name in ("genome", "initial"):
+        return classic and (stored is None) == (now is None)
+    decorated = isinstance(stored, str) and "decorated " in stored and isinstance(now, str)
+    return decorated and _NAME.sub("", stored) == _NAME.sub("", now)
 
 
 def _plain(value: Any) -> Any:

@@ -12,6 +12,7 @@ from deap import base
 from evoframe._support.arrays import Array
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
+from evoframe.core.ordering import INFEASIBLE
 
 
 class Fitness(base.Fitness):
@@ -37,7 +38,7 @@ class Fitness(base.Fitness):
         self._scored = (self.wvalues, score)
 
     def dominates(self, other: Fitness, obj: slice = slice(None)) -> bool:
-        if -np.inf in (self.score, other.score):
+        if min(self.score, other.score) < INFEASIBLE:
             return self.score > other.score
         return super().dominates(other, obj)
 
@@ -76,7 +77,7 @@ class Individual(list[Any]):
         # Through vars(), because unpickling asks for attributes before the genome is set.
         if name not in vars(self).get("genome", ()):
             raise AttributeError(f"An individual has no attribute or block {name!r}")
-        block = self.genome.to_array([self])[0, self.genome[name]]
+        block = np.asarray(self.genome.to_array([self]))[0, self.genome[name]]
         block.setflags(write=False)  # a copy: writing to it would be lost in silence
         return block
 

@@ -1,9 +1,11 @@
-"""The passage between arrays and DEAP individuals, ours or a user's own `creator` class."""
+"""The passage between a population's arrays and DEAP's individuals."""
 
 from __future__ import annotations
 
 import array
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -13,65 +15,124 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.core.deap.individual import Fitness, Individual
 from evoframe.core.genome.numeric import Block, Genome
+from evoframe.core.genome.objects import ATOMS, ObjectGenome, as_objects, attributes_of
 from evoframe.core.goal import Goal
-from evoframe.core.population import Population
+from evoframe.core.ordering import usable
+from evoframe.core.population import ATTRIBUTES, Population
+
+Columns = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Species:
+class Representation(ABC):
     """A genome, a goal and the class in which DEAP code gets its individuals."""
 
-    genome: Genome
+    genome: Any
     goal: Goal
-    individual_class: type | None = None
+    individual_class: Any = None
+
+    @abstractmethod
+    def read(self, individuals: Sequence[Any]) -> tuple[Array, Columns]:
+        """Return the genes of individuals, and the columns that keep all else about them."""
+
+    @abstractmethod
+    def _made(self, population: Population, borrow: bool) -> list[Any]:
+        """The individuals, with any fitness or none."""
+
+    def individuals(
+        self, population: Population, *, for_comparing: bool = False, borrow: bool = False
+    ) -> list[Any]:
+        """Make a DEAP individual of each row.
+
+        With `for_comparing`, the failed and the infeasible get values that rank them last. With
+        `borrow`, they may be the run's own objects, which must not be changed or kept.
+        """
+        made = self._made(population, borrow)
+        objectives = self._last_if_unusable(population) if for_comparing else population.objectives
+        rows = zip(made, objectives.tolist(), population.score.tolist(), strict=True)
+        for individual, values, score in rows:
+            fitness = individual.fitness
+            if score != score:  # NaN: not evaluated yet
+                del fitness.values
+            elif isinstance(fitness, Fitness):
+                fitness.assign(values, score)
+            else:
+                fitness.values = tuple(values)
+        return made
+
+    def population(self, individuals: Sequence[Any]) -> Population:
+        """Gather DEAP individuals, or plain lists of genes, into arrays."""
+        objectives = np.full((len(individuals), len(self.goal.weights)), np.nan)
+        known = np.zeros(len(individuals), dtype=bool)
+        for row, individual in enumerate(individuals):
+            if hasattr(individual, "fitness") and individual.fitness.valid:
+                objectives[row], known[row] = individual.fitness.values, True
+        score = np.where(known, self.goal.score(objectives), np.nan)
+        genes, columns = self.read(individuals)
+        return Population(genes, objectives, score, columns | self.columns_of(individuals))
+
+    def columns_of(self, individuals: Sequence[Any]) -> Columns:
+        """Gather the extra numbers that individuals show as `columns`."""
+        return {}
+
+    def _last_if_unusable(self, population: Population) -> Array:
+        """DEAP's selections read fitness in many ways, and all of them heed the values."""
+        last = ~usable(population) & ~np.isnan(population.score)
+        if not last.any():
+            return population.objectives
+        gains = population.objectives * self.goal.signs
+        others = gains[~last]
+        worst = np.min(others, axis=0, where=np.isfinite(others), initial=np.inf)
+        worst[worst == np.inf] = 1
+        places = 1 + np.unique(-population.score[last], return_inverse=True)[1]
+        # Steps that add up to less than the worst, so that a roulette's shares stay positive.
+        gains[last] = worst - np.outer(places / (len(gains) + 1), np.where(worst, abs(worst), 1))
+        return gains * self.goal.signs
+
+
+@dataclass(frozen=True)
+class ArrayRepresentation(Representation):
+    """Individuals that are kept as rows of numbers."""
+
+    genome: Genome
     booleans: tuple[int, ...] = ()  # the genes that are True or False
+    dtype: np.dtype | None = None  # of individuals that are NumPy arrays
 
     @classmethod
-    def of(cls, individuals: Sequence[Any]) -> Species:
-        """Read the species off some individuals, refusing any that arrays cannot hold."""
+    def of(cls, individuals: Sequence[Any], *, permutation: bool = False) -> ArrayRepresentation:
+        """Describe flat lists of numbers by the types that their genes have now."""
         first = individuals[0]
         if isinstance(first, Individual):
             return cls(first.genome, first.fitness.goal)
-        types = _gene_types(individuals)
+        if not are_numbers(individuals):
+            raise ValueError(
+                "An array operator needs individuals that are fixed-length and numeric. For "
+                "others, use DEAP's operators or your own."
+            )
+        types = [set(map(type, position)) for position in zip(*individuals, strict=True)]
         boolean, integer = (
             [all(issubclass(kind, (wanted, np.bool_)) for kind in kinds) for kinds in types]
             for wanted in (bool, Integral)
         )
         low, high = np.where(boolean, 0, -np.inf), np.where(boolean, 1, np.inf)
-        genome = Genome(Block("x", len(first), low, high, integer=integer))
-        booleans = tuple(np.flatnonzero(boolean).tolist())
+        block = Block("x", len(first), low, high, integer=integer)
+        if permutation:
+            block = Block("x", len(first), min(first), permutation=True)
+        booleans, dtype = tuple(np.flatnonzero(boolean).tolist()), getattr(first, "dtype", None)
         if not hasattr(first, "fitness"):
-            return cls(genome, Goal(), booleans=booleans)
-        return cls(genome, Goal(first.fitness.weights), type(first), booleans)
+            return cls(Genome(block), Goal(), None, booleans, dtype)
+        return cls(Genome(block), Goal(first.fitness.weights), type(first), booleans, dtype)
 
-    def check_rebuildable(self, individuals: Sequence[Any]) -> None:
-        """Refuse individuals that would lose something on their way through arrays."""
-        first = individuals[0]
-        if isinstance(first, Individual):
-            return
-        if self.individual_class is None:
-            raise TypeError(
-                "The toolbox's individuals have no `fitness`. Make their class with "
-                'creator.create("Individual", list, fitness=...), or start from a Problem.'
-            )
-        if extra := sorted(vars(first).keys() - {"fitness"}):
-            raise TypeError(
-                f"Genomes are fixed-length and numeric, but the individuals also carry {extra}, "
-                "which would be lost. Put those values among the genes."
-            )
-        if "constraint_violation" in vars(first.fitness):
-            raise TypeError(
-                "A ConstrainedFitness would lose its violations here. Use base.Fitness, and "
-                "decorate `evaluate` with tools.DeltaPenalty."
-            )
-        self.genome._check_exact(self.genome.to_array(individuals))
-        try:
-            self.individual_class(list(first)).fitness  # noqa: B018
-        except (TypeError, AttributeError) as error:
-            raise TypeError(
-                f"{self.individual_class.__name__}(genes) must make an individual with a fitness, "
-                "as the classes of creator.create do."
-            ) from error
+    def read(self, individuals: Sequence[Any]) -> tuple[Array, Columns]:
+        attributes = [
+            {k: v for k, v in attributes_of(one).items() if k not in ("genome", "columns")}
+            for one in individuals
+        ]
+        columns = {ATTRIBUTES: as_objects(attributes)} if any(attributes) else {}
+        return self.genome.to_array(individuals), columns
+
+    def columns_of(self, individuals: Sequence[Any]) -> Columns:
+        return as_columns([getattr(one, "columns", {}) for one in individuals])
 
     def lists(self, genes: Array) -> list[list[Any]]:
         """Turn rows of genes into lists of the types that the individuals had."""
@@ -83,70 +144,71 @@ class Species:
                 row[gene] = row[gene] > 0
         return rows
 
-    def individuals(self, population: Population, *, nan_as_worst: bool = False) -> list[Any]:
-        """Make a DEAP individual of each row."""
-        objectives = population.objectives
-        if nan_as_worst:
-            objectives = _failures_last(objectives * self.goal.signs) * self.goal.signs
+    def _made(self, population: Population, borrow: bool) -> list[Any]:
         made = [self._individual(genes) for genes in self.lists(population.genes)]
-        fitnesses = zip(made, objectives.tolist(), population.score.tolist(), strict=True)
-        for individual, values, score in fitnesses:
-            if score != score:  # NaN: not evaluated yet
-                continue
-            if isinstance(individual.fitness, Fitness):
-                individual.fitness.assign(values, score)
-            else:
-                individual.fitness.values = values
         for name, column in population.columns.items():
             for individual, value in zip(made, column.tolist(), strict=True):
-                vars(individual).setdefault("columns", {})[name] = value
+                if name == ATTRIBUTES and isinstance(value, dict):
+                    vars(individual).update(value if borrow else deepcopy(value))
+                elif not name.startswith("_"):
+                    vars(individual).setdefault("columns", {})[name] = value
         return made
-
-    def population(self, individuals: Sequence[Any]) -> Population:
-        """Gather DEAP individuals, or plain lists of genes, into arrays."""
-        objectives = np.full((len(individuals), len(self.goal.weights)), np.nan)
-        known = np.zeros(len(individuals), dtype=bool)
-        columns: dict[str, Any] = {}
-        for row, individual in enumerate(individuals):
-            if hasattr(individual, "fitness") and individual.fitness.valid:
-                objectives[row], known[row] = individual.fitness.values, True
-            for name, value in getattr(individual, "columns", {}).items():
-                columns.setdefault(name, np.full(len(individuals), np.nan))[row] = value
-        score = np.where(known, self.goal.score(objectives), np.nan)
-        return Population(self.genome.to_array(individuals), objectives, score, columns)
 
     def _individual(self, genes: list[Any]) -> Any:
         if self.individual_class is None:
             return Individual(genes, self.genome, self.goal)
-        return self.individual_class(genes)
+        return self.individual_class(genes if self.dtype is None else np.array(genes, self.dtype))
 
 
-def _failures_last(gains: Array) -> Array:
-    """Put rows with a NaN below all others. DEAP cannot order NaN, nor normalise infinity."""
-    failed = np.isnan(gains).any(axis=1, keepdims=True)
-    if not failed.any():
-        return gains
-    worst = np.fmin.reduce(gains, initial=0)
-    return np.where(failed, worst * (1 + 1e-9) - 1e-9, gains)
+@dataclass(frozen=True)
+class ObjectRepresentation(Representation):
+    """Individuals that are kept as they are. The run's own are never changed, only their clones."""
+
+    genome: ObjectGenome
+    clone: Callable[[Any], Any] = deepcopy
+
+    def read(self, individuals: Sequence[Any]) -> tuple[Array, Columns]:
+        whole = [o if hasattr(o, "fitness") else self.individual_class(o) for o in individuals]
+        return self.genome.to_array(whole), {}
+
+    def _made(self, population: Population, borrow: bool) -> list[Any]:
+        own = population.genes[:, 0].tolist()
+        return own if borrow else [self._cloned(one) for one in own]
+
+    def _cloned(self, individual: Any) -> Any:
+        if self.clone is deepcopy and _is_flat_list(individual):
+            clone = copy(individual)  # ten times quicker than a deep copy of every gene
+            vars(clone).update(deepcopy(vars(individual)))
+            return clone
+        clone = self.clone(individual)
+        if isinstance(clone, set):
+            # A set's order depends on its history, which a checkpoint cannot keep.
+            members = sorted(clone, key=repr)
+            set.clear(clone)
+            set.update(clone, members)
+        return clone
 
 
-def _gene_types(individuals: Sequence[Any]) -> list[set[type]]:
-    """The types found at each position."""
-    first = individuals[0]
-    if not isinstance(first, list | np.ndarray | array.array):
-        raise _unfit(f"are of type {type(first).__name__}, not lists or arrays")
-    lengths = {len(individual) for individual in individuals}
-    if lengths != {len(first)} or not len(first):
-        raise _unfit(f"have from {min(lengths)} to {max(lengths)} genes")
-    types = [set(map(type, position)) for position in zip(*individuals, strict=True)]
-    for kind in set().union(*types):
-        if not issubclass(kind, Real | np.bool_):
-            raise _unfit(f"hold genes of type {kind.__name__}")
-    return types
+def are_numbers(individuals: Sequence[Any]) -> bool:
+    """Whether the individuals are flat lists or arrays of numbers, all of one length."""
+    if not all(isinstance(one, list | np.ndarray | array.array) for one in individuals):
+        return False
+    if len(lengths := set(map(len, individuals))) > 1 or 0 in lengths:
+        return False
+    types = set().union(*(map(type, one) for one in individuals))
+    return all(issubclass(kind, Real | np.bool_) for kind in types)
 
 
-def _unfit(finding: str) -> ValueError:
-    return ValueError(
-        f"Genomes are fixed-length and numeric, but these individuals {finding}. Encode a "
-        "solution as a flat list of numbers, or run it with deap.algorithms."
+def as_columns(rows: Sequence[Any]) -> Columns:
+    """Turn a mapping for each individual into an array for each name."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+
+
+def _is_flat_list(individual: Any) -> bool:
+    return (
+        isinstance(individual, list)
+        and not hasattr(individual, "__deepcopy__")
+        and hasattr(individual, "__dict__")
+        and set(map(type, individual)) <= ATOMS
     )

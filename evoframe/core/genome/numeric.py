@@ -1,9 +1,9 @@
-"""The shape of a solution: named blocks of genes, each with a type and optional bounds."""
+"""Genomes of a fixed number of numbers: reals, integers, choices and permutations."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,24 +13,34 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
+from evoframe.core.genome.base import NUMERIC, PERMUTATION, BaseGenome, row_keys
 
 _LARGEST_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A named run of genes.
+    """A named run of genes in a `Genome`.
 
     Parameters
     ----------
     name : str
         Individuals show the block as an attribute of this name.
     size : int
-        Number of genes.
+        The number of genes.
     low, high : float or array of shape (size,)
         Inclusive bounds. The default is none.
     integer : bool or array of shape (size,)
         Whether the genes are whole numbers.
+    categorical : bool
+        Whether the genes number some choices that have no order. They are whole numbers.
+    permutation : bool
+        Whether the block is an ordering of the whole numbers from `low`, which is 0 by default.
+
+    Examples
+    --------
+    >>> Genome(Block("packed", 40, 0, 1, integer=True), Block("route", 9, permutation=True))
+    Genome(packed[40], route[9])
     """
 
     name: str
@@ -39,12 +49,21 @@ class Block:
     high: ArrayLike = np.inf
     _: KW_ONLY
     integer: ArrayLike = False
+    categorical: bool = False
+    permutation: bool = False
 
 
-class Genome:
-    """A fixed number of numeric genes, in named blocks.
+class _InBlocks(np.ndarray):
+    """Genes whose blocks lie side by side, where a plain sequence would have them interleaved."""
 
-    In arrays the blocks lie side by side, and ``genes[:, genome["name"]]`` is one of them.
+    __array_priority__ = 1.0  # so that joined arrays keep the class
+
+
+class Genome(BaseGenome):
+    """The shape of a solution: a fixed number of numeric genes, in named blocks.
+
+    Operators see many individuals as an array with a row for each. There the blocks lie side by
+    side, and ``genes[:, genome["name"]]`` is one of them.
 
     Parameters
     ----------
@@ -55,9 +74,18 @@ class Genome:
     Attributes
     ----------
     size : int
-    low, high, integer : arrays of shape (size,)
+        The number of genes.
+    low, high, integer, categorical : arrays of shape (size,)
+    permutations : list of slice
+        Where the blocks that are permutations lie.
     bounded : bool
         Whether every gene has two bounds, a finite distance apart.
+
+    Examples
+    --------
+    >>> genome = Genome.box([(0, 1), (0, 9)], integer=[False, True])
+    >>> genome.to_lists(genome.repair(np.array([[1.5, 3.7]])))
+    [[1.0, 4]]
     """
 
     def __init__(self, *blocks: Block, interleaved: bool = False) -> None:
@@ -65,7 +93,6 @@ class Genome:
             raise ValueError("A genome needs at least one Block, each with a name of its own.")
         if interleaved and len({block.size for block in blocks}) > 1:
             raise ValueError("Interleaved blocks must be of one size.")
-        self.blocks = blocks
         self.interleaved = interleaved
         self._slices: dict[str, slice] = {}
         self.size = 0
@@ -73,7 +100,11 @@ class Genome:
             check_value(f"The size of block {block.name!r}", block.size, Count)
             self._slices[block.name] = slice(self.size, self.size + block.size)
             self.size += block.size
-        self.integer = self._per_gene("integer", bool)
+        self.blocks = tuple(map(_spelt_out, blocks))
+        self.permutations = [self[block.name] for block in blocks if block.permutation]
+        self.kinds = frozenset(PERMUTATION if block.permutation else NUMERIC for block in blocks)
+        self.categorical = self._per_gene("categorical", bool)
+        self.integer = self._per_gene("integer", bool) | self.categorical
         low, high = self._per_gene("low", float), self._per_gene("high", float)
         self.low = np.where(self.integer, np.ceil(low), low)
         self.high = np.where(self.integer, np.floor(high), high)
@@ -113,26 +144,21 @@ class Genome:
     def __repr__(self) -> str:
         return f"Genome({', '.join(f'{block.name}[{block.size}]' for block in self.blocks)})"
 
-    def _check_exact(self, genes: Array) -> None:
-        """Refuse integers too large for the floats in which genes are kept."""
-        sizes = np.abs(genes[:, self._whole])
-        if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
-            raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
-
     def repair(self, genes: Array) -> Array:
-        """Return a copy of `genes`, clipped to the bounds and with integers rounded."""
+        """Return a copy of `genes`, clipped to the bounds and with integers rounded.
+
+        Raises `ValueError` if a permutation is no longer one, since no repair would be fair.
+        """
         low, high = self._single_bounds if genes.dtype == np.float32 else (self.low, self.high)
         repaired = np.maximum(genes, low)
-        return self.rounded(np.minimum(repaired, high, out=repaired))
-
-    @cached_property
-    def _single_bounds(self) -> tuple[Array, Array]:
-        """The bounds in single precision, rounded inward."""
-        low, high = self.low.astype(np.float32), self.high.astype(np.float32)
-        return (
-            np.where(low < self.low, np.nextafter(low, high), low),
-            np.where(high > self.high, np.nextafter(high, low), high),
-        )
+        repaired = self.rounded(np.minimum(repaired, high, out=repaired))
+        for block in self.permutations:
+            if (np.diff(np.sort(repaired[..., block])) != 1).any():
+                raise ValueError(
+                    "A permutation has lost or repeated some of its values. Use operators that "
+                    "only reorder them, such as order_crossover and inversion."
+                )
+        return self._in_blocks(repaired)
 
     def rounded(self, genes: Array) -> Array:
         """Return `genes` with the integers among them rounded."""
@@ -150,17 +176,60 @@ class Genome:
         return self._deal(genes, len(self.blocks)).tolist()
 
     def to_array(self, individuals: Sequence[Any] | Array) -> Array:
-        """Turn individuals, or any rows in DEAP's order, into an array of genes."""
+        """Turn individuals into an array of genes. Rows of such an array stay as they are."""
         try:
             rows = np.array(individuals, dtype=float)
         except (TypeError, ValueError):
             rows = np.empty(0)
         if len(individuals) and rows.shape != (len(individuals), self.size):
             raise ValueError(
-                f"Genomes are fixed-length and numeric: each individual must be {self.size} "
+                f"This genome is fixed-length and numeric: each individual must be {self.size} "
                 "numbers. Use operators that keep the length and return numbers."
             )
-        return self._deal(rows.reshape(-1, self.size), self.blocks[0].size)
+        rows = rows.reshape(-1, self.size)
+        if self.interleaved:
+            dealt = [not isinstance(one, _InBlocks) for one in individuals]
+            rows[dealt] = self._deal(rows[dealt], self.blocks[0].size)
+        return self._in_blocks(rows)
+
+    def _in_blocks(self, genes: Array) -> Array:
+        return genes.view(_InBlocks) if self.interleaved else genes
+
+    def _keys(self, genes: Array) -> list[Hashable]:
+        return row_keys(genes)
+
+    def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        genes = self.repair(genes.astype(parents.dtype, copy=False))
+        if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
+            genes = self._in_blocks(np.where(np.isfinite(genes), genes, parents))
+        return genes, np.logical_or.reduce(np.asarray(genes != parents), axis=1)
+
+    def _narrowed(self, bounds: Any) -> Genome:
+        """Apply one more (low, high) pair for all genes, or one for each."""
+        box = Genome.box(np.tile(bounds, (self.size, 1)) if np.shape(bounds) == (2,) else bounds)
+        if box.size != self.size:
+            raise ValueError(
+                f"bounds has {box.size} pairs for {self.size} genes. Give one for each."
+            )
+        low, high = np.asarray(self.to_array([box.low, box.high]))
+        low, high = np.maximum(low, self.low), np.minimum(high, self.high)
+        blocks = [replace(b, low=low[self[b.name]], high=high[self[b.name]]) for b in self.blocks]
+        return Genome(*blocks, interleaved=self.interleaved)
+
+    def _check_exact(self, genes: Array) -> None:
+        """Refuse integers too large for the floats in which genes are kept."""
+        sizes = np.abs(genes[:, self._whole])
+        if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
+            raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
+
+    @cached_property
+    def _single_bounds(self) -> tuple[Array, Array]:
+        """The bounds in single precision, rounded inward."""
+        low, high = self.low.astype(np.float32), self.high.astype(np.float32)
+        return (
+            np.where(low < self.low, np.nextafter(low, high), low),
+            np.where(high > self.high, np.nextafter(high, low), high),
+        )
 
     def _deal(self, rows: Array, groups: int) -> Array:
         if not self.interleaved:
@@ -179,3 +248,11 @@ class Genome:
                 )
             runs.append(np.broadcast_to(values, block.size))
         return np.concatenate(runs)
+
+
+def _spelt_out(block: Block) -> Block:
+    """Give a permutation the bounds that it implies."""
+    if not block.permutation:
+        return block
+    low = np.nan_to_num(np.min(block.low), neginf=0)
+    return replace(block, low=low, high=low + block.size - 1, integer=True)

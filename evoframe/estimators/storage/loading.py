@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from evoframe._support.files import PathLike
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
-from evoframe.core.state import as_logbook
+from evoframe.core.logbook import as_logbook
 from evoframe.estimators.encoding.columns import Category, Column, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.storage.front import restore_front

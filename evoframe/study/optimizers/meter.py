@@ -9,7 +9,7 @@ import moocore
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.evaluation import as_objectives
+from evoframe.core.functions import as_objectives
 from evoframe.problems import Problem
 
 _FRONT_SNAPSHOTS = 20

@@ -1,0 +1,204 @@
+"""Individuals of any make as JSON, and back. Reading imports nothing and runs nothing it names."""
+
+import array
+import base64
+import io
+import sys
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from deap import base, creator, gp
+
+_PLAIN = (type(None), bool, int, float, str)
+_CONTAINERS = (list, tuple, set, frozenset, dict, deque, array.array, np.ndarray)
+_STANDARD = (*_CONTAINERS, Counter, OrderedDict)
+
+_encoders: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    bytes: (bytes.hex, bytes.fromhex),
+    bytearray: (bytearray.hex, bytearray.fromhex),
+    complex: (lambda z: [z.real, z.imag], lambda parts: complex(*parts)),
+}
+
+
+def register_encoder(cls: type, encode: Callable[[Any], Any], decode: Callable[[Any], Any]) -> None:
+    """Let checkpoints keep objects of a class of your own, as individuals, genes or attributes.
+
+    Checkpoints hold no pickle. They know numbers, text, arrays, Python's containers and DEAP's
+    trees by themselves. Register any other class before the run, and before resuming it.
+
+    Parameters
+    ----------
+    cls : type
+        It covers its subclasses too.
+    encode : callable
+        Turns an object into values that checkpoints know.
+    decode : callable
+        Makes the object again from those values.
+
+    Examples
+    --------
+    >>> from fractions import Fraction
+    >>> register_encoder(Fraction, str, Fraction)
+    """
+    if not (isinstance(cls, type) and callable(encode) and callable(decode)):
+        raise TypeError("register_encoder takes a class, and two functions: encode and decode.")
+    _encoders[cls] = encode, decode
+
+
+class Codec:
+    """Encodes and decodes for one run. It knows by name every class that it has encoded."""
+
+    def __init__(self) -> None:
+        self._classes: dict[str, type] = {}
+
+    def encode(self, value: Any) -> Any:
+        """Return what JSON can hold: a plain value, or a list that starts with a tag."""
+        kind = type(value)
+        if kind in _PLAIN:
+            return value
+        if own := next((cls for cls in kind.__mro__ if cls in _encoders), None):
+            data = self.encode(_encoders[own][0](value))
+            return ["registered", self._name(own), data, self._name(kind), self._fitness(value)]
+        if isinstance(value, np.generic) and not value.dtype.hasobject:
+            return ["scalar", _to_text(np.asarray(value))]
+        if isinstance(value, gp.Primitive):
+            return ["primitive", value.name, *map(self._name, (value.ret, *value.args))]
+        if isinstance(kind, gp.MetaEphemeral):
+            return ["ephemeral", self._name(kind), self.encode(value.value)]
+        if isinstance(value, gp.Terminal):
+            symbolic, ret = value.conv_fct is str, self._name(value.ret)
+            return ["terminal", value.name, self.encode(value.value), symbolic, ret]
+        if not _is_plain_class(kind):
+            raise TypeError(
+                f"A checkpoint cannot hold a {kind.__qualname__}. Say how with "
+                f"evoframe.register_encoder({kind.__name__}, encode, decode), or run without one."
+            )
+        attributes = {k: self.encode(v) for k, v in getattr(value, "__dict__", {}).items()}
+        return ["object", self._name(kind), self._content(value), attributes]
+
+    def decode(self, data: Any) -> Any:
+        if not isinstance(data, list):
+            return data
+        tag, *fields = data
+        if tag == "scalar":
+            return _from_text(fields[0])[()]
+        if tag == "primitive":
+            name, ret, *arguments = fields
+            return gp.Primitive(name, [self._class(one) for one in arguments], self._class(ret))
+        if tag == "ephemeral":
+            node = gp.Terminal.__new__(self._class(fields[0]))
+            node.value = self.decode(fields[1])
+            return node
+        if tag == "terminal":
+            name, value, symbolic, ret = fields
+            node = gp.Terminal(self.decode(value), symbolic, self._class(ret))
+            node.name = name
+            return node
+        return self._registered(*fields) if tag == "registered" else self._object(*fields)
+
+    def _fitness(self, value: Any) -> Any:
+        fitness = getattr(value, "fitness", None)
+        return self.encode(fitness) if isinstance(fitness, base.Fitness) else None
+
+    def _registered(self, name: str, data: Any, kind: str, fitness: Any) -> Any:
+        if (cls := self._class(name)) not in _encoders:
+            raise LookupError(f"an encoder for {name}, which evoframe.register_encoder gives")
+        value = _encoders[cls][1](self.decode(data))
+        # An individual's `creator` class adds only a fitness to the class that was registered.
+        if type(value) is cls and isinstance(subclass := self._class(kind), creator.MetaCreator):
+            value.__class__ = subclass
+        if fitness is not None:
+            value.fitness = self.decode(fitness)
+        return value
+
+    def _content(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if not value.dtype.hasobject:
+                return _to_text(np.asarray(value))
+            return [value.shape, *map(self.encode, value.flat)]
+        if isinstance(value, array.array):
+            return [value.typecode, value.tolist()]
+        if isinstance(value, dict):
+            return [[self.encode(key), self.encode(item)] for key, item in value.items()]
+        items = [self.encode(item) for item in value] if isinstance(value, _CONTAINERS) else []
+        return [value.maxlen, *items] if isinstance(value, deque) else items
+
+    def _object(self, name: str, content: Any, attributes: dict[str, Any]) -> Any:
+        cls: Any = self._class(name)
+        if not _is_plain_class(cls):
+            raise LookupError(f"an encoder for {name}, which evoframe.register_encoder gives")
+        value: Any
+        if issubclass(cls, np.ndarray):
+            value = self._array(content).view(cls)
+        elif issubclass(cls, array.array):
+            value = array.array.__new__(cls, *content)
+        elif issubclass(cls, dict):
+            value = dict.__new__(cls)
+            for key, item in content:
+                value[self.decode(key)] = self.decode(item)
+        elif issubclass(cls, deque):
+            value = deque.__new__(cls)
+            deque.__init__(value, map(self.decode, content[1:]), content[0])
+        elif issubclass(cls, _CONTAINERS):
+            container: Any = next(one for one in _CONTAINERS if issubclass(cls, one))
+            items = [self.decode(item) for item in content]
+            value = container.__new__(cls, items)
+            if container in (list, set):
+                container.__init__(value, items)
+        else:
+            value = object.__new__(cls)
+        if attributes:
+            vars(value).update({key: self.decode(item) for key, item in attributes.items()})
+        return value
+
+    def _array(self, content: Any) -> np.ndarray:
+        if isinstance(content, str):
+            return _from_text(content)
+        shape, *items = content
+        return np.fromiter(map(self.decode, items), object, len(items)).reshape(shape)
+
+    def _name(self, cls: type) -> str:
+        if isinstance(cls, gp.MetaEphemeral):
+            name = f"ephemeral:{cls.__name__}"
+        elif isinstance(cls, creator.MetaCreator):
+            name = f"deap.creator:{cls.__name__}"
+        else:
+            name = f"{cls.__module__}:{cls.__qualname__}"
+        self._classes.setdefault(name, cls)
+        return name
+
+    def _class(self, name: str) -> Any:
+        """Find a class among those met already, or else in a module that is loaded."""
+        if name not in self._classes:
+            module, _, path = name.partition(":")
+            found: Any = sys.modules.get(module)
+            for part in path.split("."):
+                found = getattr(found, "__dict__", {}).get(part)
+            if module == "ephemeral":
+                found = {cls.__name__: cls for cls in gp.MetaEphemeral.cache.values()}.get(path)
+            if not isinstance(found, type):
+                raise LookupError(f"the class {name.replace(':', '.')}, which isn't defined")
+            self._classes[name] = found
+        return self._classes[name]
+
+
+def _is_plain_class(cls: type) -> bool:
+    """Whether its items and its ``__dict__`` are all there is to an instance."""
+    if cls in _STANDARD or issubclass(cls, base.Fitness):
+        return True
+    if isinstance(cls, creator.MetaCreator) and cls.__base__ is object:
+        return True
+    hidden = getattr(cls, "__slots__", ()) or hasattr(cls, "default_factory")
+    return issubclass(cls, _CONTAINERS) and not hidden
+
+
+def _to_text(values: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    np.save(buffer, values, allow_pickle=False)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _from_text(text: str) -> np.ndarray:
+    return np.lib.format.read_array(io.BytesIO(base64.b64decode(text)), allow_pickle=False)

@@ -1,0 +1,146 @@
+"""The operators for each slot, and how DEAP calls them: on individuals, not on arrays."""
+
+import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.context import Context
+from evoframe.core.operator import Operator
+from evoframe.core.population import Population
+from evoframe.core.slots import SLOTS
+from evoframe.core.validation import check_needs
+
+
+class _InSlot(Operator):
+    def __init_subclass__(cls, slot: str = "") -> None:
+        if slot:
+            cls.slot, cls.inputs = slot, SLOTS[slot].inputs
+
+
+def _apply(operator: Operator, context: Context, options: dict[str, Any], *inputs: Any) -> Any:
+    settings = operator.settings(options)
+    check_needs(operator, context, settings)
+    return operator.kernel(*inputs, context, **settings)
+
+
+def _rows(context: Context, *individuals: Any) -> list[Population]:
+    return [context.species.population([individual]) for individual in individuals]
+
+
+def _overwrite(individual: Any, genes: Array, context: Context) -> Any:
+    representation: Any = context.species
+    if genes.dtype == object:
+        return genes[0, 0]
+    values = representation.lists(genes)[0]
+    is_array = isinstance(individual, array.array)
+    individual[:] = array.array(individual.typecode, values) if is_array else values
+    return individual
+
+
+class Initialization(_InSlot, slot="individual"):
+    """Kernel: ``(n, context) -> genes``. DEAP: ``() -> individual``, or ``(n) -> list``."""
+
+    def __call__(self, n: int | None = None, **options: Any) -> Any:
+        context = Context._around(self, [], options)
+        genes = context.genome.repair(_apply(self, context, options, 1 if n is None else n))
+        made = context.species.individuals(Population.unevaluated(genes, len(context.goal.weights)))
+        return made[0] if n is None else made
+
+
+class Selection(_InSlot, slot="select"):
+    """Kernel: ``(population, k, context) -> rows``. DEAP: ``(individuals, k) -> list``."""
+
+    def __call__(self, individuals: Sequence[Any], k: int, **options: Any) -> list[Any]:
+        context = Context._around(self, individuals, options)
+        rows = _apply(self, context, options, context.species.population(individuals), k)
+        return [individuals[row] for row in rows]
+
+
+class Crossover(_InSlot, slot="mate"):
+    """Kernel: ``(first, second, context) -> genes, genes``. DEAP: changes and returns both."""
+
+    def __call__(self, first: Any, second: Any, **options: Any) -> tuple[Any, Any]:
+        context = Context._around(self, [first, second], options)
+        parents = _rows(context, first, second)
+        one, other = map(context.offspring, parents, _apply(self, context, options, *parents))
+        return _overwrite(first, one.genes, context), _overwrite(second, other.genes, context)
+
+
+class Mutation(_InSlot, slot="mutate"):
+    """Kernel: ``(parents, context) -> genes``. DEAP: changes the individual, returns a 1-tuple."""
+
+    def __call__(self, individual: Any, **options: Any) -> tuple[Any]:
+        context = Context._around(self, [individual], options)
+        (parent,) = _rows(context, individual)
+        mutant = context.offspring(parent, _apply(self, context, options, parent))
+        return (_overwrite(individual, mutant.genes, context),)
+
+
+class Donor(_InSlot, slot="donor"):
+    """Kernel: ``(population, context) -> genes``. DEAP: ``(target, population) -> vector``."""
+
+    def __call__(self, target: Any, population: Sequence[Any], **options: Any) -> list[Any]:
+        rows = [row for row, member in enumerate(population) if member is target]
+        if not rows or len(population) < self.min_population:
+            raise ValueError(
+                f"{self.__name__} needs a population of at least {self.min_population} that holds "
+                "the target itself, not a copy."
+            )
+        context = Context._around(self, population, options)
+        donors = _apply(self, context, options, context.species.population(population))
+        return context.genome.to_lists(context.genome.rounded(donors[rows[:1]]))[0]
+
+
+class Recombination(_InSlot, slot="recombine"):
+    """Kernel: ``(targets, donors, context) -> genes``. DEAP: turns the target into the trial."""
+
+    def __call__(self, target: Any, donor: Any, **options: Any) -> tuple[Any]:
+        context = Context._around(self, [target], options)
+        vector = context.genome.to_array([donor])
+        genes = _apply(self, context, options, *_rows(context, target), vector)
+        # Within evolve the strategy repairs, in the way that it was told to.
+        mend = context.genome.repair if context.toolbox is None else context.genome.rounded
+        return (_overwrite(target, mend(genes), context),)
+
+
+class Acceptance(_InSlot, slot="accept"):
+    """Kernel: ``(parents, trials, context) -> mask``. DEAP: ``(parent, trial) -> bool``."""
+
+    def __call__(self, parent: Any, trial: Any, **options: Any) -> bool:
+        context = Context._around(self, [parent], options)
+        return bool(np.all(_apply(self, context, options, *_rows(context, parent, trial))))
+
+
+class _Step(_InSlot):
+    """A step of the loop. It has no per-individual form: it is called as its kernel is."""
+
+    def __call__(self, *inputs: Any, **options: Any) -> Population:
+        *populations, context = inputs
+        return self.kernel(*populations, context._adapted(options), **self.own(options))
+
+
+class Start(_Step, slot="start"):
+    """``(population, context) -> the first population to evaluate``."""
+
+
+class Variation(_Step, slot="vary"):
+    """``(population, context) -> offspring``."""
+
+
+class Survival(_Step, slot="survive"):
+    """``(population, offspring, context) -> next population``."""
+
+
+initialization = Initialization.define
+selection = Selection.define
+crossover = Crossover.define
+mutation = Mutation.define
+donor = Donor.define
+recombination = Recombination.define
+acceptance = Acceptance.define
+start = Start.define
+variation = Variation.define
+survival = Survival.define

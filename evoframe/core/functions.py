@@ -1,0 +1,156 @@
+"""Objectives and constraints that work on arrays of genes, and the reading of their values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.genome.numeric import Genome
+
+Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
+
+
+class RowFunction(ABC):
+    """A DEAP callable of one individual, in which the loop can find the form for arrays."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self._owner = owner  # a problem, or anything else with its traits
+        self.__name__ = name
+
+    @property
+    def genome(self) -> Genome | None:
+        return self._owner.genome
+
+    @property
+    def vectorized(self) -> bool:
+        return self._owner.vectorized
+
+    @property
+    def deterministic(self) -> bool:
+        return self._owner.deterministic
+
+    def __call__(self, individual: Any) -> tuple[float, ...]:
+        genes = self.genome.to_array([individual])[0] if self.genome else np.array(individual)
+        values, columns = self.one(genes)
+        if columns:
+            getattr(individual, "columns", {}).update(columns)
+        return tuple(self._read([values], 1)[0].tolist())
+
+    def one(self, genes: Array) -> Measured:
+        """Measure one row of genes."""
+        if not self.vectorized:
+            return self._measure(genes.copy())
+        values, columns = self.batch(genes[None])
+        return values[0], {name: float(column[0]) for name, column in columns.items()}
+
+    def batch(self, genes: Array) -> Measured:
+        """Measure rows of genes in one call."""
+        rows = np.array(genes[:, 0].tolist()) if genes.dtype == object else genes
+        values, columns = self._measure(rows)
+        by_column = isinstance(values, tuple)
+        return self._read(np.transpose(values) if by_column else values, len(genes)), columns
+
+    def _measure(self, genes: Array) -> Measured:
+        result = getattr(self._owner, self.__name__)(genes)
+        paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+        return result if paired else (result, {})
+
+    @abstractmethod
+    def _read(self, values: Any, n_rows: int) -> Array: ...
+
+
+class Evaluator(RowFunction):
+    """A problem's objectives."""
+
+    def __init__(self, problem: Any) -> None:
+        super().__init__(problem, "evaluate")
+
+    def _read(self, values: Any, n_rows: int) -> Array:
+        return as_objectives(values, n_rows, len(self._owner.goal.weights))
+
+
+class Constraints(RowFunction):
+    """A problem's constraints."""
+
+    def __init__(self, problem: Any) -> None:
+        super().__init__(problem, "constraints")
+
+    def _read(self, values: Any, n_rows: int) -> Array:
+        return as_constraints(values, n_rows)
+
+
+def vectorized_constraints(function: Callable[[Array], Any]) -> Callable[[Any], tuple[float, ...]]:
+    """Make constraints on many individuals at once fit the `constraints` slot.
+
+    Parameters
+    ----------
+    function : callable
+        Takes an array with a row of genes for each individual. It returns a row of values for
+        each, or a tuple with an array for each constraint. A value is at most 0 where met.
+
+    Examples
+    --------
+    >>> at_most_three = vectorized_constraints(lambda x: x.sum(axis=1) - 3)
+    >>> at_most_three([1, 4])
+    (2.0,)
+    """
+    traits = {"genome": None, "vectorized": True, "deterministic": False}
+    return Constraints(SimpleNamespace(constraints=function, **traits))
+
+
+def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
+    """Read one fitness a row, each a number or a tuple of numbers, into an array."""
+    try:
+        objectives = _as_table(values)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Each fitness must be {n_objectives} number(s), one for each objective, and there "
+            f"must be one fitness for each individual: {error}."
+        ) from error
+    if n_objectives == 1 and objectives.ndim == 1:
+        objectives = objectives[:, None]
+    if objectives.shape != (n_rows, n_objectives) and (n_rows or objectives.size):
+        raise ValueError(
+            f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
+            f"shape {objectives.shape}. Return one value for each objective, and from a vectorised "
+            "evaluation one row for each individual."
+        )
+    return objectives.reshape(n_rows, n_objectives)
+
+
+def as_constraints(values: Any, n_rows: int) -> Array:
+    """Read the values of each individual's constraints into a row of an array."""
+    try:
+        constraints = _as_table(values, refuse_flags=True)
+        if constraints.ndim > 2 or constraints.shape[:1] != (n_rows,):
+            raise ValueError(f"got shape {constraints.shape} for {n_rows} individual(s)")
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "Constraints must give each individual the same count of numbers, each at most 0 "
+            f"where it is met: {error}."
+        ) from error
+    return constraints if constraints.ndim == 2 else constraints[:, None]
+
+
+def _as_table(values: Any, refuse_flags: bool = False) -> Array:
+    if not isinstance(values, np.ndarray):
+        values = [_as_row(value) for value in values]
+        if len(widths := set(map(len, values))) == 2:  # a lone NaN stands for a failure of them all
+            values = [
+                row * max(widths) if len(row) == 1 and row[0] != row[0] else row for row in values
+            ]
+    if refuse_flags and np.size(values) and np.asarray(values).dtype == bool:
+        raise TypeError("got True or False, and True would count as a violation")
+    return np.array(values, dtype=float)
+
+
+def _as_row(value: Any) -> Any:
+    if isinstance(value, float):
+        return (value,)
+    row = value if isinstance(value, tuple | list) else np.ravel(value).tolist()
+    if any(entry is None for entry in row):  # NumPy would read it as NaN
+        raise TypeError("got None, as from a function without `return`")
+    return row

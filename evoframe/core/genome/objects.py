@@ -1,0 +1,67 @@
+"""Individuals that the loop doesn't look into: trees, sets, ragged lists and all else."""
+
+import array
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from deap import base, gp
+
+from evoframe._support.arrays import Array
+from evoframe.core.genome.base import OBJECT, BaseGenome
+
+ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
+
+
+class ObjectGenome(BaseGenome):
+    """Each row holds one object: the individual itself, with its class and attributes."""
+
+    size = 1
+    kinds = frozenset({OBJECT})
+    bounded = False
+
+    def repair(self, genes: Array) -> Array:
+        return genes
+
+    def to_array(self, individuals: Sequence[Any] | Array) -> Array:
+        return as_objects(individuals)[:, None]
+
+    def _keys(self, genes: Array) -> list[Hashable]:
+        return [(key_of(one), key_of(attributes_of(one))) for one in genes[:, 0]]
+
+    def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        pairs = zip(self._keys(genes), self._keys(parents), strict=True)
+        return genes, np.array([child != parent for child, parent in pairs], dtype=bool)
+
+    def __repr__(self) -> str:
+        return "ObjectGenome()"
+
+
+def as_objects(values: Sequence[Any] | Array) -> Array:
+    """Make a vector of objects, which NumPy would unpack if they were sequences."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def attributes_of(individual: Any) -> dict[str, Any]:
+    """What an individual carries beside its genes and its fitness."""
+    held = getattr(individual, "__dict__", {})
+    return {name: value for name, value in held.items() if name != "fitness"}
+
+
+def key_of(value: Any) -> Hashable:
+    """Freeze a value's content. An object of unknown make equals only itself."""
+    if type(value) in ATOMS or isinstance(value, np.generic):
+        return value
+    if isinstance(value, gp.Primitive):
+        return value.name
+    if isinstance(value, gp.Terminal):
+        return value.name, key_of(value.value)
+    if isinstance(value, np.ndarray):
+        return value.shape, key_of(value.tolist()) if value.dtype.hasobject else value.tobytes()
+    if isinstance(value, list | tuple | array.array):
+        return tuple(value) if set(map(type, value)) <= ATOMS else tuple(map(key_of, value))
+    if isinstance(value, set | frozenset):
+        return frozenset(value)
+    if isinstance(value, Mapping):
+        return tuple((name, key_of(item)) for name, item in value.items())
+    return value.wvalues if isinstance(value, base.Fitness) else id(value)

@@ -1,0 +1,111 @@
+"""What a run found, as the user sees it."""
+
+from functools import cached_property
+from typing import Any
+
+from deap import tools
+
+from evoframe.core import ordering
+from evoframe.core.deap.fitness import overrides
+from evoframe.core.deap.individual import Fitness
+from evoframe.core.deap.representation import Representation
+from evoframe.core.population import Population
+from evoframe.core.state import State
+
+
+class Result:
+    """What a run of `evolve` found.
+
+    Attributes
+    ----------
+    best : individual or None
+        The best ever evaluated; with `reevaluate`, the best by the latest scores. It is None with
+        several objectives and no order among them.
+    feasible : bool
+        Whether `best`, or else the front, meets the constraints.
+    population : list of individuals
+        The last generation.
+    front : list of individuals
+        Those among `population` and `best` that no other dominates, by their first objective.
+    logbook : deap.tools.Logbook
+        For each generation: ``gen``, ``nevals``, ``evaluations`` so far, the ``best`` fitness so
+        far and the population's ``mean``. With several objectives each has a column too: its
+        value in the best individual or, without a fold, its best value in the population. With
+        constraints, ``violation`` is that of the best, and only the feasible count in the mean.
+    n_evaluations : int
+    stop_reason : str or None
+        "generations", "evaluations", "time", "target", "stagnation", "callback", "interrupt",
+        "error", or a strategy's own, such as "converged".
+    memory : mapping of str to array
+        What the strategy learnt.
+    seed : int
+        Repeats the run, also one that was given no seed.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        species: Representation,
+        logbook: tools.Logbook,
+        stop_reason: str | None,
+        seed: int,
+    ) -> None:
+        self._state = state
+        self._representation = species
+        self.logbook = logbook
+        self.n_evaluations = state.n_evaluations
+        self.stop_reason = stop_reason
+        self.memory = state.memory
+        self.seed = seed
+
+    @cached_property
+    def best(self) -> Any:
+        if not self._representation.goal.ordered:
+            return None
+        return self._representation.individuals(self._state.best)[0]
+
+    @cached_property
+    def feasible(self) -> bool:
+        return bool(self._candidates.violation.min() == 0) and (
+            self.best is None or bool(self._state.best.violation[0] == 0)
+        )
+
+    @cached_property
+    def population(self) -> list[Any]:
+        return self._representation.individuals(self._state.population)
+
+    @cached_property
+    def front(self) -> list[Any]:
+        representation, candidates = self._representation, self._candidates
+        fitness = representation.individuals(candidates[:1])[0].fitness
+        if isinstance(fitness, Fitness) or not overrides(fitness, "dominates"):
+            return representation.individuals(self._front)
+        candidates = candidates[ordering.usable(candidates)]
+        everyone = representation.individuals(
+            candidates[representation.genome._distinct(candidates.genes)]
+        )
+        leaders = [a for a in everyone if not any(b.fitness.dominates(a.fitness) for b in everyone)]
+        return sorted(leaders, key=lambda one: one.fitness.values[0])
+
+    @property
+    def _candidates(self) -> Population:
+        state = self._state
+        lost = not ordering.usable(state.population).any()
+        if self._representation.goal.ordered or lost:
+            return Population.concatenate([state.best, state.population])
+        return state.population
+
+    @property
+    def _front(self) -> Population:
+        representation = self._representation
+        return ordering.front(self._candidates, representation.goal, representation.genome)
+
+    def __repr__(self) -> str:
+        found = (
+            f"best={self.best.fitness}" if self.best is not None else f"front of {len(self.front)}"
+        )
+        return (
+            f"<Result {found}{'' if self.feasible else ' (infeasible)'}, "
+            f"{self._state.generation} generations, {self.n_evaluations} evaluations, "
+            f"stop_reason={self.stop_reason!r}>"
+        )
