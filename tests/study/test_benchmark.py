@@ -13,6 +13,7 @@ from scipy import optimize, stats
 from evoframe import evolve, load_dataset, problems
 from evoframe.operators import configure, use_strategy
 from evoframe.problems import FunctionProblem
+from evoframe.space import Permutation
 from evoframe.study import benchmark
 from evoframe.study.optimizers.run import RUNS
 from evoframe.study.store import CellStore
@@ -31,10 +32,8 @@ def visiting(*points):
     return lambda f, bounds, budget, seed, constraints=None: [f(point) for point in points]
 
 
-def line(constraints=None):
-    problem = FunctionProblem(lambda x: x[0], [(0, 10)])
-    problem.constraints = constraints and (lambda rows: np.c_[[*map(constraints, rows)]])
-    return problem
+def line(**options):
+    return FunctionProblem(lambda x: x[0], [(0, 10)], **options)
 
 
 def one_run(contestant, problem, budget=100, **options):
@@ -126,6 +125,8 @@ def test_the_papers_problems_are_maximised(name, strategy):
     direct = evolve(problem.toolbox(strategy), seed=0, **options)
     assert result.runs["value"][0] == pytest.approx(direct.logbook[-1]["best"])
     assert result.curves["value"].is_monotonic_increasing
+    best = result.best(result.problems[0], strategy, 0)
+    assert problem.toolbox().evaluate(best) == pytest.approx(direct.best.fitness.values)
 
 
 def test_infeasible_runs_rank_last_by_their_violation():
@@ -146,6 +147,26 @@ def test_an_evaluation_buys_both_the_objective_and_the_constraints():
 
     run = one_run(both, line(constraints=lambda x: 5 - x[0])).runs.iloc[0]
     assert (run["evaluations"], run["value"]) == (4, 5)
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_toolbox_pays_once_for_a_constrained_point(vectorized):
+    seen = []
+    g = {"constraints": lambda x: seen.extend(x.ravel()) or 5 - x[..., 0]}
+    problem = FunctionProblem(lambda x: x[..., 0], [(0, 10)], vectorized=vectorized, **g)
+    run = one_run("de:population_size=10", problem).runs.iloc[0]
+    assert (len(seen), run["value"]) == (100, min(x for x in seen if x >= 5))
+    assert (
+        run["value"]
+        == evolve(problem.toolbox("de"), population_size=10, max_evaluations=100, seed=0).best[0]
+    )
+
+
+def test_a_plain_function_scores_only_with_true_permutations():
+    tour = FunctionProblem(lambda x: x["tour"] @ [1, 2, 3], {"tour": Permutation(3)})
+    assert one_run(visiting([0, 1, 2]), tour).runs["value"][0] == 8
+    with pytest.warns(UserWarning, match="lost or repeated"):
+        assert len(one_run(visiting([0, 0, 0]), tour).failures) == 1
 
 
 def test_a_pymoo_problem_keeps_its_constraints_and_its_optimum():

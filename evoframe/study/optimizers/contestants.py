@@ -91,7 +91,7 @@ def run_arguments(
             f"A toolbox factory must return a toolbox; got {type(toolbox).__name__}. If it is a "
             "strategy, which fills a toolbox, call its argument `toolbox`."
         )
-    return {"toolbox": toolbox, "population_size": population_size or problem.population_size}
+    return {"toolbox": toolbox, "population_size": population_size}
 
 
 def compete(
@@ -104,7 +104,7 @@ def compete(
         return
     f = _Objective(meter)
     keywords = {}
-    if meter.constraints is not None:
+    if meter.problem.constraints is not None:
         if "constraints" in inspect.signature(contestant).parameters:
             keywords["constraints"] = f.constraints
         else:
@@ -119,7 +119,7 @@ class _Objective:
 
     def __init__(self, meter: Meter) -> None:
         self._meter, self._genome = meter, meter.problem.genome
-        if not getattr(self._genome, "bounded", False):
+        if not self._genome.bounded:
             raise ValueError("A plain function needs a problem of numbers within finite bounds.")
         self.bounds = list(zip(self._genome.low.tolist(), self._genome.high.tolist(), strict=True))
         goal = meter.problem.goal
@@ -166,11 +166,11 @@ class _Objective:
         return self._genome.rounded(rows)
 
     def _measure(self, rows: Array) -> Array:
-        inside: Array = np.all((self._genome.low <= rows) & (rows <= self._genome.high), axis=1)
-        if not inside.all():
+        valid: Array = np.all(self._genome.repair(rows) == rows, axis=1)
+        if not valid.all():
             warnings.warn("Points outside the bounds were counted, but not scored.", stacklevel=1)
-        costs, limits = self._meter.measure(rows, inside)
-        if limits is not None:
+        costs, limits = self._meter.measure(rows, valid)
+        if limits.size:
             self._limits |= zip(map(np.ndarray.tobytes, rows), limits, strict=True)
         return costs
 

@@ -44,7 +44,7 @@ class Task:
         budget = max_evaluations(problem) if callable(max_evaluations) else max_evaluations
         budget = whole_number("max_evaluations", budget, 1)
         words = f"{problem.genome.size:,} variables, {budget:,} evaluations"
-        words += ", constrained" * (getattr(problem, "constraints", None) is not None)
+        words += ", constrained" * (problem.constraints is not None)
         if goal.ordered:
             sign = -goal.reported(1)
             words += ", maximised" if sign < 0 else ", minimised"

@@ -70,15 +70,14 @@ def adapted(problem: Any) -> Problem:
     if hasattr(problem, "vars") or problem.xl is None or problem.xu is None:
         raise ValueError("A pymoo problem needs numeric variables, with bounds xl and xu.")
     both = _PymooFunctions(problem)
-    ours = FunctionProblem(
+    return FunctionProblem(
         both.objectives,
         np.column_stack(np.broadcast_arrays(problem.xl, problem.xu)),
         vectorized=True,
         integer=problem.vtype in (int, bool),
         n_objectives=problem.n_obj,
+        constraints=both.constraints if problem.n_constr else None,
     )
-    vars(ours)["constraints"] = both.constraints if problem.n_constr else None
-    return ours
 
 
 def known_best(problem: Any) -> tuple[float | None, Array | None]:

@@ -111,8 +111,9 @@ class Benchmark(Report):
         Returns
         -------
         array or None
-            The genes of its best feasible point, or None if it had none. For a problem with a
-            front, the objectives of the feasible points that no other dominates, one in each row.
+            The genes of its best feasible point, as the problem's ``decode`` takes them, or None
+            if it had none. For a problem with a front, the objectives of the feasible points that
+            no other dominates, one in each row.
         """
         if problem not in self._scores:
             raise ValueError(f"There is no problem {problem!r}. {suggest(problem, self.problems)}")

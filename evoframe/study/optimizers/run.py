@@ -88,14 +88,15 @@ def run_once(contest: Contest, cell: RunId) -> Run:
     indicators = None
     if task.reference is not None:
         indicators = measure_fronts(found_at, costs, task.reference, task.true_front)
-    genes = meter.solution
-    is_numeric = genes is not None and genes.dtype.kind in "fiu" and np.isfinite(genes).all()
+    genes, solution = meter.solution, None
+    if genes is not None and genes.dtype != object and np.isfinite(genes).all():
+        solution = meter.problem.genome.to_lists(genes[None])[0]
     return Run(
         meter.count,
         found_at.tolist(),
         costs.tolist(),
         float(meter.violation) if np.isfinite(meter.violation) else None,
-        genes.tolist() if genes is not None and is_numeric else None,
+        solution,
         indicators,
         seconds,
         max(cpu_seconds - meter.cpu_seconds, 0.0),
