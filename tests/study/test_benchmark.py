@@ -185,6 +185,15 @@ def test_a_pymoo_problem_keeps_its_constraints_and_its_optimum():
         assert max(*values["G"], *np.abs(values.get("H", [])) - 1e-4, 0) == 0
 
 
+def test_a_pymoo_equality_is_met_within_its_tolerance():
+    class Fixed(pytest.importorskip("pymoo.core.problem").ElementwiseProblem):
+        def _evaluate(self, x, out):
+            out["F"], out["H"] = x[0], x[0] - 5
+
+    problem = Fixed(n_var=1, n_eq_constr=1, xl=0, xu=10)
+    assert one_run(visiting([4.999], [4.99995], [6]), problem).runs["value"][0] == 4.99995
+
+
 def test_bbob_agrees_with_ioh():
     ioh = pytest.importorskip("ioh")
     suite = "bbob:function=[1,8]:instance=2:dimensions=3"

@@ -64,6 +64,8 @@ def convergence(result: "Benchmark") -> Picture:
         ax.locator_params(axis="x", nbins=5)
         ax.set_xlabel("Evaluations", fontsize=9)
         ax.set_ylabel(_label(scores), fontsize=9)
+        if _say_if_empty(ax, scores):
+            ax.set_yticks([])
     _legend(figure, result.contestants)
     note = "The line is the median of the runs' best so far, and the band lies between the "
     note += f"quartiles. Only feasible points count.{_omitted(result)}"
@@ -88,6 +90,8 @@ def final_values(result: "Benchmark") -> Picture:
         ax.set_yticks(range(len(names)), [canvas.plain(name, 24) for name in names])
         ax.set_ylim(len(names) - 0.5, -0.5)
         ax.set_xlabel(_label(scores), fontsize=9)
+        if _say_if_empty(ax, scores):
+            ax.set_xticks([])
     note = (
         f"A dot is a run that found a feasible point; the stroke is the median.{_omitted(result)}"
     )
@@ -130,6 +134,13 @@ def _mark_last_line(ax: Axes, index: int) -> None:
     x = np.log(x) if ax.get_xscale() == "log" else x
     marked = np.searchsorted(x, x[0] + np.ptp(x) * ((0.1 + 0.035 * index + np.arange(4) / 4) % 1))
     ax.lines[-1].set(markevery=marked, markersize=5, **canvas.look(index))
+
+
+def _say_if_empty(ax: Axes, scores: Scores) -> bool:
+    if empty := not any(run.costs for run in scores.runs.values()):
+        text = "No run found a feasible point"
+        ax.text(0.5, 0.5, text, color=canvas.SOFT, ha="center", transform=ax.transAxes)
+    return empty
 
 
 def _curves(scores: Scores, contestant: str) -> list[Curve]:
