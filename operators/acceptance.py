@@ -8,6 +8,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative
 from evoframe.core.context import Context
 from evoframe.core.decorators import acceptance
+from evoframe.core.genome.base import ANY
 from evoframe.core.population import Population
 
 # The names under which a rule asks for an objective in `Goal.names`.
@@ -15,13 +16,13 @@ _ACCURACY, _DISPERSION = ("C", "accuracy"), ("S2", "dispersion")
 _KNOWN = {*_ACCURACY, *_DISPERSION, "MS", "minimum_sensitivity", "terms", "r2"}
 
 
-@acceptance(needs_order=True)
+@acceptance(genomes=ANY, needs_order=True)
 def accept_greedy(parents: Population, trials: Population, context: Context) -> Array:
     """Accept a trial that scores at least as well as its parent."""
     return trials.score >= parents.score
 
 
-@acceptance
+@acceptance(genomes=ANY)
 def accept_pareto(parents: Population, trials: Population, context: Context) -> Array:
     """Accept a trial that dominates its parent: no worse in any objective, and better in one."""
     new, old = trials.objectives * context.goal.signs, parents.objectives * context.goal.signs
@@ -69,7 +70,7 @@ def _way_to_s2(labels: tuple[str, ...]) -> str:
     )
 
 
-@acceptance(check=_check_c_and_s2)
+@acceptance(genomes=ANY, check=_check_c_and_s2)
 def accept_cs2(
     parents: Population,
     trials: Population,
@@ -117,7 +118,7 @@ def _needs_accuracy(context: Context, **settings: Any) -> None:
         )
 
 
-@acceptance(check=_needs_accuracy)
+@acceptance(genomes=ANY, check=_needs_accuracy)
 def accept_smaller_weights(
     parents: Population, trials: Population, context: Context, *, tolerance: NonNegative = 0.02
 ) -> Array:

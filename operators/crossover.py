@@ -112,20 +112,18 @@ def sbx(
     """
     one, other = first.genes.copy(), second.genes.copy()
     crossed = (context.rng.random(one.shape) < rate) & (np.abs(one - other) > 1e-14)
-    rows, genes = np.nonzero(crossed)
-    lesser = np.minimum(one[rows, genes], other[rows, genes])
-    greater = np.maximum(one[rows, genes], other[rows, genes])
-    draws, sides = context.rng.random((2, len(rows)))
-
-    def reach(room: Array) -> Array:
-        """Half the children's distance, from the spread's distribution cut off at the bound."""
-        mass = draws * (2 - (1 + 2 * np.maximum(room, 0) / (greater - lesser)) ** -(eta + 1))
-        return np.where(mass <= 1, mass, 1 / (2 - mass)) ** (1 / (eta + 1)) * (greater - lesser) / 2
-
-    below = (lesser + greater) / 2 - reach(lesser - context.genome.low[genes])
-    above = (lesser + greater) / 2 + reach(context.genome.high[genes] - greater)
-    one[rows, genes] = np.where(sides < 0.5, below, above)
-    other[rows, genes] = np.where(sides < 0.5, above, below)
+    places = np.flatnonzero(crossed)
+    genes, pair = places % one.shape[1], (one.take(places), other.take(places))
+    lesser, greater = np.minimum(*pair), np.maximum(*pair)
+    draws, sides = context.rng.random((2, len(places)))
+    # Half the children's distance on each side, from the spread's distribution cut at the bound.
+    room = np.array([lesser - context.genome.low[genes], context.genome.high[genes] - greater])
+    gap, middle = greater - lesser, (lesser + greater) / 2
+    mass = draws * (2 - (1 + 2 * np.maximum(room, 0) / gap) ** -(eta + 1))
+    reach = np.where(mass <= 1, mass, 1 / (2 - mass)) ** (1 / (eta + 1)) * gap / 2
+    below, above, in_order = middle - reach[0], middle + reach[1], sides < 0.5
+    one.put(places, np.where(in_order, below, above))
+    other.put(places, np.where(in_order, above, below))
     return one, other
 
 
