@@ -13,7 +13,8 @@ from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import mutation, survival
-from evoframe.core.ordering import distinct_rows, pareto_ranks
+from evoframe.core.genome.base import ANY, NUMERIC
+from evoframe.core.ordering import distinct_rows, pareto_ranks, usable
 from evoframe.core.population import Population
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial
@@ -71,7 +72,7 @@ def nsga3(toolbox: Toolbox) -> None:
     register_defaults(toolbox, mate=partial(sbx, eta=30.0), mutate=polynomial_and_reset)
 
 
-@mutation(needs_bounds=True)
+@mutation(genomes=[NUMERIC], needs_bounds=True)
 def polynomial_and_reset(
     parents: Population,
     context: Context,
@@ -116,7 +117,7 @@ def _directions_fit(context: Context, *, directions: ArrayLike | None, **others:
         raise ValueError("Each of the directions needs finite numbers ≥ 0, one of them above 0.")
 
 
-@survival(reads=(), check=_directions_fit)
+@survival(genomes=ANY, trusted=True, reads=(), check=_directions_fit)
 def keep_niches(
     population: Population,
     offspring: Population,
@@ -148,20 +149,21 @@ def keep_niches(
     last = np.partition(ranks, size - 1)[size - 1]
     # An objective is a row here, as NumPy is slow to reduce along short rows.
     costs = np.ascontiguousarray((pool.objectives * -context.goal.signs).T)
-    usable = np.isfinite(costs).all(axis=0) & (pool.score > -np.inf)
-    rows = np.flatnonzero(usable & (ranks <= last))
+    sound = np.isfinite(costs).all(axis=0) & usable(pool)
+    rows = np.flatnonzero(sound & (ranks <= last))
     rows = rows[distinct_rows(pool.objectives[rows])]
-    turns = np.full(len(pool), np.inf)  # repeats and failures come last in their fronts
+    turns = np.full(len(pool), len(pool))  # repeats and failures come last in their fronts
     if len(rows):
         with np.errstate(all="ignore"):
             leaders = costs.take(rows[ranks[rows] == ranks[rows].min()], 1)
-            ideal, scale = _learn_scale(costs.compress(usable, 1), leaders, context.memory)
+            ideal, scale = _learn_scale(costs.compress(sound, 1), leaders, context.memory)
             points = (costs.take(rows, 1) - ideal[:, None]) / scale[:, None]
             units = _even_units(size, len(costs)) if directions is None else _units(directions)
             niches, distances = _associate(points, units)
             distances += convergence / len(costs) ** 0.5 * points.sum(axis=0)
         turns[rows] = _turns(niches, distances, ranks[rows] == last, context.rng)
-    return pool[np.lexsort((context.rng.random(len(pool)), turns, ranks))[:size]]
+    # By front, then by turn, then by lot. One key sorts several times faster than three.
+    return pool[(ranks * (len(pool) + 1) + turns + context.rng.random(len(pool))).argsort()[:size]]
 
 
 def _units(directions: ArrayLike) -> Array:
@@ -218,6 +220,6 @@ def _turns(niches: Array, distances: Array, in_last: Array, rng: np.random.Gener
     niches = niches[order]
     places = np.arange(len(order)) - np.searchsorted(niches, niches)
     lots = np.where((places > 0) & in_last[order], rng.random(len(order)), 0)
-    turns = np.empty(len(order))
+    turns = np.empty_like(order)
     turns[order[np.argsort(niches + lots, kind="stable")]] = places
     return turns

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from evoframe import Evolution, evolve, metrics, operators, problems
+from evoframe import Evolution, evolve, metrics, operators, problems, space
 from evoframe.core.goal import Goal
 from evoframe.operators import reference_directions
 from evoframe.operators.strategies import nsga
@@ -173,3 +174,29 @@ def test_a_reset_draws_one_gene_evenly_from_its_range():
     offspring = np.array(run.ask())
     assert ((offspring > 1).sum(axis=1) == 1).all()
     np.testing.assert_allclose(np.bincount(offspring.max(axis=1))[2:], 500, rtol=0.15)
+
+
+def test_a_constraint_cuts_the_front_and_the_infeasible_leave_the_scale_alone():
+    f = problems.dtlz2(5).f
+    problem = changed_dtlz2(
+        lambda f, x: np.where(f[:, :1] < 0.5, -1e6, f), constraints=lambda x: 0.5 - f(x)[:, 0]
+    )
+    result, whole = run(problem, generations=100), problems.dtlz2().true_front
+    assert values(result.population)[:, 0].min() >= 0.5
+    assert result.memory["ideal"] == pytest.approx([0.5, 0, 0], abs=0.01)
+    assert metrics.igd(result.front, whole[whole[:, 0] >= 0.5]) < 0.1
+
+
+def test_violation_leads_an_infeasible_population_to_the_feasible():
+    problem = changed_dtlz2(lambda f, x: f, constraints=lambda x: x[:, 2:].sum(axis=1) - 0.03)
+    assert not run(problem, generations=0).feasible
+    assert np.array(run(problem).population)[:, 2:].sum(axis=1).max() <= 0.03
+
+
+def test_permutations_and_named_spaces_have_fronts_too():
+    def places(point):
+        return [list(point["order"]).index(item) + point["extra"] for item in range(3)]
+
+    variables = {"order": space.Permutation(6), "extra": space.Integer(0, 3)}
+    found = run(FunctionProblem(places, variables, n_objectives=3)).front
+    assert {one.fitness.values for one in found} == set(permutations([0, 1, 2]))
