@@ -100,3 +100,10 @@ def test_what_cannot_be_drawn_says_what_to_use(runs):
         plot.convergence([1, 2])
     with pytest.raises(TypeError, match="Give a run"):
         plot.front("result")
+
+
+def test_an_infeasible_best_is_not_drawn_as_a_fitness(ax):
+    log = [{"gen": n, "best": n, "violation": max(2 - n, 0)} for n in range(4)]
+    assert plot.convergence(log, ax=ax).lines[0].get_xdata().tolist() == [2, 3]
+    with pytest.raises(ValueError, match="constraints"):
+        plot.convergence(log[:2])

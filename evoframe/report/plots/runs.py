@@ -28,7 +28,8 @@ def convergence(
     """Plot the best fitness so far, of one run or of several.
 
     A single run without a label is drawn with its population's mean. Runs that share a label are
-    drawn as their median, in a band from the lower to the upper quartile.
+    drawn as their median, in a band from the lower to the upper quartile. With constraints, a
+    line starts when its runs have found a feasible solution.
 
     Parameters
     ----------
@@ -206,6 +207,9 @@ def _curve(run: Any, across: str, up: str) -> tuple[Array, Array]:
     log = _logbook(run)
     if not len(log):
         raise ValueError("This run has no generation to plot yet. Evaluate its first population.")
+    log = [entry for entry in log if not entry.get("violation")]
+    if not log:
+        raise ValueError("A run never met its constraints, so it has no best fitness to plot.")
     x, y = (np.array([entry.get(name) for entry in log], dtype=float) for name in (across, up))
     if up == "best" and np.isnan(y).all():
         raise ValueError("This log has no single best fitness to plot. Use plot.front for the run.")
@@ -219,7 +223,7 @@ def _objectives(run: Any) -> tuple[Array, list[str]]:
     names = list(getattr(run, "columns", ()))
     run = run.result() if callable(getattr(run, "result", None)) else run
     if isinstance(run, Result):
-        run, names = run.front, list(run._species.goal.names)
+        run, names = run.front, list(run._representation.goal.names)
     elif isinstance(run, Mapping) and "fun" in run:
         run = np.atleast_2d(run["fun"])
     if isinstance(run, list | tuple):
@@ -255,10 +259,9 @@ def _parallel_coordinates(points: Array, names: Sequence[str], ax: Axes) -> Axes
     crowded = len(names) > 8
     text: canvas.Style = {"ha": "center", "fontsize": 8, "rotation": 90 * crowded}
     for place, (low, high) in enumerate(zip(least, most, strict=True)):
-        digits = _digits(low, high)
-        ax.text(place, -0.02, f"{low:.{digits}g}", va="top", color=canvas.SOFT, **text)
-        ax.text(place, 1.02, f"{high:.{digits}g}", va="bottom", color=canvas.SOFT, **text)
-    slanted = sum(map(len, names)) > 55
+        ax.text(place, -0.02, _end_label(low, high - low), va="top", color=canvas.SOFT, **text)
+        ax.text(place, 1.02, _end_label(high, high - low), va="bottom", color=canvas.SOFT, **text)
+    slanted = max(map(len, names)) * len(names) > 45
     ax.set_xticks(places, names, rotation=30 * slanted, ha="right" if slanted else "center")
     margin = 0.22 if crowded else 0.07
     ax.set(xlim=(-0.3, len(names) - 0.7), ylim=(-margin, 1 + margin), yticks=[])
@@ -267,9 +270,11 @@ def _parallel_coordinates(points: Array, names: Sequence[str], ax: Axes) -> Axes
     return ax
 
 
-def _digits(low: float, high: float) -> int:
-    """The significant digits, three at least, that tell the ends of an axis apart."""
-    return next((n for n in range(3, 10) if f"{low:.{n - 1}g}" != f"{high:.{n - 1}g}"), 3)
+def _end_label(value: float, extent: float) -> str:
+    """As many digits as an axis of this extent can show."""
+    if not 0 < extent < np.inf:
+        return f"{value:.3g}"
+    return f"{round(float(value), 2 - int(np.floor(np.log10(extent)))) + 0.0:.10g}"
 
 
 def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
