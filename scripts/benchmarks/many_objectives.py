@@ -45,10 +45,16 @@ def budget(name, k):
 
 
 def ours(name, k, seed):
-    peer = posed(name, k)[0]
-    problem = FunctionProblem(
-        peer.evaluate, np.column_stack(peer.bounds()), vectorized=True, n_objectives=k
-    )
+    """Return the last objectives, the seconds in all, and those spent in the function."""
+    peer, calls = posed(name, k)[0], []
+
+    def f(x):
+        start = time.process_time()
+        objectives = peer.evaluate(x)
+        calls.append(time.process_time() - start)
+        return objectives
+
+    problem = FunctionProblem(f, np.column_stack(peer.bounds()), vectorized=True, n_objectives=k)
     start = time.process_time()
     result = evolve(
         problem.toolbox("nsga2" if k == 2 else "nsga3"),
@@ -57,7 +63,7 @@ def ours(name, k, seed):
         seed=seed,
     )
     points = np.array([individual.fitness.values for individual in result.population])
-    return points, time.process_time() - start
+    return points, time.process_time() - start, sum(calls)
 
 
 def theirs(name, k, seed):
@@ -82,12 +88,15 @@ def volume(points, name, k):
 
 def row(name, k, seeds, peer):
     # In turn, so that both meet the same machine.
-    runs = [[run(name, k, seed) for run in (ours, peer)] for seed in seeds]
-    scores = [[(volume(points, name, k), seconds) for points, seconds in pair] for pair in runs]
-    (our_volume, our_time), (their_volume, their_time) = np.mean(scores, axis=0)
+    runs = [(*ours(name, k, seed), *peer(name, k, seed)) for seed in seeds]
+    our_points, our_times, f_times, their_points, their_times = zip(*runs, strict=True)
+    our_volume, their_volume = (
+        np.mean([volume(points, name, k) for points in side]) for side in (our_points, their_points)
+    )
+    our_time, f_time, their_time = np.mean([our_times, f_times, their_times], axis=1)
     ratio = f"{our_volume / their_volume:.1%}" if their_volume else ""
-    times = f"{our_time:.2f}", f"{their_time:.2f}", f"{their_time / our_time:.1f}×"
-    return name, k, f"{our_volume:.4f}", f"{their_volume:.4f}", ratio, *times
+    speed_ups = (f"{(their_time - less) / (our_time - less):.1f}×" for less in (0, f_time))
+    return name, k, f"{our_volume:.4f}", f"{their_volume:.4f}", ratio, *speed_ups
 
 
 if __name__ == "__main__":
@@ -100,7 +109,7 @@ if __name__ == "__main__":
     peer = joblib.Memory(args.cache, verbose=0).cache(theirs)
     header = "Problem", "Objectives", "Our hypervolume", "pymoo's", "Ratio"
     print_table(
-        (*header, "Ours, s", "pymoo, s", "Speed-up"),
+        (*header, "Speed-up", "Outside the function"),
         (
             row(name, k, range(args.seeds), peer)
             for name in (TWO + MANY if args.all else args.problems)
