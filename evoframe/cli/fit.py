@@ -63,6 +63,8 @@ def command(
     extrapolate: models.Extrapolate = None,
     hidden: models.Hidden = None,
     fairness: models.Fairness = None,
+    objective: models.Objective = None,
+    min_sensitivity: models.MinSensitivity = None,
     balanced: models.Balanced = False,
     strategy: models.Strategy = None,
     population: models.Population = None,
@@ -99,7 +101,8 @@ def command(
     options.check_table_name(out_of_fold, "--out-of-fold")
     options.check_outputs([out, report, out_of_fold], [data])
     training = load_data(data, context.params)
-    job = _Job(training, models.make_estimator(model, training, parameters), out, quiet)
+    estimator = models.make_estimator(model, training, parameters)
+    job = _Job(training, estimator, min_sensitivity, out, quiet)
     try:
         with options.workers(jobs, scheduler) as n_jobs:
             job.run(folds, seed, deadline, n_jobs)
@@ -114,8 +117,16 @@ def command(
 class _Job:
     """One run of the command. It keeps what is finished, so that Ctrl-C loses none of it."""
 
-    def __init__(self, data: TrainingData, model: Any, out: Path | None, quiet: bool) -> None:
+    def __init__(
+        self,
+        data: TrainingData,
+        model: Any,
+        min_sensitivity: float | None,
+        out: Path | None,
+        quiet: bool,
+    ) -> None:
         self._data, self._model, self._out, self._quiet = data, model, out, quiet
+        self._min_sensitivity = min_sensitivity
         self._validation: Validation | None = None
         self.failures: dict[Path, Exception] = {}
 
@@ -129,6 +140,7 @@ class _Job:
             terminal.warn(f"There are so few rows or groups that they allow {outcome}.")
         clock = Clock(deadline, len(folds), n_jobs)
         self._fit(clock)
+        models.use_sensitivity(self._model, self._min_sensitivity)
         self._save()
         if folds:
             self._validate(folds, clock, n_jobs)
@@ -216,7 +228,13 @@ class _Job:
         try:
             with terminal.progress("Cross-validating", quiet=self._quiet) as advance:
                 validation = cross_validate(
-                    self._model, self._data, folds, clock=clock, n_jobs=n_jobs, advance=advance
+                    self._model,
+                    self._data,
+                    folds,
+                    clock=clock,
+                    n_jobs=n_jobs,
+                    advance=advance,
+                    min_sensitivity=self._min_sensitivity,
                 )
         except ValueError as error:  # a part of the rows may be refused where the whole is not
             terminal.warn(f"There are no scores, because a fold could not be fitted: {error}")

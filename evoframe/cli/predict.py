@@ -11,9 +11,9 @@ import typer
 
 from evoframe._support.escape import csv_cell
 from evoframe._support.files import write_text
-from evoframe.cli.shared import options, terminal
+from evoframe.cli.shared import models, options, terminal
 from evoframe.cli.shared.options import option
-from evoframe.cli.show import ModelFile, Terms
+from evoframe.cli.show import ModelFile, Terms, chosen_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +37,7 @@ def command(
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
     ] = None,
     terms: Terms = None,
+    min_sensitivity: models.MinSensitivity = None,
     separator: options.Separator = None,
     header: options.Header = None,
     skip: options.Skip = None,
@@ -50,7 +51,7 @@ def command(
     """Write a saved model's prediction for each row of a table."""
     import pandas as pd
 
-    from evoframe.cli.shared.model_file import load_model, schema_of
+    from evoframe.cli.shared.model_file import schema_of
     from evoframe.data.grid import ReadOptions
     from evoframe.data.matching import read_inputs
     from evoframe.data.writing import write_table
@@ -58,7 +59,7 @@ def command(
     out = None if str(out) == "-" else out
     as_json = _writes_json(out, as_json)
     options.check_outputs([out], [data, model_file])
-    model = load_model(model_file, terms)
+    model = chosen_model(model_file, terms, min_sensitivity)
     reading = options.from_flags(ReadOptions, context.params)
     X, copies = read_inputs(data, reading, schema_of(model, model_file), copy or ())
     answers = _answers(model, X)

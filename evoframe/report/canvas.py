@@ -109,7 +109,7 @@ def footnote(ax: Axes, *sentences: str) -> None:
     if not (text := " ".join(filter(None, sentences))):
         return
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    lines = textwrap.fill(text, max(int(15.5 * inches), 30), break_long_words=False)
+    lines = textwrap.fill(text, max(int(17 * inches), 30), break_long_words=False)
     style: Style = {"ha": "center", "va": "top", "fontsize": 8, "color": SOFT}
     ax.annotate(lines, (0.5, 0), (0, -5), ax.xaxis.label, "offset points", **style)
 
@@ -128,6 +128,11 @@ def name_classes(ax: Axes, n_classes: int) -> None:
 
 def legend(ax: Axes, **options: Any) -> None:
     ax.legend(fontsize=8.5, edgecolor=WASH, framealpha=0.9, **options)
+
+
+def top_legend(ax: Axes) -> None:
+    """A legend in one row above the plot, where it hides no outlier."""
+    legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
 
 
 def side_legend(ax: Axes) -> None:

@@ -25,6 +25,7 @@ from evoframe.report.page import page
 from evoframe.report.plots import effects, risks, runs, scores, surface, terms
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.probe import NothingToDrawError, Probe
+from evoframe.report.summary import split_summary
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -85,7 +86,8 @@ def model_page(
     '<!DOCTYPE html>'
     """
     probe = Probe(model, X, y)
-    blocks: list[Element] = [Heading("The model"), Code(model.summary()), Heading("How good it is")]
+    summary, small_print = split_summary(model)
+    blocks: list[Element] = [Heading("The model"), Code(summary), Heading("How good it is")]
     if scores is not None and not scores.empty:
         blocks.append(_score_table(scores))
     blocks += map(Paragraph, remarks)
@@ -95,6 +97,8 @@ def model_page(
     blocks += [Heading("How it decides"), *_workings(probe, X), *_recurrence(recurrence or {})]
     blocks += [Heading("How it was found"), *_search_pictures(model)]
     blocks += [Heading("Data and settings"), Facts({**(facts or {}), "Estimator": _call(model)})]
+    if small_print:
+        blocks.append(Code(small_print))
     if command:
         blocks += [Heading("To repeat the run"), Code(command)]
     return page(title, _subtitle(model, len(X)), blocks)
@@ -217,7 +221,8 @@ def _effects(probe: Probe) -> Iterator[Element]:
 
 def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
     note = "How much the model leans on each input. Inputs that say the same share the credit."
-    yield _picture("Importance of the inputs", note, effects.draw_importance, probe)
+    if probe.influential:
+        yield _picture("Importance of the inputs", note, effects.draw_importance, probe)
     if hasattr(probe.model, "contributions"):
         note = "The wider a term's range, the more it sets the rows apart."
         yield _picture("What each term adds", note, terms.contributions, probe.model, X)
@@ -249,6 +254,8 @@ def _search_pictures(model: Any) -> Iterator[Picture]:
         yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
+        if pd.notna(worst := model.sensitivities_.min()):
+            note += f" There the worst class rate of the network in use was {worst:.0%}."
         draw = partial(dispersion_plane, zoom=True)
         yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
     if any(pd.notna(entry.get("best")) for entry in model.logbook_):

@@ -95,6 +95,29 @@ def test_a_repeated_identifier_points_to_groups(cli, people):
     assert "--group" not in cli(f"fit people.csv --folds 2 {QUICK}").out
 
 
+def test_the_remedy_for_an_abandoned_class_works_and_is_saved(cli):
+    write_risks(1.0, offset=-3)
+    fit = f"fit risks.csv --model elm --hidden 8 --fairness 0 --folds 2 --json {QUICK}"
+    ended = cli(f"{fit} --out plain.json")
+    assert ended.err.count("abandons") == 1 and "--objective minimum_sensitivity" in ended.err
+    remedy = re.search(r"--min-sensitivity \S+\d", ended.err)[0]
+    mended = cli(f"{fit} {remedy} --out mended.json")
+    assert mended.json["cross_validation"]["scores"]["minimum_sensitivity"] > 0.4
+    assert "abandons" not in mended.err
+    chosen = cli(f"predict plain.json risks.csv {remedy}").out
+    assert chosen == cli("predict mended.json risks.csv").out
+    assert chosen != cli("predict plain.json risks.csv").out
+    assert "is used" in cli("show plain.json --min-sensitivity 1").err
+    assert "holds an ELM" in cli("show plain.json --terms 1").err
+
+
+def test_the_lists_of_held_and_imputed_values_are_left_to_show(cli, people):
+    printed = cli(f"fit people.csv --out model.json {QUICK}").out
+    assert len(printed.splitlines()) <= 45
+    for heading in ("held within", "imputed as"):
+        assert heading in cli("show model.json").out and heading not in printed
+
+
 def test_recurrence_is_silent_on_small_folds(cli, people):
     people.head(30).to_csv("few.csv", index=False)
     ended = cli(f"fit few.csv {QUICK}")

@@ -18,9 +18,10 @@ from evoframe.cli.shared.recurrence import recurrence, term_values
 from evoframe.cli.shared.scores import TITLES, Fold, Validation, class_rates
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
+from evoframe.report.summary import split_summary
 
 _MOST_CLASSES = 20
-_MOST_NAMED = 8  # terms on one line
+_LINE, _LONGEST_TERM = 64, 40  # characters, in a list of terms
 # A fold that trains on fewer rows, or on a smaller share, chooses its terms largely by chance.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
 
@@ -36,7 +37,11 @@ class Findings:
     def as_text(self) -> Iterator[RenderableType]:
         """Yield the model, its scores, what they mean, and its terms' recurrence."""
         about = f"{self.data.task} of {self.data.y.name}, fitted on {len(self.data.y):,} rows"
-        yield from (terminal.heading("Model", about), self.model.summary())
+        summary, small_print = split_summary(self.model)
+        yield from (terminal.heading("Model", about), summary)
+        if small_print:
+            held = " and the held ranges" * ("held" in small_print.partition("\n")[0])
+            yield f"`evoframe show` lists the imputed values{held}."
         if not self.validation:
             yield from remarks.weighting(self.model)
             return
@@ -169,11 +174,16 @@ class Findings:
             if term in own:
                 groups[f"in {count} of {n_folds} folds"].append(term)
             elif count > n_folds / 2:
-                groups["in most, but not the model"].append(term)
-        for label, terms in groups.items():
-            if len(terms) > _MOST_NAMED + 1:
-                terms[_MOST_NAMED:] = [f"and {len(terms) - _MOST_NAMED:,} more"]
-            yield label, ", ".join(terms)
+                groups["in most, not the model"].append(term)
+        return ((label, _listed(terms)) for label, terms in groups.items())
+
+
+def _listed(terms: list[str]) -> str:
+    """As many terms as a line holds, and a count of the rest."""
+    names = [terminal.shortened(term, _LONGEST_TERM) for term in terms]
+    n_shown = int((np.cumsum([len(name) + 2 for name in names]) <= _LINE).sum())
+    more = f" and {len(names) - n_shown:,} more" * (n_shown < len(names))
+    return ", ".join(names[:n_shown]) + more
 
 
 def _details(validation: Validation) -> Iterator[str]:
@@ -182,4 +192,4 @@ def _details(validation: Validation) -> Iterator[str]:
         yield f"{'Accuracy' if validation.classes else 'RMSE'} by fold: {low} to {high}."
     if 0 < len(validation.classes) <= _MOST_CLASSES:
         rates = validation.class_rates().items()
-        yield f"Rate by class: {', '.join(f'{rate:.0%} of {label}' for label, rate in rates)}."
+        yield f"Rate by class: {', '.join(f'{rate:.0%} for {label}' for label, rate in rates)}."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe._support.messages import suggest
+from evoframe._support.messages import suggest, warn
 from evoframe._support.specs import split_specs
 from evoframe.cli.shared.options import option, parse_settings
 
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 _PANEL = "The model"
 _METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
 _MEMETIC_FLAGS = ("max_terms", "shapes", "link", "force", "full_degree", "extrapolate")
-_OWN_FLAGS = {"surface": ("degree", "simplicity", *_MEMETIC_FLAGS), "elm": ("hidden", "fairness")}
+_OWN_FLAGS = {
+    "surface": ("degree", "simplicity", *_MEMETIC_FLAGS),
+    "elm": ("hidden", "fairness", "objective"),
+}
 _NOT_IN_THE_PAPERS = (*_MEMETIC_FLAGS, "fairness")
 _SHARED_FLAGS = ("method", "strategy", "population", "generations")
 _FOR_CLASSES = {"class_weight": "--balanced"}
@@ -34,6 +38,11 @@ class MethodName(StrEnum):
     memetic = "memetic"
     adaptive = "adaptive"
     paper = "paper"
+
+
+class ObjectiveName(StrEnum):
+    dispersion = "dispersion"
+    minimum_sensitivity = "minimum_sensitivity"
 
 
 class LinkName(StrEnum):
@@ -85,6 +94,14 @@ Hidden = Annotated[int | None, _tuning("ELM: hidden units.", min=1)]
 Fairness = Annotated[
     float | None, _tuning("ELM: above 1 for evener classes, 0 for accuracy alone.", "X", min=0)
 ]
+Objective = Annotated[
+    ObjectiveName | None,
+    _tuning("ELM: dispersion, or minimum_sensitivity to aim at the worst class.", "NAME"),
+]
+MinSensitivity = Annotated[
+    float | None,
+    _tuning("ELM: use the most accurate network with this worst class rate.", "RATE", min=0, max=1),
+]
 Balanced = Annotated[bool, option("Weigh all classes alike.", "--balanced", panel=_PANEL)]
 Strategy = Annotated[
     str | None, _tuning("Search with ga, de, cma or another of `evoframe list`.", "NAME")
@@ -100,6 +117,8 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
         raise typer.BadParameter(
             f"--model {model} takes {' or '.join(_METHODS[model])}.", param_hint="--method"
         )
+    if flags["min_sensitivity"] is not None and model != "elm":
+        raise typer.BadParameter("it belongs to --model elm.", param_hint="--min-sensitivity")
     for owner, names in _OWN_FLAGS.items():
         for name in names:
             if _is_absent(flags[name]):
@@ -111,7 +130,9 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
                 raise typer.BadParameter("--method paper has no use for it.", param_hint=flag)
     given = {name: flags[name] for name in (*_SHARED_FLAGS, *_OWN_FLAGS[model])}
     parameters = {
-        _PARAMETERS.get(name, name): str(value) if name in ("method", "link") else value
+        _PARAMETERS.get(name, name): str(value)
+        if name in ("method", "link", "objective")
+        else value
         for name, value in given.items()
         if not _is_absent(value)
     }
@@ -147,6 +168,15 @@ def make_estimator(model: ModelName, data: TrainingData, parameters: Mapping[str
             "--task classification if the target's values are classes."
         )
     return estimators.ResponseSurfaceRegressor(**parameters)
+
+
+def use_sensitivity(model: Any, rate: float | None) -> None:
+    """Switch an ELM to the network with that worst class rate, or else to the nearest."""
+    if rate is None:
+        return
+    if (reach := model.sensitivity_front_["MS"].max()) < rate - 1e-4:
+        warn(f"No network has a worst class rate of {rate:g}. The best, {reach:.3f}, is used.")
+    model.use_front(rate if math.isnan(reach) else min(rate, reach))
 
 
 def _is_absent(value: Any) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from evoframe.cli.shared.scores import Validation
 from evoframe.data.training import TrainingData
 
-_ABANDONED = 0.2  # a class rate below this share of the accuracy
+_ABANDONED = 0.25  # a class rate below this share of the accuracy
+_RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _FAIR_SLOPES = (0.7, 1.4)
 _MOST_NAMES = 4
 
@@ -49,11 +51,18 @@ def _risk_verdict(validation: Validation) -> Iterator[str]:
             f"Its probabilities are not risks: they average {risks.mean():.1%}, and "
             f"{events.mean():.1%} of the rows are {validation.classes[1]}."
         )
-    elif slope < least or slope > most:
+    elif (slope < least or slope > most) and abs(slope - 1) > 2 * _slope_error(risks):
         kind = "extreme" if slope < least else "cautious"
         yield f"Its probabilities are too {kind}: a calibration slope of 1 is right."
     elif model["brier"] >= baseline["brier"]:
         yield "Its probabilities are no better than giving every row the same risk."
+
+
+def _slope_error(risks: np.ndarray) -> float:
+    """The standard error that the calibration slope has if the risks are right."""
+    risks = risks.clip(1e-6, 1 - 1e-6)
+    weights = risks * (1 - risks)
+    return float((weights.sum() * np.cov(logit(risks), aweights=weights, ddof=0)) ** -0.5)
 
 
 def weighting(model: Any) -> Iterator[str]:
@@ -69,9 +78,8 @@ def abandoned(model: Any, rates: Mapping[Any, float], data: TrainingData) -> str
     """Return a warning, with the remedy, if the model almost never finds some class."""
     sizes = data.y.value_counts()
     accuracy = np.average(list(rates.values()), weights=sizes[list(rates)])
-    worst = sorted(
-        (label for label in rates if rates[label] < _ABANDONED * accuracy), key=rates.__getitem__
-    )
+    rated = (label for label in rates if sizes[label] >= _RATED_ROWS)
+    worst = sorted((c for c in rated if rates[c] < _ABANDONED * accuracy), key=rates.__getitem__)
     if not worst:
         return None
     listed = [f"{label} ({rates[label]:.0%} of {sizes[label]:,} rows found)" for label in worst]
@@ -85,8 +93,16 @@ def abandoned(model: Any, rates: Mapping[Any, float], data: TrainingData) -> str
 
 
 def _remedies(model: Any) -> Iterator[str]:
-    if model.class_weight is None:
-        yield "--balanced"
+    if hasattr(model, "equation"):
+        yield from ["--balanced"] * (model.class_weight is None)
+        yield "--model elm --objective minimum_sensitivity"
+        return
+    flags = ["--objective minimum_sensitivity"] * (model.objective == "dispersion")
+    # Unweighted, the paper's read-out may never name a rare class.
+    if flags := flags + ["--balanced"] * (model.method == "paper" and model.class_weight is None):
+        yield " ".join(flags)
+    if (reach := model.sensitivity_front_["MS"].max()) >= model.sensitivities_.min() + 0.1:
+        yield f"--min-sensitivity {np.floor(100 * reach) / 100:g}"
 
 
 def validation_hints(data: TrainingData) -> Iterator[str]:

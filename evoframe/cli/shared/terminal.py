@@ -79,6 +79,12 @@ def indented(text: str) -> Padding:
     return Padding(Text(plain(text)), (0, 0, 0, 2), expand=False)
 
 
+def shortened(text: str, longest: int) -> str:
+    """Cut the middle out of a text that is too long."""
+    end = longest // 4
+    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
+
+
 def figure(value: float) -> str:
     """Return about four digits, without an exponent where people wouldn't write one."""
     if not math.isfinite(value):

@@ -13,6 +13,7 @@ from sklearn import model_selection as selection
 from sklearn.base import clone
 
 from evoframe._support.workers import spread, worker_count
+from evoframe.cli.shared.models import use_sensitivity
 from evoframe.cli.shared.recurrence import term_values
 from evoframe.cli.shared.scores import Answers, Fold, Validation, classes_of
 from evoframe.data.training import TrainingData
@@ -96,13 +97,14 @@ def cross_validate(
     clock: Clock,
     n_jobs: int,
     advance: Callable[[float], None],
+    min_sensitivity: float | None = None,
 ) -> Validation:
     """Fit a fresh copy of the estimator without each fold, for as long as the clock allows."""
     done: list[Fold] = []
     if not clock.is_out:
         fresh = clone(estimator).set_params(time_limit=clock.share(first=False))
         ranks = None if data.order is None else _ranks(data.order)
-        shared = fresh, data.X, data.y, classes_of(data), ranks
+        shared = fresh, data.X, data.y, classes_of(data), ranks, min_sensitivity
         with closing(spread(_run_fold, folds, shared=shared, n_jobs=n_jobs)) as outcomes:
             for fold in outcomes:
                 done.append(fold)
@@ -112,10 +114,8 @@ def cross_validate(
     return Validation(data, done, len(folds))
 
 
-def _run_fold(
-    shared: tuple[Any, pd.DataFrame, pd.Series, list[Any], Any], rows: np.ndarray
-) -> Fold:
-    estimator, X, y, classes, ranks = shared
+def _run_fold(shared: tuple[Any, ...], rows: np.ndarray) -> Fold:
+    estimator, X, y, classes, ranks, min_sensitivity = shared
     training = ~X.index.isin(rows) if ranks is None else ranks < ranks[rows].min()
     X_train, y_train = X[training], y[training]
     baseline = _baseline(y_train, classes, len(rows))
@@ -125,6 +125,7 @@ def _run_fold(
         # The fit on all rows has given its warnings, and a rare level is bound to be unseen here.
         warnings.simplefilter("ignore")
         model, X_test = clone(estimator).fit(X_train, y_train), X.iloc[rows]
+        use_sensitivity(model, min_sensitivity)
         answers = Answers(model.predict(X_test))
         if classes:  # the training rows may lack a class
             known = pd.DataFrame(model.predict_proba(X_test), columns=model.classes_)

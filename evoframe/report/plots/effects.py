@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import MaxNLocator
 
 from evoframe.report import canvas
 from evoframe.report.plots.probe import MOST_CELLS, NothingToDrawError, Probe
@@ -111,6 +112,10 @@ def draw_effect(probe: Probe, column: Hashable, *, ax: Axes | None = None) -> Ax
         points = _numbers(places) if probe.is_number(column) else _dates(cells)
         along = points if probe.is_number(column) else _as_dates(ax, points)
         note = ""
+        if probe.is_number(column):
+            ax.xaxis.set_major_locator(
+                MaxNLocator(5, steps=[1, 2, 5, 10], integer=not np.any(points % 1))
+            )
     n_rows = np.clip(MOST_CELLS // (len(points) * probe.table.shape[1]), 5, _AVERAGED_ROWS)
     curves = probe.varied(probe.sample.head(n_rows), {column: points})
     _draw_curves(ax, probe, along, curves, is_level)

@@ -83,12 +83,12 @@ class Probe:
 
     @cached_property
     def candidates(self) -> list[Hashable]:
-        """The inputs that vary, led by those that an equation mentions."""
-        varying = [name for name in self.inputs if self.sample[name].nunique(dropna=False) > 1]
-        if not hasattr(self.model, "terms_"):
-            return varying
-        terms = " ".join(self.model.terms_)
-        return sorted(varying, key=lambda name: self.label(name) not in terms)
+        """The inputs that vary and, if the model is an equation, that it reads."""
+        names = self.inputs
+        if hasattr(self.model, "equation"):
+            used = set().union(*self.model._current.equation.term_columns)
+            names = [name for name in names if {self.label(name), str(name)} & used]
+        return [name for name in names if self.sample[name].nunique(dropna=False) > 1]
 
     @property
     def shuffled_rows(self) -> pd.DataFrame:

@@ -86,7 +86,7 @@ def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     span = [truth.min(), truth.max()]
     ax.plot(span, span, color=canvas.INK, linewidth=1, label="perfect prediction")
     ax.set(xlabel="True value", ylabel="Predicted value")
-    canvas.legend(ax, loc="upper left")
+    canvas.top_legend(ax)
     return ax
 
 
@@ -117,7 +117,7 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
         bins = np.array_split(np.argsort(predicted), n_bins)
         means = np.transpose([(predicted[rows].mean(), errors[rows].mean()) for rows in bins])
         ax.plot(*means, color=canvas.ORANGE, linewidth=2, label="mean of neighbouring rows")
-        canvas.legend(ax, loc="upper left")
+        canvas.top_legend(ax)
     return ax
 
 

@@ -14,7 +14,7 @@ from evoframe._support.messages import suggest
 from evoframe.report import canvas
 from evoframe.report.plots.probe import MOST_CELLS, NothingToDrawError, Probe
 
-_MOST_HELD = 8  # values named under the plot
+_MOST_HELD = 6  # values named under the plot
 _LEAST_REACH = 0.07  # of an axis; this near to a row, nothing fades
 _MOST_FADING = 0.85
 _MOST_NEIGHBOURS = 20_000

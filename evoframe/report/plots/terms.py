@@ -57,7 +57,7 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     ax.set_ylim(len(places) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel(f"Added to the {'score' if is_classifier(model) else 'equation'}")
-    canvas.legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
+    canvas.top_legend(ax)
     canvas.footnote(
         ax,
         f"The {len(places)} widest of {parts.shape[1]} terms." * (len(places) < parts.shape[1]),
