@@ -7,11 +7,11 @@ from evoframe._support.files import PathLike
 from evoframe._support.workers import worker_count
 from evoframe.study.cell import FITS, Cell, fit_and_score
 from evoframe.study.design import Design, Protocol
-from evoframe.study.fingerprint import fingerprint, fingerprints, ignoring_side_effects
+from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
 from evoframe.study.measures import checked_measure, measured, measures_of
 from evoframe.study.results import Study
 from evoframe.study.scheduling import Watcher, run_cells
-from evoframe.study.store import CellStore
+from evoframe.study.store import CellStore, storable
 
 
 def compare(
@@ -91,7 +91,7 @@ def compare(
 
 def _keys(design: Design, cells: list[Cell]) -> dict[Cell, str]:
     """Each key covers all that decides its cell's outcome, and no name."""
-    models = fingerprints(design.models)
+    models = storable(design.models, fingerprint)
     splits = {}
     for name, data in design.datasets.items():
         content = fingerprint((data.X, data.y, design.classifies))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evoframe._support.files import PathLike, check_writable, write_text
+from evoframe._support.messages import warn
 
 
 class Format(NamedTuple):
@@ -54,6 +55,20 @@ class CellStore:
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.json"
+
+
+def storable(named: Mapping[str, object], describe: Callable[[object], str]) -> dict[str, str]:
+    """Describe each value, leaving out with a warning those that cannot be."""
+    described = {}
+    for name, value in named.items():
+        try:
+            described[name] = describe(value)
+        except Exception as error:  # an object that cannot be pickled may raise anything
+            warn(
+                f"The cells of {name!r} are not stored, because a change to it could go "
+                f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
+            )
+    return described
 
 
 def make_folder(folder: Path) -> None:

@@ -10,7 +10,6 @@ from evoframe._support.workers import worker_count
 from evoframe.study.fingerprint import (
     fingerprint,
     fingerprint_with_sources,
-    fingerprints,
     ignoring_side_effects,
 )
 from evoframe.study.optimizers.contestants import is_plain_function
@@ -18,7 +17,7 @@ from evoframe.study.optimizers.design import Contest
 from evoframe.study.optimizers.results import Benchmark
 from evoframe.study.optimizers.run import RUNS, RunId, run_once
 from evoframe.study.scheduling import Watcher, run_cells
-from evoframe.study.store import CellStore
+from evoframe.study.store import CellStore, storable
 
 
 def benchmark(
@@ -129,7 +128,7 @@ def _keys(contest: Contest, cells: list[RunId]) -> dict[RunId, str]:
         name: (task.problem, task.budget, contest.stop_at_optimum)
         for name, task in contest.tasks.items()
     }
-    contestants, problems = (fingerprints(x, fingerprint_with_sources) for x in (entrants, tasks))
+    contestants, problems = (storable(x, fingerprint_with_sources) for x in (entrants, tasks))
     return {
         cell: fingerprint((problems[cell.problem], contestants[cell.contestant], cell.seed))
         for cell in cells
