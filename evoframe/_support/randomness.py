@@ -5,6 +5,7 @@ import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,11 @@ def draw_shares(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtyp
 def borrowed_globals() -> Iterator[None]:
     """Keep other runs from the global generators, and put their states back afterwards."""
     with nullcontext() if getattr(_thread, "deputy", False) else _LOCK:
-        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
+        restore = _saved_globals()
         try:
             yield
         finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+            restore()
 
 
 @contextmanager
@@ -76,18 +76,27 @@ def globals_seeded_if_free(seed: int) -> Iterator[None]:
 
     The lock is not held meanwhile, as the block may wait for threads that need it.
     """
-    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
-
-    def restore() -> None:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-
+    restore = _saved_globals()
     seeded = _if_free(lambda: seed_globals(seed))
     try:
         yield
     finally:
         if seeded:
             _if_free(restore)
+
+
+def _saved_globals() -> Callable[[], None]:
+    """Return a function that puts the global generators back as they are now."""
+    python_state = random.getstate()
+    numpy_state: Any = np.random.get_state(legacy=False)
+    if numpy_state["bit_generator"] == "MT19937":  # NumPy reads a list much faster than an array
+        numpy_state["state"]["key"] = numpy_state["state"]["key"].tolist()
+
+    def restore() -> None:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+    return restore
 
 
 def _if_free(change: Callable[[], None]) -> bool:
