@@ -3,6 +3,7 @@
 import html
 import textwrap
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
+from evoframe._support.printable import Text
 from evoframe._support.validation import check_weights
 from evoframe.core import Progress, Result
 from evoframe.estimators.encoding.columns import Category, Number
@@ -32,6 +34,7 @@ from evoframe.estimators.target import (
     target_name,
     target_values,
 )
+from evoframe.estimators.threshold import best_threshold, cutoff
 from evoframe.operators import configure
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
@@ -39,17 +42,23 @@ from evoframe.problems import Problem
 # The encoded table, and the working copy that a problem may make of it.
 _COPIES = 2
 _LINES_SHOWN = 40
+_THRESHOLD_ROWS = 2_500  # of each class
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows of one fit, as numbers. `weights` average 1, and are None where all are equal."""
+    """The rows of one fit, as numbers.
+
+    `weights` average 1, and are None where all are equal. `sample_weight` is the user's own,
+    without the classes' weights.
+    """
 
     encoding: Encoding
     target: Target
     table: pd.DataFrame
     y: np.ndarray
     weights: np.ndarray | None
+    sample_weight: np.ndarray
 
     @cached_property
     def X(self) -> np.ndarray:
@@ -119,7 +128,7 @@ class EvolvedEstimator(TableInput, ABC):
         search += "s" * (generations != 1)
         if self.stop_reason_ != "generations":
             search += f", stopped by {escape.terminal(self.stop_reason_)}"
-        return "\n\n".join([f"{type(self).__name__} ({search})", *self._describe()])
+        return Text("\n\n".join([f"{type(self).__name__} ({search})", *self._describe()]))
 
     @property
     def target_name_(self) -> str | None:
@@ -128,13 +137,14 @@ class EvolvedEstimator(TableInput, ABC):
         return self._target.name
 
     def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+        return str(self.summary()) if self.__sklearn_is_fitted__() else repr(self)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         """In a notebook, a fitted model shows its summary in place of its parameters."""
         if not self.__sklearn_is_fitted__():
             return super()._repr_mimebundle_(**kwargs)
-        return {"text/plain": str(self), "text/html": f"<pre>{html.escape(str(self))}</pre>"}
+        text = self.summary()
+        return {"text/plain": text, "text/html": f"<pre>{html.escape(text)}</pre>"}
 
     @abstractmethod
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
@@ -162,9 +172,9 @@ class EvolvedEstimator(TableInput, ABC):
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
         table = training_table(X)
         values = target_values(y, len(table))
-        weights = check_weights(sample_weight, len(table))
+        given = check_weights(sample_weight, len(table))
         class_weight = getattr(self, "class_weight", None)
-        weights = weights * class_factors(class_weight, values, weights)
+        weights = given * class_factors(class_weight, values, given)
         if not (kept := weights > 0).all():
             table, values, weights = table[kept], values[kept], weights[kept]
         require_rows(len(table))
@@ -174,7 +184,7 @@ class EvolvedEstimator(TableInput, ABC):
         if not encoding.features:
             raise ValueError("No column of X varies, so there is nothing to learn from.")
         relative = weights / weights.mean() if np.ptp(weights) else None
-        return Training(encoding, target, table, values, relative)
+        return Training(encoding, target, table, values, relative, given[kept])
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -217,6 +227,10 @@ class EvolvedEstimator(TableInput, ABC):
 class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
     """Labels and probabilities, both from `decision_function`, so that all three agree."""
 
+    threshold: float | str | None = None
+    # One for each model on the front, or none if the likelier class is predicted.
+    _thresholds: Sequence[float] = ()
+
     @abstractmethod
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class, or for two classes one that is positive for the second."""
@@ -228,22 +242,107 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         assert self._target.classes is not None
         return self._target.classes
 
+    @property
+    def threshold_(self) -> float:
+        """For two classes, the probability of ``classes_[1]`` above which it is predicted."""
+        if len(self.classes_) != 2:
+            raise AttributeError("Only a model of two classes has a threshold_.")
+        return self._threshold or 0.5
+
     def predict(self, X: Any) -> np.ndarray:
-        """Return the class of each row."""
-        return self.classes_[per_class(self.decision_function(X)).argmax(axis=1)]
+        """Predict a class for each row.
+
+        It is the likeliest class or, of two, the second where its probability is above
+        `threshold_`.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+            A DataFrame's columns are matched by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Labels from `classes_`.
+        """
+        scores = self.decision_function(X) - cutoff(self._threshold, self._sharpness())
+        return self.classes_[per_class(scores).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each row's probability of each of `classes_`."""
+        """Predict each row's probability of each class.
+
+        After a fit with `class_weight`, these are the probabilities in a population that has
+        the weighted classes' shares, and no longer risks in yours.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A column for each of `classes_`.
+        """
         return softmax(per_class(self.decision_function(X)) * self._sharpness(), axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows predicted correctly, for labels of any type."""
+        """Measure the accuracy, for labels of any type.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+        y : array-like of shape (rows,)
+            The true labels.
+        sample_weight : array-like of shape (rows,), optional
+
+        Returns
+        -------
+        float
+            The share of the rows that `predict` gets right.
+        """
         predicted = self.predict(X)
         correct = predicted == target_values(y, len(predicted))
         return float(np.average(correct, weights=sample_weight))
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
-        return learn_classes(name, y)
+        target, codes = learn_classes(name, y)
+        if self.threshold is not None and codes.max() > 1:
+            raise ValueError(
+                f"A threshold decides between two classes, and y has {codes.max() + 1}. Leave it "
+                "out, or favour a class with class_weight."
+            )
+        return target, codes
+
+    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._keep(problem, result, training)
+        if self.threshold != "auto":
+            given = [] if self.threshold is None else [float(self.threshold)]
+            self._thresholds = given * self._front_size
+            return
+        own = (np.flatnonzero(training.y == label) for label in (0, 1))
+        rows = np.concatenate([one[:: len(one) // _THRESHOLD_ROWS + 1] for one in own])
+        y, weights = training.y[rows], training.sample_weight[rows]
+        with warnings.catch_warnings(action="ignore"):  # `fit` has spoken of these rows already
+            log_odds = self._front_log_odds(training.table.iloc[rows])
+            self._thresholds = [best_threshold(one, y, weights) for one in log_odds]
+
+    @property
+    def _threshold(self) -> float | None:
+        return self._thresholds[self._front_position] if self._thresholds else None
+
+    @property
+    def _front_size(self) -> int:
+        """How many models `use_front` chooses among."""
+        return 1
+
+    @property
+    def _front_position(self) -> int:
+        """Which of them is in use."""
+        return 0
+
+    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
+        """The log-odds that each of them gives the second of two classes."""
+        return [self.decision_function(table) * self._sharpness()]
 
     def _sharpness(self) -> float:
         """What turns scores into log-odds."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.base import Training
-from evoframe.estimators.encoding.columns import Category
+from evoframe.estimators.encoding.columns import Category, Number
+from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.problems import MemeticSurfaceProblem
 from evoframe.problems.surface.factors import SHAPES
 from evoframe.problems.surface.forcing import UnusableColumnError
@@ -34,6 +35,7 @@ def memetic_problem(
         shapes = ["linear"] if is_polynomial else SHAPES
     if link == "auto" and (is_polynomial or parameters["full_degree"]):
         link = "identity"
+    names = [column.name for column in encoding.inputs]
     force = () if parameters["force"] is None else parameters["force"]
     shared = ("degree", "simplicity", "max_terms", "full_degree", "extrapolate")
     try:
@@ -44,13 +46,23 @@ def memetic_problem(
             sample_weight=weights,
             seed=seed,
             shapes=shapes,
-            categories=[at for at, c in enumerate(encoding.columns) if isinstance(c, Category)],
+            categories=[at for at, c in enumerate(encoding.inputs) if isinstance(c, Category)],
             link=link,
-            force=[_positions(entry, encoding.names) for entry in force],
+            force=[_trends(_positions(entry, names), encoding) for entry in force],
             **{name: parameters[name] for name in shared},
         )
     except UnusableColumnError as error:
-        raise UnusableColumnError(error.column, encoding.names[error.column]) from None
+        raise UnusableColumnError(error.column, names[error.column]) from None
+
+
+def _trends(positions: list[int], encoding: Encoding) -> list[int]:
+    """A column of dates stands for its trend."""
+    trends = {
+        column.source: at
+        for at, column in enumerate(encoding.inputs)
+        if isinstance(column, Number) and column.part
+    }
+    return [trends.get(encoding.inputs[at].name, at) for at in positions]
 
 
 def _positions(entry: Any, names: list[str]) -> list[int]:

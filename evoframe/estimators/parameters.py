@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -60,6 +60,7 @@ def check_parameters(parameters: Mapping[str, Any], methods: Sequence[str]) -> N
                 f"{name} is no part of method='paper'. Leave it at {_NOT_IN_THE_PAPERS[name]!r}, "
                 f"or use method={methods[0]!r}."
             )
+    _check_threshold(parameters.get("threshold"))
     _check_class_weight(parameters.get("class_weight"))
     _check_parts(parameters["parts"])
     if not (isinstance(strategy := parameters.get("strategy"), str | None) or callable(strategy)):
@@ -98,6 +99,14 @@ def _check_force(force: Any) -> None:
 def _check_finite(name: str, value: float) -> None:
     if value == math.inf:
         raise ValueError(f"{name} must be finite; got {value!r}.")
+
+
+def _check_threshold(threshold: Any) -> None:
+    is_probability = isinstance(threshold, Real) and 0 < float(threshold) < 1
+    if not (is_probability or threshold is None or _is(threshold, "auto")):
+        raise ValueError(
+            f"threshold must be a probability between 0 and 1, 'auto' or None; got {threshold!r}."
+        )
 
 
 def _check_class_weight(class_weight: Any) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
+from evoframe._support.printable import PythonSource, Text
 from evoframe.core import Result
 from evoframe.estimators.base import (
     EvolvedClassifier,
@@ -101,10 +102,11 @@ class ResponseSurface(EvolvedEstimator):
         if format not in _FORMATS:
             raise ValueError(f"Unknown format {format!r}. {suggest(format, _FORMATS)}")
         check_value("precision", precision, Count | None)
+        threshold = getattr(self, "_threshold", None)
         if format == "python":
-            return export.as_python(current.equation, current.sharpness)
+            return PythonSource(export.as_python(current.equation, current.sharpness, threshold))
         write = printing.as_text if format == "text" else printing.as_latex
-        return write(current.equation, precision)
+        return Text(write(current.equation, precision, threshold))
 
     def to_sympy(self, *, hold: bool = True) -> Any:
         """Return the equation as a SymPy expression, or for three or more classes a dict of them.
@@ -175,7 +177,9 @@ class ResponseSurface(EvolvedEstimator):
             rows, front = problem.front(result), []
             equations = [convert(row.surface, training.encoding, training.target) for row in rows]
         except ExtremeScaleError as error:
-            raise ExtremeScaleError(error.column, training.encoding.names[error.column]) from None
+            raise ExtremeScaleError(
+                error.column, training.encoding.inputs[error.column].name
+            ) from None
         for row, equation in zip(rows, equations, strict=True):
             factor = self._calibrate(equation, training)
             front.append(Candidate(equation, float(row.error), float(row.loss), factor))
@@ -186,7 +190,8 @@ class ResponseSurface(EvolvedEstimator):
         equation, error, _, _ = self._current
         measure = "error" if self._target.classes is not None else "error (RMSE)"
         size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
-        facts = f"{size}, training {measure} {error:.4g}."
+        facts = f"{size}, training {measure} {error:.4g}"
+        facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
         if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
         if self._fitted_with["extrapolate"]:
@@ -227,6 +232,9 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         The most terms that the model may have, constants included. Memetic only.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
+    threshold : float or "auto", optional
+        For two classes: the second is predicted where its probability is above this, in place of
+        0.5. ``"auto"`` takes the one with the best balanced accuracy on the training rows.
     strategy : str or callable, optional
         The algorithm that runs the search, as `Problem.toolbox` takes it, such as ``"de"``. By
         default, the method's own.
@@ -245,6 +253,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     Attributes
     ----------
     classes_ : ndarray
+    threshold_ : float
+        For two classes, the threshold in use.
     n_terms_ : int
         The number of terms as printed, constants included, over all classes.
     terms_ : list of str
@@ -253,7 +263,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         The best model at each size: ``n_terms``, training ``error`` and ``loss``, ``equation``
         and ``chosen``. `use_front` switches to another row.
     imputed_values_, input_kinds_ : dict
-        For each column, what stands in for a missing cell, and ``"number"`` or ``"category"``.
+        For each column, what stands in for a missing cell, and its kind: ``"number"``,
+        ``"category"`` or ``"date"``.
     input_ranges_ : dict
         For each numeric column, its lowest and highest value, mistyped ones aside.
     logbook_ : deap.tools.Logbook
@@ -272,6 +283,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         simplicity: float = 1.0,
         max_terms: int | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | str | None = None,
         strategy: Any = None,
         population_size: int | None = None,
         generations: int | None = None,
@@ -289,6 +301,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         self.simplicity = simplicity
         self.max_terms = max_terms
         self.class_weight = class_weight
+        self.threshold = threshold
         self.strategy = strategy
         self.population_size = population_size
         self.generations = generations
@@ -303,6 +316,17 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
 
     def _sharpness(self) -> float:
         return self._current.sharpness
+
+    @property
+    def _front_size(self) -> int:
+        return len(self._front)
+
+    @property
+    def _front_position(self) -> int:
+        return self._chosen
+
+    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
+        return (one.equation.scores(table) * one.sharpness for one in self._front)
 
     def _calibrate(self, equation: Equation, training: Training) -> float:
         """The positive multiple of the scores that makes the training labels likeliest."""
@@ -319,7 +343,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
 
     With ``method="paper"`` it is the paper's genetic algorithm, with R², floored at 0, in place of
     accuracy. It has the parameters and attributes of `ResponseSurfaceClassifier`, without
-    `class_weight` and `classes_`, and those below.
+    `class_weight`, `threshold` and `classes_`, and those below.
 
     Unless it is to `extrapolate`, a prediction is held within a quarter of the targets' range
     beyond that range. If no training target is negative, no prediction is.

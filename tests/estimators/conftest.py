@@ -94,6 +94,21 @@ def bent():
     return evoframe.ResponseSurfaceRegressor(generations=2, random_state=0).fit(X, y), X, y
 
 
+@pytest.fixture(scope="session")
+def dated():
+    """A regressor, X and y, with a trend and a month, weekdays and hours that matter."""
+    rng = np.random.default_rng(0)
+    hours = np.append(0, rng.integers(0, 730 * 24, 899))
+    when = pd.Series(pd.Timestamp("2021-03-01") + pd.to_timedelta(hours, unit="h"))
+    X = pd.DataFrame({"price": rng.uniform(0, 10, 900), "when": when})
+    y = 50 + 0.05 * (hours // 24) + 20 * (when.dt.day_of_week > 4) + 15 * (when.dt.month == 12)
+    y += 12 * when.dt.hour.isin([8, 17]) - X["price"] + rng.normal(0, 0.5, 900)
+    model = evoframe.ResponseSurfaceRegressor(link="identity", generations=1, random_state=0)
+    model.fit(X, y.rename("sales"))
+    X.loc[7, "when"] = pd.NaT
+    return model, X, y
+
+
 @pytest.fixture(params=list(MODELS))
 def name(request):
     return request.param

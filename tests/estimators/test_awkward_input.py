@@ -67,12 +67,31 @@ def test_outliers_that_drown_a_column_are_named(kind):
 
 
 def test_outliers_that_drown_a_target_are_named():
-    with pytest.warns(UserWarning, match="The target 'cost' .* but for 1 row, as far out as 9999,"):
-        fitted(X, pd.Series(np.r_[9999, x[1:]], name="cost"), ResponseSurfaceRegressor)
+    with pytest.warns(UserWarning, match="The target 'cost' .* but for 1 row, as far out as 8765,"):
+        fitted(X, pd.Series(np.r_[8765, x[1:]], name="cost"), ResponseSurfaceRegressor)
 
 
-@pytest.mark.parametrize("values", [np.exp(x), np.r_[8, x[1:]], np.r_[9999, 1, 2, np.zeros(77)]])
+@pytest.mark.parametrize("values", [np.exp(x), np.r_[8, x[1:]], np.r_[8765, 1, 2, np.zeros(77)]])
 def test_skewed_and_sparse_columns_pass_in_silence(values):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         TableEncoder().fit(values[:, None])
+
+
+@pytest.mark.parametrize("kind", [ResponseSurfaceClassifier, EvolutionaryELMClassifier])
+def test_a_code_for_unknown_is_named_at_any_share(kind):
+    with pytest.warns(UserWarning, match="Column 'z' has 99999, apart from"):
+        fitted(X.assign(z=np.r_[[99999] * 20, z[20:]]), x > 0, kind)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_fractional_levels_match_in_either_precision(dtype):
+    levels = np.resize([0.1, 0.7, 1.3], 80)
+    table = X.assign(x=pd.Categorical(levels.astype(dtype)))
+    model, module = fitted(table, 5 * (levels == 0.7) + z, ResponseSurfaceRegressor), {}
+    exec(model.equation("python"), module)
+    for other in (levels, levels.astype("float32")):
+        rows = X.assign(x=other)
+        expected = pytest.approx(5 * (levels == 0.7) + z, abs=1e-6)
+        assert [*map(module["predict"], rows.to_dict("records"))] == expected
+        assert model.predict(rows) == expected

@@ -125,7 +125,8 @@ def test_a_number_column_refuses_other_things(table, cell, message):
     [
         ([*map(str, range(49)), "?"], "look like numbers, but for '\\?'"),
         ([f"id{row}" for row in range(50)], "identifier"),
-        (pd.date_range("2020-01-01", periods=50), "dates"),
+        (pd.to_timedelta(range(50), unit="s"), "durations"),
+        (pd.date_range("2020-01-01", periods=50).strftime("%d/%m/%Y"), "look like dates"),
     ],
 )
 def test_doubtful_columns_are_reported(cells, message):

@@ -21,9 +21,19 @@ def as_number(text: str) -> float | None:
 
 
 def find_level(text: str, levels: tuple[str, ...]) -> str | None:
-    """The level with this spelling, or else the only one that is the same number."""
+    """The level with this spelling, or else the only one that is the same number.
+
+    Numbers of single precision are spelt with more digits once they pass through Python.
+    """
     if text in levels:
         return text
     number = as_number(text)
-    alike = [] if number is None else [level for level in levels if as_number(level) == number]
+    if number is None:
+        return None
+    numbers = {level: value for level in levels if (value := as_number(level)) is not None}
+    alike = [level for level, value in numbers.items() if value == number]
+    if not alike and not number.is_integer():
+        step = math.ldexp(1, math.frexp(number)[1] - 24)  # between numbers of single precision
+        near = {level: value for level, value in numbers.items() if abs(value - number) <= step / 2}
+        alike = [level for level, value in near.items() if not (number % step and value % step)]
     return alike[0] if len(alike) == 1 else None

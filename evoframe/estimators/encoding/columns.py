@@ -1,8 +1,9 @@
 """What is learnt about one column of a table, and how its cells are read ever after."""
 
 import math
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,7 +12,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
+from evoframe._support.unknown import warn_of_codes
 from evoframe.estimators.encoding.cells import as_number, find_level, spell
+from evoframe.estimators.encoding.dates import CYCLES, DatePart, read_times, useful_parts
 from evoframe.estimators.encoding.outliers import plausible_range, warn_of_outliers
 from evoframe.problems.surface.factors import summarise
 
@@ -19,13 +22,28 @@ SCALES = ("standard", "range", "rounded")
 BLANK = "(blank)"  # the level of the missing cells, where they are common
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-_TIMES = ("datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period")
+_DATES = ("datetime64", "datetime", "date", "period")
+_DURATIONS = ("timedelta64", "timedelta", "time")
+_LIKE_A_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?")
 _MANY_LEVELS = 30
 _COMMON_BLANKS = (5, 0.03)  # at least so many cells, and this share of the rows
 
 
 @dataclass(frozen=True, eq=False)
-class Number:
+class _Input:
+    """What a model reads: a column of the table, or one `part` of a column of dates."""
+
+    name: str
+    part: DatePart | None = field(default=None, kw_only=True)
+
+    @property
+    def source(self) -> str:
+        """The name of the table's column that it is read from."""
+        return self.name if self.part is None else self.part.source
+
+
+@dataclass(frozen=True, eq=False)
+class Number(_Input):
     """A numeric column, encoded as (value − centre) / scale.
 
     `low` and `high` are its range in fitting, which a file of the first format lacks. If the
@@ -33,7 +51,6 @@ class Number:
     """
 
     kind: ClassVar[str] = "number"
-    name: str
     fill: float
     centre: float
     scale: float
@@ -43,7 +60,7 @@ class Number:
 
     def cells(self, cells: pd.Series) -> np.ndarray:
         """The values as they are, with NaN for the missing ones."""
-        return _numbers(self.name, cells)
+        return _numbers(self.name, cells) if self.part is None else self.part.values(cells)
 
     def read(self, cells: pd.Series) -> np.ndarray:
         """The values less the centre, with the missing ones filled."""
@@ -54,11 +71,10 @@ class Number:
 
 
 @dataclass(frozen=True, eq=False)
-class Category:
+class Category(_Input):
     """A column of levels, encoded as 0/1 indicators."""
 
     kind: ClassVar[str] = "category"
-    name: str
     fill: str
     levels: tuple[str, ...]
 
@@ -68,7 +84,9 @@ class Category:
 
     def read(self, cells: pd.Series) -> np.ndarray:
         """Each cell's position among the levels, or −1 for a level not seen in fitting."""
-        codes, texts = _distinct(self.name, cells)
+        codes, texts = _distinct(
+            self.name, cells if self.part is None else _cycle(self.part, cells)
+        )
         found = [self._position(text or self.fill) for text in texts]
         if unseen := [text for text, position in zip(texts, found, strict=True) if position < 0]:
             warn(
@@ -85,13 +103,22 @@ class Category:
 
 @dataclass(frozen=True, eq=False)
 class Unused:
-    """A column that gives no input: it is empty, constant or holds dates."""
+    """A column that gives no input: it is empty, constant or holds durations."""
 
     name: str
     kind: str
 
 
-Column = Number | Category | Unused
+@dataclass(frozen=True, eq=False)
+class Date:
+    """A column of dates. Its inputs are its `parts`: the trend, and then any cycles."""
+
+    kind: ClassVar[str] = "date"
+    name: str
+    parts: tuple[Number | Category, ...]
+
+
+Column = Number | Category | Date | Unused
 
 
 def learn_column(name: str, cells: pd.Series, scale: str, *, robust: bool = False) -> Column:
@@ -102,10 +129,12 @@ def learn_column(name: str, cells: pd.Series, scale: str, *, robust: bool = Fals
     content = _content(cells)
     if content == "complex":
         raise ValueError(f"Complex data not supported: split column {name!r} into two real ones.")
-    if content in _TIMES:
+    if content in _DATES:
+        return _learn_date(name, pd.Series(read_times(name, cells)), scale, robust)
+    if content in _DURATIONS:
         warn(
-            f"Column {name!r} holds dates or times, and is not used. To use it, turn it into "
-            "numbers or categories, such as days elapsed or the month."
+            f"Column {name!r} holds durations or times without dates, and is not used. To use "
+            "it, turn it into numbers, such as minutes."
         )
         return Unused(name, Category.kind)
     if content in _NUMBERS:
@@ -141,16 +170,51 @@ def _learn_number(name: str, values: np.ndarray, scale: str, robust: bool) -> Nu
         return Unused(name, Number.kind)
     if not 1e-300 < width < 1e300:
         raise ValueError(f"Column {name!r} runs from {low:g} to {high:g}. Rescale it.")
-    trimmed = False
     if not robust:
         warn_of_outliers(f"Column {name!r}", values)
-    elif trimmed := (plausible := plausible_range(name, values)) != (low, high):
-        low, high = plausible
-        values = values.clip(low, high)
+    elif (plausible := plausible_range(name, values)) != (low, high):
+        return _scaled(name, values.clip(*plausible), scale, trimmed=True)
+    else:
+        warn_of_codes(f"Column {name!r}", values)
+    return _scaled(name, values, scale, trimmed=False)
+
+
+def _scaled(name: str, values: np.ndarray, scale: str, *, trimmed: bool) -> Number:
+    low, high = float(values.min()), float(values.max())
     fill, centre, deviation = summarise(values, rounded=scale == "rounded")
     if scale == "range":
         centre, deviation = low + (high - low) / 2, (high - low) / 2
     return Number(name, fill, centre, deviation, low, high, trimmed)
+
+
+def _learn_date(name: str, cells: pd.Series, scale: str, robust: bool) -> Date | Unused:
+    known = cells.dropna()
+    days = DatePart(name, "days", timed=True).values(known)
+    if not len(days) or not np.ptp(days):
+        return Unused(name, Date.kind)
+    first, last = days.min(), days.max()
+    if robust:
+        first, last = plausible_range(name, days, DatePart(name, "days").spell)
+    plausible = (first <= days) & (days <= last)
+    trend, *cycles = useful_parts(name, known, first, last)
+    elapsed = trend.values(known)
+    elapsed = elapsed.clip(elapsed[plausible].min(), elapsed[plausible].max())
+    number = _scaled(f"days({name})", elapsed, scale, trimmed=not plausible.all())
+    parts: list[Number | Category] = [replace(number, part=trend)]
+    for part in cycles:
+        counts = np.bincount(part.values(known).astype(int))
+        names = CYCLES[part.unit]
+        if len(levels := tuple(names[at] for at in np.flatnonzero(counts))) > 1:
+            parts.append(
+                Category(f"{part.unit}({name})", names[counts.argmax()], levels, part=part)
+            )
+    return Date(name, tuple(parts))
+
+
+def _cycle(part: DatePart, cells: pd.Series) -> pd.Series:
+    """The name of each date's month, weekday or hour."""
+    codes = np.nan_to_num(part.values(cells), nan=-1).astype(int)
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(CYCLES[part.unit])))
 
 
 def _learn_category(name: str, cells: pd.Series, robust: bool) -> Category | Unused:
@@ -174,6 +238,8 @@ def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) 
     if len(words) < len(levels) / 10:
         stray = f", but for {words[0]!r}" if words else ""
         advice = f"They look like numbers{stray}: if so, convert it with pandas.to_numeric."
+    elif all(_LIKE_A_DATE.fullmatch(level) for level in levels if level != BLANK):
+        advice = "They look like dates: if so, convert it with pandas.to_datetime."
     elif len(levels) > n_rows / 2:
         advice = "If it is an identifier or free text, drop it."
     else:

@@ -1,7 +1,7 @@
 """A table's learnt encoding, and the transformer that offers it to users."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
-from evoframe.estimators.encoding.columns import SCALES, Category, Column, Number, learn_column
+from evoframe.estimators.encoding.columns import (
+    SCALES,
+    Category,
+    Column,
+    Date,
+    Number,
+    learn_column,
+)
 from evoframe.estimators.encoding.table import has_names, matching_table, training_table
 
 _BLOCK_CELLS = 2**21
@@ -32,6 +39,8 @@ class Feature(NamedTuple):
 
     def name(self, column: str) -> str:
         """What to call this input, given what its column is called."""
+        if self.column.part is not None:
+            column = f"{self.column.part.unit}({column})"
         return f"{column}={self.level}" if self.level else column
 
 
@@ -52,9 +61,20 @@ class Encoding:
         return [column.name for column in self.columns]
 
     @cached_property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns, and after them the parts of those that hold dates, all named apart."""
+        inputs, taken = list(self.columns), set(self.names)
+        for part in (part for one in self.columns if isinstance(one, Date) for part in one.parts):
+            while part.name in taken:
+                part = replace(part, name=f"{part.name}_")
+            taken.add(part.name)
+            inputs.append(part)
+        return tuple(inputs)
+
+    @cached_property
     def features(self) -> list[Feature]:
         features = []
-        for column in self.columns:
+        for column in self.inputs:
             if isinstance(column, Number):
                 features.append(Feature(column))
             elif isinstance(column, Category):
@@ -66,7 +86,7 @@ class Encoding:
     def groups(self) -> np.ndarray:
         """The position of the column that each feature comes from."""
         positions = {name: position for position, name in enumerate(self.names)}
-        return np.array([positions[feature.column.name] for feature in self.features], dtype=int)
+        return np.array([positions[feature.column.source] for feature in self.features], dtype=int)
 
     def match(self, X: Any, owner: object) -> pd.DataFrame:
         """`X` as a table with this encoding's columns."""
@@ -84,20 +104,20 @@ class Encoding:
         return encoded
 
     def unscaled(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """A column of numbers for each column, and which rows had a value that was trimmed.
+        """A column of numbers for each of `inputs`, and which rows had a value that was trimmed.
 
         Numbers keep their units and their NaN, a level is its position, and unused columns are 0.
         """
         require_memory(
             16 * table.size, f"Encoding {len(table):,} rows", "Use fewer rows or columns."
         )
-        values = np.zeros((len(table), len(self.columns)), order="F")
+        values = np.zeros((len(table), len(self.inputs)), order="F")
         trimmed = np.zeros(len(table), dtype=bool)
-        for position, column in enumerate(self.columns):
+        for position, column in enumerate(self.inputs):
             if isinstance(column, Category):
-                values[:, position] = column.read(table[column.name])
+                values[:, position] = column.read(table[column.source])
             elif isinstance(column, Number):
-                cells = column.cells(table[column.name])
+                cells = column.cells(table[column.source])
                 values[:, position] = cells.clip(column.low, column.high)
                 trimmed |= (cells < column.low) | (cells > column.high)
         return values, trimmed
@@ -119,7 +139,7 @@ def read_features(table: pd.DataFrame, features: Sequence[Feature]) -> np.ndarra
     last = None
     for position, (column, level) in enumerate(features):
         if column is not last:
-            last, cells = column, column.read(table[column.name])
+            last, cells = column, column.read(table[column.source])
         if isinstance(column, Number):
             values[:, position] = cells
         else:
@@ -152,12 +172,12 @@ class TableInput(BaseEstimator):
 
     @property
     def input_kinds_(self) -> dict[str, str]:
-        """Whether each column was read as a ``"number"`` or as a ``"category"``."""
+        """Whether each column was read as a ``"number"``, a ``"category"`` or a ``"date"``."""
         return {column.name: column.kind for column in self._fitted_encoding().columns}
 
     @property
     def imputed_values_(self) -> dict[str, float | str]:
-        """What stands in for a missing cell, for each column that gives an input."""
+        """What stands in for a missing cell, for each column in use and each part of a date."""
         return {column.name: column.fill for column, _ in self._fitted_encoding().features}
 
     @property
@@ -184,8 +204,9 @@ class TableEncoder(TransformerMixin, TableInput):
 
     Numbers are centred and scaled, and a missing one becomes the median. Text, boolean and
     categorical columns become 0/1 indicators, one for each level or a single one for two levels;
-    a missing level becomes the most frequent, and an unseen one sets no indicator. Empty,
-    constant and date columns are dropped.
+    a missing level becomes the most frequent, and an unseen one sets no indicator. A date gives
+    the days elapsed and indicators of its month, weekday and hour, after the other outputs. Empty
+    and constant columns are dropped.
 
     Parameters
     ----------
@@ -199,7 +220,7 @@ class TableEncoder(TransformerMixin, TableInput):
     groups_ : ndarray of int
         For each output, the position of the column it comes from.
     input_kinds_ : dict
-        ``"number"`` or ``"category"`` for each column.
+        ``"number"``, ``"category"`` or ``"date"`` for each column.
     imputed_values_ : dict
         What stands in for a missing cell in each column.
     """

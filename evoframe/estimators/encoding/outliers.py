@@ -1,8 +1,11 @@
 """Values that lie so far from the rest of a column that they are probably mistyped."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from evoframe._support.messages import warn
+from evoframe._support.unknown import warn_of_codes
 
 _SWAMPING = 20  # the factor by which outliers must widen a column's spread to be reported
 _ROWS_PER_OUTLIER = 20
@@ -11,7 +14,9 @@ _MOST_SLIPS = (3, 0.02)  # on one side: so many, or this share of the rows
 _GAP = 2.0
 
 
-def plausible_range(name: str, values: np.ndarray) -> tuple[float, float]:
+def plausible_range(
+    name: str, values: np.ndarray, spell: Callable[[float], str] = "{:g}".format
+) -> tuple[float, float]:
     """The range of a column without its few far values, of which it warns."""
     ordered = np.sort(values)
     if len(ordered) < _FEWEST_ROWS:
@@ -23,9 +28,9 @@ def plausible_range(name: str, values: np.ndarray) -> tuple[float, float]:
     if n_far := n_low + n_high:
         farthest = ordered[-1] if ordered[-1] - high > low - ordered[0] else ordered[0]
         warn(
-            f"Column {name!r} lies between {low:g} and {high:g} but for {n_far:,} "
-            f"row{'s' * (n_far > 1)}, as far out as {farthest:g}, which will not be taken at face "
-            "value. Correct slips, and mark codes as missing."
+            f"Column {name!r} lies between {spell(low)} and {spell(high)} but for {n_far:,} "
+            f"row{'s' * (n_far > 1)}, as far out as {spell(farthest)}, which will not be taken at "
+            "face value. Correct slips, and mark codes as missing."
         )
     return low, high
 
@@ -45,6 +50,8 @@ def _count_far(ordered: np.ndarray, most: int) -> int:
 
 def warn_of_outliers(subject: str, values: np.ndarray) -> None:
     """Speak up where a few values lie so far out that, once scaled, the rest look alike."""
+    if warn_of_codes(subject, values):
+        return
     if len(values) < _ROWS_PER_OUTLIER or not (width := np.ptp(values)):
         return
     shares = (values - values.min()) / width

@@ -10,7 +10,9 @@ from typing import Any
 
 from evoframe.estimators.encoding import cells
 from evoframe.estimators.encoding.columns import BLANK, Category, Number
+from evoframe.estimators.encoding.dates import CYCLES
 from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.threshold import cutoff
 from evoframe.problems.surface.factors import Factor, Interval
 
 _HEADER = '''"""A response surface fitted by evoframe. It needs only Python's standard library.
@@ -19,6 +21,7 @@ Each function takes one row: a mapping from column names to values, or a sequenc
 fitted order. None, NaN and blank text are missing values.
 """
 
+import datetime
 import math'''
 
 _READERS = """def read_cell(row, name, position):
@@ -44,9 +47,30 @@ _LEVEL_READER = '''def read_level(row, name, position, fill, levels):
     """The row's level, or None for one that was not seen in fitting."""
     return find_level(spell(read_cell(row, name, position)) or fill, levels)'''
 
+_DATE_READERS = '''def read_time(row, name, position):
+    """A date or its ISO text as the local clock showed it, or None if it is missing."""
+    cell = read_cell(row, name, position)
+    text = spell(getattr(cell, "start_time", cell)).strip()
+    return datetime.datetime.fromisoformat(text).replace(tzinfo=None) if text else None
+
+
+def read_days(row, name, position, fill, origin, timed):
+    time = read_time(row, name, position)
+    if time is None:
+        return fill
+    elapsed = time - datetime.datetime.fromisoformat(origin)
+    return elapsed.days + timed * elapsed.seconds / 86400
+
+
+def read_cycle(row, name, position, fill, unit, names):
+    time = read_time(row, name, position)
+    if time is None:
+        return fill
+    return names[{"month": time.month - 1, "weekday": time.weekday(), "hour": time.hour}[unit]]'''
+
 _TWO_CLASSES = '''def predict(row):
     """The predicted class."""
-    return CLASSES[decision_function(row) > 0]
+    return CLASSES[decision_function(row) > CUTOFF]
 
 
 def predict_proba(row):
@@ -80,22 +104,46 @@ _FORMS = {
     "levels": "({} in ({}))",
     "missing": "(not spell(read_cell(row, {})))",
 }
-_OWN_NAMES = ("row", "math", "hold", "spell", "read_cell", "read_number", "read_level", "total")
+_OWN_NAMES = (
+    "row",
+    "math",
+    "hold",
+    "spell",
+    "read_cell",
+    "read_number",
+    "read_level",
+    "total",
+    "read_days",
+    "read_cycle",
+)
 _TAKEN = {*dir(builtins), *keyword.kwlist, *_OWN_NAMES}
 
 
-def as_python(equation: Equation, sharpness: float) -> str:
+def as_python(equation: Equation, sharpness: float, threshold: float | None) -> str:
     """A module that predicts as the estimator does. Users' text enters only through `repr`."""
     classes = equation.target.classes
-    has_levels = any(isinstance(column, Category) for column in equation.columns.values())
+    columns = equation.columns.values()
+    has_levels = any(isinstance(column, Category) and not column.part for column in columns)
+    has_dates = any(column.part for column in columns)
     helpers: list[Any] = [cells.spell, cells.as_number, *[cells.find_level] * has_levels]
-    sections = [_HEADER, _formula(equation)]
+    header = _HEADER if has_dates else _HEADER.replace("import datetime\n", "")
+    sections = [header, _formula(equation)]
     if classes is not None:
         labels = ", ".join(_literal(label) for label in classes)
         sections[0] += f"\n\nCLASSES = [{labels}]\nSHARPNESS = {sharpness!r}  # score to log-odds"
+        if len(classes) == 2:
+            score = cutoff(threshold, sharpness)
+            sections[0] += (
+                f"\nCUTOFF = {score!r}  # the score at a probability of {threshold or 0.5}"
+            )
         sections.append(_TWO_CLASSES if len(classes) == 2 else _MORE_CLASSES)
     is_held = bool(equation.edges) or equation.limits != Interval()
-    sections += [*[_HOLDER] * is_held, _READERS, *[_LEVEL_READER] * has_levels]
+    sections += [
+        *[_HOLDER] * is_held,
+        _READERS,
+        *[_LEVEL_READER] * has_levels,
+        *[_DATE_READERS] * has_dates,
+    ]
     sections += [inspect.getsource(helper).rstrip() for helper in helpers]
     return "\n\n\n".join(sections) + "\n"
 
@@ -105,15 +153,11 @@ def _formula(equation: Equation) -> str:
     if equation.target.classes is None:
         lines = ["def predict(row):", '    """The predicted value."""']
     elif len(equation.polynomials) == 1:
-        lines = ["def decision_function(row):", '    """Positive for the second of CLASSES."""']
+        lines = ["def decision_function(row):", '    """Above CUTOFF for the second of CLASSES."""']
     else:
         lines = ["def decision_function(row):", '    """A score for each of CLASSES."""']
     for at, column in equation.columns.items():
-        arguments = f"row, {column.name!r}, {at}, fill={column.fill!r}"
-        if isinstance(column, Number):
-            value = _held(f"read_number({arguments})", equation.edges.get(at, Interval()))
-        else:
-            value = f"read_level({arguments}, levels={column.levels!r})"
+        value = _held(_reading(column, _cell(equation, at)), equation.edges.get(at, Interval()))
         lines.append(f"    {variables[at]} = {value}")
     # A list, because the compiler cannot nest thousands of additions.
     sums = [
@@ -125,6 +169,25 @@ def _formula(equation: Equation) -> str:
     lines.append(f"    total = {sums[0] if len(sums) == 1 else '[' + ', '.join(sums) + ']'}")
     result = "math.exp(min(total, 700))" if equation.is_exponential else "total"
     return "\n".join([*lines, f"    return {_held(result, equation.limits)}"])
+
+
+def _cell(equation: Equation, at: int) -> str:
+    """The name and the position under which a row holds an input."""
+    column = equation.columns[at]
+    if column.part:
+        at = [one.name for one in equation.inputs].index(column.source)
+    return f"{column.source!r}, {at}"
+
+
+def _reading(column: Number | Category, cell: str) -> str:
+    arguments, part = f"row, {cell}, fill={column.fill!r}", column.part
+    if part is None and isinstance(column, Category):
+        return f"read_level({arguments}, levels={column.levels!r})"
+    if part is None:
+        return f"read_number({arguments})"
+    if part.unit in CYCLES:
+        return f"read_cycle({arguments}, unit={part.unit!r}, names={CYCLES[part.unit]!r})"
+    return f"read_days({arguments}, origin='{part.origin}', timed={part.timed})"
 
 
 def _held(value: str, edges: Interval) -> str:
@@ -152,7 +215,7 @@ def _product(equation: Equation, term: Term, variables: dict[int, str]) -> str:
     for factor, power in Counter(term.factors).items():
         x = variables[factor.column]
         if factor.form == "missing":
-            x = f"{equation.column_of(factor).name!r}, {factor.column}"
+            x = _cell(equation, factor.column)
         piece = factor.formula(x, _FORMS, repr, [*map(repr, equation.levels_of(factor))])
         pieces.append(piece if power == 1 else f"{piece} ** {power}")
     return " * ".join(pieces)

@@ -14,10 +14,12 @@ from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.encoding.encoder import Encoding, blocks
 from evoframe.estimators.target import Target
 from evoframe.problems.surface.decoding import unscaled
-from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.factors import Factor, Interval, roundest
 from evoframe.problems.surface.model import Surface, mean_of
 
 _LARGEST_TERM = 1e300  # terms that overflow are cut to this, so that no sum is NaN
+# A trend is followed past the last date for this share of its last straight stretch.
+_TREND_REACH = 0.25
 
 
 class Term(NamedTuple):
@@ -35,7 +37,7 @@ class Equation:
     ----------
     polynomials : tuple of tuples of Term
     inputs : tuple of Column
-        All the table's columns. A factor's `column` is a position here.
+        The table's columns, then the parts of its dates. A factor's `column` is a position here.
     target : Target
     link : {"identity", "log", "poisson", "logit", "score"}
         What the sums are: the mean, its logarithm (twice), log-odds, or the paper's scores.
@@ -64,15 +66,18 @@ class Equation:
         )
         link = surface.link if target.classes is None else "logit"
         edges = {at: edge for at, edge in surface.edges.items() if edge != Interval()}
-        return cls(polynomials, encoding.columns, target, link, edges, surface.limits)
+        terms = [term for terms in polynomials for term in terms]
+        for at, edge in edges.items():
+            column = encoding.inputs[at]
+            if isinstance(column, Number) and column.part and math.isfinite(edge.high):
+                edges[at] = edge._replace(high=_horizon(column, at, terms, edge.high))
+        return cls(polynomials, encoding.inputs, target, link, edges, surface.limits)
 
     @classmethod
     def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
         """Fold the scales of `Encoding.encode` into the coefficients of the paper's surface."""
-        factors = [
-            plain_factor(int(position), column, level)
-            for position, (column, level) in zip(encoding.groups, encoding.features, strict=True)
-        ]
+        positions = {column: at for at, column in enumerate(encoding.inputs)}
+        factors = [plain_factor(positions[one], one, level) for one, level in encoding.features]
 
         def term(monomial: tuple[int, ...], coefficient: float) -> Term:
             scales = [(factors[at].column, encoding.features[at].scale) for at in monomial]
@@ -84,7 +89,7 @@ class Equation:
             ordered = sorted(pairs, key=lambda pair: (len(pair[0]), pair[0]))
             polynomials.append(tuple(term(*pair) for pair in ordered))
         link = "identity" if target.classes is None else "score"
-        return cls(tuple(polynomials), encoding.columns, target, link)
+        return cls(tuple(polynomials), encoding.inputs, target, link)
 
     @property
     def terms(self) -> list[Term]:
@@ -121,7 +126,7 @@ class Equation:
     @property
     def term_columns(self) -> list[tuple[str, ...]]:
         """For each term, the names of the columns that it reads."""
-        names = ([self.column_of(factor).name for factor in term.factors] for term in self.terms)
+        names = ([self.column_of(factor).source for factor in term.factors] for term in self.terms)
         return [tuple(dict.fromkeys(own)) for own in names]
 
     def column_of(self, factor: Factor) -> Number | Category:
@@ -169,8 +174,9 @@ class Equation:
     def _term_values(self, table: pd.DataFrame) -> Iterator[tuple[slice, int, Any]]:
         """For each block of rows and each term: the rows, the term's place, and its value."""
         n_held = dict.fromkeys(self.edges, 0)
+        sources = {at: table[column.source] for at, column in self.columns.items()}
         for rows in blocks(len(table), len(self.factors) + len(self.columns)):
-            cells = {at: self._read(at, table.iloc[rows], n_held) for at in self.columns}
+            cells = {at: self._read(at, one.iloc[rows], n_held) for at, one in sources.items()}
             value_of = {factor: factor.values(*cells[factor.column]) for factor in self.factors}
             for position, (coefficient, factors) in enumerate(self.terms):
                 with np.errstate(over="ignore", invalid="ignore"):
@@ -180,20 +186,16 @@ class Equation:
                 yield rows, position, values
         for at, count in n_held.items():
             if count:
-                low, high = self.edges[at]
-                warn(
-                    f"Column {self.inputs[at].name!r} lies outside {low:g} to {high:g} in "
-                    f"{_rows(count)}, beyond what was seen in fitting, and is held at that edge."
-                )
+                _warn_of_held(self.columns[at], self.edges[at], count)
 
     def _read(
-        self, at: int, table: pd.DataFrame, n_held: dict[int, int]
+        self, at: int, source: pd.Series, n_held: dict[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """A column as its factors take it: filled and held, and where it was blank."""
         column = self.columns[at]
         if isinstance(column, Category):
-            return column.read(table[column.name]), np.zeros(len(table), dtype=bool)
-        cells = column.cells(table[column.name])
+            return column.read(source), np.zeros(len(source), dtype=bool)
+        cells = column.cells(source)
         blank = np.isnan(cells)
         filled = np.where(blank, column.fill, cells)
         if at not in self.edges:
@@ -208,6 +210,28 @@ def plain_factor(position: int, column: Number | Category, level: str) -> Factor
     if isinstance(column, Number):
         return Factor(position, knot=column.centre)
     return Factor(position, "levels", levels=(column.positions[level],))
+
+
+def _horizon(trend: Number, at: int, terms: list[Term], edge: float) -> float:
+    """Where a trend is held. A slope that only the last few days showed is soon left."""
+    own = [[factor for factor in term.factors if factor.column == at] for term in terms]
+    knots = [one.knot for factors in own for one in factors if one.form == "above"]
+    reach = _TREND_REACH * (trend.high - max([trend.low, *knots]))
+    horizon = max(roundest(trend.high + reach, reach / 10), trend.high)
+    return min(horizon, edge) if max(map(len, own)) > 1 else horizon  # a power runs away sooner
+
+
+def _warn_of_held(column: Number | Category, edges: Interval, count: int) -> None:
+    low, high = (
+        column.part.spell(e) if column.part and math.isfinite(e) else f"{e:g}" for e in edges
+    )
+    held = "is held at that edge."
+    if column.part:
+        held = f"its trend {held} Fit with extrapolate=True to follow it further."
+    warn(
+        f"Column {column.source!r} lies outside {low} to {high} in {_rows(count)}, beyond what was "
+        f"seen in fitting, and {held}"
+    )
 
 
 def _rows(count: int) -> str:

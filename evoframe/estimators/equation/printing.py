@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evoframe._support import escape
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.threshold import rule
 from evoframe.problems.surface.factors import TEXT, Factor, Interval
 
 PRECISION = 5
@@ -118,7 +119,9 @@ _LATEX = _Notation(
 )
 
 
-def as_text(equation: Equation, precision: int | None = PRECISION) -> str:
+def as_text(
+    equation: Equation, precision: int | None = PRECISION, threshold: float | None = None
+) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
     for heading, summands in _formulas(equation, _TEXT, precision):
@@ -127,7 +130,7 @@ def as_text(equation: Equation, precision: int | None = PRECISION) -> str:
             opening, closing = (" exp(", "\n)") if equation.is_exponential else ("", "")
             line = "\n    ".join([f"{heading} ={opening}", *summands]) + closing
         lines.append(line)
-    return "\n".join([*lines, *_reading(equation)])
+    return "\n".join([*lines, *_reading(equation, threshold)])
 
 
 def as_line(equation: Equation) -> str:
@@ -140,7 +143,9 @@ def _one_line(equation: Equation, heading: str, summands: list[str]) -> str:
     return f"{heading} = exp({total})" if equation.is_exponential else f"{heading} = {total}"
 
 
-def as_latex(equation: Equation, precision: int | None = PRECISION) -> str:
+def as_latex(
+    equation: Equation, precision: int | None = PRECISION, threshold: float | None = None
+) -> str:
     """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
     opening, closing = (r"\exp\bigl(", r"\bigr)") if equation.is_exponential else ("", "")
     formulas = [
@@ -150,7 +155,7 @@ def as_latex(equation: Equation, precision: int | None = PRECISION) -> str:
     for name, *ends in _held(equation):
         low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
         formulas.append(rf"{_latex_words(name)} &\text{{ is held within }} [{low}, {high}]")
-    comments = [f"% {sentence}" for sentence in _reading(equation)]
+    comments = [f"% {sentence}" for sentence in _reading(equation, threshold)]
     return "\n".join([r"\begin{align*}", " \\\\\n".join(formulas), r"\end{align*}", *comments])
 
 
@@ -199,8 +204,20 @@ def _formulas(
     ]
 
 
-def _reading(equation: Equation) -> list[str]:
-    """What the headings leave unsaid."""
+def _reading(equation: Equation, threshold: float | None) -> list[str]:
+    """What the headings and the names leave unsaid."""
+    origins = [
+        f"{_quoted(column.name)} counts the days since {column.part.origin}."
+        for column in equation.columns.values()
+        if isinstance(column, Number) and column.part
+    ]
+    if threshold is None:
+        return [*origins, *_verdict(equation)]
+    caveat = ["The score is not log-odds."] * (equation.link == "score")
+    return [*origins, *caveat, rule(equation.labels[0], threshold)]
+
+
+def _verdict(equation: Equation) -> list[str]:
     if len(equation.polynomials) > 1:
         if equation.link == "logit":
             return ["The highest score wins. The difference of two scores is their log-odds."]

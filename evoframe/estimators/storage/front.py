@@ -65,7 +65,7 @@ def restore_front(model: ResponseSurface, root: Node) -> None:
 
 
 def _equation(model: ResponseSurface, row: Node, version: int) -> Equation:
-    inputs, classes = model._encoding.columns, model._target.classes
+    inputs, classes = model._encoding.inputs, model._target.classes
     columns: Columns = {column.name: (at, column) for at, column in enumerate(inputs)}
     read = _first_factor if version == 1 else _factor
     polynomials = tuple(

@@ -1,6 +1,8 @@
 """Reading a model file, in which nothing is trusted, imported or run."""
 
+import datetime
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ from evoframe._support.files import PathLike
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
-from evoframe.estimators.encoding.columns import Category, Column, Number, Unused
+from evoframe.estimators.encoding.columns import Category, Column, Date, Number, Unused
+from evoframe.estimators.encoding.dates import CYCLES, DatePart
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.storage.front import restore_front
 from evoframe.estimators.storage.network import restore_network
@@ -23,6 +26,7 @@ from evoframe.estimators.target import Target
 # Parsed JSON takes up to about this many times the room of its text.
 _SWELLING = 25
 _OPENING = 4096
+_MOST_DAYS = 4e6
 
 
 def load(path: PathLike) -> Any:
@@ -94,6 +98,11 @@ def _estimator(root: Node) -> Any:
         restore_front(model, root)
     else:
         restore_network(model, root)
+    if getattr(model, "threshold", None) is not None:
+        node = root["thresholds"]
+        model._thresholds = node.array(model._front_size).tolist()
+        is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in model._thresholds)
+        node.require(is_valid, "between 0 and 1, for two classes")
     return model
 
 
@@ -117,9 +126,13 @@ def _encoding(root: Node) -> Encoding:
 
 
 def _column(node: Node) -> Column:
-    name, kind = node["name"].of(str), node["kind"].one_of([Number.kind, Category.kind])
+    name, kind = node["name"].of(str), node["kind"].one_of([Number.kind, Category.kind, Date.kind])
     if not node["used"].of(bool):
         return Unused(name, kind)
+    if kind == Date.kind:
+        parts = tuple(_date_part(name, part) for part in node["parts"].entries())
+        node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
+        return Date(name, parts)
     if kind == Number.kind:
         scaling = node["fill"].number(), node["centre"].number(), node["scale"].positive()
         if "low" not in node.value:
@@ -132,6 +145,20 @@ def _column(node: Node) -> Column:
     node["levels"].require(distinct, "two or more different texts")
     node["fill"].require(node["fill"].of(str) in levels, "one of the levels")
     return Category(name, node["fill"].value, levels)
+
+
+def _date_part(source: str, node: Node) -> Number | Category:
+    column = _column(node)
+    if isinstance(column, Number):
+        origin = datetime.date.fromisoformat(node["origin"].of(str))
+        part = DatePart(source, node["unit"].one_of(["days"]), origin, node["timed"].of(bool))
+        node.require(abs(column.low) + abs(column.high) < _MOST_DAYS, "within the calendar")
+        return replace(column, part=part)
+    unit = node["unit"].one_of(list(CYCLES))
+    is_cycle = isinstance(column, Category) and set(column.levels) <= set(CYCLES[unit])
+    node.require(is_cycle, f"a number, or a category of {unit}s")
+    assert isinstance(column, Category)
+    return replace(column, part=DatePart(source, unit))
 
 
 def _target(node: Node, *, classified: bool) -> Target:

@@ -1,19 +1,19 @@
 """Writing a fitted estimator as JSON. docs/model-format.md describes the file."""
 
 import json
+import numbers
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
-from numbers import Number
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+import evoframe.operators as operators
 from evoframe._support.files import PathLike, write_text
 from evoframe._version import __version__
 from evoframe.estimators.elm import EvolutionaryELMClassifier
-from evoframe.estimators.encoding.columns import Column, Unused
+from evoframe.estimators.encoding.columns import Category, Column, Date, Number
 from evoframe.estimators.parameters import GENERATORS
 from evoframe.estimators.storage.front import write_front
 from evoframe.estimators.storage.network import write_network
@@ -68,6 +68,7 @@ def save(model: Any, path: PathLike) -> None:
             "spread": target.spread,
         },
         **(write_front(model) if isinstance(model, ResponseSurface) else write_network(model)),
+        **({"thresholds": model._thresholds} if getattr(model, "_thresholds", None) else {}),
         "stop_reason": model.stop_reason_,
         "logbook": [
             {key: write_label(value) for key, value in row.items()} for row in model.logbook_
@@ -106,15 +107,27 @@ def _parameter(name: str, value: Any) -> Any:
 
 def _part(part: Any) -> Any:
     """A setting as it is, and anything else by its name."""
-    if isinstance(part, str | Number | None):
+    if isinstance(part, str | numbers.Number | None):
         return write_label(part)
     part = part.func if isinstance(part, partial) else part
-    named = part if hasattr(part, "__qualname__") else type(part)
-    return f"{named.__module__}.{named.__qualname__}"
+    if (name := getattr(part, "__name__", None)) and getattr(operators, name, None) is part:
+        return name  # which `configure` takes, so the loaded model can be fitted again
+    named = part if name else type(part)
+    return f"{named.__module__}.{getattr(named, '__qualname__', name)}"
 
 
 def _column(column: Column) -> dict[str, Any]:
-    used = not isinstance(column, Unused)
-    # A model from a file of the first format has no ranges.
-    fields = {key: value for key, value in asdict(column).items() if value not in (-np.inf, np.inf)}
-    return {"name": column.name, "kind": column.kind, "used": used, **fields}
+    fields: dict[str, Any] = {}
+    if isinstance(column, Date):
+        fields = {"parts": [_column(part) for part in column.parts]}
+    elif isinstance(column, Category):
+        fields = {"fill": column.fill, "levels": column.levels}
+    elif isinstance(column, Number):
+        fields = {"fill": column.fill, "centre": column.centre, "scale": column.scale}
+        if np.isfinite(column.high):  # a model from a file of the first format has no ranges
+            fields |= {"low": column.low, "high": column.high, "trimmed": column.trimmed}
+    if isinstance(column, Number | Category) and (part := column.part):
+        fields["unit"] = part.unit
+        if isinstance(column, Number):
+            fields |= {"origin": str(part.origin), "timed": part.timed}
+    return {"name": column.name, "kind": column.kind, "used": bool(fields), **fields}

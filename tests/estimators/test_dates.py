@@ -1,0 +1,123 @@
+import datetime
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evoframe
+from evoframe.estimators import TableEncoder
+
+
+def names_from(when):
+    table = pd.DataFrame({"when": when})
+    return {name.partition("=")[0] for name in TableEncoder().fit(table).get_feature_names_out()}
+
+
+def test_the_trend_and_the_cycles_are_found(dated):
+    model, X, y = dated
+    assert model.input_kinds_ == {"price": "number", "when": "date"}
+    assert list(model.feature_names_in_) == ["price", "when"]
+    for part in ("days", "month", "weekday", "hour"):
+        assert f"{part}(when)" in model.equation()
+    assert "days(when) counts the days since 2021-03-01." in model.equation()
+    assert model.score(X, y) > 0.98
+
+
+def test_a_forecast_follows_the_trend_and_then_holds_it_while_the_cycles_go_on(dated):
+    model, X, _ = dated
+
+    def forecast(*days):
+        return model.predict(pd.DataFrame({"when": pd.to_datetime(days), "price": 5.0}))
+
+    assert X["when"].max() < pd.Timestamp("2023-03-01")
+    assert np.diff(forecast("2023-03-01", "2023-05-10")) == pytest.approx(0.05 * 70, rel=0.1)
+    with pytest.warns(UserWarning, match=r"'when' lies outside 202\d-\S+ to 2023-\S+ in 3 rows"):
+        wednesday, saturday, later = forecast("2030-03-06", "2030-03-09", "2041-03-06")
+    assert later == wednesday
+    assert saturday - wednesday == pytest.approx(20, abs=1)
+
+
+def test_a_slope_of_the_last_days_is_not_followed_far():
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=300)})
+    y = 100 - np.maximum(np.arange(300) - 270, 0) + np.random.default_rng(0).normal(0, 0.1, 300)
+    model = evoframe.ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
+    assert max(edges.high for edges in model._current.equation.edges.values()) < 310
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda when: when.astype("datetime64[ns]"),
+        lambda when: when.dt.tz_localize(datetime.timezone(datetime.timedelta(hours=9))),
+        lambda when: when.astype(object),
+        lambda when: when.dt.to_period("h"),
+        lambda when: when.dt.strftime("%Y-%m-%dT%H:%M"),
+    ],
+)
+def test_every_form_of_a_date_predicts_alike(dated, convert):
+    model, X, _ = dated
+    other = X.assign(when=convert(X["when"]))
+    assert np.array_equal(model.predict(other), model.predict(X))
+    exec(model.equation("python"), module := {})
+    exported = [module["predict"](row) for row in other[:60].to_dict("records")]
+    assert exported == pytest.approx(model.predict(X[:60]))
+
+
+@pytest.mark.parametrize("cell", ["03/04/2022", 5.0])
+def test_what_is_no_plain_date_is_refused(dated, cell):
+    with pytest.raises(ValueError, match="'when' holds dates, but contains"):
+        dated[0].predict(pd.DataFrame({"when": [cell], "price": 1.0}))
+
+
+@pytest.mark.parametrize(
+    ("periods", "step", "parts"),
+    [
+        (10, "D", "days"),
+        (90, "D", "days weekday"),
+        (400, "D", "days weekday month"),
+        (36, "MS", "days month"),
+        (100, "h", "days hour"),
+        (100, "s", "days"),
+    ],
+)
+def test_only_cycles_that_the_dates_can_show_are_used(periods, step, parts):
+    when = pd.date_range("1969-12-25", periods=periods, freq=step)
+    assert names_from(when) == {f"{part}(when)" for part in parts.split()}
+
+
+def test_a_mistyped_year_is_named_as_a_date():
+    when = pd.Series(pd.date_range("2020-01-01", periods=100))
+    when[3] = pd.Timestamp("1920-01-04")
+    model = evoframe.ResponseSurfaceRegressor(generations=0, random_state=0)
+    with pytest.warns(UserWarning, match="2020-01-01 and 2020-04-09 .* 1920-01-04"):
+        model.fit(when.to_frame("when"), np.arange(100.0))
+    assert "since 2020-01-01" in model.equation()
+
+
+@pytest.mark.parametrize("kind", ["paper-binary", "adaptive-elm", "memetic-multiclass"])
+def test_every_estimator_keeps_dates_in_its_file(dated, quick, kind, tmp_path):
+    _, X, y = dated
+    X = X.assign(**{"month(when)": X["price"] ** 2})
+    model = quick(kind)[0].fit(X, y > y.median())
+    evoframe.save(model, tmp_path / "model.json")
+    loaded = evoframe.load(tmp_path / "model.json")
+    assert np.array_equal(loaded.decision_function(X), model.decision_function(X))
+    assert loaded.score(X, y > y.median()) > 0.65
+
+
+def test_a_damaged_date_is_refused(dated, tmp_path):
+    evoframe.save(dated[0], path := tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    document["columns"][1]["parts"][1]["unit"] = "hour"
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="category of hours"):
+        evoframe.load(path)
+
+
+def test_a_date_or_one_of_its_parts_can_be_forced(dated):
+    _, X, _ = dated
+    model = evoframe.ResponseSurfaceRegressor(force=["when", "weekday(when)"], generations=0)
+    terms = model.fit(X, X["price"]).terms_
+    assert "days(when)" in terms
+    assert sum(term.startswith("[weekday(when) = ") for term in terms) >= 6
