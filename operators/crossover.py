@@ -4,15 +4,12 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative, Probability
-from evoframe._support.randomness import draw_shares
 from evoframe.core.context import Context
 from evoframe.core.decorators import crossover
 from evoframe.core.genome.base import NUMERIC
-from evoframe.core.genome.numeric import Genome
 from evoframe.core.population import Population
+from evoframe.operators.dual import PRESENT, blend, cross_dual
 
-# A term is in the model at this selector and above.
-PRESENT = 0.5
 _SUMMABLE = 1e300
 
 
@@ -28,7 +25,7 @@ def blx(
         The interval grows by this share of its length at either end.
     """
     draws = context.rng.random((2, *first.genes.shape))
-    return _blend(first.genes, second.genes, draws, alpha, out=draws)
+    return blend(first.genes, second.genes, draws, alpha)
 
 
 @crossover(genomes=[NUMERIC])
@@ -50,46 +47,19 @@ def weighted_blx(
     genome = context.genome
     if "selectors" not in genome or "coefficients" not in genome:
         return blx.kernel(first, second, context, alpha=alpha)
-    selectors, coefficients = genome["selectors"], genome["coefficients"]
-    present = first.genes[:, selectors] >= PRESENT
-    disputed = np.flatnonzero(present != (second.genes[:, selectors] >= PRESENT))
-    draws = draw_shares(context.rng, (2, *present.shape), first.genes.dtype)
-    # One draw serves either branch, since a gene takes only one of them.
-    lots = draws.reshape(2, -1).take(disputed, axis=1)
-
-    children = np.empty((2, *first.genes.shape), first.genes.dtype)
-    if len(genome.blocks) > 2:
-        children[:] = first.genes, second.genes
-    children[:, :, selectors] = present
-    one, other = first.genes[:, coefficients], second.genes[:, coefficients]
-    _blend(one, other, draws, alpha, out=children[:, :, coefficients])
-    if len(disputed):
-        _inherit(children, first, second, disputed, lots, genome)
+    blocks = genome["selectors"], genome["coefficients"]
+    parents = np.array([[one.genes[:, block] for one in (first, second)] for block in blocks])
+    crossed = np.empty((2, len(first), 2, parents.shape[-1]), parents.dtype)
+    cross_dual(parents, first_share(first.score, second.score), alpha, context.rng, crossed)
+    if [block.name for block in genome.blocks] == ["selectors", "coefficients"]:
+        return crossed.reshape(2, len(first), -1)
+    # Any other block with a gene for each term goes along with the dual gene that is copied.
+    children = np.array([first.genes, second.genes])
+    switched = (crossed[:, :, 0] >= PRESENT) != (children[:, :, blocks[0]] >= PRESENT)
+    for block in (genome[one.name] for one in genome.blocks if one.size == parents.shape[-1]):
+        children[:, :, block] = np.where(switched, children[::-1, :, block], children[:, :, block])
+    children[:, :, blocks[0]], children[:, :, blocks[1]] = crossed[:, :, 0], crossed[:, :, 1]
     return children
-
-
-def _inherit(
-    children: Array,
-    first: Population,
-    second: Population,
-    disputed: Array,
-    lots: Array,
-    genome: Genome,
-) -> None:
-    """Copy the disputed dual genes whole, each child from the parent that its lot names."""
-    n_terms = genome["selectors"].stop - genome["selectors"].start
-    pairs = disputed // n_terms
-    starts = np.array(
-        [genome[block.name].start for block in genome.blocks if block.size == n_terms]
-    )
-    places = disputed + pairs * (genome.size - n_terms) + starts[:, None]
-    from_second = lots >= first_share(first.score, second.score).take(pairs)
-    # Choosing by the bits is exact, and several times quicker than np.where on a random mask.
-    bits = np.dtype(f"u{children.itemsize}")
-    one, other = first.genes.take(places).view(bits), second.genes.take(places).view(bits)
-    other ^= one
-    for child, switched in zip(children, from_second, strict=True):
-        child.reshape(-1).view(bits)[places] = one ^ (other * switched)
 
 
 @crossover(genomes=[NUMERIC])
@@ -146,17 +116,9 @@ def uniform_crossover(
     )
 
 
-def _blend(one: Array, other: Array, draws: Array, alpha: float, out: Array) -> Array:
-    """Turn uniform `draws`, which are overwritten, into points of the widened interval."""
-    gap = other - one
-    draws *= gap * (1 + 2 * alpha)
-    gap *= alpha
-    return np.add(draws, np.subtract(one, gap, out=gap), out=out)
-
-
 def first_share(one: Array, other: Array) -> Array:
     """The chance that a disputed gene comes from the first parent."""
-    if min(one.min(), other.min()) > 0 and max(one.max(), other.max()) < _SUMMABLE:
+    if np.minimum(one, other).min() > 0 and np.maximum(one, other).max() < _SUMMABLE:
         return one / (one + other)
     by_rank = 0.5 + ((one > other).astype(float) - (one < other)) / 6
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):

@@ -32,11 +32,16 @@ def non_uniform(
         gene once.
     """
     mutants, rows, genes = _choose(parents, context, rate)
-    sides, draws = context.rng.random((2, len(rows)))
+    mutants[rows, genes] += non_uniform_steps(mutants[rows, genes], genes, context, b)
+    return mutants
+
+
+def non_uniform_steps(values: Array, genes: Array, context: Context, b: float) -> Array:
+    """Draw the steps of `non_uniform` for `values`, which stand in the columns `genes`."""
+    sides, draws = context.rng.random((2, len(values)))
     bound = np.where(sides < 0.5, context.genome.low[genes], context.genome.high[genes])
     step = 1 - draws ** ((1 - context.progress) ** b)
-    mutants[rows, genes] += _whole((bound - mutants[rows, genes]) * step, genes, context)
-    return mutants
+    return _whole((bound - values) * step, genes, context)
 
 
 @mutation(genomes=[NUMERIC], needs_bounds=True)
@@ -114,14 +119,18 @@ def _whole(steps: Array, genes: Array, context: Context) -> Array:
 def _choose(
     parents: Population, context: Context, rate: float | None
 ) -> tuple[Array, Array, Array]:
-    """Copy the genes, and pick the places to mutate without a draw for each gene."""
-    genome, total = context.genome, parents.genes.size
+    """Copy the genes, and pick the rows and columns to mutate."""
+    places = places_to_mutate(parents.genes.size, context, rate)
+    rows, genes = np.divmod(places, context.genome.size)
+    return parents.genes.copy(), rows, genes
+
+
+def places_to_mutate(total: int, context: Context, rate: float | None) -> Array:
+    """Pick each of `total` places with chance `rate`, without a draw for each."""
+    genome = context.genome
     if rate is None:
         rate = 1 / (genome.blocks[0].size if genome.interleaved else genome.size)
     if rate > _RARE:
-        places = np.flatnonzero(context.rng.random(total) < rate)
-    else:
-        # So many darts hit each place with chance `rate`. A place hit twice is assigned once.
-        places = draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))
-    rows, genes = np.divmod(places, genome.size)
-    return parents.genes.copy(), rows, genes
+        return np.flatnonzero(context.rng.random(total) < rate)
+    # So many darts hit each place with chance `rate`. A place hit twice is assigned once.
+    return draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))

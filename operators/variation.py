@@ -1,16 +1,17 @@
 """Making offspring by selection, crossover and mutation."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, Natural, Probability
 from evoframe.core.context import Context
 from evoframe.core.deap.stock import check_selection_size
 from evoframe.core.decorators import variation
 from evoframe.core.genome.base import ANY
 from evoframe.core.population import Population
+from evoframe.operators.dual_generation import dual_generation, dual_parts
 from evoframe.operators.selection import random_selection
 
 _BLOCK_BYTES = 2**20
@@ -64,17 +65,29 @@ def copy_cross_mutate(
     copies = context.select(population, n_copies - len(best))
     parents = context.select(population, 2 * n_pairs)
     mutating = random_selection.kernel(population, n_mutants, context)
-
-    def parts() -> Iterator[Population]:
-        yield population[np.concatenate([best, copies])]
-        for pairs in _in_cache(n_pairs, population):
-            first, second = context.mate(*(population[parents[side::2][pairs]] for side in (0, 1)))
-            yield first
-            yield second[:-1] if n_children % 2 and pairs.stop >= n_pairs else second
-        for rows in _in_cache(n_mutants, population):
-            yield context.mutate(population[mutating[rows]])
-
-    return _new_ones_last(Population.concatenate(list(parts())))
+    copies = np.concatenate([best, copies])
+    couples = [parents.reshape(-1, 2)[pairs].T for pairs in _in_cache(n_pairs, population)]
+    mutants = [mutating[rows] for rows in _in_cache(n_mutants, population)]
+    spare = np.arange(n_copies + n_children, n_copies + 2 * n_pairs)  # of an odd number of children
+    if own := dual_parts(population, context):
+        genes, origins = dual_generation(population, context, own, copies, couples, mutants)
+        if len(spare):
+            genes, origins = np.delete(genes, spare, axis=0), np.delete(origins, spare)
+        places, sources = _swaps(origins < 0)
+        genes[places], origins[places] = genes.take(sources, 0), origins[sources]
+        objectives, score = population.objectives.take(origins, 0), population.score.take(origins)
+        n_known = np.count_nonzero(origins >= 0)
+        objectives[n_known:] = score[n_known:] = np.nan
+        return Population(genes, objectives, score)
+    parts = [population[copies]]
+    for first, second in couples:
+        parts += context.mate(population[first], population[second])
+    if len(spare):
+        parts[-1] = parts[-1][:-1]
+    offspring = Population.concatenate([*parts, *(context.mutate(population[m]) for m in mutants)])
+    order, (places, sources) = np.arange(size), _swaps(np.isnan(offspring.score))
+    order[places] = sources
+    return offspring[order] if len(places) else offspring
 
 
 def _can_select(context: Context, *, n_offspring: int | None, **others: Any) -> None:
@@ -128,10 +141,8 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
     return offspring.replaced(mutating, context.mutate(offspring[mutating]))
 
 
-def _new_ones_last(offspring: Population) -> Population:
-    """Swap the unevaluated to the end, where the loop evaluates them without a copy."""
-    new, order = np.isnan(offspring.score), np.arange(len(offspring))
-    in_front = order < len(new) - np.count_nonzero(new)
-    early, late = order[new & in_front], order[~new & ~in_front]
-    order[early], order[late] = late, early
-    return offspring[order] if len(early) else offspring
+def _swaps(new: Array) -> tuple[Array, Array]:
+    """The rows to fill, and from where, so that the new are last and evaluated without a copy."""
+    border = len(new) - np.count_nonzero(new)
+    early, late = new[:border].nonzero()[0], border + (~new[border:]).nonzero()[0]
+    return np.concatenate([early, late]), np.concatenate([late, early])

@@ -15,14 +15,15 @@ from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.result import Result
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators import accept_cs2, non_uniform, weighted_blx
-from evoframe.operators.crossover import PRESENT
+from evoframe.operators.dual import PRESENT
 from evoframe.problems.base import Problem
 from evoframe.problems.surface.model import FrontRow, Polynomial, Surface, monomial_values
 from evoframe.problems.surface.objectives import surface_goal
-from evoframe.problems.surface.scoring import scorer_for
+from evoframe.problems.surface.scoring import Scorer
+from evoframe.problems.surface.signs import FEW_TERMS, SignCounter
 from evoframe.problems.training import Task, TrainingSet
 
-_SPARSE = 0.6  # below this share of terms in use, picking them out pays
+_SPARSE = 0.7  # below this share of terms in use, picking them out pays
 _BYTES_PER_VALUE = 20  # in both precisions, and a working copy
 _BYTES_PER_TERM = 500
 
@@ -123,12 +124,14 @@ class ResponseSurfaceProblem(Problem):
         )
         self.goal = surface_goal(objectives, task, beta, size)
         self._by_class = not {"dispersion", "minimum_sensitivity"}.isdisjoint(self.goal.names)
-        self._score = scorer_for(data, monomial_values(data.X.T, self.terms))
+        values = monomial_values(data.X.T, self.terms)
+        countable = task == "classification" and data.n_equations == 1 and (data.weights == 1).all()
+        self._score = SignCounter(data, values, self.terms) if countable else Scorer(data, values)
 
     def evaluate(self, genes: Array) -> Array:
         """Return a row of objectives for each row of genes."""
         measures = self._measures(genes)
-        return np.column_stack([measures[name] for name in self.goal.names])
+        return np.array([measures[name] for name in self.goal.names], dtype=float).T
 
     def decode(self, individual: Any) -> Surface:
         """Return the individual's surface, which has `predict` and `equation`."""
@@ -164,23 +167,16 @@ class ResponseSurfaceProblem(Problem):
         return {"mate": weighted_blx, "mutate": non_uniform, **rule}
 
     def _measures(self, genes: Array) -> dict[str, Array]:
-        shape = (len(genes), self._data.n_equations, len(self.terms))
-        selectors = genes[:, self.genome["selectors"]].reshape(shape)
-        coefficients = genes[:, self.genome["coefficients"]].reshape(shape)
-        # Populations soon grow sparse, and then most terms are in no individual at all.
-        used = np.flatnonzero(selectors.max(axis=(0, 1)) >= PRESENT)
-        if len(used) < _SPARSE * len(self.terms):
-            selectors, coefficients = selectors[:, :, used], coefficients[:, :, used]
-        else:
-            used = np.arange(len(self.terms))
-        present = selectors >= PRESENT
-        n_terms = present.sum(axis=(1, 2), dtype=np.int32)
+        genes = np.asarray(genes)
+        if not self._by_class and (counted := self._score.compiled(genes)):
+            return {"accuracy": counted[0], "terms": counted[1]}
+        coefficients, used, n_terms = self._present(genes)
         if self._data.classes is None:
             n_terms += genes[:, 0] < PRESENT
         if not self._by_class:
-            merit = self._score(coefficients * present, used)
+            merit = self._score(coefficients, used)
             return {"accuracy": merit, "r2": merit, "terms": n_terms}
-        rates = self._score.class_rates(coefficients * present, used)
+        rates = self._score.class_rates(coefficients, used)
         accuracy, dispersion = _accuracy_and_dispersion(rates, self._score.shares)
         return {
             "accuracy": accuracy,
@@ -188,6 +184,21 @@ class ResponseSurfaceProblem(Problem):
             "dispersion": dispersion,
             "minimum_sensitivity": np.nanmin(rates, axis=1),
         }
+
+    def _present(self, genes: Array) -> tuple[Array, Array, Array]:
+        """Return what a scorer takes, with absent terms at zero, and each row's number of terms."""
+        dual = genes.reshape(len(genes), 2, self._data.n_equations, len(self.terms))
+        # Populations soon grow sparse, and then most terms are in no individual at all.
+        used = (np.fmax.reduce(dual[:, 0], axis=(0, 1), initial=0) >= PRESENT).nonzero()[0]
+        if len(used) <= FEW_TERMS:
+            dual = dual[..., used]  # which lays the individuals side by side, for long loops
+        elif len(used) < _SPARSE * len(self.terms):
+            dual = dual.take(used, axis=3)
+        else:
+            used = np.arange(len(self.terms))
+        present = (dual[:, 0] >= PRESENT).astype(np.result_type(genes, np.float32))
+        n_terms = np.einsum("ijk->i", present)
+        return np.multiply(present, dual[:, 1], out=present), used, n_terms
 
     def _row(self, individual: Any, chosen: bool) -> FrontRow:
         data, surface = self._data, self.decode(individual)
