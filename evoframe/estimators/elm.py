@@ -1,5 +1,6 @@
 """The evolutionary extreme learning machine, as a classifier."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,7 @@ from evoframe._support.parameters import Probability, check_value
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, Training, imputations
 from evoframe.estimators.encoding.encoder import blocks
+from evoframe.estimators.threshold import rule
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
 from evoframe.problems.elm.front import NetworkFront, RatedNetwork
 
@@ -47,6 +49,10 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         The weight of that objective against C: 0 asks for accuracy alone. Adaptive only.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
+    threshold : float or "auto", optional
+        For two classes: the second is predicted where its probability is above this, in place of
+        0.5. ``"auto"`` takes the one with the best balanced accuracy on the training rows. The
+        fronts and `sensitivities_` remain those at 0.5.
     strategy : str or callable, optional
         The search, such as ``"ga"``, ``"cma"`` or ``"nsga2"``, in place of differential evolution.
     population_size, generations : int, optional
@@ -62,6 +68,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     Attributes
     ----------
     classes_ : ndarray
+    threshold_ : float
+        For two classes, the threshold in use.
     n_hidden_ : int
         Hidden units in the fitted network.
     front_ : DataFrame
@@ -73,7 +81,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         The share of each class that the network in use gets right. Like the fronts, it comes from
         leave-one-out predictions or, for the paper's method, from the training rows.
     imputed_values_, input_kinds_ : dict
-        For each column, what stands in for a missing cell, and ``"number"`` or ``"category"``.
+        For each column, what stands in for a missing cell, and its kind: ``"number"``,
+        ``"category"`` or ``"date"``.
     logbook_ : deap.tools.Logbook
     stop_reason_ : str
 
@@ -96,6 +105,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         objective: str = "dispersion",
         fairness: float = 1.0,
         class_weight: dict[Any, float] | str | None = None,
+        threshold: float | str | None = None,
         strategy: Any = None,
         population_size: int | None = None,
         generations: int | None = None,
@@ -109,6 +119,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         self.objective = objective
         self.fairness = fairness
         self.class_weight = class_weight
+        self.threshold = threshold
         self.strategy = strategy
         self.population_size = population_size
         self.generations = generations
@@ -184,6 +195,18 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             scores[rows] = self._network.scores(self._encoding.encode(table.iloc[rows]))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @property
+    def _front_size(self) -> int:
+        return len(self._front.rows) or 1
+
+    @property
+    def _front_position(self) -> int:
+        return self._front.chosen
+
+    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
+        X = self._encoding.encode(table)
+        return (np.diff(row.network.scores(X))[:, 0] for row in self._front.rows)
+
     def _pose(self, training: Training, seed: int) -> Problem:
         options: dict[str, Any] = {"sample_weight": training.weights, "objective": self.objective}
         if self.n_hidden is not None:
@@ -202,7 +225,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
 
     def _keep(self, problem: Problem, result: Result, training: Training) -> None:
         super()._keep(problem, result, training)
-        self._warn_of_abandoned(np.bincount(training.y, minlength=len(self.classes_)))
+        if self.threshold is None:  # the rates are those at 0.5
+            self._warn_of_abandoned(np.bincount(training.y, minlength=len(self.classes_)))
 
     def _use(self, front: NetworkFront) -> None:
         self._front = front
@@ -239,14 +263,16 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def _describe(self) -> list[str]:
         columns = list(dict.fromkeys(feature.column for feature in self._encoding.features))
         target = escape.terminal(self._target.name or "y")
-        n_inputs = len(self._network.weights)
+        n_inputs, n_columns = len(self._network.weights), len({one.source for one in columns})
         model = (
             f"Predicts {target}: {', '.join(map(escape.terminal, self.classes_))}\n"
             f"{n_inputs:,} input{'s' * (n_inputs > 1)} from "
-            f"{len(columns):,} column{'s' * (len(columns) > 1)}, "
+            f"{n_columns:,} column{'s' * (n_columns > 1)}, "
             f"{self.n_hidden_:,} sigmoid hidden unit{'s' * (self.n_hidden_ > 1)} "
             "and a linear read-out."
         )
+        if self._threshold:
+            model += f"\n{rule(self.classes_[1], self._threshold)}"
         return [model, self._describe_front(), *imputations(columns)]
 
     def _describe_front(self) -> str:
@@ -257,7 +283,15 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             for index, row in enumerate(rows)
         ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in trade_offs]
         title = "Accuracy and dispersion, as the search measured them on the training rows"
+        if any(_beats(row, rows[chosen]) for row in rows):
+            lines.append(
+                "The one in use was chosen on smoothed rates, which a few lucky rows sway less."
+            )
         return "\n    ".join([title, *lines])
+
+
+def _beats(one: RatedNetwork, other: RatedNetwork) -> bool:
+    return one.accuracy > other.accuracy and one.minimum_sensitivity >= other.minimum_sensitivity
 
 
 def _as_stored(rows: list[RatedNetwork]) -> list[RatedNetwork]:

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from evoframe._support.files import PathLike
 from evoframe.report import canvas, markup
-from evoframe.report.document import MISSING, Block, Heading, Paragraph, Picture, Table, number
+from evoframe.report.document import MISSING, Element, Heading, Paragraph, Picture, Table, number
 from evoframe.report.plots.plane import dispersion_plane, frame
 from evoframe.study import layout, papers
 from evoframe.study.measures import MEASURES
@@ -97,7 +97,7 @@ class Reproduction:
             self.study, folder, paper.name, paper.title, self._blocks(pictures=True)
         )
 
-    def _blocks(self, *, pictures: bool) -> list[Block]:
+    def _blocks(self, *, pictures: bool) -> list[Element]:
         paper, study = self._paper, self.study
         blocks = self._comparison()
         if pictures and paper.name == "elm":
@@ -116,7 +116,7 @@ class Reproduction:
         ]
         return [*blocks, *layout.closing(study)]
 
-    def _comparison(self) -> list[Block]:
+    def _comparison(self) -> list[Element]:
         """The rebuilt tables, and the gaps in words."""
         paper = self._paper
         opening = f"The published figures are from {paper.citation}."
