@@ -31,12 +31,12 @@ if TYPE_CHECKING:
         load,
         save,
     )
-    from evoframe.optimize import Evolution, evolve
+    from evoframe.optimize import Evolution, evolve, minimize
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
 _MODULES = ("metrics", "operators", "plot", "problems", "space", "study", "testing")
 _HOMES = {
-    "optimize": ("Evolution", "evolve"),
+    "optimize": ("Evolution", "evolve", "minimize"),
     "core": (
         "Block",
         "Context",
@@ -73,6 +73,7 @@ __all__ = [
     "load",
     "load_dataset",
     "metrics",
+    "minimize",
     "operators",
     "plot",
     "problems",

@@ -1,19 +1,21 @@
-"""The ways into the loop: `evolve` runs a toolbox, and `Evolution` is stepped by hand."""
+"""The ways into the loop: `minimize` a function, `evolve` a toolbox, or step an `Evolution`."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ParamSpec, Protocol
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol
 
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
+from evoframe._support.files import PathLike
 from evoframe.core import termination
-from evoframe.core.evaluation import with_edits
-from evoframe.core.logbook import first_entries
-from evoframe.core.loop import Loop
+from evoframe.core.progress import Progress
 from evoframe.core.result import Result
-from evoframe.core.settings import Settings
+from evoframe.core.settings import Callback, Settings
+from evoframe.core.stepping import SteppedLoop
 from evoframe.operators.strategies.classic import completed
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
 
 Options = ParamSpec("Options")
 
@@ -38,7 +40,7 @@ def _with_options_of(settings: Callable[Options, Any]) -> Callable[[Any], _Evolv
     return decorate
 
 
-class Evolution(Loop):
+class Evolution(SteppedLoop):
     """A run that is stepped by hand, for fitness that is measured outside Python.
 
     It takes the arguments of `evolve`, needs no `evaluate` in the toolbox, and gives the same
@@ -66,112 +68,8 @@ class Evolution(Loop):
     def __init__(self, toolbox: Toolbox, **options: Any) -> None:
         settings = Settings(**options)
         super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
-        self._asked: list[Any] | None = None
-        self._checked = False
 
     _with_options_of(Settings)(__init__)
-
-    @property
-    def generation(self) -> int:
-        """The last finished generation. The first population is generation 0."""
-        return self._state.generation if self._state else -1
-
-    @property
-    def progress(self) -> float:
-        """The share of the generation or evaluation budget that is used."""
-        return termination.progress(self._settings, self._state)
-
-    @property
-    def population(self) -> list[Any]:
-        """Copies of the individuals of the last finished generation."""
-        return self._context.species.individuals(self._state.population) if self._state else []
-
-    @property
-    def best(self) -> Any:
-        """A copy of the best individual so far, or None if there is none."""
-        if self._state is None or not self._context.goal.ordered:
-            return None
-        return self._context.species.individuals(self._state.best)[0]
-
-    @property
-    def memory(self) -> Mapping[str, Array]:
-        """A copy of what the strategy has learnt."""
-        return {name: a.copy() for name, a in self._state.memory.items()} if self._state else {}
-
-    def result(self) -> Result:
-        """Return what the run has found so far."""
-        if self._state is None:
-            raise RuntimeError("There is no result until the first population is evaluated.")
-        logbook = first_entries(self.logbook, self._state.generation + 1)
-        return Result(self._state, self._context.species, logbook, self.stop_reason, self._seed)
-
-    def ask(self) -> list[Any]:
-        """Return the individuals that need a fitness: none, if a generation changed nothing.
-
-        Until `tell` is called, asking again gives the same individuals. If you change one, as when
-        a setting could not be met exactly, the run takes it as you left it.
-        """
-        if self.stop_reason is not None:
-            raise RuntimeError(f"The run has stopped ({self.stop_reason}). Call result().")
-        self._claim()
-        generation = self._begin()
-        if self._checkpoint:
-            self._checkpoint.save(self._stored(), waiting=generation)
-        if self._asked is None:
-            self._asked = self._context.species.individuals(generation.individuals[generation.rows])
-        return list(self._asked)
-
-    def tell(self, fitnesses: Iterable[Any], constraints: Iterable[Any] | None = None) -> None:
-        """Finish the generation.
-
-        Parameters
-        ----------
-        fitnesses : iterable
-            A number, or one for each objective, for each individual of `ask`, in its order.
-        constraints : iterable, optional
-            Each individual's values of the constraints, at most 0 where met. Without them, the
-            toolbox's `constraints` are called, if it has any.
-        """
-        if (generation := self._waiting) is None or self.stop_reason is not None:
-            raise RuntimeError("Call ask() before each tell().")
-        self._claim()
-        population, rows, ledger = (
-            generation.individuals,
-            generation.rows,
-            generation.context._in_run(),
-        )
-        given: dict[str, Any] = {"evaluate": fitnesses, "constraints": constraints}
-        told = {
-            k: v if hasattr(v, "__len__") else list(v) for k, v in given.items() if v is not None
-        }
-        if len(rows):
-            asked = population[rows]
-            edited = with_edits(asked, self._asked, self._context.species) if self._asked else asked
-            if edited is None:
-                raise ValueError(
-                    "An individual was changed to genes that the genome doesn't allow. Put them "
-                    "back within its bounds, and tell again."
-                )
-            measured = self._measure(edited, ledger.n_evaluations, told)
-            population = ledger.enter(population, rows, measured, edited=True)
-        elif len(told["evaluate"]):
-            raise ValueError("ask() gave no individuals this time, so tell() takes an empty list.")
-        self._told, self._asked = True, None
-        try:
-            self._finish(population)
-        finally:
-            if self._checkpoint:
-                self._checkpoint.save(self._stored(), last=self.stop_reason is not None)
-                if self.stop_reason:
-                    self._checkpoint.release()
-
-    def _claim(self) -> None:
-        if self._checkpoint:
-            self._checkpoint.claim(stepped=True)
-        # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
-        if not (self._checked or self._told) and hasattr(self._context.toolbox, "evaluate"):
-            self._check_problem()
-        self._checked = True
 
 
 @_with_options_of(Settings)
@@ -254,3 +152,132 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
             vars(error)["result"] = run.result() if run and run._state else None
         raise
     return run.result()
+
+
+def minimize(
+    f: Callable[..., Any],
+    bounds: Any = None,
+    *,
+    x0: Any = None,
+    args: Any = (),
+    constraints: Any = None,
+    equality_tolerance: float = 1e-6,
+    integrality: Any = None,
+    n_objectives: int = 1,
+    vectorized: bool = False,
+    noisy: bool = False,
+    on_error: Literal["raise", "worst"] = "raise",
+    max_evaluations: int | None = None,
+    target: float | None = None,
+    time_limit: float | None = None,
+    strategy: Any = None,
+    parts: Mapping[str, Any] | None = None,
+    population_size: int | None = None,
+    seed: int | None = None,
+    callbacks: Iterable[Callback] | Callback = (),
+    progress: bool = False,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_interval: float = 5.0,
+) -> "OptimizeResult":
+    """Find the least value of a function, without its gradient.
+
+    Parameters
+    ----------
+    f : callable
+        ``f(x, *args)`` returns a number. `x` is a 1-D array, or a dict in a named space. It is
+        never called outside the bounds, and NaN counts as the worst value.
+    bounds : list of (low, high), scipy.optimize.Bounds or dict, optional
+        A pair for each variable, with None for no bound; or a dict of the variables in
+        `evoframe.space`. Without bounds, give `x0`.
+    x0 : array or dict, optional
+        A starting point. Variables without bounds are searched around it, on its own scale.
+    args : tuple
+        More arguments for `f`.
+    constraints : callable, NonlinearConstraint, LinearConstraint or a list of these, optional
+        A function of `x` returns values that are at most 0 where they are met.
+    equality_tolerance : float
+        How far an equality may be missed.
+    integrality : list of bool, optional
+        Which variables are whole numbers. If all are, `f` gets an integer array.
+    n_objectives : int
+        With several, `f` returns one number for each, and the answer is their front.
+    vectorized : bool
+        Whether `f` and the constraints take many points at once: an array with a row for each,
+        or a dict of arrays. Where SciPy gives columns, these are rows.
+    noisy : bool
+        Whether `f` gives other values at the same point. Promising points are then measured again,
+        and `fun` is a mean of fresh measurements.
+    on_error : {"raise", "worst"}
+        What an exception from `f` or a constraint does: end the run, or count as NaN.
+    max_evaluations : int, optional
+        The points at which `f` may be evaluated. The search goes on until they are used. Without
+        this or a time limit, it ends once more searching has stopped paying.
+    target : float, optional
+        Stop at a feasible value this low.
+    time_limit : float, optional
+        Seconds for this call, checked between generations.
+    strategy : str or callable, optional
+        By default "auto"; with two objectives "nsga2", and with more "nsga3". Others are "cma",
+        "lshade", "de", and any that a `Problem`'s toolbox takes.
+    parts : mapping, optional
+        Changes to the strategy's toolbox, as in `evoframe.operators.configure`.
+    progress : bool
+        Report on standard error, as the callback `Progress` does.
+    population_size, seed, callbacks, n_jobs, checkpoint, checkpoint_interval
+        As in `evolve`.
+
+    Returns
+    -------
+    scipy.optimize.OptimizeResult
+        `x` is the best point and `fun` its value; with several objectives, both have a row for
+        each point of the front. `success` is False if no point was feasible, no value was finite
+        or the target was missed, and `message` says why the run ended. `maxcv` is the greatest
+        violation at `x`. `nfev` counts evaluations and `nit` generations. `history` is the logbook,
+        and `seed` repeats the run. An exception carries such a result as its attribute `result`.
+
+    Examples
+    --------
+    >>> from scipy.optimize import rosen
+    >>> result = minimize(rosen, [(-5, 5)] * 3, seed=0)
+    >>> result.x.round(3).tolist(), result.success
+    ([1.0, 1.0, 1.0], True)
+    >>> from evoframe.space import Choice, Integer
+    >>> space = {"word": Choice(["one", "three", "eleven"]), "times": Integer(1, 9)}
+    >>> minimize(lambda x: abs(len(x["word"]) * x["times"] - 35), space, seed=0).x
+    {'word': 'three', 'times': 7}
+    """
+    from evoframe.problems.minimization import Minimization
+
+    problem = Minimization(
+        f,
+        bounds,
+        args=args,
+        noisy=noisy,
+        on_error=on_error,
+        x0=x0,
+        constraints=constraints,
+        equality_tolerance=equality_tolerance,
+        integer=False if integrality is None else integrality,
+        n_objectives=n_objectives,
+        vectorized=vectorized,
+    )
+    settings = Settings(
+        max_evaluations=max_evaluations,
+        target=target,
+        time_limit=time_limit,
+        population_size=population_size,
+        seed=seed,
+        callbacks=callbacks,
+        n_jobs=n_jobs,
+        checkpoint=checkpoint,
+        checkpoint_interval=checkpoint_interval,
+    )
+    toolbox, options = problem.prepare(strategy, parts or {}, settings)
+    options["callbacks"] = settings.callback_list() + ([Progress()] if progress else [])
+    try:
+        return problem.answer(evolve(toolbox, **vars(settings) | options), target)
+    except BaseException as error:
+        if isinstance(so_far := getattr(error, "result", None), Result):
+            vars(error)["result"] = problem.answer(so_far, target)
+        raise

@@ -176,6 +176,7 @@ class _Space(Genome):
         self._log_whole = [
             self[name].start for name, v in variables.items() if isinstance(v, Integer) and v.log
         ]
+        self._discrete[self._log_whole] = True
 
     def rounded(self, genes: Array) -> Array:
         genes = super().rounded(genes)

@@ -39,7 +39,15 @@ from evoframe.operators.permutation import (
 )
 from evoframe.operators.registry import configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
+from evoframe.operators.strategies.cma import cma_sample, cma_start, cma_update
 from evoframe.operators.strategies.directions import reference_directions
+from evoframe.operators.strategies.islands import islands
+from evoframe.operators.strategies.lshade import (
+    lshade_start,
+    lshade_survival,
+    lshade_trials,
+    weighted_pbest_1,
+)
 from evoframe.operators.strategies.nsga import keep_niches, polynomial_and_reset
 from evoframe.operators.strategies.registry import use_strategy
 from evoframe.operators.strategies.shade import shade_survival, shade_trials
@@ -84,6 +92,9 @@ __all__ = [
     "binomial",
     "bit_flip",
     "blx",
+    "cma_sample",
+    "cma_start",
+    "cma_update",
     "configure",
     "copy_cross_mutate",
     "cross_and_mutate",
@@ -98,6 +109,7 @@ __all__ = [
     "initialization",
     "insertion",
     "inversion",
+    "islands",
     "keep_accepted",
     "keep_best",
     "keep_fronts",
@@ -105,6 +117,9 @@ __all__ = [
     "keep_offspring",
     "keep_selected",
     "local_search",
+    "lshade_start",
+    "lshade_survival",
+    "lshade_trials",
     "make_trials",
     "mix_terms",
     "mixed_crossover",
@@ -137,4 +152,5 @@ __all__ = [
     "variation",
     "vectorized_constraints",
     "weighted_blx",
+    "weighted_pbest_1",
 ]

@@ -45,7 +45,7 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
 
     A number takes a normal step whose size varies over three orders of magnitude, on the scale on
     which it is searched. A choice becomes any other. A permutation gets an inversion, an insertion
-    or a swap.
+    or a swap: at random, or as the population's column "move" numbers them.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
     rows, places = chosen[:, : len(free)].nonzero()
     genes[rows, free[places]] = _changed(genes[rows, free[places]], free[places], scale, context)
     for block, wanted in zip(genome.permutations, chosen[:, len(free) :].T, strict=True):
-        moves = draw_below(rng, len(permutation.MOVES), n)
+        moves = parents.columns.get("move", draw_below(rng, len(permutation.MOVES), n))
         for number, move in enumerate(permutation.MOVES):
             rows = np.flatnonzero(wanted & (moves == number))
             genes[rows, block] = permutation.reordered(genes[rows, block], move, rng)

@@ -26,6 +26,8 @@ _MODULES = (
     "survival",
     "strategies.nsga",
     "strategies.shade",
+    "strategies.lshade",
+    "strategies.cma",
 )
 OPERATORS = Registry(
     "operator",

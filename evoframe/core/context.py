@@ -87,6 +87,11 @@ class Context:
         return self._ledger.settings.population_size if self._ledger else None
 
     @property
+    def n_evaluations(self) -> int:
+        """How many evaluations the run has made."""
+        return self._ledger.n_evaluations if self._ledger else 0
+
+    @property
     def evaluations_left(self) -> float:
         """How many evaluations the budget still allows; infinity if there is no limit."""
         return self._ledger.left if self._ledger else math.inf

@@ -1,7 +1,9 @@
 """Fitness for many individuals: in one batch, or one at a time on any number of workers."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -18,6 +20,8 @@ from evoframe.core.population import CONSTRAINTS, Population, violation_of
 
 # Several chunks a worker even out fitness calls of unequal length.
 _CHUNKS_PER_WORKER = 4
+
+_held = ContextVar("held", default=False)
 
 Parts = Mapping[str, Callable[..., Any]]
 Values = dict[str, Any]  # what each slot gave
@@ -81,12 +85,27 @@ def with_edits(
     return Population(genes, population.objectives, population.score, columns)
 
 
+@contextmanager
+def globals_held() -> Iterator[None]:
+    """Borrow the global generators once for all the batches that are evaluated in the block."""
+    with borrowed_globals():
+        token = _held.set(True)
+        try:
+            yield
+        finally:
+            _held.reset(token)
+
+
 def _in_one_batch(function: RowFunction, genes: Array, seed: int) -> tuple[Any, Mapping[str, Any]]:
     if function.deterministic:
         return function.batch(genes)
-    with borrowed_globals():
+    with nullcontext() if _held.get() else borrowed_globals():
         seed_globals(seed)
-        return function.batch(genes)
+        token = _held.set(False)  # a run inside the function must borrow them for itself
+        try:
+            return function.batch(genes)
+        finally:
+            _held.reset(token)
 
 
 def _one_by_one(

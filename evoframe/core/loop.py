@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from evoframe.core.checkpoint.checkpoint import Checkpoint, Run
 from evoframe.core.checkpoint.file import refusal
 from evoframe.core.checkpoint.recognition import recognises
 from evoframe.core.context import Context
-from evoframe.core.evaluation import Values, evaluate
+from evoframe.core.evaluation import Values, evaluate, globals_held
 from evoframe.core.generation import Generation, begin, finish
 from evoframe.core.initialization import first_population
 from evoframe.core.ledger import Ledger
@@ -28,6 +29,8 @@ from evoframe.core.settings import Settings
 from evoframe.core.slots import has_start, require_slots
 from evoframe.core.state import State
 from evoframe.core.validation import check_toolbox
+
+_STRETCH = 32  # generations
 
 
 class Loop:
@@ -65,9 +68,26 @@ class Loop:
             self._check_problem()
             self._told = False
             while self.stop_reason is None:
-                generation = self._begin()
-                ledger = generation.context._in_run()
-                self._finish(ledger.evaluate_rows(generation.individuals, generation.rows))
+                with self._stretch() as generations:
+                    for _ in range(generations):
+                        self._finish(self._evaluated(self._begin()))
+                        if self.stop_reason is not None:
+                            break
+
+    @contextmanager
+    def _stretch(self) -> Iterator[int]:
+        """Borrow the global generators for several batches, since that costs as much as one."""
+        problem = self._context.problem
+        if self._callbacks or problem is None or problem.deterministic or not problem.vectorized:
+            yield sys.maxsize
+            return
+        with globals_held():
+            yield _STRETCH
+
+    @staticmethod
+    def _evaluated(generation: Generation) -> Population:
+        ledger = generation.context._in_run()
+        return ledger.evaluate_rows(generation.individuals, generation.rows)
 
     def _begin(self) -> Generation:
         """Return the generation that waits for its fitness, making it if need be."""

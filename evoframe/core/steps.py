@@ -50,6 +50,8 @@ def _stepped(slot: str, context: Context, *populations: Population) -> tuple[Pop
         if len(populations[0]):
             function.check_size(len(populations[0]))
         if function.trusted:
+            if not registration.options:
+                return function.kernel(*populations, context), True
             return step(*populations, context), True
     with nullcontext() if isinstance(registration.innermost, Operator) else context._bridging():
         result = step(*populations, context)

@@ -16,7 +16,7 @@ from evoframe.core.evaluation import evaluate
 from evoframe.core.genome.base import PERMUTATION
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import Population
-from evoframe.core.slots import PARTS, SLOTS, STEPS
+from evoframe.core.slots import SLOTS, STEPS, has_start
 from evoframe.core.validation import check_part
 from evoframe.operators.strategies.registry import Strategy
 from evoframe.problems import FunctionProblem, Problem
@@ -27,7 +27,8 @@ from evoframe.testing.returns import judge, outside
 
 Part = Callable[..., Any]
 
-_SLOTS = ("individual", *PARTS, *STEPS)
+_STEPS = ("start", *STEPS)
+_SLOTS = tuple(SLOTS)
 _ROW_BY_ROW = ("individual", "mate", "mutate", "recombine", "accept")
 _ONLY_LOOKING = ("select", "donor", "accept")
 _BOUNDS = [(-5, 5), (0, 1), (-1, 3), (-10, 10), (-2, 8), (-3, 2), (0, 20)]
@@ -56,7 +57,7 @@ def check_operator(
         An array kernel under one of the decorators of `evoframe.operators`, or a DEAP function.
     slot : str, optional
         Where a plain function goes: "individual", "select", "mate", "mutate", "donor",
-        "recombine", "accept", "vary" or "survive". A kernel knows its own.
+        "recombine", "accept", "start", "vary" or "survive". A kernel knows its own.
     problem : Problem, optional
         Supplies the individuals. By default, a cost over seven real genes with unequal bounds,
         or over a permutation for an operator that takes only those.
@@ -159,7 +160,7 @@ class _Trial:
         return _Outcome(value, snapshot(value, memory), states)
 
     def _call_plain(self, part: Part, context: Context, inputs: list[Any]) -> Any:
-        if self.slot in STEPS:
+        if self.slot in _STEPS:
             return part(*inputs, context)
         if self.slot == "individual":
             return context.genome.to_array([part() for _ in range(self.size)])
@@ -176,7 +177,7 @@ def _slot_of(part: Part, slot: str | None) -> str:
     if slot is None and isinstance(operator, Operator):
         return operator.slot
     if (
-        slot not in STEPS
+        slot not in _STEPS
         and inspect.isfunction(operator)
         and "context" in inspect.signature(operator).parameters
     ):
@@ -209,7 +210,11 @@ def _trials(part: Part, slot: str, problem: Problem, strategy: Any) -> list[_Tri
     trials = []
     for seed, (size, progress) in enumerate(cases):
         now = replace(context, progress=progress, memory={})
-        inputs = _inputs(slot, pool[:size], pool[-size:], now)
+        some = pool[:size]
+        if slot in STEPS and has_start(toolbox):  # which fills the memory that the steps need
+            first = _evaluated(toolbox.start(some, now), now)
+            some = toolbox.survive(some[:0], first, now)
+        inputs = _inputs(slot, some, pool[-size:], now)
         trials.append(_Trial(slot, now, inputs, size, seed))
     return trials
 

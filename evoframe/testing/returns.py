@@ -21,7 +21,7 @@ def judge(slot: str, value: Any, inputs: tuple[Any, ...], size: int, genome: Gen
             np.shape(value) == (size,) and np.asarray(value).dtype == bool,
             f"must give one True or False for each parent and trial; got {_sketch(value)}.",
         )
-    elif slot in STEPS:
+    elif slot in ("start", *STEPS):
         _require_population(value, inputs, genome, evaluated=slot == "survive")
     elif slot == "mate":
         require(

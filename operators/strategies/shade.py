@@ -40,34 +40,49 @@ def shade_trials(
     memory, rng = context.memory, context.rng
     for name in ("F", "CR"):
         memory.setdefault(name, np.full(history, 0.5))
-    recalled = rng.integers(len(memory["F"]), size=len(population))
-    cr = np.clip(rng.normal(memory["CR"][recalled], _SPREAD), 0, 1)
-    # A Cauchy draw by its inverse distribution, from the part above zero.
-    centre = memory["F"][recalled]
-    f = centre + _SPREAD * np.tan(rng.uniform(np.arctan(-centre / _SPREAD), np.pi / 2))
-    adapted = population.with_columns(F=np.minimum(f, 1), CR=cr)
+    f, cr = draw_f_and_cr(memory, len(population), rng)
+    adapted = population.with_columns(F=f, CR=cr)
     return make_trials.kernel(adapted, context, repair=repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
 def shade_survival(population: Population, trials: Population, context: Context) -> Population:
     """Keep accepted trials, remember the F and CR of those that improved, and archive parents."""
-    accepted = context.accept(population, trials)
-    improved = accepted & (trials.score > population.score)
-    if improved.any() and "F" in context.memory:
-        gains = trials.score[improved] - population.score[improved]
-        _remember(context.memory, trials[improved], gains)
-        archive = context.memory.get("archive", population.genes[:0])
-        archive = np.concatenate([archive, population.genes[improved]])
-        context.memory["archive"] = archive[
-            context.rng.permutation(len(archive))[: len(population)]
-        ]
+    parents = population[: len(trials)]
+    accepted = context.accept(parents, trials)
+    improved = (accepted & (trials.score > parents.score)).nonzero()[0]
+    if len(improved) and "F" in context.memory:
+        gains = trials.score[improved] - parents.score[improved]
+        _remember(context.memory, trials[improved], weights_of(gains))
+        archive_parents(parents.genes[improved], len(population), context)
     return with_accepted(population, trials, accepted)
 
 
-def _remember(memory: dict[str, Array], successes: Population, gains: Array) -> None:
-    """Replace the oldest pair by the successes' means, weighted by gain: Lehmer's mean for F."""
-    weights = gains / gains.max() if np.isfinite(gains).all() else np.ones(len(gains))
+def draw_f_and_cr(
+    memory: dict[str, Array], n: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Draw n pairs, each around one of those remembered."""
+    recalled = rng.integers(len(memory["F"]), size=n)
+    cr = (memory["CR"][recalled] + _SPREAD * rng.standard_normal(n)).clip(0, 1)
+    # A Cauchy draw by its inverse distribution, from the part above zero.
+    centre = memory["F"][recalled]
+    lowest = np.arctan(-centre / _SPREAD)
+    f = centre + _SPREAD * np.tan(lowest + (np.pi / 2 - lowest) * rng.random(n))
+    return np.minimum(f, 1), cr
+
+
+def weights_of(gains: Array) -> Array:
+    return gains / gains.max() if np.isfinite(gains).all() else np.ones(len(gains))
+
+
+def archive_parents(genes: Array, size: int, context: Context) -> None:
+    """Add replaced parents to the archive, and keep a random `size` of it."""
+    archive = np.concatenate([context.memory.get("archive", genes[:0]), genes])
+    context.memory["archive"] = archive[context.rng.permutation(len(archive))[:size]]
+
+
+def _remember(memory: dict[str, Array], successes: Population, weights: Array) -> None:
+    """Replace the oldest pair by the successes' weighted means: Lehmer's mean for F."""
     f, cr = successes.columns["F"], successes.columns["CR"]
     memory["F"] = np.append(memory["F"][1:], (weights @ f**2) / (weights @ f))
     memory["CR"] = np.append(memory["CR"][1:], (weights @ cr) / weights.sum())

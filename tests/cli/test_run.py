@@ -91,7 +91,7 @@ def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch)
 
     def interrupted(run):
         asked.append(run.generation)
-        if len(asked) == 11:
+        if len(asked) == 13:
             raise KeyboardInterrupt
         return ask(run)
 

@@ -45,7 +45,7 @@ def problems_for(name):
     ("name", "problem"), [(name, one) for name in OPERATORS.built_in for one in problems_for(name)]
 )
 def test_built_in_operators_keep_the_contract(name, problem):
-    strategy = "shade" if name.startswith("shade") else None
+    strategy = next((one for one in ("shade", "lshade", "cma") if name.startswith(one)), None)
     check_operator(OPERATORS[name], problem=PROBLEMS[problem](), strategy=strategy)
 
 

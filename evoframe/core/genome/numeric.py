@@ -113,6 +113,7 @@ class Genome(BaseGenome):
                 f"The bounds of gene {gene}, ({low[gene]:g}, {high[gene]:g}), are reversed or "
                 "hold no value. Give each as (low, high) with low ≤ high."
             )
+        self._discrete = self.integer.copy()  # a subclass may round more than the integers
         self._whole = np.flatnonzero(self.integer)
         self.has_integers = bool(self._whole.size)
         with np.errstate(over="ignore", invalid="ignore"):

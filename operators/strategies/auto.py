@@ -1,0 +1,50 @@
+"""The default of `minimize`: several searches take turns, and those that pay get more."""
+
+from deap.base import Toolbox
+
+from evoframe.core.context import Context
+from evoframe.core.decorators import start, survival, variation
+from evoframe.core.genome.base import NUMERIC, PERMUTATION
+from evoframe.core.population import Population
+from evoframe.operators.acceptance import accept_greedy
+from evoframe.operators.differential import binomial
+from evoframe.operators.mixed import mixed_mutation
+from evoframe.operators.strategies.defaults import register_defaults
+from evoframe.operators.strategies.lshade import weighted_pbest_1
+from evoframe.operators.strategies.portfolio import Portfolio
+from evoframe.operators.strategies.stages import stages_for
+
+_GENOMES = (NUMERIC, PERMUTATION)
+
+
+def auto(toolbox: Toolbox) -> None:
+    """A local search, CMA-ES, L-SHADE and annealing, chosen by the space and the budget."""
+    toolbox.register("start", auto_start)
+    toolbox.register("vary", auto_vary)
+    toolbox.register("survive", auto_survive)
+    register_defaults(toolbox, mutate=mixed_mutation)
+    genome = getattr(getattr(toolbox, "problem", toolbox), "genome", None)
+    if not (genome and genome.permutations):
+        register_defaults(toolbox, donor=weighted_pbest_1, recombine=binomial, accept=accept_greedy)
+
+
+@start(genomes=_GENOMES, trusted=True, needs_order=True)
+def auto_start(population: Population, context: Context) -> Population:
+    """Begin with a small sample of the space, or with as many points as the run asks for."""
+    return Portfolio.begin(population, context)
+
+
+@variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True)
+def auto_vary(population: Population, context: Context) -> Population:
+    """Ask the present search for points, or start the next search if it has ended.
+
+    L-SHADE's turns read the slots `donor`, `recombine` and `accept`, and annealing reads `mutate`.
+    A run without any limit ends once more searching has stopped paying.
+    """
+    return Portfolio(context).ask(population, stages_for)
+
+
+@survival(genomes=_GENOMES, trusted=True, needs_order=True)
+def auto_survive(population: Population, offspring: Population, context: Context) -> Population:
+    """Hand the evaluated points to the search that asked for them."""
+    return Portfolio(context).tell(population, offspring)

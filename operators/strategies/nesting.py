@@ -1,0 +1,50 @@
+"""A strategy inside another, which keeps its steps in slots with a prefix."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from deap.base import Toolbox
+
+from evoframe._support.arrays import Array
+from evoframe.core import steps
+from evoframe.core.context import Context
+from evoframe.core.population import Population
+from evoframe.core.slots import STEPS, has_start, require_slots
+
+
+@dataclass(frozen=True)
+class Inner:
+    """Calls the steps of the inner strategy as the loop would."""
+
+    prefix: str
+
+    def wrap(self, toolbox: Toolbox, start: Any, vary: Any, survive: Any) -> None:
+        """Move the toolbox's steps aside, and register those of the outer strategy."""
+        require_slots(toolbox, STEPS)
+        if hasattr(toolbox, f"{self.prefix}_vary"):
+            raise ValueError(f"The toolbox has `{self.prefix}_vary` already. Wrap it only once.")
+        for slot in (*STEPS, "start") if has_start(toolbox) else STEPS:
+            setattr(toolbox, f"{self.prefix}_{slot}", getattr(toolbox, slot))
+        for slot, step in (("start", start), ("vary", vary), ("survive", survive)):
+            toolbox.register(slot, step)
+
+    def context(self, outer: Context, memory: dict[str, Array], progress: float) -> Context:
+        return replace(outer, memory=memory, progress=progress)
+
+    def starts(self, context: Context) -> bool:
+        return hasattr(context.toolbox, f"{self.prefix}_start")
+
+    def start(self, population: Population, context: Context) -> Population:
+        if not self.starts(context):
+            return population
+        return steps.vary(population, context, f"{self.prefix}_start")
+
+    def vary(self, population: Population, context: Context) -> Population:
+        return steps.vary(population, context, f"{self.prefix}_vary")
+
+    def survive(
+        self, population: Population, offspring: Population, context: Context
+    ) -> Population:
+        if not len(offspring) or not (len(population) or self.starts(context)):
+            return offspring or population
+        return steps.survive(population, offspring, context, f"{self.prefix}_survive")
