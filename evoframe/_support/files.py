@@ -53,6 +53,8 @@ def write_text(path: PathLike, text: str) -> None:
 def check_writable(path: PathLike) -> None:
     """Raise now what writing to `path` would raise later, and leave the file as it is."""
     with _naming(path):
+        with suppress(FileNotFoundError):  # but a name may be too long
+            Path(path).stat()
         is_folder = Path(path).is_dir()
         if not is_folder and not _is_stream(Path(path)):
             with _temporary_beside(Path(path).resolve()):

@@ -42,7 +42,8 @@ def _count_codes(distinct: np.ndarray, counts: np.ndarray) -> int:
             apart = gap > width / 4 and gap > 3 * np.median(np.abs(np.diff(inner)))
             only_negative = codes[0] < 0 <= rest[-1] and len(rest) > 10
             # In a long tail, a lone 99 is far from its neighbour by chance.
-            if (apart and gap > 3 * width) or ((apart or only_negative) and repeats.max() > 1):
+            lone = apart and gap > 3 * width and (abs(codes[0]) >= 99 or counts.sum() >= 20)
+            if lone or ((apart or only_negative) and repeats.max() > 1):
                 return n_codes
         elif n_codes == 1 and len(rest) > 10 and repeats[0] > 2 and gap > 3 * width:
             return 1

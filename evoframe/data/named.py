@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
 
 
 def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """Load a data set by its name.
+    """Load a well-known data set by its name, as inputs and a target.
 
     ``iris``, ``wine``, ``wdbc``, ``digits`` and ``diabetes`` come with scikit-learn. The papers'
     sets are read from the folder that ``EVOFRAME_DATA`` names, if their file is there. Otherwise
@@ -58,6 +58,24 @@ def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
     ------
     OSError
         If the file is needed and cannot be downloaded. The message says where to put it.
+    ValueError
+        If there is no set of that name.
+
+    See Also
+    --------
+    read_table : Read a file of your own.
+
+    Notes
+    -----
+    The papers' sets come from the UCI Machine Learning Repository; cite their donors if you
+    publish results. The target of ``liver`` marks a split of its rows, and is not a diagnosis.
+
+    Examples
+    --------
+    >>> from evoframe import load_dataset
+    >>> X, y = load_dataset("iris")
+    >>> X.shape, y.cat.categories.tolist()
+    ((150, 4), ['setosa', 'versicolor', 'virginica'])
     """
     if name not in dataset_names():
         raise ValueError(f"There is no data set {name!r}. {suggest(name, dataset_names())}")

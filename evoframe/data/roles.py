@@ -44,7 +44,7 @@ def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
     if (values == values.iloc[0]).all():
         return "constant" if len(values) == len(column) else ONE_VALUE
     if column.dtype.kind == "M":
-        return "date"
+        return None
     words = [word.lower() for word in _WORD.findall(str(column.name))]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _judge_text(values, words)

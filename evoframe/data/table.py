@@ -36,11 +36,14 @@ def read_table(
     categories: Sequence[str] = (),
     numbers: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read delimited text, ARFF, KEEL or a workbook, as people save them.
+    r"""Read a table from a file, as people save it.
 
-    The format is told from the content. Whatever is not given is guessed, and a doubtful guess
-    or a repair issues a warning. Messages name options as the command line does:
-    ``--decimal`` is `decimal` here, and ``--no-header`` is ``header=False``.
+    The file may be CSV or other delimited text, a workbook, Parquet, ARFF or KEEL, and may be
+    compressed with gzip, bzip2, xz or zip. The format is told from the content, and whatever you
+    don't specify is guessed. Titles, notes and rows of totals are left out.
+
+    Every skipped line and doubtful guess issues a `UserWarning`. Messages name options as the
+    command line does: ``--decimal`` is `decimal` here, and ``--no-header`` is ``header=False``.
 
     Parameters
     ----------
@@ -55,7 +58,7 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or by position counted from 1.
     encoding : str, optional
-        Needed only if it is none of UTF-8, UTF-16, UTF-32 and Windows-1252.
+        Such as ``"cp1250"``. Unicode is recognised, and older encodings are guessed.
     decimal : {".", ","}, optional
         The decimal mark. The other one then separates thousands.
     missing : sequence of str
@@ -66,8 +69,8 @@ def read_table(
     Returns
     -------
     pandas.DataFrame
-        Every column: numbers as integers or floats, ISO dates as datetimes, and other text as
-        categories.
+        Every column: numbers as integers or floats, dates as datetimes, and other text as
+        categories. Dates stay text if nothing in the file tells the day from the month.
 
     Raises
     ------
@@ -75,6 +78,20 @@ def read_table(
         If the file cannot be opened.
     ValueError
         If it holds no table. The message names the line.
+    MemoryError
+        If the table would not fit in memory.
+
+    See Also
+    --------
+    load_dataset : Load a well-known data set by its name.
+
+    Examples
+    --------
+    >>> import io
+    >>> from evoframe import read_table
+    >>> table = read_table(io.StringIO("shop;price\n007;1,50 kr\n012;-999\n"), missing=["-999"])
+    >>> table["shop"].tolist(), table["price"].tolist()
+    (['007', '012'], [1.5, nan])
     """
     marks = [missing] if isinstance(missing, str) else [*map(str, missing)]
     options = ReadOptions(separator, header, skip, sheet, encoding, decimal, marks)

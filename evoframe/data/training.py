@@ -189,7 +189,7 @@ def _check_target(y: pd.Series, task: Task | None) -> None:
     if y.dtype.kind in "if" or task == "classification":
         problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
     else:
-        problem = why_set_aside(y, is_first=False)
+        problem = why_set_aside(y, is_first=False) or ("date" if y.dtype.kind == "M" else None)
     if problem in _REMEDIES:
         raise ValueError(
             f"The target {y.name!r} holds {problem}. {_REMEDIES[problem]} "

@@ -19,18 +19,18 @@ def write(**columns):
 def test_a_lone_missing_cell_keeps_its_row(cli):
     write(x=x, y=2 * x)
     cli(f"fit data.csv {QUICK} --out model.json")
-    write(x=[np.nan, 1, np.nan, 3, np.nan])
+    write(x=[np.nan, 1, np.nan, 1.5, np.nan])
     usual = 2 * np.median(x)
     predicted = cli("predict model.json data.csv").table["prediction"]
-    assert predicted.tolist() == pytest.approx([usual, 2, usual, 6, usual])
+    assert predicted.tolist() == pytest.approx([usual, 2, usual, 3, usual])
 
 
 def test_an_empty_line_in_one_column_is_reported(cli):
     write(x=x, y=2 * x)
     cli(f"fit data.csv {QUICK} --out model.json")
-    Path("new.csv").write_text("x\n1\n\n3\n\n")
+    Path("new.csv").write_text("x\n1\n\n1.5\n\n")
     ended = cli("predict model.json new.csv")
-    assert ended.table["prediction"].tolist() == pytest.approx([2, 6])
+    assert ended.table["prediction"].tolist() == pytest.approx([2, 3])
     assert "Skipped line 3:" in ended.err
 
 
@@ -71,4 +71,33 @@ def test_a_sheet_of_a_text_file_is_not_passed_over_in_silence(cli):
     ],
 )
 def test_flags_that_exclude_each_other_are_wrong_usage(cli, line):
+    assert cli(line).code == 2
+
+
+def test_dates_are_inputs_and_new_rows_are_read_in_the_order_of_fitting(cli):
+    days = pd.date_range("2024-01-01", periods=40, freq="3D")
+    write(day=days.strftime("%d/%m/%Y"), x=x, y=3 * np.arange(40) + x)
+    fitted = cli("fit data.csv --folds 0 --seed 0 --json --out model.json").json
+    assert fitted["model"]["inputs"] == {"day": "date", "x": "number"}
+    for cell in ("01/02/2024", "2024-02-01"):
+        write(day=[cell], x=[0])
+        predicted = cli("predict model.json data.csv").table["prediction"]
+        assert predicted.tolist() == pytest.approx([31], abs=0.5)
+
+
+def test_new_dates_of_unknown_order_are_refused(cli):
+    write(day=pd.date_range("2024-01-01", periods=40), y=np.arange(40) + x)
+    cli(f"fit data.csv {QUICK} --out model.json")
+    write(day=["01/02/2024"], note=["new"])
+    ended = cli("predict model.json data.csv")
+    assert (ended.code, "could be swapped" in ended.err) == (1, True)
+
+
+def test_a_code_for_unknown_is_named_once(cli):
+    write(age=np.where(x > 0.5, 99999, 50 + 10 * x), x=x[::-1], y=x)
+    assert cli(f"fit data.csv {QUICK}").err.count("has 99999") == 1
+
+
+@pytest.mark.parametrize("line", ["fit", "predict model.json"])
+def test_a_missing_file_argument_is_wrong_usage(cli, line):
     assert cli(line).code == 2

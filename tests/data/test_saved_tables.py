@@ -88,7 +88,7 @@ def test_what_unpacks_to_more_than_memory_is_refused(monkeypatch):
         ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
         ("cp1251", ["Москва", "Казань", "Самара", "Пермь"]),
         ("gbk", ["北京", "上海", "广州", "深圳"]),
-        ("shift_jis", ["東京", "大阪", "さいたま", "名古屋"]),
+        ("shift_jis", ["東京都", "大阪府、堺", "さいたま", "ニセコ"]),
     ],
 )
 @pytest.mark.filterwarnings("ignore")
@@ -102,6 +102,13 @@ def test_a_merged_cell_fills_its_rows(heard):
     table, _ = heard(read_table, workbook(rows, ["A1:B2", "A4:A5", "A6:A7"]))
     assert table["shop"].astype(object).fillna("").tolist() == ["A", "A", "B", "B", ""]
     assert "the label above" in heard(read, "shop,n\nA,5\n,9\nB,2\n,4\n")[1]
+
+
+def test_a_number_too_large_for_its_date_format_stays_a_number():
+    book = openpyxl.load_workbook(workbook([["day", "n"], [10**7, 1], [3 * 10**6, 5]]))
+    book.active["A2"].number_format = book.active["A3"].number_format = "yyyy-mm-dd"
+    book.save(content := io.BytesIO())
+    assert read_table(io.BytesIO(content.getvalue()))["day"][0] == 10**7
 
 
 @pytest.mark.parametrize("place", ["Z1048576", "XFD1048576", "XFD2", "B70000", "H40"])

@@ -63,7 +63,7 @@ FORMS = {
 def test_totals_are_skipped_and_named(form, heard):
     table, said = heard(read, SALES[:0], *FORMS[form])
     assert_frame_equal(table, read(SALES))
-    assert said.startswith("Skipped line") and "a total" in said
+    assert "Skipped line" in said and "a total" in said
 
 
 def test_totals_are_found_among_rows_that_each_have_a_name(heard):

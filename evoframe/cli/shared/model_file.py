@@ -15,31 +15,35 @@ _FIELD = "training_file"
 
 def save_model(model: Any, path: Path, origin: Origin) -> None:
     """Write what `evoframe.save` writes, and one more field."""
-    with TemporaryDirectory() as folder:
-        save(model, Path(folder, "model.json"))
-        fields = Path(folder, "model.json").read_text("utf-8").rstrip().removesuffix("}").rstrip()
+    try:
+        with TemporaryDirectory() as folder:
+            save(model, copy := Path(folder, "model.json"))
+            fields = copy.read_text("utf-8").rstrip().removesuffix("}").rstrip()
+    except OSError:
+        raise OSError(
+            f"Cannot write {path}: the system's folder for temporary files is full or closed. "
+            "Make room, or set TMPDIR to another."
+        ) from None
     write_text(path, f'{fields},\n  "{_FIELD}": {json.dumps(asdict(origin))}\n}}\n')
 
 
-def load_model(path: Path, n_terms: int | None) -> Any:
-    """Load a model, and switch to the row of its front that has `n_terms` terms."""
+def load_model(path: Path, n_terms: None = None) -> Any:
+    """Load a model, or say how to make one."""
     try:
-        model = load(path)
+        return load(path)
     except OSError as error:
         raise type(error)(
             f"Cannot read the model {path}: {error.strerror or error}. "
             "`evoframe fit DATA --out FILE` writes one."
         ) from error
-    if n_terms is not None and not hasattr(model, "use_front"):
-        raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")
-    return model if n_terms is None else model.use_front(n_terms)
 
 
 def schema_of(model: Any, path: Path) -> Schema:
     """Return what the model needs of a table. Columns that gave it no input are left out."""
-    used = {feature.column.name: feature.column for feature in model._encoding.features}
-    inputs = {name: getattr(column, "levels", None) for name, column in used.items()}
-    return Schema(inputs, list(model.input_kinds_), model.target_name_, _origin(path))
+    dates = {name for name, kind in model.input_kinds_.items() if kind == "date"}
+    used = {feature.column.source: feature.column for feature in model._encoding.features}
+    inputs = {n: None if n in dates else getattr(c, "levels", None) for n, c in used.items()}
+    return Schema(inputs, list(model.input_kinds_), model.target_name_, _origin(path), dates)
 
 
 def _origin(path: Path) -> Origin | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
 
 _MOST_NAMES = 8
+_HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
 
 
 def load_data(source: str, flags: Mapping[str, Any]) -> TrainingData:
@@ -24,6 +26,8 @@ def load_data(source: str, flags: Mapping[str, Any]) -> TrainingData:
     from evoframe.data.training import Roles, load_training_data
 
     data = load_training_data(source, from_flags(ReadOptions, flags), from_flags(Roles, flags))
+    # The reader has named the codes for unknown, and the estimators would name them again.
+    warnings.filterwarnings("ignore", ".*apart from its other values")
     facts = describe(data)
     if not flags.get("quiet"):
         title = terminal.heading(f"Read {data.name}", data.form)
@@ -38,8 +42,7 @@ def describe(data: TrainingData) -> dict[str, str]:
     unlabelled = f", and {data.n_without_target:,} set aside with no target"
     facts = {"Rows": f"{len(data.y):,}{unlabelled if data.n_without_target else ''}"}
     for kind, names in _by_value(_input_kinds(data)).items():
-        label = "Numbers" if kind == "number" else "Categories"
-        facts[label] = f"{len(names):,}: {_listed(names)}"
+        facts[_HEADINGS[kind]] = f"{len(names):,}: {_listed(names)}"
     gaps = data.X.isna().sum()
     where = f" in {_listed(list(gaps.index[gaps > 0]))}" if gaps.any() else ""
     facts["Missing cells"] = f"{gaps.sum():,}{where}"
@@ -68,7 +71,8 @@ def as_json(data: TrainingData) -> dict[str, Any]:
 
 
 def _input_kinds(data: TrainingData) -> dict[str, str]:
-    return {name: "number" if data.X[name].dtype.kind in "if" else "category" for name in data.X}
+    kinds = {"i": "number", "f": "number", "M": "date"}
+    return {name: kinds.get(dtype.kind, "category") for name, dtype in data.X.dtypes.items()}
 
 
 def _target_values(data: TrainingData) -> str:
