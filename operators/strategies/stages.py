@@ -26,11 +26,12 @@ _SMALL_BUDGET = 50  # evaluations for each variable
 
 
 def stages_for(run: Portfolio) -> Sequence[Stage]:
-    """Choose the stages of a round."""
+    """Choose the stages of a round. The last is annealing, which can start in any space."""
     genome, n = run.context.genome, max(len(_quantities(run)), 1)
     if getattr(run.context.problem, "_noisy", False):
         plain = len(_quantities(run)) == (genome.low < genome.high).sum() > 0
-        return [Stage(_average_out if plain else _anneal if genome.permutations else _evolve, 1)]
+        first = _average_out if plain else _anneal if genome.permutations else _evolve
+        return [Stage(first, 1), Stage(_anneal, 1)]
     finish = [Stage(_polish, 0.5), Stage(_restart_nearby, 1), Stage(_anneal, 1)]
     if genome.permutations:
         return [Stage(_anneal, 0.9 if len(_reals(run)) else 1), *finish]
