@@ -36,3 +36,5 @@ $(VENV)/.base: setup.cfg | $(BIN)/python
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: setup.cfg | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[$*]"
 	touch $@ $(VENV)/.base
+
+include versions.mk
