@@ -56,7 +56,6 @@ class Picture:
 
 
 Element = Heading | Paragraph | Code | Facts | Table | Picture
-Block = Element
 
 
 def number(value: float, digits: int | None = None) -> str:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 from evoframe import evolve, load_dataset, problems
-from evoframe.operators import configure, use_strategy
+from evoframe.operators import configure, islands, use_strategy
 from evoframe.problems import FunctionProblem
 from evoframe.space import Permutation
 from evoframe.study import benchmark
@@ -57,6 +57,12 @@ def test_a_spec_a_factory_and_a_strategy_give_the_run_that_evolve_gives():
     assert result.runs["evaluations"].tolist() == [333] * 4
     assert (result.runs["value"] == direct.best.fitness.values[0]).tolist() == [1, 1, 1, 0]
     assert result.best(SPHERE, "factory", 7).tolist() == list(direct.best)
+
+
+def test_a_spec_can_ask_for_islands():
+    same = ["shade:islands=3:islands.interval=2", islands("shade", number=3, interval=2)]
+    values = benchmark([*same, "shade"], SPHERE, max_evaluations=400, seeds=1).runs["value"]
+    assert values[0] == values[1] != values[2]
 
 
 @pytest.mark.parametrize("vectorized", [False, True])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
 from evoframe._support.specs import parse_spec
-from evoframe.operators import configure
+from evoframe.operators import configure, islands
 from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.optimize import evolve
@@ -39,8 +39,11 @@ class Spec:
         return cls(strategy, parts, [STRATEGIES[strategy], *operators])
 
     def __call__(self, problem: Problem) -> Toolbox:
-        toolbox = problem.toolbox(self.strategy)
-        configure(toolbox, {k: part for k, part in self.parts.items() if k != "population_size"})
+        parts = {key: part for key, part in self.parts.items() if key != "population_size"}
+        own = [key for key in parts if key.partition(".")[0] == "islands"]
+        migration = {key.partition(".")[2] or "number": parts.pop(key) for key in own}
+        toolbox = problem.toolbox(islands(self.strategy, **migration) if own else self.strategy)
+        configure(toolbox, parts)
         return toolbox
 
     def __str__(self) -> str:

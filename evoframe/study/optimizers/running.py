@@ -43,8 +43,8 @@ def benchmark(
     contestants : list, or dict of name to contestant
         Each is one of these:
 
-        - a strategy's name with parts and parameters, such as ``"ga:mate=sbx:mate.eta=15"`` or
-          ``"de:population_size=40"``;
+        - a strategy's name with parts and parameters, such as ``"ga:mate=sbx:mate.eta=15"``,
+          ``"de:population_size=40"`` or ``"shade:islands=4:islands.interval=5"``;
         - a function of a ``problem`` that returns a toolbox made from ``problem.toolbox()``;
         - a strategy, which is a function whose argument is called ``toolbox``;
         - a function ``(f, bounds, budget, seed)`` that minimises `f`. `bounds` has a (low, high)
