@@ -65,6 +65,7 @@ def command(
     fairness: models.Fairness = None,
     objective: models.Objective = None,
     min_sensitivity: models.MinSensitivity = None,
+    threshold: models.Threshold = None,
     balanced: models.Balanced = False,
     strategy: models.Strategy = None,
     population: models.Population = None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,7 +14,7 @@ from evoframe._support.escape import csv_cell
 from evoframe._support.files import write_text
 from evoframe.cli.shared import models, options, terminal
 from evoframe.cli.shared.options import option
-from evoframe.cli.show import ModelFile, Terms, chosen_model
+from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,10 @@ def command(
     copy: Annotated[
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
     ] = None,
+    interval: Annotated[
+        bool, option("Add a low and a high for each predicted quantity.", "--interval")
+    ] = False,
+    level: Level = None,
     terms: Terms = None,
     min_sensitivity: models.MinSensitivity = None,
     separator: options.Separator = None,
@@ -60,9 +65,19 @@ def command(
     as_json = _writes_json(out, as_json)
     options.check_outputs([out], [data, model_file])
     model = chosen_model(model_file, terms, min_sensitivity)
+    if (interval or level) and not hasattr(model, "predict_interval"):
+        raise ValueError(
+            f"--interval is for a quantity, and {model_file} predicts classes. Leave it out: the "
+            "probabilities say how sure the model is."
+        )
     reading = options.from_flags(ReadOptions, context.params)
     X, copies = read_inputs(data, reading, schema_of(model, model_file), copy or ())
     answers = _answers(model, X)
+    if interval or level:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* lies outside")  # the predictions have said so
+            ends = model.predict_interval(X, **({"level": level} if level else {}))
+        answers["low"], answers["high"] = ends.T.tolist()
     if clash := [name for name in copies if name in answers]:
         raise ValueError(f"Cannot copy {clash[0]!r}: the output has a column of that name.")
     columns = copies | answers

@@ -1,11 +1,13 @@
-"""``evoframe show``: a saved model as text, LaTeX or Python."""
+"""``evoframe show``: a saved model as text, as a table of coefficients, or as code."""
 
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from evoframe._support.messages import suggest
 from evoframe.cli.shared import models, options, terminal
 from evoframe.cli.shared.options import option
 
@@ -14,41 +16,100 @@ class Format(StrEnum):
     text = "text"
     latex = "latex"
     python = "python"
+    sql = "sql"
+    excel = "excel"
+
+
+def _check_level(level: float | None) -> float | None:
+    if level is not None and not 0 < level < 1:
+        raise typer.BadParameter("give a share between 0 and 1, such as 0.95.")
+    return level
 
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `fit --out`.")]
 Terms = Annotated[
     int | None, option("Use the equation of this size from `show --front`.", min=1, metavar="N")
 ]
+Level = Annotated[
+    float | None,
+    option(
+        "The share that an interval covers.",
+        metavar="P",
+        callback=_check_level,
+        show_default="0.9 for predictions, 0.95 for coefficients",
+    ),
+]
 
 
 def command(
     model_file: ModelFile,
-    format: Annotated[Format, option("Python stands alone, and predicts alike.")] = Format.text,
+    format: Annotated[
+        Format, option("Python, SQL and Excel stand alone, and predict alike.")
+    ] = Format.text,
     precision: Annotated[
         int | None, option("Significant digits of text and LaTeX.", min=1, max=17, metavar="N")
     ] = None,
+    probability_of: Annotated[
+        str | None, option("SQL and Excel: give this class's probability.", metavar="CLASS")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        option(
+            "Excel: the sheet's headings, from column A on.",
+            metavar="COLS",
+            show_default="the training file's",
+        ),
+    ] = None,
+    coefficients: Annotated[
+        bool, option("List the unshrunk coefficients, with intervals.", "--coefficients")
+    ] = False,
+    level: Level = None,
     front: Annotated[bool, option("List the best equation of each size.", "--front")] = False,
     terms: Terms = None,
     min_sensitivity: models.MinSensitivity = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a saved model."""
-    if front and (format != Format.text or precision):
-        raise typer.BadParameter(
+    styled = format != Format.text or precision is not None
+    misuses = {
+        "--front": (
+            front and styled,
             "it takes no --format or --precision. Choose one equation with --terms.",
-            param_hint="--front",
-        )
+        ),
+        "--coefficients": (
+            coefficients and (styled or front),
+            "it takes no --format, --precision or --front.",
+        ),
+        "--level": (level and not coefficients, "it belongs to --coefficients."),
+        "--columns": (columns and format != Format.excel, "it belongs to --format excel."),
+        "--probability-of": (
+            probability_of is not None and format not in (Format.sql, Format.excel),
+            "it belongs to --format sql or excel.",
+        ),
+    }
+    for flag, (is_misused, reason) in misuses.items():
+        if is_misused:
+            raise typer.BadParameter(reason, param_hint=flag)
     model = chosen_model(model_file, terms, min_sensitivity)
-    digits = {} if precision is None else {"precision": precision}
-    if not hasattr(model, "equation") and format != Format.text:
+    if not hasattr(model, "equation") and (coefficients or format != Format.text):
+        flag = "--coefficients" if coefficients else "--format"
         raise ValueError(
-            f"{model_file} holds an ELM, which has no equation to write as {format}. Leave out "
-            "--format for its summary, or fit with --model surface."
+            f"{model_file} holds an ELM, which has no equation. Leave out {flag} for its "
+            "summary, or fit with --model surface."
         )
+    style: dict[str, Any] = {"format": str(format)}
+    if precision is not None:
+        style["precision"] = precision
+    if probability_of is not None:
+        style["probability_of"] = _class_named(model, probability_of)
+    if format == Format.excel:
+        style["columns"] = _sheet_columns(model, model_file, columns)
+
     if as_json:
-        terminal.show_json(model_as_json(model, format=str(format), **digits))
-    elif not hasattr(model, "equation") or not (front or digits or format != Format.text):
+        terminal.show_json(model_as_json(model, level or 0.95, **style))
+    elif coefficients:
+        _show_coefficients(model, level or 0.95)
+    elif not hasattr(model, "equation") or not (front or styled):
         terminal.show(model.summary())
     elif front:
         rows = [
@@ -57,7 +118,47 @@ def command(
         ]
         terminal.show(terminal.table(["terms", "training error", "equation"], rows, left=3))
     else:
-        terminal.write(model.equation(str(format), **digits).rstrip("\n") + "\n")
+        terminal.write(model.equation(**style).rstrip("\n") + "\n")
+        if format == Format.excel:
+            terminal.note(_layout(model, style["columns"]))
+
+
+def _show_coefficients(model: Any, level: float) -> None:
+    from evoframe.report.summary import write_coefficients
+
+    with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
+        header, rows, notes = write_coefficients(model.coefficient_table(level), level)
+    terminal.show(terminal.table(header, rows), "", *map(terminal.indented, notes))
+
+
+def _class_named(model: Any, text: str) -> Any:
+    if not hasattr(model, "classes_"):
+        raise ValueError("--probability-of is for classes, and this model predicts a quantity.")
+    labels = {str(label): label for label in model.classes_.tolist()}
+    if text not in labels:
+        reason = f"there is no class {text!r}. {suggest(text, labels)}"
+        raise typer.BadParameter(reason, param_hint="--probability-of")
+    return labels[text]
+
+
+def _sheet_columns(model: Any, path: Path, given: list[str] | None) -> list[str]:
+    """The headings given, or else the training file's, so that the formula fits that sheet."""
+    from evoframe.cli.shared.model_file import schema_of
+
+    origin = schema_of(model, path).origin
+    known = origin.columns if origin else list(model.input_kinds_)
+    parts = ([text] if text in known else text.split(",") for text in given or ())
+    return [name.strip() for names in parts for name in names] or known
+
+
+def _layout(model: Any, columns: list[str]) -> str:
+    from openpyxl.utils import get_column_letter
+
+    used = set().union(*model._current.equation.term_columns)
+    cells = [
+        f"{name} in {get_column_letter(at + 1)}2" for at, name in enumerate(columns) if name in used
+    ]
+    return f"Paste it into row 2, and fill down. It reads {', '.join(cells) or 'no cell'}."
 
 
 def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None) -> Any:
@@ -74,13 +175,16 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
     return model if n_terms is None else model.use_front(n_terms)
 
 
-def model_as_json(model: Any, **style: Any) -> dict[str, Any]:
+def model_as_json(model: Any, level: float = 0.95, **style: Any) -> dict[str, Any]:
     """Describe a fitted model for scripts. `style` goes to its `equation`."""
+    from evoframe.report.summary import coefficients
+
     facts = {
         "estimator": type(model).__name__,
         "parameters": model.get_params(deep=False),
         "target": model.target_name_,
         "classes": getattr(model, "classes_", None),
+        "threshold": getattr(model, "threshold_", None),
         "inputs": model.input_kinds_,
         "input_ranges": model.input_ranges_,
         "imputed_values": model.imputed_values_,
@@ -89,6 +193,9 @@ def model_as_json(model: Any, **style: Any) -> dict[str, Any]:
     if hasattr(model, "equation"):
         facts |= {"equation": model.equation(**style), "n_terms": model.n_terms_}
         facts |= {"terms": model.terms_, "link": getattr(model, "link_", None)}
+        table = coefficients(model, level)
+        facts["coefficients"] = None if table is None else table.to_dict("records")
+        facts["coefficient_notes"] = [] if table is None else table.attrs["notes"]
     else:
         facts["n_hidden"] = model.n_hidden_
         facts["sensitivity_front"] = model.sensitivity_front_.to_dict("records")

@@ -1,5 +1,6 @@
 """The page that shows one fitted model to a colleague."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -25,7 +26,7 @@ from evoframe.report.page import page
 from evoframe.report.plots import effects, risks, runs, scores, surface, terms
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.probe import NothingToDrawError, Probe
-from evoframe.report.summary import split_summary
+from evoframe.report.summary import coefficients, split_summary, write_coefficients
 
 _MOST_TERMS = 20
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -87,7 +88,8 @@ def model_page(
     """
     probe = Probe(model, X, y)
     summary, small_print = split_summary(model)
-    blocks: list[Element] = [Heading("The model"), Code(summary), Heading("How good it is")]
+    blocks: list[Element] = [Heading("The model"), Code(summary), *_coefficient_table(model)]
+    blocks.append(Heading("How good it is"))
     if scores is not None and not scores.empty:
         blocks.append(_score_table(scores))
     blocks += map(Paragraph, remarks)
@@ -116,6 +118,13 @@ def _subtitle(model: Any, n_rows: int) -> str:
 def _call(model: Any) -> str:
     settings = ", ".join(f"{name}={value!r}" for name, value in model.get_params(False).items())
     return f"{type(model).__name__}({settings})"
+
+
+def _coefficient_table(model: Any) -> Iterator[Table]:
+    if (table := coefficients(model)) is not None:
+        header, rows, notes = write_coefficients(table)
+        rows = [[term, *(re.sub(r"(?<!e)-", "−", cell) for cell in cells)] for term, *cells in rows]
+        yield Table("Coefficients", [name.capitalize() for name in header], rows, " ".join(notes))
 
 
 def _score_table(scores: pd.DataFrame) -> Table:

@@ -18,9 +18,10 @@ from evoframe.cli.shared.recurrence import recurrence, term_values
 from evoframe.cli.shared.scores import TITLES, Fold, Validation, class_rates
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
-from evoframe.report.summary import split_summary
+from evoframe.report.summary import coefficients, figure, split_summary, write_coefficients
 
 _MOST_CLASSES = 20
+_MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
 _LINE, _LONGEST_TERM = 64, 40  # characters, in a list of terms
 # A fold that trains on fewer rows, or on a smaller share, chooses its terms largely by chance.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
@@ -35,25 +36,22 @@ class Findings:
     validation: Validation | None
 
     def as_text(self) -> Iterator[RenderableType]:
-        """Yield the model, its scores, what they mean, and its terms' recurrence."""
+        """Yield the model, its scores, what they mean, and the evidence for its terms."""
         about = f"{self.data.task} of {self.data.y.name}, fitted on {len(self.data.y):,} rows"
         summary, small_print = split_summary(self.model)
         yield from (terminal.heading("Model", about), summary)
         if small_print:
             held = " and the held ranges" * ("held" in small_print.partition("\n")[0])
             yield f"`evoframe show` lists the imputed values{held}."
-        if not self.validation:
-            yield from remarks.weighting(self.model)
-            return
-        scores = self._scores(self.validation)
-        rows = [[name, *map(terminal.figure, values)] for name, *values in scores.itertuples()]
-        yield from ("", terminal.heading("Cross-validated scores", self._plan(self.validation)))
-        yield terminal.table(["", *scores.columns], rows)
-        for line in (*_details(self.validation), *self._remarks()):
-            yield terminal.indented(line)
-        if self._counts:
-            yield from ("", terminal.heading("How often each term recurs", "or one much like it"))
-            yield terminal.table(["", ""], self._recurrence_rows(), left=2)
+        if self.validation:
+            scores = self._scores(self.validation)
+            rows = [[name, *map(figure, values)] for name, *values in scores.itertuples()]
+            yield from ("", terminal.heading("Cross-validated scores", self._plan(self.validation)))
+            yield terminal.table(["", *scores.columns], rows)
+            yield from map(terminal.indented, _details(self.validation))
+        yield from map(terminal.indented if self.validation else str, self._remarks())
+        if hasattr(self.model, "equation"):
+            yield from self._terms()
 
     def as_json(self) -> dict[str, Any]:
         """Return the same as plain data."""
@@ -122,6 +120,32 @@ class Findings:
                 rates = class_rates(np.asarray(self.data.y), self.model.predict(self.data.X))
         return remarks.abandoned(self.model, rates, self.data)
 
+    def _terms(self) -> Iterator[RenderableType]:
+        """A short equation gets its coefficients, and a long one only its terms' recurrence."""
+        is_short = self.model.n_terms_ <= _MOST_COEFFICIENTS
+        table = coefficients(self.model) if is_short else None
+        shrunk = "evolved" if self.model.method == "paper" else "shrunk"
+        if table is None:
+            if self._counts:
+                yield from ("", terminal.heading("How often each term recurs", "or one like it"))
+                yield terminal.table(["", ""], self._recurrence_rows(), left=2)
+            if not is_short:
+                yield ""
+                yield f"The coefficients are {shrunk}. `evoframe show --coefficients` refits them."
+            return
+        header, rows, notes = write_coefficients(table, brief=True)
+        if self._counts:
+            header.append("recurs in")
+            for row in rows:
+                count = self._counts.get(row[0])
+                row.append("" if count is None else f"{count} of {len(self._large_folds)} folds")
+        for row in rows:
+            row[0] = terminal.shortened(row[0], _LONGEST_TERM)
+        yield from ("", terminal.heading("Coefficients", f"refitted; the equation's are {shrunk}"))
+        yield terminal.table(header, rows)
+        caveat = "These are not shrunk, and their intervals take the chosen terms as given."
+        yield from map(terminal.indented, [caveat, *notes])
+
     def _remarks(self) -> list[str]:
         said = list(remarks.weighting(self.model))
         if not self.validation:
@@ -188,7 +212,7 @@ def _listed(terms: list[str]) -> str:
 
 def _details(validation: Validation) -> Iterator[str]:
     if len(by_fold := validation.fold_scores()) > 1:
-        low, high = terminal.figure(min(by_fold)), terminal.figure(max(by_fold))
+        low, high = figure(min(by_fold)), figure(max(by_fold))
         yield f"{'Accuracy' if validation.classes else 'RMSE'} by fold: {low} to {high}."
     if 0 < len(validation.classes) <= _MOST_CLASSES:
         rates = validation.class_rates().items()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evoframe._support.messages import suggest, warn
-from evoframe._support.specs import split_specs
+from evoframe._support.specs import parse_value, split_specs
 from evoframe.cli.shared.options import option, parse_settings
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _OWN_FLAGS = {
 }
 _NOT_IN_THE_PAPERS = (*_MEMETIC_FLAGS, "fairness")
 _SHARED_FLAGS = ("method", "strategy", "population", "generations")
-_FOR_CLASSES = {"class_weight": "--balanced"}
+_FOR_CLASSES = {"class_weight": "--balanced", "threshold": "--threshold"}
 _PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
 
 
@@ -56,6 +56,13 @@ def _check_degree(degree: str | None) -> str | None:
     if degree not in (None, "auto") and not (str(degree).isdecimal() and int(str(degree))):
         raise typer.BadParameter("give a whole number from 1, or 'auto'.")
     return degree
+
+
+def _check_threshold(text: str | None) -> str | None:
+    value = parse_value(text or "auto")
+    if value != "auto" and not (isinstance(value, float) and 0 < value < 1):
+        raise typer.BadParameter("give a probability between 0 and 1, such as 0.2, or 'auto'.")
+    return text
 
 
 def _tuning(text: str, metavar: str = "N", **settings: Any) -> Any:
@@ -102,6 +109,14 @@ MinSensitivity = Annotated[
     float | None,
     _tuning("ELM: use the most accurate network with this worst class rate.", "RATE", min=0, max=1),
 ]
+Threshold = Annotated[
+    str | None,
+    _tuning(
+        "Two classes: predict the second above this probability; 'auto' chooses it.",
+        "P",
+        callback=_check_threshold,
+    ),
+]
 Balanced = Annotated[bool, option("Weigh all classes alike.", "--balanced", panel=_PANEL)]
 Strategy = Annotated[
     str | None, _tuning("Search with ga, de, cma or another of `evoframe list`.", "NAME")
@@ -140,6 +155,8 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
         parameters["shapes"] = _shapes(parameters["shapes"])
     if parameters.get("degree", "auto") != "auto":
         parameters["degree"] = int(parameters["degree"])
+    if flags["threshold"]:
+        parameters["threshold"] = parse_value(flags["threshold"])
     if flags["balanced"]:
         parameters["class_weight"] = "balanced"
     parts = parse_settings(flags["settings"]) or None

@@ -93,6 +93,10 @@ def abandoned(model: Any, rates: Mapping[Any, float], data: TrainingData) -> str
 
 
 def _remedies(model: Any) -> Iterator[str]:
+    if len(model.classes_) == 2 and model.threshold != "auto":
+        yield "--threshold auto"
+        if hasattr(model, "equation"):
+            return  # unlike the other remedies, this one leaves the probabilities as risks
     if hasattr(model, "equation"):
         yield from ["--balanced"] * (model.class_weight is None)
         yield "--model elm --objective minimum_sensitivity"

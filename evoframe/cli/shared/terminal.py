@@ -85,17 +85,6 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
 
 
-def figure(value: float) -> str:
-    """Return about four digits, without an exponent where people wouldn't write one."""
-    if not math.isfinite(value):
-        return "–"
-    if abs(value) >= 1e12 or 0 < abs(value) < 1e-4:
-        return f"{value:.2e}"
-    if 0 < abs(value) < 0.01:
-        return f"{value:.2g}"
-    return f"{value:,.{max(4 - len(str(int(abs(value)))), 0)}f}"
-
-
 def note(*parts: RenderableType) -> None:
     """Say something that is no result."""
     with suppress(BrokenPipeError):

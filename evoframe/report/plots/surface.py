@@ -178,6 +178,8 @@ def _fade(ax: Axes, view: _Slice) -> None:
 
 def _draw_regions(ax: Axes, view: _Slice) -> None:
     model, scores, points = view.probe.model, view.outputs, view.points[view.drawn]
+    if hasattr(model, "threshold_"):
+        scores = scores - [1 - model.threshold_, model.threshold_]
     for index, label in enumerate(model.classes_):
         look = canvas.look(index)
         lead = scores[..., index] - np.delete(scores, index, axis=-1).max(axis=-1)
