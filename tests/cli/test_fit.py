@@ -156,7 +156,7 @@ def test_mistakes_get_a_message_and_harm_nothing(cli, people, flags, code, messa
         ("qsar_fish_toxicity.csv", "", "regression", {}),
         ("winequality-red.csv", "--task regression", "regression", {}),
         ("maternal-health.csv", "", "classification", {}),
-        ("day.csv", "", "regression", {"instant": "row counter", "dteday": "date"}),
+        ("day.csv", "", "regression", {"instant": "row counter"}),
         ("hepatitis.data.txt", "--target 1", "classification", {}),
         ("ecoli.data.txt", "", "classification", {"x1": "identifier"}),
         ("yacht_hydrodynamics.data.txt", "", "regression", {}),
