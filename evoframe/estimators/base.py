@@ -103,6 +103,10 @@ class EvolvedEstimator(TableInput, ABC):
             Only the weights' ratios count. A row of weight 0 is left out altogether.
         callbacks : iterable of callables, optional
             Passed to `evoframe.evolve`.
+
+        Returns
+        -------
+        self
         """
         started = time.monotonic()
         self._check_parameters()
@@ -121,7 +125,13 @@ class EvolvedEstimator(TableInput, ABC):
         return self
 
     def summary(self) -> str:
-        """Describe the fitted model in text. `str` gives the same."""
+        """Describe the fitted model in text, as `print` does.
+
+        Returns
+        -------
+        str
+            The search, the equation or the network, and how blank and far cells are treated.
+        """
         check_is_fitted(self)
         generations = self.logbook_[-1]["gen"]
         search = f"{self._fitted_with['method']} method, {generations:,} generation"

@@ -24,9 +24,8 @@ def memetic_problem(
 ) -> MemeticSurfaceProblem:
     """Pose the search over the table's own columns, in their own units."""
     encoding, is_quantity = training.encoding, training.target.classes is None
-    X, mistyped = encoding.unscaled(training.table)
-    weights = training.weights
-    if is_quantity and 0 < mistyped.mean() <= _MOST_MISTYPED:
+    X, weights = encoding.unscaled(training.table), training.weights
+    if (mistyped := mistyped_rows(training)).any():
         weights = np.where(mistyped, _MISTYPED_WEIGHT, 1) * (1 if weights is None else weights)
 
     shapes, link = parameters["shapes"], parameters.get("link", "identity")
@@ -53,6 +52,16 @@ def memetic_problem(
         )
     except UnusableColumnError as error:
         raise UnusableColumnError(error.column, names[error.column]) from None
+
+
+def mistyped_rows(training: Training) -> np.ndarray:
+    """Which rows a quantity's equation ignores, because an input lay far out and was trimmed."""
+    mistyped = np.zeros(len(training.y), dtype=bool)
+    for column in training.encoding.inputs if training.target.classes is None else ():
+        if isinstance(column, Number) and column.trimmed:
+            cells = column.cells(training.table[column.source])
+            mistyped |= (cells < column.low) | (cells > column.high)
+    return mistyped & (mistyped.mean() <= _MOST_MISTYPED)
 
 
 def _trends(positions: list[int], encoding: Encoding) -> list[int]:

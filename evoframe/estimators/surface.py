@@ -1,203 +1,24 @@
 """Response surfaces: short equations whose terms evolution chooses."""
 
-import time
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, check_value
-from evoframe._support.printable import PythonSource, Text
-from evoframe.core import Result
 from evoframe.estimators.base import (
     EvolvedClassifier,
-    EvolvedEstimator,
     Training,
-    imputations,
-    listing,
     per_class,
 )
-from evoframe.estimators.equation import export, printing
+from evoframe.estimators.equation.intervals import intervals
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.memetic import memetic_problem
+from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
-from evoframe.optimize import evolve
-from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
-from evoframe.problems.surface.decoding import ExtremeScaleError
 from evoframe.problems.training import sharpness
 
-_FORMATS = ("text", "latex", "python")
-_PAPER_DEGREE = 2
 _CALIBRATION_ROWS = 5000
-
-
-class Candidate(NamedTuple):
-    """A row of the front. Its scores times `sharpness` are log-odds."""
-
-    equation: Equation
-    error: float
-    loss: float
-    sharpness: float
-
-
-class ResponseSurface(EvolvedEstimator):
-    """What the classifier and the regressor share."""
-
-    _SCALES: ClassVar[dict[str, str]] = {"memetic": "rounded", "paper": "standard"}
-
-    degree: Any
-    simplicity: float
-    extrapolate: bool
-
-    @property
-    def n_terms_(self) -> int:
-        """The number of terms as printed, constants included, over all classes."""
-        return self._current.equation.n_terms
-
-    @property
-    def terms_(self) -> list[str]:
-        """The terms' names, without coefficients or centres."""
-        return printing.term_names(self._current.equation)
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        """The best model found at each size, judged on the training rows."""
-        current = self._current
-        rows = [
-            (c.equation.n_terms, c.error, c.loss, printing.as_line(c.equation), c is current)
-            for c in self._front
-        ]
-        return pd.DataFrame(rows, columns=["n_terms", "error", "loss", "equation", "chosen"])
-
-    def use_front(self, n_terms: int) -> Self:
-        """Switch to the model of `front_` that has `n_terms` terms, and return the estimator."""
-        check_is_fitted(self)
-        sizes = [candidate.equation.n_terms for candidate in self._front]
-        if n_terms not in sizes:
-            raise ValueError(f"front_ has no model of {n_terms!r} terms. Its sizes are {sizes}.")
-        self._chosen = sizes.index(n_terms)
-        return self
-
-    def equation(self, format: str = "text", *, precision: int | None = printing.PRECISION) -> str:
-        """Write out what `decision_function` computes, or the regressor's `predict`.
-
-        The text leaves the edges at which inputs are held to `summary`. The other formats have
-        them.
-
-        Parameters
-        ----------
-        format : {"text", "latex", "python"}, default="text"
-            ``"latex"`` needs amsmath. ``"python"`` is a module that stands alone, imputation
-            and categories included, and always has full precision.
-        precision : int or None, default=5
-            Significant digits. A number gets more where it is large beside the spread of its
-            column or of the output. None gives every digit.
-        """
-        current = self._current
-        if format not in _FORMATS:
-            raise ValueError(f"Unknown format {format!r}. {suggest(format, _FORMATS)}")
-        check_value("precision", precision, Count | None)
-        threshold = getattr(self, "_threshold", None)
-        if format == "python":
-            return PythonSource(export.as_python(current.equation, current.sharpness, threshold))
-        write = printing.as_text if format == "text" else printing.as_latex
-        return Text(write(current.equation, precision, threshold))
-
-    def to_sympy(self, *, hold: bool = True) -> Any:
-        """Return the equation as a SymPy expression, or for three or more classes a dict of them.
-
-        A number's symbol is its column's name, and an indicator's is ``column=level``, or
-        ``column=(blank)`` for a missing number.
-
-        Parameters
-        ----------
-        hold : bool, default=True
-            Hold the inputs and the prediction at their edges, as `predict` does, with ``Min``
-            and ``Max``. Without them the expression is simpler to differentiate or expand.
-        """
-        return export.as_sympy(self._current.equation, hold=hold)
-
-    def contributions(self, X: Any) -> pd.DataFrame:
-        """Return the value of each of `terms_` in each row.
-
-        They add up to the equation's sum: under a log or Poisson link, the prediction's logarithm.
-        """
-        table = self._table(X)
-        values = self._current.equation.contributions(table)
-        return pd.DataFrame(values, index=table.index, columns=self.terms_, copy=False)
-
-    @property
-    def _current(self) -> Candidate:
-        check_is_fitted(self)
-        return self._front[self._chosen]
-
-    @abstractmethod
-    def _calibrate(self, equation: Equation, training: Training) -> float:
-        """The sharpness of a model that has just been found."""
-
-    def _pose(self, training: Training, seed: int) -> Problem:
-        if self.method != "paper":
-            return memetic_problem(self._parameters(), training, seed)
-        return ResponseSurfaceProblem(
-            training.X,
-            training.y,
-            degree=_PAPER_DEGREE if self.degree == "auto" else self.degree,
-            beta=self.simplicity / (1 + self.simplicity),
-            task="regression" if training.target.classes is None else "classification",
-            sample_weight=training.weights,
-        )
-
-    def _search(
-        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
-    ) -> Result:
-        if not isinstance(problem, MemeticSurfaceProblem) or self.time_limit is None:
-            return super()._search(problem, seed, callbacks, started)
-        problem._deadline.at = started + self.time_limit
-        result = super()._search(problem, seed, callbacks, started)
-        if problem._deadline.was_met:  # perhaps in what was the last generation anyway
-            result.stop_reason = "time"
-        return result
-
-    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
-        if isinstance(problem, MemeticSurfaceProblem):
-            problem._deadline.at = time.monotonic()
-            if result is None:  # with no time left, a first generation is the best model so far
-                result = evolve(problem.toolbox(), population_size=1, generations=0, seed=seed)
-                result.stop_reason = "interrupt"
-        return result
-
-    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
-        convert = Equation.from_features if self.method == "paper" else Equation.from_factors
-        try:
-            rows, front = problem.front(result), []
-            equations = [convert(row.surface, training.encoding, training.target) for row in rows]
-        except ExtremeScaleError as error:
-            raise ExtremeScaleError(
-                error.column, training.encoding.inputs[error.column].name
-            ) from None
-        for row, equation in zip(rows, equations, strict=True):
-            factor = self._calibrate(equation, training)
-            front.append(Candidate(equation, float(row.error), float(row.loss), factor))
-        self._front: list[Candidate] = front
-        self._chosen = [row.chosen for row in rows].index(True)
-
-    def _describe(self) -> list[str]:
-        equation, error, _, _ = self._current
-        measure = "error" if self._target.classes is not None else "error (RMSE)"
-        size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
-        facts = f"{size}, training {measure} {error:.4g}"
-        facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
-        if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
-            facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
-        if self._fitted_with["extrapolate"]:
-            facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
-        held = listing("Values are held within", printing.holding(equation))
-        return [self.equation(), facts, *held, *imputations([*equation.columns.values()])]
 
 
 class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
@@ -311,7 +132,18 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         self.random_state = random_state
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the equation's value: positive for ``classes_[1]``, or a column per class."""
+        """Evaluate the equation. A `threshold` does not change its value.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            For two classes one score, which is positive where ``classes_[1]`` is the likelier and,
+            under the memetic method, is its log-odds. For more, a score for each class.
+        """
         return self._current.equation.scores(self._table(X))
 
     def _sharpness(self) -> float:
@@ -412,8 +244,54 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         return self._current.equation.link
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted mean for each row."""
+        """Predict the target's mean for each row.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+            A DataFrame's columns are matched by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._current.equation.means(self._table(X))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+        """Predict a low and a high between which each row's actual target should lie.
+
+        The intervals come from the errors on training rows left out one at a time, with an
+        allowance for the choice of terms. They are wider for the kinds of row whose errors were
+        larger, and lopsided if the errors were. They hold for new rows like the training rows,
+        and don't allow for drift or for extrapolation.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+        level : float, default=0.9
+            The share of new targets that should fall within their intervals.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2)
+            The lows, and the highs.
+
+        Examples
+        --------
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.uniform(1, 10, (1000, 1))
+        >>> y = 50 + 3 * X[:, 0] + X[:, 0] * rng.normal(size=1000)
+        >>> model = ResponseSurfaceRegressor(random_state=0).fit(X, y)
+        >>> low, high = model.predict_interval([[2.0], [9.0]]).T
+        >>> bool(high[1] - low[1] > 3 * (high[0] - low[0]))
+        True
+        """
+        current = self._current
+        check_level(level)
+        if current.quantiles is None:
+            raise self._not_in_file("an interval")
+        table = self._table(X)
+        return intervals(current.equation, self._curves, current.quantiles, table, float(level))
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
         return learn_quantity(name, y)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
 from evoframe._support.messages import suggest
+from evoframe.estimators.encoding.cells import find_level, spell
 from evoframe.estimators.encoding.outliers import warn_of_outliers
 
 _FEWEST_ROWS = 4
@@ -75,6 +76,19 @@ def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.n
             f"({type(labels[0]).__name__} values). {suggest(spare[0], labels)}"
         )
     return np.array([given.get(code, 1.0) for code in range(len(labels))], dtype=float)[codes]
+
+
+def class_position(target: Target, label: Any) -> int:
+    """Where a label, or its text, stands among the classes."""
+    if target.classes is None:
+        raise ValueError("probability_of is for classifiers, and this model predicts a quantity.")
+    labels = pd.Index(target.classes).tolist()
+    if label in labels:
+        return labels.index(label)
+    texts = tuple(map(spell, labels))
+    if (text := find_level(spell(label), texts)) is None:
+        raise ValueError(f"{label!r} is not among the classes. {suggest(label, labels)}")
+    return texts.index(text)
 
 
 def require_rows(n_rows: int) -> None:

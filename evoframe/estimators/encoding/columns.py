@@ -48,6 +48,7 @@ class Number(_Input):
 
     `low` and `high` are its range in fitting, which a file of the first format lacks. If the
     column is `trimmed`, a few values lay far outside that range, and encoding holds them to it.
+    It is `whole` if it held only whole numbers.
     """
 
     kind: ClassVar[str] = "number"
@@ -57,6 +58,7 @@ class Number(_Input):
     low: float = -math.inf
     high: float = math.inf
     trimmed: bool = False
+    whole: bool = False
 
     def cells(self, cells: pd.Series) -> np.ndarray:
         """The values as they are, with NaN for the missing ones."""
@@ -184,7 +186,9 @@ def _scaled(name: str, values: np.ndarray, scale: str, *, trimmed: bool) -> Numb
     fill, centre, deviation = summarise(values, rounded=scale == "rounded")
     if scale == "range":
         centre, deviation = low + (high - low) / 2, (high - low) / 2
-    return Number(name, fill, centre, deviation, low, high, trimmed)
+    return Number(
+        name, fill, centre, deviation, low, high, trimmed, bool((values == np.rint(values)).all())
+    )
 
 
 def _learn_date(name: str, cells: pd.Series, scale: str, robust: bool) -> Date | Unused:

@@ -103,8 +103,8 @@ class Encoding:
         encoded /= np.array([feature.scale for feature in self.features])
         return encoded
 
-    def unscaled(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """A column of numbers for each of `inputs`, and which rows had a value that was trimmed.
+    def unscaled(self, table: pd.DataFrame) -> np.ndarray:
+        """A column of numbers for each of `inputs`.
 
         Numbers keep their units and their NaN, a level is its position, and unused columns are 0.
         """
@@ -112,15 +112,13 @@ class Encoding:
             16 * table.size, f"Encoding {len(table):,} rows", "Use fewer rows or columns."
         )
         values = np.zeros((len(table), len(self.inputs)), order="F")
-        trimmed = np.zeros(len(table), dtype=bool)
         for position, column in enumerate(self.inputs):
             if isinstance(column, Category):
                 values[:, position] = column.read(table[column.source])
             elif isinstance(column, Number):
                 cells = column.cells(table[column.source])
                 values[:, position] = cells.clip(column.low, column.high)
-                trimmed |= (cells < column.low) | (cells > column.high)
-        return values, trimmed
+        return values
 
     def _way_out(self) -> str:
         categories = [column for column in self.columns if isinstance(column, Category)]

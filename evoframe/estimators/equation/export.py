@@ -129,7 +129,7 @@ def as_python(equation: Equation, sharpness: float, threshold: float | None) -> 
     header = _HEADER if has_dates else _HEADER.replace("import datetime\n", "")
     sections = [header, _formula(equation)]
     if classes is not None:
-        labels = ", ".join(_literal(label) for label in classes)
+        labels = ", ".join(repr(plain_label(label)) for label in classes)
         sections[0] += f"\n\nCLASSES = [{labels}]\nSHARPNESS = {sharpness!r}  # score to log-odds"
         if len(classes) == 2:
             score = cutoff(threshold, sharpness)
@@ -221,11 +221,11 @@ def _product(equation: Equation, term: Term, variables: dict[int, str]) -> str:
     return " * ".join(pieces)
 
 
-def _literal(label: Any) -> str:
+def plain_label(label: Any) -> Any:
     """Text, numbers and booleans stay what they are. Any other label becomes its text."""
     if hasattr(label, "dtype") and label.dtype.kind in "biufU":
         label = label.item()
-    return repr(label if type(label) in (bool, int, float) else str(label))
+    return label if type(label) in (bool, int, float) else str(label)
 
 
 def as_sympy(equation: Equation, *, hold: bool) -> Any:

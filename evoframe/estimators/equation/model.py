@@ -192,17 +192,21 @@ class Equation:
         self, at: int, source: pd.Series, n_held: dict[int, int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """A column as its factors take it: filled and held, and where it was blank."""
-        column = self.columns[at]
-        if isinstance(column, Category):
-            return column.read(source), np.zeros(len(source), dtype=bool)
-        cells = column.cells(source)
-        blank = np.isnan(cells)
-        filled = np.where(blank, column.fill, cells)
+        filled, blank = read_input(self.columns[at], source)
         if at not in self.edges:
             return filled, blank
         held = filled.clip(*self.edges[at])
         n_held[at] += int((held != filled).sum())
         return held, blank
+
+
+def read_input(column: Number | Category, source: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """An input as numbers with its blanks filled, and where a number was blank."""
+    if isinstance(column, Category):
+        return column.read(source), np.zeros(len(source), dtype=bool)
+    cells = column.cells(source)
+    blank = np.isnan(cells)
+    return np.where(blank, column.fill, cells), blank
 
 
 def plain_factor(position: int, column: Number | Category, level: str) -> Factor:

@@ -3,10 +3,17 @@
 import math
 from typing import Any
 
+from evoframe.estimators.candidates import Candidate
 from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.equation.model import Equation, Term, plain_factor
+from evoframe.estimators.storage.evidence import (
+    read_evidence,
+    restore_shared,
+    write_evidence,
+    write_shared,
+)
 from evoframe.estimators.storage.values import Node
-from evoframe.estimators.surface import Candidate, ResponseSurface
+from evoframe.estimators.surface_base import ResponseSurface
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import LINKS
 
@@ -17,7 +24,11 @@ Columns = dict[str, tuple[int, Column]]  # by name, with their positions
 
 def write_front(model: ResponseSurface) -> dict[str, Any]:
     """The fields that `restore_front` reads."""
-    return {"chosen": model._chosen, "front": [*map(_write_candidate, model._front)]}
+    return {
+        "chosen": model._chosen,
+        "front": [*map(_write_candidate, model._front)],
+        **write_shared(model),
+    }
 
 
 def _write_candidate(candidate: Candidate) -> dict[str, Any]:
@@ -36,6 +47,7 @@ def _write_candidate(candidate: Candidate) -> dict[str, Any]:
             ]
             for terms in equation.polynomials
         ],
+        **write_evidence(candidate),
     }
 
 
@@ -59,7 +71,9 @@ def restore_front(model: ResponseSurface, root: Node) -> None:
     model._front = []
     for row in root["front"].entries():
         figures = row["error"].number(), row["loss"].number(), row["sharpness"].positive()
-        model._front.append(Candidate(_equation(model, row, root["version"].value), *figures))
+        candidate = Candidate(_equation(model, row, root["version"].value), *figures)
+        model._front.append(read_evidence(candidate, row))
+    restore_shared(model, root)
     model._chosen = root["chosen"].of(int)
     root["chosen"].require(0 <= model._chosen < len(model._front), "a position in front")
 

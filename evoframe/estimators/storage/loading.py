@@ -20,7 +20,7 @@ from evoframe.estimators.storage.front import restore_front
 from evoframe.estimators.storage.network import restore_network
 from evoframe.estimators.storage.saving import ESTIMATORS, FORMAT, VERSION
 from evoframe.estimators.storage.values import Node, read_classes, read_label
-from evoframe.estimators.surface import ResponseSurface
+from evoframe.estimators.surface_base import ResponseSurface
 from evoframe.estimators.target import Target
 
 # Parsed JSON takes up to about this many times the room of its text.
@@ -139,7 +139,8 @@ def _column(node: Node) -> Column:
             return Number(name, *scaling)
         low, high = node["low"].number(), node["high"].number()
         node["high"].require(low < high, "above low")
-        return Number(name, *scaling, low, high, node["trimmed"].of(bool))
+        whole = "whole" in node.value and node["whole"].of(bool)
+        return Number(name, *scaling, low, high, node["trimmed"].of(bool), whole)
     levels = tuple(level.of(str) for level in node["levels"].entries())
     distinct = len(set(levels)) == len(levels) >= 2 and all(levels)
     node["levels"].require(distinct, "two or more different texts")

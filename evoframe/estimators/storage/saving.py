@@ -19,10 +19,10 @@ from evoframe.estimators.storage.front import write_front
 from evoframe.estimators.storage.network import write_network
 from evoframe.estimators.storage.values import write_classes, write_label
 from evoframe.estimators.surface import (
-    ResponseSurface,
     ResponseSurfaceClassifier,
     ResponseSurfaceRegressor,
 )
+from evoframe.estimators.surface_base import ResponseSurface
 
 FORMAT = "evoframe-model"
 VERSION = 2
@@ -35,8 +35,8 @@ ESTIMATORS: dict[str, Any] = {
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator to `path` as versioned JSON, atomically.
 
-    The file holds what prediction needs, `front_` and `logbook_`, and no training row. Toolbox
-    parts of your own are recorded by name only.
+    The file holds what the fitted estimator's methods and attributes need, and no training row.
+    Toolbox parts of your own are recorded by name only.
 
     Parameters
     ----------
@@ -126,6 +126,7 @@ def _column(column: Column) -> dict[str, Any]:
         fields = {"fill": column.fill, "centre": column.centre, "scale": column.scale}
         if np.isfinite(column.high):  # a model from a file of the first format has no ranges
             fields |= {"low": column.low, "high": column.high, "trimmed": column.trimmed}
+            fields["whole"] = column.whole
     if isinstance(column, Number | Category) and (part := column.part):
         fields["unit"] = part.unit
         if isinstance(column, Number):

@@ -1,0 +1,205 @@
+"""Prediction intervals, from the errors that an equation makes on rows left out.
+
+An error is taken to be a *spread*, which varies from row to row, times a draw from one
+distribution. The spread is a product of a few curves over the prediction and the inputs.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri, stdtrit
+
+from evoframe.estimators.encoding.columns import Category, Number
+from evoframe.estimators.equation.design import TermValues, term_scales
+from evoframe.estimators.equation.model import Equation, read_input
+from evoframe.estimators.equation.refit import variance_power
+from evoframe.problems.surface.factors import Factor
+from evoframe.problems.surface.losses import solve
+from evoframe.problems.surface.model import mean_of
+
+# The errors' quantiles are kept at these normal scores.
+SCORES = np.linspace(-4, 4, 33)
+
+_MOST_ROWS = 4_000
+_MOST_INPUTS = 200  # searched for a bearing on the spread, those in the equation first
+_MOST_CURVES = 6
+_KNOT_SCORES = np.linspace(-2, 2, 9)
+_LEVEL_ROWS = 15  # a level with fewer has no spread of its own
+_MOST_LEVELS = 12
+_RIDGE = 10.0  # in rows
+_LARGEST_RATIO = 6.0  # of an error to its spread, so that one outlier doesn't shape the curves
+_MOST_LEVERAGE = 0.8
+# Rows left out still helped to choose the terms. This many coefficients' worth for each term
+# gave the stated coverage on tables other than those of docs/results/intervals.md.
+_SELECTION = 2.0
+_TRUSTED_ROWS = 40  # with so many, the errors' own shape counts as much as Student's
+
+
+class Curve(NamedTuple):
+    """A broken line that adds to the spread's logarithm.
+
+    It runs over the input at position `column`, or over the prediction if that is None, and is
+    level beyond its first and last knots. A category's knots are positions among its levels.
+    """
+
+    column: int | None
+    knots: np.ndarray
+    values: np.ndarray
+
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        return np.interp(cells, self.knots, self.values)
+
+
+class _Errors(NamedTuple):
+    means: np.ndarray
+    errors: np.ndarray  # had each row been left out
+
+
+def learn_intervals(
+    equations: Sequence[Equation],
+    chosen: int,
+    values: TermValues,
+    y: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[list[Curve], list[np.ndarray]]:
+    """The spread's curves, learnt from the chosen equation, and each equation's quantiles."""
+    rows = np.flatnonzero(weights)
+    n_rows = len(rows)
+    if n_rows > _MOST_ROWS:
+        rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+    y, weights = y[rows], weights[rows] / weights[rows].mean()
+    found = [_left_out(one, values.of(one, rows), y, weights, n_rows) for one in equations]
+
+    def cells(at: int) -> np.ndarray:
+        return values.cells(equations[chosen], at)[0][rows]
+
+    curves = _learn_curves(equations[chosen], found[chosen], cells, weights)
+    quantiles = []
+    for equation, (means, errors) in zip(equations, found, strict=True):
+        ratios = errors / _spread(curves, means, cells)
+        flattery = 1 + min(
+            _SELECTION * (equation.n_terms - 1 + len(curves) / 2) / n_rows, _SELECTION / 4
+        )
+        quantiles.append(flattery * _quantiles(ratios, weights))
+    return curves, quantiles
+
+
+def intervals(
+    equation: Equation,
+    curves: Sequence[Curve],
+    quantiles: np.ndarray,
+    table: pd.DataFrame,
+    level: float,
+) -> np.ndarray:
+    """A low and a high for each row, with half of the rest of the probability beyond each."""
+
+    def cells(at: int) -> np.ndarray:
+        column = equation.column_of(Factor(at))
+        return read_input(column, table[column.source])[0]
+
+    means, score = equation.means(table), ndtri((1 + level) / 2)
+    low, high = np.interp([-score, score], SCORES, quantiles) * max(score / SCORES[-1], 1)
+    ends = means[:, None] + np.outer(_spread(curves, means, cells), [min(low, 0), max(high, 0)])
+    return np.maximum(ends, 0) if equation.limits.low >= 0 else ends
+
+
+def _spread(
+    curves: Sequence[Curve], means: np.ndarray, cells: Callable[[int], np.ndarray]
+) -> np.ndarray:
+    logs = (one.at(means if one.column is None else cells(one.column)) for one in curves)
+    return np.exp(sum(logs, np.zeros(len(means))).clip(-50, 50))
+
+
+def _left_out(
+    equation: Equation, values: np.ndarray, y: np.ndarray, weights: np.ndarray, n_rows: int
+) -> _Errors:
+    """Leave-one-out errors by the rows' leverages, on a sample of `n_rows` rows."""
+    coefficients = np.array([term.coefficient for term in equation.terms]) * term_scales(equation)
+    means = mean_of(coefficients @ values, equation.link).clip(*equation.limits)
+    if not equation.n_terms:
+        return _Errors(means, y - means)
+    if equation.is_exponential:
+        weights = weights * (means / means.mean()) ** (2 - variance_power(equation.link))
+    gram = (values * weights) @ values.T
+    gram += np.diag(1e-8 * gram.diagonal() + 1e-12)
+    inverse = solve(gram, np.eye(len(gram)))
+    leverages = weights * np.einsum("ij,ij->j", inverse @ values, values) * len(y) / n_rows
+    return _Errors(means, (y - means) / (1 - leverages.clip(0, _MOST_LEVERAGE)))
+
+
+def _learn_curves(
+    equation: Equation, found: _Errors, cells: Callable[[int], np.ndarray], weights: np.ndarray
+) -> list[Curve]:
+    """Forward selection for a regression of the errors' sizes, with a log link."""
+    sizes = np.abs(found.errors)
+    if sizes.mean() <= 1e-9 * equation.target.spread:
+        return []
+    sizes /= sizes.mean()
+    offers = [(curve, curve.at(found.means)) for curve in _bends(None, found.means)]
+    taken = [0] if offers else []  # errors so often grow with the prediction that it needs no test
+    inputs = [at for at, one in enumerate(equation.inputs) if isinstance(one, Number | Category)]
+    for at in [*dict.fromkeys([*equation.columns, *inputs])][:_MOST_INPUTS]:
+        own = cells(at)
+        shapes = _levels if isinstance(equation.inputs[at], Category) else _bends
+        offers += [(curve, curve.at(own)) for curve in shapes(at, own)]
+    if not offers:
+        return []
+    features = np.array([feature for _, feature in offers])
+    features -= np.average(features, axis=1, weights=weights)[:, None]
+    deviations = np.sqrt(features**2 @ weights / len(sizes)) + 1e-12
+    features /= deviations[:, None]
+    while True:
+        design = np.vstack([np.ones(len(sizes)), features[taken]])
+        gram = (design * weights) @ design.T + np.diag([0] + [_RIDGE] * len(taken))
+        slopes = np.zeros(len(design))
+        for _ in range(8):
+            excess = np.minimum(sizes / np.exp(slopes @ design), _LARGEST_RATIO) - 1
+            slopes += solve(gram, design @ (weights * excess) - _RIDGE * np.r_[0, slopes[1:]])
+        # Score tests, with variances that heavy tails and uneven weights widen.
+        pulls = weights * excess
+        novel = features - solve(gram, (design * weights) @ features.T).T @ design
+        gains = (novel @ pulls) ** 2 / np.maximum(novel**2 @ pulls**2, (pulls @ pulls) / 4 + 1e-12)
+        gains[taken] = 0
+        if len(taken) == _MOST_CURVES or gains.max() < 2 * math.log(len(offers)) + 3:
+            break
+        taken.append(int(gains.argmax()))
+    return [
+        offers[at][0]._replace(values=offers[at][0].values * slope / deviations[at])
+        for at, slope in zip(taken, slopes[1:], strict=True)
+    ]
+
+
+def _bends(column: int | None, cells: np.ndarray) -> Iterator[Curve]:
+    """A rise and a bowl over a number's normal scores."""
+    ordered = np.sort(cells)
+    knots, places = np.unique(
+        ordered[(ndtr(_KNOT_SCORES) * len(cells)).astype(int)], return_inverse=True
+    )
+    scores = np.bincount(places, _KNOT_SCORES) / np.bincount(places)
+    if len(knots) > 1:
+        yield Curve(column, knots, scores)
+    if len(knots) > 2:
+        yield Curve(column, knots, scores**2)
+
+
+def _levels(column: int, cells: np.ndarray) -> Iterator[Curve]:
+    counts = np.bincount(cells.astype(int))
+    for at in np.argsort(-counts, kind="stable")[: _MOST_LEVELS if len(counts) > 2 else 1]:
+        if _LEVEL_ROWS <= counts[at] <= len(cells) - _LEVEL_ROWS:
+            yield Curve(column, at + np.array([-1.0, 0, 1]), np.array([0.0, 1, 0]))
+
+
+def _quantiles(ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Quantiles for a new row, at `SCORES`. Student's t stands in where the rows are too few."""
+    order, n_rows = np.argsort(ratios), float(weights.sum() ** 2 / (weights @ weights))
+    shares = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
+    shares = (n_rows * shares + 0.5) / (n_rows + 1)  # as in conformal prediction, i / (n + 1)
+    wanted = ndtr(SCORES)
+    student = stdtrit(max(n_rows - 1, 2), np.r_[wanted, wanted.clip(shares[0], shares[-1])])
+    student = student.reshape(2, -1) * math.sqrt(np.average(ratios**2, weights=weights))
+    own = np.interp(wanted, shares, ratios[order]) + student[0] - student[1]
+    trust = n_rows / (n_rows + _TRUSTED_ROWS)
+    return np.maximum.accumulate(trust * own + (1 - trust) * student[0])

@@ -1,0 +1,208 @@
+"""An equation's terms refitted without shrinkage, and the table of their coefficients."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from evoframe._support.messages import warn
+from evoframe.estimators.encoding.encoder import blocks
+from evoframe.estimators.equation.design import TermValues, independent, term_scales
+from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.equation.printing import term_names
+from evoframe.estimators.equation.tables import NotedTable
+from evoframe.problems.surface import losses
+from evoframe.problems.surface.losses import Design, Loss, invert, solve
+
+_MOST_STEPS = 60
+_TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
+# A coefficient that runs off to infinity leaves its term with almost no information.
+_LOST = 1e6
+_RATIOS = {"logit": "odds_ratio", "score": "odds_ratio", "poisson": "rate_ratio", "log": "ratio"}
+_NAMED = 5
+
+
+class Refit(NamedTuple):
+    """Maximum-likelihood coefficients in the user's units, NaN where a term has none.
+
+    `separated` lists the terms whose estimates are infinite. Any other that is NaN is a
+    combination of the rest. `freedom` is the rows less the terms estimated, and `left_out`
+    counts the rows that were not used.
+    """
+
+    estimates: np.ndarray
+    std_errors: np.ndarray
+    separated: tuple[int, ...]
+    freedom: int
+    left_out: int
+
+
+class _Point(NamedTuple):
+    deviance: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+def variance_power(link: str) -> float:
+    """A quantity's variance is proportional to this power of its mean."""
+    return {"poisson": 1.0, "log": getattr(losses.TweedieLoss, "power", 1.5)}.get(link, 0.0)
+
+
+def refit(equation: Equation, values: TermValues, y: np.ndarray, weights: np.ndarray) -> Refit:
+    """Fit the equation's terms as a generalised linear model, to the rows of positive weight."""
+    used = np.flatnonzero(weights)
+    y, weights, n_terms = y[used], weights[used] / weights[used].mean(), equation.n_terms
+    outputs = np.repeat(np.arange(len(equation.polynomials)), [*map(len, equation.polynomials)])
+    constants = np.array([not term.factors for term in equation.terms], dtype=bool)
+    unit, level = 1.0, 0.0  # the target's, taken out so that tolerances can be absolute
+    if equation.is_exponential:
+        y, level = y / y.mean(), float(np.log(y.mean()))
+    elif equation.target.classes is None:
+        unit, level = equation.target.spread, float(y.mean()) * constants.any()
+        y = (y - level) / unit
+    loss, scales = _loss(equation), term_scales(equation)
+    parts = list(blocks(len(used), n_terms))
+    whole = values.of(equation, used) if len(parts) == 1 else None
+
+    def designs() -> Iterator[Design]:
+        for rows in parts:
+            block = values.of(equation, used[rows]) if whole is None else whole
+            yield Design(block, y[rows], weights[rows])
+
+    def measure(coefficients: np.ndarray) -> _Point:
+        deviance, gradient, hessian = 0.0, np.zeros(n_terms), np.zeros((n_terms, n_terms))
+        for design in designs():
+            slopes = loss.slopes(design, outputs, coefficients)
+            more = loss.derivatives(design, outputs, slopes)
+            deviance, gradient, hessian = (
+                deviance + slopes.deviance,
+                gradient + more[0],
+                hessian + more[1],
+            )
+        return _Point(deviance, gradient, hessian)
+
+    flat = measure(np.zeros(n_terms))
+    # Of several classes the first is the reference, so its terms give way to the others'.
+    kept = independent(flat.hessian, np.argsort(outputs == 0, kind="stable").tolist())
+    estimates, errors = np.full((2, n_terms), np.nan)
+    if not len(kept):
+        return Refit(estimates, errors, (), len(used), 0)
+    square, freedom = np.ix_(kept, kept), len(used) - len(kept)
+    start = np.zeros(n_terms)
+    if equation.link in ("logit", "log", "poisson"):  # the shrunk fit is near
+        shrunk = (
+            np.array([term.coefficient for term in equation.terms]) * scales - level * constants
+        )
+        start[kept] = solve(flat.hessian[square], flat.hessian[kept] @ shrunk)
+    coefficients, best, step = _newton(
+        measure, start, measure(start) if start.any() else flat, kept
+    )
+
+    hessian, dispersion = best.hessian, best.deviance
+    if equation.is_exponential:
+        hessian, dispersion = _information(designs(), coefficients, variance_power(equation.link))
+    if loss.dispersed:
+        dispersion = dispersion / freedom if freedom else np.nan
+    variances = _variances(hessian[square])
+    lost = (variances > _LOST * _variances(flat.hessian[square])) & (np.abs(step).max() > 1e-3)
+    estimates[kept] = coefficients[kept]
+    errors[kept] = np.sqrt(variances * (dispersion if loss.dispersed else 1.0))
+    estimates[kept[lost]] = errors[kept[lost]] = np.nan
+    with np.errstate(over="ignore"):
+        estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
+    return Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0)
+
+
+def _loss(equation: Equation) -> Loss:
+    if equation.target.classes is not None:
+        n_outputs = len(equation.polynomials)
+        return losses.LogisticLoss() if n_outputs == 1 else losses.SoftmaxLoss(n_outputs)
+    kinds = {"log": losses.TweedieLoss, "poisson": losses.PoissonLoss}
+    return kinds.get(equation.link, losses.SquaredLoss)()
+
+
+def _newton(
+    measure: Callable[[np.ndarray], _Point], start: np.ndarray, best: _Point, kept: np.ndarray
+) -> tuple[np.ndarray, _Point, np.ndarray]:
+    """The coefficients, the loss there, and the step that would have come next."""
+    coefficients, step = start, np.zeros(len(start))
+    for _ in range(_MOST_STEPS):
+        step[kept] = solve(best.hessian[np.ix_(kept, kept)], best.gradient[kept])
+        share = 1.0
+        while share * (step @ best.gradient) > _TOLERANCE + 1e-14 * best.deviance:
+            if (trial := measure(coefficients + share * step)).deviance <= best.deviance:
+                break
+            share /= 4
+        else:
+            break
+        coefficients, best = coefficients + share * step, trial
+    return coefficients, best, step
+
+
+def _information(
+    designs: Iterator[Design], coefficients: np.ndarray, power: float
+) -> tuple[np.ndarray, float]:
+    """Under a logarithm: the expected information, and Pearson's χ²."""
+    information, chi_squared = np.zeros((len(coefficients),) * 2), 0.0
+    for values, y, weights in designs:
+        means = np.exp(np.clip(coefficients @ values, -50, 50))
+        information += (values * (weights * means ** (2 - power))) @ values.T
+        chi_squared += float(weights @ ((y - means) ** 2 / means**power))
+    return information, chi_squared
+
+
+def _variances(hessian: np.ndarray) -> np.ndarray:
+    """The inverse's diagonal, which is huge, and never negative, where information is lacking."""
+    sizes = np.sqrt(np.maximum(hessian.diagonal(), 1e-100))
+    correlations = hessian / np.outer(sizes, sizes) + 1e-14 * np.eye(len(sizes))
+    variances = invert(correlations).diagonal()
+    return np.where(variances > 0.5, variances, 1e14) / sizes**2
+
+
+def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
+    """A row for each term, with notes on how to read them."""
+    is_quantity, tail = equation.target.classes is None, (1 + level) / 2
+    reach = fit.std_errors * (stdtrit(fit.freedom, tail) if is_quantity else ndtri(tail))
+    names = term_names(equation)
+    ends = {"low": fit.estimates - reach, "high": fit.estimates + reach}
+    columns = {"term": names, "estimate": fit.estimates, "std_error": fit.std_errors, **ends}
+    if ratio := _RATIOS.get(equation.link):
+        with np.errstate(over="ignore"):
+            columns[ratio] = np.exp(fit.estimates)
+            columns |= {f"{ratio}_{end}": np.exp(values) for end, values in ends.items()}
+    table = NotedTable(columns | {"in_equation": [term.coefficient for term in equation.terms]})
+
+    notes = [
+        "The estimates are refitted without shrinkage, with the terms centred as in the equation. "
+        f"The {100 * level:g}% intervals take the chosen terms as given, so they are too narrow "
+        "for terms that the search picked."
+    ]
+    if equation.link == "poisson":
+        notes.append("Standard errors allow for counts that vary more or less than Poisson's.")
+    if fit.left_out:
+        notes.append(f"Rows with a mistyped input are left out: {fit.left_out:,}.")
+    if not fit.freedom and is_quantity:
+        notes.append("There are as many terms as rows, so the errors cannot be estimated.")
+    if overlapping := sorted({*np.flatnonzero(np.isnan(fit.estimates))} - {*fit.separated}):
+        notes.append(
+            f"Left at 0 as the reference, since the other terms cover the same ground: "
+            f"{_listed(names, overlapping)}."
+        )
+    if fit.separated:
+        what = "rows whose target is 0 from the rest" if is_quantity else "the classes"
+        notes.append(
+            f"Separation: there is no finite estimate for {_listed(names, [*fit.separated])}, "
+            f"because the terms separate {what} perfectly in some or all of the rows. The "
+            "equation's shrunk coefficients still predict. Collect more rows, merge rare levels, "
+            "or look for an input that gives the target away."
+        )
+        warn(notes[-1])
+    table.attrs["notes"] = notes
+    return table
+
+
+def _listed(names: list[str], positions: list[int]) -> str:
+    more = f" and {len(positions) - _NAMED:,} more" * (len(positions) > _NAMED)
+    return ", ".join(names[at] for at in positions[:_NAMED]) + more

@@ -1,0 +1,25 @@
+"""The tables in which a model describes its equation."""
+
+import html
+import textwrap
+
+import pandas as pd
+
+from evoframe._support.printable import printable
+
+
+class NotedTable(pd.DataFrame):
+    """A DataFrame that prints in any encoding, above the sentences in ``attrs["notes"]``."""
+
+    @property
+    def _constructor(self) -> type["NotedTable"]:
+        return NotedTable
+
+    def __repr__(self) -> str:
+        notes = [textwrap.fill(note, 100) for note in self.attrs.get("notes", ())]
+        return printable("\n".join([super().__repr__(), *notes]))
+
+    def _repr_html_(self) -> str | None:
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
+        table = super()._repr_html_()  # type: ignore[misc,unused-ignore]
+        return table and table + notes

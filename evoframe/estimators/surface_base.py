@@ -1,0 +1,307 @@
+"""What the two response surfaces share: the search, the front, and the uses of an equation."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from evoframe._support.messages import suggest
+from evoframe._support.parameters import Count, check_value
+from evoframe._support.printable import PythonSource, Text
+from evoframe.core import Result
+from evoframe.estimators.base import (
+    EvolvedEstimator,
+    Training,
+    imputations,
+    listing,
+)
+from evoframe.estimators.candidates import Candidate, with_evidence
+from evoframe.estimators.equation import export, printing
+from evoframe.estimators.equation.formulas import Excel, Sql
+from evoframe.estimators.equation.intervals import Curve
+from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.equation.refit import as_table
+from evoframe.estimators.equation.region import Region
+from evoframe.estimators.equation.tables import NotedTable
+from evoframe.estimators.memetic import memetic_problem
+from evoframe.estimators.target import class_position
+from evoframe.optimize import evolve
+from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
+from evoframe.problems.surface.decoding import ExtremeScaleError
+
+_FORMATS = ("text", "latex", "python", "sql", "excel")
+_PAPER_DEGREE = 2
+_SOURCES = {
+    "shrunk": "The coefficients, but for forced terms, are shrunk toward 0.",
+    "evolved": "The coefficients are evolved to predict, and do not estimate effects.",
+}
+
+
+class ResponseSurface(EvolvedEstimator):
+    """What the classifier and the regressor share."""
+
+    _SCALES: ClassVar[dict[str, str]] = {"memetic": "rounded", "paper": "standard"}
+
+    degree: Any
+    simplicity: float
+    extrapolate: bool
+    _curves: list[Curve]
+    _region: Region | None
+
+    @property
+    def n_terms_(self) -> int:
+        """The number of terms as printed, constants included, over all classes."""
+        return self._current.equation.n_terms
+
+    @property
+    def terms_(self) -> list[str]:
+        """The terms' names, without coefficients or centres."""
+        return printing.term_names(self._current.equation)
+
+    @property
+    def front_(self) -> pd.DataFrame:
+        """The best model found at each size, judged on the training rows."""
+        current = self._current
+        rows = [
+            (c.equation.n_terms, c.error, c.loss, printing.as_line(c.equation), c is current)
+            for c in self._front
+        ]
+        return NotedTable(rows, columns=["n_terms", "error", "loss", "equation", "chosen"])
+
+    def use_front(self, n_terms: int) -> Self:
+        """Switch to a shorter or a longer equation from `front_`.
+
+        Predictions, intervals, exports and `evoframe.save` then all use that one.
+
+        Parameters
+        ----------
+        n_terms : int
+            One of the sizes in ``front_["n_terms"]``.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        sizes = [candidate.equation.n_terms for candidate in self._front]
+        if n_terms not in sizes:
+            raise ValueError(f"front_ has no model of {n_terms!r} terms. Its sizes are {sizes}.")
+        self._chosen = sizes.index(n_terms)
+        return self
+
+    def equation(
+        self,
+        format: str = "text",
+        *,
+        precision: int | None = printing.PRECISION,
+        probability_of: Any = None,
+        columns: Sequence[str] | None = None,
+    ) -> str:
+        """Write the equation out, for people or for another program.
+
+        Parameters
+        ----------
+        format : {"text", "latex", "python", "sql", "excel"}, default="text"
+            ``"text"`` and ``"latex"`` (which needs amsmath) show what `decision_function`
+            computes, or the regressor's `predict`. The other three give what `predict` gives, at
+            full precision, with blanks filled and inputs held at their edges. ``"python"`` is a
+            module that stands alone, ``"sql"`` is one expression over the columns, and
+            ``"excel"`` is one formula for row 2 of a sheet, to fill down.
+        precision : int or None, default=5
+            Significant digits of text and LaTeX. A number gets more where it is large beside the
+            spread of its column or of the output. None gives every digit.
+        probability_of : label, optional
+            For SQL and Excel: give this class's probability, in place of the predicted class.
+        columns : list of str, optional
+            For Excel: the sheet's headings, from column A on. By default, the columns of `fit`
+            in their order.
+
+        Returns
+        -------
+        str
+        """
+        equation, sharpness = self._current.equation, self._current.sharpness
+        if format not in _FORMATS:
+            raise ValueError(f"Unknown format {format!r}. {suggest(format, _FORMATS)}")
+        check_value("precision", precision, Count | None)
+        if columns is not None and (format != "excel" or isinstance(columns, str)):
+            raise ValueError("columns is a list of a sheet's headings, for the format 'excel'.")
+        if probability_of is not None and format not in ("sql", "excel"):
+            raise ValueError("probability_of is for the formats 'sql' and 'excel'.")
+        threshold = getattr(self, "_threshold", None)
+        if format == "python":
+            return PythonSource(export.as_python(equation, sharpness, threshold))
+        if format in ("text", "latex"):
+            write = printing.as_text if format == "text" else printing.as_latex
+            return Text(write(equation, precision, threshold))
+        headings = self._encoding.names if columns is None else [*map(str, columns)]
+        language = Sql(equation) if format == "sql" else Excel(equation, headings)
+        if probability_of is None:
+            return language.finished(language.prediction(sharpness, threshold))
+        position = class_position(self._target, probability_of)
+        return language.finished(language.probability(position, sharpness))
+
+    def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimate each term's effect without shrinkage, with its standard error and interval.
+
+        The equation's own coefficients are shrunk, which helps prediction but understates
+        effects. This table comes from an ordinary linear, logistic or log-link regression on the
+        same terms and the training rows, weighted by `sample_weight` but not by `class_weight`.
+        Its intervals take the terms as given, so they are too narrow for terms that the search
+        picked. Name terms in `force` to test them.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The confidence of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of `terms_`, centred as in `equation`, with ``term``, ``estimate``,
+            ``std_error``, ``low`` and ``high``, in your own units. Their exponentials follow as
+            ``odds_ratio`` for classes, ``rate_ratio`` under the Poisson link and ``ratio`` under
+            the log link, each with ``_low`` and ``_high``. ``in_equation`` is the shrunk
+            coefficient. ``attrs["notes"]`` lists the sentences that are printed beneath.
+
+        Warns
+        -----
+        UserWarning
+            If some terms separate the classes. Their estimates are then NaN.
+        """
+        current = self._current
+        check_level(level)
+        if current.refit is None and any(one.refit for one in self._front):
+            raise ValueError(
+                "To save time, this equation of the front was not refitted. For its table, fit "
+                f"again with max_terms={current.equation.n_terms}."
+            )
+        if current.refit is None:
+            raise self._not_in_file("a coefficient table")
+        return as_table(current.equation, current.refit, float(level))
+
+    def to_sympy(self, *, hold: bool = True) -> Any:
+        """Return the equation as a SymPy expression, or for three or more classes a dict of them.
+
+        A number's symbol is its column's name, and an indicator's is ``column=level``, or
+        ``column=(blank)`` for a missing number.
+
+        Parameters
+        ----------
+        hold : bool, default=True
+            Hold the inputs and the prediction at their edges, as `predict` does, with ``Min``
+            and ``Max``. Without them the expression is simpler to differentiate or expand.
+
+        Returns
+        -------
+        sympy.Expr or dict
+        """
+        return export.as_sympy(self._current.equation, hold=hold)
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Return the value of each of `terms_` in each row.
+
+        They add up to the equation's sum: under a log or Poisson link, the prediction's logarithm.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        DataFrame of shape (rows, terms)
+            Each term with its coefficient.
+        """
+        table = self._table(X)
+        values = self._current.equation.contributions(table)
+        return pd.DataFrame(values, index=table.index, columns=self.terms_, copy=False)
+
+    @property
+    def _current(self) -> Candidate:
+        check_is_fitted(self)
+        return self._front[self._chosen]
+
+    def _not_in_file(self, wanted: str) -> ValueError:
+        return ValueError(
+            f"This model was saved in format version 1, which does not hold what {wanted} needs. "
+            "Fit it again."
+        )
+
+    @abstractmethod
+    def _calibrate(self, equation: Equation, training: Training) -> float:
+        """The sharpness of a model that has just been found."""
+
+    def _pose(self, training: Training, seed: int) -> Problem:
+        if self.method != "paper":
+            return memetic_problem(self._parameters(), training, seed)
+        return ResponseSurfaceProblem(
+            training.X,
+            training.y,
+            degree=_PAPER_DEGREE if self.degree == "auto" else self.degree,
+            beta=self.simplicity / (1 + self.simplicity),
+            task="regression" if training.target.classes is None else "classification",
+            sample_weight=training.weights,
+        )
+
+    def _search(
+        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
+    ) -> Result:
+        if not isinstance(problem, MemeticSurfaceProblem) or self.time_limit is None:
+            return super()._search(problem, seed, callbacks, started)
+        problem._deadline.at = started + self.time_limit
+        result = super()._search(problem, seed, callbacks, started)
+        if problem._deadline.was_met:  # perhaps in what was the last generation anyway
+            result.stop_reason = "time"
+        return result
+
+    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
+        if isinstance(problem, MemeticSurfaceProblem):
+            problem._deadline.at = time.monotonic()
+            if result is None:  # with no time left, a first generation is the best model so far
+                result = evolve(problem.toolbox(), population_size=1, generations=0, seed=seed)
+                result.stop_reason = "interrupt"
+        return result
+
+    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
+        convert = Equation.from_features if self.method == "paper" else Equation.from_factors
+        try:
+            rows, front = problem.front(result), []
+            equations = [convert(row.surface, training.encoding, training.target) for row in rows]
+        except ExtremeScaleError as error:
+            raise ExtremeScaleError(
+                error.column, training.encoding.inputs[error.column].name
+            ) from None
+        for row, equation in zip(rows, equations, strict=True):
+            factor = self._calibrate(equation, training)
+            front.append(Candidate(equation, float(row.error), float(row.loss), factor))
+        chosen = [row.chosen for row in rows].index(True)
+        hurried = isinstance(problem, MemeticSurfaceProblem) and problem._deadline.was_met
+        front, self._curves, self._region = with_evidence(front, chosen, training, hurried=hurried)
+        self._front: list[Candidate] = front
+        self._chosen = chosen
+
+    def _describe(self) -> list[str]:
+        equation, error = self._current[:2]
+        measure = "error" if self._target.classes is not None else "error (RMSE)"
+        size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
+        facts = f"{size}, training {measure} {error:.4g}"
+        facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
+        if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
+            facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
+        if self._fitted_with["extrapolate"]:
+            facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
+        if self._current.refit is not None and equation.factors:
+            source = _SOURCES["evolved" if self._fitted_with["method"] == "paper" else "shrunk"]
+            facts += f"\n{source} The coefficient table has unshrunk estimates."
+        held = listing("Values are held within", printing.holding(equation))
+        return [self.equation(), facts, *held, *imputations([*equation.columns.values()])]
+
+
+def check_level(level: Any) -> None:
+    """Raise `ValueError` unless `level` is the probability of an interval."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90%; got {level!r}.")
