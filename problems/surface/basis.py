@@ -18,6 +18,7 @@ _KNOT_MOVES = (-5, -2, -1, 1, 2, 5)
 _MOST_LEVELS = 300  # of one category, the commonest first
 _MOST_LEVELS_IN_SETS = 36  # a set's number has a bit for each, and genes are exact up to 2⁵³
 _LOG_RATIO = 2.0  # over a narrower span, a logarithm is as good as straight
+_LONG_TAIL = 0.5  # the skewness that a logarithm must take away
 _CACHED_CELLS = 2**23
 # What a factor costs the first time that a model uses it, in deviance.
 _SURCHARGES = {"log": 1.0, "above": 4.0, "below": 4.0, "step": 6.0, "missing": 2.0}
@@ -48,6 +49,7 @@ class Basis:
         self.factors: list[Factor] = []
         self.mains: list[int] = []
         self.indicators: set[int] = set()
+        self.long_tailed: set[int] = set()
         self.by_form: list[dict[str, list[int]]] = [{} for _ in self.groups]
         self.set_levels: dict[int, list[int]] = {}  # by column, the single levels that sets join
         self._scales: list[float] = []
@@ -224,6 +226,9 @@ class Basis:
             self._add(Factor(column, "log", reference, shift), spread, main="linear" not in shapes)
         if "hinge" in shapes or "step" in shapes:
             self._add_bends(column, scale, shapes)
+        forms = self.by_form[column]
+        if "log" in forms and _skew(cells) > abs(_skew(logs)) + _LONG_TAIL:
+            self.long_tailed.update(*(forms.get(form, ()) for form in ("linear", "log", "above")))
 
     def _add_bends(self, column: int, scale: float, shapes: Collection[str]) -> None:
         ordered = np.sort(self._cells[column])
@@ -236,6 +241,12 @@ class Basis:
             if "hinge" in shapes and min(n_under, n_over) >= self.least_rows:
                 self._add(Factor(column, "above", knot), scale)
                 self._add(Factor(column, "below", knot), scale)
+
+
+def _skew(values: Array) -> float:
+    deviations = (values - values.mean()) / np.ptp(values)
+    squares = deviations**2
+    return float(squares @ deviations / len(values) / squares.mean() ** 1.5)
 
 
 def _log_shift(values: Array) -> float | None:

@@ -26,6 +26,9 @@ _RIDGE_PRIOR = {False: (5.0, 1.0), True: (10.0, 1.5)}
 _SHARES = np.linspace(0.01, 0.99, 50)
 _SHARE_PRIOR = 2.0  # columns were collected because they might matter
 _LEAST_PRICE = 0.5
+_LOG_MARGINS = (0.0, 4.0)
+_CLASS_LENGTH = 1.0
+LOG = []
 
 
 class DenseFit(NamedTuple):
@@ -35,6 +38,7 @@ class DenseFit(NamedTuple):
     ridge: float
     left_out: float
     terms: Terms
+    logs: bool
 
 
 def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
@@ -79,11 +83,16 @@ def weigh_evidence(search: Search) -> None:
     space, n_mains, n_rows = search.space, len(search.basis.mains), len(search.y)
     if not 0 < n_mains <= _MOST_DENSE_TERMS or space.deadline.has_passed():
         return
-    dense = _dense_fit(search, 1)
+    dense = _dense_fit(search, 1, logs=False)
+    if search.basis.long_tailed:
+        logged = _dense_fit(search, 1, logs=True)
+        if logged.left_out < dense.left_out + _LOG_MARGINS[search.link != "identity"]:
+            dense = logged
     if space.degree > 1 and comb(n_mains + 2, 2) < n_rows <= _MOST_QUADRATIC_ROWS:
-        quadratic = _dense_fit(search, 2)
+        quadratic = _dense_fit(search, 2, logs=False)
         if quadratic.left_out < dense.left_out - _QUADRATIC_MARGIN:
             dense = quadratic
+    search.prefers_logs |= dense.logs
     search.expect(dense.degree, dense.ridge, 0.0)
     model = FittedModel(search, dense.terms)
     free = np.array([term not in search.fixed for term in model.coefficient_of])
@@ -102,7 +111,7 @@ def weigh_evidence(search: Search) -> None:
     share = float(softmax(likelihoods + _SHARE_PRIOR * np.log(_SHARES)) @ _SHARES)
     occam = float(np.median(np.log1p(information / (ridges * share))))
     price = max(occam - 2 * logit(share), _LEAST_PRICE) - LEFT_OUT_CHARGE * search.loss.dispersed
-    search.expect(dense.degree, dense.ridge * share, max(price, 0.0))
+    search.expect(dense.degree, dense.ridge * share, max(price, 0.0), n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
     search.starts.append(FittedModel(search, model.coefficient_of).pruned().coefficient_of)
     search.best = (np.inf, {})  # the dense model may have had too many terms
 
@@ -123,8 +132,15 @@ def makes_sense(basis: Basis, product: Monomial) -> bool:
     return len(set(groups)) == len(groups)
 
 
-def _dense_fit(search: Search, degree: int) -> DenseFit:
-    monomials = polynomial_terms(search.basis, search.basis.mains, degree)
+def _dense_fit(search: Search, degree: int, *, logs: bool) -> DenseFit:
+    basis = search.basis
+    mains = [
+        basis.by_form[basis.factors[code].column]["log"][0]
+        if logs and code in basis.long_tailed
+        else code
+        for code in basis.mains
+    ]
+    monomials = polynomial_terms(basis, mains, degree)
     terms: Terms = {(0, monomial): 0.0 for monomial in monomials}
     centre, spread = _RIDGE_PRIOR[search.loss.dispersed]
     deviances, costs, fits = [], [], []
@@ -138,4 +154,4 @@ def _dense_fit(search: Search, degree: int) -> DenseFit:
             break
     ridge = float(np.exp(softmax(-np.array(costs) / 2) @ np.log(_RIDGES[: len(costs)])))
     best = int(np.argmin(costs))
-    return DenseFit(degree, ridge, deviances[best], fits[best])
+    return DenseFit(degree, ridge, deviances[best], fits[best], logs)

@@ -15,6 +15,7 @@ from evoframe.problems.surface.prices import EXPECTED, Kind
 from evoframe.problems.surface.search import Search, TermKey, Terms, as_arrays
 
 _COLLINEAR = 1e-7
+_NOISE = 0.5
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 
 
@@ -26,6 +27,7 @@ class ScoreTest(NamedTuple):
     regressions: Array  # of each candidate on the equation's terms, a column each
     is_new: Array  # whether it is more than a sum of those terms
     is_supported: Array
+    noise: Array  # on the rows where it is large, as a multiple of the usual
 
 
 class FittedModel:
@@ -50,8 +52,9 @@ class FittedModel:
         self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))
         self.deviance = self.fit.objective
         if search.loss.dispersed:
-            self.deviance = search.left_out_deviance(design, self.fit, self.inverse)
+            self.deviance = search.deviance(design, self.fit, self.inverse)
         self._kinds, self._factors = search.inventory(start)
+        self._n_paid = self._kinds.total()
         self._kind_prices: dict[tuple[Kind, int], float] = {}
         self.cost = self.deviance + search.price(self._kinds, self._factors)
         if self.cost < search.best[0]:
@@ -92,12 +95,14 @@ class FittedModel:
     def pruned(self, size: int | None = None) -> FittedModel:
         """Drop the weakest terms down to `size`, or else while that pays, with a single refit."""
         terms, coefficients, inverse = [*self.coefficient_of], self.fit.coefficients, self.inverse
+        length = self._search.prices.of_length
         prices = np.array([self._price(one, leaving=one) for _, one in terms])
+        prices -= length(self._n_paid - 1)
         kept = np.ones(len(terms), dtype=bool)
         free = np.array([term not in self._search.fixed for term in terms])
         while (options := np.flatnonzero(kept & free)).size and kept.sum() > (size or 0):
             rises = coefficients[options] ** 2 / np.diag(inverse)[options]
-            savings = prices[options] - self._as_deviance(rises)
+            savings = prices[options] + length(len(options) - 1) - self._as_deviance(rises)
             if size is None and savings.max() <= 0 and kept.sum() <= self._search.space.max_terms:
                 break
             kept[weakest := options[savings.argmax()]] = False
@@ -125,6 +130,8 @@ class FittedModel:
             return []
         test = self._test(equation, candidates)
         falls = -self._as_deviance(-(test.slopes**2) / test.variances)
+        if search.doubt:
+            falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) * _NOISE
         options = [
             (fall - self._price(monomial), (equation, monomial))
             for monomial, fall, usable in zip(
@@ -195,7 +202,9 @@ class FittedModel:
         variances += fit.dispersion * search.ridges((equation, m) for m in candidates) + 1e-9
         unshrunk = invert(hessian - np.diag(fit.stiffness[own] - 1e-9)) @ shared
         is_new = whole - np.einsum("ij,ij->j", unshrunk, shared) > _COLLINEAR * whole
-        return ScoreTest(slopes, variances, regressions, is_new, is_supported)
+        squares = fit.slopes.residuals[equation] ** 2
+        noise = values @ squares * curvatures.sum() / (whole * squares.sum() + 1e-300)
+        return ScoreTest(slopes, variances, regressions, is_new, is_supported, noise)
 
     def _as_deviance(self, rises: Array) -> Array:
         """For a quantity, turn changes of the sum of squares into changes of n·log of it."""
@@ -214,7 +223,8 @@ class FittedModel:
         price = self._kind_price(kind, held=bool(leaving) and search.kind(leaving) == kind)
         for code in set(monomial):
             if self._factors[code] <= (code in leaving):
-                price += search.prices.simplicity * search.basis.surcharge(code)
+                price += search.prices.simplicity * search.surcharge(code)
+        price += search.prices.of_length(self._n_paid - bool(leaving))
         return price + LEFT_OUT_CHARGE * search.loss.dispersed
 
     def _kind_price(self, kind: Kind, held: int = 0) -> float:
@@ -225,4 +235,5 @@ class FittedModel:
 
     def _screening_price(self, kind: Kind) -> float:
         has_own_price = kind == (1, 1) and self._search.prices.expected is not None
-        return self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)
+        price = self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)
+        return price + self._search.prices.of_length(self._n_paid)

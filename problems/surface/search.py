@@ -43,6 +43,9 @@ _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
 _EXPECTED_INDICATOR_SHRINKAGE = 0.7
 _CONSTANT_SHRINKAGE = 1e-3
+DOUBT = 1.0
+_TAIL_SURCHARGE = 3.0
+_SHAPED_RIDGE = 3.0
 
 
 @dataclass
@@ -101,13 +104,17 @@ class Search:
         self.best: tuple[float, Terms] = (math.inf, {})
         self._forced = {monomial for _, monomial in space.fixed}
         self._ridge = _RIDGES.get(loss, _QUANTITY_RIDGE * space.shaped)
+        if space.shaped and loss is LogisticLoss:
+            self._ridge = _SHAPED_RIDGE
+        self.doubt = DOUBT * (space.shaped and self.loss.dispersed)
         self._expected_degree, self._expected_ridge = 0, 0.0
+        self.prefers_logs = link != "identity"
         self._traits: dict[Monomial, tuple[Kind, float]] = {}
 
-    def expect(self, degree: int, ridge: float, price: float) -> None:
+    def expect(self, degree: int, ridge: float, price: float, deviance: float = 0.0) -> None:
         """Give a ridge and a price of their own to the terms of a polynomial of this degree."""
         self._expected_degree, self._expected_ridge = degree, ridge
-        self.prices.expected = price
+        self.prices.expect(price, deviance)
         self._traits, self.best = {}, (math.inf, {})
 
     def kind(self, monomial: Monomial) -> Kind:
@@ -126,8 +133,26 @@ class Search:
         return Counter(map(self.kind, paid)), Counter(c for one in paid for c in set(one))
 
     def price(self, kinds: Counter[Kind], factors: Collection[int]) -> float:
-        surcharges = sum(map(self.basis.surcharge, sorted(factors)))
+        surcharges = sum(map(self.surcharge, sorted(factors)))
         return self.prices.total(kinds) + self.prices.simplicity * surcharges
+
+    def surcharge(self, code: int) -> float:
+        """The price of having picked this factor among its column's."""
+        surcharge = self.basis.surcharge(code)
+        if self.prefers_logs and code in self.basis.long_tailed:
+            form = self.basis.factors[code].form
+            return 0.0 if form == "log" else surcharge + _TAIL_SURCHARGE
+        return surcharge
+
+    def deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
+        """A quantity's deviance: of rows left out, and more if a few rows sway the fit."""
+        left_out = self.left_out_deviance(design, fit, inverse)
+        if not self.doubt:
+            return left_out
+        n_rows = len(design.y)
+        freedom = min(len(inverse) - np.diag(inverse) @ fit.stiffness, n_rows - 1)
+        usual = self.loss.comparable(fit.slopes.deviance / (1 - freedom / n_rows) ** 2, n_rows)
+        return left_out + self.doubt * max(left_out - usual, 0)
 
     def objectives(self, terms: Terms) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""
@@ -135,7 +160,7 @@ class Search:
         ridges = self.ridges(terms)
         if self.loss.dispersed:
             fit = measure(self.loss, lambda: [design], equations, ridges, coefficients)
-            deviance = self.left_out_deviance(design, fit, invert(fit.hessian))
+            deviance = self.deviance(design, fit, invert(fit.hessian))
         else:
             slopes = self.loss.slopes(design, equations, coefficients)
             deviance = slopes.deviance + penalty(ridges, coefficients)[0]
