@@ -54,6 +54,7 @@ class Basis:
         self.set_levels: dict[int, list[int]] = {}  # by column, the single levels that sets join
         self._scales: list[float] = []
         self._set_starts: list[int] = []
+        self._sets: dict[int, tuple[int, list[int]]] = {}
         self._cells = np.array(X.T, order="C")
         self._blank = np.isnan(self._cells)
         self._cache: dict[int, Array] = {}
@@ -137,6 +138,22 @@ class Basis:
         bits = sum(1 << bit for bit, one in enumerate(self.set_levels[column]) if one in singles)
         return self._set_starts[list(self.set_levels).index(column)] + bits
 
+    def is_set(self, code: int) -> bool:
+        return code >= len(self.factors)
+
+    def crosses(self, one: int, other: int) -> bool:
+        """Whether two sets share levels, and each has some that the other lacks."""
+        first, second = (set(self._members(code)[1]) for code in (one, other))
+        return bool(first & second and first - second and second - first)
+
+    def parts(self, code: int, others: list[int]) -> list[int]:
+        """What a set shares with each of `others`, what it leaves of each, and the rest of it."""
+        column, members = self._members(code)
+        sets = [set(self._members(other)[1]) for other in others]
+        parts = [part for one in sets for part in (one & set(members), one - set(members))]
+        parts.append(set(members).difference(*sets))
+        return [self.set_of(column, part) for part in parts if part]
+
     def neighbours(self, code: int) -> list[int]:
         """Factors of the same column: with a knot moved, another form, or a level more or less."""
         factor = self.factor(code)
@@ -165,10 +182,13 @@ class Basis:
 
     def _members(self, code: int) -> tuple[int, list[int]]:
         """The column of a set, and its single levels."""
-        position = bisect_right(self._set_starts, code) - 1
-        column, bits = list(self.set_levels)[position], code - self._set_starts[position]
-        singles = self.set_levels[column]
-        return column, [one for bit, one in enumerate(singles) if bits >> bit & 1] or singles[:1]
+        if code not in self._sets:
+            position = bisect_right(self._set_starts, code) - 1
+            column, bits = list(self.set_levels)[position], code - self._set_starts[position]
+            singles = self.set_levels[column]
+            members = [one for bit, one in enumerate(singles) if bits >> bit & 1]
+            self._sets[code] = column, members or singles[:1]
+        return self._sets[code]
 
     def _on(self, X: Array, code: int) -> Array:
         factor = self.factor(code)

@@ -10,13 +10,13 @@ from scipy.special import logit, softmax
 
 from evoframe.operators.term_search import descend
 from evoframe.problems.surface.basis import Basis
+from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import LEFT_OUT_CHARGE, FittedModel
-from evoframe.problems.surface.losses import PoissonLoss, SquaredLoss, left_out_outputs
-from evoframe.problems.surface.model import Monomial
+from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs
+from evoframe.problems.surface.model import Monomial, mean_of
 from evoframe.problems.surface.search import Search, Space, Terms
 
-_PILOT_STEPS = 12
-_LINK_MARGIN = 3.0  # in deviance: a plain sum is easier to read
+_LINK_MARGIN = 1.0  # in deviance: a plain sum is easier to read
 _MOST_DENSE_TERMS = 400
 _MOST_QUADRATIC_ROWS = 100
 _QUADRATIC_MARGIN = 2.0
@@ -28,7 +28,6 @@ _SHARE_PRIOR = 2.0  # columns were collected because they might matter
 _LEAST_PRICE = 0.5
 _LOG_MARGINS = (0.0, 4.0)
 _CLASS_LENGTH = 1.0
-LOG = []
 
 
 class DenseFit(NamedTuple):
@@ -43,33 +42,28 @@ class DenseFit(NamedTuple):
 
 def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
     """Return the search under the best of `links`, with its ridge, its prices and its starts."""
-    search = _best_link(space, links, seed)
-    if space.shaped and space.data.n_equations == 1:
-        weigh_evidence(search)
-    return search
-
-
-def _best_link(space: Space, links: Sequence[str], seed: int) -> Search:
-    """Grow a short model under each link, and judge them all on the same scale."""
-    if len(links) == 1 or space.deadline.has_passed():
-        return Search(space, links[0])
-    data, costs = space.data, {}
-    y = np.maximum(1 + data.y * (data.spread / data.centre), 0)
+    searches = []
     for link in links:
-        search = Search(space, link)
-        model = descend(FittedModel(search, {}), [0], np.random.default_rng(seed), _PILOT_STEPS)
-        search.starts = [model.coefficient_of]
-        outputs = left_out_outputs(model.design, model.fit, model.inverse)
-        if link == "identity":
-            means = 1 + outputs * (data.spread / data.centre)
-        else:
-            means = np.exp(np.minimum(outputs, 50))
-        means = np.clip(means, y.min(), y.max() + 0.25 * np.ptp(y))
-        squares = SquaredLoss().at(means, y, data.weights).deviance
-        counts = PoissonLoss().at(np.log(np.maximum(means, 0.02)), y, data.weights).deviance
-        deviance = sum(search.loss.comparable(one, len(y)) for one in (squares, counts)) / 2
-        costs[search] = deviance + model.cost - model.deviance + _LINK_MARGIN * (link != "identity")
-    return min(costs, key=costs.__getitem__)
+        searches.append(search := Search(space, link))
+        if space.shaped and space.data.n_equations == 1:
+            weigh_evidence(search)
+        if len(links) == 1 or space.deadline.has_passed():
+            return searches[0]
+    return min(searches, key=lambda search: _squared_cost(search, np.random.default_rng(seed)))
+
+
+def _squared_cost(search: Search, rng: np.random.Generator) -> float:
+    """Grow the search's starts, and judge the best by left-out squared error, as any link can be."""
+    models = [descend(FittedModel(search, start), [0], rng) for start in search.starts]
+    search.starts = [model.coefficient_of for model in models]
+    model, data = min(models, key=lambda model: model.cost), search.space.data
+    outputs = left_out_outputs(model.design, model.fit, model.inverse)
+    if search.link != "identity":
+        outputs = (mean_of(outputs, search.link) - 1) * (data.centre / data.spread)
+    outputs = outputs.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y))
+    squares = SquaredLoss().at(outputs, data.y, data.weights).deviance
+    cost = search.loss.comparable(squares, len(outputs)) + model.cost - model.deviance
+    return cost + _LINK_MARGIN * (search.link != "identity")
 
 
 def weigh_evidence(search: Search) -> None:

@@ -53,10 +53,10 @@ class FittedModel:
         self.deviance = self.fit.objective
         if search.loss.dispersed:
             self.deviance = search.deviance(design, self.fit, self.inverse)
-        self._kinds, self._factors = search.inventory(start)
+        _, self._kinds, self._factors = inventory = search.inventory(start)
         self._n_paid = self._kinds.total()
         self._kind_prices: dict[tuple[Kind, int], float] = {}
-        self.cost = self.deviance + search.price(self._kinds, self._factors)
+        self.cost = self.deviance + search.price(inventory)
         if self.cost < search.best[0]:
             search.best = self.cost, self.coefficient_of
 
@@ -126,6 +126,7 @@ class FittedModel:
         candidates = search.space.screen.shortlist(
             self._own(equation), residuals, curvatures, explained, self._screening_price, rng
         )
+        candidates = self._nested(candidates, self._own(equation))
         if not candidates:
             return []
         test = self._test(equation, candidates)
@@ -152,7 +153,7 @@ class FittedModel:
                 for number, old in terms
                 if number == equation
                 for new in self._variants(old)
-                if new not in own
+                if new not in own and not self._crossed(new, own, old)
             ]
             if not pairs:
                 continue
@@ -172,6 +173,25 @@ class FittedModel:
                     saving = self._price(old, leaving=old) - self._price(new, leaving=old) - rise
                     options.append((saving, (equation, old), (equation, new)))
         return sorted(options, reverse=True)
+
+    def _crossed(self, new: Monomial, own: list[Monomial], old: Monomial = ()) -> list[int]:
+        """The sets of levels, each a term, that `new` would overlap without nesting."""
+        basis = self._search.basis
+        if len(new) != 1 or not basis.is_set(new[0]):
+            return []
+        sets = (one[0] for one in own if len(one) == 1 and one != old and basis.is_set(one[0]))
+        return [code for code in sets if basis.crosses(code, new[0])]
+
+    def _nested(self, candidates: list[Monomial], own: list[Monomial]) -> list[Monomial]:
+        """Cut a set of levels that crosses others into parts that don't, as those read badly."""
+        found = []
+        for one in candidates:
+            if not (crossed := self._crossed(one, own)):
+                found.append(one)
+                continue
+            parts = ((code,) for code in self._search.basis.parts(one[0], crossed))
+            found += [part for part in parts if part not in own and not self._crossed(part, own)]
+        return list(dict.fromkeys(found))
 
     def _variants(self, monomial: Monomial) -> list[Monomial]:
         if not self._search.space.shaped:
@@ -196,6 +216,8 @@ class FittedModel:
         slopes = values @ fit.slopes.residuals[equation]
         is_supported = (values != 0).sum(axis=1) >= search.basis.least_rows
         whole = np.square(values, out=values) @ curvatures
+        for monomial, row in zip(candidates, values, strict=True):
+            search.thinness(monomial, row)
         hessian = fit.hessian[np.ix_(own, own)]
         regressions = invert(hessian) @ shared
         variances = np.maximum(whole - np.einsum("ij,ij->j", regressions, shared), 0)
@@ -224,6 +246,7 @@ class FittedModel:
         for code in set(monomial):
             if self._factors[code] <= (code in leaving):
                 price += search.prices.simplicity * search.surcharge(code)
+        price += search.prices.simplicity * search.thinness(monomial)
         price += search.prices.of_length(self._n_paid - bool(leaving))
         return price + LEFT_OUT_CHARGE * search.loss.dispersed
 

@@ -87,16 +87,20 @@ class PoissonLoss(Loss):
 
 
 class TweedieLoss(Loss):
-    """The outputs are the logarithm of the mean, and the variance grows as its power of 1.5."""
+    """The outputs are the logarithm of the mean, and the variance grows as a `power` of it."""
 
     dispersed = True
+    # Amounts vary as a higher power. But then the large ones, which squared error is all about,
+    # would have little say in an equation that cannot fit everything.
+    power = 1.2
 
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        roots = np.exp(np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG) / 2)
-        ratios = y / roots
-        deviance = 4 * float((np.sqrt(y) - roots) ** 2 / roots @ weights)
-        residuals, curvatures = (ratios - roots) * weights, (ratios + roots) * weights / 2
-        return Slopes(deviance, residuals[None], curvatures[None])
+        outputs = np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG)
+        down, up = self.power - 1, 2 - self.power
+        seen, expected = y * np.exp(-down * outputs), np.exp(up * outputs)
+        deviance = 2 * float((seen / down + expected / up - y**up / (down * up)) @ weights)
+        residuals, curvatures = seen - expected, down * seen + up * expected
+        return Slopes(deviance, (residuals * weights)[None], (curvatures * weights)[None])
 
 
 class LogisticLoss(Loss):

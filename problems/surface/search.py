@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,13 +38,15 @@ Terms = Mapping[TermKey, float]  # with their coefficients
 
 _LOSSES = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
 _RIDGES = {LogisticLoss: 3.0, SoftmaxLoss: 1.5}
-_QUANTITY_RIDGE = 4.0
+_QUANTITY_RIDGE = 20.0
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
 _EXPECTED_INDICATOR_SHRINKAGE = 0.7
 _CONSTANT_SHRINKAGE = 1e-3
-DOUBT = 1.0
+DOUBT = 2.0
+_PER_KURTOSIS = 0.0
+_THIN = 40.0
 _TAIL_SURCHARGE = 3.0
 _SHAPED_RIDGE = 3.0
 
@@ -79,6 +82,14 @@ class Space:
     deadline: Deadline
 
 
+class Inventory(NamedTuple):
+    """The terms of a model that are paid for, and how many have each kind and each factor."""
+
+    monomials: list[Monomial]
+    kinds: Counter[Kind]
+    factors: Counter[int]
+
+
 class Search:
     """Fits and prices sets of terms under one link.
 
@@ -109,6 +120,7 @@ class Search:
         self.doubt = DOUBT * (space.shaped and self.loss.dispersed)
         self._expected_degree, self._expected_ridge = 0, 0.0
         self.prefers_logs = link != "identity"
+        self._thinness: dict[Monomial, float] = {}
         self._traits: dict[Monomial, tuple[Kind, float]] = {}
 
     def expect(self, degree: int, ridge: float, price: float, deviance: float = 0.0) -> None:
@@ -127,14 +139,28 @@ class Search:
         values = self.basis.products([monomial for _, monomial in terms])
         return Design(values, self.y, self.space.data.weights)
 
-    def inventory(self, terms: Iterable[TermKey]) -> tuple[Counter[Kind], Counter[int]]:
-        """How many of the terms that are paid for have each kind, and each factor."""
+    def inventory(self, terms: Iterable[TermKey]) -> Inventory:
         paid = [term[1] for term in terms if term not in self.fixed]
-        return Counter(map(self.kind, paid)), Counter(c for one in paid for c in set(one))
+        factors = Counter(code for one in paid for code in set(one))
+        return Inventory(paid, Counter(map(self.kind, paid)), factors)
 
-    def price(self, kinds: Counter[Kind], factors: Collection[int]) -> float:
-        surcharges = sum(map(self.surcharge, sorted(factors)))
-        return self.prices.total(kinds) + self.prices.simplicity * surcharges
+    def price(self, inventory: Inventory) -> float:
+        surcharges = sum(map(self.surcharge, sorted(inventory.factors)))
+        surcharges += sum(map(self.thinness, inventory.monomials))
+        return self.prices.total(inventory.kinds) + self.prices.simplicity * surcharges
+
+    def thinness(self, monomial: Monomial, squares: Array | None = None) -> float:
+        """The price of resting on few rows, given the term's squared values if they are at hand.
+
+        Such a term is the likeliest to fit chance, and to go far wrong on a new row.
+        """
+        if not self.space.shaped or self.kind(monomial) == EXPECTED:
+            return 0.0
+        if monomial not in self._thinness:
+            squares = self.basis.products([monomial])[0] ** 2 if squares is None else squares
+            n_rows = squares.sum() ** 2 / (squares @ squares + 1e-300) + 0.01
+            self._thinness[monomial] = round(_THIN / n_rows + _PER_KURTOSIS * max(math.log(len(squares) / n_rows / 6), 0), 3)
+        return self._thinness[monomial]
 
     def surcharge(self, code: int) -> float:
         """The price of having picked this factor among its column's."""
@@ -164,7 +190,7 @@ class Search:
         else:
             slopes = self.loss.slopes(design, equations, coefficients)
             deviance = slopes.deviance + penalty(ridges, coefficients)[0]
-        return deviance, self.price(*self.inventory(terms))
+        return deviance, self.price(self.inventory(terms))
 
     def left_out_deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
         """The deviance of rows left out one at a time, which a term fitted to one can't lower."""

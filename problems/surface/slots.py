@@ -54,7 +54,7 @@ def slot_genome(n_slots: int, n_equations: int, degree: int, n_factors: int) -> 
 
 
 def read_slots(genome: Genome, genes: Array) -> dict[TermKey, float]:
-    slots = genes.reshape(len(genome.blocks), -1)
+    slots = np.asarray(genes).reshape(len(genome.blocks), -1)
     present = slots[:, slots[0] >= PRESENT]
     terms: dict[TermKey, float] = {}
     shapes = present[2:].T.astype(int).tolist()
