@@ -24,10 +24,12 @@ _RIDGES = 300 / 3.0 ** np.arange(8)
 # Before any rows are seen: the likeliest ridge and the spread of its logarithm, by `dispersed`.
 _RIDGE_PRIOR = {False: (5.0, 1.0), True: (10.0, 1.5)}
 _SHARES = np.linspace(0.01, 0.99, 50)
-_SHARE_PRIOR = 2.0  # columns were collected because they might matter
-_LEAST_PRICE = 0.5
+_SHARE_PRIOR = 5.0  # columns were collected because they might matter
+_LEAST_SHARE = 0.005
+_LEAST_PRICE = (0.05, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
-_CLASS_LENGTH = 1.0
+_CLASS_LENGTH = 0.3
+_POW = 1.0
 
 
 class DenseFit(NamedTuple):
@@ -104,8 +106,10 @@ def weigh_evidence(search: Search) -> None:
     likelihoods = np.logaddexp(np.log1p(-shares), np.log(shares) + log_factors).sum(axis=1)
     share = float(softmax(likelihoods + _SHARE_PRIOR * np.log(_SHARES)) @ _SHARES)
     occam = float(np.median(np.log1p(information / (ridges * share))))
-    price = max(occam - 2 * logit(share), _LEAST_PRICE) - LEFT_OUT_CHARGE * search.loss.dispersed
-    search.expect(dense.degree, dense.ridge * share, max(price, 0.0), n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
+    explained = FittedModel(search, {}).deviance - model.deviance
+    least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
+    price = max(occam - 2 * logit(share), least) - LEFT_OUT_CHARGE * search.loss.dispersed
+    search.expect(dense.degree, dense.ridge * share**_POW, max(price, 0.0), n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
     search.starts.append(FittedModel(search, model.coefficient_of).pruned().coefficient_of)
     search.best = (np.inf, {})  # the dense model may have had too many terms
 

@@ -9,7 +9,7 @@ EXPECTED: Kind = (1, 0)  # the terms whose price was set by `weigh_evidence`
 _ROWS_PER_UNIT = 350
 _PER_FURTHER_FACTOR = 2.0
 _MOST_LINEAR_DISCOUNT = 3.0
-_SHAPED_COEFFICIENT = 1.0
+_SHAPED_COEFFICIENT = 3.0
 _EASY_TERMS = 6  # of one equation
 _PER_FURTHER_TERM = 5e-4  # of the deviance
 

@@ -42,7 +42,7 @@ _QUANTITY_RIDGE = 20.0
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
-_EXPECTED_INDICATOR_SHRINKAGE = 0.7
+_EXPECTED_INDICATOR_SHRINKAGE = 0.5
 _CONSTANT_SHRINKAGE = 1e-3
 DOUBT = 2.0
 _PER_KURTOSIS = 0.0
