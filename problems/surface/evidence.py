@@ -28,8 +28,9 @@ _SHARE_PRIOR = 5.0  # columns were collected because they might matter
 _LEAST_SHARE = 0.005
 _LEAST_PRICE = (0.05, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
-_CLASS_LENGTH = 0.3
-_POW = 1.0
+_CLASS_LENGTH = 0.5
+_POW = 0.5
+_NEG = -2.0
 
 
 class DenseFit(NamedTuple):
@@ -108,8 +109,10 @@ def weigh_evidence(search: Search) -> None:
     occam = float(np.median(np.log1p(information / (ridges * share))))
     explained = FittedModel(search, {}).deviance - model.deviance
     least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
-    price = max(occam - 2 * logit(share), least) - LEFT_OUT_CHARGE * search.loss.dispersed
-    search.expect(dense.degree, dense.ridge * share**_POW, max(price, 0.0), n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
+    price = max(occam - 2 * logit(share), least)
+    if search.loss.dispersed:
+        price = max(price - LEFT_OUT_CHARGE * float(np.median(information / (information + ridges))), _NEG)
+    search.expect(dense.degree, dense.ridge * share**_POW, price, n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
     search.starts.append(FittedModel(search, model.coefficient_of).pruned().coefficient_of)
     search.best = (np.inf, {})  # the dense model may have had too many terms
 

@@ -16,6 +16,7 @@ from evoframe.problems.surface.search import Search, TermKey, Terms, as_arrays
 
 _COLLINEAR = 1e-7
 _NOISE = 0.5
+_OPTIMISM = 1.5
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 
 
@@ -55,7 +56,7 @@ class FittedModel:
             self.deviance = search.deviance(design, self.fit, self.inverse)
         _, self._kinds, self._factors = inventory = search.inventory(start)
         self._n_paid = self._kinds.total()
-        self._kind_prices: dict[tuple[Kind, int], float] = {}
+        self._kind_prices: dict[tuple[Kind, Kind | None], float] = {}
         self.cost = self.deviance + search.price(inventory)
         if self.cost < search.best[0]:
             search.best = self.cost, self.coefficient_of
@@ -131,7 +132,9 @@ class FittedModel:
             return []
         test = self._test(equation, candidates)
         falls = -self._as_deviance(-(test.slopes**2) / test.variances)
-        if search.doubt:
+        if not search.loss.dispersed:
+            falls *= _OPTIMISM
+        elif search.doubt:
             falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) * _NOISE
         options = [
             (fall - self._price(monomial), (equation, monomial))
@@ -166,11 +169,12 @@ class FittedModel:
             shares = test.regressions[places, np.arange(len(pairs))]
             slopes = test.slopes + shares * values / spreads
             rises = values**2 / spreads - slopes**2 / (test.variances + shares**2 / spreads)
+            price_of = {old: self._price(old, leaving=old) for old in dict(pairs)}
             for (old, new), rise, usable in zip(
                 pairs, self._as_deviance(rises).tolist(), test.is_supported, strict=True
             ):
                 if usable:
-                    saving = self._price(old, leaving=old) - self._price(new, leaving=old) - rise
+                    saving = price_of[old] - self._price(new, leaving=old) - rise
                     options.append((saving, (equation, old), (equation, new)))
         return sorted(options, reverse=True)
 
@@ -216,8 +220,7 @@ class FittedModel:
         slopes = values @ fit.slopes.residuals[equation]
         is_supported = (values != 0).sum(axis=1) >= search.basis.least_rows
         whole = np.square(values, out=values) @ curvatures
-        for monomial, row in zip(candidates, values, strict=True):
-            search.thinness(monomial, row)
+        search.note_thinness(candidates, values)
         hessian = fit.hessian[np.ix_(own, own)]
         regressions = invert(hessian) @ shared
         variances = np.maximum(whole - np.einsum("ij,ij->j", regressions, shared), 0)
@@ -242,21 +245,21 @@ class FittedModel:
         if not monomial:
             return 0.0
         kind = search.kind(monomial)
-        price = self._kind_price(kind, held=bool(leaving) and search.kind(leaving) == kind)
+        extras = 0.0 if kind == EXPECTED else search.thinness(monomial)
         for code in set(monomial):
-            if self._factors[code] <= (code in leaving):
-                price += search.prices.simplicity * search.surcharge(code)
-        price += search.prices.simplicity * search.thinness(monomial)
-        price += search.prices.of_length(self._n_paid - bool(leaving))
-        return price + LEFT_OUT_CHARGE * search.loss.dispersed
+            if self._factors.get(code, 0) <= (code in leaving):
+                extras += search.surcharge(code)
+        old_kind = search.kind(leaving) if leaving else None
+        return self._kind_price(kind, old_kind) + search.prices.simplicity * extras
 
-    def _kind_price(self, kind: Kind, held: int = 0) -> float:
-        if (kind, held) not in self._kind_prices:
-            taken = max(self._kinds[kind] - held, 0)
-            self._kind_prices[kind, held] = self._search.prices.of_next(kind, taken)
-        return self._kind_prices[kind, held]
+    def _kind_price(self, kind: Kind, leaving: Kind | None = None) -> float:
+        if (price := self._kind_prices.get((kind, leaving))) is None:
+            prices, taken = self._search.prices, max(self._kinds[kind] - (kind == leaving), 0)
+            price = prices.of_next(kind, taken) + prices.of_length(self._n_paid - bool(leaving))
+            price += LEFT_OUT_CHARGE * self._search.loss.dispersed
+            self._kind_prices[kind, leaving] = price
+        return price
 
     def _screening_price(self, kind: Kind) -> float:
         has_own_price = kind == (1, 1) and self._search.prices.expected is not None
-        price = self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)
-        return price + self._search.prices.of_length(self._n_paid)
+        return self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)

@@ -15,6 +15,7 @@ _MOST_STEPS = 50
 _TOLERANCE = 1e-3  # in deviance; a term's price is over a thousand times this
 _SOLVABLE = 1e-9  # a ridge that only keeps the equations solvable
 _LARGEST_LOG = 50
+_MOST_EXACT_TERMS = 64
 
 
 class Design(NamedTuple):
@@ -131,14 +132,19 @@ class SoftmaxLoss(Loss):
 
     def derivatives(self, design: Design, equations: Array, slopes: Slopes) -> tuple[Array, Array]:
         assert slopes.probabilities is not None
-        spread = (slopes.probabilities * np.sqrt(design.weights))[equations]
-        spread *= design.values
-        hessian, gradient = -(spread @ spread.T), np.empty(len(equations))
+        # Single precision is twice as fast, and only steers the steps of a large model.
+        exact = len(equations) < _MOST_EXACT_TERMS
+        shares = slopes.probabilities * np.sqrt(design.weights)
+        spread = (shares if exact else np.maximum(shares, 1e-9).astype(np.float32))[equations]
+        np.multiply(spread, design.values, out=spread, casting="same_kind")
+        hessian, gradient = -(spread @ spread.T).astype(float), np.empty(len(equations))
         for equation in range(self.n_equations):
             own = np.flatnonzero(equations == equation)
             values = design.values[own]
             hessian[own[:, None], own] = (values * slopes.curvatures[equation]) @ values.T
             gradient[own] = values @ slopes.residuals[equation]
+        if not exact:
+            hessian.flat[:: len(hessian) + 1] *= 1 + 1e-5  # outweighs the rounding
         return gradient, hessian
 
 
@@ -197,10 +203,11 @@ def measure(
 def newton(loss: Loss, designs: Designs, equations: Array, ridges: Array, start: Array) -> Solution:
     """Minimise the deviance plus the penalty over all the blocks of rows."""
     best = measure(loss, designs, equations, ridges, start)
+    tolerance = _TOLERANCE * max(loss.n_equations - 2, 1) ** 2  # steps among many classes are dear
     for _ in range(_MOST_STEPS):
         step = solve(best.hessian, best.gradient)
         # Far from the optimum the curvature vanishes, and a full step overshoots.
-        while step @ best.gradient > _TOLERANCE * best.dispersion:
+        while step @ best.gradient > tolerance * best.dispersion:
             trial = measure(loss, designs, equations, ridges, best.coefficients + step)
             if trial.objective <= best.objective:
                 break

@@ -11,7 +11,7 @@ _PER_FURTHER_FACTOR = 2.0
 _MOST_LINEAR_DISCOUNT = 3.0
 _SHAPED_COEFFICIENT = 3.0
 _EASY_TERMS = 6  # of one equation
-_PER_FURTHER_TERM = 5e-4  # of the deviance
+_PER_FURTHER_TERM = 3e-4  # of the deviance
 
 
 class Prices:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,8 +44,7 @@ _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
 _EXPECTED_INDICATOR_SHRINKAGE = 0.5
 _CONSTANT_SHRINKAGE = 1e-3
-DOUBT = 2.0
-_PER_KURTOSIS = 0.0
+DOUBT = 1.0
 _THIN = 40.0
 _TAIL_SURCHARGE = 3.0
 _SHAPED_RIDGE = 3.0
@@ -146,21 +145,20 @@ class Search:
 
     def price(self, inventory: Inventory) -> float:
         surcharges = sum(map(self.surcharge, sorted(inventory.factors)))
-        surcharges += sum(map(self.thinness, inventory.monomials))
+        surcharges += sum(self.thinness(m) for m in inventory.monomials if self.kind(m) != EXPECTED)
         return self.prices.total(inventory.kinds) + self.prices.simplicity * surcharges
 
-    def thinness(self, monomial: Monomial, squares: Array | None = None) -> float:
-        """The price of resting on few rows, given the term's squared values if they are at hand.
-
-        Such a term is the likeliest to fit chance, and to go far wrong on a new row.
-        """
-        if not self.space.shaped or self.kind(monomial) == EXPECTED:
-            return 0.0
+    def thinness(self, monomial: Monomial) -> float:
+        """The price of resting on few rows. Such a term is the likeliest to fit chance."""
         if monomial not in self._thinness:
-            squares = self.basis.products([monomial])[0] ** 2 if squares is None else squares
-            n_rows = squares.sum() ** 2 / (squares @ squares + 1e-300) + 0.01
-            self._thinness[monomial] = round(_THIN / n_rows + _PER_KURTOSIS * max(math.log(len(squares) / n_rows / 6), 0), 3)
+            self.note_thinness([monomial], self.basis.products([monomial]) ** 2)
         return self._thinness[monomial]
+
+    def note_thinness(self, monomials: Sequence[Monomial], squares: Array) -> None:
+        """Work out the `thinness` of terms from their squared values."""
+        n_rows = squares.sum(axis=1) ** 2 / (np.einsum("ij,ij->i", squares, squares) + 1e-300)
+        prices = (_THIN * self.space.shaped / np.maximum(n_rows, 1)).round(3)
+        self._thinness.update(zip(monomials, prices.tolist(), strict=True))
 
     def surcharge(self, code: int) -> float:
         """The price of having picked this factor among its column's."""
