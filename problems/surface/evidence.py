@@ -14,7 +14,7 @@ from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import LEFT_OUT_CHARGE, FittedModel
 from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs
 from evoframe.problems.surface.model import Monomial, mean_of
-from evoframe.problems.surface.search import Search, Space, Terms
+from evoframe.problems.surface.search import MOST_REFUND, Search, Space, Terms
 
 _LINK_MARGIN = 1.0  # in deviance: a plain sum is easier to read
 _MOST_DENSE_TERMS = 400
@@ -29,8 +29,7 @@ _LEAST_SHARE = 0.005
 _LEAST_PRICE = (0.05, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
 _CLASS_LENGTH = 0.5
-_POW = 0.5
-_NEG = -2.0
+_DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
 
 
 class DenseFit(NamedTuple):
@@ -56,7 +55,7 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
 
 
 def _squared_cost(search: Search, rng: np.random.Generator) -> float:
-    """Grow the search's starts, and judge the best by left-out squared error, as any link can be."""
+    """Grow the starts, and judge the best by left-out squared error, which suits any link."""
     models = [descend(FittedModel(search, start), [0], rng) for start in search.starts]
     search.starts = [model.coefficient_of for model in models]
     model, data = min(models, key=lambda model: model.cost), search.space.data
@@ -110,11 +109,25 @@ def weigh_evidence(search: Search) -> None:
     explained = FittedModel(search, {}).deviance - model.deviance
     least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
     price = max(occam - 2 * logit(share), least)
-    if search.loss.dispersed:
-        price = max(price - LEFT_OUT_CHARGE * float(np.median(information / (information + ridges))), _NEG)
-    search.expect(dense.degree, dense.ridge * share**_POW, price, n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out)
-    search.starts.append(FittedModel(search, model.coefficient_of).pruned().coefficient_of)
+    if search.loss.dispersed:  # a deviance of rows left out charges for each term already
+        freedom = float(np.median(information / (information + ridges)))
+        price = max(price - LEFT_OUT_CHARGE * freedom, -MOST_REFUND)
+    length = n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out
+    search.expect(dense.degree, dense.ridge * share**0.5, price, length)
+    search.starts.append(_grown_in_stages(search, model.coefficient_of))
     search.best = (np.inf, {})  # the dense model may have had too many terms
+
+
+def _grown_in_stages(search: Search, dense: Terms) -> Terms:
+    """Bend single columns before multiplying any, then grow at a discount and prune."""
+    rng = np.random.default_rng(0)
+    search.additive = True
+    model = descend(FittedModel(search, dense).pruned(), [0], rng)
+    search.additive = False
+    search.prices.simplicity *= _DISCOUNT
+    model = descend(FittedModel(search, model.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
+    search.prices.simplicity = search.space.simplicity
+    return FittedModel(search, model.coefficient_of).pruned().coefficient_of
 
 
 def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:

@@ -15,8 +15,7 @@ from evoframe.problems.surface.prices import EXPECTED, Kind
 from evoframe.problems.surface.search import Search, TermKey, Terms, as_arrays
 
 _COLLINEAR = 1e-7
-_NOISE = 0.5
-_OPTIMISM = 1.5
+_OPTIMISM = 1.2
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 
 
@@ -125,7 +124,13 @@ class FittedModel:
         whitening = (axes / np.sqrt(np.maximum(spectrum, 1e-12 * spectrum[-1]))).T
         explained = whitening @ (self.design.values[own] * curvatures)
         candidates = search.space.screen.shortlist(
-            self._own(equation), residuals, curvatures, explained, self._screening_price, rng
+            self._own(equation),
+            residuals,
+            curvatures,
+            explained,
+            self._screening_price,
+            rng,
+            additive=search.additive,
         )
         candidates = self._nested(candidates, self._own(equation))
         if not candidates:
@@ -133,9 +138,9 @@ class FittedModel:
         test = self._test(equation, candidates)
         falls = -self._as_deviance(-(test.slopes**2) / test.variances)
         if not search.loss.dispersed:
-            falls *= _OPTIMISM
+            falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
         elif search.doubt:
-            falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) * _NOISE
+            falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) / 2
         options = [
             (fall - self._price(monomial), (equation, monomial))
             for monomial, fall, usable in zip(

@@ -148,7 +148,9 @@ class MemeticSurfaceProblem(Problem):
         else:
             basis = Basis.of_shapes(data.X, sample.X, shapes, set(categories))
             n_inputs = len(basis.mains)
-            self.population_size, self.generations = (2, 2) if n_equations > _MANY_EQUATIONS else (6, 4)
+            self.population_size, self.generations = (
+                (2, 2) if n_equations > _MANY_EQUATIONS else (6, 4)
+            )
 
         degree = _highest_degree(degree, force, full_degree)
         forced = forced_terms(basis, force, full_degree or 0) if force or full_degree else []

@@ -9,7 +9,7 @@ from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.prices import Kind
 
-_SHORTLIST = 24
+_SHORTLIST = 48
 _SCREENED_PRODUCTS = 2**27  # rows × parents × inputs in one screening
 _FEWEST_PARENTS = 16
 _RANDOM_PAIRS = 6
@@ -58,6 +58,8 @@ class Screen:
         explained: Array,
         price: Callable[[Kind], float],
         rng: np.random.Generator,
+        *,
+        additive: bool = False,
     ) -> list[Monomial]:
         """Return new monomials that follow the residual best for their price.
 
@@ -74,8 +76,8 @@ class Screen:
         values, squares = self._values[rows], self._squares[rows]
         residuals, weights = residuals[rows].astype(np.float32), weights[rows].astype(np.float32)
 
-        own = self._own_parents(present)
-        others = self._other_parents(own, len(present), rng)
+        own = [()] if additive else self._own_parents(present)
+        others = [] if additive else self._other_parents(own, len(present), rng)
         parents, n_own, n_mains = own + others, len(own), len(self._basis.mains)
         products = self._basis.products(parents)[:, rows].astype(np.float32)
         merit = np.zeros((len(parents), len(self._codes)), dtype=np.float32)

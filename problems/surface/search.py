@@ -45,9 +45,9 @@ _SHAPED_INDICATOR_SHRINKAGE = 1.0
 _EXPECTED_INDICATOR_SHRINKAGE = 0.5
 _CONSTANT_SHRINKAGE = 1e-3
 DOUBT = 1.0
+MOST_REFUND = 2.0  # how far below zero a term's price may go
 _THIN = 40.0
 _TAIL_SURCHARGE = 3.0
-_SHAPED_RIDGE = 3.0
 
 
 @dataclass
@@ -114,10 +114,9 @@ class Search:
         self.best: tuple[float, Terms] = (math.inf, {})
         self._forced = {monomial for _, monomial in space.fixed}
         self._ridge = _RIDGES.get(loss, _QUANTITY_RIDGE * space.shaped)
-        if space.shaped and loss is LogisticLoss:
-            self._ridge = _SHAPED_RIDGE
         self.doubt = DOUBT * (space.shaped and self.loss.dispersed)
         self._expected_degree, self._expected_ridge = 0, 0.0
+        self.additive = False
         self.prefers_logs = link != "identity"
         self._thinness: dict[Monomial, float] = {}
         self._traits: dict[Monomial, tuple[Kind, float]] = {}
@@ -176,7 +175,9 @@ class Search:
         n_rows = len(design.y)
         freedom = min(len(inverse) - np.diag(inverse) @ fit.stiffness, n_rows - 1)
         usual = self.loss.comparable(fit.slopes.deviance / (1 - freedom / n_rows) ** 2, n_rows)
-        return left_out + self.doubt * max(left_out - usual, 0)
+        # Rows left out charge nothing for a needless term once the fit is exact.
+        exact = self.loss.comparable(0, n_rows) + (MOST_REFUND + 1) * len(inverse)
+        return max(left_out + self.doubt * max(left_out - usual, 0), exact)
 
     def objectives(self, terms: Terms) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""
