@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
+from evoframe.core.fronts import Front, read_front
 
 __all__ = [
     "fair_accuracy",
@@ -56,8 +57,8 @@ def hypervolume(
 
     Parameters
     ----------
-    front : array-like of shape (solutions, objectives), or list of individuals
-        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    front : result, list of individuals, or array-like of shape (solutions, objectives)
+        Of a result of `minimize` or `evolve`, or of its individuals, only the feasible count.
     reference : array-like of shape (objectives,)
         A point a little worse in every objective than the solutions that matter. A solution
         that does not beat it in every objective adds nothing.
@@ -72,7 +73,7 @@ def hypervolume(
     Returns
     -------
     float
-        0 for an empty front.
+        0 without a feasible solution.
 
     Examples
     --------
@@ -80,7 +81,7 @@ def hypervolume(
     7.0
     """
     check_value("n_samples", n_samples, Count | None)
-    corner = _numbers(reference, "reference")
+    corner = _read(reference, "reference").objectives
     if corner.ndim != 1 or not corner.size or not np.isfinite(corner).all():
         raise ValueError(f"reference must be a finite number for each objective; got {corner}.")
     if len(corner) > _MOST_OBJECTIVES:
@@ -105,15 +106,15 @@ def igd(front: Any, true_front: Any) -> float:
 
     Parameters
     ----------
-    front : array-like of shape (solutions, objectives), or list of individuals
-        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    front : result, list of individuals, or array-like of shape (solutions, objectives)
+        Of a result of `minimize` or `evolve`, or of its individuals, only the feasible count.
     true_front : array-like of shape (points, objectives)
         An even sample of the Pareto front, such as a test problem's ``true_front``.
 
     Returns
     -------
     float
-        Infinite for an empty front.
+        Infinite without a feasible solution.
 
     Examples
     --------
@@ -132,8 +133,8 @@ def igd_plus(front: Any, true_front: Any, *, maximize: ArrayLike | None = None) 
 
     Parameters
     ----------
-    front : array-like of shape (solutions, objectives), or list of individuals
-        Such as ``result.fun`` of `minimize`, or ``result.front`` of `evolve`.
+    front : result, list of individuals, or array-like of shape (solutions, objectives)
+        Of a result of `minimize` or `evolve`, or of its individuals, only the feasible count.
     true_front : array-like of shape (points, objectives)
         An even sample of the Pareto front, such as a test problem's ``true_front``.
     maximize : bool or list of bool, optional
@@ -143,7 +144,7 @@ def igd_plus(front: Any, true_front: Any, *, maximize: ArrayLike | None = None) 
     Returns
     -------
     float
-        Infinite for an empty front.
+        Infinite without a feasible solution.
 
     Examples
     --------
@@ -257,21 +258,18 @@ def fair_accuracy(
     return float(accuracy - dispersion)
 
 
-def _numbers(values: Any, name: str) -> np.ndarray:
-    """Individuals are lists of genes, so they must be taken for their objectives first."""
-    if isinstance(values, list | tuple):
-        values = [one.fitness.values if hasattr(one, "fitness") else one for one in values]
+def _read(values: Any, name: str) -> Front:
     try:
-        return np.asarray(values, dtype=float)
+        return read_front(values)
     except (TypeError, ValueError):
         raise ValueError(
             f"{name} must hold one number for each objective of each point; got a "
-            f"{type(values).__name__} that doesn't. Of a result, give its `front` or its `fun`."
+            f"{type(values).__name__} that doesn't."
         ) from None
 
 
 def _true_points(true_front: Any) -> np.ndarray:
-    points = _numbers(true_front, "true_front")
+    points = _read(true_front, "true_front").objectives
     if points.ndim != 2 or not points.size or not np.isfinite(points).all():
         raise ValueError("true_front must be finite numbers in the shape (points, objectives).")
     return points
@@ -281,7 +279,7 @@ def _costs(
     front: Any, reference: np.ndarray, name: str, maximize: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Turn a front, and the points that it is measured by, so that all objectives are minimised."""
-    points, n_objectives = _numbers(front, "front"), reference.shape[1]
+    (points, feasible, weights), n_objectives = _read(front, "front"), reference.shape[1]
     if points.shape == (0,):
         points = points.reshape(0, n_objectives)
     if points.ndim != 2 or points.shape[1] != n_objectives:
@@ -289,11 +287,11 @@ def _costs(
             f"front has shape {points.shape}, and {name} has {n_objectives} objectives: give a "
             "row for each solution and a column for each objective."
         )
+    points = points if feasible is None else points[feasible]
     if not np.isfinite(points).all():
         raise ValueError("front has NaN or infinite objectives: leave those solutions out.")
     if maximize is None:
-        first: Any = front[0] if isinstance(front, list | tuple) and front else None
-        maximize = np.greater(first.fitness.weights, 0) if hasattr(first, "fitness") else False
+        maximize = np.greater(weights, 0) if weights else False
     flags = np.asarray(maximize)
     if flags.dtype != bool or flags.shape not in ((), (n_objectives,)):
         raise ValueError(

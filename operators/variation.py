@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, Probability
 from evoframe.core.context import Context
 from evoframe.core.deap.stock import check_selection_size
 from evoframe.core.decorators import variation
 from evoframe.core.genome.base import ANY
 from evoframe.core.population import Population
+from evoframe.core.slots import operator_in
 from evoframe.operators.dual_generation import dual_generation, dual_parts
 from evoframe.operators.selection import random_selection
 
 _BLOCK_BYTES = 2**20
+_NO_CHANCE = 12  # so many random draws hardly ever take every individual once
 
 
 def _shares_fit(context: Context, *, crossed: float, mutated: float, **others: Any) -> None:
@@ -113,8 +116,10 @@ def cross_and_mutate(
     n_offspring : int, optional
         λ; by default the size of the population.
     """
-    parents = population[context.select(population, n_offspring or len(population))]
-    return _varied(parents, context, cxpb, mutpb)
+    rows = context.select(population, n_offspring or len(population))
+    if context.generation == 1 and len(context.goal.weights) > 1:
+        _warn_if_nobody_is_selected_away(rows, len(population), context)
+    return _varied(population[rows], context, cxpb, mutpb)
 
 
 @variation(genomes=ANY, trusted=True, reads=("mate", "mutate"))
@@ -123,6 +128,16 @@ def shuffle_cross_mutate(
 ) -> Population:
     """Like `cross_and_mutate`, with every individual a parent once, in random pairs."""
     return _varied(population[context.rng.permutation(len(population))], context, cxpb, mutpb)
+
+
+def _warn_if_nobody_is_selected_away(rows: Array, size: int, context: Context) -> None:
+    survive = operator_in(context.toolbox, "survive")
+    if len(rows) == len(set(rows)) == size >= _NO_CHANCE and survive and survive.generational:
+        warn(
+            "`select` returned the whole population, so the run selects nothing away. If it is "
+            "meant to choose the survivors, as NSGA-II's does, register shuffle_cross_mutate as "
+            "`vary` and keep_selected as `survive`."
+        )
 
 
 def _in_cache(n_rows: int, population: Population) -> list[slice]:

@@ -165,7 +165,7 @@ def test_an_empty_front_is_the_worst():
         (metrics.hypervolume, ([[0] * 40], [1] * 40), {}, "at most 31"),
         (metrics.igd, ([[1, 2]], None), {}, "true_front"),
         (metrics.igd_plus, ([[1, 2]], [[0, 1, 2]]), {}, "3 objectives"),
-        (metrics.igd_plus, ({"fun": [[1, 2]]}, [[0, 1]]), {}, "its `fun`"),
+        (metrics.igd_plus, ({"x": [[1, 2]]}, [[0, 1]]), {}, "got a dict"),
     ],
 )
 def test_bad_fronts_are_refused(measure, arguments, options, cause):

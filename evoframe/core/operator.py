@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
 from evoframe._support.messages import suggest
@@ -199,8 +200,18 @@ class Registration(NamedTuple):
 
     @property
     def innermost(self) -> Callable[..., Any]:
-        """The function beneath any decorators that use `functools.wraps`."""
-        return inspect.unwrap(self.function)
+        """The function beneath any decorators.
+
+        DEAP's manual writes decorators without `functools.wraps`. Such a wrapper passes its
+        arguments on, and holds one function in its closure.
+        """
+        layers = [inspect.unwrap(self.function)]
+        while passes_everything_on(layers[-1]):
+            held = [one for one in _enclosed(layers[-1]) if one not in layers]
+            if len(held) != 1:
+                break
+            layers += held
+        return layers[-1]
 
     @property
     def name(self) -> str:
@@ -215,3 +226,10 @@ def passes_everything_on(function: Callable[..., Any]) -> bool:
     return bool(code.co_flags & inspect.CO_VARKEYWORDS) and not (
         code.co_kwonlyargcount or function.__defaults__
     )
+
+
+def _enclosed(function: Any) -> Iterator[Callable[..., Any]]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # a variable that has no value yet
+            if isinstance(cell.cell_contents, FunctionType | Operator):
+                yield inspect.unwrap(cell.cell_contents)

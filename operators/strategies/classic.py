@@ -54,8 +54,13 @@ def completed(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Tool
 def _chooses_survivors(select: Any) -> bool:
     """Asked for all of a population, as `eaSimple` asks, these would select nothing away."""
     function = Registration.of(select).innermost
-    stock = (tools.selNSGA2, tools.selNSGA3, tools.selSPEA2, tools.selBest)
-    return function in stock or isinstance(function, tools.selNSGA3WithMemory)
+    pareto = (tools.selNSGA2, tools.selNSGA3, tools.selSPEA2)
+    if function in (*pareto, tools.selBest) or isinstance(function, tools.selNSGA3WithMemory):
+        return True
+    # A function of the user's that calls one of these, and no other selection, stands for it.
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    called = [vars(tools)[name] for name in names if name.startswith("sel") and name in vars(tools)]
+    return len(called) == 1 and called[0] in pareto
 
 
 @start(genomes=ANY, trusted=True)

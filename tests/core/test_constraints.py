@@ -1,8 +1,12 @@
+import random
+from functools import wraps
+
 import numpy as np
 import pytest
 from deap import tools
+from matplotlib.figure import Figure
 
-from evoframe import Evolution, evolve, operators
+from evoframe import Evolution, evolve, metrics, minimize, operators, plot
 from evoframe.problems import FunctionProblem, sphere, zdt1
 
 RUN = {"population_size": 24, "generations": 40, "seed": 0}
@@ -118,3 +122,63 @@ def test_a_constraint_of_nan_is_violated():
     toolbox.register("constraints", lambda x: [-1, -1] if x[0] > 4.9 else np.nan)
     result = evolve(toolbox, initial=[[5, 5]], **RUN)
     assert result.feasible and result.best[0] > 4.9
+
+
+def as_in_deaps_manual(function):
+    def wrapper(*args, **options):
+        return function(*args, **options)
+
+    return wrapper
+
+
+def two_costs(onemax, select):
+    toolbox = onemax("CorePoint", (random.uniform, 0, 1))
+    toolbox.register("evaluate", lambda x: (x[0] + sum(x[1:]) ** 2, 1 - x[0] + sum(x[1:]) ** 2))
+    toolbox.register("constraints", lambda x: 0.5 - x[0])
+    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=0.2, indpb=0.2)
+    toolbox.register("select", select)
+    return toolbox
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("how", ["decorate", "twice", "wraps", "lambda"])
+def test_a_wrapped_selnsga2_gives_the_run_of_the_plain_one(onemax, trace, how):
+    expected = evolve(toolbox := two_costs(onemax, tools.selNSGA2), **RUN)
+    assert all(one[0] >= 0.5 for one in expected.population)
+    if how == "lambda":
+        toolbox.register("select", lambda individuals, k: tools.selNSGA2(individuals, k))
+    elif how == "wraps":
+        toolbox.decorate("select", lambda f: wraps(f)(as_in_deaps_manual(f)))
+    else:
+        toolbox.decorate("select", *[as_in_deaps_manual] * (1 + (how == "twice")))
+    assert trace(evolve(toolbox, **RUN)) == trace(expected)
+
+
+def test_a_selection_that_keeps_everyone_is_warned_of_and_the_advice_holds(onemax, trace):
+    hidden = {"choose": tools.selNSGA2}
+    toolbox = two_costs(onemax, lambda individuals, k: hidden["choose"](individuals, k))
+    with pytest.warns(UserWarning, match="selects nothing away"):
+        evolve(toolbox, **RUN)
+    operators.configure(toolbox, {"vary": "shuffle_cross_mutate", "survive": "keep_selected"})
+    assert trace(evolve(toolbox, **RUN)) == trace(evolve(two_costs(onemax, tools.selNSGA2), **RUN))
+
+
+@pytest.mark.parametrize("classic", [False, True])
+def test_infeasible_solutions_are_neither_measured_nor_drawn(onemax, classic):
+    toolbox = two_costs(onemax, tools.selNSGA2) if classic else zdt1(3).toolbox()
+    toolbox.register("constraints", lambda x: 0.5 - x[0])
+    first = evolve(toolbox, **RUN | {"generations": 0}).population
+    assert [one.fitness.violation for one in first] == [max(0.5 - one[0], 0) for one in first]
+    sound = [one.fitness.values for one in first if one[0] >= 0.5]
+    assert 0 < len(sound) < len(first)
+    assert metrics.hypervolume(first, [999, 999]) == metrics.hypervolume(sound, [999, 999])
+    assert len(plot.front(first, ax=Figure().gca()).collections[0].get_offsets()) == len(sound)
+
+    toolbox.register("constraints", lambda x: 1)
+    lost = evolve(toolbox, **RUN | {"generations": 1})
+    options = {"n_objectives": 2, "constraints": lambda x: 1, "max_evaluations": 50}
+    for front in (lost, lost.front, minimize(lambda x: x, [(0, 1)] * 2, **options)):
+        assert metrics.hypervolume(front, [999, 999]) == 0
+        assert metrics.igd(front, [[0, 1]]) == metrics.igd_plus(front, [[0, 1]]) == np.inf
+        with pytest.raises(ValueError, match="met the constraints"):
+            plot.front(front)

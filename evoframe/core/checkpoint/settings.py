@@ -23,7 +23,6 @@ from evoframe.core.slots import PARTS, STEPS, has_start, slots_read
 _MAY_RISE = ("generations", "max_evaluations")
 _MAY_CHANGE = ("target", "stagnation")
 _PROBLEM = re.compile(r"problem=\w+")
-_NAME = re.compile(r"(decorated )?[\w<>]+(?=\()")
 
 
 def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict[str, Any]:
@@ -56,8 +55,9 @@ def compare(path: Path, header: dict[str, Any], now: dict[str, Any], classic: bo
     """Refuse a checkpoint that was made with other settings, unless they only let the run go on."""
     stored = header["settings"]
     changed = [name for name in {**stored, **now} if _differ(stored.get(name), now.get(name))]
-    if header["version"] == 1:
-        changed = [n for n in changed if not _only_reworded(n, stored.get(n), now.get(n), classic)]
+    if header["version"] == 1 and classic:  # it guessed the genome, and kept `initial` as numbers
+        reworded = [n for n in ("genome", "initial") if (stored.get(n) is None) == (now[n] is None)]
+        changed = [name for name in changed if name not in reworded]
     raised = [
         name
         for name in changed
@@ -80,14 +80,6 @@ def _differ(stored: Any, now: Any) -> bool:
 
 def _rose(before: int, now: int | None) -> bool:
     return now is None or now > before
-
-
-def _only_reworded(name: str, stored: Any, now: Any, classic: bool) -> bool:
-    """Version 1 guessed a classic toolbox's genome, and named the function in any decorator."""
-    if name in ("genome", "initial"):
-        return classic and (stored is None) == (now is None)
-    decorated = isinstance(stored, str) and "decorated " in stored and isinstance(now, str)
-    return decorated and _NAME.sub("", stored) == _NAME.sub("", now)
 
 
 def _plain(value: Any) -> Any:

@@ -18,7 +18,7 @@ from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.genome.objects import ATOMS, ObjectGenome, as_objects, attributes_of
 from evoframe.core.goal import Goal
 from evoframe.core.ordering import usable
-from evoframe.core.population import ATTRIBUTES, Population
+from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
 
 Columns = dict[str, Array]
 
@@ -58,6 +58,10 @@ class Representation(ABC):
                 fitness.assign(values, score)
             else:
                 fitness.values = tuple(values)
+        if CONSTRAINTS in population.columns:
+            for individual, violation in zip(made, population.violation.tolist(), strict=True):
+                if individual.fitness.valid:
+                    individual.fitness.violation = violation
         return made
 
     def population(self, individuals: Sequence[Any]) -> Population:

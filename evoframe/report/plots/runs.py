@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import check_value
+from evoframe.core.fronts import read_front
 from evoframe.core.result import Result
 from evoframe.report import canvas
 
@@ -138,7 +139,7 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     model : run, array of shape (solutions, objectives), or fitted response surface
         A run is a result of `evolve` or `minimize`, or an `Evolution`. Its ``front`` will do too.
-        Solutions with an objective that is not finite are left out.
+        Solutions that are infeasible, or have an objective that is not finite, are left out.
     ax : Axes, optional
 
     Returns
@@ -223,13 +224,9 @@ def _objectives(run: Any) -> tuple[Array, list[str]]:
     names = list(getattr(run, "columns", ()))
     run = run.result() if callable(getattr(run, "result", None)) else run
     if isinstance(run, Result):
-        run, names = run.front, list(run._representation.goal.names)
-    elif isinstance(run, Mapping) and "fun" in run:
-        run = np.atleast_2d(run["fun"])
-    if isinstance(run, list | tuple):
-        run = [one.fitness.values if hasattr(one, "fitness") else one for one in run]
+        names = list(run._representation.goal.names)
     try:
-        points = np.asarray(run, dtype=float)
+        points, feasible, _ = read_front(run)
     except (TypeError, ValueError):
         raise TypeError(
             f"This {type(run).__name__} has no front to plot. Give a run, an array of shape "
@@ -239,6 +236,8 @@ def _objectives(run: Any) -> tuple[Array, list[str]]:
         raise ValueError(f"The front has shape {points.shape}: give a row for each solution.")
     if points.shape[1] < 2:
         raise ValueError("A front needs two objectives or more. For one, use plot.convergence.")
+    if feasible is not None and not len(points := points[feasible]):
+        raise ValueError("No solution met the constraints, so there is no front to plot.")
     points = points[np.isfinite(points).all(axis=1)]
     if not len(points):
         raise ValueError("There is nothing to plot: no solution has finite objectives.")
