@@ -14,7 +14,7 @@ from evoframe._support.specs import parse_spec, split_specs
 from evoframe.cli.shared import options, studies, terminal
 from evoframe.cli.shared.options import option
 from evoframe.cli.shared.problems import pose, takes_data
-from evoframe.cli.shared.user_code import load_function
+from evoframe.cli.shared.user_code import UserFiles, names_code
 
 _RUNS = "Runs"
 _DATA = "Problems that learn from a table"
@@ -99,7 +99,8 @@ def command(
         with studies.as_usage():
             checked_measure(measure)
             point = reference and [float(number) for number in reference.split(",")]
-            contestants = {spec: _contestant(spec, parts) for spec in split_specs(strategies)}
+            files = UserFiles()
+            contestants = {one: _contestant(one, parts, files) for one in split_specs(strategies)}
             contest = Contest.of(
                 contestants,
                 posed,
@@ -112,19 +113,19 @@ def command(
             checked_measure(measure, contest.measures)
         with studies.running(out, jobs, scheduler, quiet, "Running") as how:
             result = run_contest(contest, **how)
-    files = result.write(out, measure)
+    written = result.write(out, measure)
     if as_json:
-        terminal.show_json(studies.as_json(result, measure, files))
+        terminal.show_json(studies.as_json(result, measure, written))
     else:
         studies.show_blocks(layout.digest(result, measure))
-    studies.finish(result, files, quiet)
+    studies.finish(result, written, quiet)
 
 
-def _contestant(spec: str, parts: Sequence[str]) -> Any:
+def _contestant(spec: str, parts: Sequence[str], files: UserFiles) -> Any:
     from evoframe.study.optimizers.contestants import Spec
 
-    if ".py:" in spec:
-        return load_function(spec)
+    if names_code(spec):
+        return files.function(spec)
     return Spec.of(_with_defaults(spec, parts))
 
 

@@ -54,7 +54,7 @@ def command(
 
 
 def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
-    from evoframe.core.slots import PARTS, STEPS
+    from evoframe.core.slots import SLOTS
     from evoframe.operators.registry import OPERATORS
     from evoframe.operators.strategies.registry import STRATEGIES
     from evoframe.problems.registry import PROBLEMS
@@ -64,7 +64,7 @@ def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
     for kind, registry in zip(_USE, (OPERATORS, STRATEGIES, PROBLEMS), strict=True):
         kinds[kind], faults = _entries(registry)
         broken += [{"kind": kind, "name": name, "error": error} for name, error in faults.items()]
-    order = ["individual", *PARTS, *STEPS, None]
+    order = [*SLOTS, None]
     kinds["operators"].sort(key=lambda entry: order.index(entry["slot"]))
     return kinds, broken
 

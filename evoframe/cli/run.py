@@ -1,12 +1,14 @@
-"""``evoframe run``: any named problem, under any strategy and parts, from several seeds."""
+"""``evoframe run``: a named problem or a user's function, under any strategy and parts."""
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import redirect_stdout
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,12 +18,14 @@ import typer
 from evoframe.cli.shared import options, terminal
 from evoframe.cli.shared.options import option
 from evoframe.cli.shared.problems import pose
+from evoframe.cli.shared.user_code import names_code
 
 if TYPE_CHECKING:
     from evoframe.cli.shared.seeds import Plan, Record
 
 _STOP = "When to stop"
 _DATA = "Problems that learn from a table"
+_FUNCTION = "A function of your own"
 
 
 class Scale(StrEnum):
@@ -35,7 +39,12 @@ def _count(text: str, panel: str | None = None, least: int = 1, **settings: Any)
 
 
 def command(
-    problem: Annotated[str, typer.Argument(metavar="PROBLEM", help="See: evoframe list problems")],
+    problem: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROBLEM", help="FILE.py:FUNCTION to minimise, or see: evoframe list problems"
+        ),
+    ],
     strategy: Annotated[
         str | None, option("Such as ga, de or nsga2.", metavar="NAME", show_default="the problem's")
     ] = None,
@@ -48,6 +57,22 @@ def command(
         ),
     ] = None,
     population: Annotated[int | None, _count("Individuals.", show_default="the problem's")] = None,
+    dimensions: Annotated[int | None, _count("Variables.", max=10**6)] = None,
+    bounds: Annotated[
+        list[str] | None,
+        option(
+            "Once for all variables, or once for each; or FILE.py:VARIABLE with a list or a space.",
+            panel=_FUNCTION,
+            metavar="LOW,HIGH",
+        ),
+    ] = None,
+    x0: Annotated[
+        str | None, option("A starting point: 1.5,0,2", "--x0", panel=_FUNCTION, metavar="POINT")
+    ] = None,
+    constraints: Annotated[
+        list[str] | None,
+        option("Its values are at most 0 where met.", panel=_FUNCTION, metavar="FILE.py:FUNCTION"),
+    ] = None,
     seed: options.Seed = 0,
     seeds: Annotated[int, _count("Make this many runs, with seeds from --seed on.", max=10**6)] = 1,
     checkpoint: Annotated[
@@ -94,11 +119,13 @@ def command(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Run a named problem with any strategy and parts, from one seed or several."""
+    """Minimise a function of your own, or run a named problem, from one seed or several."""
     flags = dict(locals())
     from evoframe.cli.shared.run_output import present
 
-    options.check_outputs([csv_file], [data] if data else [])
+    code = [one for one in (problem, x0, *(bounds or ()), *(constraints or ())) if one]
+    files = [one.rpartition(":")[0] for one in code if names_code(one)]
+    options.check_outputs([csv_file], [data, *files] if data else files)
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
         plan = _plan(flags)
     records: list[Record] = []
@@ -124,26 +151,67 @@ def command(
 
 
 def _plan(flags: Mapping[str, Any]) -> Plan:
-    from evoframe.cli.shared.seeds import Plan
-
-    settings = options.parse_settings(flags["settings"])
-    own = {key: settings.pop(key) for key in [*settings] if key.startswith("problem.")}
+    parts = options.parse_settings(flags["settings"])
+    own = {key: parts.pop(key) for key in [*parts] if key.startswith("problem.")}
     own = {key.removeprefix("problem."): value for key, value in own.items()}
-    problem, inputs = pose(flags["problem"], own, flags)
-    generations = flags["generations"]
-    if generations is None and flags["max_evaluations"] is None:
-        generations = problem.generations
-    limits = {
-        "population_size": flags["population"] or problem.population_size,
-        "generations": generations,
-        "target": flags["stop_at"],
-        **{name: flags[name] for name in ("max_evaluations", "stagnation", "time_limit")},
-    }
+    if flags["dimensions"]:
+        own["dimensions"] = flags["dimensions"]
     folder = flags["checkpoint"] and flags["checkpoint"].resolve()
     if folder and folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"--checkpoint takes a folder, and {folder} is a file.")
+    limits = {
+        "population_size": flags["population"],
+        "generations": flags["generations"],
+        "target": flags["stop_at"],
+        **{name: flags[name] for name in ("max_evaluations", "stagnation", "time_limit")},
+    }
+    shared = {"strategy": flags["strategy"], "parts": parts, "checkpoints": folder}
+    make = _function_plan if names_code(flags["problem"]) else _problem_plan
+    plan = make(flags, own, limits=limits, **shared)
+    if parts:
+        with warnings.catch_warnings(action="ignore"):  # the runs will warn
+            options.blaming_settings(lambda given: replace(plan, parts=given).check(), parts)
+    return plan
+
+
+def _problem_plan(flags: Mapping[str, Any], own: Mapping[str, Any], **shared: Any) -> Plan:
+    from evoframe.cli.shared.seeds import ProblemPlan
+
+    _refuse(flags, ("bounds", "x0", "constraints"), "it is for a function given as FILE.py:NAME.")
+    problem, inputs = pose(flags["problem"], own, flags)
+    limits = shared["limits"]
+    limits["population_size"] = flags["population"] or problem.population_size
+    if flags["generations"] is None and flags["max_evaluations"] is None:
+        limits["generations"] = problem.generations
     reference = _point(flags["reference"], len(problem.goal.weights))
-    return Plan(problem, inputs, flags["strategy"], settings, limits, folder, reference)
+    return ProblemPlan(
+        problem=problem, goal=problem.goal, inputs=inputs, reference=reference, **shared
+    )
+
+
+def _function_plan(flags: Mapping[str, Any], own: Mapping[str, Any], **shared: Any) -> Plan:
+    from evoframe.cli.shared.functions import FunctionPlan, read_arguments
+    from evoframe.core.goal import Goal
+
+    _refuse(flags, ("data",), "a function reads no table.")
+    _refuse(
+        flags,
+        ("generations", "stagnation"),
+        "limit a function by --max-evaluations, --stop-at or --time-limit, or let it stop itself.",
+    )
+    arguments = read_arguments(flags, own)
+    goal = Goal([-1] * arguments.get("n_objectives", 1))
+    reference = _point(flags["reference"], len(goal.weights))
+    plan = FunctionPlan(arguments=arguments, goal=goal, reference=reference, **shared)
+    with warnings.catch_warnings(action="ignore"), options.wrong_usage(None):
+        replace(plan, parts={}).check()
+    return plan
+
+
+def _refuse(flags: Mapping[str, Any], names: Iterable[str], reason: str) -> None:
+    for name in names:
+        if flags[name] not in (None, [], ()):
+            raise typer.BadParameter(reason, param_hint=f"--{name}")
 
 
 def _point(text: str | None, n_objectives: int) -> list[float] | None:

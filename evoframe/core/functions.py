@@ -116,7 +116,7 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
         raise ValueError(
             f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
             f"shape {objectives.shape}. Return one value for each objective, and from a vectorised "
-            "evaluation one row for each individual."
+            "evaluation one row for each individual. For a function, n_objectives says how many."
         )
     return objectives.reshape(n_rows, n_objectives)
 

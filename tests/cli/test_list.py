@@ -85,3 +85,8 @@ def test_plugins_run_by_name(cli, plugin):
     assert "--set problem.length=VALUE" in cli(line).err
     assert "gave a NoneType" in cli("run nothing").err
     assert "cannot be loaded" in cli("run sphere --strategy quits").err
+
+
+def test_the_start_slot_is_listed(cli):
+    assert "cma_start" in cli("list start").out
+    assert cli("list cma --json").json["strategies"][0]["parts"]["start"]["name"] == "cma_start"

@@ -101,7 +101,7 @@ def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch)
     assert "interrupt" in ended.out
     assert pd.read_csv("curves.csv").groupby("seed")["generation"].max().tolist() == [6, 2]
     assert cli(f"{line} --checkpoint saved --json").json == whole
-    assert asked[11:] == [2, 3, 4, 5]
+    assert asked[13:] == [2, 3, 4, 5]
     assert "other settings" in cli(f"{line} --checkpoint saved --set donor.p=0.5").err
 
 
@@ -110,11 +110,16 @@ def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch)
     [
         ("run spere", 1, "Did you mean 'sphere'"),
         ("run sphere --strategy shad", 1, "Did you mean 'shade'"),
-        ("run sphere --set problem.dimension=3", 1, "Did you mean 'dimensions'"),
-        ("run sphere --set problem.dimensions=many", 1, "whole number"),
-        ("run sphere --set donor.g=1", 1, "no parameter 'g'"),
-        ("run sphere --set donor=sbx", 1, "belongs in the slot `mate`"),
+        ("run sphere --set problem.dimension=3", 2, "Did you mean 'dimensions'"),
+        ("run sphere --set problem.dimensions=many", 2, "whole number"),
+        ("run sphere --set donor.g=1", 2, "no parameter 'g'"),
+        ("run sphere --set donor=sbx", 2, "belongs in the slot `mate`"),
+        ("run sphere --set donor.f=-1", 2, "f of rand_1"),
+        ("run sphere --set doner=best_1", 2, "Did you mean 'donor'"),
+        ("run surface --data people.csv --set problem.degree=-1", 2, "degree"),
+        ("run sphere --bounds 0,1", 2, "for a function"),
         ("run sphere --population 3", 1, "at least 4"),
+        ("run sphere --population 3 --set donor.f=0.7", 1, "at least 4"),
         ("run sphere --csv nowhere/curves.csv", 1, "Cannot write"),
         ("run sphere --checkpoint people.csv", 1, "takes a folder"),
         ("run sphere --data iris", 2, "reads none"),

@@ -1,11 +1,11 @@
 """Flags that several commands share, and what turns them into the library's terms."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -17,6 +17,8 @@ COLUMNS = "Columns"
 WORK = "Time and workers"
 
 _CONNECT_SECONDS = 10
+
+T = TypeVar("T")
 
 
 class TaskName(StrEnum):
@@ -122,12 +124,27 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
 
 
 @contextmanager
-def wrong_usage(flag: str) -> Iterator[None]:
+def wrong_usage(flag: str | None) -> Iterator[None]:
     """Blame `flag` for what the library refuses in this block, so that the exit code is 2."""
     try:
         yield
     except (ValueError, TypeError) as error:
         raise typer.BadParameter(str(error), param_hint=flag) from error
+
+
+def blaming_settings(attempt: Callable[[Mapping[str, Any]], T], settings: Mapping[str, Any]) -> T:
+    """Return `attempt(settings)`. Blame ``--set`` for a refusal that only they bring."""
+    try:
+        return attempt(settings)
+    except (ValueError, TypeError) as error:
+        if not settings:
+            raise
+        try:
+            attempt({})
+        except (ValueError, TypeError) as without:
+            if str(without) == str(error):
+                raise error from None
+        raise typer.BadParameter(str(error), param_hint="--set") from error
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from evoframe._support.messages import suggest
+from evoframe.cli.shared.options import blaming_settings, wrong_usage
 from evoframe.cli.shared.reading import load_data
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def pose(
     from evoframe.problems.registry import PROBLEMS
 
     make = PROBLEMS[name]
-    _check_settings(name, make, settings)
+    with wrong_usage("--set"):
+        _check_settings(name, make, settings)
     if takes_data(make) != (flags["data"] is not None):
         need = (
             "learns from a table: give a file or a named set" if takes_data(make) else "reads none"
@@ -48,7 +50,7 @@ def pose(
     if takes_data(make):
         problem, inputs = _on_data(name, make, settings, flags, name in PROBLEMS.built_in)
     else:
-        problem, inputs = make(**settings), None
+        problem, inputs = blaming_settings(lambda given: make(**given), settings), None
     if not isinstance(problem, Problem):
         raise TypeError(
             f"The entry point {name!r} gave a {type(problem).__name__}. Point it at a subclass of "
@@ -92,5 +94,6 @@ def _on_data(
         )
     if built_in and "groups" in known:  # in a plug-in, the word might mean groups of rows
         supplied["groups"] = encoder.groups_
-    problem = make(X, data.y.to_numpy(), **{**supplied, **settings})
+    y = data.y.to_numpy()
+    problem = blaming_settings(lambda given: make(X, y, **{**supplied, **given}), settings)
     return problem, list(encoder.get_feature_names_out())

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import statistics
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -11,16 +12,15 @@ from evoframe._support.escape import csv_cell
 from evoframe._support.files import write_text
 from evoframe.cli.shared import options, terminal
 from evoframe.cli.shared.seeds import Plan, Record
-from evoframe.core.operator import Registration
-from evoframe.core.slots import slots_read
 
 _MEASURES: Sequence[str] = ("best", "hypervolume")
+_ENDINGS = {"stop_reason": "stopped by", "message": "outcome"}
 _LONGEST_SOLUTION = 400  # characters of a list of genes; --json has them all
 
 
 def present(plan: Plan, records: list[Record], flags: Mapping[str, Any]) -> None:
     """Print the runs, and write their curves if that was asked for."""
-    parts = _parts(plan)
+    parts = plan.part_names()
     if flags["as_json"]:
         runs = [{key: record[key] for key in record if key != "logbook"} for record in records]
         asked = {name: flags[name] for name in ("problem", "data", "strategy")}
@@ -29,7 +29,9 @@ def present(plan: Plan, records: list[Record], flags: Mapping[str, Any]) -> None
             {**asked, "settings": settings, "parts": parts, **plan.limits, "runs": runs}
         )
     else:
-        detail = f"population {plan.limits['population_size']:,}; {', '.join(parts.values())}"
+        detail = "minimised" + (f" by {plan.strategy}" if plan.strategy else "")
+        if parts:
+            detail = f"population {plan.limits['population_size']:,}; {', '.join(parts.values())}"
         terminal.show(terminal.heading(flags["problem"], detail), _table(records))
         terminal.show(*_summary(plan, records))
     if flags["csv_file"]:
@@ -38,15 +40,9 @@ def present(plan: Plan, records: list[Record], flags: Mapping[str, Any]) -> None
             terminal.note(f"Wrote each generation's best to {flags['csv_file']}.")
 
 
-def _parts(plan: Plan) -> dict[str, str]:
-    toolbox = plan.toolbox()
-    slots = ["vary", *slots_read(toolbox)[0], "survive"]
-    return {slot: Registration.of(getattr(toolbox, slot)).name for slot in slots}
-
-
 def _table(records: Sequence[Record]) -> Any:
     def figures(record: Record) -> dict[str, str]:
-        shown = {name: record[name] for name in _MEASURES if name in record}
+        shown = {name: record[name] for name in (*_MEASURES, "violation") if name in record}
         if "best" not in record:
             shown["front"] = len(record["front"])
         elif "front" in record:
@@ -55,7 +51,7 @@ def _table(records: Sequence[Record]) -> Any:
             "seed": record["seed"],
             **{name: f"{value:.6g}" for name, value in shown.items()},
             **{name: f"{record[name]:,}" for name in ("generations", "evaluations")},
-            "stopped by": record["stop_reason"],
+            **{title: record[key] for key, title in _ENDINGS.items() if key in record},
         }
 
     rows = [figures(record) for record in records]
@@ -64,24 +60,38 @@ def _table(records: Sequence[Record]) -> Any:
 
 def _summary(plan: Plan, records: Sequence[Record]) -> list[str]:
     lines = []
+    feasible = [record for record in records if not record.get("violation")]
+    if lost := len(records) - len(feasible):
+        lines.append(f"No feasible point was found in {lost} of {len(records)} runs.")
     for name in _MEASURES:
-        if len(values := [record[name] for record in records if name in record]) > 1:
+        counted = feasible if name == "best" else records
+        if len(values := [record[name] for record in counted if name in record]) > 1:
             lines.append(
                 f"Median {name} {statistics.median(values):.6g}, from {min(values):.6g} to "
                 f"{max(values):.6g} over {len(values)} seeds."
             )
-    if plan.problem.goal.ordered:
-        winner = max(records, key=lambda record: plan.problem.goal.reported(record["best"]))
+    if plan.goal.ordered:
+        winner = max(records, key=lambda record: _merit(plan, record))
+        title = "Best solution" if feasible else "Least violation"
         if winner["solution"] is not None:
-            lines += [f"Best solution, from seed {winner['seed']}:", _spelt(winner["solution"])]
+            lines += [f"{title}, from seed {winner['seed']}:", _spelt(winner["solution"])]
     else:
-        lines.append("With --json, each front's objectives and genes are printed.")
+        lines.append("With --json, each front's objectives and solutions are printed.")
     if plan.inputs is not None:
         lines.append("Inputs are scaled, and all rows were trained on. `evoframe fit` validates.")
     return ["", *lines]
 
 
+def _merit(plan: Plan, record: Record) -> tuple[float, bool, float]:
+    score = plan.goal.reported(record["best"])
+    return -record.get("violation", 0), not math.isnan(score), score
+
+
 def _spelt(solution: Any) -> str:
+    if isinstance(solution, dict):
+        return "\n".join(f"  {name} = {_spelt(one).strip()}" for name, one in solution.items())
+    if isinstance(solution, float):
+        return f"  {solution:.6g}"
     if not isinstance(solution, list):
         return textwrap.indent(str(solution), "  ")
     items = ", ".join(f"{one:.6g}" if isinstance(one, float) else str(one) for one in solution)
