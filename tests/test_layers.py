@@ -1,4 +1,8 @@
 import ast
+import shutil
+import subprocess
+import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -59,3 +63,35 @@ def test_imports_point_one_way(part, path):
         if package == "evoframe" and names:
             assert may_import(part, names[0]), f"{part} imports {names[0]}"
         assert part not in FRAMEWORK or package not in {"pandas", "rich", "typer", "matplotlib"}
+
+
+def test_there_is_no_circle_of_imports():
+    """Imports within functions, and those for type checkers, count too."""
+    paths = {}
+    for _, path in (source.values for source in sources()):
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        name = ".".join(parts if parts[0] == "evoframe" else ("evoframe", *parts))
+        paths[name.removesuffix(".__init__")] = path
+    graph = {}
+    for name, path in paths.items():
+        # What follows `import` is a module of the package, or else a name that the module defines.
+        found = (
+            next((m for m in map(".".join, (n, n[:-1])) if m in paths), 0) for n in imports(path)
+        )
+        graph[name] = set(filter(None, found)) - {name}
+    assert "evoframe.core.loop" in graph["evoframe.core.stepping"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_a_checkout_without_symlinks_imports(tmp_path):
+    """Git then writes each link as a small text file."""
+    for folder in ("evoframe", "operators", "problems"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True)
+    for name in ("operators", "problems"):
+        (link := tmp_path / "evoframe" / name).unlink()
+        link.write_text(f"../{name}")
+    code = "import evoframe.operators as o, evoframe.problems as p; print(o.__file__, p.__file__)"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.strip() == " ".join(
+        str(tmp_path / name / "__init__.py") for name in ("operators", "problems")
+    )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from evoframe.report import canvas
 
 if TYPE_CHECKING:
-    from evoframe.study import Ranking
+    from evoframe.study.statistics import Ranking
 
 _BLUES = LinearSegmentedColormap.from_list("evoframe", ["#f7fafd", canvas.BLUE])
 _MOST_COUNTS = 12  # classes; beyond that, counts no longer fit in their cells
