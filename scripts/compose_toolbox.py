@@ -10,10 +10,6 @@ def cost(x):
     return sum((gene - 1) ** 2 for gene in x)
 
 
-def feasible(x):
-    return sum(x) <= 3
-
-
 def excess(x):
     return sum(x) - 3
 
@@ -41,5 +37,5 @@ toolbox = problem.toolbox(strategy="de")
 toolbox.register("donor", operators.current_to_pbest_1, f=0.7)
 report("Differential evolution", toolbox)
 
-toolbox.decorate("evaluate", tools.DeltaPenalty(feasible, 1000, excess))
+toolbox.register("constraints", excess)
 report("The same, with a sum of at most 3", toolbox)  # the optimum is 1.5

@@ -13,6 +13,8 @@ CASES = {
     "evolutionary_elm.py": ("iris --generations 5", r"Held out: +C = (0\.[89]|1\.0)"),
     "feature_selection.py": ("", r"0\.0\d\d  0\.\d\d\d  \w"),
     "from_deap.py": ("", r"(?s)(: +(5\d|60) of 60 ones.*){4}"),
+    "knapsack.py": ("", r"feasible: True\nValue 9[23]\d,"),  # the optimum is 937
+    "symbolic_regression.py": ("", r"Error 0\.000 "),
     "new_operator.py": ("", r"cauchy +\d\.\d\d "),
     "response_surface.py": (
         "iris --generations 40",
