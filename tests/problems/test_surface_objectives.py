@@ -131,7 +131,33 @@ def test_objectives_that_cannot_be_c_and_s2_are_refused(weights, names):
         under_de(Own(weights, names), accept_cs2)
 
 
-@pytest.mark.parametrize("strategy", ["nsga2"])
+def test_class_weights_move_the_surface_once_it_can_afford_a_constant():
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.35
+    X = rng.normal(size=(400, 2)) + np.outer(y - 0.35, [1.6, 0])
+
+    def rare_rate(beta, weights):
+        problem = ResponseSurfaceProblem(X, y, degree=1, beta=beta, sample_weight=weights)
+        best = evolve(problem.toolbox(), population_size=60, generations=40, seed=0).best
+        return problem.decode(best).predict(X[y]).mean()
+
+    balanced = np.where(y, 0.65, 0.35)
+    assert rare_rate(0.5, balanced) == rare_rate(0.5, None)
+    assert rare_rate(0.01, balanced) > rare_rate(0.01, None) + 0.05
+
+
+@pytest.mark.parametrize("strategy", ["nsga2", "nsga3"])
+def test_the_elm_gives_its_front_too(strategy):
+    problem = ELMProblem(*skewed(3), n_hidden=4)
+    result = evolve(problem.toolbox(strategy), population_size=30, generations=15, seed=0)
+    front = problem.trade_offs(result)
+    assert len(front) > 1 and (np.diff(front, axis=0) > 0).all()
+    assert {*map(tuple, front.round(9))} <= {
+        tuple(np.round(one.fitness.values, 9)) for one in result.front
+    }
+
+
+@pytest.mark.parametrize("strategy", ["nsga2", "nsga3"])
 def test_the_front_trades_accuracy_against_the_worst_class(strategy):
     X, y = skewed()
     problem = ResponseSurfaceProblem(X, y, objectives=("accuracy", "minimum_sensitivity"))
