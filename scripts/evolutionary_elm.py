@@ -1,6 +1,6 @@
 """Evolve an extreme learning machine as the paper does, and test it on held-out rows.
 
-python scripts/evolutionary_elm.py wine
+python scripts/evolutionary_elm.py pima
 """
 
 import argparse
@@ -13,7 +13,7 @@ from evoframe.estimators import TableEncoder
 from evoframe.problems import ELMProblem
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-parser.add_argument("dataset", nargs="?", default="wine", help="a named set (default: wine)")
+parser.add_argument("dataset", nargs="?", default="digits", help="a named set (default: digits)")
 parser.add_argument("--hidden", type=int, default=20)
 parser.add_argument("--generations", type=int, default=50)
 parser.add_argument("--seed", type=int, default=0)
@@ -44,10 +44,12 @@ result = evolve(
 )
 
 predicted = problem.decode(result.best).predict(encoder.transform(X_test))
+print("At first:  C = {C:.3f}  S² = {S2:.4f}".format(**result.logbook[0]))
 print("Training:  C = {:.3f}  S² = {:.4f}".format(*result.best.fitness.values))
 print(
     f"Held out:  C = {np.mean(predicted == y_test):.3f}"
     f"  S² = {metrics.sensitivity_dispersion(y_test, predicted):.4f}"
+    f"  worst class rate = {metrics.minimum_sensitivity(y_test, predicted):.3f}"
 )
 for label, rate in zip(np.unique(y_test), metrics.sensitivities(y_test, predicted), strict=True):
     print(f"  {rate:6.1%} of {label}")

@@ -11,6 +11,7 @@ SCRIPTS = Path(__file__).parents[1] / "scripts"
 CASES = {
     "compose_toolbox.py": ("", r"at most 3 +cost 1\.5"),
     "evolutionary_elm.py": ("iris --generations 5", r"Held out: +C = (0\.[89]|1\.0)"),
+    "swap_strategies.py": ("iris", r"accuracy, dispersion +elm_papers_de +0\.[89]"),
     "feature_selection.py": ("", r"0\.0\d\d  0\.\d\d\d  \w"),
     "from_deap.py": ("", r"(?s)(: +(5\d|60) of 60 ones.*){4}"),
     "knapsack.py": ("", r"feasible: True\nValue 9[23]\d,"),  # the optimum is 937
