@@ -1,16 +1,18 @@
 """The paper's response surface, 500 × 500, against the same algorithm written by hand on DEAP.
 
-Times are the least of three rounds, in which the two take turns.
-
-Usage: surface_speed.py [SET ...]
+Times are CPU times, added up over two rounds in which the rivals take turns. The hand-written run
+costs the same in every generation, so it is timed over a tenth of them unless --full is given.
+With Numba installed, evoframe is timed both with and without it.
 """
 
+import argparse
 import random
-import sys
+import time
 from itertools import combinations_with_replacement
 from statistics import geometric_mean
+from unittest.mock import patch
 
-from _common import print_table, quickest
+from _common import print_table
 
 # isort: split
 import numpy as np
@@ -18,6 +20,7 @@ from deap import base, creator, tools
 from sklearn.model_selection import train_test_split
 
 from evoframe import evolve, load_dataset
+from evoframe._support import compiled
 from evoframe.estimators import TableEncoder
 from evoframe.problems import ResponseSurfaceProblem
 
@@ -29,7 +32,7 @@ creator.create("SurfaceFitness", base.Fitness, weights=(1.0,))
 creator.create("SurfaceGenes", np.ndarray, fitness=creator.SurfaceFitness)
 
 
-def by_hand(X: np.ndarray, y: np.ndarray) -> float:
+def by_hand(X: np.ndarray, y: np.ndarray, generations: int = GENERATIONS) -> float:
     """One individual at a time, NumPy inside operators and fitness, the design matrix made once."""
     random.seed(0)
     rng = np.random.default_rng(0)
@@ -67,12 +70,12 @@ def by_hand(X: np.ndarray, y: np.ndarray) -> float:
     toolbox.register("select", tools.selTournament, tournsize=2)
     population = [creator.SurfaceGenes(rng.uniform(low, high)) for _ in range(POPULATION)]
     changed = population
-    for generation in range(GENERATIONS + 1):
+    for generation in range(generations + 1):
         # Plain views, because arithmetic on an ndarray subclass is slower.
         for one in changed:
             one.fitness.values = evaluate(np.asarray(one))
         best = tools.selBest(population, 1)
-        if generation == GENERATIONS:
+        if generation == generations:
             break
         copies = best + toolbox.select(population, POPULATION // 5 - 1)
         children = [toolbox.clone(one) for one in toolbox.select(population, 3 * POPULATION // 5)]
@@ -80,7 +83,7 @@ def by_hand(X: np.ndarray, y: np.ndarray) -> float:
             mate(np.asarray(one), np.asarray(other), *one.fitness.values, *other.fitness.values)
         mutants = [toolbox.clone(one) for one in tools.selRandom(population, POPULATION // 5)]
         for one in mutants:
-            mutate(np.asarray(one), generation / GENERATIONS)
+            mutate(np.asarray(one), generation / generations)
         changed = children + mutants
         population = copies + changed
     return best[0].fitness.values[0]
@@ -92,22 +95,42 @@ def with_evoframe(X: np.ndarray, y: np.ndarray) -> float:
     return result.best.fitness.score
 
 
-def main(names: list[str]) -> None:
-    ratios = []
+def in_numpy(X: np.ndarray, y: np.ndarray) -> float:
+    with patch.object(compiled, "_LEAST_GENES", np.inf):
+        return with_evoframe(X, y)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("--full", action="store_true", help="run all generations by hand")
+    args = parser.parse_args()
+    generations, ratios = GENERATIONS if args.full else GENERATIONS // 10, []
+    works = {"By hand": lambda X, y: by_hand(X, y, generations), "NumPy": in_numpy}
+    if compiled.compiled("evoframe.operators.dual_compiled", 10**6):
+        works["Numba"] = with_evoframe
+        X = np.random.default_rng(0).random((600, 30)).round(1) > 0.8
+        with_evoframe(X, X[:, 0])  # compiles the kernels, or loads them
 
     def row(name: str) -> list[str]:
         table, y = load_dataset(name)
         table, _, y, _ = train_test_split(table, y.factorize()[0], stratify=y, random_state=0)
         X = TableEncoder(scale="standard").fit_transform(table)
-        (ours, our_fitness), (theirs, fitness) = quickest([with_evoframe, by_hand], X, y)
-        ratios.append(theirs / ours)
-        times = [f"{theirs:.1f} s", f"{ours:.2f} s", f"{ratios[-1]:.1f}×"]
-        return [name, *times, f"{fitness:.4f}", f"{our_fitness:.4f}"]
+        seconds, fitness = np.zeros(len(works)), np.zeros(len(works))
+        for index, work in 2 * [*enumerate(works.values())]:
+            start = time.process_time()
+            fitness[index] = work(X, y)
+            seconds[index] += (time.process_time() - start) / 2
+        seconds[0] *= (GENERATIONS + 1) / (generations + 1)
+        ratios.append(seconds[0] / seconds[1:])
+        ours = (f"{own:.2f} s, {seconds[0] / own:.1f}×" for own in seconds[1:])
+        reached = [f"{value:.4f}" for value in fitness[0 if args.full else 1 :]]
+        return [name, f"{seconds[0]:.1f} s", *ours, ", ".join(reached)]
 
-    header = ["Set", "By hand", "evoframe", "Ratio", "Fitness by hand", "Fitness, evoframe"]
-    print_table(header, map(row, names))
-    print(f"Geometric mean: {geometric_mean(ratios):.1f}×")
+    print_table(["Set", *works, "Fitness"], map(row, args.sets))
+    means = (f"{geometric_mean(column):.1f}×" for column in np.transpose(ratios))
+    print("Geometric mean:", ", ".join(means))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(SETS))
+    main()
