@@ -21,7 +21,17 @@ import typer
 from evoframe._version import __version__
 from evoframe.cli.shared import terminal
 
-COMMANDS = ("fit", "predict", "show", "compare", "benchmark", "reproduce", "run", "list")
+COMMANDS = (
+    "fit",
+    "predict",
+    "show",
+    "optimize",
+    "compare",
+    "benchmark",
+    "reproduce",
+    "run",
+    "list",
+)
 INTERRUPTED, TERMINATED = 130, 143
 
 # What the library raises for bad input. Anything else is a fault of ours.

@@ -1,12 +1,14 @@
 """What the two response surfaces share: the search, the front, and the uses of an equation."""
 
+import math
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import pandas as pd
+from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
@@ -28,6 +30,9 @@ from evoframe.estimators.equation.refit import as_table
 from evoframe.estimators.equation.region import Region
 from evoframe.estimators.equation.tables import NotedTable
 from evoframe.estimators.memetic import memetic_problem
+from evoframe.estimators.optimum.result import describe
+from evoframe.estimators.optimum.search import Search
+from evoframe.estimators.optimum.variables import variables
 from evoframe.estimators.target import class_position
 from evoframe.optimize import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
@@ -183,6 +188,83 @@ class ResponseSurface(EvolvedEstimator):
         if current.refit is None:
             raise self._not_in_file("a coefficient table")
         return as_table(current.equation, current.refit, float(level))
+
+    def optimize(
+        self,
+        maximize: bool = True,
+        bounds: Mapping[Any, Any] | None = None,
+        fixed: Mapping[Any, Any] | None = None,
+        *,
+        target: float | None = None,
+        continuous: Sequence[Any] = (),
+        probability_of: Any = None,
+        level: float = 0.9,
+        seed: int = 0,
+    ) -> OptimizeResult:
+        """Find the inputs that maximise, minimise or hit a value of the response.
+
+        The response is the predicted quantity, or one class's probability. `evoframe.minimize`
+        searches within the training ranges and among the levels seen. A column that held only
+        whole numbers, or only two values, keeps to them. Columns coded from −1 to 1 or from −2 to
+        2, as in a designed experiment, count as continuous.
+
+        Parameters
+        ----------
+        maximize : bool, default=True
+            False finds the lowest response.
+        bounds : dict, optional
+            By column: ``(low, high)`` for a number or a date, where None is the training range's
+            own end, or a list of the levels allowed.
+        fixed : dict, optional
+            By column, a value to hold it at.
+        target : float, optional
+            Hit this response instead. Of the settings that do, those near the usual are preferred.
+        continuous : list of str, optional
+            Numeric columns that may take any value in their range.
+        probability_of : label, optional
+            The class whose probability is the response. Of two, it is the second by default.
+        level : float, default=0.9
+            The probability of the interval.
+        seed : int, default=0
+
+        Returns
+        -------
+        scipy.optimize.OptimizeResult
+            It prints as a short report. `x` maps every column's name to its value, and `fun` is
+            the response there. `interval` is a quantity's `predict_interval`, or a confidence
+            interval for a probability. `on_edge` lists the columns at an end of their range, and
+            `far_from_data` says whether no training rows were like `x`. `success` is False if the
+            `target` is out of reach. `notes` says all this in sentences, and `message` joins them.
+
+        Examples
+        --------
+        >>> from evoframe import ResponseSurfaceRegressor
+        >>> runs = pd.DataFrame({"heat": [150, 175, 200] * 2, "mould": [*"aaabbb"]})
+        >>> strength = 90 - (runs["heat"] - 183) ** 2 / 50 + 4 * (runs["mould"] == "b")
+        >>> model = ResponseSurfaceRegressor(force=["heat", "heat^2", "mould"], random_state=0)
+        >>> model.fit(runs, strength).optimize().x
+        {'heat': 183, 'mould': 'b'}
+        """
+        current, classes = self._current, self._target.classes
+        check_value("maximize", maximize, bool)
+        check_value("target", target, float | None)
+        check_level(level)
+        position = None
+        if probability_of is not None:
+            position = class_position(self._target, probability_of)
+        elif classes is not None:
+            if len(classes) > 2:
+                raise ValueError(f"Name a class with probability_of. {suggest('', classes)}")
+            position = 1
+        if target is not None and not (
+            math.isfinite(target) if classes is None else 0 < target < 1
+        ):
+            wanted = "a finite number" if classes is None else "a probability between 0 and 1"
+            raise ValueError(f"target must be {wanted}; got {target!r}.")
+        equation = current.equation
+        space = variables(self._encoding, equation, bounds, fixed, continuous)
+        search = Search(equation, current.sharpness, space, position, maximize, target)
+        return describe(search, current, self._curves, self._region, level=float(level), seed=seed)
 
     def to_sympy(self, *, hold: bool = True) -> Any:
         """Return the equation as a SymPy expression, or for three or more classes a dict of them.

@@ -48,7 +48,7 @@ class Number(_Input):
 
     `low` and `high` are its range in fitting, which a file of the first format lacks. If the
     column is `trimmed`, a few values lay far outside that range, and encoding holds them to it.
-    It is `whole` if it held only whole numbers.
+    It is `whole` if it held only whole numbers, and `two_valued` if only `low` and `high`.
     """
 
     kind: ClassVar[str] = "number"
@@ -59,6 +59,7 @@ class Number(_Input):
     high: float = math.inf
     trimmed: bool = False
     whole: bool = False
+    two_valued: bool = False
 
     def cells(self, cells: pd.Series) -> np.ndarray:
         """The values as they are, with NaN for the missing ones."""
@@ -74,11 +75,24 @@ class Number(_Input):
 
 @dataclass(frozen=True, eq=False)
 class Category(_Input):
-    """A column of levels, encoded as 0/1 indicators."""
+    """A column of levels, encoded as 0/1 indicators.
+
+    Its cells were of the type `held`. The `commonest` level is given where it isn't `fill`.
+    """
 
     kind: ClassVar[str] = "category"
     fill: str
     levels: tuple[str, ...]
+    held: str = "text"
+    commonest: str | None = None
+
+    def as_given(self, level: str) -> str | float:
+        """A level in the type that its cells had."""
+        if self.held == "text" or (number := as_number(level)) is None:
+            return level
+        if self.held == "boolean":
+            return bool(number)
+        return int(level) if level.removeprefix("-").isdecimal() else number
 
     @cached_property
     def positions(self) -> dict[str | None, int]:
@@ -186,8 +200,9 @@ def _scaled(name: str, values: np.ndarray, scale: str, *, trimmed: bool) -> Numb
     fill, centre, deviation = summarise(values, rounded=scale == "rounded")
     if scale == "range":
         centre, deviation = low + (high - low) / 2, (high - low) / 2
+    whole, two_valued = values == np.rint(values), (values == low) | (values == high)
     return Number(
-        name, fill, centre, deviation, low, high, trimmed, bool((values == np.rint(values)).all())
+        name, fill, centre, deviation, low, high, trimmed, bool(whole.all()), bool(two_valued.all())
     )
 
 
@@ -234,7 +249,11 @@ def _learn_category(name: str, cells: pd.Series, robust: bool) -> Category | Unu
     levels = tuple(sorted(counts, key=lambda level: (as_number(level) or 0.0, level)))
     if len(levels) > _MANY_LEVELS and not isinstance(cells.dtype, pd.CategoricalDtype):
         _warn_if_unlike_a_category(name, levels, len(cells))
-    return Category(name, BLANK if has_blanks else max(levels, key=counts.__getitem__), levels)
+    commonest = max(levels, key=counts.__getitem__)
+    fill = BLANK if has_blanks else commonest
+    content = infer_dtype(np.asarray(cells.dropna().unique()))
+    held = "number" if content in _NUMBERS else "boolean" if content == "boolean" else "text"
+    return Category(name, fill, levels, held, None if commonest == fill else commonest)
 
 
 def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) -> None:

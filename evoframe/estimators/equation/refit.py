@@ -22,6 +22,7 @@ _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
 _LOST = 1e6
 _RATIOS = {"logit": "odds_ratio", "score": "odds_ratio", "poisson": "rate_ratio", "log": "ratio"}
 _NAMED = 5
+_MOST_COVARIED = 40  # terms; a covariance would swell the files of longer equations
 
 
 class Refit(NamedTuple):
@@ -29,7 +30,7 @@ class Refit(NamedTuple):
 
     `separated` lists the terms whose estimates are infinite. Any other that is NaN is a
     combination of the rest. `freedom` is the rows less the terms estimated, and `left_out`
-    counts the rows that were not used.
+    counts the rows that were not used. The `covariance` is for the interval of a probability.
     """
 
     estimates: np.ndarray
@@ -37,6 +38,7 @@ class Refit(NamedTuple):
     separated: tuple[int, ...]
     freedom: int
     left_out: int
+    covariance: np.ndarray | None = None
 
 
 class _Point(NamedTuple):
@@ -105,14 +107,20 @@ def refit(equation: Equation, values: TermValues, y: np.ndarray, weights: np.nda
         hessian, dispersion = _information(designs(), coefficients, variance_power(equation.link))
     if loss.dispersed:
         dispersion = dispersion / freedom if freedom else np.nan
-    variances = _variances(hessian[square])
-    lost = (variances > _LOST * _variances(flat.hessian[square])) & (np.abs(step).max() > 1e-3)
+    variances, at_zero = (_inverse(one[square]).diagonal() for one in (hessian, flat.hessian))
+    lost = (variances > _LOST * at_zero) & (np.abs(step).max() > 1e-3)
     estimates[kept] = coefficients[kept]
     errors[kept] = np.sqrt(variances * (dispersion if loss.dispersed else 1.0))
     estimates[kept[lost]] = errors[kept[lost]] = np.nan
     with np.errstate(over="ignore"):
         estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
-    return Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0)
+    fit = Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0)
+    if equation.target.classes is None or lost.any() or n_terms > _MOST_COVARIED:
+        return fit
+    covariance = np.zeros((n_terms, n_terms))
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        covariance[square] = _inverse(hessian[square]) / np.outer(scales, scales)[square]
+    return fit._replace(covariance=covariance) if np.isfinite(covariance).all() else fit
 
 
 def _loss(equation: Equation) -> Loss:
@@ -153,12 +161,12 @@ def _information(
     return information, chi_squared
 
 
-def _variances(hessian: np.ndarray) -> np.ndarray:
-    """The inverse's diagonal, which is huge, and never negative, where information is lacking."""
+def _inverse(hessian: np.ndarray) -> np.ndarray:
+    """The inverse, whose diagonal is huge, and never negative, where information is lacking."""
     sizes = np.sqrt(np.maximum(hessian.diagonal(), 1e-100))
-    correlations = hessian / np.outer(sizes, sizes) + 1e-14 * np.eye(len(sizes))
-    variances = invert(correlations).diagonal()
-    return np.where(variances > 0.5, variances, 1e14) / sizes**2
+    inverse = invert(hessian / np.outer(sizes, sizes) + 1e-14 * np.eye(len(sizes)))
+    np.fill_diagonal(inverse, np.where(inverse.diagonal() > 0.5, inverse.diagonal(), 1e14))
+    return inverse / np.outer(sizes, sizes)
 
 
 def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Where the training rows lay, told by the means of groups of them and not by the rows."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -14,6 +15,7 @@ _MOST_ROWS = 2_000
 _MOST_INPUTS = 30
 _MOST_GROUPS = 32
 _GROUP_ROWS = 3
+_DESIGN_LEVELS = range(3, 8)
 _SLACK = 0.02  # added to each variance, in units of the input's own
 _FAR = 1.25  # times the distance within which nearly all the rows lay
 
@@ -44,7 +46,9 @@ class Region(NamedTuple):
         covariance = np.atleast_2d(np.cov(points.T))
         covariance += np.diag(_SLACK * covariance.diagonal() + 1e-6)
         distances = _distances(points, centres, covariance)
-        reach = max(_FAR * float(np.quantile(distances, 0.99)), 0.5)
+        # A designed experiment has few levels of each input, and speaks for the gaps between them.
+        gaps = np.array([_widest_gap(cells) for cells in points.T]) / np.sqrt(covariance.diagonal())
+        reach = max(_FAR * float(np.quantile(distances, 0.99)), _FAR * math.hypot(*gaps) / 2, 0.5)
         return cls(inputs, centres.round(4), covariance.round(9), reach)
 
     def is_far(self, equation: Equation, point: Mapping[int, float]) -> bool:
@@ -61,6 +65,11 @@ def _share(equation: Equation, at: int, cells: np.ndarray) -> np.ndarray:
     column = equation.inputs[at]
     assert isinstance(column, Number)
     return (cells - column.low) / (column.high - column.low)
+
+
+def _widest_gap(cells: np.ndarray) -> float:
+    levels = np.unique(cells)
+    return float(np.diff(levels).max()) if len(levels) in _DESIGN_LEVELS else 0.0
 
 
 def _halves(group: np.ndarray) -> list[np.ndarray]:

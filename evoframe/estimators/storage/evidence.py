@@ -20,6 +20,7 @@ def write_evidence(candidate: Candidate) -> dict[str, Any]:
     if (fit := candidate.refit) is not None:
         known = {name: _with_nulls(getattr(fit, name)) for name in ("estimates", "std_errors")}
         fields["refit"] = fit._asdict() | known
+        fields["refit"]["covariance"] = None if fit.covariance is None else fit.covariance.tolist()
     if candidate.quantiles is not None:
         fields["quantiles"] = candidate.quantiles.tolist()
     return fields
@@ -95,7 +96,9 @@ def _refit(node: Node, n_terms: int) -> Refit:
     separated = tuple(map(count, node["separated"].entries()))
     node["separated"].require(all(at < n_terms for at in separated), "positions of terms")
     figures = numbers(node["estimates"]), numbers(node["std_errors"])
-    return Refit(*figures, separated, count(node["freedom"]), count(node["left_out"]))
+    has_covariance = node.value.get("covariance") is not None and n_terms
+    covariance = node["covariance"].array(n_terms, n_terms) if has_covariance else None
+    return Refit(*figures, separated, count(node["freedom"]), count(node["left_out"]), covariance)
 
 
 def _rising(node: Node, length: int | None) -> np.ndarray:

@@ -139,13 +139,15 @@ def _column(node: Node) -> Column:
             return Number(name, *scaling)
         low, high = node["low"].number(), node["high"].number()
         node["high"].require(low < high, "above low")
-        whole = "whole" in node.value and node["whole"].of(bool)
-        return Number(name, *scaling, low, high, node["trimmed"].of(bool), whole)
+        whole, two = (key in node.value and node[key].of(bool) for key in ("whole", "two_valued"))
+        return Number(name, *scaling, low, high, node["trimmed"].of(bool), whole, two)
     levels = tuple(level.of(str) for level in node["levels"].entries())
     distinct = len(set(levels)) == len(levels) >= 2 and all(levels)
     node["levels"].require(distinct, "two or more different texts")
     node["fill"].require(node["fill"].of(str) in levels, "one of the levels")
-    return Category(name, node["fill"].value, levels)
+    held = node["held"].one_of(["text", "number", "boolean"]) if "held" in node.value else "text"
+    commonest = node["commonest"].one_of(levels) if "commonest" in node.value else None
+    return Category(name, node["fill"].value, levels, held, commonest)
 
 
 def _date_part(source: str, node: Node) -> Number | Category:

@@ -121,12 +121,13 @@ def _column(column: Column) -> dict[str, Any]:
     if isinstance(column, Date):
         fields = {"parts": [_column(part) for part in column.parts]}
     elif isinstance(column, Category):
-        fields = {"fill": column.fill, "levels": column.levels}
+        fields = {"fill": column.fill, "levels": column.levels, "held": column.held}
+        fields |= {"commonest": column.commonest} if column.commonest else {}
     elif isinstance(column, Number):
         fields = {"fill": column.fill, "centre": column.centre, "scale": column.scale}
         if np.isfinite(column.high):  # a model from a file of the first format has no ranges
             fields |= {"low": column.low, "high": column.high, "trimmed": column.trimmed}
-            fields["whole"] = column.whole
+            fields |= {"whole": column.whole, "two_valued": column.two_valued}
     if isinstance(column, Number | Category) and (part := column.part):
         fields["unit"] = part.unit
         if isinstance(column, Number):

@@ -1,0 +1,268 @@
+"""What each column may be in a search for the best settings, from its training range or bounds.
+
+A point has a number for each variable: the value itself in a `Range`, and else a position.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoframe._support.messages import suggest
+from evoframe.estimators.encoding.cells import as_number, find_level, spell
+from evoframe.estimators.encoding.columns import BLANK, Category, Column, Date, Number
+from evoframe.estimators.encoding.dates import CYCLES, DAY, read_times
+from evoframe.estimators.encoding.encoder import Encoding
+from evoframe.estimators.equation.model import Equation
+from evoframe.problems.surface.factors import Interval
+from evoframe.space import Choice, Integer, Real
+
+_GRID = 101
+_MOST_MOMENTS = 1_000_000
+_EXACT = 2**52  # above this, every float is whole
+
+Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
+
+
+@dataclass(frozen=True)
+class Range:
+    """A number between two ends, which is the equation's input `at`."""
+
+    at: int
+    low: float
+    high: float
+    whole: bool
+    usual: float
+    knots: Sequence[float]
+
+    def space(self) -> Real | Integer:
+        return Integer(int(self.low), int(self.high)) if self.whole else Real(self.low, self.high)
+
+    def cells(self, points: np.ndarray) -> Cells:
+        return {self.at: points}
+
+    def value(self, point: float) -> float:
+        return int(point) if self.whole else float(point)
+
+    def trials(self) -> np.ndarray:
+        """Points across the range, with those at which the equation bends."""
+        points = np.r_[np.linspace(self.low, self.high, _GRID), self.knots, self.usual]
+        if self.whole:
+            points = np.r_[np.floor(points), np.floor(points) + 1]
+        return np.unique(points.clip(self.low, self.high))
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        return ((points - self.usual) / (self.high - self.low or 1)) ** 2
+
+
+@dataclass(frozen=True)
+class Options:
+    """A list of values, each with the `inputs` that it gives. Only dates are `ordered`."""
+
+    values: Any
+    inputs: Cells
+    usual: float = 0
+    ordered: bool = False
+    low = 0
+
+    @property
+    def high(self) -> int:
+        return len(self.values) - 1
+
+    def space(self) -> Integer | Choice:
+        return Integer(0, self.high) if self.ordered else Choice(range(self.high + 1))
+
+    def cells(self, points: np.ndarray) -> Cells:
+        return {at: cells[points.astype(int)] for at, cells in self.inputs.items()}
+
+    def value(self, point: float) -> Any:
+        return self.values[int(point)]
+
+    def trials(self) -> np.ndarray:
+        return np.arange(self.high + 1.0)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        gaps = (points - self.usual) / (self.high or 1)
+        return gaps**2 if self.ordered else 0.25 * (gaps != 0)
+
+
+Variable = Range | Options
+
+
+def variables(
+    encoding: Encoding, equation: Equation, bounds: Any, fixed: Any, continuous: Any
+) -> dict[str, Variable]:
+    """A variable for each column of the table, given the arguments of `optimize`."""
+    if isinstance(continuous, str) or not isinstance(continuous, Iterable):
+        raise TypeError(f"continuous must be a list of columns; got {continuous!r}.")
+    bounds, fixed = _by_name("bounds", bounds, encoding), _by_name("fixed", fixed, encoding)
+    continuous = _by_name("continuous", dict.fromkeys(continuous), encoding)
+    if both := [name for name in bounds if name in fixed]:
+        raise ValueError(f"{both[0]!r} is both fixed and given bounds. Keep one of the two.")
+    used = {column.source for column in equation.columns.values()}
+    found: dict[str, Variable] = {}
+    for at, column in enumerate(encoding.columns):
+        name = column.name
+        if name in continuous and column.kind != Number.kind:
+            raise ValueError(f"{name!r} is a {column.kind}, so it cannot be continuous.")
+        if name in fixed:
+            found[name] = _fixed(encoding, at, column, fixed[name])
+        elif isinstance(column, Category):
+            # A blank is no setting, unless it is the usual one, as for a pool that few houses have.
+            levels = [one for one in column.levels if one != BLANK or not column.commonest]
+            found[name] = _levels(at, column, bounds.get(name, levels))
+        elif isinstance(column, Date):
+            found[name] = _moments(encoding, column, bounds.get(name))
+        elif not isinstance(column, Number):
+            found[name] = Options([None], {})
+        elif name not in used and name not in bounds and math.isinf(column.high):
+            found[name] = _fixed(encoding, at, column, column.fill)
+        else:
+            found[name] = _numbers(equation, at, column, bounds.get(name), name in continuous)
+    return found
+
+
+def _by_name(argument: str, given: Any, encoding: Encoding) -> dict[str, Any]:
+    if not isinstance(given, Mapping | pd.Series | None):
+        raise TypeError(f"{argument} must be a dict by column name; got {given!r}.")
+    names, named = encoding.names, {}
+    known = set(names)
+    for key, value in () if given is None else given.items():
+        name = names[int(key)] if isinstance(key, Integral) and 0 <= int(key) < len(names) else key
+        if name not in known:
+            raise ValueError(
+                f"The model has no column {key!r} for {argument}. {suggest(key, names)}"
+            )
+        named[name] = value
+    return named
+
+
+def _fixed(encoding: Encoding, at: int, column: Column, value: Any) -> Options:
+    if isinstance(column, Category):
+        return _levels(at, column, [value])
+    if isinstance(column, Date):
+        times = read_times(column.name, pd.Series([value]))
+        inputs = _date_inputs(encoding, column, times)
+        for place, cells in inputs.items():
+            if isinstance(part := encoding.inputs[place], Category) and cells[0] < 0:
+                raise ValueError(f"In fitting, {part.name} was never what it is at {value}.")
+        return Options(pd.DatetimeIndex(times), inputs)
+    if not isinstance(column, Number):
+        return Options([value], {})
+    number = _number(column.name, value, math.nan)
+    shown = None if math.isnan(number) else int(number) if _is_whole(column, number) else number
+    return Options([shown], {at: np.array([number])})
+
+
+def _is_whole(column: Number, number: float) -> bool:
+    return column.whole and number.is_integer() and abs(number) < _EXACT
+
+
+def _number(name: str, value: Any, blank: float) -> float:
+    number = as_number(text) if (text := spell(value)) else blank
+    if number is None:
+        raise ValueError(f"{name!r} takes finite numbers; got {value!r}.")
+    return number
+
+
+def _pair(name: str, given: Any) -> tuple[Any, Any]:
+    if given is None:
+        return None, None
+    if not isinstance(given, list | tuple | np.ndarray) or len(given) != 2:
+        raise ValueError(f"The bounds of {name!r} must be a low and a high; got {given!r}.")
+    return given[0], given[1]
+
+
+def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous: bool) -> Variable:
+    name = column.name
+    if column.two_valued and given is None and not continuous:
+        ends = [column.low, column.high]
+        values = [int(end) if _is_whole(column, end) else end for end in ends]
+        return Options(values, {at: np.array(ends)}, int(column.fill == column.high))
+    first, last = _pair(name, given)
+    low, high = _number(name, first, column.low), _number(name, last, column.high)
+    if math.isinf(low) or math.isinf(high):
+        raise ValueError(
+            f"This model was saved in format version 1, which lacks the range of {name!r}. Give "
+            "that column bounds or a fixed value, or fit again."
+        )
+    if low > high:
+        raise ValueError(f"The bounds of {name!r} run from {low:g} down to {high:g}. Widen them.")
+    edges = equation.edges.get(at, Interval())
+    if low <= edges.high and high >= edges.low:  # beyond its edges the equation is level
+        low, high = max(low, edges.low), min(high, edges.high)
+    # Levels coded as −1, 0 and 1, as in a designed experiment, stand for a continuous quantity.
+    is_coded = -column.low == column.high <= 2
+    whole = column.whole and not (continuous or is_coded) and max(-low, high) < _EXACT
+    if whole and math.ceil(low) > high:
+        raise ValueError(
+            f"{name!r} held only whole numbers, and none lies from {low:g} to {high:g}. Widen its "
+            "bounds, or name it as continuous."
+        )
+    low, high = (math.ceil(low), math.floor(high)) if whole else (low, high)
+    usual = min(max(round(column.fill) if whole else column.fill, low), high)
+    knots = [factor.knot for factor in equation.factors if factor.column == at]
+    return Range(at, low, high, whole, usual, knots)
+
+
+def _levels(at: int, column: Category, given: Any) -> Options:
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    positions = set()
+    for value in given if is_list else [given]:
+        text = spell(value) or column.fill
+        level = text if text in column.positions else find_level(text, column.levels)
+        if level is None:
+            hint = suggest(value, column.levels)
+            raise ValueError(f"{column.name!r} had no level {value!r} in fitting. {hint}")
+        positions.add(column.positions[level])
+    if not positions:
+        raise ValueError(f"The bounds of {column.name!r} must list at least one of its levels.")
+    levels = [column.levels[position] for position in sorted(positions)]
+    values = [None if level == BLANK else column.as_given(level) for level in levels]
+    commonest = column.commonest or column.fill
+    usual = levels.index(commonest) if commonest in levels else 0
+    return Options(values, {at: np.array(sorted(positions))}, usual)
+
+
+def _moments(encoding: Encoding, column: Date, given: Any) -> Options:
+    """Every day, hour or second in the range whose month, weekday and hour were seen in fitting."""
+    trend = column.parts[0]
+    assert isinstance(trend, Number) and trend.part
+    hourly = any(one.part and one.part.unit == "hour" for one in column.parts)
+    step = DAY // 24 if hourly else 1 if trend.part.timed else DAY
+    last_day = trend.high + (0 if trend.part.timed else 1 - 1 / DAY)
+    seen = [trend.part.time_at(days).to_datetime64() for days in (trend.low, last_day)]
+    ends = read_times(column.name, pd.Series(_pair(column.name, given), dtype=object))
+    first, last = np.where(np.isnat(ends), np.array(seen, ends.dtype), ends)
+    if (last - first).astype(int) // step > _MOST_MOMENTS:
+        raise ValueError(f"{column.name!r} has too many dates to search. Fix it, or narrow it.")
+    times = np.arange(first, last + 1, step)
+    inputs = _date_inputs(encoding, column, times)
+    known = np.ones(len(times), dtype=bool)
+    for at, cells in inputs.items():
+        known &= isinstance(encoding.inputs[at], Number) | (cells >= 0)
+    if not known.any():
+        raise ValueError(
+            f"No date from {first} to {last} is like those that {column.name!r} held in fitting. "
+            "Widen its bounds."
+        )
+    inputs = {at: cells[known] for at, cells in inputs.items()}
+    usual = np.abs(next(iter(inputs.values())) - trend.fill).argmin()
+    return Options(pd.DatetimeIndex(times[known]), inputs, int(usual), ordered=True)
+
+
+def _date_inputs(encoding: Encoding, column: Date, times: np.ndarray) -> Cells:
+    """The trend, and the position among each cycle's levels, which is −1 for an unseen one."""
+    inputs = {}
+    for at, one in enumerate(encoding.inputs):
+        if isinstance(one, Number | Category) and one.part and one.source == column.name:
+            inputs[at] = one.part.values(pd.Series(times))
+            if isinstance(one, Category):
+                levels = [*CYCLES[one.part.unit], one.fill]
+                positions = np.array([one.positions.get(level, -1) for level in levels])
+                inputs[at] = positions[np.nan_to_num(inputs[at], nan=-1).astype(int)]
+    return inputs
