@@ -109,8 +109,14 @@ def test_no_sampled_row_beats_it_and_the_interval_is_the_models(bent):
         assert result.fun >= model.predict(rows).max()
         expected = model.predict_interval(pd.DataFrame([result.x]), 0.8)[0]
     assert result.interval == pytest.approx(tuple(expected))
-    assert "load does as well anywhere from 13 to 19" in result.message
-    assert "load" not in result.on_edge
+
+
+def test_a_plateau_is_no_edge():
+    X = pd.DataFrame({"dose": np.arange(101)})
+    model = ResponseSurfaceRegressor(shapes=["hinge"], link="identity", **QUICK)
+    result = model.fit(X, 100 - 3 * np.maximum(70 - X["dose"], 0)).optimize()
+    assert (result.x, result.on_edge) == ({"dose": 70}, [])
+    assert "dose does as well anywhere from 70 to 100" in result.message
 
 
 def test_levels_come_back_in_their_own_types_after_saving(trained, tmp_path):
