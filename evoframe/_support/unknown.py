@@ -8,6 +8,7 @@ from evoframe._support.messages import warn
 
 # 9, 99, -999, 99.9, -999.25, 998 for "refused" beside 999, 77 and 888, and small negatives.
 _USUAL = re.compile(r"-?(9+(\.9+|\.25)?|9+[5-8]|88+|77+)|-[1-9]")
+_NINES = [-1, -9, *(sign * (10**digits - 1) for digits in range(2, 13) for sign in (1, -1))]
 _MOST_CODES = 4
 
 
@@ -17,15 +18,30 @@ def warn_of_codes(subject: str, values: np.ndarray) -> bool:
     n_high = _count_codes(distinct, counts)
     distinct, counts, codes = distinct[: -n_high or None], counts[: -n_high or None], distinct
     n_low = _count_codes(distinct[::-1], counts[::-1])
-    if not n_low and not n_high:
+    found = [*codes[:n_low], *codes[len(distinct) :]] or _spikes(distinct, counts)
+    if not found:
         return False
-    named = [f"{code:.15g}" for code in (*codes[:n_low], *codes[len(distinct) :])]
+    named = [f"{code:.15g}" for code in found]
+    rest = codes[~np.isin(codes, found)]
     warn(
         f"{subject} has {' and '.join(named)}, apart from its other values "
-        f"({distinct[n_low]:g} to {distinct[-1]:g}). If that means unknown, mark it as missing "
+        f"({rest[0]:g} to {rest[-1]:g}). If that means unknown, mark it as missing "
         f"({' '.join(f'--missing={code}' for code in named)})."
     )
     return True
+
+
+def _spikes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
+    """Return the codes that no gap gives away, as 9999 among incomes or -1 among ages."""
+    found = []
+    for j in np.flatnonzero(np.isin(distinct, _NINES) & (counts > 1) & (len(distinct) > 1)):
+        others = counts[(distinct != distinct[j]) & (distinct != 0)]
+        common = len(others) >= 10 and counts[j] > 2 * others.max() + 2
+        outermost, long = j in (0, len(distinct) - 1), abs(distinct[j]) >= 999
+        only_negative = j == 0 and distinct[0] < 0 < distinct[1] and len(others) > 3
+        if only_negative or sum((common, outermost, long)) > 1:
+            found.append(distinct[j])
+    return found if len(found) < len(distinct) else []
 
 
 def _count_codes(distinct: np.ndarray, counts: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
 from evoframe.data.dates import full_year
-from evoframe.data.grid import Column, Grid, Kind, Row, on_lines, pack, quote, unique_names
+from evoframe.data.grid import Column, Grid, Kind, Row, on_lines, pack, quote, some, unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
@@ -25,7 +25,16 @@ _JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|%")
 # By a field's letters, or else by its first one.
 _JAVA_FIELDS = {"yy": "%y", "y": "%Y", "MMM": "%b", "MMMM": "%B", "M": "%m", "d": "%d", "D": "%j"}
 _JAVA_FIELDS |= {"EEEE": "%A", "E": "%a", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "a": "%p"}
-_JAVA_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z", "z": "%Z", "Y": "%Y"}
+_JAVA_FIELDS |= {
+    "m": "%M",
+    "s": "%S",
+    "S": "%f",
+    "Z": "%z",
+    "X": "%z",
+    "z": "%Z",
+    "Y": "%Y",
+    "G": "AD",
+}
 _ZONE_NAME = re.compile(r"\b(?!OCT|SAT)[A-Z]{2,3}T\b([+-]\d\d:\d\d)?")
 _MISSING = ("?", "<null>", "")
 _BYTES_PER_CELL = 24
@@ -37,6 +46,7 @@ class _Attribute:
     kind: Kind | None
     levels: dict[str, None] = field(default_factory=dict)
     date_format: str | None = None
+    unfit: list[str] = field(default_factory=list)  # the dates that are not in that format
 
     def cell(self, token: str | None) -> str:
         """Return a value as a grid should hold it. None is one that a sparse row leaves out."""
@@ -52,7 +62,11 @@ class _Attribute:
                 if to_number(level) == to_number(cell):
                     return level
             raise ValueError(f"{quote(cell)} is not among the values declared for {self.name!r}")
-        return _as_iso(cell, self.date_format) if cell and self.date_format else cell
+        if not (cell and self.date_format):
+            return cell
+        if not (time := _as_iso(cell, self.date_format)):
+            self.unfit.append(cell)
+        return time
 
 
 def _date_format(java: str) -> str:
@@ -68,13 +82,13 @@ def _date_format(java: str) -> str:
 
 def _as_iso(cell: str, date_format: str) -> str:
     text = _ZONE_NAME.sub("UTC", cell) if "%Z" in date_format else cell
-    # Java takes a month's name at either length, and a full year for a short one.
-    for written, meant in (("", ""), ("%y", "%Y"), ("%b", "%B"), ("%B", "%b")):
+    # Java takes a month's name at either length, and a year too.
+    for written, meant in (("", ""), ("%y", "%Y"), ("%Y", "%y"), ("%b", "%B"), ("%B", "%b")):
         with suppress(ValueError, re.error):
             time = datetime.strptime(text, used := date_format.replace(written, meant))
             year = full_year(time.year) if "%y" in used else time.year
             return time.replace(year=year, tzinfo=None).isoformat()
-    return cell
+    return ""
 
 
 def is_arff(text: str) -> bool:
@@ -94,6 +108,11 @@ def read_arff(text: str) -> Grid:
         "Sparse files are read into dense tables, so select fewer attributes first.",
     )
     packed, numbers = pack(_read_rows(body, attributes))
+    for dated in (attribute for attribute in attributes if attribute.unfit):
+        warn(
+            f"Column {dated.name!r} has {some(dated.unfit)}, not in its date pattern, read as "
+            "missing. Correct the pattern, or declare a string."
+        )
     names = unique_names([attribute.name for attribute in attributes])
     columns = [
         Column(name, cells, attribute.kind, tuple(attribute.levels))

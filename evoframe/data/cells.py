@@ -7,22 +7,26 @@ import unicodedata
 # These mean "no value" in any column.
 BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
 # These do so among numbers. Among words, each may be a category.
-_GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "."})
+_GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "."})
+_DASH = re.compile(r"[−–—-]{1,3}|[−–—-][.,][−–—-]{1,2}")
 _DASHES = str.maketrans("−–—", "---")
 SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DIGIT_OR_DASH = re.compile(r"[\d−–—-]")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*")
-# Any three capitals would also match codes such as SKU 1001.
+# Any three capitals are a currency beside an amount with cents. Else they may be SKU 1001.
 _LETTERS = (
     "AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR|ISK|"
     "JPY|KES|KRW|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|"
-    "THB|TRY|TWD|TZS|UAH|UGX|USD|VND|XAF|XOF|ZAR|[Ee]uros?|[Kk]r|[DNS]kr|[Ss]?Fr|fr|zł|Kč|Ft|lei|"
-    "Rs|Rp|RM|TL|KSh|руб|грн|лв|元|円|원"
+    "THB|TRY|TWD|TZS|UAH|UGX|USD|VND|XAF|XOF|ZAR|RM|TL|Ft|Rs|Rp|S/|元|円|원|"
+    "(?i:euros?|dollars?|eur|usd|gbp|chf|[dns]?kr|s?fr|zł|kč|lei|din|kn|ksh|руб|р|грн|лв)"
 )
 _MONEY = rf"(?:[A-Z]{{0,2}}[$£¤¥฿₠-₿]|(?:{_LETTERS})(?:[.,](?=[ \d]|$))?)"
-_CURRENCY = re.compile(rf"^([(+-]?) ?({_MONEY}|R(?= ?[\d ,]+\.\d\d$)) ?| ?({_MONEY})(?=\)?$)")
+_CURRENCY = re.compile(
+    rf"^([(+-]?) ?({_MONEY}|(?:R ?|[A-Z]{{3}} )(?=-?[\d ,']+\.\d\d\d?$)) ?"
+    rf"| ?({_MONEY}|(?<=\.\d\d )[A-Z]{{3}})(?=\)?$)"
+)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DAY = (
@@ -51,7 +55,7 @@ def _dressed_number(text: str) -> float:
             return math.nan
         text = unicodedata.normalize("NFKC", text).translate(_DASHES)
     text, is_money = _CURRENCY.subn(r"\1", " ".join(text.split()), count=1)
-    if is_money and text == "-":  # how accountants write zero
+    if is_money and text in ("-", "-.-", "-.--"):  # how accountants write zero
         return 0.0
     if text.endswith((".-", ".--")):  # and a whole amount
         text = text.rstrip("-")
@@ -79,18 +83,18 @@ def is_number(cell: str) -> bool:
 def currency(cell: str) -> str:
     """Return the currency that a number is written with, or "" if it has none."""
     found = _CURRENCY.search(unicodedata.normalize("NFKC", cell).strip())
-    return (found[2] or found[3]).rstrip(".") if found else ""
+    return (found[2] or found[3]).rstrip(". ").upper() if found else ""
 
 
 def is_dash(cell: str) -> bool:
     """Say whether the cell is a bare dash, which may mean zero as well as missing."""
-    return cell.strip().translate(_DASHES) in ("-", "--")
+    return _DASH.fullmatch(cell.strip()) is not None
 
 
 def is_gap(cell: str) -> bool:
     """Say whether the cell, met among numbers, stands for a missing value."""
     text = cell.strip()
-    return text in BLANKS or text.translate(_DASHES).casefold() in _GAPS
+    return text in BLANKS or text.casefold() in _GAPS or is_dash(text)
 
 
 def is_date(cell: str) -> bool:

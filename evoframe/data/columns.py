@@ -12,23 +12,12 @@ import pandas as pd
 from evoframe._support.messages import warn
 from evoframe._support.unknown import warn_of_codes
 from evoframe.data import dates
-from evoframe.data.cells import (
-    BLANKS,
-    currency,
-    is_dash,
-    is_date,
-    is_gap,
-    is_number,
-    is_word,
-    to_number,
-)
+from evoframe.data.cells import BLANKS, is_dash, is_date, is_gap, is_number, is_word, to_number
 from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, cite, fold, quote, some
-from evoframe.data.numerals import parse_numbers, weigh_marks
+from evoframe.data.numerals import currencies, parse_numbers, weigh_marks
 
 _CODE = re.compile("0[0-9]+")
 _ZERO_PADDED = re.compile(f"{BREAK} *{_CODE.pattern} *(?![^{BREAK}])")
-_NOT_PLAIN = re.compile(f"[^0-9.,+e {BREAK}-]")
-_AS_ONES = str.maketrans("023456789", "1" * 9)
 _LOGICAL = {"true", "false", "t", "f"}
 _DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")
 _FEW_LEVELS = 12
@@ -57,7 +46,6 @@ class ColumnReader:
         self.marks: dict[str, str] = {}  # of the columns read so far, where there was a sign
         self._known_day_first = known_day_first or {}
         self.day_first: dict[str, bool] = {}  # likewise
-        self._gap_marks: dict[str, bool] = {}
 
     def read(self, name: str, kind: Kind | None = None, is_target: bool = False) -> pd.Series:
         """Read a column as `kind`, or else as the file declares or its cells suggest."""
@@ -70,14 +58,6 @@ class ColumnReader:
         cells = self.labels(name)
         if kind != "category" and (times := self._dates(name, cells, kind == "date")) is not None:
             return times
-        if "" in column.levels:  # ARFF can declare it, and then has only ? for missing
-            present = set(cells)
-            levels = [level for level in column.levels if level in present]
-            return (
-                pd.Series(cells, name=name)
-                .where(lambda c: c.isin(levels))
-                .astype(pd.CategoricalDtype(levels))
-            )
         counts = Counter(cells)
         renamed = {} if column.kind else self._gaps(name, counts, kind is None, is_target)
         if kind is None:
@@ -85,9 +65,11 @@ class ColumnReader:
             _report_padding(column)
             self._report_many_numbers(name, cells, counts)
         cells = [renamed.get(cell, cell) for cell in cells]
-        present = set(cells) - {""}
+        # ARFF can declare the empty level, and then has only ? for missing.
+        present = set(cells) - {"?" if "" in column.levels else ""}
         levels = [level for level in column.levels if level in present] or sorted(present)
-        return pd.Series(pd.Categorical([cell or None for cell in cells], levels), name=name)
+        kept = [cell if cell in present else None for cell in cells]
+        return pd.Series(pd.Categorical(kept, levels), name=name)
 
     def labels(self, name: str) -> list[str]:
         """Return a column's cells as written, but stripped, and empty where they are missing."""
@@ -148,10 +130,8 @@ class ColumnReader:
             values[[not cell for cell in self.labels(column.name)]] = np.nan
         if np.isnan(values).any():
             self._mend(column, values, mark)
-        if _NOT_PLAIN.search(column.packed):
-            shapes = set(column.packed.translate(_AS_ONES).split(BREAK))
-            if len(currencies := sorted(set(map(currency, filter(is_number, shapes))) - {""})) > 1:
-                warn(f"Column {column.name!r} mixes {some(currencies)}, which are not converted.")
+        if len(mixed := currencies(column)) > 1:
+            warn(f"Column {column.name!r} mixes {some(mixed)}, which are not converted.")
         whole = np.all((values == np.round(values)) & (np.abs(values) <= 2**53))
         return values.astype(np.int64) if whole else values
 
@@ -228,7 +208,7 @@ class ColumnReader:
             among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
             a_level = (among_codes and len(max(others, key=len, default="")) > 1) or "" in counts
             rare = counts[label] < counts.total() / 5
-            if rare and not a_level and (is_target or self._marks_gaps_in_numbers(label)):
+            if rare and not a_level and (is_target or label in self._gaps_in_numbers):
                 gaps[label] = ""
                 outcome = "missing. If it is a category, pass --categories"
             else:
@@ -236,15 +216,11 @@ class ColumnReader:
             warn(f"{label!r} among the words of column {name!r} was read as {outcome}.")
         return gaps
 
-    def _marks_gaps_in_numbers(self, label: str) -> bool:
-        if label not in self._gap_marks:
-            self._gap_marks[label] = any(
-                label in column.packed
-                and label in self.labels(column.name)
-                and self._holds_numbers(column)
-                for column in self._grid.columns
-            )
-        return self._gap_marks[label]
+    @cached_property
+    def _gaps_in_numbers(self) -> set[str]:
+        marked = (c for c in self._grid.columns if any(gap in c.packed for gap in _DOUBTFUL_GAPS))
+        numeric = filter(self._holds_numbers, marked)
+        return {cell for c in numeric for cell in self.labels(c.name) if cell in _DOUBTFUL_GAPS}
 
 
 def _holds_codes(column: Column) -> bool:

@@ -23,15 +23,9 @@ _ENCODINGS += ["cp1253", "cp1254", "cp932", "cp949", "gb18030", "latin_1"]
 _PRIORS = {"utf_8": 4.0, "cp1252": 0.85, "latin_1": 0.4}
 _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
 _COMPRESSED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
-_FOREIGN = {
-    (
-        b"\x28\xb5\x2f\xfd",
-        b"7z\xbc\xaf",
-        b"Rar!\x1a",
-        b"\x1f\x8b",
-    ): "it is compressed. Unpack it first.",
-    (b"ARROW1", b"SQLite format", b"%PDF-"): "it is not text. Export it as CSV.",
-}
+_PACKED = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"\x1f\x8b")
+_BINARY = (b"ARROW1", b"SQLite format", b"%PDF-")
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _MARKUP = re.compile(r"\s*(<!doctype|<html|<\?xml|<table|(\[\s*)?\{\s*\"[^\"\n]*\"\s*:)", re.I)
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1e]")
 _NOT_TEXT = "it is not text. Save it as CSV or xlsx, or name its --encoding."
@@ -59,25 +53,17 @@ def unpack(content: bytes) -> bytes:
                 while unpacked.write(file.read(2**24)):
                     check_size(unpacked.tell())
                 return unpacked.getvalue()
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-    ) as error:
+    except _DAMAGE as error:
         raise ValueError(f"it is damaged or locked ({error}). Save or fetch it again.") from None
     return content
 
 
 def decode(content: bytes, encoding: str | None) -> str:
     """Return the text, with one kind of line end and one spelling of each accent."""
-    for signatures, problem in _FOREIGN.items():
-        if content.startswith(signatures):
-            raise ValueError(problem)
-    if content[257:262] == b"ustar" and b"\0" in content[:100]:
-        raise ValueError("it is a tar archive. Unpack it first.")
+    if content.startswith(_PACKED) or (content[257:262] == b"ustar" and b"\0" in content[:100]):
+        raise ValueError("it is compressed, or a tar archive. Unpack it first.")
+    if content.startswith(_BINARY):
+        raise ValueError(_NOT_TEXT)
     text = _decode_as(content, encoding) if encoding else _decode_by_guess(content)
     text = text.replace("\ufeff", "").replace(BREAK, "").rstrip("\x1a")
     sample = text[:_SAMPLE]

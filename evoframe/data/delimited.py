@@ -14,7 +14,7 @@ from evoframe.data.grid import Row
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _ALIASES = SEPARATORS | {r"\t": "\t", r"\s+": " ", "whitespace": " "}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d(\.\d+)?)?")
 _SAMPLE_LINES = 100
 _SAMPLE_CELLS = 2000
 
@@ -49,15 +49,12 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
         ended = (line + "\n" for line in part)
         return csv.reader(ended, delimiter=separator, skipinitialspace=padded, strict=strict)
 
-    def is_sound(line: str) -> bool:
-        with suppress(csv.Error):
-            return bool(next(parse([line], strict=True)))
-        return False
-
     # R writes a quote as \", but a backslash as it is, so only sound quoting tells them apart.
-    escaped = list(islice((line for line in lines if '\\"' in line), _SAMPLE_LINES))
-    if not all(map(is_sound, escaped)) and all(is_sound(e.replace('\\"', '""')) for e in escaped):
-        lines = [line.replace('\\"', '""') for line in lines]
+    if '\\"' in (text := "\n".join(lines)):
+        edge = rf"[^{re.escape(separator)}\n ]"
+        quoted = re.compile(rf'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})')
+        readings = text, text.replace('\\"', '""')
+        lines = min(readings, key=lambda text: quoted.sub("", text).count('"')).split("\n")
     width = 0
     reader, done = parse(lines, strict=False), 0
     try:

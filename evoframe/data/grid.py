@@ -91,19 +91,14 @@ def pack(rows: Iterable[Row]) -> tuple[list[str], np.ndarray]:
     return [BREAK.join(parts) for parts in zip(*blocks, strict=True)], np.array(lines)
 
 
-def numbered_names(width: int) -> list[str]:
-    """Return the names of columns that have none."""
-    return [f"x{position}" for position in range(1, width + 1)]
-
-
 def unique_names(written: Sequence[str]) -> list[str]:
     """Name the nameless, and tell repeated names apart as ``a``, ``a.1``."""
     cleaned = [" ".join(name.strip().splitlines()) for name in written]
     reserved = set(cleaned)
     names: dict[str, None] = {}
     renamed = []
-    for given, numbered in zip(cleaned, numbered_names(len(cleaned)), strict=True):
-        name = stem = given or numbered
+    for position, given in enumerate(cleaned, start=1):
+        name = stem = given or f"x{position}"
         copy = 0
         while name in names or (name != given and name in reserved):
             copy += 1
@@ -138,7 +133,7 @@ def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     return found
 
 
-def find_column(wanted: str, names: Sequence[str]) -> str:
+def find_column(wanted: str, names: Sequence[str], absent: str = "There is no column") -> str:
     """Resolve a name, or a position counted from 1."""
     if (name := match_name(wanted, names)) is not None:
         return name
@@ -146,7 +141,7 @@ def find_column(wanted: str, names: Sequence[str]) -> str:
         return names[int(wanted) - 1]
     begun = [name for name in names if wanted and fold(name).startswith(fold(wanted))]
     hint = f"Did you mean {begun[0]!r}?" if len(begun) == 1 else suggest(wanted, names)
-    raise ValueError(f"There is no column {wanted!r}. {hint}")
+    raise ValueError(f"{absent} {wanted!r}. {hint}")
 
 
 def quote(text: str) -> str:
@@ -156,18 +151,19 @@ def quote(text: str) -> str:
 
 def some(texts: Sequence[str], limit: int = 5) -> str:
     """Quote the first few texts, and count the rest."""
-    listed = ", ".join(map(quote, texts[:limit]))
-    return listed if len(texts) <= limit else f"{listed} and {len(texts) - limit:,} more"
+    return _listed(map(quote, texts[:limit]), len(texts) - limit)
 
 
 def cite(cells: Sequence[str], rows: Sequence[int], lines: np.ndarray) -> str:
     """Quote the first few of some rows' cells with their lines, and count the rest."""
-    cited = [f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows[:3]]
-    return ", ".join(cited) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+    cited = (f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows[:3])
+    return _listed(cited, len(rows) - 3)
 
 
 def on_lines(lines: Sequence[int]) -> str:
     """Name the first few lines, and count the rest."""
-    listed = ", ".join(map(str, lines[:5]))
-    rest = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
-    return f"line {listed}" if len(lines) == 1 else f"lines {listed}{rest}"
+    return f"line{'s' * (len(lines) > 1)} {_listed(map(str, lines[:5]), len(lines) - 5)}"
+
+
+def _listed(texts: Iterable[str], n_more: int) -> str:
+    return ", ".join(texts) + (f" and {n_more:,} more" if n_more > 0 else "")

@@ -130,13 +130,10 @@ def join_levels(
 
 
 def _is_lower_level(row: Row, upper: list[str], profile: Profile) -> bool:
-    """Say whether a row holds names, or years that come again under each name above."""
-    cells = [cell.strip() for cell in row.cells]
-    if len(cells) != len(upper):
-        return False
-    years = Counter(cell for cell in cells if _YEAR.fullmatch(cell))
-    again = len(years) > 1 and min(years.values()) > 1 and profile.is_new(row)
-    return again or profile.is_caption(row)
+    """Say whether a row holds names, or numbers that come again under each name above."""
+    counts = Counter(filter(None, map(str.strip, row.cells)))
+    again = len(counts) > 1 and min(counts.values()) > 1 and profile.is_new(row)
+    return len(row.cells) == len(upper) and (again or profile.is_caption(row))
 
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
@@ -177,7 +174,7 @@ def _count_names(row: Row) -> int:
 
 def _find_numbers_for_names(rows: Sequence[Row], start: int, profile: Profile) -> int | None:
     """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
-    if len(rows) < start + 3:
+    if len(rows) < start + 2:
         return None
     cells = [cell.strip() for cell in rows[start].cells[:_JUDGED_COLUMNS]]
     body = [row.cells for row in rows[start + 1 : start + 31]]
@@ -188,23 +185,24 @@ def _find_numbers_for_names(rows: Sequence[Row], start: int, profile: Profile) -
         return None
     numbers = [(j, cell) for j, cell in enumerate(cells) if is_number(cell)]
     foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers]) > 0.7
-    ordered = min(steps) > 0 or max(steps) < 0
     usual = any(_steps(row[:_JUDGED_COLUMNS]) == steps for row in body[:3])
-    even, long = ordered and not usual and np.allclose(steps, steps[0]), len(steps) > 3
+    ordered = (min(steps) > 0 or max(steps) < 0) and not usual
+    even, long = ordered and np.allclose(steps, steps[0]), len(steps) > 3
     years = all(_YEAR.fullmatch(cell) for _, cell in numbers)
     counts = even and steps[0] == 1 and "0" in cells[:2]
-    beside_a_name = any(map(is_word, cells)) and profile.is_new(rows[start])
-    if (even and (long or years)) or (
-        ordered
-        and not usual
-        and (
-            (foreign and (years or even or long) and (len(steps) > 1 or counts))
-            or (beside_a_name and (even or long) and steps[0] > 0)
-            or (counts and any("." in cell for cell in body[0]))
-        )
-    ):
+    signs = (
+        even and (long or years),
+        foreign and (years or even or long) and (len(steps) > 1 or counts),
+        (even or long)
+        and steps[0] > 0
+        and any(map(is_word, cells))
+        and profile.is_new(rows[start]),
+        counts and any("." in cell for cell in body[0]),
+    )
+    if ordered and any(signs):
         return _doubted(rows, start)
-    if (foreign and len(body) > 3) or (even and (counts or len(steps) > 1)):
+    alone = long and ordered and all(np.ptp(np.sign(_steps(row) or [0])) == 2 for row in body[:5])
+    if alone or (foreign and len(body) > 2) or (even and (counts or len(steps) > 1)):
         warn(f"Took line {rows[start].line} for data. If it holds column names, pass --header.")
     return None
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoframe.data.cells import SWAP_MARKS, to_number
+from evoframe.data.cells import SWAP_MARKS, currency, is_number, to_number
 from evoframe.data.grid import BREAK, Column
 
 _MARKED_CELL = re.compile(f"(?<![^{BREAK}])[^{BREAK}.,]*+[.,][^{BREAK}]*+")
+_NOT_PLAIN = re.compile(f"[^0-9.,+e {BREAK}-]")
+_AS_ONES = str.maketrans("023456789", "1" * 9)
 _ENOUGH_VOTES = 25
 _MOST_CELLS_ASKED = 5000
 
@@ -30,11 +32,11 @@ def weigh_marks(column: Column) -> Evidence:
     votes: Counter[str] = Counter()
     doubtful, n_words = None, 0
     for found in islice(_MARKED_CELL.finditer(column.packed), _MOST_CELLS_ASKED):
-        marks = [mark for mark in ".," if not math.isnan(to_number(found[0], mark))]
-        if len(marks) == 2:
+        point, comma = to_number(found[0]), to_number(found[0], ",")
+        if math.isnan(point) != math.isnan(comma):
+            votes["." if math.isnan(comma) else ","] += 1
+        elif abs(point - comma) > 0:  # the point of "5 kr." says nothing
             doubtful = doubtful or found[0].strip()
-        elif marks:
-            votes[marks[0]] += 1
         else:
             n_words += 1
         if votes.total() >= _ENOUGH_VOTES or n_words >= 20 * _ENOUGH_VOTES:
@@ -48,6 +50,12 @@ def parse_numbers(column: Column, decimal: str) -> np.ndarray:
     # Python's float is much quicker than our patterns, but would read 1_000 too.
     values = np.array([*map(to_number if "_" in text else _quick_number, text.split(BREAK))])
     return np.where(np.isinf(values), np.nan, values)
+
+
+def currencies(column: Column) -> list[str]:
+    """Return the currencies that a column's numbers are written with."""
+    packed = column.packed.translate(_AS_ONES) if _NOT_PLAIN.search(column.packed) else ""
+    return sorted(set(map(currency, filter(is_number, set(packed.split(BREAK))))) - {""})
 
 
 def _quick_number(cell: str) -> float:

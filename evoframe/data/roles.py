@@ -7,15 +7,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from evoframe._support.messages import warn
 from evoframe.data.cells import is_date
+from evoframe.data.grid import Grid, some
 
 Task = Literal["classification", "regression"]
 
-ROW_COUNTER = "row counter"
-ROW_INDEX = "row index"
-IDENTIFIER = "identifier"
-ONE_VALUE = "one value or missing"
-WITH_UNITS = "numbers with units"
+ROW_COUNTER, ROW_INDEX, IDENTIFIER = "row counter", "row index", "identifier"
+ONE_VALUE, WITH_UNITS = "one value or missing", "numbers with units"
+# For columns that do say something, but not as they are written.
+_REMEDIES = {
+    ONE_VALUE: "If the missing cells mean something, write a word for that in them.",
+    WITH_UNITS: "Move the unit from the cells to the column's name.",
+}
 
 _MOST_CLASSES = 10  # that whole numbers are taken for
 _MANY_LEVELS = 20
@@ -36,6 +40,46 @@ _DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha", "dob"}
 _DATE_RANGES = ((10_000, 75_000), (19_000_101, 21_001_231), (1e8, 4e9), (1e11, 4e12))
 
 
+def judge_inputs(inputs: dict[str, pd.Series], trusted: set[str], table: Grid) -> dict[str, str]:
+    """Return the reason for each input that should be set aside, and is not `trusted`."""
+    reasons, names, is_first = {}, table.names, True
+    for name in names:
+        if name in inputs and name not in trusted:
+            if reason := why_set_aside(inputs[name], is_first=is_first):
+                reasons[name] = reason
+            elif is_row_index(inputs[name], names, is_first, name in table.unnamed):
+                reasons[name] = ROW_INDEX
+        # A table that was saved twice has two indexes.
+        is_first &= reasons.get(name) in (ROW_INDEX, ROW_COUNTER, IDENTIFIER) and (
+            name in table.unnamed or name.startswith(("X", "...", "Unnamed"))
+        )
+    for reason, remedy in _REMEDIES.items():
+        if unusable := [name for name in reasons if reasons[name] == reason]:
+            warn(f"Cannot use {some(unusable)} ({reason}). {remedy}")
+    # A count that is the only input is the x of a curve.
+    return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
+
+
+def check_target(y: pd.Series, task: Task | None) -> None:
+    """Refuse a target from which there is nothing to learn."""
+    if y.dtype.kind in "if" or task == "classification":
+        problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
+    else:
+        problem = why_set_aside(y, is_first=False) or ("date" if y.dtype.kind == "M" else None)
+    if problem in _REMEDIES:
+        raise ValueError(
+            f"The target {y.name!r} holds {problem}. {_REMEDIES[problem]} "
+            "Or name another column with --target."
+        )
+    if problem:
+        looks = "is" if problem in ("empty", "constant") else "looks like a column of"
+        plural = "s" if problem in ("date", IDENTIFIER) else ""
+        raise ValueError(
+            f"The target {y.name!r} {looks} {problem}{plural}, so there is nothing to learn. "
+            "Name the column to predict with --target."
+        )
+
+
 def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
     """Say in a word or two why a column should not be an input, or return None."""
     values = column.dropna()
@@ -45,31 +89,34 @@ def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
         return "constant" if len(values) == len(column) else ONE_VALUE
     if column.dtype.kind == "M":
         return None
-    words = [word.lower() for word in _WORD.findall(str(column.name))]
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return _judge_text(values, words)
-    return _judge_numbers(values.to_numpy(), words, is_first)
+        return _judge_text(values, _words(column))
+    return _judge_numbers(values.to_numpy(), _words(column), is_first)
 
 
-def is_row_index(column: pd.Series, names: Sequence[str], position: int, unnamed: bool) -> bool:
+def is_row_index(column: pd.Series, names: Sequence[str], is_first: bool, unnamed: bool) -> bool:
     """Say whether a column is a data frame's saved index, in any order and with any gaps."""
     name = str(column.name)
-    stem = _NAMELESS.fullmatch(name) if position == 0 else None
+    stem = _NAMELESS.fullmatch(name) if is_first else None
     # X beside Y is a coordinate, and V1 beside V2 a variable.
-    made_up = stem and not any(re.fullmatch(rf"{stem[1]}[2-9]|Y", other) for other in names)
-    usual = made_up or _INDEX_NAME.fullmatch(re.sub(r"[\W_]", "", name.lower()))
-    if not (unnamed or usual) or column.isna().any() or column.dtype.kind == "M":
+    sibling = "Y" if name == "X" else rf"{stem and stem[1]}[2-9]"
+    made_up = stem and not any(re.fullmatch(sibling, other) for other in names)
+    plain = re.sub(r"[\W_]", "", name.lower())
+    if plain == "rownames":
+        return True
+    if not (unnamed or made_up or _INDEX_NAME.fullmatch(plain)):
+        return False
+    if column.isna().any() or column.dtype.kind == "M":
         return False
     distinct = column.nunique() / len(column)
     if column.dtype.kind not in "if":
-        return distinct == 1 and position == 0
+        return distinct == 1 and is_first
     # R calls a row that was drawn again 7.1.
-    whole = column[column % 1 == 0]
-    if column.min() < 0 or not (column // 1).isin(whole).all():
+    if column.min() < 0 or not (column // 1).isin(column[column % 1 == 0]).all():
         return False
     if made_up or name.lower() == "row":
         return distinct == 1
-    return distinct > 0.5 or (position == 0 and (unnamed or column.nunique() > _MANY_LEVELS))
+    return distinct > 0.5 or (is_first and (unnamed or column.nunique() > _MANY_LEVELS))
 
 
 def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
@@ -99,8 +146,12 @@ def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
 
 def is_repeated_key(column: pd.Series, reason: str | None) -> bool:
     """Say whether a column names things, such as patients, that have several rows each."""
-    words = [word.lower() for word in _WORD.findall(str(column.name))]
-    return (reason == IDENTIFIER or _is_key(words)) and 1 < column.nunique() < column.count()
+    is_key = reason == IDENTIFIER or _is_key(_words(column))
+    return is_key and 1 < column.nunique() < column.count()
+
+
+def _words(column: pd.Series) -> list[str]:
+    return [word.lower() for word in _WORD.findall(str(column.name))]
 
 
 def _judge_text(values: pd.Series, name: list[str]) -> str | None:

@@ -6,30 +6,34 @@ may equal a sum by accident, so each such reading is judged by the chance of tha
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
+import pandas as pd
 
 from evoframe._support.messages import warn
-from evoframe.data.cells import is_number, is_word
+from evoframe.data.cells import is_date, is_number, is_word
 from evoframe.data.grid import BREAK, Column, Grid, on_lines, quote
 from evoframe.data.numerals import parse_numbers, weigh_marks
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
 _LABELLED, _UNEXPLAINED = 1 / 30, 10  # what a label, or a row in no group, does to the chance
-_EDGE = 3  # rows of other statistics that may lie beyond a total
-_MOST_COLUMNS, _MOST_CELLS = 40, 1_000_000
+_EDGE = 5  # rows of other statistics that may lie beyond a total
+_MOST_PARTS, _MOST_COLUMNS, _MOST_CELLS = 12, 40, 1_000_000
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.I)
 
 Group = tuple[int, int]  # the rows from the first number up to their total, which is the second
+Reading = tuple[float, list[int]]  # the chance of an accident, and the rows that are totals
+_NONE: Reading = (1.0, [])
 
 
 def without_totals(grid: Grid, decimal: str | None) -> Grid:
     """Leave out the rows that sum up other rows, with a warning."""
-    numeric = [column for column in grid.columns if _holds_numbers(column)]
+    numeric = [column for column in grid.columns if _holds(column, is_number)]
     half = min(_MOST_COLUMNS, max(8, _MOST_CELLS // len(grid.lines))) // 2
     numeric = numeric[:half] + numeric[half:][-half:]
     values = [parse_numbers(c, decimal or weigh_marks(c).mark or ".") for c in numeric]
@@ -38,10 +42,10 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
     while values and len(kept) > 2:  # each round removes one level of totals
         table = _Numbers(np.column_stack(values)[kept], kept, labels)
         upside_down = _Numbers(table.cells[::-1], kept[::-1], labels)
-        chance, rows = min(table.find_totals(), upside_down.find_totals(), table.find_mean())
+        chance, rows = min(table.find_totals(), upside_down.find_totals(), table.find_summary())
         if chance > _CERTAIN:
             if chance < _DOUBTFUL and len(rows) == 1:
-                warn(f"Line {grid.lines[rows[0]]} may sum up the others. If so, delete it.")
+                warn(f"Line {grid.lines[rows[0]]} may sum up other rows. If so, delete it.")
             break
         kept = np.setdiff1d(kept, rows, assume_unique=True)
     while len(kept) > 1 and _is_called_total(grid.columns, kept):
@@ -56,9 +60,9 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
     return replace(grid, columns=columns, lines=grid.lines[kept])
 
 
-def _holds_numbers(column: Column) -> bool:
+def _holds(column: Column, kind: Callable[[str], bool]) -> bool:
     cells = column.packed[:400].split(BREAK)[:9]
-    return sum(map(is_number, cells)) > sum(map(is_word, cells))
+    return sum(map(kind, cells)) > sum(map(is_word, cells))
 
 
 def _is_called_total(columns: list[Column], kept: np.ndarray) -> bool:
@@ -83,7 +87,7 @@ class _Labels:
     @cached_property
     def _counted(self) -> list[tuple[list[str], Counter[str], bool]]:
         cells = [[*map(str.strip, column.cells())] for column in self._columns]
-        numeric = map(_holds_numbers, self._columns)
+        numeric = [_holds(c, is_number) or _holds(c, is_date) for c in self._columns]
         return list(zip(cells, map(Counter, cells), numeric, strict=True))
 
     def set_apart(self, rows: list[int]) -> bool:
@@ -107,33 +111,61 @@ class _Numbers:
         self.cells, self._rows, self._labels = cells, rows, labels
         self._values = np.where((np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50), cells, 0)
         self._running = np.vstack([np.zeros(cells.shape[1]), self._values.cumsum(axis=0)])
-        # The step that each column is rounded to, such as 0.01 or 5.
-        scale = 10 ** (11 - np.ceil(np.log10(np.abs(self._values).max(axis=0) + 1e-100)))
-        digits = np.round(self._values * scale).astype(np.int64)
-        self._steps = np.maximum(np.gcd.reduce(digits, axis=0), 1) / scale
+        # A float32 writes 0.2 as 0.19999999, which must not pass for precision.
+        coarse = _steps(self._values, 5)
+        noisy = np.isclose(np.round(self._values / coarse) * coarse, self._values, 1e-4, 0)
+        few = np.abs(self._values).max(axis=0) < 1000 * coarse
+        self._steps = np.where(few & noisy.all(axis=0), coarse, _steps(self._values, 11))
 
-    def find_totals(self) -> tuple[float, list[int]]:
-        """Return the chance of an accident and the rows, for the likeliest set of totals."""
-        readings = set()
+    def find_totals(self) -> Reading:
+        """Return the likeliest set of totals."""
+        readings, sums, n = set(), [], len(self.cells)
         for column, running in enumerate(self._running.T):
             order = np.argsort(running, kind="stable")
             ranked = running[order]
-            for beyond in range(min(_EDGE, len(self.cells) - 2)):
+            for beyond in range(min(_EDGE, n - 2)):
                 readings.add(self._groups(column, order, ranked, beyond))
-        return min(map(self._judge, readings - {()}), default=(1.0, []))
+            wanted, slack = running[:-1] - self._values[:, column], self._steps[column] / 2
+            starts, rows = order[ranked[:-1].searchsorted(wanted - slack)], np.arange(n)
+            exact = (np.abs(running[starts] - wanted) <= slack) & (starts < rows - 1)
+            sums.append((starts * n + rows)[exact])
+        # Where only some groups have a subtotal, it must show in two columns.
+        keys, counts = np.unique(np.concatenate(sums), return_counts=True)
+        best = keys[np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MOST_PARTS)]]
+        lone = [self._judge_lone(*divmod(int(key), n)) for key in best]
+        return min([*map(self._judge, readings - {()}), *lone], default=_NONE)
 
-    def find_mean(self) -> tuple[float, list[int]]:
-        """Return the same for a last row of means. Without a label, it may be an imputed row."""
-        last, others = self.cells[-1], np.ma.masked_invalid(self.cells[:-1])
-        filled = ~np.isnan(last)
-        error = np.abs(last - others.mean(axis=0).filled(np.nan))[filled]
-        width = others.ptp(axis=0).filled(0)[filled]
-        rows = [int(self._rows[-1])]
-        if not np.all(error <= np.minimum(self._steps[filled] / 2, width / 100) + 1e-9 * width):
-            return 1.0, []
-        chance = prod({*np.minimum(3 * self._steps[filled][width > 0] / width[width > 0], 1)})
-        is_labelled = chance < 1 and self._labels.set_apart(rows)
-        return (chance * _LABELLED, rows) if is_labelled else (1.0, [])
+    def _judge_lone(self, start: int, row: int) -> Reading:
+        each, rows = self._chances(start, row), [int(self._rows[row])]
+        chance = prod({*np.exp(np.log(each).round(6))}) * len(self.cells)
+        if chance > _CERTAIN or np.any(each > 1) or np.sum(each < 0.05) < 2:
+            return _NONE
+        return (chance if self._labels.set_apart(rows) else _DOUBTFUL / 2), rows
+
+    def find_summary(self) -> Reading:
+        """Return the last rows, if they hold the means, or share the total between them.
+
+        They need labels of their own: a row of means may be an imputed one.
+        """
+        n_rows, found = len(self.cells), [_NONE]
+        for first in range(n_rows - 1, max(n_rows - _MOST_PARTS, n_rows // 2), -1):
+            rows = self._rows[first:].tolist()
+            above, steps = self._running[first], self._steps
+            below, filled = self._running[-1] - above, ~np.isnan(self.cells[first])
+            if len(rows) == 1:
+                others = np.ma.masked_invalid(self.cells[:-1])
+                meant, spread = others.mean(axis=0).filled(np.nan), others.ptp(axis=0).filled(0)
+            else:  # with a grand total among them, they hold the sum twice
+                meant, spread = above * np.where(abs(below) > 1.5 * abs(above), 2, 1), abs(above)
+            close = np.abs(below - meant) <= np.minimum(steps / 2, spread / 100) + 1e-9 * spread
+            chance = prod({*np.minimum(3 * steps / (spread + 1e-100), 1)[filled & (spread > 0)]})
+            if (
+                close[filled].all()
+                and chance < 1
+                and all(self._labels.set_apart([r]) for r in rows)
+            ):
+                found.append((chance * _LABELLED, rows))
+        return min(found)
 
     def _groups(
         self, column: int, order: np.ndarray, ranked: np.ndarray, beyond: int
@@ -162,9 +194,11 @@ class _Numbers:
         members, total = self._values[start:row], self._values[row]
         sums, size = self._running[row] - self._running[start], np.abs(total) + 1e-100
         error, n_terms = np.abs(total - sums), np.count_nonzero(members, axis=0)
-        # A group that may start anywhere has as many tries as it has rows.
-        tries = np.maximum(n_terms, 1) if start else 1
         largest = np.abs(members).max(axis=0)
+        # A group that may start anywhere has as many tries as it has rows. Otherwise, the more
+        # rows there are, the rarer one as large as their sum.
+        tries = np.maximum(n_terms, 1) if start > 1 else 1 / np.maximum(n_terms - 1, 1)
+        tries = np.where(largest < size, tries, np.maximum(tries, 1))
         chance = tries * (2 * error + self._steps) / size * largest / size
         is_sum = error <= _slack(total, self._steps, row - start)
         is_mean = np.abs(total - sums / (row - start)) <= self._steps + size / 100
@@ -172,22 +206,43 @@ class _Numbers:
         telling = np.where(adds_up, np.minimum(chance, 1), 1)
         return np.where(is_sum, telling, np.where(is_mean | np.isnan(self.cells[row]), 1, 2))
 
-    def _judge(self, groups: tuple[Group, ...]) -> tuple[float, list[int]]:
+    def _judge(self, groups: tuple[Group, ...]) -> Reading:
         each = np.array([self._chances(*group) for group in groups])
         n_against = (each > 1).mean(axis=0).sum()
         # Columns that are multiples of one another are one piece of evidence.
         evidence = {round(log, 6) for log in np.log10(np.minimum(each, 1)).sum(axis=0)}
-        n_left = len(self.cells) - sum(row + 1 - start for start, row in groups)
         rows = [int(self._rows[row]) for _, row in groups]
+        extras = self._statistics_below(*groups[0]) if sum(evidence) < -2 else []
+        n_left = len(self.cells) - len(extras) - sum(row + 1 - start for start, row in groups)
         log = sum(evidence) + n_left * np.log10(_UNEXPLAINED)
         log += len(groups) * 2 * np.log10(1 + 2 * n_against)
         if sum(evidence) < -0.3 and log < 3 * len(rows) and self._labels.set_apart(rows):
             log += len(rows) * np.log10(_LABELLED)
+        elif n_against > len(each.T) / 2 and (n_left or not self._is_largest(groups[0][1])):
+            return _NONE  # columns of differences add up by chance
         elif len(rows) > 1:  # there are many ways to cut a table into groups
             log += len(rows) / 2
         elif len(self.cells) < 5 and len(evidence - {0}) < 2:
             log = max(log, np.log10(_CERTAIN) + 0.1)
-        return 10 ** min(log, 0), rows
+        return 10 ** min(log, 0), rows + extras
+
+    def _is_largest(self, row: int) -> bool:
+        return bool(np.any(self._values[row] > 1.5 * np.abs(self._values[:row]).max(axis=0)))
+
+    def _statistics_below(self, start: int, total: int) -> list[int]:
+        """Return the rows after the last total that hold its group's mean, range or the like."""
+        if start or not 1 < len(self.cells) - total <= _EDGE:
+            return []
+        usual = pd.DataFrame(self.cells[:total]).describe().to_numpy()
+        below = self.cells[total + 1 :, None]
+        close = np.isclose(below, usual, rtol=1e-3, atol=self._steps / 2) | np.isnan(below)
+        return self._rows[total + 1 :][close.all(axis=2).any(axis=1)].tolist()
+
+
+def _steps(values: np.ndarray, n_digits: int) -> np.ndarray:
+    """Return the step that each column is rounded to, such as 0.01 or 5."""
+    scale = 10 ** (n_digits - np.ceil(np.log10(np.abs(values).max(axis=0) + 1e-100)))
+    return np.maximum(np.gcd.reduce(np.round(values * scale).astype(np.int64), axis=0), 1) / scale
 
 
 def _slack(total: np.ndarray, step: np.ndarray, n_terms: int) -> np.ndarray:

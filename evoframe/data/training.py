@@ -11,26 +11,16 @@ from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
 from evoframe.data.roles import (
-    IDENTIFIER,
     ONE_VALUE,
-    ROW_COUNTER,
-    ROW_INDEX,
-    WITH_UNITS,
     Task,
+    check_target,
     find_leaks,
     infer_task,
     is_repeated_key,
-    is_row_index,
-    why_set_aside,
+    judge_inputs,
 )
 from evoframe.data.sources import open_grid
 from evoframe.data.table import chosen_kinds, source_name
-
-# For columns that do say something, but not as they are written.
-_REMEDIES = {
-    ONE_VALUE: "If the missing cells mean something, write a word for that in them.",
-    WITH_UNITS: "Move the unit from the cells to the column's name.",
-}
 
 
 @dataclass(frozen=True)
@@ -89,7 +79,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         if name != target and name not in set_aside
     }
     trusted = {*kinds, *find_columns(roles.keep, table.names)}
-    set_aside |= _judge(inputs, trusted, table)
+    set_aside |= judge_inputs(inputs, trusted, table)
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
     if X.columns.empty:
         raise ValueError(_no_inputs(source, set_aside))
@@ -106,6 +96,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
         cells = inputs[name] if name in inputs and name not in kinds else reader.read(name)
         order = _as_order(cells[labelled], table.lines[labelled])
+    shown = reader.marks, options.missing, reader.day_first
     return TrainingData(
         name=source_name(source),
         form=table.form if table.has_header else f"{table.form}, no header",
@@ -115,14 +106,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         groups=_number_groups(reader.read(group, "category")[labelled]) if group else None,
         set_aside={name: set_aside[name] for name in table.names if name in set_aside},
         n_without_target=int((~labelled).sum()),
-        origin=Origin(
-            table.form,
-            table.has_header,
-            table.names,
-            reader.marks,
-            options.missing,
-            reader.day_first,
-        ),
+        origin=Origin(table.form, table.has_header, table.names, *shown),
         lines=table.lines[labelled],
         order=order,
         repeated=[n for n, cells in inputs.items() if is_repeated_key(cells, set_aside.get(n))],
@@ -137,13 +121,8 @@ def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
         )
     if cells.dtype.kind in "ifM":
         return cells.reset_index(drop=True)
-    numbers = pd.to_numeric(cells.astype(str), errors="coerce")  # 007 is read as a category
-    if numbers.isna().any():
-        raise ValueError(
-            f"--order-by needs numbers, or dates such as 2024-01-31, and {cells.name!r} holds "
-            f"{cells[numbers.isna()].iloc[0]!r}."
-        )
-    return numbers.reset_index(drop=True)
+    need = "--order-by needs numbers, or dates such as 2024-01-31, and"
+    return _as_numbers(cells, need).reset_index(drop=True)
 
 
 def _settle_target(
@@ -152,8 +131,9 @@ def _settle_target(
     """Return which rows have a target, its values there, and the task."""
     name = y.name
     if task == "regression" and y.dtype.kind not in "if":
-        y = _as_quantity(y)
-    _check_target(y, task)
+        fix = " Choose another --target, leave out --task, or pass --numbers to drop such rows."
+        y = _as_numbers(y, "Regression needs numbers, and the target", fix)
+    check_target(y, task)
     labelled = y.notna().to_numpy()
     y = y[labelled].reset_index(drop=True)
     if not labelled.all():
@@ -174,51 +154,13 @@ def _settle_target(
     return labelled, y, task
 
 
-def _as_quantity(y: pd.Series) -> pd.Series:
-    labels = y.astype(object) if y.dtype.kind != "M" else y.astype(str)
+def _as_numbers(cells: pd.Series, need: str, fix: str = "") -> pd.Series:
+    """Read categories such as 007 as the numbers that they spell."""
+    labels = cells.astype(object) if cells.dtype.kind != "M" else cells.astype(str)
     numbers = pd.to_numeric(labels, errors="coerce")
     if len(words := labels[numbers.isna() & labels.notna()]):
-        raise ValueError(
-            f"Regression needs numbers, and the target {y.name!r} holds {words.iloc[0]!r}. Choose "
-            "another --target, leave out --task, or pass --numbers to drop the rows with words."
-        )
+        raise ValueError(f"{need} {cells.name!r} holds {words.iloc[0]!r}.{fix}")
     return numbers
-
-
-def _check_target(y: pd.Series, task: Task | None) -> None:
-    if y.dtype.kind in "if" or task == "classification":
-        problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
-    else:
-        problem = why_set_aside(y, is_first=False) or ("date" if y.dtype.kind == "M" else None)
-    if problem in _REMEDIES:
-        raise ValueError(
-            f"The target {y.name!r} holds {problem}. {_REMEDIES[problem]} "
-            "Or name another column with --target."
-        )
-    if problem:
-        looks = "is" if problem in ("empty", "constant") else "looks like a column of"
-        plural = "s" if problem in ("date", IDENTIFIER) else ""
-        raise ValueError(
-            f"The target {y.name!r} {looks} {problem}{plural}, so there is nothing to learn. "
-            "Name the column to predict with --target."
-        )
-
-
-def _judge(inputs: dict[str, pd.Series], trusted: set[str], table: Grid) -> dict[str, str]:
-    reasons, names = {}, table.names
-    for position, name in enumerate(names):
-        if name in inputs and name not in trusted:
-            if reason := why_set_aside(inputs[name], is_first=position == 0):
-                reasons[name] = reason
-            elif len(inputs) > 1 and is_row_index(
-                inputs[name], names, position, name in table.unnamed
-            ):
-                reasons[name] = ROW_INDEX
-    for reason, remedy in _REMEDIES.items():
-        if unusable := [name for name in reasons if reasons[name] == reason]:
-            warn(f"Cannot use {some(unusable)} ({reason}). {remedy}")
-    # A count that is the only input is the x of a curve.
-    return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
 
 
 def _no_inputs(source: str, set_aside: dict[str, str]) -> str:

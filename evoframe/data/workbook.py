@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.limits import require_memory
-from evoframe._support.messages import suggest, warn
-from evoframe.data.grid import BREAK, Row, fold, match_name, some
+from evoframe._support.messages import warn
+from evoframe.data.grid import BREAK, Row, find_column, fold, some
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
-_FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS = 1000, 100, 10
+_FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS, _VAST = 1000, 100, 10, 1_000_000
 _BYTES_PER_CELL = 48
 
 Sheet = list[list[Any]]
@@ -42,7 +42,7 @@ def _open(content: bytes, wanted: str | int | None) -> dict[str, Sheet]:
         book = CalamineWorkbook.from_filelike(io.BytesIO(_without_strays(content)))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if wanted is not None:
-            names = [_find_sheet(str(wanted), book.sheet_names)]
+            names = [find_column(str(wanted), book.sheet_names, "it has no sheet")]
         return {n: _values(book.get_sheet_by_name(n)) for n in names}
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
@@ -61,11 +61,11 @@ def _values(sheet: Any) -> Sheet:
                 if row.count("") < len(row):  # a tall title or note stays one row
                     row[j] = rows[first - top][j]
     margin = [""] * min(left, _FAR_COLUMNS)
-    return [[]] * top + [margin + row for row in rows]
+    return [[]] * top + [margin + row if row.count("") < len(row) else [""] for row in rows]
 
 
 def _without_strays(content: bytes) -> bytes:
-    """Remove the few cells of an xlsx file that lie far from all others.
+    """Remove the cells of an xlsx file that lie far from all others.
 
     Calamine fills the rectangle round a sheet's cells, which one stray cell can make enormous.
     """
@@ -76,16 +76,20 @@ def _without_strays(content: bytes) -> bytes:
     for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
         xml = archive.read(name)
         if strays := _find_strays(_CELL.findall(xml)):
-            places = b"|".join(letters + row for letters, row in strays)
-            cell = rb'(?s)<((?:\w+:)?c) (?:[^>]*? )?r="(?:%b)".*?</\1>' % places
-            changed[name] = re.sub(cell, b"", xml)
-            warn(f"Skipped the cells {some(places.decode().split('|'))}, far from the table.")
+            changed[name] = _emptied(xml, set(strays))
+            places = [(letters + row).decode() for letters, row in strays]
+            warn(f"Skipped the cells {some(places)}, far from the table.")
     if not changed:
         return content
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as cleaned:
         for name in archive.namelist():
             cleaned.writestr(name, changed.get(name) or archive.read(name))
     return copy.getvalue()
+
+
+def _emptied(xml: bytes, places: set[tuple[bytes, bytes]]) -> bytes:
+    whole = _CELL.pattern + rb"(?s:.*?)</(?:\w+:)?c>"
+    return re.sub(whole, lambda cell: b"" if cell.groups() in places else cell[0], xml)
 
 
 def _find_strays(cells: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
@@ -97,7 +101,9 @@ def _find_strays(cells: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
     positions = {c: column_index_from_string(c.decode()) for c in {c for c, _ in cells}}
     columns = np.array([positions[letters] for letters, _ in cells])
     far = _is_far(rows, _FAR_ROWS) | _is_far(columns, _FAR_COLUMNS)
-    far &= far.sum() <= min(max(_MOST_STRAYS, len(cells) / 1000), len(cells) / 3)
+    # More than a few may be the table's second part, which stays unless it makes the sheet vast.
+    vast = np.ptp(rows) * (np.ptp(columns) + 1) > max(_VAST, 100 * len(cells))
+    far &= vast or far.sum() <= min(max(_MOST_STRAYS, len(cells) / 1000), len(cells) / 3)
     height, width = int(np.ptp(rows[~far])) + 1, int(np.ptp(columns[~far])) + 1
     require_memory(
         height * width * _BYTES_PER_CELL,
@@ -112,14 +118,6 @@ def _is_far(positions: np.ndarray, gap: int) -> np.ndarray:
     used = np.unique(positions)
     stretches = np.searchsorted(used[1:][np.diff(used) > gap], positions, side="right")
     return stretches != np.bincount(stretches).argmax()
-
-
-def _find_sheet(wanted: str, names: list[str]) -> str:
-    if (name := match_name(wanted, names)) is not None:
-        return name
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise ValueError(f"it has no sheet {wanted!r}. {suggest(wanted, names)}")
 
 
 def _choose(sheets: dict[str, Sheet], expected: Sequence[str]) -> str:

@@ -23,20 +23,6 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
 
     Text never becomes a formula: a workbook stores it as text, and in CSV and TSV a cell that
     a spreadsheet would run gets an apostrophe.
-
-    Parameters
-    ----------
-    table : pandas.DataFrame
-    path : path
-        Ends in ``.csv``, ``.tsv``, ``.xlsx`` or ``.parquet``. After the first two may come
-        ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. With ``.txt`` or no ending, the file is CSV.
-
-    Raises
-    ------
-    ValueError
-        If the name says another format, or the table does not fit in a sheet.
-    OSError
-        If the file cannot be written. An older file of that name is then left as it was.
     """
     ending, compression = check_table_name(path)
     content = io.BytesIO()

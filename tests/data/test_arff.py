@@ -109,6 +109,12 @@ def test_long_runs_of_one_token_end(unit):
         read(f"{HEAD}1,2,3{unit * 50_000}}}\n")
 
 
+def test_a_date_that_does_not_fit_its_pattern_is_not_guessed(heard):
+    text = "@relation r\n@attribute d date MM/dd/yyyy\n@data\n02/01/2024\n13/02/2024\n"
+    table, said = heard(read, text)
+    assert table["d"].isna().tolist() == [False, True] and "'13/02/2024', not in its date" in said
+
+
 def test_percent_starts_a_comment_anywhere_outside_quotes():
     table = read(
         "@relation r\n@attribute s {'5%',b}%c\n@attribute n real%c\n@data\n'5%',3%\nb,4%,x"
@@ -139,6 +145,8 @@ def test_spaces_part_values_as_commas_do(levels):
         ("EEE MMM dd HH:mm:ss zzz yyyy", "Thu Feb 01 10:30:00 CET 2024", "2024-02-01 10:30"),
         ("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "2024-02-01T10:30:00.250Z", "2024-02-01 10:30:00.25"),
         ("'day' D 'of' yyyy", "day 32 of 2024", "2024-02-01"),
+        ("y-M-d", "24-2-1", "2024-02-01"),
+        ("yyyy.MM.dd G", "2024.02.01 AD", "2024-02-01"),
         ("MMM yyyy", "February 2024", "2024-02-01"),
     ],
 )

@@ -122,6 +122,17 @@ def test_a_stray_cell_is_left_out_and_costs_nothing(place, heard):
     assert "Skipped" in said and peak < 2**23
 
 
+def test_many_stray_cells_are_left_out_if_they_make_the_sheet_vast(heard):
+    strays = {f"XFD{1048576 - row}": "x" for row in range(20)}
+    table, said = heard(read_table, workbook([list("abcd"), *VALUES.tolist()], **strays))
+    assert table.shape == VALUES.shape and "and 15 more, far from the table" in said
+
+
+def test_a_first_row_that_alone_is_in_order_gets_a_warning(heard):
+    text = "0.1,0.5,1,5,10\n3.2,4.4,1.2,8.1,2.2\n1.2,7.4,3.2,2.1,6.2\n5.2,1.4,9.2,4.1,3.2\n"
+    assert "--header" in heard(read, text)[1]
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("excel", [False, True])
 @pytest.mark.parametrize("index", [None, "plot"])
@@ -154,6 +165,7 @@ def test_the_levels_of_a_header_from_pandas_are_joined(levels, index, excel, tmp
         ("A title,,,\nold,,new,\nh,w,h,y\n", ["old h", "old w", "new h", "y"]),
         ("A title,,,\n,h,w,y\n", ["x1", "h", "w", "y"]),
         (",h,w,y\nno,cm,cm,kg\n", ["x1", "h", "w", "y"]),
+        ("a,a,b,b\n1,2,1,2\n", ["a 1", "a 2", "b 1", "b 2"]),
         ("2019,2020,2021,2022\n", ["2019", "2020", "2021", "2022"]),
         ("2020,2015,2005,1990\n", ["2020", "2015", "2005", "1990"]),
         ("400,450,500,550\n", ["400", "450", "500", "550"]),
@@ -182,6 +194,10 @@ def test_a_first_row_that_may_be_names_gets_a_warning(first, heard):
         ("-EUR 3", ".", -3),
         ("USD -3.5", ".", -3.5),
         ("(4.00 GBP)", ".", -4),
+        ("KWD 2.750", ".", 2.75),
+        ("1.250,00 ALL", ",", 1250),
+        ("3 eur", ".", 3),
+        ("Fr. –.–", ".", 0),
         ("HK$7", ".", 7),
         ("R 12.50", ".", 12.5),
         ("Fr. 12.–", ".", 12),
@@ -193,6 +209,11 @@ def test_a_first_row_that_may_be_names_gets_a_warning(first, heard):
 )
 def test_amounts_of_money(cell, mark, value):
     assert to_number(cell, mark) == value
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_point_of_an_abbreviation_is_no_decimal_mark():
+    assert read("n;price\n1;250 kr.\n5;30 Kr.\n")["price"].tolist() == [250, 30]
 
 
 def test_codes_are_not_money():
@@ -213,7 +234,7 @@ def test_what_r_writes(separator, row_names):
     rows = [
         ['"7"', '"5\\" pipe"', "2024-03-01 10:30:00", "TRUE", "0.5"],
         ['"2"', '"C:\\new"', "NA", "NA", "1.5"],
-        ['"9"', '"\\"a\\", b"', "2024-03-03 08:00:00", "FALSE", "NA"],
+        ['"8"', '"\\"a\\", b"', "2024-03-03 08:00:00", "FALSE", "NA"],
         ['"4"', '"rod"', "2024-03-04 09:00:00", "NA", "3.5"],
     ]
     lines = [['"part"', '"at"', '"ok"', '"y"'], *(row[not row_names :] for row in rows)]
@@ -222,6 +243,12 @@ def test_what_r_writes(separator, row_names):
     assert table["part"].tolist() == ['5" pipe', "C:\\new", '"a", b', "rod"]
     assert table["at"][2] == pd.Timestamp(2024, 3, 3, 8)
     assert table[["at", "ok", "y"]].isna().sum().tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("text", ['a",b', 'two\nlines "q"', '"', 'a" b'])
+def test_an_escaped_quote_may_stand_anywhere(text):
+    written = text.replace('"', '\\"')
+    assert read(f'"s","y"\n"{written}",1\n"c",2\n"d",5\n')["s"].tolist() == [text, "c", "d"]
 
 
 def test_a_backslash_before_a_closing_quote_stays():

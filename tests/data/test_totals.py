@@ -47,6 +47,18 @@ FORMS = {
     "a total that is out of date": [SALES, total(SALES[:5], region="Total")],
     "means": [SALES, pd.DataFrame([{"region": "Moyenne", **MEANS}])],
     "a total, then means": [SALES, GRAND, pd.DataFrame([{"region": "Moyenne", **MEANS}])],
+    "a total, then other statistics": [
+        SALES,
+        GRAND,
+        SALES[["units", "margin"]].agg(["median", "min", "max"]).assign(region=["Q2", "Lo", "Hi"]),
+    ],
+    "above and below": [GRAND, SALES, GRAND],
+    "subtotals at the end": [
+        SALES,
+        *(total(part, region=f"all {key}") for key, part in SALES.groupby("region")),
+        GRAND,
+    ],
+    "one group's subtotal": [SALES[:3], SALES[3:8], total(SALES[3:8], shop="B all"), SALES[8:]],
     "subtotals": [grouped(SALES, "shop", "{} Ergebnis")],
     "unlabelled subtotals": [grouped(SALES, "shop", "")],
     "subtotals of one name": [grouped(SALES, "shop", "Subtotal"), GRAND],
@@ -103,6 +115,24 @@ def test_random_tables_keep_their_rows():
             }
         )
         assert len(read(table)) == n
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_series_beside_its_differences_keeps_its_rows(seed):
+    walks = (5 + np.random.default_rng(seed).integers(-2, 3, (60, 2)).cumsum(axis=0) / 10).round(1)
+    levels = pd.DataFrame(walks, columns=["u", "v"])
+    lags = levels.astype("float32").astype(float)
+    table = pd.concat([levels, lags.shift(), lags.diff()], axis=1).set_axis([*"uvabcd"], axis=1)
+    assert len(read(table)) == 60
+
+
+@pytest.mark.parametrize(
+    "names", [list("abcdef"), pd.date_range("2024-01-01", periods=6).strftime("%F")]
+)
+def test_round_figures_in_one_column_show_a_total(names, heard):
+    table = pd.DataFrame({"name": [*names, "Razem"], "n": [10, 25, 15, 30, 20, 35, 135]})
+    assert heard(read, table)[0]["n"].sum() == 135
 
 
 def test_a_doubtful_total_stays_with_a_warning(heard):

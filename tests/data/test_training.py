@@ -124,6 +124,18 @@ def test_a_saved_index_is_set_aside(load, name, rows):
     assert list(load({name: rows, "x": X, "y": LABELS}).X) == ["x"]
 
 
+@pytest.mark.parametrize("names", [("", "X"), ("X.1", "X"), ("...1", "...2"), ("", "Unnamed: 0")])
+def test_a_table_saved_twice_loses_both_indexes(load, names):
+    columns = {names[0]: range(1, N + 1), names[1]: SUBSET, "X1": X, "X2": X[::-1], "y": LABELS}
+    assert list(load(columns).X) == ["X1", "X2"]
+
+
+@pytest.mark.parametrize("index", [{"": SUBSET}, {"rownames": 1962 + SUBSET / 4}])
+def test_an_index_is_no_input_even_if_there_is_no_other(load, index):
+    with pytest.raises(ValueError, match=r"row index.*--keep"):
+        load(index | {"y": LABELS})
+
+
 @pytest.mark.parametrize("rows", [[*range(30)] * 2, [*SUBSET[:-1], SUBSET[0] + 0.1]])
 def test_an_index_with_repeats_is_set_aside(load, rows):
     assert load({"": rows, "x": X, "y": LABELS}).set_aside == {"x1": "row index"}
@@ -164,14 +176,21 @@ def test_rows_sorted_by_their_target_are_no_leak(load, heard):
 @pytest.mark.parametrize("share", [0.04, 0.3, 0.8])
 @pytest.mark.parametrize(
     ("values", "code"),
-    [(X, 99999), (X, -999), (SUBSET % 5 + 1, 9), (np.abs(X), -1), (SUBSET % 50 + 18, 99)],
+    [
+        *[(X, 99999), (X, -999), (SUBSET % 5 + 1, 9), (np.abs(X), -1), (SUBSET % 50 + 18, 99)],
+        *[(SUBSET * 550, 99999), (SUBSET % 7 * 20 + 5, -1), (SUBSET * 0, 9999)],
+    ],
 )
 def test_a_code_for_unknown_is_named_at_any_share(load, heard, values, code, share):
     coded = np.where(np.arange(N) < share * N, code, values)
-    if code == -1 and share > 0.5:
+    if code == -1 and share > 0.5 and coded.dtype.kind == "f":
         coded[-11:] = np.arange(11) / 3
     assert f"Column 'x' has {code}," in heard(load, {"x": coded, "y": LABELS})[1]
     assert f"The target 'y' has {code}," in heard(load, {"x": X, "y": coded})[1]
+
+
+def test_a_code_among_the_measurements_is_named(load, heard):
+    assert "has 9999," in heard(load, {"x": [9999] * 9 + [*SUBSET[9:] * 300], "y": LABELS})[1]
 
 
 @pytest.mark.parametrize(
