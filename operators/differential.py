@@ -122,7 +122,7 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
         if repair == "redraw" and genome.bounded:
             genes, shares = genes.astype(population.genes.dtype), context.rng.random(len(strays))
             genes.put(strays, between_bounds(shares, genome, strays % genome.size))
-        else:
+        elif len(strays) or genome.has_integers:
             genes = genome.repair(genes)
             genes.put(strays, (population.genes.take(strays) + genes.take(strays)) / 2)
             genes = _rounded_by_lot(genes, context)
@@ -138,7 +138,7 @@ def keep_accepted(population: Population, trials: Population, context: Context) 
 def with_accepted(population: Population, trials: Population, accepted: Array) -> Population:
     """The budget may have left the last parents without a trial."""
     rows = accepted.nonzero()[0]
-    return population.replaced(rows, trials[rows]) if len(rows) else population
+    return population._taken_from(trials, rows) if len(rows) else population
 
 
 def _rounded_by_lot(genes: Array, context: Context) -> Array:

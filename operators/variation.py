@@ -88,9 +88,14 @@ def copy_cross_mutate(
     if len(spare):
         parts[-1] = parts[-1][:-1]
     offspring = Population.concatenate([*parts, *(context.mutate(population[m]) for m in mutants)])
-    order, (places, sources) = np.arange(size), _swaps(np.isnan(offspring.score))
-    order[places] = sources
-    return offspring[order] if len(places) else offspring
+    places, sources = _swaps(np.isnan(offspring.score))
+    if len(places):  # in place, as nobody else has these arrays yet
+        arrays = offspring.genes, offspring.objectives, offspring.score
+        for array in (*arrays, *offspring.columns.values()):
+            array.setflags(True)
+            array[places] = array.take(sources, 0)
+            array.setflags(False)
+    return offspring
 
 
 def _can_select(context: Context, *, n_offspring: int | None, **others: Any) -> None:

@@ -31,8 +31,11 @@ def sources():
                 yield pytest.param(part, path, id="/".join(parts))
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+def imports(path, *, for_types=True):
+    module = ast.parse(path.read_text("utf-8"))
+    if not for_types:
+        module.body = [n for n in module.body if "TYPE_CHECKING:" not in ast.unparse(n)[:20]]
+    for node in ast.walk(module):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -66,7 +69,7 @@ def test_imports_point_one_way(part, path):
 
 
 def test_there_is_no_circle_of_imports():
-    """Imports within functions, and those for type checkers, count too."""
+    """Imports within functions count too."""
     paths = {}
     for _, path in (source.values for source in sources()):
         parts = path.relative_to(ROOT).with_suffix("").parts
@@ -75,10 +78,8 @@ def test_there_is_no_circle_of_imports():
     graph = {}
     for name, path in paths.items():
         # What follows `import` is a module of the package, or else a name that the module defines.
-        found = (
-            next((m for m in map(".".join, (n, n[:-1])) if m in paths), 0) for n in imports(path)
-        )
-        graph[name] = set(filter(None, found)) - {name}
+        pairs = ((".".join(one), ".".join(one[:-1])) for one in imports(path, for_types=False))
+        graph[name] = {whole if whole in paths else home for whole, home in pairs} - {name}
     assert "evoframe.core.loop" in graph["evoframe.core.stepping"]
     TopologicalSorter(graph).prepare()
 

@@ -210,9 +210,9 @@ class Context:
             raise ValueError(f"The strategy calls `{slot}`, which the toolbox lacks. Register it.")
         function, _, options = Registration.of(part)
         if isinstance(function, Operator) and function.slot == role and self._suits(function):
-            if role in ("select", "donor"):
+            if function.min_population > 1 and role in ("select", "donor"):
                 function.check_size(len(inputs[0]))
-            context = self._adapted(options)
+            context = self._adapted(options) if options else self
             own = options if context is self else function.own(options)
             return function.kernel(*inputs, context, **own), context
         bridge: Any = SLOTS[role].bridge
@@ -221,7 +221,7 @@ class Context:
 
     def _suits(self, operator: Operator) -> bool:
         """On objects, a kernel for numbers is called the DEAP way, and reads each one anew."""
-        return OBJECT not in self.genome.kinds or OBJECT in (operator.genomes or ())
+        return OBJECT not in self.species.genome.kinds or OBJECT in (operator.genomes or ())
 
     @contextmanager
     def _bridging(self) -> Iterator[None]:

@@ -61,13 +61,16 @@ def evaluate(
         values[slot], extra = _in_one_batch(function, population.genes, first_seed)
         columns |= extra
     goal = representation.goal
-    objectives = as_objectives(values["evaluate"], len(population), len(goal.weights))
+    objectives = values["evaluate"]
+    if "evaluate" not in batched:  # a batch is read as it returns
+        objectives = as_objectives(objectives, len(population), len(goal.weights))
     score = goal.score(objectives)
     if "constraints" in values:
         columns[CONSTRAINTS] = as_constraints(values["constraints"], len(population))
         score = constrained_score(score, violation_of(columns[CONSTRAINTS]))
-    inherited = {name: a for name, a in population.columns.items() if name != CONSTRAINTS}
-    return Population(population.genes, objectives, score, inherited | columns)
+    if population.columns:
+        columns = {k: a for k, a in population.columns.items() if k != CONSTRAINTS} | columns
+    return Population(population.genes, objectives, score, columns)
 
 
 def with_edits(

@@ -56,7 +56,7 @@ class Goal:
             if scores.shape != (len(objectives),):
                 raise ValueError("A goal's fold must return one number for each row it is given.")
         elif self.ordered:
-            scores = objectives[:, 0] * self.signs[0]
+            return np.fmax(objectives[:, 0] * self.signs[0], -np.inf)
         else:
             scores = np.zeros(len(objectives))
         if np.count_nonzero(failed := np.isnan(objectives)):

@@ -26,6 +26,7 @@ GENERATED = "_generated"
 # A generation holds parents, offspring and working copies at once.
 _BYTES_PER_GENE = 8 * 8
 _BYTES_PER_INDIVIDUAL = 400
+_LARGEST_REUSED = 30 * 2**20  # bytes
 _SAMPLED_FIRST_ABOVE = 10_000
 _SAMPLED_FOR_START = 20  # a strategy that starts by itself chooses its own size
 
@@ -102,6 +103,9 @@ def _check_room(size: int, n_genes: int) -> None:
         f"A population of {size:,} with {n_genes:,} genes each",
         "Lower population_size.",
     )
+    # Once it has freed a block this large, glibc reuses the memory of smaller ones. Else it asks
+    # the system for fresh pages in every generation, which slows large populations by a fifth.
+    np.empty(_LARGEST_REUSED, np.uint8)
 
 
 def _with_initial(

@@ -25,11 +25,10 @@ def log_entry(state: State, goal: Goal, nevals: int) -> Entry:
         top, scores = best.score, population.score
         if constrained or isinstance(goal, FitnessOrder):  # there a score is only a rank
             top, scores = goal.score(best.objectives), goal.score(population.objectives)
-        finite = scores[np.isfinite(scores)]
-        entry["best"] = goal.reported(top[0])
-        entry["mean"] = goal.reported(
-            np.add.reduce(finite / len(finite)) if len(finite) else -np.inf
-        )
+        if np.count_nonzero(finite := np.isfinite(scores)) < len(scores):
+            scores = scores[finite]
+        mean = np.add.reduce(scores / len(scores)) if len(scores) else -np.inf
+        entry["best"], entry["mean"] = goal.reported(top[0]), goal.reported(mean)
         values = best.objectives[0].tolist() if len(goal.weights) > 1 or goal.fold else []
     else:
         gains = np.fmax.reduce(population.objectives * goal.signs, initial=np.nan)

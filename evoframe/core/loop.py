@@ -41,7 +41,7 @@ class Loop:
         self._callbacks = settings.callback_list()
         self._state: State | None = None
         self._waiting: Generation | None = None
-        self._warned_of_nan = self._told = False
+        self._warned_of_nan = self._told = self._rng_in_step = False
         self.logbook = as_logbook([])
         self.stop_reason: str | None = None
         self._checkpoint = None if settings.checkpoint is None else Checkpoint(settings)
@@ -100,7 +100,9 @@ class Loop:
         state, run = self._state, self._context
         if state is None:
             return run
-        run.rng.bit_generator.state = state.rng_state
+        if not self._rng_in_step:  # the run is resumed, or a generation broke off
+            run.rng.bit_generator.state = state.rng_state
+        self._rng_in_step = False
         memory = {name: array.copy() for name, array in state.memory.items()}
         ledger = Ledger(self._settings, state, self._measure, self._cache)
         progress = termination.progress(self._settings, state)
@@ -118,7 +120,7 @@ class Loop:
         if not self._warned_of_nan and np.count_nonzero(np.isnan(measured.objectives)):
             self._warned_of_nan = True
             warn("The fitness of some individuals is NaN. They rank worst.")
-        if self._state:
+        if self._state and (measured.columns or self._state.best.columns):
             _check_constraints(self._state.best, measured)
         return measured
 
@@ -129,11 +131,11 @@ class Loop:
             state = state._replace(external=self._checkpoint.external())
         # The log may run one entry ahead of the state, so that no entry can go missing.
         record(self.logbook, self._observed(state, offspring))
-        self._state, self._waiting = state, None
+        self._state, self._waiting, self._rng_in_step = state, None, True
         if self._checkpoint and not state.generation:
             self._checkpoint.try_out(state.population)  # now with what `evaluate` has added
         self._check_limits(state)
-        wishes = [callback(self) for callback in self._callbacks]
+        wishes = self._callbacks and [callback(self) for callback in self._callbacks]
         if wishes and any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
             self.stop_reason = self.stop_reason or "callback"
         if self._checkpoint and self._checkpoint.due and not self._told:

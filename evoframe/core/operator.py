@@ -190,7 +190,7 @@ class Registration(NamedTuple):
     def of(cls, part: Callable[..., Any]) -> Registration:
         """Look through partials, never through decorators: those must be called."""
         if type(part) is partial and not isinstance(part.func, partial):  # as registered
-            return cls(part.func, part.args, part.keywords)
+            return tuple.__new__(cls, (part.func, part.args, part.keywords))
         args: tuple[Any, ...] = ()
         options: dict[str, Any] = {}
         while isinstance(part, partial):

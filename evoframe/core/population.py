@@ -48,7 +48,7 @@ class Population:
     def __post_init__(self) -> None:
         # Generations share arrays, and an interrupted run falls back on the last of them.
         for array in (self.genes, self.objectives, self.score, *self.columns.values()):
-            array.setflags(write=False)
+            array.setflags(False)  # `write`, which takes three times as long by keyword
 
     @classmethod
     def unevaluated(cls, genes: Array, n_objectives: int) -> Population:
@@ -85,7 +85,7 @@ class Population:
                     "A Population is indexed by arrays; one row's genes are .genes[row]."
                 )
             rows = np.arange(len(self.genes))[rows]
-        columns = {name: values[rows] for name, values in self.columns.items()}
+        columns = {name: a[rows] for name, a in self.columns.items()} if self.columns else {}
         # On small tables, `take` is several times quicker than indexing.
         genes, objectives = self.genes.take(rows, 0), self.objectives.take(rows, 0)
         return Population(genes, objectives, self.score[rows], columns)
@@ -112,6 +112,17 @@ class Population:
     def best_first(self) -> Array:
         """Return the row numbers from the best score to the worst, ties in their own order."""
         return (-self.score).argsort(kind="stable")
+
+    def _taken_from(self, others: Population, rows: Array) -> Population:
+        """Like `replaced(rows, others[rows])`, in fewer steps."""
+        if self.columns or others.columns:
+            return self.replaced(rows, others[rows])
+        return Population(
+            patched(self.genes, rows, others.genes.take(rows, 0)),
+            patched(self.objectives, rows, others.objectives.take(rows, 0)),
+            patched(self.score, rows, others.score.take(rows)),
+            {},
+        )
 
     def _patched(self, genes: Array, rows: Array | slice, others: Population) -> Population:
         return Population(

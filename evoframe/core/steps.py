@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from evoframe.core.context import Context
-from evoframe.core.operator import Operator, Registration
+from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.population import Population
 
 
@@ -47,11 +47,11 @@ def _stepped(slot: str, context: Context, *populations: Population) -> tuple[Pop
     registration = Registration.of(step)
     function = registration.function
     if isinstance(function, Operator):
-        if len(populations[0]):
-            function.check_size(len(populations[0]))
+        if 0 < (size := len(populations[0].genes)) < function.min_population:
+            function.check_size(size)
         if function.trusted:
-            if not registration.options:
-                return function.kernel(*populations, context), True
+            if registration.options.keys().isdisjoint(CONTEXT_OPTIONS):
+                return function.kernel(*populations, context, **registration.options), True
             return step(*populations, context), True
     with nullcontext() if isinstance(registration.innermost, Operator) else context._bridging():
         result = step(*populations, context)

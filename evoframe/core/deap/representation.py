@@ -5,12 +5,13 @@ from __future__ import annotations
 import array
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from deap import base, gp
 
 from evoframe._support.arrays import Array
 from evoframe.core.deap.individual import Fitness, Individual
@@ -180,9 +181,13 @@ class ObjectRepresentation(Representation):
         return own if borrow else [self._cloned(one) for one in own]
 
     def _cloned(self, individual: Any) -> Any:
-        if self.clone is deepcopy and _is_flat_list(individual):
-            clone = copy(individual)  # ten times quicker than a deep copy of every gene
-            vars(clone).update(deepcopy(vars(individual)))
+        if self.clone is deepcopy and _shares_its_genes(individual):
+            clone: Any = list.__new__(type(individual))  # many times quicker than deepcopy
+            list.extend(clone, individual)
+            memo = {id(individual): clone}
+            for name, value in vars(individual).items():
+                own = name == "fitness" and isinstance(value, base.Fitness)
+                vars(clone)[name] = value.__deepcopy__(memo) if own else deepcopy(value, memo)
             return clone
         clone = self.clone(individual)
         if isinstance(clone, set):
@@ -209,10 +214,10 @@ def as_columns(rows: Sequence[Any]) -> Columns:
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
 
 
-def _is_flat_list(individual: Any) -> bool:
-    return (
-        isinstance(individual, list)
-        and not hasattr(individual, "__deepcopy__")
-        and hasattr(individual, "__dict__")
-        and set(map(type, individual)) <= ATOMS
-    )
+def _shares_its_genes(individual: Any) -> bool:
+    """Whether a deep copy would hold the very same genes: a tree's nodes, or plain values."""
+    if not isinstance(individual, list) or hasattr(individual, "__slots__"):
+        return False
+    if copier := getattr(type(individual), "__deepcopy__", None):
+        return copier is gp.PrimitiveTree.__deepcopy__
+    return set(map(type, individual)) <= ATOMS

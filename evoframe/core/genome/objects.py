@@ -2,6 +2,8 @@
 
 import array
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -30,11 +32,22 @@ class ObjectGenome(BaseGenome):
         return [(key_of(one), key_of(attributes_of(one))) for one in genes[:, 0]]
 
     def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
-        pairs = zip(self._keys(genes), self._keys(parents), strict=True)
-        return genes, np.array([child != parent for child, parent in pairs], dtype=bool)
+        return genes, np.fromiter(map(_differ, genes[:, 0], parents[:, 0]), bool, len(genes))
 
     def __repr__(self) -> str:
         return "ObjectGenome()"
+
+
+def _differ(child: Any, parent: Any) -> bool:
+    if isinstance(child, gp.PrimitiveTree) and isinstance(parent, gp.PrimitiveTree):
+        # Clones of a tree share its nodes, so few of them need a closer look.
+        others = compress(zip(child, parent, strict=False), map(is_not, child, parent))
+        if len(child) != len(parent) or any(key_of(a) != key_of(b) for a, b in others):
+            return True
+    elif key_of(child) != key_of(parent):
+        return True
+    own, inherited = attributes_of(child), attributes_of(parent)
+    return bool(own or inherited) and key_of(own) != key_of(inherited)
 
 
 def as_objects(values: Sequence[Any] | Array) -> Array:
