@@ -150,7 +150,7 @@ def _as_table(values: Any, refuse_flags: bool = False) -> Array:
 def _as_row(value: Any) -> Any:
     if isinstance(value, float):
         return (value,)
-    row = value if isinstance(value, tuple | list) else np.ravel(value).tolist()
-    if any(entry is None for entry in row):  # NumPy would read it as NaN
+    row = value if isinstance(value, (tuple, list)) else np.ravel(value).tolist()
+    if type(None) in map(type, row):  # NumPy would read it as NaN
         raise TypeError("got None, as from a function without `return`")
     return row

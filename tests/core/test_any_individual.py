@@ -1,3 +1,5 @@
+import copy
+
 """Toolboxes whose individuals are not rows of numbers, or must not be taken for them."""
 
 import random
@@ -298,3 +300,24 @@ def test_a_row_of_genes_decodes_as_its_individual_does():
     best = evolve(toolbox, **RUN | {"generations": 3}).best
     np.testing.assert_allclose(*np.transpose(accuracies))
     assert problem.decode(np.array(best)).equation() == problem.decode(best).equation()
+
+
+@pytest.mark.parametrize("kind", ["trees", "strings"])
+def test_a_clone_is_its_own_and_a_change_to_it_is_noticed(kinds, kind):
+    random.seed(0)
+    toolbox = kinds[kind]()
+    first = [toolbox.individual() for _ in range(4)]
+    first[0].notes = [first[0]]  # so that a copy must take the slow way, and find itself
+    run = Evolution(toolbox, initial=first[1:], generations=1, seed=0)
+    representation, genome = run._context.species, run._context.genome
+    for one in first:
+        one.fitness.values = (1.0,)
+        clone = representation._cloned(one)
+        assert (type(clone), clone, vars(clone).keys()) == (type(one), one, vars(one).keys())
+        assert clone.fitness == one.fitness and clone.fitness is not one.fitness
+        assert getattr(clone, "notes", [clone])[0] is clone
+    one, same, other = first[1], copy.deepcopy(list(first[1])), representation._cloned(first[1])
+    list.reverse(other)
+    children = genome.to_array([type(one)(same), other, type(one)(one[:1])])
+    changed = genome._inherited(children, genome.to_array([one] * 3))[1]
+    assert changed.tolist() == [False, list(one) != list(other), True]

@@ -117,7 +117,7 @@ def _viewed(genes: Any, kind: type, parent: Any) -> Any:
 
 def _returned(part: Part, result: Any, count: int) -> Any:
     # A bare individual is a sequence too, but of genes.
-    sequence = isinstance(result, tuple | list) and not hasattr(result, "fitness")
+    sequence = isinstance(result, (tuple, list)) and not hasattr(result, "fitness")
     if not (
         sequence
         and len(result) >= count

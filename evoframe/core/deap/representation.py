@@ -182,13 +182,7 @@ class ObjectRepresentation(Representation):
 
     def _cloned(self, individual: Any) -> Any:
         if self.clone is deepcopy and _shares_its_genes(individual):
-            clone: Any = list.__new__(type(individual))  # many times quicker than deepcopy
-            list.extend(clone, individual)
-            memo = {id(individual): clone}
-            for name, value in vars(individual).items():
-                own = name == "fitness" and isinstance(value, base.Fitness)
-                vars(clone)[name] = value.__deepcopy__(memo) if own else deepcopy(value, memo)
-            return clone
+            return _shallow_clone(individual)
         clone = self.clone(individual)
         if isinstance(clone, set):
             # A set's order depends on its history, which a checkpoint cannot keep.
@@ -212,6 +206,20 @@ def as_columns(rows: Sequence[Any]) -> Columns:
     """Turn a mapping for each individual into an array for each name."""
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+
+
+def _shallow_clone(individual: Any) -> Any:
+    """What `deepcopy` would give, in a fraction of its time."""
+    clone: Any = list.__new__(type(individual))
+    list.extend(clone, individual)
+    held, fitness = vars(individual), individual.fitness
+    plain = isinstance(fitness, base.Fitness) and vars(fitness).keys() <= {"wvalues"}
+    if len(held) == 1 and plain and type(fitness).__deepcopy__ is base.Fitness.__deepcopy__:
+        clone.fitness = object.__new__(type(fitness))
+        clone.fitness.wvalues = fitness.wvalues
+    else:
+        vars(clone).update(deepcopy(held, {id(individual): clone}))
+    return clone
 
 
 def _shares_its_genes(individual: Any) -> bool:

@@ -57,8 +57,9 @@ def as_objects(values: Sequence[Any] | Array) -> Array:
 
 def attributes_of(individual: Any) -> dict[str, Any]:
     """What an individual carries beside its genes and its fitness."""
-    held = getattr(individual, "__dict__", {})
-    return {name: value for name, value in held.items() if name != "fitness"}
+    held = dict(getattr(individual, "__dict__", ()))
+    held.pop("fitness", None)
+    return held
 
 
 def key_of(value: Any) -> Hashable:
