@@ -32,8 +32,8 @@ _SOFTNESS = 0.5
 _RIDGE_FACTORS = np.array([25.0, 5.0, 1.0, 0.2, 0.04])
 _WHITENED_INPUTS = 500
 _TRIAL_UNITS = 256  # on which whitening is tried
-# The answer's second network, whose steep units act together like a Laplace kernel.
-_STEEP_GAIN, _STEEP_FOCUS, _STEEP_BALANCE = 8.0, 0.4, 0.3
+# The answer's second network, whose steep units on two inputs each act together like a forest.
+_STEEPNESS, _STEEP_FOCUS, _STEEP_BALANCE = 20.0, 0.2, 0.3
 _STEEP_RIDGES = (5.0, 1.0, 0.25, 0.05, 0.01)
 
 
@@ -196,8 +196,9 @@ class AdaptiveELMProblem(Problem):
         # Few units regularise by themselves, so the ridge is chosen again at full size.
         members = [fit(settings.layer, settings.ridge * _RIDGE_FACTORS, rows, hinge=True)]
         for size in steep:
-            draw = Draw(self._sample.X, size, 0, np.random.default_rng([self._seed, size, 1]))
-            layer = draw.layer(self._relevance**_STEEP_FOCUS, _STEEP_GAIN)
+            rng = np.random.default_rng([self._seed, size, 1])
+            draw = Draw(self._sample.X, 0, size, rng, paired=True)
+            layer = draw.layer(self._relevance**_STEEP_FOCUS, steepness=_STEEPNESS)
             rows = _reweighted(self._rows, self._class_weights(_STEEP_BALANCE))
             members.append(fit(layer, _STEEP_RIDGES, rows))
         return members
@@ -212,7 +213,7 @@ class AdaptiveELMProblem(Problem):
         def error(turn: Array | None) -> float:
             layer, ridge, class_weights, _ = self._settings(genes, draw, turn)
             rows, ridges = _reweighted(sample, class_weights), ridge * _RIDGE_FACTORS
-            return fit_member(layer, ridges, rows, slice(None), sample).fits[0].error(sample)
+            return fit_member(layer, ridges, rows, slice(None), sample).fit.error(sample)
 
         return min(None, whitening(sample), key=error)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from evoframe._support.arrays import Array
 from evoframe.problems.elm.labelled import LabelledRows
@@ -19,6 +19,7 @@ _HINGE_WORK = 2e10  # the most that classes × rows³ may be
 _MIXING_PENALTY = 0.5
 _INTERCEPT_PENALTY = 0.02
 _STACKING_STEPS = 60
+_SHARES = np.linspace(0, 1, 11)  # that the second of two networks may have
 
 
 class Fit(NamedTuple):
@@ -29,16 +30,21 @@ class Fit(NamedTuple):
     ridge: float
 
     def error(self, rows: LabelledRows) -> float:
-        """The squared error of the left-out outputs, in which none is too clearly right."""
-        shortfalls = np.where(rows.targets, 1 - self.left_out, self.left_out).clip(min=0)
-        return float(np.square(shortfalls).sum(axis=0) @ rows.weights)
+        """The error of the left-out outputs."""
+        return _error(self.left_out, rows)
 
 
 class Member(NamedTuple):
-    """A hidden layer with one or more read-outs, each of which has a vote in the joined network."""
+    """A hidden layer with its read-out."""
 
     layer: Layer
-    fits: list[Fit]
+    fit: Fit
+
+
+def _error(outputs: Array, rows: LabelledRows) -> float:
+    """The squared error, in which no output is too clearly right."""
+    shortfalls = np.where(rows.targets, 1 - outputs, outputs).clip(min=0)
+    return float(np.square(shortfalls).sum(axis=0) @ rows.weights)
 
 
 def fit_member(
@@ -53,7 +59,7 @@ def fit_member(
     """Fit `layer` to all `rows`, trying `ridges` in turn while the `sampled` rows, left out, gain.
 
     `judge` holds those rows without the weights that balance the classes. With `hinge`, a short
-    table gets a second read-out, under the squared hinge loss.
+    table's read-out is then refitted under the squared hinge loss.
     """
     n_rows, n_units, hidden = len(rows), len(layer.biases), layer.outputs(judge.X)
     hinge = hinge and n_rows == len(judge) and len(rows.classes) * n_rows**3 <= _HINGE_WORK
@@ -69,8 +75,9 @@ def fit_member(
         if fit.error(judge) > best.error(judge):
             break
         best = fit
-    hinged = [Fit(*dual.hinge(best.ridge, best.left_out), best.ridge)] if hinge else []
-    return Member(layer, [best, *hinged])
+    if hinge:
+        best = Fit(*dual.hinge(best.ridge, best.left_out), best.ridge)
+    return Member(layer, best)
 
 
 def _primal_fits(
@@ -98,12 +105,13 @@ def moments_in_blocks(layer: Layer, rows: LabelledRows) -> tuple[Array, Array]:
 def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Array]:
     """Return one network whose scores are log-probabilities, and its scores on `rows` left out.
 
-    The members' outputs are averaged and then stacked. Both steps are linear, so the result is a
-    single hidden layer that holds all their units.
+    The outputs of the one or two members are averaged and then stacked. Both steps are linear, so
+    the result is a single hidden layer that holds all their units.
     """
-    votes = sum(len(member.fits) for member in members)
-    readouts = [np.sum([fit.readout for fit in fits], axis=0) / votes for _, fits in members]
-    outputs = np.mean([fit.left_out for _, fits in members for fit in fits], axis=0)
+    left_out = np.array([fit.left_out for _, fit in members])
+    shares = _shares(left_out, rows)
+    readouts = [share * fit.readout for share, (_, fit) in zip(shares, members, strict=True)]
+    outputs = np.tensordot(shares, left_out, 1)
     mixing, intercepts = _stacking(outputs, rows)
     constant = np.sum([readout[-1] for readout in readouts], axis=0) / 2  # that unit gives ½
     network = Network(
@@ -114,6 +122,18 @@ def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Arra
         rows.classes,
     )
     return network, mixing @ outputs + intercepts[:, None]
+
+
+def _shares(left_out: Array, rows: LabelledRows) -> Array:
+    """Average the ways to mix two members by the root of each one's Gaussian likelihood.
+
+    Taking the best way alone would follow the noise of a short table.
+    """
+    if len(left_out) == 1:
+        return np.ones(1)
+    ways = np.column_stack([1 - _SHARES, _SHARES])
+    errors = np.array([_error(np.tensordot(way, left_out, 1), rows) for way in ways])
+    return softmax(-len(rows) / 4 * np.log(errors + 1e-9)) @ ways
 
 
 def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:

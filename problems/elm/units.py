@@ -35,24 +35,27 @@ class Draw:
     """The random part of a hidden layer, which all individuals share so that they compare fairly.
 
     Smooth units look at all inputs, and act together like a kernel machine. Sharp units look at
-    one or two, like the splits of a tree. Each unit turns from off to on near a random row.
+    one or two, like the splits of a tree, or with `paired` all at two. Each unit turns from off to
+    on near a random row.
     """
 
-    def __init__(self, X: Array, n_smooth: int, n_sharp: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, X: Array, n_smooth: int, n_sharp: int, rng: np.random.Generator, paired: bool = False
+    ) -> None:
         n_units = n_smooth + n_sharp
         self._sample = X[:: len(X) // _SPREAD_ROWS + 1]
         self._variances = np.where(np.ptp(X, axis=0) > 0, X.var(axis=0), 0.0)
         self._directions = rng.normal(size=(X.shape[1], n_smooth))
         self._picks = rng.random((2, n_sharp))
         self._slopes = rng.normal(size=(2, n_sharp))
-        self._slopes[1, ::2] = 0.0
+        self._slopes[1, ::2] *= paired
         self._anchors = X[rng.integers(len(X), size=n_units)].T.copy()
         self._shifts = rng.normal(size=n_units)
 
     def layer(
         self,
         attention: Array,
-        gain: float,
+        gain: float = 1.0,
         steepness: float = 1.0,
         mix: float = 1.0,
         whitening: Array | None = None,

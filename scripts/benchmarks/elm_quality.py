@@ -7,9 +7,10 @@ only when named in --models.
 """
 
 import argparse
+import time
 import warnings
 
-from _common import print_table, seeded, timed
+from _common import print_table, seeded
 
 # isort: split
 import numpy as np
@@ -50,7 +51,7 @@ MODELS = {
 
 
 def fold_results(name, X, y, folds, seed):
-    """Yield each fold's predictions, seconds of fitting, and the search's own objective."""
+    """Yield each fold's predictions, CPU seconds of fitting, and the search's own objective."""
     if name == "intelelm":
         splits = []
         for train, test in folds:
@@ -60,7 +61,9 @@ def fold_results(name, X, y, folds, seed):
             yield predicted, seconds, np.nan
         return
     for number, (train, test) in enumerate(folds, seed * len(folds)):
-        seconds, model = timed(seeded(MODELS[name], number).fit, X.iloc[train], y[train])
+        start = time.process_time()
+        model = seeded(MODELS[name], number).fit(X.iloc[train], y[train])
+        seconds = time.process_time() - start
         reached = model.logbook_[-1]["best"] if hasattr(model, "logbook_") else np.nan
         yield model.predict(X.iloc[test]), seconds, reached
 
@@ -82,7 +85,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the folds")
     args = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.filterwarnings("ignore", "The least populated class|The model all but abandons")
+    warnings.filterwarnings("ignore", "The least populated class|The model all but abandons|Column")
     sets, n_folds, n_seeds = (OTHERS, 5, 3) if args.others else (SETS, 10, 1)
     tables = {name: numbered(name) for name in args.sets or sets}
     seeds, fair = range(args.seed, args.seed + n_seeds), {}
