@@ -27,8 +27,13 @@ class Target:
 
 def target_name(y: Any) -> str | None:
     """The name of a Series or of a one-column DataFrame."""
-    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
-    return None if name is None else str(name)
+    if isinstance(y, pd.Series):  # whose attributes may be its rows
+        return None if y.name is None else str(y.name)
+    if isinstance(y, pd.DataFrame):
+        return str(y.columns[0])
+    names = getattr(y, "column_names", None) or getattr(y, "columns", None)
+    name = names[0] if names else getattr(y, "name", None)
+    return str(name) if name else None
 
 
 def target_values(y: Any, n_rows: int) -> np.ndarray:

@@ -27,6 +27,8 @@ def training_table(X: Any) -> pd.DataFrame:
 
 def has_names(X: Any) -> bool:
     """Whether `X` has what scikit-learn counts as feature names."""
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "schema"):
+        return True  # Arrow and Polars have no other kind of name
     return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
 
 
@@ -61,12 +63,22 @@ def _as_table(X: Any) -> pd.DataFrame:
     """A new frame over the same data, so that renaming its columns leaves `X` alone."""
     if isinstance(X, pd.DataFrame):
         table = X.copy(deep=False)
-    elif hasattr(X, "columns"):
-        table = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
+    elif hasattr(X, "collect"):
+        raise TypeError("X is a lazy table. Pass X.collect().")
+    elif hasattr(X, "column_names"):  # pyarrow
+        table = X.to_pandas()
+    elif hasattr(X, "columns"):  # Polars, whose own conversion would need pyarrow
+        table = pd.DataFrame({name: _from_polars(X[name]) for name in X.columns})
     else:
         table = _from_array(X)
     table.columns = _numbered(table.columns)
     return table
+
+
+def _from_polars(cells: Any) -> np.ndarray:
+    """NumPy would get zoned times in UTC, where pandas' are read by the local clock."""
+    is_zoned = getattr(cells.dtype, "time_zone", None)
+    return np.asarray(cells.dt.replace_time_zone(None) if is_zoned else cells)
 
 
 def _from_array(X: Any) -> pd.DataFrame:

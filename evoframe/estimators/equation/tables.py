@@ -17,7 +17,9 @@ class NotedTable(pd.DataFrame):
 
     def __repr__(self) -> str:
         notes = [textwrap.fill(note, 100) for note in self.attrs.get("notes", ())]
-        return printable("\n".join([super().__repr__(), *notes]))
+        # pandas would cut the middle columns, which hold the errors and the intervals.
+        body = self.to_string(float_format="{:.5g}".format) if notes else super().__repr__()
+        return printable("\n".join([body, *notes]))
 
     def _repr_html_(self) -> str | None:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
