@@ -97,8 +97,10 @@ class EvolvedEstimator(TableInput, ABC):
         Parameters
         ----------
         X : DataFrame or array-like of shape (rows, columns)
-            Numbers, text, booleans and categoricals, with or without missing values.
+            Numbers, text, booleans, categoricals and dates, with or without missing values, in a
+            table of pandas, Polars or pyarrow. Nothing needs scaling or encoding first.
         y : array-like of shape (rows,)
+            A label for each row or, for a regressor, a number. Its name heads the equation.
         sample_weight : array-like of shape (rows,), optional
             Only the weights' ratios count. A row of weight 0 is left out altogether.
         callbacks : iterable of callables, optional
@@ -138,7 +140,8 @@ class EvolvedEstimator(TableInput, ABC):
         search += "s" * (generations != 1)
         if self.stop_reason_ != "generations":
             search += f", stopped by {escape.terminal(self.stop_reason_)}"
-        return Text("\n\n".join([f"{type(self).__name__} ({search})", *self._describe()]))
+        heading = f"{type(self).__name__} ({search})"
+        return Text("\n\n".join([heading, *self._describe(), *self._cautions()]))
 
     @property
     def target_name_(self) -> str | None:
@@ -171,6 +174,12 @@ class EvolvedEstimator(TableInput, ABC):
     @abstractmethod
     def _describe(self) -> list[str]:
         """The summary's paragraphs."""
+
+    def _cautions(self) -> list[str]:
+        """What anyone who reads the model's outputs must know."""
+        if self._fitted_with.get("class_weight") is None:
+            return []
+        return ["The classes were weighted in fitting, so the probabilities are not risks."]
 
     def _check_parameters(self) -> None:
         check_parameters(self._parameters(), list(self._SCALES))

@@ -74,6 +74,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     Attributes
     ----------
     classes_ : ndarray
+        The labels, sorted.
     threshold_ : float
         For two classes, the threshold in use.
     n_terms_ : int
@@ -89,7 +90,20 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     input_ranges_ : dict
         For each numeric column, its lowest and highest value, mistyped ones aside.
     logbook_ : deap.tools.Logbook
+        A record of each generation of the search.
     stop_reason_ : str
+        Why the search ended.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"dose": np.arange(100.0), "sex": ["f", "m"] * 50})
+    >>> cured = np.where(X["dose"] + 30 * (X["sex"] == "f") > 60, "yes", "no")
+    >>> model = ResponseSurfaceClassifier(random_state=0).fit(X, cured)
+    >>> model.predict(pd.DataFrame({"dose": 45, "sex": ["f", "m"]})).tolist()
+    ['yes', 'no']
+
+    ``print(model)`` shows the equation, `coefficient_table` its odds ratios, and `equation` writes
+    it for other programs.
     """
 
     def __init__(
@@ -174,24 +188,44 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     """A regressor that is a short equation in your own columns, found by evolution.
 
     With ``method="paper"`` it is the paper's genetic algorithm, with R², floored at 0, in place of
-    accuracy. It has the parameters and attributes of `ResponseSurfaceClassifier`, without
-    `class_weight`, `threshold` and `classes_`, and those below.
+    accuracy. ``print(model)`` shows the equation. `predict_interval` says how far off a prediction
+    may be, `coefficient_table` gives each term's effect, and `optimize` finds the best inputs.
 
     Unless it is to `extrapolate`, a prediction is held within a quarter of the targets' range
     beyond that range. If no training target is negative, no prediction is.
 
     Parameters
     ----------
+    method : {"memetic", "paper"}, default="memetic"
+        ``"memetic"`` evolves the choice of terms, and fits their coefficients.
+    degree : int or "auto", default="auto"
+        The most factors in a term. With a `degree` and no `shapes`, it is a pure polynomial.
+    shapes : list of {"linear", "log", "hinge", "step", "levels", "missing"}, optional
+        The kinds of factor on offer. By default, all.
     link : {"auto", "identity", "log", "poisson"}, default="auto"
         Under ``"identity"`` the prediction is the sum of the terms, fitted by least squares. Under
         ``"log"``, for skewed amounts, and ``"poisson"``, for counts, it is the sum's exponential.
         It is always a mean on your own scale. ``"auto"`` chooses by rows left out, and is
         ``"identity"`` for a pure polynomial or with `full_degree`. Memetic only.
+    force : list, optional
+        Terms that stay in the model, unshrunk, such as ``["age", "age*dose", "dose^2"]``.
+    full_degree : int, optional
+        Keep every term up to this degree. A designed experiment wants 2.
+    extrapolate : bool, default=False
+        Follow the equation beyond the training ranges, in place of holding inputs near them.
+    simplicity : float, default=1.0
+        More gives shorter equations, and less gives richer ones.
+    max_terms : int, optional
+        The most terms that the model may have, the constant included.
+    strategy, population_size, generations, time_limit, parts, verbose, random_state
+        The search's settings, as in `ResponseSurfaceClassifier`.
 
     Attributes
     ----------
     link_ : str
         The link in use.
+    n_terms_, terms_, front_, imputed_values_, input_kinds_, input_ranges_, logbook_, stop_reason_
+        As in `ResponseSurfaceClassifier`.
 
     Examples
     --------

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
@@ -40,10 +41,6 @@ from evoframe.problems.surface.decoding import ExtremeScaleError
 
 _FORMATS = ("text", "latex", "python", "sql", "excel")
 _PAPER_DEGREE = 2
-_SOURCES = {
-    "shrunk": "The coefficients, but for forced terms, are shrunk toward 0.",
-    "evolved": "The coefficients are evolved to predict, and do not estimate effects.",
-}
 
 
 class ResponseSurface(EvolvedEstimator):
@@ -264,7 +261,8 @@ class ResponseSurface(EvolvedEstimator):
         equation = current.equation
         space = variables(self._encoding, equation, bounds, fixed, continuous)
         search = Search(equation, current.sharpness, space, position, maximize, target)
-        return describe(search, current, self._curves, self._region, level=float(level), seed=seed)
+        evidence = current, self._curves, self._region
+        return describe(search, *evidence, self._cautions(), level=float(level), seed=seed)
 
     def to_sympy(self, *, hold: bool = True) -> Any:
         """Return the equation as a SymPy expression, or for three or more classes a dict of them.
@@ -376,11 +374,21 @@ class ResponseSurface(EvolvedEstimator):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
         if self._fitted_with["extrapolate"]:
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
-        if self._current.refit is not None and equation.factors:
-            source = _SOURCES["evolved" if self._fitted_with["method"] == "paper" else "shrunk"]
+        if source := self._source():
             facts += f"\n{source} The coefficient table has unshrunk estimates."
         held = listing("Values are held within", printing.holding(equation))
         return [self.equation(), facts, *held, *imputations([*equation.columns.values()])]
+
+    def _source(self) -> str:
+        """Why the equation's coefficients are not the refitted ones, if they aren't."""
+        equation, fit, settings = self._current.equation, self._current.refit, self._fitted_with
+        own = [term.coefficient for term in equation.terms]
+        if fit is None or not equation.factors or np.allclose(own, fit.estimates, 1e-4, 0):
+            return ""
+        if settings["method"] == "paper":
+            return "The coefficients are evolved to predict, and do not estimate effects."
+        is_forced = settings["force"] is not None or settings["full_degree"]
+        return f"The coefficients{' of unforced terms' * bool(is_forced)} are shrunk toward 0."
 
 
 def check_level(level: Any) -> None:

@@ -79,6 +79,16 @@ def test_a_target_is_hit_or_reported_as_out_of_reach(design):
     assert missed.fun == pytest.approx(94, abs=1e-4)
 
 
+def test_a_target_is_hit_by_the_most_usual_settings():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 12))).add_prefix("x")
+    slopes = np.arange(1.0, 13)
+    model = ResponseSurfaceRegressor(degree=1, full_degree=1, **QUICK).fit(X, X @ slopes)
+    # The nearest point of a plane, in standard deviations from the medians.
+    direction = slopes * X.var(ddof=0)
+    expected = X.median() + direction * (30 - X.median() @ slopes) / (direction @ slopes)
+    assert model.optimize(target=30).x == pytest.approx(expected.to_dict(), abs=0.15)
+
+
 def test_coded_levels_are_continuous_and_two_values_are_not():
     X = pd.DataFrame(itertools.product([-1, 0, 1], [-1, 0, 1], [10, 20]), columns=[*"abc"])
     y = 9 - (X["a"] - 0.4) ** 2 - (X["b"] + 0.25) ** 2 + X["c"] / 10

@@ -221,6 +221,13 @@ class TableEncoder(TransformerMixin, TableInput):
         ``"number"``, ``"category"`` or ``"date"`` for each column.
     imputed_values_ : dict
         What stands in for a missing cell in each column.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": [20, 40, None], "sex": ["f", "m", "f"]})
+    >>> encoder = TableEncoder("range").fit(X)
+    >>> encoder.get_feature_names_out().tolist(), encoder.transform(X).tolist()
+    (['age', 'sex=m'], [[-1.0, 0.0], [1.0, 1.0], [0.0, 0.0]])
     """
 
     def __init__(self, scale: str = "standard") -> None:

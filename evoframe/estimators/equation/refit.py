@@ -189,6 +189,11 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     ]
     if equation.link == "poisson":
         notes.append("Standard errors allow for counts that vary more or less than Poisson's.")
+    if equation.link == "log":
+        power = variance_power(equation.link)
+        notes.append(
+            f"The refit is Tweedie's, in which variance grows as the mean to the {power:g}."
+        )
     if fit.left_out:
         notes.append(f"Rows with a mistyped input are left out: {fit.left_out:,}.")
     if not fit.freedom and is_quantity:

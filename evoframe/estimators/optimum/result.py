@@ -41,6 +41,7 @@ def describe(
     current: Candidate,
     curves: Sequence[Curve],
     region: Region | None,
+    cautions: list[str],
     *,
     level: float,
     seed: int,
@@ -60,12 +61,10 @@ def describe(
     plateaus = _plateaus(search, point)
     edges = [name for name in search.free if name not in plateaus and _at_end(search, point, name)]
     if edges:
-        notes.append(
-            f"On an edge of the range searched: {_listed(edges)}. Better settings may lie beyond "
-            "it, where only new data can tell."
-        )
+        hope = " Better settings may lie beyond it." * (search.target is None or not success)
+        notes.append(f"On an edge of the range searched: {_listed(edges)}.{hope}")
     far = _far_notes(search, point, region)
-    notes += [*far, *_choice_notes(search, plateaus)]
+    notes += [*far, *cautions, *_choice_notes(search, plateaus)]
     text = _report(search, point, value, interval, level, notes)
     return Optimum(
         text,
@@ -119,8 +118,10 @@ def _probability(
 
 def _at_end(search: Search, point: Point, name: str) -> bool:
     variable = search.variables[name]
-    is_ordered = isinstance(variable, Range) or variable.ordered
-    return is_ordered and point[name] in (variable.low, variable.high)
+    if isinstance(variable, Range):
+        return point[name] in (variable.low, variable.high)
+    trend = next(iter(variable.inputs.values()))  # the same for every hour of the last day
+    return variable.ordered and trend[int(point[name])] in (trend[0], trend[-1])
 
 
 def _plateaus(search: Search, point: Point) -> dict[str, tuple[float, float]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from evoframe.problems.surface.factors import Factor, Interval
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
 _MOST_SWEEPS = 20
+_FINE = 300  # values
 # These are in units of the target's spread, or of its logarithm or log-odds.
 _TIE = 1e-12
 _HIT = 1e-7
-_NEARNESS = 1e-4  # the price of distance from the usual settings, beside a squared miss
+_NEARNESS = 1e-5  # the price of distance from the usual settings, beside a squared miss
 
 Point = dict[str, Any]
 
@@ -39,7 +41,7 @@ class Search:
     maximize: bool
     target: float | None
 
-    @property
+    @cached_property
     def free(self) -> list[str]:
         """The columns that the equation reads and that have a choice of values."""
         used = {column.source for column in self.equation.columns.values()}
@@ -50,20 +52,17 @@ class Search:
         point = {name: variable.usual for name, variable in self.variables.items()}
         if not (free := self.free):
             return point, 0
+        # Of the many settings that hit a target, the usual ones are best known. Only a finely
+        # divided input can afterwards make up what that preference has cost.
+        is_fine = any(self.variables[name].space()._count() > _FINE for name in free)
+        nearness = _NEARNESS if is_fine else _TIE
         # Sweeps settle a sum of separate effects exactly, and `minimize` settles the interactions.
-        start = self._swept(point) if self.target is None else point
+        start = self._swept(point) if self.target is None else self._approached(point)
 
         def objective(genes: Mapping[str, np.ndarray]) -> np.ndarray:
             points = point | {name: one.astype(float) for name, one in genes.items()}
-            if self.target is None:
-                return self.cost(points)
-            distance = sum(self.variables[name].distance(points[name]) for name in free)
-            return self.cost(points) ** 2 + nearness * distance
+            return self.cost(points) if self.target is None else self._priced(points, nearness)
 
-        # Of the many settings that hit a target, the usual ones are best known. Only a continuous
-        # input can afterwards make up what that preference has cost.
-        has_reals = any(self._is_real(name) for name in free)
-        nearness = _NEARNESS if has_reals else _TIE
         least, each, most = _POPULATION
         size = min(least + each * len(free), most)
         found = minimize(
@@ -91,7 +90,7 @@ class Search:
         for factor in equation.factors:
             value_of[factor] = self._factor(factor, cells[factor.column])
         ones = np.ones(max(map(len, cells.values()), default=1))
-        return [math.prod(map(value_of.get, t.factors), start=ones) for t in equation.terms]  # type: ignore[arg-type]
+        return [math.prod((value_of[f] for f in t.factors), start=ones) for t in equation.terms]
 
     def scores(self, points: Point) -> np.ndarray:
         """The sums, a column each. For classes, each has one, and they are log-odds."""
@@ -162,8 +161,22 @@ class Search:
                 break
         return point
 
+    def _priced(self, points: Point, nearness: float) -> np.ndarray:
+        """The squared miss, plus a price for each step away from the usual settings."""
+        distance = sum(self.variables[name].distance(points[name]) for name in self.free)
+        return self.cost(points) ** 2 + nearness * distance
+
+    def _approached(self, point: Point) -> Point:
+        """Near the target as that price falls, so that many inputs share the move."""
+        point = dict(point)
+        for nearness in np.geomspace(1, _NEARNESS, _MOST_SWEEPS):
+            for name in self.free:
+                trials = np.union1d(self.variables[name].trials(), [point[name]])
+                point[name] = trials[self._priced(point | {name: trials}, nearness).argmin()]
+        return point
+
     def _hit(self, point: Point) -> Point:
-        """Close the last gap to the target by the smallest move of one continuous input."""
+        """Close the last gap to the target by moving the continuous input that stays most usual."""
         for _ in range(2):
             moves = [self._root(point, name) for name in self.free if self._is_real(name)]
             if found := [move for move in moves if move]:
@@ -173,7 +186,7 @@ class Search:
         return point
 
     def _root(self, point: Point, name: str) -> tuple[float, str, float] | None:
-        """The nearest value of one variable that hits the target, after its share of the range."""
+        """The distance added, the name and the nearest value of a variable that hits the target."""
         variable, start = self.variables[name], point[name]
         trials = np.union1d(variable.trials(), [start])
         for _ in range(8):
@@ -183,8 +196,11 @@ class Search:
             at = crossed[np.abs(trials[crossed] - start).argmin()]
             value, miss = min(zip(trials[at:], misses[at : at + 2], strict=False), key=_by_size)
             trials = np.linspace(trials[at], trials[at + 1], 65)
-        share = abs(value - start) / (variable.high - variable.low)
-        return (share, name, value) if abs(miss) < _HIT else None
+        return (
+            (float(variable.distance(value) - variable.distance(start)), name, value)
+            if abs(miss) < _HIT
+            else None
+        )
 
 
 def _by_size(pair: tuple[float, float]) -> float:

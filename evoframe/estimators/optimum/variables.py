@@ -23,6 +23,7 @@ from evoframe.space import Choice, Integer, Real
 
 _GRID = 101
 _MOST_MOMENTS = 1_000_000
+_OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
 _EXACT = 2**52  # above this, every float is whole
 
 Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
@@ -30,13 +31,14 @@ Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is
 
 @dataclass(frozen=True)
 class Range:
-    """A number between two ends, which is the equation's input `at`."""
+    """A number between two ends, which is the equation's input `at` and varies by `scale`."""
 
     at: int
     low: float
     high: float
     whole: bool
     usual: float
+    scale: float
     knots: Sequence[float]
 
     def space(self) -> Real | Integer:
@@ -56,7 +58,7 @@ class Range:
         return np.unique(points.clip(self.low, self.high))
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        return ((points - self.usual) / (self.high - self.low or 1)) ** 2
+        return ((points - self.usual) / self.scale) ** 2
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Options:
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         gaps = (points - self.usual) / (self.high or 1)
-        return gaps**2 if self.ordered else 0.25 * (gaps != 0)
+        return 12 * gaps**2 if self.ordered else _OTHER_LEVEL * (gaps != 0)
 
 
 Variable = Range | Options
@@ -206,7 +208,7 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
     low, high = (math.ceil(low), math.floor(high)) if whole else (low, high)
     usual = min(max(round(column.fill) if whole else column.fill, low), high)
     knots = [factor.knot for factor in equation.factors if factor.column == at]
-    return Range(at, low, high, whole, usual, knots)
+    return Range(at, low, high, whole, usual, column.scale, knots)
 
 
 def _levels(at: int, column: Category, given: Any) -> Options:

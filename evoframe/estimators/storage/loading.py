@@ -32,6 +32,11 @@ _MOST_DAYS = 4e6
 def load(path: PathLike) -> Any:
     """Read a model that `save` wrote. Nothing in the file is imported or run.
 
+    Parameters
+    ----------
+    path : str or path-like
+        A JSON file from `save` or from ``evoframe fit --out``, of this release or an earlier one.
+
     Returns
     -------
     ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier

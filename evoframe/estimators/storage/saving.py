@@ -41,7 +41,9 @@ def save(model: Any, path: PathLike) -> None:
     Parameters
     ----------
     model : ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier
+        Of a `Pipeline` or a search, pass the estimator inside.
     path : str or path-like
+        The file to write, which `load` reads. One that exists is replaced.
     """
     name = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
     if name is None:
