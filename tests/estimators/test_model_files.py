@@ -17,7 +17,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 
-from evoframe import ResponseSurfaceClassifier, load, save
+from evoframe import ResponseSurfaceClassifier, load, operators, save
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ROWS = pd.DataFrame({"age": [60, np.nan], "sex": ["male", "female"], "site": "north"})
@@ -112,6 +112,13 @@ def test_own_parts_are_recorded_by_name(quick, path):
     model, X, y = quick("paper-binary", generations=1, parts=parts)
     save(model.set_params(random_state=np.random.RandomState(0)).fit(X, y), path)
     assert load(path).parts == parts | {"select": "deap.tools.selection.selTournament"}
+
+
+def test_our_operators_are_recorded_by_the_names_that_fit_takes(quick, path):
+    model, X, y = quick("paper-binary", generations=1, parts={"mate": operators.sbx})
+    save(model.fit(X, y), path)
+    assert load(path).parts == {"mate": "sbx"}
+    assert load(path).fit(X, y).equation() == model.equation()
 
 
 def test_only_a_fitted_estimator_of_ours_is_saved(path):
