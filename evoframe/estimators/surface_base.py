@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
@@ -27,7 +26,7 @@ from evoframe.estimators.equation import export, printing
 from evoframe.estimators.equation.formulas import Excel, Sql
 from evoframe.estimators.equation.intervals import Curve
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.refit import as_table
+from evoframe.estimators.equation.refit import as_table, is_unshrunk
 from evoframe.estimators.equation.region import Region
 from evoframe.estimators.equation.tables import NotedTable
 from evoframe.estimators.memetic import memetic_problem
@@ -382,8 +381,7 @@ class ResponseSurface(EvolvedEstimator):
     def _source(self) -> str:
         """Why the equation's coefficients are not the refitted ones, if they aren't."""
         equation, fit, settings = self._current.equation, self._current.refit, self._fitted_with
-        own = [term.coefficient for term in equation.terms]
-        if fit is None or not equation.factors or np.allclose(own, fit.estimates, 1e-4, 0):
+        if fit is None or not equation.factors or is_unshrunk(equation, fit):
             return ""
         if settings["method"] == "paper":
             return "The coefficients are evolved to predict, and do not estimate effects."

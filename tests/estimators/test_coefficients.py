@@ -108,6 +108,11 @@ def test_the_printouts_say_what_the_numbers_are(trained):
     assert "take the chosen terms as given" in " ".join(repr(model.coefficient_table()).split())
 
 
+def test_an_equation_of_forced_terms_is_not_called_shrunk():
+    model = ResponseSurfaceRegressor(degree=1, full_degree=1, **QUICK).fit(X, TARGETS["identity"])
+    assert "shrunk" not in str(model)
+
+
 def test_a_file_of_the_first_format_says_what_it_lacks():
     model = evoframe.load(Path(__file__).parents[1] / "fixtures" / "model-v1-regressor.json")
     for ask in (model.coefficient_table, lambda: model.predict_interval(X)):

@@ -169,6 +169,13 @@ def _inverse(hessian: np.ndarray) -> np.ndarray:
     return inverse / np.outer(sizes, sizes)
 
 
+def is_unshrunk(equation: Equation, fit: Refit) -> bool:
+    """Whether the equation's own coefficients are the refit's, but for rounding."""
+    gaps = fit.estimates - [term.coefficient for term in equation.terms]
+    unit = 1.0 if equation.is_exponential else equation.target.spread
+    return bool((np.abs(gaps) * term_scales(equation) < 1e-4 * unit).all())
+
+
 def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     """A row for each term, with notes on how to read them."""
     is_quantity, tail = equation.target.classes is None, (1 + level) / 2

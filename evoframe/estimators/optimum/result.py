@@ -30,7 +30,7 @@ class Optimum(OptimizeResult):
 
     def __init__(self, text: str = "", **fields: Any) -> None:
         super().__init__(**fields)
-        vars(self)["_text"] = text  # as an attribute, it would become one of the fields
+        object.__setattr__(self, "_text", text)  # plain assignment would make it a field
 
     def __repr__(self) -> str:
         return printable(self._text)
@@ -138,7 +138,9 @@ def _plateaus(search: Search, point: Point) -> dict[str, tuple[float, float]]:
 
 
 def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]:
-    equation, beyond, held = search.equation, [], []
+    equation = search.equation
+    beyond: list[str] = []
+    held: list[str] = []
     cells = search.cells(point, {column.source for column in equation.columns.values()})
     numbers = {}
     for at, column in equation.columns.items():
