@@ -16,7 +16,7 @@ from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.design import TermValues, term_scales
 from evoframe.estimators.equation.model import Equation, read_input
 from evoframe.estimators.equation.refit import variance_power
-from evoframe.problems.surface.factors import Factor
+from evoframe.problems.surface.factors import Factor, roundest
 from evoframe.problems.surface.losses import solve
 from evoframe.problems.surface.model import mean_of
 
@@ -180,6 +180,8 @@ def _bends(column: int | None, cells: np.ndarray) -> Iterator[Curve]:
     )
     scores = np.bincount(places, _KNOT_SCORES) / np.bincount(places)
     if len(knots) > 1:
+        tolerance = np.diff(knots).min() / 1000  # so that a model file shows no row's own value
+        knots = np.array([roundest(knot, tolerance) for knot in knots.tolist()])
         yield Curve(column, knots, scores)
     if len(knots) > 2:
         yield Curve(column, knots, scores**2)
