@@ -18,6 +18,8 @@ from evoframe.data.grid import BREAK, Row, find_column, fold, some
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+_EMPTY_CELLS = rb"(?:<table:table-cell(?![^>]*value)[^>]*/>)*</table:table-row>"
+_EMPTY_ODS_ROWS = re.compile(rb'(?<=rows-repeated=")\d{5,}(?="[^<]*%b)' % _EMPTY_CELLS)
 _FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS, _VAST = 1000, 100, 10, 1_000_000
 _BYTES_PER_CELL = 48
 
@@ -79,6 +81,8 @@ def _without_strays(content: bytes) -> bytes:
             changed[name] = _emptied(xml, set(strays))
             places = [(letters + row).decode() for letters, row in strays]
             warn(f"Skipped the cells {some(places)}, far from the table.")
+    if "content.xml" in archive.namelist():  # in ods, it is enough to close the gaps
+        changed["content.xml"] = _EMPTY_ODS_ROWS.sub(b"1", archive.read("content.xml"))
     if not changed:
         return content
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as cleaned:

@@ -128,6 +128,25 @@ def test_many_stray_cells_are_left_out_if_they_make_the_sheet_vast(heard):
     assert table.shape == VALUES.shape and "and 15 more, far from the table" in said
 
 
+def test_a_stray_cell_in_the_last_corner_of_an_ods_sheet(heard):
+    def row(cells, repeated=1):
+        return f'<table:table-row table:number-rows-repeated="{repeated}">{cells}</table:table-row>'
+
+    def numbers(*values):
+        return "".join(
+            f'<table:table-cell office:value-type="float" office:value="{v}"/>' for v in values
+        )
+
+    gap = '<table:table-cell table:number-columns-repeated="16383"/>'
+    rows = row(numbers(5, 2)) + row(numbers(7, 1), 3) + row(gap, 1048571) + row(gap + numbers(4))
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+    table, said = heard(read_table, io.BytesIO(content.getvalue()), header=False)
+    assert table.to_numpy().tolist() == [[5, 2], *[[7, 1]] * 3] and "Skipped" in said
+
+
 def test_a_first_row_that_alone_is_in_order_gets_a_warning(heard):
     text = "0.1,0.5,1,5,10\n3.2,4.4,1.2,8.1,2.2\n1.2,7.4,3.2,2.1,6.2\n5.2,1.4,9.2,4.1,3.2\n"
     assert "--header" in heard(read, text)[1]
