@@ -85,6 +85,7 @@ def command(
 ) -> None:
     """Compare models on the same splits, with significance tests. A rerun does what is missing."""
     flags = dict(locals())
+    from evoframe.cli.shared.remarks import validation_hints
     from evoframe.study import compare, layout
     from evoframe.study.design import Protocol
     from evoframe.study.measures import CLASSIFICATION, REGRESSION, TWO_CLASSES, checked_measure
@@ -102,6 +103,9 @@ def command(
         estimators = _models(specs or _USUAL_MODELS[kind], strategy, classifies)
         measure = checked_measure(measure, offered)
 
+    for name, table in tables.items():
+        for hint in validation_hints(table, "use evoframe fit with --order-by"):
+            terminal.warn(f"{name}: {hint}")
     datasets = {name: (table.X, table.y, table.groups) for name, table in tables.items()}
     with studies.running(out, jobs, scheduler, quiet) as how:
         study = compare(

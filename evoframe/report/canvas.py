@@ -19,7 +19,7 @@ INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
 BLUE, ORANGE, GREEN = "#1f6fb2", "#e07b1a", "#1b9e77"
 SIZE, SMALL = (5.8, 4.1), (3.9, 3.0)
 _WORST_MISSES = 50
-_MOST_SHAPES = 400
+_FEW_ROWS, _MOST_SHAPES = 60, 400
 _MOST_NAMED = 12
 _COLOURS = (
     BLUE,
@@ -118,6 +118,12 @@ def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
     """Draw rows as dots. Many become one image, which keeps a page small."""
     usual: Style = {"s": 14, "color": BLUE, "alpha": 0.5, "linewidths": 0}
     ax.scatter(across, up, rasterized=len(across) > _MOST_SHAPES, **(usual | style))
+
+
+def bold_if_few(n_rows: int) -> Style:
+    """A style for `dots` in which each run of a small experiment stands out."""
+    bold = {"s": 32, "alpha": 0.85, "edgecolors": INK, "linewidths": 0.7}
+    return bold if n_rows <= _FEW_ROWS else {}
 
 
 def name_classes(ax: Axes, n_classes: int) -> None:

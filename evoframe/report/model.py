@@ -28,7 +28,7 @@ from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.probe import NothingToDrawError, Probe
 from evoframe.report.summary import coefficients, split_summary, write_coefficients
 
-_MOST_TERMS = 20
+_MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
 _MOST_EFFECTS = 36
 _MOST_SLICES = 4
@@ -96,7 +96,8 @@ def model_page(
     blocks += _quality(probe, X, predictions, probabilities)
     if probe.influential:
         blocks += [Heading("What each input does"), *_effects(probe)]
-    blocks += [Heading("How it decides"), *_workings(probe, X), *_recurrence(recurrence or {})]
+    blocks += [Heading("How it decides"), *_workings(probe, X)]
+    blocks += _recurrence(recurrence or {}, getattr(model, "terms_", ()))
     blocks += [Heading("How it was found"), *_search_pictures(model)]
     blocks += [Heading("Data and settings"), Facts({**(facts or {}), "Estimator": _call(model)})]
     if small_print:
@@ -136,18 +137,25 @@ def _score_table(scores: pd.DataFrame) -> Table:
 def _written(values: list[object]) -> list[str]:
     """Shares get four decimals, and scores in the target's units four figures."""
     sizes = [abs(value) for value in values if isinstance(value, float) and pd.notna(value)]
-    digits = 4 if 0.01 <= max(sizes, default=0) <= 1 else None
+    digits = 4 if not any(sizes) or 0.01 <= max(sizes) <= 1 else None
     return [number(value, digits) if isinstance(value, float) else str(value) for value in values]
 
 
-def _recurrence(recurrence: Mapping[str, float]) -> Iterator[Table]:
-    ordered = sorted(recurrence.items(), key=lambda item: -item[1])
-    rows = [[term, f"{share:.0%}"] for term, share in ordered[:_MOST_TERMS]]
-    note = "A term that most folds choose is a finding; one that few choose may be chance."
-    if len(ordered) > len(rows):
-        note += f" These are the {len(rows)} most frequent of {len(ordered)}."
+def _recurrence(recurrence: Mapping[str, float], own: Sequence[str]) -> Iterator[Table]:
+    """All the model's terms, since the rare ones are the warning, and the commonest others."""
+    ordered = sorted(recurrence, key=lambda term: -recurrence[term])
+    others = [term for term in ordered if term not in own]
+    shown = [term for term in ordered if term in own] + others[:_MOST_OTHER_TERMS]
+    rows = [[term, "yes" if term in own else "no", f"{recurrence[term]:.0%}"] for term in shown]
+    note = (
+        "A term that most folds choose, or one very like it, is a finding. One that few choose may "
+        "be chance, or one of several ways to say the same."
+    )
+    if len(shown) < len(ordered):
+        note += f" Of {len(others)} terms that the model lacks, only the commonest are listed."
     if rows:
-        yield Table("How often each term recurs", ["Term", "Share of folds"], rows, note)
+        header = ["Term", "In the model", "Share of folds"]
+        yield Table("How often each term recurs", header, rows, note)
 
 
 def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iterator[Element]:
@@ -217,7 +225,7 @@ def _effects(probe: Probe) -> Iterator[Element]:
     single = len(getattr(probe.model, "classes_", ())) <= 2
     text = (
         "A bold line is the mean prediction when every row is given that value of the input. "
-        + "Thin lines are single rows: where they part, the effect depends on other inputs. "
+        + "Thin lines are single rows: where they differ in shape, other inputs alter the effect. "
         * single
         + f"{data} The inputs that matter most come first"
     )

@@ -16,6 +16,9 @@ from evoframe.report.canvas import save
 from evoframe.report.document import Best, Code, Element, Facts, Heading, Paragraph, Picture, Table
 
 _NARROW, _WIDE = 4.5, 7  # inches; narrower figures go three to a row, and wider ones alone
+_LONG_LABEL = (
+    20  # characters; a longer one may be broken inside a word, to keep the numbers in view
+)
 
 
 def page(title: str, subtitle: str, blocks: Iterable[Element]) -> str:
@@ -62,7 +65,8 @@ def _row(row: Sequence[str], tag: str, n_labels: int) -> str:
     cells = []
     for index, cell in enumerate(row):
         text = f"<strong>{_escape(cell)}</strong>" if isinstance(cell, Best) else _escape(cell)
-        cells.append(f'<{tag} class="{"label" if index < n_labels else "number"}">{text}</{tag}>')
+        kind = "label" + " long" * (len(cell) > _LONG_LABEL) if index < n_labels else "number"
+        cells.append(f'<{tag} class="{kind}">{text}</{tag}>')
     return f"<tr>{''.join(cells)}</tr>"
 
 

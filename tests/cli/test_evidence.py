@@ -153,3 +153,42 @@ def test_predict_writes_what_the_name_says(cli, people, name, read):
 def test_predict_refuses_a_name_that_it_cannot_honour(cli, flags):
     assert cli(f"predict model.json people.csv {flags}").code == 2
     assert not list(Path().iterdir())
+
+
+def test_a_threshold_moves_the_decisions_and_not_the_risks(cli):
+    write_risks(1.0)
+    tables = {}
+    for threshold in ("0.5", "0.2", "auto"):
+        fitted = cli(f"fit risks.csv --threshold {threshold} --folds 0 --out m.json --json {QUICK}")
+        stored = cli("show m.json --json").json["threshold"]
+        assert stored == fitted.json["model"]["threshold"]
+        assert stored == float(threshold) if threshold != "auto" else 0.05 < stored < 0.3
+        table = tables[threshold] = cli("predict m.json risks.csv").table
+        assert table["prediction"].tolist() == (table["probability_1"] > stored).tolist()
+    assert tables["0.2"]["probability_1"].equals(tables["0.5"]["probability_1"])
+    assert cli("fit risks.csv --threshold 20").code == 2
+    assert "with --balanced" in cli("fit iris --threshold 0.2").err
+
+
+def test_forward_folds_are_listed_in_order(cli, sales):
+    ended = cli(f"fit sales.csv --order-by day --folds 3 --out-of-fold oof.csv {QUICK}")
+    rows = pd.read_csv("oof.csv")
+    expected = ((rows["sold"] - rows["prediction"]) ** 2).groupby(rows["fold"]).mean() ** 0.5
+    listed = re.search(r"the earliest first: (.*)\.", ended.out)[1].split("; ")
+    assert [*map(float, listed)] == pytest.approx(expected.tolist(), abs=0.001)
+    assert "the 2 largest folds" in ended.out
+
+
+def test_compare_says_that_its_splits_ignore_dates(cli, sales):
+    ended = cli("compare sales.csv --models linear,baseline --repeats 2 --json -q")
+    assert ended.code == 0 and "evoframe fit with --order-by day" in ended.err
+
+
+def test_columns_that_give_the_target_away_draw_a_word(cli):
+    table = write_risks(1.0).drop(columns="ill")
+    table.assign(total=table["dose"] + table["age"]).to_csv("sum.csv", index=False)
+    table.assign(high=table["dose"] > 1).to_csv("cut.csv", index=False)
+    assert "all but fix the target" in cli(f"fit sum.csv --folds 2 {QUICK}").out
+    assert "given away by 'dose'" in cli(f"fit cut.csv --folds 0 -q {QUICK}").err
+    honest = cli(f"fit sum.csv --folds 2 --ignore age -q {QUICK}")
+    assert "all but" not in honest.out and not honest.err

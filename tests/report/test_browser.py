@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from evoframe.report import model_page
+from evoframe.report.document import Table
+from evoframe.report.page import page as lay_out
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +49,13 @@ def test_the_page_fits_the_screen_and_loads_nothing(browser, html, tmp_path, wid
     thirds = boxes(".third img")
     assert sum(box["y"] == thirds[0]["y"] for box in thirds) == min(in_a_row, len(thirds))
     assert all(box["width"] > 100 for box in boxes(".facts th"))
+
+
+def test_a_long_name_pushes_no_number_out_of_view(browser):
+    row = ["South_and_West_of_Iowa_State_University" * 2, *["−7.81e-05 to −5.62e-05"] * 4]
+    page = browser.new_page(viewport={"width": 1100, "height": 800})
+    page.set_content(lay_out("Prices", "", [Table("Coefficients", [*"abcde"], [row])]))
+    assert page.locator(".scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_the_printed_page_keeps_words_whole_and_pictures_on_the_paper(html):

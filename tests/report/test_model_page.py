@@ -84,3 +84,11 @@ def test_a_model_of_categories_alone_has_no_boundary(table, labels):
     X = table[['a"b']]
     model = ResponseSurfaceClassifier(generations=1, random_state=0).fit(X, labels)
     assert "Decision boundary" not in Page(model_page(model, X, labels)).pictures
+
+
+def test_recurrence_keeps_the_models_rare_terms_and_marks_the_others(regressor, table, height):
+    own = regressor.terms_[-1]
+    recurrence = {f"other {place}": 1 - place / 100 for place in range(30)} | {own: 0.2}
+    text = Page(model_page(regressor, table, height, recurrence=recurrence)).text
+    assert f"{own}yes20%" in text and "other 0no100%" in text
+    assert "other 29" not in text and "Of 30 terms" in text

@@ -20,7 +20,7 @@ from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.report.summary import coefficients, figure, split_summary, write_coefficients
 
-_MOST_CLASSES = 20
+_MOST_CLASSES, _MOST_FOLDS = 20, 10  # that are listed one by one
 _MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
 _LINE, _LONGEST_TERM = 64, 40  # characters, in a list of terms
 # A fold that trains on fewer rows, or on a smaller share, chooses its terms largely by chance.
@@ -42,10 +42,12 @@ class Findings:
         yield from (terminal.heading("Model", about), summary)
         if small_print:
             held = " and the held ranges" * ("held" in small_print.partition("\n")[0])
-            yield f"`evoframe show` lists the imputed values{held}."
+            is_long = getattr(self.model, "n_terms_", 0) > _MOST_COEFFICIENTS
+            table = ", or with --coefficients that table" * is_long
+            yield f"`evoframe show` lists the imputed values{held}{table}."
         if self.validation:
             scores = self._scores(self.validation)
-            rows = [[name, *map(figure, values)] for name, *values in scores.itertuples()]
+            rows = [[name, *_written(name, values)] for name, *values in scores.itertuples()]
             yield from ("", terminal.heading("Cross-validated scores", self._plan(self.validation)))
             yield terminal.table(["", *scores.columns], rows)
             yield from map(terminal.indented, _details(self.validation))
@@ -124,26 +126,28 @@ class Findings:
         """A short equation gets its coefficients, and a long one only its terms' recurrence."""
         is_short = self.model.n_terms_ <= _MOST_COEFFICIENTS
         table = coefficients(self.model) if is_short else None
-        shrunk = "evolved" if self.model.method == "paper" else "shrunk"
+        n_folds = len(self._large_folds)
+        is_part = self.validation and n_folds < len(self.validation.folds)
+        folds = f"the {n_folds}{' largest' if is_part else ''} folds"
         if table is None:
             if self._counts:
-                yield from ("", terminal.heading("How often each term recurs", "or one like it"))
-                yield terminal.table(["", ""], self._recurrence_rows(), left=2)
-            if not is_short:
                 yield ""
-                yield f"The coefficients are {shrunk}. `evoframe show --coefficients` refits them."
+                yield terminal.heading("How often each term recurs", f"or one like it, in {folds}")
+                yield terminal.table(["", ""], self._recurrence_rows(), left=2)
             return
         header, rows, notes = write_coefficients(table, brief=True)
         if self._counts:
-            header.append("recurs in")
+            header.append(f"recurs in {folds}" if is_part else "recurs in")
             for row in rows:
                 count = self._counts.get(row[0])
-                row.append("" if count is None else f"{count} of {len(self._large_folds)} folds")
+                row.append("" if count is None else f"{count} of {n_folds} folds")
         for row in rows:
             row[0] = terminal.shortened(row[0], _LONGEST_TERM)
-        yield from ("", terminal.heading("Coefficients", f"refitted; the equation's are {shrunk}"))
+        yield from ("", terminal.heading("Coefficients", "refitted without shrinkage"))
         yield terminal.table(header, rows)
-        caveat = "These are not shrunk, and their intervals take the chosen terms as given."
+        caveat = (
+            "Terms are centred as in the equation. The intervals take the chosen terms as given."
+        )
         yield from map(terminal.indented, [caveat, *notes])
 
     def _remarks(self) -> list[str]:
@@ -195,10 +199,11 @@ class Findings:
         for term, count in sorted(
             self._counts.items(), key=lambda item: (item[0] not in own, -item[1])
         ):
-            if term in own:
-                groups[f"in {count} of {n_folds} folds"].append(term)
-            elif count > n_folds / 2:
-                groups["in most, not the model"].append(term)
+            if count > n_folds / 2:
+                how_often = "in all" if count == n_folds else "in most"
+                groups[how_often if term in own else "in most, but not the model"].append(term)
+            elif term in own:
+                groups["in half or fewer"].append(term)
         return ((label, _listed(terms)) for label, terms in groups.items())
 
 
@@ -210,10 +215,22 @@ def _listed(terms: list[str]) -> str:
     return ", ".join(names[:n_shown]) + more
 
 
+def _written(name: str, values: list[float]) -> list[str]:
+    """Scores without a unit get three decimals, so that they line up."""
+    if name in (TITLES["rmse"], TITLES["mae"]):
+        return list(map(figure, values))
+    decimals = 4 if name in (TITLES["brier"], TITLES["dispersion"]) else 3  # these run small
+    return [f"{value:z.{decimals}f}" if abs(value) < 1000 else figure(value) for value in values]
+
+
 def _details(validation: Validation) -> Iterator[str]:
     if len(by_fold := validation.fold_scores()) > 1:
-        low, high = figure(min(by_fold)), figure(max(by_fold))
-        yield f"{'Accuracy' if validation.classes else 'RMSE'} by fold: {low} to {high}."
+        name = "Accuracy" if validation.classes else "RMSE"
+        if validation.data.order is not None and len(by_fold) <= _MOST_FOLDS:
+            # The last folds had the most to learn from, and say most about the next forecast.
+            yield f"{name} by fold, the earliest first: {'; '.join(map(figure, by_fold))}."
+        else:
+            yield f"{name} by fold: {figure(min(by_fold))} to {figure(max(by_fold))}."
     if 0 < len(validation.classes) <= _MOST_CLASSES:
         rates = validation.class_rates().items()
         yield f"Rate by class: {', '.join(f'{rate:.0%} for {label}' for label, rate in rates)}."

@@ -175,6 +175,11 @@ def make_estimator(model: ModelName, data: TrainingData, parameters: Mapping[str
                 "--link is for a quantity, and the target is classes. Leave it out, or pass "
                 "--task regression if the target's values are amounts or counts."
             )
+        if "threshold" in parameters and (n_classes := data.y.nunique()) > 2:
+            raise ValueError(
+                f"--threshold decides between two classes, and the target has {n_classes}. Leave "
+                "it out, or favour the rare classes with --balanced."
+            )
         if model == ModelName.elm:
             return estimators.EvolutionaryELMClassifier(**parameters)
         return estimators.ResponseSurfaceClassifier(**parameters)

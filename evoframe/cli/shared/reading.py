@@ -32,7 +32,7 @@ def load_data(source: str, flags: Mapping[str, Any]) -> TrainingData:
     if not flags.get("quiet"):
         title = terminal.heading(f"Read {data.name}", data.form)
         terminal.note(title, terminal.table(["", ""], facts.items(), left=2), "")
-    elif "Set aside" in facts:
+    elif set(data.set_aside.values()) - {"ignored", "group"}:
         terminal.warn(f"Set aside {facts['Set aside']}")
     return data
 

@@ -13,6 +13,7 @@ from evoframe.data.training import TrainingData
 _ABANDONED = 0.25  # a class rate below this share of the accuracy
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _FAIR_SLOPES = (0.7, 1.4)
+_EXACT_R2 = 0.9995
 _MOST_NAMES = 4
 
 
@@ -22,6 +23,11 @@ def verdict(validation: Validation) -> Iterator[str]:
     if not validation.classes:
         if model["rmse"] >= baseline["rmse"]:
             yield "The model is no better than the baseline."
+        elif model["r2"] > _EXACT_R2:
+            yield (
+                "The inputs all but fix the target. If one is a part of it, or is not known until "
+                "it is, leave that one out with --ignore."
+            )
         return
     if np.isfinite(model.get("auc", np.nan)):
         yield from _risk_verdict(validation)
@@ -109,7 +115,7 @@ def _remedies(model: Any) -> Iterator[str]:
         yield f"--min-sensitivity {np.floor(100 * reach) / 100:g}"
 
 
-def validation_hints(data: TrainingData) -> Iterator[str]:
+def validation_hints(data: TrainingData, order_by: str = "add --order-by") -> Iterator[str]:
     """Point to --order-by or --group where shuffled folds are likely to flatter the model."""
     if data.order is not None or data.groups is not None:
         return
@@ -117,7 +123,7 @@ def validation_hints(data: TrainingData) -> Iterator[str]:
     if dates := [*data.X.select_dtypes(["datetime", "datetimetz"]), *dates]:
         yield (
             f"The rows have dates, and shuffled folds let the model see the future. To score "
-            f"forecasts, add --order-by {shlex.quote(dates[0])}."
+            f"forecasts, {order_by} {shlex.quote(dates[0])}."
         )
     if data.repeated:
         yield (

@@ -197,7 +197,8 @@ def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> st
     rows = known[canvas.some_rows(len(known), misses=misses)]
     across = places[rows] + is_level * np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     if probe.truth is not None and not probe.classifies:
-        canvas.dots(ax, across, probe.truth[rows].astype(float), s=8, alpha=0.35)
+        style = canvas.bold_if_few(len(rows)) or {"s": 8, "alpha": 0.35}
+        canvas.dots(ax, across, probe.truth[rows].astype(float), **style)
         return canvas.sample_note(len(rows), len(known), worst=True)
     ticks: canvas.Style = {"color": canvas.BLUE, "alpha": 0.3, "linewidth": 0.8, "rasterized": True}
     ax.vlines(across, 0, 0.04, transform=ax.get_xaxis_transform(), **ticks)

@@ -179,7 +179,7 @@ def spread_of_scores(scores: pd.DataFrame, ax: Axes) -> None:
 
 def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
     rows = canvas.some_rows(len(misses), misses=misses)
-    canvas.dots(ax, across[rows], up[rows])
+    canvas.dots(ax, across[rows], up[rows], **canvas.bold_if_few(len(rows)))
     ax.locator_params(axis="x", nbins=6)
     canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 

@@ -206,6 +206,7 @@ def _draw_heights(ax: Axes, view: _Slice) -> None:
     if view.truth is not None:
         style: canvas.Style = {"s": 18, "alpha": 1, "edgecolors": "white", "linewidths": 0.5}
         style |= {"color": None, "c": view.truth.astype(float), "norm": bands.norm, "zorder": 4}
+        style |= canvas.bold_if_few(len(view.drawn))
         canvas.dots(ax, *view.points[view.drawn].T, cmap="viridis", **style)
     bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target)
     bar.ax.tick_params(labelsize=9, length=0)

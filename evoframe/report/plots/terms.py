@@ -56,7 +56,9 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     ax.set_yticks(places, labels)
     ax.set_ylim(len(places) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
-    ax.set_xlabel(f"Added to the {'score' if is_classifier(model) else 'equation'}")
+    is_log = getattr(model, "link_", "identity") != "identity"
+    total = "score" if is_classifier(model) else "prediction" + "'s logarithm" * is_log
+    ax.set_xlabel(f"Added to the {total}")
     canvas.top_legend(ax)
     canvas.footnote(
         ax,
