@@ -18,6 +18,7 @@ Style = dict[str, Any]
 INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
 BLUE, ORANGE, GREEN = "#1f6fb2", "#e07b1a", "#1b9e77"
 SIZE, SMALL = (5.8, 4.1), (3.9, 3.0)
+RING: Style = {"s": 170, "facecolors": "none", "edgecolors": ORANGE, "linewidths": 2, "zorder": 3}
 _WORST_MISSES = 50
 _FEW_ROWS, _MOST_SHAPES = 60, 400
 _MOST_NAMED = 12

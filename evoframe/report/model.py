@@ -24,7 +24,7 @@ from evoframe.report.document import (
 )
 from evoframe.report.page import page
 from evoframe.report.plots import effects, risks, runs, scores, surface, terms
-from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
 from evoframe.report.plots.probe import NothingToDrawError, Probe
 from evoframe.report.summary import coefficients, split_summary, write_coefficients
 
@@ -32,6 +32,7 @@ _MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
 _MOST_EFFECTS = 36
 _MOST_SLICES = 4
+_LONG_SET = re.compile(r"( in \{[^{}]{32})[^{}]{16,}\}")  # of levels; the equation has them all
 _HELD_OUT = "Each row is predicted by a model that had not seen it."
 _SEEN = "These are the training rows, which flatter the model."
 
@@ -124,7 +125,10 @@ def _call(model: Any) -> str:
 def _coefficient_table(model: Any) -> Iterator[Table]:
     if (table := coefficients(model)) is not None:
         header, rows, notes = write_coefficients(table)
-        rows = [[term, *(re.sub(r"(?<!e)-", "−", cell) for cell in cells)] for term, *cells in rows]
+        rows = [
+            [_LONG_SET.sub(r"\1…}", term), *(re.sub(r"(?<!e)-", "−", cell) for cell in cells)]
+            for term, *cells in rows
+        ]
         yield Table("Coefficients", [name.capitalize() for name in header], rows, " ".join(notes))
 
 
@@ -268,6 +272,8 @@ def _slices(probe: Probe, axes: list[Hashable]) -> list[dict[Hashable, Any]]:
 def _search_pictures(model: Any) -> Iterator[Picture]:
     if "n_terms" in model.front_:
         note = "More terms fit the training rows better; the choice weighs that against size."
+        if is_classifier(model) and model.method != "paper":
+            note = "The choice weighs size against the fit of the probabilities, not this error."
         yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
@@ -275,6 +281,12 @@ def _search_pictures(model: Any) -> Iterator[Picture]:
             note += f" There the worst class rate of the network in use was {worst:.0%}."
         draw = partial(dispersion_plane, zoom=True)
         yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
+        if model.sensitivity_front_["MS"].notna().any():
+            note = (
+                "What a better worst class costs, as scored during the search. To use another "
+                "network, give its rate to --min-sensitivity or use_front."
+            )
+            yield _picture("Accuracy against the worst class", note, draw_sensitivity_front, model)
     if any(pd.notna(entry.get("best")) for entry in model.logbook_):
         note = "The search's own objective, on the training rows."
         yield _picture("Convergence", note, runs.convergence, model)

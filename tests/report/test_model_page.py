@@ -66,6 +66,7 @@ def test_a_regressor_gets_its_own_plots(regressor, table, height):
 def test_an_elm_has_trade_offs_and_no_terms(elm, table, labels):
     page = Page(model_page(elm, table, labels))
     assert {"Trade-offs found", "Importance of the inputs"} < set(page.pictures)
+    assert "Worst class rate" in page.pictures["Accuracy against the worst class"]
     assert "What each term adds" not in page.pictures
     for label, *shares in zip(elm.classes_, *class_scores(labels, elm.predict(table)), strict=True):
         assert f"{label}{shares.pop()}" + "".join(f"{share:.3f}" for share in shares) in page.text

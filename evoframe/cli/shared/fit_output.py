@@ -137,7 +137,7 @@ class Findings:
             return
         header, rows, notes = write_coefficients(table, brief=True)
         if self._counts:
-            header.append(f"recurs in {folds}" if is_part else "recurs in")
+            header.append("recurs in")
             for row in rows:
                 count = self._counts.get(row[0])
                 row.append("" if count is None else f"{count} of {n_folds} folds")
@@ -148,6 +148,8 @@ class Findings:
         caveat = (
             "Terms are centred as in the equation. The intervals take the chosen terms as given."
         )
+        if self._counts and is_part:
+            notes = [*notes, f"Recurrence is counted in {folds}."]
         yield from map(terminal.indented, [caveat, *notes])
 
     def _remarks(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The plane of accuracy C and sensitivity dispersion S²."""
+"""The plane of accuracy C and sensitivity dispersion S², and its kin for the worst class."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -62,6 +62,19 @@ def dispersion_plane(
     if zoom and shown:
         frame(ax, np.vstack(shown))
     canvas.side_legend(ax)
+    return ax
+
+
+def draw_sensitivity_front(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot an ELM's networks by accuracy and worst class rate, which S² may hide."""
+    table = model.sensitivity_front_
+    chosen = table[table["chosen"]]
+    ax = canvas.prepared(ax)
+    ax.plot(table["MS"], table["C"], "o", color=canvas.BLUE, ms=5, label="networks")
+    ax.scatter(chosen["MS"], chosen["C"], label="in use", **canvas.RING)
+    ax.margins(0.07)
+    ax.set(xlabel="Worst class rate", ylabel="Accuracy, C")
+    canvas.top_legend(ax)
     return ax
 
 

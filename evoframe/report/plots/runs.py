@@ -285,13 +285,7 @@ def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
         table["n_terms"], table["error"], "o-", color=canvas.BLUE, ms=5, label="best of its size"
     )
     chosen = table[table["chosen"]]
-    ring: canvas.Style = {
-        "s": 170,
-        "facecolors": "none",
-        "edgecolors": canvas.ORANGE,
-        "linewidths": 2,
-    }
-    ax.scatter(chosen["n_terms"], chosen["error"], label="chosen", zorder=3, **ring)
+    ax.scatter(chosen["n_terms"], chosen["error"], label="chosen", **canvas.RING)
     ax.xaxis.set_major_locator(_whole_numbers())
     ax.margins(0.07)
     error = "Error rate" if is_classifier(model) else "Error"
