@@ -74,6 +74,8 @@ def figure(value: float) -> str:
 
 def _ratio(value: float) -> str:
     """A ratio for one small unit lies near 1, and needs the digits that set it apart."""
+    if value == math.inf:
+        return "∞"
     if 1e-9 < abs(value - 1) < 0.01:
         return f"{value:.{1 - math.floor(math.log10(abs(value - 1)))}f}"
     return figure(value)

@@ -21,7 +21,7 @@ def test_fit_says_what_it_read_and_prints_the_model_and_its_scores(cli, people):
         assert fact in ended.err
     assert evoframe.load("model.json").equation() in ended.out
     assert re.search(r"Accuracy +0\.[89]\d\d +0\.[45]\d\d", ended.out)
-    assert re.search("in 5 of 5 folds .*income", ended.out)
+    assert re.search("income.* 5 of 5 folds", ended.out)
 
 
 def test_the_model_is_the_librarys_and_one_seed_gives_one_result(cli):
