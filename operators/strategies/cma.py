@@ -119,9 +119,18 @@ def ranges(first: Population, context: Context) -> Array:
 
 
 def begin(
-    context: Context, origin: Array, free: Array, scale: Array, size: int, diagonal: bool | None
+    context: Context,
+    origin: Array,
+    free: Array,
+    scale: Array,
+    size: int,
+    diagonal: bool | None = None,
+    shrinkage: float = 0.0,
 ) -> None:
-    """Start a run over the `free` genes. The others stay as they are in `origin`."""
+    """Start a run over the `free` genes. The others stay as they are in `origin`.
+
+    The population loses the share `shrinkage` of its `size` as `context.progress` goes to 1.
+    """
     genome, n = context.genome, len(free)
     diagonal = n > _FULL_UP_TO if diagonal is None else diagonal
     if not diagonal:
@@ -134,14 +143,21 @@ def begin(
     covariance.reset(memory, _unbent(origin[free], edges), scale + 1e-300, diagonal)
     memory.update(origin=np.array(origin, float), free=free, edges=edges, size=np.array(size))
     memory.update(converged=np.array(False), bests=np.empty(0), stalled=np.array([-np.inf, 0]))
+    memory["shrinkage"] = np.array(shrinkage)
 
 
 def sample(context: Context) -> Population:
     """Draw a generation."""
     memory, genome = context.memory, context.genome
-    genes = points = _bent(
-        covariance.sample(memory, int(memory["size"]), context.rng), memory["edges"]
-    )
+    size = int(memory["size"])
+    if shrinkage := float(memory["shrinkage"]):
+        usual = covariance.usual_size(len(memory["mean"]))
+        size = max(size - int(size * shrinkage * context.progress) // 4 * 4, usual)
+    genes = points = covariance.sample(memory, size, context.rng)
+    rows, columns, beyond = _bend(points, memory["edges"])
+    if len(rows):
+        beyond /= covariance.deviations(memory)[columns]
+    memory["strayed"] = np.bincount(rows, beyond**2, size)
     if points.shape[1] < genome.size:
         genes = np.tile(memory["origin"], (len(points), 1))
         genes[:, memory["free"]] = points
@@ -154,7 +170,9 @@ def learn(offspring: Population, context: Context, record: float) -> None:
     if len(offspring) != len(memory["z"]):  # the budget has cut the sample short
         return
     order = offspring.best_first()
-    sound = covariance.update(memory, order)
+    # Mirror images of the function pull in other directions, so straying into them costs ranks.
+    ranks = np.arange(len(order)) + len(order) / 2 * memory["strayed"][order]
+    sound = covariance.update(memory, order[ranks.argsort(kind="stable")])
     if genome.has_integers:
         # A floor on an integer's deviation keeps it moving (Marty et al., 2024).
         n = len(memory["mean"])
@@ -188,23 +206,26 @@ def _has_converged(memory: dict[str, Array], best: float, median: float, record:
     return spread <= max(_FLAT * abs(top), _HOPELESS * behind)
 
 
-def _bent(points: Array, edges: Array) -> Array:
-    """Map all space into the bounds: unchanged inside, a parabola at an edge, mirrored beyond.
+def _bend(points: Array, edges: Array) -> tuple[Array, Array, Array]:
+    """Move points into the bounds: unchanged inside, a parabola at an edge, mirrored beyond.
 
-    A minimum on a bound is then smooth, and no penalty is needed.
+    A minimum on a bound is then smooth. Returns the rows and columns that were moved, and how far
+    each lay beyond the mirror.
     """
     rows, genes = ((points < edges[0]) | (points > edges[1])).nonzero()
-    if len(rows):
-        values, (low, high, margin) = points[rows, genes], edges[:, genes]
-        below = values < low
-        beyond = np.abs(np.where(below, low - values, values - high) - 2 * margin)
-        width = high - low + 4 * margin
-        beyond = np.minimum(beyond % (2 * width), 2 * width - beyond % (2 * width))
-        far = beyond > width / 2
-        beyond = np.where(far, width - beyond, beyond)
-        inward = np.where(beyond < 2 * margin, beyond**2 / (4 * margin), beyond - margin) - margin
-        points[rows, genes] = np.where(below != far, low + inward, high - inward)
-    return points
+    if not len(rows):
+        return rows, genes, np.empty(0)
+    values, (low, high, margin) = points[rows, genes], edges[:, genes]
+    below = values < low
+    excess = np.where(below, low - values, values - high) - 2 * margin
+    width = high - low + 4 * margin
+    beyond = np.abs(excess) % (2 * width)
+    beyond = np.minimum(beyond, 2 * width - beyond)
+    far = beyond > width / 2
+    beyond = np.where(far, width - beyond, beyond)
+    inward = np.where(beyond < 2 * margin, beyond**2 / (4 * margin), beyond - margin) - margin
+    points[rows, genes] = np.where(below != far, low + inward, high - inward)
+    return rows, genes, np.maximum(excess, 0)
 
 
 def _unbent(point: Array, edges: Array) -> Array:

@@ -62,8 +62,8 @@ def stages_for(run: Portfolio) -> Sequence[Stage]:
         descent,
         Stage(_find_groups, 0.1),
         Stage(_evolve_groups, 0.6),
-        Stage(_adapt, 0.5),
-        Stage(_descend_elsewhere, 0.06),
+        Stage(_adapt, 0.7),
+        Stage(_descend_elsewhere, 0.1),
         Stage(_evolve, 0.5),
         Stage(_polish, 0.3),
         Stage(_adapt_again, 0.85),
@@ -111,11 +111,11 @@ def _polish(run: Portfolio) -> bool:
     return not account.launches and account.best > account.polished and _local_search(run, run.best)
 
 
-def _cma(run: Portfolio, origin: Array, sigma: float, size: float) -> bool:
+def _cma(run: Portfolio, origin: Array, sigma: float, size: float, shrinkage: float = 0.7) -> bool:
     if not len(free := _quantities(run)):
         return False
     scale, size = sigma * run.memory["ranges"][free], int(max(size, usual_size(len(free))))
-    cma.begin(run.context, origin, free, scale, size, None)
+    cma.begin(run.context, origin, free, scale, size, shrinkage=shrinkage)
     return run.launched(CMA)
 
 
@@ -125,17 +125,22 @@ def _anywhere(run: Portfolio) -> Array:
     return np.where(ordinal(run.context.genome), drawn, run.best)
 
 
+def _affordable(run: Portfolio) -> float:
+    """The largest population with which CMA-ES can still converge in this stage."""
+    return run.allowance / (60 + 6 * len(_quantities(run)))
+
+
 def _adapt(run: Portfolio) -> bool:
-    """One run of CMA-ES from afar, with a small population."""
-    run.account.cma_size = size = 1 * usual_size(len(_quantities(run)))
+    """One run of CMA-ES from afar. A large population sees the trend beneath local optima."""
+    n = len(_quantities(run))
+    run.account.cma_size = size = np.clip(_affordable(run), usual_size(n), 16 * usual_size(n))
     return not run.account.launches and _cma(run, _anywhere(run), 0.2, size)
 
 
 def _adapt_again(run: Portfolio) -> bool:
-    """Runs of CMA-ES with growing populations, as large as can still converge."""
+    """More runs of CMA-ES, with what is left."""
     n, account = len(_quantities(run)), run.account
-    affordable = run.allowance / (70 + 12 * n)
-    if affordable < usual_size(n):
+    if (affordable := _affordable(run)) < usual_size(n):
         return False
     account.cma_size = min(4 * account.cma_size, affordable)
     return _cma(run, _anywhere(run), 0.2, account.cma_size)
@@ -151,7 +156,7 @@ def _average_out(run: Portfolio) -> bool:
     """Under noise, a large population's mean is far better than any one sample of it."""
     n = len(_quantities(run))
     origin = run.population.genes.mean(axis=0) if run.account.launches else _anywhere(run)
-    return _cma(run, origin, 0.05 if run.account.launches else 0.25, run.budget / (30 + 6 * n))
+    return _cma(run, origin, 0.05 if run.account.launches else 0.25, run.budget / (30 + 6 * n), 0)
 
 
 def _lshade(run: Portfolio, free: Array, evaluations: float) -> bool:
@@ -182,13 +187,13 @@ def _evolve_groups(run: Portfolio) -> bool:
     count = groups.max() + 1
     passes, group = divmod(int(account.launches), count + 1)
     if not group:
-        if count < 2 or (passes and not run.beats(account.best, account.best_at_mark, 1e-6)):
+        if count < 2 or (passes > 1 and not run.beats(account.best, account.best_at_mark, 1e-6)):
             return False
         account.best_at_mark = account.best
     if group == count:
         return _local_search(run, run.best)
     free, shares = _reals(run)[groups == group], np.bincount(groups) ** 1.5
-    most = 200 * len(free) ** 2
+    most = 200 * len(free) ** 2 * 2**passes
     return _lshade(run, free, min(most, 0.6 * run.allowance * shares[group] / shares[group:].sum()))
 
 
