@@ -151,8 +151,8 @@ def sample(context: Context) -> Population:
     memory, genome = context.memory, context.genome
     size = int(memory["size"])
     if shrinkage := float(memory["shrinkage"]):
-        usual = covariance.usual_size(len(memory["mean"]))
-        size = max(size - int(size * shrinkage * context.progress) // 4 * 4, usual)
+        fewest = min(size, 2 * covariance.usual_size(len(memory["mean"])))
+        size = max(size - int(size * shrinkage * context.progress) // 4 * 4, fewest)
     genes = points = covariance.sample(memory, size, context.rng)
     rows, columns, beyond = _bend(points, memory["edges"])
     if len(rows):

@@ -22,7 +22,7 @@ _KEPT = ("account", "best", "ranges", "groups")  # in the memory, from one searc
 
 _ROUND = 2000  # evaluations for each variable in the first round, where there is no budget
 _MOST_ROUNDS = 4  # without any limit; each is twice as long as the one before
-_AGREEING = 4  # so many searches that all end at one value end a run without any limit
+AGREEING = 4  # so many searches that all end at one value end a run without any limit
 _IDLE = 20  # generations with only known points end a search; one with new points undoes three
 _SAME = 1e-9  # a difference in score, as a share of all that was gained, that is none
 
@@ -143,7 +143,9 @@ class Portfolio:
         elif account.search != LSHADE:
             _MODULES[int(account.search)].learn(offspring, self._own_context(), account.best_before)
         elif not self.memory.pop("starting", False):
-            survivors = lshade.lshade_survival.kernel(population, offspring, self._own_context())
+            survivors = lshade.lshade_survival.kernel(
+                population, offspring, self._own_context(), smallest=int(self.memory["smallest"])
+            )
             spread = (
                 survivors.score.max() - survivors.score.min()
                 if survivors.score.min() > -math.inf
@@ -199,7 +201,7 @@ class Portfolio:
         account, settings = self.account, self.context._in_run().settings
         limits = (settings.max_evaluations, settings.generations, settings.time_limit)
         unlimited = all(limit is None for limit in limits)
-        if unlimited and account.agreeing >= _AGREEING:
+        if unlimited and account.agreeing >= AGREEING:
             self.context.stop()
         while True:
             stages = stages_for(self)

@@ -10,6 +10,7 @@ from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies import annealing, cma, grouping, lshade, sqp, surrogate
 from evoframe.operators.strategies.covariance import usual_size
 from evoframe.operators.strategies.portfolio import (
+    AGREEING,
     ANNEALING,
     CMA,
     GROUPING,
@@ -66,7 +67,7 @@ def stages_for(run: Portfolio) -> Sequence[Stage]:
         Stage(_descend_elsewhere, 0.1),
         Stage(_evolve, 0.5),
         Stage(_polish, 0.3),
-        Stage(_adapt_again, 0.85),
+        Stage(_adapt_again, 0.9),
         *finish,
     ]
 
@@ -99,6 +100,8 @@ def _descend(run: Portfolio) -> bool:
 def _descend_elsewhere(run: Portfolio) -> bool:
     """Local searches from random points. One that finds a better optimum earns another's length."""
     account = run.account
+    if account.agreeing >= AGREEING:
+        return False
     if account.launches and run.beats(account.best, account.best_before, 1e-3):
         account.stage_end = min(
             account.stage_end + run.now - account.search_start, account.round_end
@@ -149,7 +152,7 @@ def _adapt_again(run: Portfolio) -> bool:
 def _restart_nearby(run: Portfolio) -> bool:
     """Small runs of CMA-ES from the best point, the first of them a close one."""
     reach = run.context.rng.uniform(1, 2.5) if run.account.launches else 3
-    return len(_reals(run)) > 0 and _cma(run, run.best, 10**-reach, 0)
+    return len(_reals(run)) > 0 and _cma(run, run.best, 10**-reach, _affordable(run))
 
 
 def _average_out(run: Portfolio) -> bool:
@@ -160,7 +163,9 @@ def _average_out(run: Portfolio) -> bool:
 
 
 def _lshade(run: Portfolio, free: Array, evaluations: float) -> bool:
-    size = lshade.first_size(len(free), evaluations)
+    # Along a single variable, a handful of points would soon all be the same.
+    run.memory["smallest"] = smallest = np.array(lshade.SMALLEST * (3 if len(free) == 1 else 1))
+    size = max(lshade.first_size(len(free), evaluations), int(smallest))
     genes = np.tile(run.best, (size, 1))
     genes[:, free] = run.context.sample(size).genes[:, free]
     first = Population.unevaluated(run.context.genome.repair(genes), len(run.context.goal.weights))
