@@ -18,13 +18,19 @@ _KNOWN = {*_ACCURACY, *_DISPERSION, "MS", "minimum_sensitivity", "terms", "r2"}
 
 @acceptance(genomes=ANY, needs_order=True)
 def accept_greedy(parents: Population, trials: Population, context: Context) -> Array:
-    """Accept a trial that scores at least as well as its parent."""
+    """Accept a trial that scores at least as well as its parent.
+
+    It is the usual rule of differential evolution. Accepting ties lets a run cross a plateau.
+    """
     return trials.score >= parents.score
 
 
 @acceptance(genomes=ANY)
 def accept_pareto(parents: Population, trials: Population, context: Context) -> Array:
-    """Accept a trial that dominates its parent: no worse in any objective, and better in one."""
+    """Accept a trial that dominates its parent: no worse in any objective, and better in one.
+
+    It needs no order among the objectives, so it lets differential evolution run on several.
+    """
     new, old = trials.objectives * context.goal.signs, parents.objectives * context.goal.signs
     return np.logical_and((new >= old).all(axis=1), (new > old).any(axis=1))
 

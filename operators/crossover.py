@@ -19,10 +19,17 @@ def blx(
 ) -> Array:
     """BLX-α: each child's gene is drawn on its own from the parents' widened interval.
 
+    It is the blend crossover of Eshelman and Schaffer (1993), for real numbers.
+
     Parameters
     ----------
     alpha : float
         The interval grows by this share of its length at either end.
+
+    Examples
+    --------
+    >>> blx([2.0, 4.0], [2.0, 4.0])  # where parents agree, so do their children
+    ([2.0, 4.0], [2.0, 4.0])
     """
     draws = context.rng.random((2, *first.genes.shape))
     return blend(first.genes, second.genes, draws, alpha)
@@ -73,12 +80,24 @@ def sbx(
 ) -> tuple[Array, Array]:
     """Simulated binary crossover, in the form that keeps children within the bounds.
 
+    The children lie symmetrically about the parents' middle, and mostly near the parents (Deb and
+    Agrawal, 1995). It is the usual crossover of NSGA-II.
+
     Parameters
     ----------
     eta : float
         The greater, the nearer children stay to their parents.
     rate : float
         The chance that a gene is crossed.
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.sphere(5).toolbox("ga")
+    >>> toolbox.register("mate", sbx, eta=10)
+    >>> result = evolve(toolbox, population_size=30, generations=60, seed=0)
+    >>> result.best.fitness.values[0] < 0.1
+    True
     """
     one, other = first.genes.copy(), second.genes.copy()
     crossed = (context.rng.random(one.shape) < rate) & (np.abs(one - other) > 1e-14)
@@ -103,10 +122,17 @@ def uniform_crossover(
 ) -> tuple[Array, Array]:
     """Swap genes between the parents, each on its own. A dual gene is swapped whole.
 
+    It makes no new values, so it suits bits, integers and choices (Syswerda, 1989).
+
     Parameters
     ----------
     rate : float
         The chance that a gene is swapped.
+
+    Examples
+    --------
+    >>> uniform_crossover([0, 0, 0], [1, 1, 1], rate=1)
+    ([1, 1, 1], [0, 0, 0])
     """
     genome = context.genome
     parts = len(genome.blocks) if genome.interleaved else 1

@@ -22,10 +22,22 @@ Repair = Literal["clip", "redraw", "midpoint"]
 def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
     """DE/rand/1: a + F·(b − c), for three individuals that differ from each other and the target.
 
+    It is the classic donor of Storn and Price (1997), which explores more than the others.
+
     Parameters
     ----------
     f : float
         F, unless the population has a column "F" with one for each target.
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.sphere(5).toolbox("de")
+    >>> toolbox.register("donor", rand_1, f=0.6)
+    >>> toolbox.register("recombine", binomial, cr=0.5)
+    >>> result = evolve(toolbox, population_size=30, generations=60, seed=0)
+    >>> result.best.fitness.values[0] < 0.1
+    True
     """
     base, plus, minus = population.genes.take(_others(len(population), 3, context.rng), axis=0)
     return _stepped(base, plus - minus, _own(population, "F", f))
@@ -34,6 +46,8 @@ def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) 
 @donor(genomes=[NUMERIC], min_population=3, needs_order=True)
 def best_1(population: Population, context: Context, *, f: Amplification = 0.5) -> Array:
     """DE/best/1: best + F·(a − b).
+
+    It converges fast, and is the likeliest to end in a local optimum (Storn and Price, 1997).
 
     Parameters
     ----------
@@ -53,6 +67,8 @@ def current_to_pbest_1(
     """DE/current-to-pbest/1: x + F·(one of the best − x) + F·(a − b).
 
     Under SHADE, b may also come from the archive of replaced parents.
+
+    It is the donor of JADE (Zhang and Sanderson, 2009).
 
     Parameters
     ----------
@@ -77,6 +93,9 @@ def binomial(
 ) -> Array:
     """Take each gene from the donor with chance CR, and one random gene in any case.
 
+    A low CR suits variables that act on their own, and a high one those that interact (Storn and
+    Price, 1997).
+
     Parameters
     ----------
     cr : float
@@ -94,6 +113,8 @@ def exponential(
 ) -> Array:
     """Take a run of genes from the donor: from a random start, round the end, while draws < CR.
 
+    It keeps neighbouring genes together (Storn and Price, 1997).
+
     Parameters
     ----------
     cr : float
@@ -108,6 +129,8 @@ def exponential(
 @variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
 def make_trials(population: Population, context: Context, *, repair: Repair = "clip") -> Population:
     """Make one trial for each individual, from its donor.
+
+    This is the `vary` step of differential evolution. It calls `donor` and `recombine`.
 
     Parameters
     ----------
@@ -131,7 +154,11 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
 
 @survival(genomes=ANY, trusted=True, reads=("accept",))
 def keep_accepted(population: Population, trials: Population, context: Context) -> Population:
-    """Put each trial in its parent's place if the `accept` rule says so."""
+    """Put each trial in its parent's place if the `accept` rule says so.
+
+    This is the `survive` step of differential evolution. The rule decides only between feasible
+    individuals; otherwise the smaller violation wins.
+    """
     return with_accepted(population, trials, context.accept(population[: len(trials)], trials))
 
 

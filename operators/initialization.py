@@ -10,7 +10,11 @@ from evoframe.core.genome.numeric import Genome
 
 @initialization(needs_bounds=True)
 def uniform_genes(n: int, context: Context) -> Array:
-    """Draw each gene uniformly between its bounds, and each permutation at random."""
+    """Draw each gene uniformly between its bounds, and each permutation at random.
+
+    It fills the `individual` slot of a problem's toolbox. Each whole number is as likely as any
+    other. Outside `evolve`, register it with ``problem=``.
+    """
     return _uniform(n, context.genome, context.rng)
 
 

@@ -23,6 +23,9 @@ def non_uniform(
 
     A gene moves toward either bound by its distance from it times 1 − r^((1 − progress)^b).
 
+    Here r is uniform between 0 and 1 (Michalewicz, 1992). The run needs `generations` or
+    `max_evaluations`, or else its progress stays at 0 and the steps never shrink.
+
     Parameters
     ----------
     b : float
@@ -30,6 +33,11 @@ def non_uniform(
     rate : float, optional
         The chance that a gene mutates; by default one over the number of genes, counting a dual
         gene once.
+
+    Examples
+    --------
+    >>> non_uniform([0.5], bounds=(0, 1), progress=1)  # at the end of a run, nothing moves
+    ([0.5],)
     """
     mutants, rows, genes = _choose(parents, context, rate)
     mutants[rows, genes] += non_uniform_steps(mutants[rows, genes], genes, context, b)
@@ -54,12 +62,24 @@ def polynomial(
 ) -> Array:
     """Deb's polynomial mutation, in the form that keeps genes within the bounds.
 
+    Steps are in proportion to each gene's range, and mostly small (Deb and Goyal, 1996). It is the
+    usual partner of `sbx`.
+
     Parameters
     ----------
     eta : float
         The greater, the smaller the steps.
     rate : float, optional
         As in `non_uniform`.
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.sphere(5).toolbox("mu_plus_lambda")
+    >>> toolbox.register("mutate", polynomial, eta=50, rate=0.3)
+    >>> result = evolve(toolbox, population_size=30, generations=60, seed=0)
+    >>> result.best.fitness.values[0] < 0.1
+    True
     """
     mutants, rows, genes = _choose(parents, context, rate)
     low, high, values = context.genome.low[genes], context.genome.high[genes], mutants[rows, genes]
@@ -79,7 +99,7 @@ def gaussian(
     sigma: NonNegative = 0.1,
     rate: Probability | None = None,
 ) -> Array:
-    """Add normal noise.
+    """Add normal noise to some genes. It needs no bounds.
 
     Parameters
     ----------
@@ -101,6 +121,11 @@ def bit_flip(parents: Population, context: Context, *, rate: Probability | None 
     ----------
     rate : float, optional
         As in `non_uniform`.
+
+    Examples
+    --------
+    >>> bit_flip([0, 1, 1], rate=1)
+    ([1, 0, 0],)
     """
     mutants, rows, genes = _choose(parents, context, rate)
     low, high = context.genome.low[genes], context.genome.high[genes]

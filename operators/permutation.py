@@ -22,6 +22,14 @@ def order_crossover(first: Population, second: Population, context: Context) -> 
 
     A child keeps a random stretch of one parent. From the end of that stretch onward, and round
     the end, it takes the other values in the order in which the other parent has them.
+
+    It keeps the order of neighbours, so it suits tours (Davis, 1985).
+
+    Examples
+    --------
+    >>> children = order_crossover([0, 1, 2, 3, 4], [4, 2, 0, 3, 1])
+    >>> [sorted(child) for child in children]
+    [[0, 1, 2, 3, 4], [0, 1, 2, 3, 4]]
     """
     return crossed(first.genes, second.genes, context, by_order)
 
@@ -34,25 +42,27 @@ def partially_matched(
 
     A child keeps a random stretch of one parent, and elsewhere the other parent's values in their
     places. A value that would repeat gives way to the one that it displaced.
+
+    It keeps values in their places, so it suits assignments (Goldberg and Lingle, 1985).
     """
     return crossed(first.genes, second.genes, context, _by_matching)
 
 
 @mutation(genomes=[PERMUTATION], arithmetic=False)
 def inversion(parents: Population, context: Context) -> Array:
-    """Reverse a random stretch. On a tour, this is a 2-opt move."""
+    """Reverse a random stretch of a permutation. On a tour, this is a 2-opt move."""
     return moved(parents.genes, context, _inverted)
 
 
 @mutation(genomes=[PERMUTATION], arithmetic=False)
 def insertion(parents: Population, context: Context) -> Array:
-    """Move one value to another place, and shift those between."""
+    """Move one value of a permutation to another place, and shift those between."""
     return moved(parents.genes, context, _inserted)
 
 
 @mutation(genomes=[PERMUTATION], arithmetic=False)
 def swap(parents: Population, context: Context) -> Array:
-    """Exchange the values at two places."""
+    """Exchange the values at two places of a permutation."""
     return moved(parents.genes, context, _swapped)
 
 

@@ -50,6 +50,14 @@ def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:
     parts : mapping
         ``{"mate": "sbx"}`` registers a callable, or an operator by name: ours, a plug-in's, or
         one of DEAP's such as "selTournament". ``{"mate.eta": 15}`` sets one of its parameters.
+
+    Examples
+    --------
+    >>> from evoframe import problems
+    >>> toolbox = problems.sphere(5).toolbox("de")
+    >>> configure(toolbox, {"donor": "best_1", "donor.f": 0.7})
+    >>> toolbox.donor.func, toolbox.donor.keywords
+    (<donor best_1>, {'f': 0.7})
     """
     if not isinstance(parts, Mapping) or not all(isinstance(key, str) for key in parts):
         raise TypeError(

@@ -14,7 +14,7 @@ from evoframe.core.population import Population
 
 @selection(genomes=ANY)
 def random_selection(population: Population, k: int, context: Context) -> Array:
-    """Choose uniformly, with replacement."""
+    """Choose parents uniformly, with replacement, so that only survival selects."""
     return draw_below(context.rng, len(population), k)
 
 
@@ -22,10 +22,22 @@ def random_selection(population: Population, k: int, context: Context) -> Array:
 def tournament(population: Population, k: int, context: Context, *, tournsize: Count = 2) -> Array:
     """Choose the best of a few individuals drawn with replacement.
 
+    It compares and never weighs, so it takes costs, gains and constraints alike, on any kind of
+    individual (Goldberg and Deb, 1991). Larger tournaments converge sooner.
+
     Parameters
     ----------
     tournsize : int
         Individuals in each tournament.
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.sphere(5).toolbox("ga")
+    >>> toolbox.register("select", tournament, tournsize=4)
+    >>> result = evolve(toolbox, population_size=30, generations=60, seed=0)
+    >>> result.best.fitness.values[0] < 0.1
+    True
     """
     return _tournaments(population.score, k, tournsize, context.rng)
 
@@ -35,6 +47,8 @@ def crowded_tournament(
     population: Population, k: int, context: Context, *, tournsize: Count = 2
 ) -> Array:
     """NSGA-II's tournament: the better front wins, and within a front the less crowded.
+
+    It needs no order among the objectives (Deb, Pratap, Agarwal and Meyarivan, 2002).
 
     Parameters
     ----------

@@ -12,7 +12,11 @@ from evoframe.operators.selection import by_rank_and_crowding
 
 @survival(genomes=ANY, trusted=True, generational=True, reads=())
 def keep_offspring(population: Population, offspring: Population, context: Context) -> Population:
-    """Generational survival: the offspring are the next population."""
+    """Generational survival: the offspring are the next population.
+
+    It is the scheme of DEAP's ``eaSimple``. The population may lose its best individual, but the
+    result keeps it.
+    """
     return offspring
 
 
@@ -38,13 +42,21 @@ def keep_best(
 
 @survival(genomes=ANY, trusted=True, reads=())
 def keep_fronts(population: Population, offspring: Population, context: Context) -> Population:
-    """NSGA-II survival: the best fronts of parents and offspring, the last by crowding distance."""
+    """NSGA-II survival: the best fronts of parents and offspring, the last by crowding distance.
+
+    It keeps the population's size, and puts the infeasible last, by their violation (Deb, Pratap,
+    Agarwal and Meyarivan, 2002).
+    """
     pool = Population.concatenate([population, offspring])
     return pool[by_rank_and_crowding(pool, context)[: len(population)]]
 
 
 @survival(genomes=ANY, trusted=True, reads=("select",))
 def keep_selected(population: Population, offspring: Population, context: Context) -> Population:
-    """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does."""
+    """Let `select` choose among parents and offspring, as DEAP's ``eaMuPlusLambda`` does.
+
+    Use it with a selection such as DEAP's ``selNSGA2`` or ``selBest``, and with
+    `shuffle_cross_mutate`, which leaves `select` to it.
+    """
     pool = Population.concatenate([population, offspring])
     return pool[context.select(pool, len(population))]

@@ -90,7 +90,7 @@ def copy_cross_mutate(
     offspring = Population.concatenate([*parts, *(context.mutate(population[m]) for m in mutants)])
     places, sources = _swaps(np.isnan(offspring.score))
     if len(places):  # in place, as nobody else has these arrays yet
-        arrays = offspring.genes, offspring.objectives, offspring.score
+        arrays: Any = offspring.genes, offspring.objectives, offspring.score
         for array in (*arrays, *offspring.columns.values()):
             array.setflags(True)
             array[places] = array.take(sources, 0)
@@ -131,7 +131,13 @@ def cross_and_mutate(
 def shuffle_cross_mutate(
     population: Population, context: Context, *, cxpb: Probability = 0.5, mutpb: Probability = 0.2
 ) -> Population:
-    """Like `cross_and_mutate`, with every individual a parent once, in random pairs."""
+    """Like `cross_and_mutate`, with every individual a parent once, in random pairs.
+
+    Parameters
+    ----------
+    cxpb, mutpb : float
+        The chance that a pair is crossed, and that an individual is mutated.
+    """
     return _varied(population[context.rng.permutation(len(population))], context, cxpb, mutpb)
 
 

@@ -95,9 +95,9 @@ class Problem:
         Parameters
         ----------
         strategy : str or callable, optional
-            "ga", "de", "nsga2", "shade", "mu_plus_lambda", a plug-in's name, or a function that
-            registers `vary` and `survive`. Standard slots that it reads and leaves empty get this
-            problem's usual parts.
+            "ga", "mu_plus_lambda", "de", "shade", "lshade", "cma", "auto", "nsga2", "nsga3", a
+            plug-in's name, or a function that registers `vary` and `survive`. Standard slots that
+            it reads and leaves empty get this problem's usual parts.
         """
         if not isinstance(getattr(self, "genome", None), Genome):
             raise TypeError(

@@ -10,6 +10,7 @@ from types import ModuleType
 import pytest
 
 import evoframe
+from evoframe.core.operator import Operator
 from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 
@@ -88,7 +89,11 @@ def test_relative_links_lead_somewhere(page):
 @pytest.mark.parametrize("name", modules_with_examples())
 def test_docstring_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, tried = doctest.testmod(import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE)
+    module = import_module(name)
+    # doctest looks into functions and classes, and an operator is neither.
+    own = [v for v in vars(module).values() if isinstance(v, Operator) and v.__module__ == name]
+    monkeypatch.setattr(module, "__test__", {v.__name__: v.__doc__ or "" for v in own}, False)
+    failed, tried = doctest.testmod(module, optionflags=doctest.NORMALIZE_WHITESPACE)
     assert tried
     assert not failed
 

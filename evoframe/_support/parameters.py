@@ -11,7 +11,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Range:
-    """Inclusive limits for a parameter, as in ``Annotated[float, Range(0, 2)]``."""
+    """Inclusive limits for a parameter, as in ``Annotated[float, Range(0, 2)]``.
+
+    An operator's parameter with such an annotation is checked before the run begins.
+
+    Parameters
+    ----------
+    low, high : float
+        The least and the greatest value. By default there is no greatest.
+    """
 
     low: float
     high: float = math.inf

@@ -43,6 +43,9 @@ class Context:
     Each method looks its slot up when called, and uses the array kernel if it finds one there.
     Any other function is called one individual at a time, as DEAP would.
 
+    Populations go in, and come out, as a `Population`. A method's `slot` names another slot to call
+    in the same way, for a strategy that has two mutations, say.
+
     Attributes
     ----------
     rng : numpy.random.Generator
@@ -56,6 +59,14 @@ class Context:
         None when the operator is called outside a run.
     genome : Genome
     goal : Goal
+
+    Examples
+    --------
+    >>> from evoframe import operators
+    >>> @operators.variation(reads=["mutate"], needs_order=True)
+    ... def mutants_of_the_best(population, context):
+    ...     best = population.best_first()[:1]
+    ...     return context.mutate(population[best.repeat(len(population))])
     """
 
     species: Representation  # the name under which it was released
@@ -97,7 +108,10 @@ class Context:
         return self._ledger.left if self._ledger else math.inf
 
     def sample(self, n: int) -> Population:
-        """Draw `n` new individuals as the first population was drawn, as for a restart."""
+        """Draw `n` new individuals as the first population was drawn, as for a restart.
+
+        They have no fitness yet. Return them from a step, or pass them to `evaluate`.
+        """
         slot = sampling_slot(self.toolbox)
         function, _, options = Registration.of(getattr(self.toolbox, slot))
         columns: Columns = {}
@@ -122,7 +136,7 @@ class Context:
         self._in_run().stop_reason = str(reason)
 
     def select(self, population: Population, k: int, *, slot: str = "select") -> Array:
-        """Return the row numbers of `k` chosen individuals."""
+        """Return the row numbers of `k` individuals that the slot chooses from `population`."""
         if not k:
             return np.empty(0, dtype=np.intp)
         rows = np.asarray(self._call("select", slot, population, k)[0])
@@ -136,7 +150,10 @@ class Context:
     def mate(
         self, first: Population, second: Population, *, slot: str = "mate"
     ) -> tuple[Population, Population]:
-        """Cross each row of `first` with the same row of `second`, for two children a pair."""
+        """Cross each row of `first` with the same row of `second`, for two children a pair.
+
+        Returns the first children and the second, repaired. The changed ones have no fitness.
+        """
         if not len(first):
             return first, second
         children, context = self._call("mate", slot, first, second)
@@ -145,7 +162,7 @@ class Context:
         return context._children(first, children[0]), context._children(second, children[1])
 
     def mutate(self, parents: Population, *, slot: str = "mutate") -> Population:
-        """Mutate each individual."""
+        """Return a repaired mutant of each of `parents`. The changed ones have no fitness."""
         if not len(parents):
             return parents
         mutants, context = self._call("mutate", slot, parents)

@@ -135,7 +135,7 @@ class Loop:
         if self._checkpoint and not state.generation:
             self._checkpoint.try_out(state.population)  # now with what `evaluate` has added
         self._check_limits(state)
-        wishes = self._callbacks and [callback(self) for callback in self._callbacks]
+        wishes = [callback(self) for callback in self._callbacks]
         if wishes and any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
             self.stop_reason = self.stop_reason or "callback"
         if self._checkpoint and self._checkpoint.due and not self._told:

@@ -74,6 +74,19 @@ class Operator:
         The kernel takes its slot's inputs, then the `Context`, and then its own parameters by
         keyword. The traits let a run be refused before its first evaluation.
 
+        Individuals come as a `Population`, and genes are an array with a row for each.
+
+        - ``initialization``: ``(n, context) -> genes``
+        - ``selection``: ``(population, k, context) -> k row numbers``
+        - ``crossover``: ``(first, second, context) -> genes, genes``
+        - ``mutation``: ``(parents, context) -> genes``
+        - ``donor``: ``(population, context) -> genes``
+        - ``recombination``: ``(targets, donors' genes, context) -> genes``
+        - ``acceptance``: ``(parents, trials, context) -> mask``
+        - ``start``: ``(population, context) -> the first Population``
+        - ``variation``: ``(population, context) -> a Population of offspring``
+        - ``survival``: ``(population, offspring, context) -> the next Population``
+
         Parameters
         ----------
         genomes : sequence of {"numeric", "permutation", "object"}, optional

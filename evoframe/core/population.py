@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Population:
 
     def __post_init__(self) -> None:
         # Generations share arrays, and an interrupted run falls back on the last of them.
+        array: Any
         for array in (self.genes, self.objectives, self.score, *self.columns.values()):
             array.setflags(False)  # `write`, which takes three times as long by keyword
 

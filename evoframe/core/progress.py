@@ -17,6 +17,14 @@ class Progress:
     ----------
     stream : text file, optional
         Standard error by default.
+
+    Examples
+    --------
+    >>> import sys
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.zdt1().toolbox()
+    >>> result = evolve(toolbox, generations=0, callbacks=[Progress(sys.stdout)])
+    [####################] generation 0, 100 evaluations
     """
 
     def __init__(self, stream: TextIO | None = None) -> None:

@@ -16,6 +16,10 @@ from evoframe.core.state import State
 class Result:
     """What a run of `evolve` found.
 
+    `evolve` and `Evolution.result` make it. Its individuals are copies, of the toolbox's own class.
+    In a run with constraints, each has ``fitness.violation``: the sum of its constraints' values
+    above 0.
+
     Attributes
     ----------
     best : individual or None
@@ -40,6 +44,14 @@ class Result:
         What the strategy learnt.
     seed : int
         Repeats the run, also one that was given no seed.
+
+    Examples
+    --------
+    >>> from evoframe import evolve, problems
+    >>> result = evolve(problems.sphere(3).toolbox(), population_size=20, target=0.01, seed=0)
+    >>> result.stop_reason, result.best.fitness.values[0] <= 0.01
+    ('target', True)
+    >>> evaluations, best = result.logbook.select("evaluations", "best")
     """
 
     def __init__(
@@ -60,22 +72,26 @@ class Result:
 
     @cached_property
     def best(self) -> Any:
+        """The best individual, or None with several objectives and no order among them."""
         if not self._representation.goal.ordered:
             return None
         return self._representation.individuals(self._state.best)[0]
 
     @cached_property
     def feasible(self) -> bool:
+        """Whether `best`, or else the front, meets the constraints."""
         return bool(self._candidates.violation.min() == 0) and (
             self.best is None or bool(self._state.best.violation[0] == 0)
         )
 
     @cached_property
     def population(self) -> list[Any]:
+        """The individuals of the last generation."""
         return self._representation.individuals(self._state.population)
 
     @cached_property
     def front(self) -> list[Any]:
+        """The individuals that no other dominates. If none is feasible, the least infeasible."""
         representation, candidates = self._representation, self._candidates
         fitness = representation.individuals(candidates[:1])[0].fitness
         if isinstance(fitness, Fitness) or not overrides(fitness, "dominates"):

@@ -8,6 +8,7 @@ from deap import tools
 from deap.base import Toolbox
 
 from evoframe.core.context import Context
+from evoframe.core.deap.stock import selections_called
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome.base import ANY
 from evoframe.core.genome.objects import attributes_of
@@ -58,8 +59,7 @@ def _chooses_survivors(select: Any) -> bool:
     if function in (*pareto, tools.selBest) or isinstance(function, tools.selNSGA3WithMemory):
         return True
     # A function of the user's that calls one of these, and no other selection, stands for it.
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
-    called = [vars(tools)[name] for name in names if name.startswith("sel") and name in vars(tools)]
+    called = selections_called(function)
     return len(called) == 1 and called[0] in pareto
 
 

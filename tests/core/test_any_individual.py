@@ -1,7 +1,6 @@
-import copy
-
 """Toolboxes whose individuals are not rows of numbers, or must not be taken for them."""
 
+import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -321,3 +320,19 @@ def test_a_clone_is_its_own_and_a_change_to_it_is_noticed(kinds, kind):
     children = genome.to_array([type(one)(same), other, type(one)(one[:1])])
     changed = genome._inherited(children, genome.to_array([one] * 3))[1]
     assert changed.tolist() == [False, list(one) != list(other), True]
+
+
+def test_a_strategy_that_holds_a_function_resumes(tmp_path, trace):
+    def run(**options):
+        parents = [creator.CorePoint([i / 4, 1.0]) for i in range(4)]
+        toolbox = base.Toolbox()
+        toolbox.register("evaluate", lambda x: (x[0] ** 2 + x[1] ** 2, (x[0] - 1) ** 2 + x[1] ** 2))
+        for one in parents:
+            one.fitness.values = toolbox.evaluate(one)
+        strategy = cma.StrategyMultiObjective(parents, sigma=0.3, mu=4, lambda_=4)
+        toolbox.register("generate", strategy.generate, creator.CorePoint)
+        toolbox.register("update", strategy.update)
+        return trace(evolve(toolbox, generations=8, seed=0, **options))
+
+    run(checkpoint=tmp_path / "run.npz", callbacks=lambda run: run.generation == 3)
+    assert run(checkpoint=tmp_path / "run.npz") == run()

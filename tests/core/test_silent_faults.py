@@ -224,3 +224,10 @@ def test_trees_stored_as_version_2_resume(kinds, tmp_path, portrait):
     assert (file.read(Path(path)).header["version"], run.generation) == (2, 5)
     assert run.best.fitness.values == kinds["trees"]().evaluate(run.best)
     assert evolve(kinds["trees"](), checkpoint=path, **RUN).logbook[:6] == run.logbook
+
+
+def test_selection_by_share_inside_a_function_is_warned_of_on_a_cost(problem):
+    toolbox = problem.toolbox("ga")
+    toolbox.register("select", lambda individuals, k: tools.selRoulette(individuals, k))
+    with pytest.warns(UserWarning, match="favours the greatest"):
+        evolve(toolbox, population_size=8, generations=0)

@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,7 +100,10 @@ class Checkpoint:
 
     def external(self) -> Any:
         """Encode the objects behind `generate` and `update`, which change as the run goes on."""
-        return [self._codec.encode(vars(holder)) for holder in self._holders]
+        return [
+            self._codec.encode({k: v for k, v in vars(holder).items() if not _is_code(v)})
+            for holder in self._holders
+        ]
 
     def claim(self, *, stepped: bool) -> None:
         """Keep other runs from the file, and refuse if one has written it since it was read."""
@@ -148,6 +152,11 @@ class Checkpoint:
             hall.clear()
             for individual in reversed(self._context.species.individuals(famous)):
                 hall.insert(individual)
+
+
+def _is_code(value: Any) -> bool:
+    """A function or a class is a setting, which the script that resumes makes again."""
+    return inspect.isroutine(value) or isinstance(value, type | partial)
 
 
 def _holders(toolbox: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from deap import tools
 
+from evoframe._support.messages import warn
 from evoframe.core.deap.representation import Representation
 from evoframe.core.operator import Registration
 
@@ -24,6 +25,12 @@ def is_stock(function: Part) -> bool:
     return str(getattr(function, "__module__", "")).startswith("deap.tools")
 
 
+def selections_called(function: Part) -> list[Part]:
+    """DEAP's selections that a user's function calls by their names."""
+    names = () if is_stock(function) else getattr(getattr(function, "__code__", 0), "co_names", ())
+    return [vars(tools)[name] for name in names if name.startswith("sel") and name in vars(tools)]
+
+
 def check_stock(slot: str, part: Part, representation: Representation) -> None:
     """Refuse one of DEAP's operators on a goal or a genome that it cannot serve."""
     registration = Registration.of(part)
@@ -34,6 +41,9 @@ def check_stock(slot: str, part: Part, representation: Representation) -> None:
             f"{name} takes raw fitness values for shares, so it would favour the greatest cost. "
             "Use a selection that compares, such as selTournament."
         )
+    for inner in set(selections_called(function)).intersection(BY_SHARE):
+        if representation.goal.weights[0] < 0:  # no refusal, since it may turn the values first
+            warn(f"{name} calls {inner.__name__}, which on raw costs favours the greatest.")
     permutations = getattr(representation.genome, "permutations", ())
     if permutations and slot != "select" and is_stock(function) and function not in _REORDERING:
         raise ValueError(

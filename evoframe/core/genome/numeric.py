@@ -122,7 +122,15 @@ class Genome(BaseGenome):
 
     @classmethod
     def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> Genome:
-        """Make a genome of one block, ``x``, from a (low, high) pair for each gene."""
+        """Make a genome of one block, ``x``, from a (low, high) pair for each gene.
+
+        Parameters
+        ----------
+        bounds : list of (low, high)
+            Inclusive. Use ``inf`` for no bound.
+        integer : bool or list of bool
+            Which genes are whole numbers.
+        """
         try:
             pairs = np.asarray(bounds, dtype=float)
         except (TypeError, ValueError):

@@ -86,6 +86,7 @@ class Benchmark(Report):
 
     @cached_property
     def curves(self) -> pd.DataFrame:
+        """Each run's best value and its error, at each count of evaluations where they improved."""
         rows = [
             (*cell, count, scores.sign * cost + 0.0, cost - optimum)
             for scores in self._scores.values()
