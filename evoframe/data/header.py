@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 import numpy as np
 
@@ -222,8 +222,7 @@ def _value(cell: str) -> float:
 
 
 def _steps(cells: list[str]) -> list[float]:
-    values = [value for value in map(_value, cells) if not np.isnan(value)]
-    return [after - before for before, after in pairwise(values)]
+    return np.diff([value for value in map(_value, cells) if not np.isnan(value)]).tolist()
 
 
 def _column(rows: Sequence[list[str]], position: int) -> list[str]:

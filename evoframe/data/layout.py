@@ -30,9 +30,7 @@ def arrange(rows: Iterable[Row], form: str, options: ReadOptions, expected: Sequ
         kept = [*range(len(packed))] if expected else [*range(kept[0], kept[-1] + 1)]
     unique = unique_names([names[j] for j in kept])
     columns = [Column(name, packed[j]) for name, j in zip(unique, kept, strict=True)]
-    unnamed = frozenset(
-        name for name, j in zip(unique, kept, strict=True) if header and not names[j]
-    )
+    unnamed = frozenset(n for n, j in zip(unique, kept, strict=True) if header and not names[j])
     _report_ditto(columns)
     return Grid(columns, lines, form, has_header=header is not None, unnamed=unnamed)
 
@@ -77,9 +75,15 @@ def _locate(
     top = 0
     while options.skip is None and top < len(head) - 1 and profile.is_title(head[top]):
         top += 1
-    position = _header_position(head, profile, options, expected, spaced)
+    position = None
+    if options.header is not False:
+        position = find_named_header(head, expected) if expected else None
+        if position is None:
+            position = find_header(head, profile, spaced, sure=bool(options.header))
     if position is None and options.header:
         position = top
+    elif position and options.skip is not None:  # which says where the table starts
+        position = 0
     if position is None:
         _report_skipped(head[:top], "above the table")
         return None, top
@@ -91,18 +95,6 @@ def _locate(
     if units := head[below:start]:
         warn(f"Skipped {_describe(units)} below the column names: words where numbers belong.")
     return names, start
-
-
-def _header_position(
-    head: list[Row], profile: Profile, options: ReadOptions, expected: Sequence[str], spaced: bool
-) -> int | None:
-    if options.header is False:
-        return None
-    position = find_named_header(head, expected) if expected else None
-    if position is None:
-        position = find_header(head, profile, spaced, sure=bool(options.header))
-    # `skip` says where the table starts, which leaves only whether it has a header.
-    return position if position is None or options.skip is None else 0
 
 
 def _report_skipped(rows: Sequence[Row], where: str) -> None:

@@ -10,7 +10,7 @@ from evoframe._support.messages import suggest, warn
 from evoframe.data.cells import BLANKS, is_gap, to_number
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
-from evoframe.data.sources import open_grid
+from evoframe.data.named import open_grid
 from evoframe.data.table import source_name
 
 

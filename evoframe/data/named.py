@@ -2,6 +2,7 @@
 
 import csv
 import os
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from evoframe._support.messages import suggest
-from evoframe.data.table import read_table
+from evoframe.data.grid import Grid, ReadOptions
+from evoframe.data.parquet import as_grid
+from evoframe.data.table import hint_for, read_grid, read_table
 
 _TIMEOUT = 10  # seconds without an answer
 
@@ -84,6 +87,19 @@ def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
     table = read_table(_fetch(_catalogue()[name]), numbers=_NUMBERS.get(name, ()))
     y = table.pop(table.columns[-1]).astype("category")
     return table, y.rename("class") if name == "german-numeric" else y
+
+
+def open_grid(source: str, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
+    """Read a file as `read_grid` does. If there is none, present the set of that name."""
+    path, names = Path(source).expanduser(), dataset_names()
+    if source in names and not path.is_file():
+        return as_grid(pd.concat(load_dataset(source), axis=1), "named set")
+    if source != "-" and not path.exists():
+        hint = hint_for(Path(source), names)
+        if not hint and source.replace("-", "").isalpha():
+            hint = f"The named sets are {', '.join(names)}."
+        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
+    return read_grid(source, options, expected)
 
 
 def dataset_names() -> list[str]:

@@ -115,25 +115,23 @@ def chosen_kinds(
 def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
     """Read a file's cells as text. `expected` column names help to find its sheet and header."""
     content = _content(source)
+    encoding = options.encoding
     if isinstance(content, str):
         content, encoding = content.encode(errors="replace"), "utf-8"
-    else:
-        encoding = options.encoding or ""
+    skip = options.skip or 0
     try:
         content = unpack(content)
         is_workbook = content.startswith(workbook.SIGNATURES)
         if options.sheet is not None and not is_workbook:
             warn(f"{source_name(source)} is not a workbook, so --sheet has no effect.")
         if is_workbook:
-            rows, form = workbook.split_workbook(
-                content, options.sheet, options.skip or 0, expected
-            )
+            rows, form = workbook.split_workbook(content, options.sheet, skip, expected)
         elif content.startswith(parquet.SIGNATURE):
             return parquet.read_parquet(content)
         elif is_arff(text := decode(content, encoding)):
             return read_arff(text)
         else:
-            rows, form = split_text(text, options.separator, options.skip or 0)
+            rows, form = split_text(text, options.separator, skip)
         return without_totals(arrange(rows, form, options, expected), options.decimal)
     except TooLargeError:
         raise
@@ -167,7 +165,5 @@ def _content(source: Source) -> bytes | str:
 
 def hint_for(path: Path, others: Sequence[str] = ()) -> str:
     """Suggest the file beside a missing one, or the other name, that was probably meant."""
-    beside = [*map(os.fspath, path.parent.glob("*.*"))] if path.parent.is_dir() else []
-    names = [Path(name).name for name in beside]
-    hint = suggest(path.name, [*names, *others])
+    hint = suggest(path.name, [*(beside.name for beside in path.parent.glob("*.*")), *others])
     return hint if hint.startswith("Did") else ""

@@ -10,6 +10,7 @@ from evoframe._support.messages import warn
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
+from evoframe.data.named import open_grid
 from evoframe.data.roles import (
     ONE_VALUE,
     Task,
@@ -19,7 +20,6 @@ from evoframe.data.roles import (
     is_repeated_key,
     judge_inputs,
 )
-from evoframe.data.sources import open_grid
 from evoframe.data.table import chosen_kinds, source_name
 
 
