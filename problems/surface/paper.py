@@ -193,7 +193,7 @@ class ResponseSurfaceProblem(Problem):
         if len(used) <= FEW_TERMS:
             dual = dual[..., used]  # which lays the individuals side by side, for long loops
         elif len(used) < _SPARSE * len(self.terms):
-            dual = dual.take(used, axis=3)
+            dual = dual.take(used, axis=3, mode="clip")
         else:
             used = np.arange(len(self.terms))
         present = (dual[:, 0] >= PRESENT).astype(np.result_type(genes, np.float32))

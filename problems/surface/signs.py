@@ -70,8 +70,9 @@ class SignCounter(Scorer):
         used, n_terms = kernels.terms_in_use(genes)
         weights = kernels.masked(genes, used)
         if len(used) * self._density > _MOST_NONZERO:
-            return self(weights.T[:, None], used), n_terms
-        right = kernels.count_right(weights, used, self._signed, self._values, self._positive)
+            return self(weights[:, None], used), n_terms
+        by_term = weights.T.copy()
+        right = kernels.count_right(by_term, used, self._signed, self._values, self._positive)
         return right / len(self._positive), n_terms
 
     def _count(self, weights: Array, used: Array) -> Array:

@@ -27,12 +27,13 @@ def terms_in_use(genes: Array) -> tuple[Array, Array]:
 
 @njit(cache=True, nogil=True)
 def masked(genes: Array, used: Array) -> Array:
-    """Return the coefficients with a row for each term in use, and zero where it is absent."""
-    size, weights = genes.shape[1] // 2, np.empty((len(used), len(genes)), np.float32)
-    for start in range(0, len(genes), 16):  # so many fill a cache line of `weights`
-        for k, term in enumerate(used):
-            for j in range(start, min(start + 16, len(genes))):
-                weights[k, j] = genes[j, size + term] * np.float32(genes[j, term] >= 0.5)
+    """Return each individual's coefficients of the terms in use, and zero where one is absent."""
+    size, weights = genes.shape[1] // 2, np.empty((len(genes), len(used)), np.float32)
+    places = used.astype(np.uint32)  # an unsigned index needs no test for counting from the end
+    for j in range(len(genes)):
+        selectors, coefficients, row = genes[j, :size], genes[j, size:], weights[j]
+        for k in range(len(places)):
+            row[k] = coefficients[places[k]] * np.float32(selectors[places[k]] >= np.float32(0.5))
     return weights
 
 
@@ -40,8 +41,9 @@ def masked(genes: Array, used: Array) -> Array:
 def add_rows(total: Array, rows: Array, part: Array) -> None:
     """Add each row of `part` to the row of `total` that `rows` names."""
     for i, row in enumerate(rows):
-        for j in range(part.shape[1]):
-            total[row, j] += part[i, j]
+        target, source = total[row], part[i]
+        for j in range(len(source)):
+            target[j] += source[j]
 
 
 @njit(cache=True, nogil=True, fastmath=_ANY_ORDER)
