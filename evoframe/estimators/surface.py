@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 
+from evoframe._support.messages import warn
+from evoframe.core import Result
 from evoframe.estimators.base import (
     EvolvedClassifier,
     Training,
@@ -16,6 +18,7 @@ from evoframe.estimators.equation.intervals import intervals
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
+from evoframe.problems import Problem
 from evoframe.problems.training import sharpness
 
 _CALIBRATION_ROWS = 5000
@@ -159,6 +162,16 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
             under the memetic method, is its log-odds. For more, a score for each class.
         """
         return self._current.equation.scores(self._table(X))
+
+    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._keep(problem, result, training)
+        weighted = self.class_weight is not None and self.threshold is None
+        if weighted and self.method == "paper" and len(self.classes_) == 2 and self.n_terms_ == 1:
+            warn(
+                "The surface has one term, so the class weights cannot move its boundary: at this "
+                f"price a second term doesn't pay. Lower simplicity, to {self.simplicity / 10:g} "
+                'for a start, or use threshold="auto".'
+            )
 
     def _sharpness(self) -> float:
         return self._current.sharpness

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evoframe import Genome, Goal, evolve, metrics
+from evoframe import Genome, Goal, ResponseSurfaceClassifier, evolve, metrics
 from evoframe.operators import accept_cs2, accept_smaller_weights
 from evoframe.problems import ELMProblem, Problem, ResponseSurfaceProblem
 
@@ -144,6 +144,13 @@ def test_class_weights_move_the_surface_once_it_can_afford_a_constant():
     balanced = np.where(y, 0.65, 0.35)
     assert rare_rate(0.5, balanced) == rare_rate(0.5, None)
     assert rare_rate(0.01, balanced) > rare_rate(0.01, None) + 0.05
+
+
+def test_a_single_term_that_weights_cannot_move_is_warned_of():
+    X, y = skewed()
+    options = {"class_weight": "balanced", "population_size": 60, "generations": 40}
+    with pytest.warns(UserWarning, match="one term.*Lower simplicity, to 0.5"):
+        ResponseSurfaceClassifier("paper", simplicity=5, random_state=0, **options).fit(X, y)
 
 
 @pytest.mark.parametrize("strategy", ["nsga2", "nsga3"])
