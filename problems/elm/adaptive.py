@@ -119,9 +119,7 @@ class AdaptiveELMProblem(Problem):
 
     def evaluate(self, genes: Array) -> Array:
         """Return the two objectives of each row of genes."""
-        rates = np.array([self._soft_rates(self._left_out(row)) for row in genes])
-        shares = self._sample.shares
-        return objectives_of(rates.reshape(-1, len(shares)), shares, self._objective)
+        return objectives_of(self._class_rates(genes), self._sample.shares, self._objective)
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, of the size searched, fitted to all rows."""
@@ -237,6 +235,10 @@ class AdaptiveELMProblem(Problem):
         rows, hidden = _reweighted(self._sample, class_weights), layer.outputs(self._sample.X)
         fit = Ridge(*moments_of(hidden, rows), ridge * layer.penalties)
         return fit.left_out(hidden, rows) + offsets[:, None]
+
+    def _class_rates(self, genes: Array) -> Array:
+        rates = np.array([self._soft_rates(self._left_out(row)) for row in genes])
+        return rates.reshape(-1, len(self._rows.classes))
 
     def _soft_rates(self, outputs: Array) -> Array:
         # Whole hits would make a landscape of steps, and the search would chase single rows.

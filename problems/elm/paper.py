@@ -131,6 +131,9 @@ class ELMProblem(Problem):
         front = front_among(rates, self._judged, lambda i: self._calibrated(candidates[i]))
         return front._replace(trade_offs=self._judged.trade_offs(rates))
 
+    def _class_rates(self, genes: Array) -> Array:
+        return self._measure(genes)[0]
+
     def _calibrated(self, individual: Any) -> Network:
         network = self.decode(individual)
         return self._judged.calibrated(network, network.scores(self._judged.X).T)

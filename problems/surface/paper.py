@@ -185,6 +185,9 @@ class ResponseSurfaceProblem(Problem):
             "minimum_sensitivity": np.nanmin(rates, axis=1),
         }
 
+    def _class_rates(self, genes: Array) -> Array:
+        return self._score.class_rates(*self._present(genes)[:2])
+
     def _present(self, genes: Array) -> tuple[Array, Array, Array]:
         """Return what a scorer takes, with absent terms at zero, and each row's number of terms."""
         dual = genes.reshape(len(genes), 2, self._data.n_equations, len(self.terms))

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import sys
@@ -51,6 +52,20 @@ def test_a_quantity_is_regression(cli, people):
     line = "--data people.csv --target noise --population 8 --generations 1 --json"
     assert "r2" in cli(f"run surface {line}").json["runs"][0]["objectives"]
     assert "--task classification" in cli(f"run elm {line}").err
+
+
+@pytest.mark.parametrize(
+    "problem", ["elm", "adaptive_elm", "surface --set problem.objectives=accuracy,dispersion"]
+)
+def test_the_worst_class_stands_beside_the_dispersion(cli, problem):
+    line = f"run {problem} --data wdbc --strategy nsga2 --population 6 --generations 1"
+    assert "worst class" in cli(line).out
+    run = json.loads(cli(f"{line} --json").out)["runs"][0]
+    for one in (run, *run["front"]):
+        (accuracy, dispersion), worst = one["objectives"].values(), one["minimum_sensitivity"]
+        # Of two classes, of 212 and 357 rows, either may be the worse.
+        gaps = np.sqrt(dispersion * np.array([212 / 357, 357 / 212]))
+        assert np.isclose(accuracy - gaps, worst).any()
 
 
 def test_curves_hold_each_seeds_best_so_far(cli):

@@ -47,6 +47,8 @@ def _table(records: Sequence[Record]) -> Any:
             shown["front"] = len(record["front"])
         elif "front" in record:
             shown |= record["objectives"]
+            if "minimum_sensitivity" in record and "minimum_sensitivity" not in shown:
+                shown["worst class"] = record["minimum_sensitivity"]
         return {
             "seed": record["seed"],
             **{name: f"{value:.6g}" for name, value in shown.items()},
@@ -75,7 +77,7 @@ def _summary(plan: Plan, records: Sequence[Record]) -> list[str]:
         title = "Best solution" if feasible else "Least violation"
         if winner["solution"] is not None:
             lines += [f"{title}, from seed {winner['seed']}:", _spelt(winner["solution"])]
-    else:
+    if not plan.goal.ordered or plan.strategy in ("nsga2", "nsga3"):
         lines.append("With --json, each front's objectives and solutions are printed.")
     if plan.inputs is not None:
         lines.append("Inputs are scaled, and all rows were trained on. `evoframe fit` validates.")

@@ -117,7 +117,12 @@ class ProblemPlan(Plan):
 
     def _individual(self, individual: Any) -> Record:
         objectives = dict(zip(self.goal.names, individual.fitness.values, strict=True))
-        return {"objectives": objectives, "genes": list(individual)}
+        record = {"objectives": objectives, "genes": list(individual)}
+        rates = getattr(self.problem, "_class_rates", None)
+        if rates and objectives.keys() & {"S2", "dispersion"}:  # which hides the small classes
+            genes = self.problem.genome.to_array([individual])
+            return {**record, "minimum_sensitivity": float(np.nanmin(rates(genes)))}
+        return record
 
     def _solution(self, individual: Any) -> Any:
         """The decoded individual, if it can be shown as text or as JSON."""
