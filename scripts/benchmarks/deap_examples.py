@@ -28,6 +28,7 @@ from _common import print_table
 # isort: split
 import moocore
 import numpy as np
+import pymoo.problems
 from deap import algorithms, base, tools
 from scipy.stats import mannwhitneyu
 
@@ -57,20 +58,33 @@ class Watched(base.Toolbox):
             raise Ready
         return super().__getattribute__(name)
 
+    def unregister(self, alias):
+        """One example drops its `population` once it has made its islands."""
+
+
+def stand_in_for_imports():
+    """Three examples import something that is gone or optional, and has a present-day equal."""
+
+    def get_problem(name, **sizes):
+        problem = pymoo.problems.get_problem(name, **sizes)
+        return SimpleNamespace(evaluate=lambda x, **_: tuple(problem.evaluate(np.array(x))))
+
+    factory = SimpleNamespace(get_problem=get_problem)
+    sys.modules["pymop"] = sys.modules["pymop.factory"] = SimpleNamespace(factory=factory)
+    sys.modules["scoop"] = SimpleNamespace(futures=SimpleNamespace(map=map))
+    tools.indicator.hv = SimpleNamespace(hypervolume=lambda x, ref: moocore.hypervolume(x, ref))
+
 
 def toolbox_of(path):
     os.chdir(path.parent)
     sys.path.insert(0, str(path.parent))
-    # One example asks SCOOP for nothing but its `map`.
-    sys.modules["scoop"] = SimpleNamespace(futures=SimpleNamespace(map=map))
+    stand_in_for_imports()
     plain, base.Toolbox = base.Toolbox, Watched
     with suppress(Ready), redirect_stdout(io.StringIO()):
-        example = import_module(path.stem)
-        slots = vars(Watched.made[-1]).keys() if Watched.made else set()
-        if not slots >= {"population", "evaluate", "select", "mate", "mutate"}:
-            parameters = inspect.signature(example.main).parameters.values()
-            with suppress(TypeError, AttributeError):  # of a `main` that wanted real arguments
-                example.main(*[1 for one in parameters if one.default is one.empty])
+        main = getattr(import_module(path.stem), "main", lambda: None)
+        needed = [p for p in inspect.signature(main).parameters.values() if p.default is p.empty]
+        with suppress(TypeError, AttributeError):  # of a `main` that wanted real arguments
+            main(*[1] * len(needed))
     toolbox = Watched.made[-1]
     toolbox.__class__ = plain
     return toolbox
