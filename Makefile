@@ -38,3 +38,4 @@ $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: setup.cfg | $(BIN)/python
 	touch $@ $(VENV)/.base
 
 include versions.mk
+include docs.mk
