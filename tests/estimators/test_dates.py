@@ -7,6 +7,9 @@ import pytest
 
 import evoframe
 from evoframe.estimators import TableEncoder
+from evoframe.estimators.encoding.columns import Number
+from evoframe.estimators.equation.model import Term, _horizon
+from evoframe.problems.surface.factors import Factor
 
 
 def names_from(when):
@@ -36,6 +39,13 @@ def test_a_forecast_follows_the_trend_and_then_holds_it_while_the_cycles_go_on(d
         wednesday, saturday, later = forecast("2030-03-06", "2030-03-09", "2041-03-06")
     assert later == wednesday
     assert saturday - wednesday == pytest.approx(20, abs=1)
+
+
+@pytest.mark.parametrize("form", ["above", "below"])
+def test_either_hinge_starts_the_trend_s_last_stretch(form):
+    trend = Number("days(day)", fill=150, centre=150, scale=90, low=0, high=300)
+    terms = [Term(1, (Factor(0),)), Term(1, (Factor(0, form, 280),))]
+    assert _horizon(trend, 0, terms, edge=330) == 305
 
 
 def test_a_slope_of_the_last_days_is_not_followed_far():

@@ -219,7 +219,7 @@ def plain_factor(position: int, column: Number | Category, level: str) -> Factor
 def _horizon(trend: Number, at: int, terms: list[Term], edge: float) -> float:
     """Where a trend is held. A slope that only the last few days showed is soon left."""
     own = [[factor for factor in term.factors if factor.column == at] for term in terms]
-    knots = [one.knot for factors in own for one in factors if one.form == "above"]
+    knots = [one.knot for factors in own for one in factors if one.form in ("above", "below")]
     reach = _TREND_REACH * (trend.high - max([trend.low, *knots]))
     horizon = max(roundest(trend.high + reach, reach / 10), trend.high)
     return min(horizon, edge) if max(map(len, own)) > 1 else horizon  # a power runs away sooner
