@@ -25,21 +25,27 @@ main(sys.argv[1:])
 
 
 @pytest.mark.parametrize(
-    ("flags", "cue", "stop_reason"),
+    ("flags", "cue", "stop_reason", "sent"),
     [
-        ("--method paper --generations 10000000", "Fitting: ", "interrupt"),
-        ("--generations 5 --folds 500", "Cross-validating: ", "generations"),
-        ("--generations 5 --folds 500 --jobs 2", "Cross-validating: ", "generations"),
+        ("--method paper --generations 10000000", "Fitting: ", "interrupt", signal.SIGINT),
+        ("--method paper --generations 10000000", "Fitting: ", "interrupt", signal.SIGTERM),
+        ("--generations 5 --folds 500", "Cross-validating: ", "generations", signal.SIGINT),
+        (
+            "--generations 5 --folds 500 --jobs 2",
+            "Cross-validating: ",
+            "generations",
+            signal.SIGINT,
+        ),
     ],
 )
-def test_ctrl_c_saves_the_model_and_exits_with_130(tmp_path, flags, cue, stop_reason):
+def test_ctrl_c_or_sigterm_saves_and_prints_the_model(tmp_path, flags, cue, stop_reason, sent):
     command = [sys.executable, "-c", TALKATIVE, *f"fit wdbc --out model.json {flags}".split()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
         assert any(line.startswith(cue) for line in process.stderr)
-        os.killpg(process.pid, signal.SIGINT)  # as a terminal does, to the workers too
+        os.killpg(process.pid, sent)  # as a terminal does, to the workers too
         out, err = process.communicate(timeout=120)
-    assert process.returncode == 130
+    assert process.returncode == 128 + sent
     assert "Traceback" not in err
     model = evoframe.load(tmp_path / "model.json")
     assert model.stop_reason_ == stop_reason
