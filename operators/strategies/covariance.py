@@ -1,7 +1,7 @@
 """The normal distribution of CMA-ES, and how it learns from a ranked sample.
 
 The constants follow Hansen, "The CMA Evolution Strategy: A Tutorial" (2016), with negative weights,
-but the rank-μ update learns half as fast again, which saves evaluations and is still stable.
+except that the rank-μ update is faster, which saves evaluations.
 A Cholesky factor stands for the square root of C (Krause, Arbonès and Igel, 2016), and the
 diagonal form is that of Ros and Hansen (2008).
 """
@@ -42,8 +42,9 @@ def rates(n: int, size: int, diagonal: bool) -> Rates:
     mu_eff, mu_eff_bad = (float(w.sum() ** 2 / (w @ w)) for w in (good, bad))
     speed = (n + 2) / 3 if diagonal else 1
     c_1 = min(speed * 2 / ((n + 1.3) ** 2 + mu_eff), 0.5)
-    c_mu = (2 * speed if diagonal else 3) * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)
-    c_mu = min(c_mu, 1 - c_1)
+    c_mu = min(1 - c_1, speed * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))
+    if not diagonal:  # a low rate can be raised safely, but a high one forgets too soon
+        c_mu = max(c_mu, min(1.5 * c_mu, 0.3))
     # The last limit keeps C positive definite. The tutorial's, with n, allows for all bad steps
     # lying on one line, which doesn't happen, and all but ends their use in large populations.
     room = (1 - c_1 - c_mu) / (c_mu * (n if diagonal else min(n, 4)))

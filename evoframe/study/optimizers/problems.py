@@ -129,7 +129,9 @@ class _PymooFunctions:
 
     def constraints(self, x: Array) -> Array:
         values = self._at(x)
-        return np.hstack([values["G"], np.abs(values["H"]) - _EQUALITY_TOLERANCE])
+        # Two sides, since the kink of an absolute value would hinder a method with gradients.
+        sides = (sign * values["H"] - _EQUALITY_TOLERANCE for sign in (1, -1))
+        return np.hstack([values["G"], *sides])
 
     def _at(self, x: Array) -> Mapping[str, Array]:
         if not np.array_equal(x, self.latest[0]):
