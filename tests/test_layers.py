@@ -2,6 +2,7 @@ import ast
 import shutil
 import subprocess
 import sys
+from configparser import ConfigParser
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -96,3 +97,10 @@ def test_a_checkout_without_symlinks_imports(tmp_path):
     assert printed.strip() == " ".join(
         str(tmp_path / name / "__init__.py") for name in ("operators", "problems")
     )
+
+
+def test_every_package_is_listed_for_the_wheel():
+    (setup := ConfigParser()).read(ROOT / "setup.cfg", "utf-8")
+    folders = {source.values[1].parent.relative_to(ROOT).parts for source in sources()}
+    names = {".".join(one if one[0] == "evoframe" else ("evoframe", *one)) for one in folders}
+    assert set(setup["options"]["packages"].split()) == names
