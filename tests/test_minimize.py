@@ -308,3 +308,24 @@ def test_several_objectives_give_their_front(k):
     assert result.success and len(result.x) > 30
     assert (result.fun == f(result.x)).all()
     assert np.median(np.abs(result.x[:, :k].sum(axis=1) - 1)) < 0.25  # 2 for random points
+
+
+def test_without_a_budget_it_stops_sooner_where_the_searches_agree():
+    def ripples(x):
+        return bowl(x) + 20 * np.sin(3 * (x - 1)) @ np.sin(3 * (x - 1))
+
+    easy, rugged = (minimize(f, [(-5, 5)] * 6, seed=0) for f in (bowl, ripples))
+    assert easy.nfev < 3000 < rugged.nfev
+    assert max(easy.fun, rugged.fun) < 1e-10
+
+
+def test_bounds_do_not_hide_a_narrow_valley_from_cma():
+    """Along the flat directions the samples spread into the function's mirror images."""
+    normal = np.random.default_rng(0).normal(size=12)
+
+    def discus(x):
+        return 1e6 * ((x - 1) @ normal) ** 2 + ((x - 1) ** 2).sum(axis=1)
+
+    run = {"strategy": "cma", "population_size": 40, "vectorized": True, "target": 1e-8}
+    counts = [minimize(discus, [(-5, 5)] * 12, seed=seed, **run).nfev for seed in range(3)]
+    assert max(counts) < 8500

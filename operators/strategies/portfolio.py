@@ -95,6 +95,13 @@ class Portfolio:
         return self.account.round_end - self.account.round_start
 
     @property
+    def is_unlimited(self) -> bool:
+        """Whether it is left to the searches to end the run."""
+        settings = self.context._in_run().settings
+        limits = (settings.max_evaluations, settings.generations, settings.time_limit)
+        return all(limit is None for limit in limits)
+
+    @property
     def is_stuck(self) -> bool:
         """Whether the last search came up with hardly any new points."""
         return self.account.idle >= _IDLE
@@ -198,9 +205,7 @@ class Portfolio:
             del self.memory[name]
 
     def _launch(self, stages_for: Callable[[Portfolio], Sequence[Stage]]) -> None:
-        account, settings = self.account, self.context._in_run().settings
-        limits = (settings.max_evaluations, settings.generations, settings.time_limit)
-        unlimited = all(limit is None for limit in limits)
+        account, unlimited = self.account, self.is_unlimited
         if unlimited and account.agreeing >= AGREEING:
             self.context.stop()
         while True:

@@ -61,6 +61,7 @@ def stages_for(run: Portfolio) -> Sequence[Stage]:
         ]
     return [
         descent,
+        Stage(_confirm, 0.3),
         Stage(_find_groups, 0.1),
         Stage(_evolve_groups, 0.6),
         Stage(_adapt, 0.7),
@@ -107,6 +108,13 @@ def _descend_elsewhere(run: Portfolio) -> bool:
             account.stage_end + run.now - account.search_start, account.round_end
         )
     return _local_search(run, run.context.sample(1).genes[0])
+
+
+def _confirm(run: Portfolio) -> bool:
+    """Without a limit, short searches that all agree with the first descent end the run early."""
+    if not (run.is_unlimited and 0 < run.account.agreeing < AGREEING):
+        return False
+    return _descend_elsewhere(run) if run.account.launches else _cma(run, _anywhere(run), 0.2, 0)
 
 
 def _polish(run: Portfolio) -> bool:
