@@ -106,6 +106,17 @@ def test_points_outside_the_bounds_and_nan_cost_an_evaluation_and_never_win():
     assert "outside the bounds" in run["warning"]
 
 
+def test_a_contestant_may_turn_the_end_of_its_budget_into_its_own_error():
+    def compiled(f, bounds, budget, seed):
+        try:
+            guess(f, bounds, budget + 1, seed)
+        except BaseException as error:
+            raise RuntimeError("error in the callback") from error
+
+    result = benchmark([compiled], [SPHERE], max_evaluations=50, seeds=1)
+    assert result.runs[["failure", "evaluations"]].to_numpy().tolist() == [["", 50]]
+
+
 def test_targets_and_stopping_at_the_optimum():
     problem = line()
     problem.optimum = 1.0

@@ -3,7 +3,7 @@
 import threading
 import time
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import moocore
 import numpy as np
@@ -46,6 +46,7 @@ class Meter:
         self.count, self.cpu_seconds = 0, 0.0
         self.violation = self.best = np.inf
         self.solution: Array | None = None
+        self.ended_run = False
         self._numbers: list[Array] = [np.empty(0, int)]
         self._costs: list[Array] = []
         self._latest: tuple[Array, Array] = (np.empty(0), np.empty(0))  # rows, and constraints
@@ -97,7 +98,7 @@ class Meter:
     def _counted(self, rows: Array, valid: Array | None = None) -> _Batch:
         """Evaluate as many rows as the budget allows, and end the run if that is not all."""
         if self.count >= self.budget or self.best <= self.enough > -np.inf:
-            raise RunOver
+            self._end_run()
         started, wanted = time.thread_time(), len(rows)
         rows = rows[: self.budget - self.count]
         first, self.count = self.count + 1, self.count + len(rows)  # also if the problem raises
@@ -109,8 +110,12 @@ class Meter:
         self._note(rows, batch.costs, violation == 0, first)
         self.cpu_seconds += time.thread_time() - started
         if len(rows) < wanted:
-            raise RunOver
+            self._end_run()
         return batch
+
+    def _end_run(self) -> NoReturn:
+        self.ended_run = True
+        raise RunOver
 
     def _evaluated(self, rows: Array) -> _Batch:
         goal, vectorized = self.problem.goal, self.problem.vectorized

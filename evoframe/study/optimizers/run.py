@@ -1,7 +1,6 @@
 """One cell of a benchmark: one contestant on one problem, from one seed."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -76,8 +75,12 @@ def run_once(contest: Contest, cell: RunId) -> Run:
         enough = task.optimum + PRECISION
     meter = Meter(adapted(task.problem), task.budget, enough)
     started, cpu_started = time.perf_counter(), time.thread_time()
-    with globals_seeded_if_free(cell.seed), suppress(RunOver):
-        compete(contest.contestants[cell.contestant], meter, cell.seed, contest.population_size)
+    try:
+        with globals_seeded_if_free(cell.seed):
+            compete(contest.contestants[cell.contestant], meter, cell.seed, contest.population_size)
+    except (RunOver, Exception):
+        if not meter.ended_run:  # a compiled contestant turns RunOver into an error of its own
+            raise
     seconds, cpu_seconds = time.perf_counter() - started, time.thread_time() - cpu_started
     if not meter.count:
         raise ValueError(
