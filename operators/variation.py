@@ -90,11 +90,11 @@ def copy_cross_mutate(
     offspring = Population.concatenate([*parts, *(context.mutate(population[m]) for m in mutants)])
     places, sources = _swaps(np.isnan(offspring.score))
     if len(places):  # in place, as nobody else has these arrays yet
-        arrays: Any = offspring.genes, offspring.objectives, offspring.score
+        arrays = offspring.genes, offspring.objectives, offspring.score
         for array in (*arrays, *offspring.columns.values()):
-            array.setflags(True)
+            array.setflags(write=True)
             array[places] = array.take(sources, 0)
-            array.setflags(False)
+            array.setflags(write=False)
     return offspring
 
 

@@ -57,7 +57,7 @@ def test_ctrl_c_or_sigterm_saves_and_prints_the_model(tmp_path, flags, cue, stop
     ("line", "way_out"),
     [
         ("wide.csv --method paper --degree 5", "Lower the degree"),
-        ("levels.csv --keep key", "100,000 levels"),
+        ("levels.csv --keep key --model elm", "100,000 levels"),
         ("iris --method paper --population 5000000", "Lower population_size"),
     ],
 )
