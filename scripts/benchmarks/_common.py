@@ -17,8 +17,14 @@ def timed(work: Callable[..., Any], *args: Any, **options: Any) -> tuple[float, 
 
 
 def quickest(works: Sequence[Callable[..., Any]], *args: Any) -> list[tuple[float, Any]]:
-    """Time the works in turn, three times over, and return the quickest round of each."""
-    rounds = [[timed(work, *args) for work in works] for _ in range(3)]
+    """Time the works in turn, three times over, and return each one's least CPU time and result."""
+
+    def once(work: Callable[..., Any]) -> tuple[float, Any]:
+        start = time.process_time()
+        result = work(*args)
+        return time.process_time() - start, result
+
+    rounds = [[once(work) for work in works] for _ in range(3)]
     return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
 
 
