@@ -50,6 +50,7 @@ class Basis:
         self.mains: list[int] = []
         self.indicators: set[int] = set()
         self.long_tailed: set[int] = set()
+        self.twins: dict[int, int] = {}  # a column's straight line and its logarithm, both ways
         self.by_form: list[dict[str, list[int]]] = [{} for _ in self.groups]
         self.set_levels: dict[int, list[int]] = {}  # by column, the single levels that sets join
         self._scales: list[float] = []
@@ -247,6 +248,9 @@ class Basis:
         if "hinge" in shapes or "step" in shapes:
             self._add_bends(column, scale, shapes)
         forms = self.by_form[column]
+        if "log" in forms and "linear" in forms:
+            (line,), (logarithm,) = forms["linear"], forms["log"]
+            self.twins |= {line: logarithm, logarithm: line}
         if "log" in forms and _skew(cells) > abs(_skew(logs)) + _LONG_TAIL:
             self.long_tailed.update(*(forms.get(form, ()) for form in ("linear", "log", "above")))
 

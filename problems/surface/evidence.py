@@ -8,27 +8,32 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
+from evoframe._support.arrays import Array
 from evoframe.operators.term_search import descend
 from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.decoding import PREDICTION_MARGIN
-from evoframe.problems.surface.fitted import LEFT_OUT_CHARGE, FittedModel
-from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs
+from evoframe.problems.surface.fitted import FittedModel
+from evoframe.problems.surface.losses import EXACT_FIT, left_out_outputs, penalty
 from evoframe.problems.surface.model import Monomial, mean_of
-from evoframe.problems.surface.search import MOST_REFUND, Search, Space, Terms
+from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, Space, Terms
 
 _LINK_MARGIN = 1.0  # in deviance: a plain sum is easier to read
+_SIZE_POWER, _LEAST_SIZE = 0.6, 0.1  # errors are weighed by the mean, in units of the overall one
 _MOST_DENSE_TERMS = 400
 _MOST_QUADRATIC_ROWS = 100
 _QUADRATIC_MARGIN = 2.0
+_DESIGN_LEVELS = 7
 _RIDGES = 300 / 3.0 ** np.arange(8)
 # Before any rows are seen: the likeliest ridge and the spread of its logarithm, by `dispersed`.
 _RIDGE_PRIOR = {False: (5.0, 1.0), True: (10.0, 1.5)}
 _SHARES = np.linspace(0.01, 0.99, 50)
 _SHARE_PRIOR = 5.0  # columns were collected because they might matter
 _LEAST_SHARE = 0.005
-_LEAST_PRICE = (0.05, 2.0)
+_LEAST_PRICE = (0.4, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
-_CLASS_LENGTH = 0.5
+_CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.5, 300.0
+_LONG_MODEL = 12  # in a shorter one, the price of length has kept little out
+_TOLERATED_LOSS = 0.06  # in deviance a row, beside the dense model
 _DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
 
 
@@ -51,21 +56,31 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
             weigh_evidence(search)
         if len(links) == 1 or space.deadline.has_passed():
             return searches[0]
-    return min(searches, key=lambda search: _squared_cost(search, np.random.default_rng(seed)))
+    rng, data = np.random.default_rng(seed), space.data
+    means, prices = zip(*(_left_out_means(search, rng) for search in searches), strict=True)
+    # Plain squared error would leave the choice to the luck of a few large amounts.
+    sizes = np.maximum(1 + np.mean(means, axis=0) * (data.spread / data.centre), _LEAST_SIZE)
+    weights = data.weights / sizes**_SIZE_POWER
+    costs = [
+        len(mean) * log(float(weights @ (data.y - mean) ** 2) / len(mean) + EXACT_FIT) + price
+        for mean, price in zip(means, prices, strict=True)
+    ]
+    return searches[int(np.argmin(costs))]
 
 
-def _squared_cost(search: Search, rng: np.random.Generator) -> float:
-    """Grow the starts, and judge the best by left-out squared error, which suits any link."""
+def _left_out_means(search: Search, rng: np.random.Generator) -> tuple[Array, float]:
+    """Grow the starts. Return the best's standardised left-out predictions, and its price."""
     models = [descend(FittedModel(search, start), [0], rng) for start in search.starts]
     search.starts = [model.coefficient_of for model in models]
     model, data = min(models, key=lambda model: model.cost), search.space.data
-    outputs = left_out_outputs(model.design, model.fit, model.inverse)
+    means, price = (
+        left_out_outputs(model.design, model.fit, model.inverse),
+        model.cost - model.deviance,
+    )
     if search.link != "identity":
-        outputs = (mean_of(outputs, search.link) - 1) * (data.centre / data.spread)
-    outputs = outputs.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y))
-    squares = SquaredLoss().at(outputs, data.y, data.weights).deviance
-    cost = search.loss.comparable(squares, len(outputs)) + model.cost - model.deviance
-    return cost + _LINK_MARGIN * (search.link != "identity")
+        means = (mean_of(means, search.link) - 1) * (data.centre / data.spread)
+        price += _LINK_MARGIN
+    return means.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y)), price
 
 
 def weigh_evidence(search: Search) -> None:
@@ -86,7 +101,10 @@ def weigh_evidence(search: Search) -> None:
             dense = logged
     if space.degree > 1 and comb(n_mains + 2, 2) < n_rows <= _MOST_QUADRATIC_ROWS:
         quadratic = _dense_fit(search, 2, logs=False)
-        if quadratic.left_out < dense.left_out - _QUADRATIC_MARGIN:
+        # Rows that were not planned have lone corners, where a needless product goes wild.
+        is_design = all(len(np.unique(column)) <= _DESIGN_LEVELS for column in space.data.X.T)
+        margin = _QUADRATIC_MARGIN + (0 if is_design else len(quadratic.terms) - len(dense.terms))
+        if quadratic.left_out < dense.left_out - margin:
             dense = quadratic
     search.prefers_logs |= dense.logs
     search.expect(dense.degree, dense.ridge, 0.0)
@@ -109,25 +127,41 @@ def weigh_evidence(search: Search) -> None:
     explained = FittedModel(search, {}).deviance - model.deviance
     least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
     price = max(occam - 2 * logit(share), least)
+    refund, length = 0.0, max(_CLASS_LENGTH * dense.left_out, _LEAST_CLASS_LENGTH)
     if search.loss.dispersed:  # a deviance of rows left out charges for each term already
         freedom = float(np.median(information / (information + ridges)))
-        price = max(price - LEFT_OUT_CHARGE * freedom, -MOST_REFUND)
-    length = n_rows if search.loss.dispersed else _CLASS_LENGTH * dense.left_out
-    search.expect(dense.degree, dense.ridge * share**0.5, price, length)
-    search.starts.append(_grown_in_stages(search, model.coefficient_of))
+        refund, length = LEFT_OUT_CHARGE * freedom, n_rows
+    dense_deviance = _penalised_deviance(search, model)
+    for relief in (1, 4, 16):  # brevity gives way, rather than lose much to the dense model
+        search.expect(
+            dense.degree, dense.ridge * share**0.5, price / relief - refund, length / relief
+        )
+        grown = _grown_in_stages(search, model.coefficient_of)
+        loss = share * (_penalised_deviance(search, grown) - dense_deviance)
+        is_free_to_grow = _LONG_MODEL < len(grown) < space.max_terms and not grown.out_of_time
+        if loss < _TOLERATED_LOSS * n_rows or not is_free_to_grow:
+            break
+    search.starts.append(grown.coefficient_of)
     search.best = (np.inf, {})  # the dense model may have had too many terms
 
 
-def _grown_in_stages(search: Search, dense: Terms) -> Terms:
+def _penalised_deviance(search: Search, model: FittedModel) -> float:
+    """If every term matters, its rise as terms are dropped is the loss to expect on new rows."""
+    shrinkage = penalty(search.ridges(model.coefficient_of), model.fit.coefficients)[0]
+    return search.loss.comparable(model.fit.slopes.deviance, len(search.y)) + shrinkage
+
+
+def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     """Bend single columns before multiplying any, then grow at a discount and prune."""
     rng = np.random.default_rng(0)
     search.additive = True
-    model = descend(FittedModel(search, dense).pruned(), [0], rng)
+    additive = descend(FittedModel(search, dense).pruned(), [0], rng)
     search.additive = False
     search.prices.simplicity *= _DISCOUNT
-    model = descend(FittedModel(search, model.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
+    model = descend(FittedModel(search, additive.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
     search.prices.simplicity = search.space.simplicity
-    return FittedModel(search, model.coefficient_of).pruned().coefficient_of
+    model = descend(FittedModel(search, model.coefficient_of), [0], rng)
+    return min(additive, model, key=lambda one: one.cost)
 
 
 def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:

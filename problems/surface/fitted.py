@@ -12,11 +12,11 @@ from evoframe._support.arrays import Array
 from evoframe.problems.surface.losses import EXACT_FIT, invert, newton
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.prices import EXPECTED, Kind
-from evoframe.problems.surface.search import Search, TermKey, Terms, as_arrays
+from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, TermKey, Terms, as_arrays
 
 _COLLINEAR = 1e-7
+_CAUGHT = 0.3  # the share of a coefficient that the penalty takes
 _OPTIMISM = 1.2
-LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 
 
 class ScoreTest(NamedTuple):
@@ -24,6 +24,7 @@ class ScoreTest(NamedTuple):
 
     slopes: Array
     variances: Array
+    ridges: Array  # what the penalty adds to the variances, near a coefficient of zero
     regressions: Array  # of each candidate on the equation's terms, a column each
     is_new: Array  # whether it is more than a sum of those terms
     is_supported: Array
@@ -49,11 +50,16 @@ class FittedModel:
         self.design, (self._equations, guess) = search.design(start), as_arrays(start)
         design, ridges = self.design, search.ridges(start)
         self.fit = newton(search.loss, lambda: [design], self._equations, ridges, guess)
+        if search.loss.dispersed and (guess := self._released(ridges)) is not None:
+            other = newton(search.loss, lambda: [design], self._equations, ridges, guess)
+            if other.objective < self.fit.objective:
+                self.fit, self.inverse = other, invert(other.hessian)
         self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))
         self.deviance = self.fit.objective
         if search.loss.dispersed:
             self.deviance = search.deviance(design, self.fit, self.inverse)
-        _, self._kinds, self._factors = inventory = search.inventory(start)
+        paid, self._kinds, self._factors = inventory = search.inventory(start)
+        self._paid = set(paid)
         self._n_paid = self._kinds.total()
         self._kind_prices: dict[tuple[Kind, Kind | None], float] = {}
         self.cost = self.deviance + search.price(inventory)
@@ -136,10 +142,12 @@ class FittedModel:
         if not candidates:
             return []
         test = self._test(equation, candidates)
-        falls = -self._as_deviance(-(test.slopes**2) / test.variances)
+        falls = -self._as_deviance(-(test.slopes**2) / (test.variances + test.ridges))
         if not search.loss.dispersed:
             falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
         elif search.doubt:
+            ridges = test.ridges / self.fit.dispersion
+            falls = np.maximum(falls, self._unshrunk_falls(test.slopes, test.variances, ridges))
             falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) / 2
         options = [
             (fall - self._price(monomial), (equation, monomial))
@@ -173,7 +181,8 @@ class FittedModel:
             values = self.fit.coefficients[mine][places]
             shares = test.regressions[places, np.arange(len(pairs))]
             slopes = test.slopes + shares * values / spreads
-            rises = values**2 / spreads - slopes**2 / (test.variances + shares**2 / spreads)
+            variances = test.variances + test.ridges / (1 + values**2) ** 2 + shares**2 / spreads
+            rises = values**2 / spreads - slopes**2 / variances
             price_of = {old: self._price(old, leaving=old) for old in dict(pairs)}
             for (old, new), rise, usable in zip(
                 pairs, self._as_deviance(rises).tolist(), test.is_supported, strict=True
@@ -182,6 +191,28 @@ class FittedModel:
                     saving = price_of[old] - self._price(new, leaving=old) - rise
                     options.append((saving, (equation, old), (equation, new)))
         return sorted(options, reverse=True)
+
+    def _released(self, ridges: Array) -> Array | None:
+        """A second start, if a strong effect is caught near zero, where the penalty is stiffest."""
+        fit, spreads = self.fit, np.diag(self.inverse)
+        if (fit.stiffness * spreads).max() < _CAUGHT:
+            return None
+        slopes, variances = (
+            fit.coefficients / spreads,
+            np.maximum(1 / spreads - fit.stiffness, 1e-9),
+        )
+        gains = self._unshrunk_falls(slopes, variances, ridges, fit.coefficients * slopes)
+        if gains[at := gains.argmax()] <= 0:
+            return None
+        step = slopes[at] / variances[at] - fit.coefficients[at]
+        return fit.coefficients + step * self.inverse[at] / spreads[at]
+
+    def _unshrunk_falls(
+        self, slopes: Array, variances: Array, ridges: Array, explained: Array | float = 0.0
+    ) -> Array:
+        """What terms would save, net of the penalty, unshrunk and beyond what is `explained`."""
+        falls = -self._as_deviance(explained - slopes**2 / variances)
+        return falls - ridges * np.log1p((slopes / variances) ** 2)
 
     def _crossed(self, new: Monomial, own: list[Monomial], old: Monomial = ()) -> list[int]:
         """The sets of levels, each a term, that `new` would overlap without nesting."""
@@ -228,13 +259,13 @@ class FittedModel:
         search.note_thinness(candidates, values)
         hessian = fit.hessian[np.ix_(own, own)]
         regressions = invert(hessian) @ shared
-        variances = np.maximum(whole - np.einsum("ij,ij->j", regressions, shared), 0)
-        variances += fit.dispersion * search.ridges((equation, m) for m in candidates) + 1e-9
+        variances = np.maximum(whole - np.einsum("ij,ij->j", regressions, shared), 0) + 1e-9
+        ridges = fit.dispersion * search.ridges((equation, m) for m in candidates)
         unshrunk = invert(hessian - np.diag(fit.stiffness[own] - 1e-9)) @ shared
         is_new = whole - np.einsum("ij,ij->j", unshrunk, shared) > _COLLINEAR * whole
         squares = fit.slopes.residuals[equation] ** 2
         noise = values @ squares * curvatures.sum() / (whole * squares.sum() + 1e-300)
-        return ScoreTest(slopes, variances, regressions, is_new, is_supported, noise)
+        return ScoreTest(slopes, variances, ridges, regressions, is_new, is_supported, noise)
 
     def _as_deviance(self, rises: Array) -> Array:
         """For a quantity, turn changes of the sum of squares into changes of n·log of it."""
@@ -251,6 +282,8 @@ class FittedModel:
             return 0.0
         kind = search.kind(monomial)
         extras = 0.0 if kind == EXPECTED else search.thinness(monomial)
+        if not search.twin_price(monomial, [leaving]):
+            extras += search.twin_price(monomial, self._paid)
         for code in set(monomial):
             if self._factors.get(code, 0) <= (code in leaving):
                 extras += search.surcharge(code)

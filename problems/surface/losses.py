@@ -16,6 +16,7 @@ _TOLERANCE = 1e-3  # in deviance; a term's price is over a thousand times this
 _SOLVABLE = 1e-9  # a ridge that only keeps the equations solvable
 _LARGEST_LOG = 50
 _MOST_EXACT_TERMS = 64
+_LEAST_NOISE = 0.01
 
 
 class Design(NamedTuple):
@@ -192,6 +193,8 @@ def measure(
         n_rows += len(design.y)
     freedom = max(n_rows - size, n_rows / 2)
     dispersion = max(deviance, 0) / freedom + EXACT_FIT if loss.dispersed else 1.0
+    if size >= n_rows:  # the terms can fit any rows, so the residuals say nothing of the noise
+        dispersion = max(dispersion, _LEAST_NOISE)
     cost, pull, stiffness = penalty(ridges, coefficients)
     stiffness = dispersion * stiffness + _SOLVABLE
     hessian.flat[:: size + 1] += stiffness

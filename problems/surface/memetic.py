@@ -71,7 +71,8 @@ class MemeticSurfaceProblem(Problem):
     simplicity : float
         Multiplies every price: above 1 for simpler models, below 1 for richer ones.
     max_terms : int, optional
-        For all equations together, constants included. By default 40 for each equation.
+        For all equations together, constants included. By default 40 for each equation, or
+        room for every input if that is more, up to about 150.
     task : {"classification", "regression"}
         Two classes give log-odds, more give softmax scores, and regression gives a mean.
     sample_weight : array of shape (rows,), optional

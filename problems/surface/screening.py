@@ -64,7 +64,7 @@ class Screen:
         """Return new monomials that follow the residual best for their price.
 
         The squared length of `explained` times a candidate is the part of its variance that the
-        `present` terms account for.
+        `present` terms account for. If `additive`, no product is offered.
         """
         if not len(self._codes):
             return []
@@ -76,7 +76,7 @@ class Screen:
         values, squares = self._values[rows], self._squares[rows]
         residuals, weights = residuals[rows].astype(np.float32), weights[rows].astype(np.float32)
 
-        own = [()] if additive else self._own_parents(present)
+        own: list[Monomial] = [()] if additive else self._own_parents(present)
         others = [] if additive else self._other_parents(own, len(present), rng)
         parents, n_own, n_mains = own + others, len(own), len(self._basis.mains)
         products = self._basis.products(parents)[:, rows].astype(np.float32)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,12 +42,13 @@ _QUANTITY_RIDGE = 20.0
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
-_EXPECTED_INDICATOR_SHRINKAGE = 0.5
+_EXPECTED_INDICATOR_SHRINKAGE = 0.3
 _CONSTANT_SHRINKAGE = 1e-3
 DOUBT = 1.0
-MOST_REFUND = 2.0  # how far below zero a term's price may go
-_THIN = 40.0
+LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
+_THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
 _TAIL_SURCHARGE = 3.0
+_TWIN_SURCHARGE = 6.0
 
 
 @dataclass
@@ -144,8 +145,15 @@ class Search:
 
     def price(self, inventory: Inventory) -> float:
         surcharges = sum(map(self.surcharge, sorted(inventory.factors)))
+        alone = set(inventory.monomials)
+        surcharges += sum(self.twin_price(one, alone) for one in alone) / 2
         surcharges += sum(self.thinness(m) for m in inventory.monomials if self.kind(m) != EXPECTED)
         return self.prices.total(inventory.kinds) + self.prices.simplicity * surcharges
+
+    def twin_price(self, monomial: Monomial, others: Container[Monomial]) -> float:
+        """Either of a column and its logarithm may be expected, but the two together are a bend."""
+        is_paired = len(monomial) == 1 and (self.basis.twins.get(monomial[0]),) in others
+        return _TWIN_SURCHARGE * is_paired
 
     def thinness(self, monomial: Monomial) -> float:
         """The price of resting on few rows. Such a term is the likeliest to fit chance."""
@@ -156,7 +164,8 @@ class Search:
     def note_thinness(self, monomials: Sequence[Monomial], squares: Array) -> None:
         """Work out the `thinness` of terms from their squared values."""
         n_rows = squares.sum(axis=1) ** 2 / (np.einsum("ij,ij->i", squares, squares) + 1e-300)
-        prices = (_THIN * self.space.shaped / np.maximum(n_rows, 1)).round(3)
+        price = _THIN[self.loss.dispersed] * self.space.shaped
+        prices = (price / np.maximum(n_rows, 1)).round(3)
         self._thinness.update(zip(monomials, prices.tolist(), strict=True))
 
     def surcharge(self, code: int) -> float:
@@ -176,7 +185,7 @@ class Search:
         freedom = min(len(inverse) - np.diag(inverse) @ fit.stiffness, n_rows - 1)
         usual = self.loss.comparable(fit.slopes.deviance / (1 - freedom / n_rows) ** 2, n_rows)
         # Rows left out charge nothing for a needless term once the fit is exact.
-        exact = self.loss.comparable(0, n_rows) + (MOST_REFUND + 1) * len(inverse)
+        exact = self.loss.comparable(0, n_rows) + 2 * LEFT_OUT_CHARGE * len(inverse)
         return max(left_out + self.doubt * max(left_out - usual, 0), exact)
 
     def objectives(self, terms: Terms) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from evoframe.problems.surface.search import TermKey, Terms
 from evoframe.problems.training import TrainingSet
 
 _TERMS_PER_EQUATION = 40
+_SPARE_TERMS = 10  # beyond a linear model's
 _MOST_TERMS = 150  # by default, constants aside
 
 
@@ -18,7 +19,8 @@ def count_slots(max_terms: int | None, data: TrainingSet, n_inputs: int, n_fixed
     """The most terms that a model may have, of which `n_fixed` are constants or forced."""
     n_equations = data.n_equations
     if max_terms is None:
-        max_terms = min(_TERMS_PER_EQUATION * n_equations, _MOST_TERMS + 2 * n_equations)
+        max_terms = max(_TERMS_PER_EQUATION * n_equations, n_inputs + _SPARE_TERMS)
+        max_terms = min(max_terms, _MOST_TERMS + 2 * n_equations)
         max_terms += n_fixed - n_equations
     elif max_terms < n_equations:
         raise ValueError(
