@@ -18,6 +18,7 @@ _KNOT_MOVES = (-5, -2, -1, 1, 2, 5)
 _MOST_LEVELS = 300  # of one category, the commonest first
 _MOST_LEVELS_IN_SETS = 36  # a set's number has a bit for each, and genes are exact up to 2⁵³
 _LOG_RATIO = 2.0  # over a narrower span, a logarithm is as good as straight
+_MOST_CODES = 4  # so few whole numbers in a row are ranks or codes, and get no logarithm
 _LONG_TAIL = 0.5  # the skewness that a logarithm must take away
 _CACHED_CELLS = 2**23
 # What a factor costs the first time that a model uses it, in deviance.
@@ -240,7 +241,10 @@ class Basis:
             return
         if "linear" in shapes:
             self._add(Factor(column, knot=centre), scale, main=True)
-        if "log" in shapes and (shift := _log_shift(known)) is not None:
+        is_code = (
+            len(distinct) <= _MOST_CODES and (np.diff(distinct) == 1).all() and "linear" in shapes
+        )
+        if "log" in shapes and not is_code and (shift := _log_shift(known)) is not None:
             logs = np.log(cells + shift)
             middle, spread = float(np.exp(logs.mean())), float(logs.std())
             reference = roundest(middle, middle * min(spread, 1) / 4)

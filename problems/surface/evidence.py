@@ -18,7 +18,7 @@ from evoframe.problems.surface.model import Monomial, mean_of
 from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, Space, Terms
 
 _LINK_MARGIN = 1.0  # in deviance: a plain sum is easier to read
-_SIZE_POWER, _LEAST_SIZE = 0.6, 0.1  # errors are weighed by the mean, in units of the overall one
+_SIZE_POWER, _LEAST_SIZE = 0.3, 0.1  # errors are weighed by the mean, in units of the overall one
 _MOST_DENSE_TERMS = 400
 _MOST_QUADRATIC_ROWS = 100
 _QUADRATIC_MARGIN = 2.0
@@ -99,7 +99,9 @@ def weigh_evidence(search: Search) -> None:
         logged = _dense_fit(search, 1, logs=True)
         if logged.left_out < dense.left_out + _LOG_MARGINS[search.link != "identity"]:
             dense = logged
-    if space.degree > 1 and comb(n_mains + 2, 2) < n_rows <= _MOST_QUADRATIC_ROWS:
+    n_squares = len(set(search.basis.mains) - search.basis.indicators)
+    n_quadratic = 1 + n_mains + comb(n_mains, 2) + n_squares
+    if space.degree > 1 and n_quadratic <= n_rows <= _MOST_QUADRATIC_ROWS:
         quadratic = _dense_fit(search, 2, logs=False)
         # Rows that were not planned have lone corners, where a needless product goes wild.
         is_design = all(len(np.unique(column)) <= _DESIGN_LEVELS for column in space.data.X.T)

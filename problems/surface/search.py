@@ -47,8 +47,9 @@ _CONSTANT_SHRINKAGE = 1e-3
 DOUBT = 1.0
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
-_TAIL_SURCHARGE = 3.0
-_TWIN_SURCHARGE = 6.0
+_FEW_ROWS = 6.0  # on so few, the price of thinness doubles
+_TAIL_SURCHARGE = 6.0
+_TWIN_SURCHARGE = 8.0
 
 
 @dataclass
@@ -164,8 +165,9 @@ class Search:
     def note_thinness(self, monomials: Sequence[Monomial], squares: Array) -> None:
         """Work out the `thinness` of terms from their squared values."""
         n_rows = squares.sum(axis=1) ** 2 / (np.einsum("ij,ij->i", squares, squares) + 1e-300)
-        price = _THIN[self.loss.dispersed] * self.space.shaped
-        prices = (price / np.maximum(n_rows, 1)).round(3)
+        shares = np.maximum(1 / np.maximum(n_rows, 1) - 1 / squares.shape[1], 0)
+        prices = _THIN[self.loss.dispersed] * self.space.shaped * shares * (1 + _FEW_ROWS * shares)
+        prices = prices.round(3)
         self._thinness.update(zip(monomials, prices.tolist(), strict=True))
 
     def surcharge(self, code: int) -> float:
