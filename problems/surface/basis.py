@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from math import comb, log, sqrt
 
 import numpy as np
@@ -57,6 +58,7 @@ class Basis:
         self._scales: list[float] = []
         self._set_starts: list[int] = []
         self._sets: dict[int, tuple[int, list[int]]] = {}
+        self._set_factors: dict[int, Factor] = {}
         self._cells = np.array(X.T, order="C")
         self._blank = np.isnan(self._cells)
         self._cache: dict[int, Array] = {}
@@ -93,9 +95,11 @@ class Basis:
     def factor(self, code: int) -> Factor:
         if code < len(self.factors):
             return self.factors[code]
-        members = [self.factors[single] for single in self._members(code)[1]]
-        levels = tuple(sorted(member.levels[0] for member in members))
-        return Factor(self._members(code)[0], "levels", levels=levels)
+        if code not in self._set_factors:
+            column, members = self._members(code)
+            levels = tuple(sorted(self.factors[single].levels[0] for single in members))
+            self._set_factors[code] = Factor(column, "levels", levels=levels)
+        return self._set_factors[code]
 
     def scale(self, code: int) -> float:
         """What a factor's values are divided by."""
@@ -109,8 +113,7 @@ class Basis:
         if code < len(self.factors):
             return _SURCHARGES.get(self.factors[code].form, 0.0)
         column, members = self._members(code)
-        n_levels = len(self.set_levels[column])
-        return max(_PER_SET * 2 * log(comb(n_levels, len(members)) / n_levels), 1.0)
+        return _set_surcharge(len(self.set_levels[column]), len(members))
 
     def values(self, code: int) -> Array:
         if code not in self._cache:
@@ -269,6 +272,11 @@ class Basis:
             if "hinge" in shapes and min(n_under, n_over) >= self.least_rows:
                 self._add(Factor(column, "above", knot), scale)
                 self._add(Factor(column, "below", knot), scale)
+
+
+@cache
+def _set_surcharge(n_levels: int, n_members: int) -> float:
+    return max(_PER_SET * 2 * log(comb(n_levels, n_members) / n_levels), 1.0)
 
 
 def _skew(values: Array) -> float:

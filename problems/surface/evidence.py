@@ -69,14 +69,13 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
 
 
 def _left_out_means(search: Search, rng: np.random.Generator) -> tuple[Array, float]:
-    """Grow the starts. Return the best's standardised left-out predictions, and its price."""
-    models = [descend(FittedModel(search, start), [0], rng) for start in search.starts]
-    search.starts = [model.coefficient_of for model in models]
-    model, data = min(models, key=lambda model: model.cost), search.space.data
-    means, price = (
-        left_out_outputs(model.design, model.fit, model.inverse),
-        model.cost - model.deviance,
-    )
+    """The standardised left-out predictions of the search's best start, and its price."""
+    model, data = FittedModel(search, search.starts[-1]), search.space.data
+    if len(search.starts) == 1:
+        model = descend(model, [0], rng)
+        search.starts = [model.coefficient_of]
+    means = left_out_outputs(model.design, model.fit, model.inverse)
+    price = model.cost - model.deviance
     if search.link != "identity":
         means = (mean_of(means, search.link) - 1) * (data.centre / data.spread)
         price += _LINK_MARGIN
@@ -133,6 +132,7 @@ def weigh_evidence(search: Search) -> None:
     if search.loss.dispersed:  # a deviance of rows left out charges for each term already
         freedom = float(np.median(information / (information + ridges)))
         refund, length = LEFT_OUT_CHARGE * freedom, n_rows
+        search.learn_noise(fit.coefficients @ model.design.values, fit.slopes)
     dense_deviance = _penalised_deviance(search, model)
     for relief in (1, 4, 16):  # brevity gives way, rather than lose much to the dense model
         search.expect(

@@ -145,10 +145,10 @@ class FittedModel:
         falls = -self._as_deviance(-(test.slopes**2) / (test.variances + test.ridges))
         if not search.loss.dispersed:
             falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
-        elif search.doubt:
+        elif search.is_wary:
             ridges = test.ridges / self.fit.dispersion
             falls = np.maximum(falls, self._unshrunk_falls(test.slopes, test.variances, ridges))
-            falls -= LEFT_OUT_CHARGE * (1 + search.doubt) * np.maximum(test.noise - 1, 0) / 2
+            falls -= LEFT_OUT_CHARGE * np.maximum(test.noise - 1, 0)
         options = [
             (fall - self._price(monomial), (equation, monomial))
             for monomial, fall, usable in zip(

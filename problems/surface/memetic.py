@@ -150,7 +150,7 @@ class MemeticSurfaceProblem(Problem):
             basis = Basis.of_shapes(data.X, sample.X, shapes, set(categories))
             n_inputs = len(basis.mains)
             self.population_size, self.generations = (
-                (2, 2) if n_equations > _MANY_EQUATIONS else (6, 4)
+                (2, 2) if n_equations > _MANY_EQUATIONS else (4, 4)
             )
 
         degree = _highest_degree(degree, force, full_degree)

@@ -18,6 +18,7 @@ from evoframe.problems.surface.losses import (
     LogisticLoss,
     Loss,
     PoissonLoss,
+    Slopes,
     SoftmaxLoss,
     Solution,
     SquaredLoss,
@@ -44,10 +45,11 @@ _INDICATOR_SHRINKAGE = 2.5
 _SHAPED_INDICATOR_SHRINKAGE = 1.0
 _EXPECTED_INDICATOR_SHRINKAGE = 0.3
 _CONSTANT_SHRINKAGE = 1e-3
-DOUBT = 1.0
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
 _FEW_ROWS = 6.0  # on so few, the price of thinness doubles
+_NOISE_SURCHARGE = 10.0  # for each multiple of the usual noise, beyond the first
+_ROWS_PER_BIN, _MOST_BINS = 25, 10
 _TAIL_SURCHARGE = 6.0
 _TWIN_SURCHARGE = 8.0
 
@@ -116,10 +118,11 @@ class Search:
         self.best: tuple[float, Terms] = (math.inf, {})
         self._forced = {monomial for _, monomial in space.fixed}
         self._ridge = _RIDGES.get(loss, _QUANTITY_RIDGE * space.shaped)
-        self.doubt = DOUBT * (space.shaped and self.loss.dispersed)
+        self.is_wary = space.shaped and self.loss.dispersed  # of fits that a few rows sway
         self._expected_degree, self._expected_ridge = 0, 0.0
-        self.additive = False
+        self.additive = False  # while set, no product is offered
         self.prefers_logs = link != "identity"
+        self._noise: Array | None = None
         self._thinness: dict[Monomial, float] = {}
         self._traits: dict[Monomial, tuple[Kind, float]] = {}
 
@@ -128,6 +131,16 @@ class Search:
         self._expected_degree, self._expected_ridge = degree, ridge
         self.prices.expect(price, deviance)
         self._traits, self.best = {}, (math.inf, {})
+
+    def learn_noise(self, outputs: Array, slopes: Slopes) -> None:
+        """See how the noise varies with a model's outputs, to charge terms that rest on much."""
+        squares, curvatures = slopes.residuals[0] ** 2, slopes.curvatures[0]
+        n_bins = int(np.clip(len(outputs) // _ROWS_PER_BIN, 1, _MOST_BINS))
+        noise = np.empty(len(outputs))
+        for rows in np.array_split(np.argsort(outputs, kind="stable"), n_bins):
+            noise[rows] = curvatures[rows] * squares[rows].sum() / curvatures[rows].sum()
+        usual = squares.sum() / curvatures.sum() + 1e-300
+        self._noise, self._thinness = np.column_stack([noise / usual, curvatures]), {}
 
     def kind(self, monomial: Monomial) -> Kind:
         return (self._traits.get(monomial) or self._learn_traits(monomial))[0]
@@ -157,7 +170,7 @@ class Search:
         return _TWIN_SURCHARGE * is_paired
 
     def thinness(self, monomial: Monomial) -> float:
-        """The price of resting on few rows. Such a term is the likeliest to fit chance."""
+        """The price of resting on few or noisy rows. Such a term is the likeliest to fit chance."""
         if monomial not in self._thinness:
             self.note_thinness([monomial], self.basis.products([monomial]) ** 2)
         return self._thinness[monomial]
@@ -167,6 +180,9 @@ class Search:
         n_rows = squares.sum(axis=1) ** 2 / (np.einsum("ij,ij->i", squares, squares) + 1e-300)
         shares = np.maximum(1 / np.maximum(n_rows, 1) - 1 / squares.shape[1], 0)
         prices = _THIN[self.loss.dispersed] * self.space.shaped * shares * (1 + _FEW_ROWS * shares)
+        if self._noise is not None:
+            noise, curvature = (squares @ self._noise).T
+            prices += _NOISE_SURCHARGE * np.maximum(noise / (curvature + 1e-300) - 1, 0)
         prices = prices.round(3)
         self._thinness.update(zip(monomials, prices.tolist(), strict=True))
 
@@ -181,14 +197,14 @@ class Search:
     def deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
         """A quantity's deviance: of rows left out, and more if a few rows sway the fit."""
         left_out = self.left_out_deviance(design, fit, inverse)
-        if not self.doubt:
+        if not self.is_wary:
             return left_out
         n_rows = len(design.y)
         freedom = min(len(inverse) - np.diag(inverse) @ fit.stiffness, n_rows - 1)
         usual = self.loss.comparable(fit.slopes.deviance / (1 - freedom / n_rows) ** 2, n_rows)
         # Rows left out charge nothing for a needless term once the fit is exact.
         exact = self.loss.comparable(0, n_rows) + 2 * LEFT_OUT_CHARGE * len(inverse)
-        return max(left_out + self.doubt * max(left_out - usual, 0), exact)
+        return max(left_out + max(left_out - usual, 0), exact)
 
     def objectives(self, terms: Terms) -> tuple[float, float]:
         """The deviance and the price of terms with the coefficients that they have."""
