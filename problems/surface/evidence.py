@@ -8,17 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
-from evoframe._support.arrays import Array
 from evoframe.operators.term_search import descend
 from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.losses import EXACT_FIT, left_out_outputs, penalty
+from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs, penalty
 from evoframe.problems.surface.model import Monomial, mean_of
 from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, Space, Terms
 
-_LINK_MARGIN = 1.0  # in deviance: a plain sum is easier to read
-_SIZE_POWER, _LEAST_SIZE = 0.3, 0.1  # errors are weighed by the mean, in units of the overall one
+_LINK_MARGIN = 2.0  # in deviance: a plain sum is easier to read
 _MOST_DENSE_TERMS = 400
 _MOST_QUADRATIC_ROWS = 100
 _QUADRATIC_MARGIN = 2.0
@@ -31,7 +29,7 @@ _SHARE_PRIOR = 5.0  # columns were collected because they might matter
 _LEAST_SHARE = 0.005
 _LEAST_PRICE = (0.4, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
-_CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.5, 300.0
+_CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.25, 330.0
 _LONG_MODEL = 12  # in a shorter one, the price of length has kept little out
 _TOLERATED_LOSS = 0.06  # in deviance a row, beside the dense model
 _DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
@@ -56,30 +54,22 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
             weigh_evidence(search)
         if len(links) == 1 or space.deadline.has_passed():
             return searches[0]
-    rng, data = np.random.default_rng(seed), space.data
-    means, prices = zip(*(_left_out_means(search, rng) for search in searches), strict=True)
-    # Plain squared error would leave the choice to the luck of a few large amounts.
-    sizes = np.maximum(1 + np.mean(means, axis=0) * (data.spread / data.centre), _LEAST_SIZE)
-    weights = data.weights / sizes**_SIZE_POWER
-    costs = [
-        len(mean) * log(float(weights @ (data.y - mean) ** 2) / len(mean) + EXACT_FIT) + price
-        for mean, price in zip(means, prices, strict=True)
-    ]
-    return searches[int(np.argmin(costs))]
+    return min(searches, key=lambda search: _squared_cost(search, np.random.default_rng(seed)))
 
 
-def _left_out_means(search: Search, rng: np.random.Generator) -> tuple[Array, float]:
-    """The standardised left-out predictions of the search's best start, and its price."""
+def _squared_cost(search: Search, rng: np.random.Generator) -> float:
+    """Judge the search's grown start by left-out squared error, which suits any link."""
     model, data = FittedModel(search, search.starts[-1]), search.space.data
     if len(search.starts) == 1:
         model = descend(model, [0], rng)
         search.starts = [model.coefficient_of]
-    means = left_out_outputs(model.design, model.fit, model.inverse)
-    price = model.cost - model.deviance
+    outputs = left_out_outputs(model.design, model.fit, model.inverse)
     if search.link != "identity":
-        means = (mean_of(means, search.link) - 1) * (data.centre / data.spread)
-        price += _LINK_MARGIN
-    return means.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y)), price
+        outputs = (mean_of(outputs, search.link) - 1) * (data.centre / data.spread)
+    outputs = outputs.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y))
+    squares = SquaredLoss().at(outputs, data.y, data.weights).deviance
+    cost = search.loss.comparable(squares, len(outputs)) + model.cost - model.deviance
+    return cost + _LINK_MARGIN * (search.link != "identity")
 
 
 def weigh_evidence(search: Search) -> None:
@@ -132,7 +122,6 @@ def weigh_evidence(search: Search) -> None:
     if search.loss.dispersed:  # a deviance of rows left out charges for each term already
         freedom = float(np.median(information / (information + ridges)))
         refund, length = LEFT_OUT_CHARGE * freedom, n_rows
-        search.learn_noise(fit.coefficients @ model.design.values, fit.slopes)
     dense_deviance = _penalised_deviance(search, model)
     for relief in (1, 4, 16):  # brevity gives way, rather than lose much to the dense model
         search.expect(
@@ -159,11 +148,13 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     search.additive = True
     additive = descend(FittedModel(search, dense).pruned(), [0], rng)
     search.additive = False
+    if search.loss.dispersed:
+        search.learn_noise(additive.fit.coefficients @ additive.design.values, additive.fit.slopes)
     search.prices.simplicity *= _DISCOUNT
     model = descend(FittedModel(search, additive.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
     search.prices.simplicity = search.space.simplicity
     model = descend(FittedModel(search, model.coefficient_of), [0], rng)
-    return min(additive, model, key=lambda one: one.cost)
+    return min(FittedModel(search, additive.coefficient_of), model, key=lambda one: one.cost)
 
 
 def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:

@@ -149,9 +149,7 @@ class MemeticSurfaceProblem(Problem):
         else:
             basis = Basis.of_shapes(data.X, sample.X, shapes, set(categories))
             n_inputs = len(basis.mains)
-            self.population_size, self.generations = (
-                (2, 2) if n_equations > _MANY_EQUATIONS else (4, 4)
-            )
+            self.population_size, self.generations = _budget(data)
 
         degree = _highest_degree(degree, force, full_degree)
         forced = forced_terms(basis, force, full_degree or 0) if force or full_degree else []
@@ -239,6 +237,13 @@ def check_shapes(shapes: Any) -> None:
     for shape in shapes:
         if not isinstance(shape, str) or shape not in SHAPES:
             raise ValueError(f"shapes has the unknown shape {shape!r}. {suggest(shape, SHAPES)}")
+
+
+def _budget(data: TrainingSet) -> tuple[int, int]:
+    """The population and generations for shaped terms. Evolution gains most with few classes."""
+    if data.n_equations > _MANY_EQUATIONS:
+        return 2, 2
+    return (4 if data.classes is None else 6), 4
 
 
 def _training_set(
