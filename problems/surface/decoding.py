@@ -12,6 +12,7 @@ from evoframe.problems.training import TrainingSet
 
 INPUT_MARGIN = 0.1  # of the training range, on each side
 PREDICTION_MARGIN = 0.25
+_FINAL_TOLERANCE = 1e-12
 
 
 class ExtremeScaleError(ValueError):
@@ -47,6 +48,8 @@ class Decoder:
         coefficients = np.array(list(terms.values()))
         if data is not search.space.data:
             coefficients = search.solve_on(data, terms).coefficients
+        elif data.n_equations == 1:  # so that the digits do not depend on the search's path
+            coefficients = search.solve_on(data, terms, tolerance=_FINAL_TOLERANCE).coefficients
         constant = np.array([not monomial for _, monomial in terms])
         if search.link == "identity":
             coefficients = coefficients * data.spread + constant * data.centre

@@ -149,7 +149,10 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     additive = descend(FittedModel(search, dense).pruned(), [0], rng)
     search.additive = False
     if search.loss.dispersed:
-        search.learn_noise(additive.fit.coefficients @ additive.design.values, additive.fit.slopes)
+        outputs = additive.fit.coefficients @ additive.design.values
+        search.learn_noise(
+            outputs, additive.fit.slopes, FittedModel(search, {}).fit.slopes.deviance
+        )
     search.prices.simplicity *= _DISCOUNT
     model = descend(FittedModel(search, additive.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
     search.prices.simplicity = search.space.simplicity

@@ -203,10 +203,17 @@ def measure(
     return Solution(coefficients, objective, gradient, hessian, stiffness, dispersion, slopes)
 
 
-def newton(loss: Loss, designs: Designs, equations: Array, ridges: Array, start: Array) -> Solution:
+def newton(
+    loss: Loss,
+    designs: Designs,
+    equations: Array,
+    ridges: Array,
+    start: Array,
+    tolerance: float = _TOLERANCE,
+) -> Solution:
     """Minimise the deviance plus the penalty over all the blocks of rows."""
     best = measure(loss, designs, equations, ridges, start)
-    tolerance = _TOLERANCE * max(loss.n_equations - 2, 1) ** 2  # steps among many classes are dear
+    tolerance *= max(loss.n_equations - 2, 1) ** 2  # steps among many classes are dear
     for _ in range(_MOST_STEPS):
         step = solve(best.hessian, best.gradient)
         # Far from the optimum the curvature vanishes, and a full step overshoots.

@@ -49,6 +49,7 @@ LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows le
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
 _FEW_ROWS = 6.0  # on so few, the price of thinness doubles
 _NOISE_SURCHARGE = 7.0  # for each multiple of the usual noise, beyond the first
+_NEARLY_EXACT = 0.04  # a share of the deviance left unexplained
 _ROWS_PER_BIN, _MOST_BINS = 25, 10
 _TAIL_SURCHARGE = 6.0
 _TWIN_SURCHARGE = 8.0
@@ -122,6 +123,7 @@ class Search:
         self._expected_degree, self._expected_ridge = 0, 0.0
         self.additive = False  # while set, no product is offered
         self.prefers_logs = link != "identity"
+        self._chance = 1.0  # how far a residual is taken for noise, and not for misfit
         self._noise: Array | None = None
         self._thinness: dict[Monomial, float] = {}
         self._traits: dict[Monomial, tuple[Kind, float]] = {}
@@ -132,14 +134,18 @@ class Search:
         self.prices.expect(price, deviance)
         self._traits, self.best = {}, (math.inf, {})
 
-    def learn_noise(self, outputs: Array, slopes: Slopes) -> None:
-        """See how the noise varies with a model's outputs, to charge terms that rest on much."""
+    def learn_noise(self, outputs: Array, slopes: Slopes, total: float) -> None:
+        """See how the noise varies with a model's outputs, to charge terms that rest on much.
+
+        `total` is the deviance of a model with no terms.
+        """
         squares, curvatures = slopes.residuals[0] ** 2, slopes.curvatures[0]
         n_bins = int(np.clip(len(outputs) // _ROWS_PER_BIN, 1, _MOST_BINS))
         noise = np.empty(len(outputs))
         for rows in np.array_split(np.argsort(outputs, kind="stable"), n_bins):
             noise[rows] = curvatures[rows] * squares[rows].sum() / curvatures[rows].sum()
         usual = squares.sum() / curvatures.sum() + 1e-300
+        self._chance = min(slopes.deviance / (_NEARLY_EXACT * total + 1e-300), 1)
         self._noise, self._thinness = np.column_stack([noise / usual, curvatures]), {}
 
     def kind(self, monomial: Monomial) -> Kind:
@@ -183,7 +189,7 @@ class Search:
         if self._noise is not None:
             noise, curvature = (squares @ self._noise).T
             prices += _NOISE_SURCHARGE * np.maximum(noise / (curvature + 1e-300) - 1, 0)
-        prices = prices.round(3)
+        prices = (self._chance * prices).round(3)
         self._thinness.update(zip(monomials, prices.tolist(), strict=True))
 
     def surcharge(self, code: int) -> float:
@@ -224,7 +230,7 @@ class Search:
         deviance = self.loss.at(outputs, design.y, design.weights).deviance
         return self.loss.comparable(deviance, len(outputs))
 
-    def solve_on(self, data: TrainingSet, terms: Terms) -> Solution:
+    def solve_on(self, data: TrainingSet, terms: Terms, **settings: float) -> Solution:
         """Fit the terms to any number of rows, a block at a time."""
         monomials, y = [monomial for _, monomial in terms], self._targets(data)
 
@@ -235,7 +241,7 @@ class Search:
                 yield Design(values, y[rows], data.weights[rows])
 
         equations, start = as_arrays(terms)
-        return newton(self.loss, designs, equations, self.ridges(terms), start)
+        return newton(self.loss, designs, equations, self.ridges(terms), start, **settings)
 
     def _targets(self, data: TrainingSet) -> Array:
         """Under a logarithm the targets are in units of their mean, and else standardised."""
