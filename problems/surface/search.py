@@ -49,6 +49,7 @@ LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows le
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
 _FEW_ROWS = 6.0  # on so few, the price of thinness doubles
 _NOISE_SURCHARGE = 16.0  # for each multiple of the usual noise, beyond the first
+_LEAST_CHANCE = 0.2
 _NEARLY_EXACT = 0.04  # a share of the deviance left unexplained
 _ROWS_PER_BIN, _MOST_BINS = 25, 10
 _TAIL_SURCHARGE = 6.0
@@ -145,7 +146,9 @@ class Search:
         for rows in np.array_split(np.argsort(outputs, kind="stable"), n_bins):
             noise[rows] = curvatures[rows] * squares[rows].sum() / curvatures[rows].sum()
         usual = squares.sum() / curvatures.sum() + 1e-300
-        self._chance = min(slopes.deviance / (_NEARLY_EXACT * total + 1e-300), 1)
+        self._chance = float(
+            np.clip(slopes.deviance / (_NEARLY_EXACT * total + 1e-300), _LEAST_CHANCE, 1)
+        )
         self._noise, self._thinness = np.column_stack([noise / usual, curvatures]), {}
 
     def kind(self, monomial: Monomial) -> Kind:
