@@ -45,7 +45,9 @@ def split_scores(model, X, y, number, seed):
         X, y = X.iloc[test], y.iloc[test].to_numpy()
         if not is_classifier(model):
             return scores | {"squares": np.mean((model.predict(X) - y) ** 2)}
-        auc = roc_auc_score(y == model.classes_[1], model.predict_proba(X)[:, 1])
+        has_odds = hasattr(model, "predict_proba")  # an SVM has none
+        ranks = model.predict_proba(X)[:, 1] if has_odds else model.decision_function(X)
+        auc = roc_auc_score(y == model.classes_[1], ranks)
         return scores | {"error": np.mean(model.predict(X) != y), "auc": auc}
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.linear_model import RidgeCV
 
 from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 
@@ -51,6 +52,21 @@ def test_shapes_limit_the_factors(bent, settings, allowed):
     assert {"levels"} < forms(model) <= allowed
     assert " in {" not in model.equation()
     assert (model.link_ == "identity") == ("shapes" not in settings)
+
+
+def test_a_sharp_bend_near_the_end_of_a_column_is_found():
+    X = np.arange(300.0)[:, None]
+    y = 100 - np.maximum(X[:, 0] - 270, 0) + np.random.default_rng(0).normal(0, 0.1, 300)
+    assert "max(0, x0 − 270)" in regressor().fit(X, y).terms_
+
+
+def test_many_weak_inputs_get_a_long_equation_that_keeps_up_with_ridge():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2600, 50))
+    y = X @ rng.choice([-1, 1], 50) + rng.normal(0, 5, 2600)
+    models = regressor(), RidgeCV(np.logspace(-3, 3, 13))
+    ours, ridge = (np.std(m.fit(X[:600], y[:600]).predict(X[600:]) - y[600:]) for m in models)
+    assert models[0].n_terms_ > 40 and ours < 1.05 * ridge
 
 
 def test_counts_get_the_poisson_link_and_sums_none():
