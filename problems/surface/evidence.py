@@ -14,6 +14,7 @@ from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs, penalty
 from evoframe.problems.surface.model import Monomial, mean_of
+from evoframe.problems.surface.prices import EXPECTED
 from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, Space, Terms
 
 _LINK_MARGIN = 2.0  # in deviance: a plain sum is easier to read
@@ -31,7 +32,7 @@ _LEAST_PRICE = (0.4, 2.0)
 _LOG_MARGINS = (0.0, 4.0)
 _CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.25, 330.0
 _LONG_MODEL = 12  # in a shorter one, the price of length has kept little out
-_TOLERATED_LOSS = 0.06  # in deviance a row, beside the dense model
+_TOLERATED_LOSS = {False: 0.06, True: 0.04}  # deviance a row beside the dense model, by `dispersed`
 _DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
 
 
@@ -130,16 +131,27 @@ def weigh_evidence(search: Search) -> None:
         grown = _grown_in_stages(search, model.coefficient_of)
         loss = share * (_penalised_deviance(search, grown) - dense_deviance)
         is_free_to_grow = _LONG_MODEL < len(grown) < space.max_terms and not grown.out_of_time
-        if loss < _TOLERATED_LOSS * n_rows or not is_free_to_grow:
+        if loss < _TOLERATED_LOSS[search.loss.dispersed] * n_rows or not is_free_to_grow:
             break
     search.starts.append(grown.coefficient_of)
     search.best = (np.inf, {})  # the dense model may have had too many terms
 
 
 def _penalised_deviance(search: Search, model: FittedModel) -> float:
-    """If every term matters, its rise as terms are dropped is the loss to expect on new rows."""
+    """If every term matters, its rise as terms are dropped is the loss to expect on new rows.
+
+    A quantity's term that was picked from many is flattered by about its price, which is added.
+    """
+    kinds = search.inventory(model.coefficient_of).kinds
+    picked = sum(
+        n * search.prices.of_next(kind, 0) for kind, n in kinds.items() if kind != EXPECTED
+    )
     shrinkage = penalty(search.ridges(model.coefficient_of), model.fit.coefficients)[0]
-    return search.loss.comparable(model.fit.slopes.deviance, len(search.y)) + shrinkage
+    return (
+        search.loss.comparable(model.fit.slopes.deviance, len(search.y))
+        + shrinkage
+        + picked * search.loss.dispersed
+    )
 
 
 def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:

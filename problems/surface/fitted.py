@@ -50,8 +50,8 @@ class FittedModel:
         self.design, (self._equations, guess) = search.design(start), as_arrays(start)
         design, ridges = self.design, search.ridges(start)
         self.fit = newton(search.loss, lambda: [design], self._equations, ridges, guess)
-        if search.loss.dispersed and (guess := self._released(ridges)) is not None:
-            other = newton(search.loss, lambda: [design], self._equations, ridges, guess)
+        if search.loss.dispersed and (second := self._released(ridges)) is not None:
+            other = newton(search.loss, lambda: [design], self._equations, ridges, second)
             if other.objective < self.fit.objective:
                 self.fit, self.inverse = other, invert(other.hessian)
         self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))

@@ -60,6 +60,7 @@ def test_a_sharp_bend_near_the_end_of_a_column_is_found():
     assert "max(0, x0 − 270)" in regressor().fit(X, y).terms_
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_many_weak_inputs_get_a_long_equation_that_keeps_up_with_ridge():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2600, 50))
