@@ -3,6 +3,7 @@
 import re
 from numbers import Integral
 from typing import Any
+from unicodedata import digit
 
 import numpy as np
 
@@ -84,8 +85,8 @@ def _positions(entry: Any, names: list[str]) -> list[int]:
         return [position for part in entry for position in _positions(part, names)]
     if entry in names:
         return [names.index(entry)]
-    if power := re.fullmatch(r"([^*]+?)\s*(?:\^|\*\*)\s*([1-9])", entry):
-        return _positions(power[1], names) * int(power[2])
+    if power := re.fullmatch(r"([^*·]+?)\s*(?:(?:\^|\*\*)\s*([1-9])|([²³⁴]))", entry):
+        return _positions(power[1], names) * digit(power[2] or power[3])
     if len(parts := re.split(r"(?<!\*)[*·](?!\*)", entry)) > 1:
         return _positions([part.strip() for part in parts], names)
     raise ValueError(f"force names {entry!r}, which is not a column of X. {suggest(entry, names)}")

@@ -95,6 +95,12 @@ def test_forced_terms_stay_in_every_model_of_the_front(bent):
         assert kept <= set(model.use_front(size).terms_)
 
 
+@pytest.mark.parametrize("term", ["a²", "a·b²", "a*b^2"])
+def test_a_term_is_forced_as_it_is_printed(term):
+    X, y, _ = design(0)
+    assert term.replace("*", "·").replace("^2", "²") in regressor(force=[term]).fit(X, y).terms_
+
+
 def test_a_forced_category_keeps_its_levels_for_every_class(bent):
     _, X, y = bent
     model = ResponseSurfaceClassifier(force=["site"], max_terms=18, generations=0, random_state=0)
