@@ -336,3 +336,30 @@ def test_a_strategy_that_holds_a_function_resumes(tmp_path, trace):
 
     run(checkpoint=tmp_path / "run.npz", callbacks=lambda run: run.generation == 3)
     assert run(checkpoint=tmp_path / "run.npz") == run()
+
+
+creator.create("CoreCost", base.Fitness, weights=(-1.0,))
+creator.create("CoreRows", list, fitness=creator.CoreCost)
+creator.create("CoreBytes", bytearray, fitness=creator.CoreCost)
+
+
+@pytest.mark.parametrize(
+    ("make", "row_of"),
+    [
+        (lambda: creator.CoreRows([[200, 200]] * 3), lambda one: one[0]),  # one row, three times
+        (lambda: creator.CoreBytes([200, 200]), lambda one: one),
+    ],
+)
+def test_shared_rows_and_bytes_resume_exactly(onemax, tmp_path, make, row_of):
+    def lower(one):
+        row_of(one)[random.randrange(2)] -= 1
+        return (one,)
+
+    toolbox = onemax()
+    toolbox.register("population", tools.initRepeat, list, make)
+    toolbox.register("evaluate", lambda one: (int(np.sum(list(one))),))
+    toolbox.register("mate", lambda first, second: (first, second))
+    toolbox.register("mutate", lower)
+    saved = {**RUN, "checkpoint": tmp_path / "run.npz"}
+    evolve(toolbox, **saved, callbacks=[lambda run: run.generation == 3])
+    assert evolve(toolbox, **saved).logbook == evolve(toolbox, **RUN).logbook

@@ -52,36 +52,61 @@ class Codec:
 
     def __init__(self) -> None:
         self._classes: dict[str, type] = {}
+        # An object that occurs twice, as a row of `[[0] * 3] * 3` does, must come back as one.
+        self._written: dict[int, tuple[Any, list[Any], int]] = {}  # by id; holds the object alive
+        self._shared: dict[int, Any] = {}
 
     def encode(self, value: Any) -> Any:
         """Return what JSON can hold: a plain value, or a list that starts with a tag."""
+        try:
+            return self._encode(value)
+        finally:
+            self._written.clear()
+
+    def decode(self, data: Any) -> Any:
+        try:
+            return self._decode(data)
+        finally:
+            self._shared.clear()
+
+    def _encode(self, value: Any) -> Any:
         kind = type(value)
         if kind in _PLAIN:
             return value
         if own := next((cls for cls in kind.__mro__ if cls in _encoders), None):
-            data = self.encode(_encoders[own][0](value))
+            data = self._encode(_encoders[own][0](value))
             return ["registered", self._name(own), data, self._name(kind), self._fitness(value)]
         if isinstance(value, np.generic) and not value.dtype.hasobject:
             return ["scalar", _to_text(np.asarray(value))]
         if isinstance(value, gp.Primitive):
             return ["primitive", value.name, *map(self._name, (value.ret, *value.args))]
         if isinstance(kind, gp.MetaEphemeral):
-            return ["ephemeral", self._name(kind), self.encode(value.value)]
+            return ["ephemeral", self._name(kind), self._encode(value.value)]
         if isinstance(value, gp.Terminal):
             symbolic, ret = value.conv_fct is str, self._name(value.ret)
-            return ["terminal", value.name, self.encode(value.value), symbolic, ret]
+            return ["terminal", value.name, self._encode(value.value), symbolic, ret]
         if not _is_plain_class(kind):
             raise TypeError(
                 f"A checkpoint cannot hold a {kind.__qualname__}. Say how with "
                 f"evoframe.register_encoder({kind.__name__}, encode, decode), or run without one."
             )
-        attributes = {k: self.encode(v) for k, v in getattr(value, "__dict__", {}).items()}
-        return ["object", self._name(kind), self._content(value), attributes]
+        if id(value) in self._written:
+            _, first, label = self._written[id(value)]
+            first[4:] = [label]
+            return ["same", label]
+        content = self._content(value)
+        attributes = {k: self._encode(v) for k, v in getattr(value, "__dict__", {}).items()}
+        data = ["object", self._name(kind), content, attributes]
+        if not isinstance(value, tuple | frozenset):
+            self._written[id(value)] = value, data, len(self._written)
+        return data
 
-    def decode(self, data: Any) -> Any:
+    def _decode(self, data: Any) -> Any:
         if not isinstance(data, list):
             return data
         tag, *fields = data
+        if tag == "same":
+            return self._shared[fields[0]]
         if tag == "scalar":
             return _from_text(fields[0])[()]
         if tag == "primitive":
@@ -89,43 +114,46 @@ class Codec:
             return gp.Primitive(name, [self._class(one) for one in arguments], self._class(ret))
         if tag == "ephemeral":
             node = gp.Terminal.__new__(self._class(fields[0]))
-            node.value = self.decode(fields[1])
+            node.value = self._decode(fields[1])
             return node
         if tag == "terminal":
             name, value, symbolic, ret = fields
-            node = gp.Terminal(self.decode(value), symbolic, self._class(ret))
+            node = gp.Terminal(self._decode(value), symbolic, self._class(ret))
             node.name = name
             return node
         return self._registered(*fields) if tag == "registered" else self._object(*fields)
 
     def _fitness(self, value: Any) -> Any:
         fitness = getattr(value, "fitness", None)
-        return self.encode(fitness) if isinstance(fitness, base.Fitness) else None
+        return self._encode(fitness) if isinstance(fitness, base.Fitness) else None
 
     def _registered(self, name: str, data: Any, kind: str, fitness: Any) -> Any:
         if (cls := self._class(name)) not in _encoders:
             raise LookupError(f"an encoder for {name}, which evoframe.register_encoder gives")
-        value = _encoders[cls][1](self.decode(data))
+        value = _encoders[cls][1](self._decode(data))
         # An individual's `creator` class adds only a fitness to the class that was registered.
         if type(value) is cls and isinstance(subclass := self._class(kind), creator.MetaCreator):
-            value.__class__ = subclass
+            try:
+                value.__class__ = subclass
+            except TypeError:  # an object of a built-in class cannot change it
+                value = subclass(value)
         if fitness is not None:
-            value.fitness = self.decode(fitness)
+            value.fitness = self._decode(fitness)
         return value
 
     def _content(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             if not value.dtype.hasobject:
                 return _to_text(np.asarray(value))
-            return [value.shape, *map(self.encode, value.flat)]
+            return [value.shape, *map(self._encode, value.flat)]
         if isinstance(value, array.array):
             return [value.typecode, value.tolist()]
         if isinstance(value, dict):
-            return [[self.encode(key), self.encode(item)] for key, item in value.items()]
-        items = [self.encode(item) for item in value] if isinstance(value, _CONTAINERS) else []
+            return [[self._encode(key), self._encode(item)] for key, item in value.items()]
+        items = [self._encode(item) for item in value] if isinstance(value, _CONTAINERS) else []
         return [value.maxlen, *items] if isinstance(value, deque) else items
 
-    def _object(self, name: str, content: Any, attributes: dict[str, Any]) -> Any:
+    def _object(self, name: str, content: Any, attributes: dict[str, Any], *labels: int) -> Any:
         cls: Any = self._class(name)
         if not _is_plain_class(cls):
             raise LookupError(f"an encoder for {name}, which evoframe.register_encoder gives")
@@ -137,27 +165,28 @@ class Codec:
         elif issubclass(cls, dict):
             value = dict.__new__(cls)
             for key, item in content:
-                value[self.decode(key)] = self.decode(item)
+                value[self._decode(key)] = self._decode(item)
         elif issubclass(cls, deque):
             value = deque.__new__(cls)
-            deque.__init__(value, map(self.decode, content[1:]), content[0])
+            deque.__init__(value, map(self._decode, content[1:]), content[0])
         elif issubclass(cls, _CONTAINERS):
             container: Any = next(one for one in _CONTAINERS if issubclass(cls, one))
-            items = [self.decode(item) for item in content]
+            items = [self._decode(item) for item in content]
             value = container.__new__(cls, items)
             if container in (list, set):
                 container.__init__(value, items)
         else:
             value = object.__new__(cls)
         if attributes:
-            vars(value).update({key: self.decode(item) for key, item in attributes.items()})
+            vars(value).update({key: self._decode(item) for key, item in attributes.items()})
+        self._shared.update(dict.fromkeys(labels, value))
         return value
 
     def _array(self, content: Any) -> np.ndarray:
         if isinstance(content, str):
             return _from_text(content)
         shape, *items = content
-        return np.fromiter(map(self.decode, items), object, len(items)).reshape(shape)
+        return np.fromiter(map(self._decode, items), object, len(items)).reshape(shape)
 
     def _name(self, cls: type) -> str:
         if isinstance(cls, gp.MetaEphemeral):
