@@ -110,7 +110,13 @@ def split_into_islands(
 @variation(genomes=ANY, trusted=True, reads=("island_vary", "island_survive"))
 def island_offspring(population: Population, context: Context) -> Population:
     """Let each island make its own offspring."""
-    homes = zip(_each(context), _apart(population, context), strict=True)
+    apart = _apart(population, context)
+    if not all(map(len, apart)):
+        raise ValueError(
+            "The budget ended before every island had its first population, so this run cannot "
+            "be continued. Start it afresh, with a new checkpoint."
+        )
+    homes = zip(_each(context), apart, strict=True)
     return _joined([_INNER.vary(own, inner) for inner, own in homes])
 
 

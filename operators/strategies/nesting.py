@@ -9,7 +9,7 @@ from evoframe._support.arrays import Array
 from evoframe.core import steps
 from evoframe.core.context import Context
 from evoframe.core.population import Population
-from evoframe.core.slots import STEPS, has_start, require_slots
+from evoframe.core.slots import STEPS, has_start, operator_in, require_slots
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,10 @@ class Inner:
     ) -> Population:
         if not len(offspring) or not (len(population) or self.starts(context)):
             return offspring or population
-        return steps.survive(population, offspring, context, f"{self.prefix}_survive")
+        slot = f"{self.prefix}_survive"
+        if not (context.evaluations_left or self.starts(context)):
+            # As in the loop, parents stand in for offspring that the budget had no room for.
+            step = operator_in(context.toolbox, slot)
+            if step and step.generational and len(offspring) < len(population):
+                offspring = Population.concatenate([offspring, population[len(offspring) :]])
+        return steps.survive(population, offspring, context, slot)

@@ -61,3 +61,18 @@ def test_islands_that_are_too_small_are_refused():
         evolve(sphere(3).toolbox(operators.islands("de", number=7)), generations=1, **RUN)
     with pytest.raises(ValueError, match="'ring' or 'full'"):
         operators.islands(topology="star")
+
+
+@pytest.mark.parametrize("budget", range(50, 62))
+def test_a_last_generation_that_is_cut_short_leaves_every_island_whole(budget):
+    toolbox = sphere(3).toolbox(operators.islands("ga", number=3))
+    result = evolve(toolbox, max_evaluations=budget, **RUN)
+    assert [one.columns["island"] for one in result.population] == [0] * 8 + [1] * 8 + [2] * 8
+
+
+@pytest.mark.filterwarnings("ignore:Resuming")
+def test_a_run_that_left_an_island_empty_says_that_it_cannot_go_on(tmp_path):
+    toolbox, path = sphere(3).toolbox(operators.islands("ga")), tmp_path / "run.npz"
+    evolve(toolbox, max_evaluations=5, checkpoint=path, **RUN)
+    with pytest.raises(ValueError, match="Start it afresh"):
+        evolve(toolbox, max_evaluations=500, checkpoint=path, **RUN)
