@@ -176,11 +176,13 @@ def _plan(flags: Mapping[str, Any]) -> Plan:
 
 def _problem_plan(flags: Mapping[str, Any], own: Mapping[str, Any], **shared: Any) -> Plan:
     from evoframe.cli.shared.seeds import ProblemPlan
+    from evoframe.core.slots import has_start
 
     _refuse(flags, ("bounds", "x0", "constraints"), "it is for a function given as FILE.py:NAME.")
     problem, inputs = pose(flags["problem"], own, flags)
     limits = shared["limits"]
-    limits["population_size"] = flags["population"] or problem.population_size
+    if not has_start(problem.toolbox(shared["strategy"])):  # else the strategy sizes it
+        limits["population_size"] = flags["population"] or problem.population_size
     if flags["generations"] is None and flags["max_evaluations"] is None:
         limits["generations"] = problem.generations
     reference = _point(flags["reference"], len(problem.goal.weights))

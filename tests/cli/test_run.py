@@ -196,3 +196,11 @@ def test_a_real_interrupt_exits_130(tmp_path, jobs):
             process.kill()
     assert process.returncode == 130
     assert "Traceback" not in errors
+
+
+@pytest.mark.parametrize("strategy", ["cma", "lshade", "auto"])
+def test_a_strategy_that_sizes_its_population_does_so_here_too(cli, strategy):
+    line = f"run sphere --dimensions 4 --strategy {strategy} --max-evaluations 100"
+    result = evolve(sphere(4).toolbox(strategy), max_evaluations=100, seed=0)
+    assert cli(f"{line} --json").json["runs"][0]["genes"] == result.best
+    assert "population" not in cli(line).out

@@ -31,7 +31,8 @@ def present(plan: Plan, records: list[Record], flags: Mapping[str, Any]) -> None
     else:
         detail = "minimised" + (f" by {plan.strategy}" if plan.strategy else "")
         if parts:
-            detail = f"population {plan.limits['population_size']:,}; {', '.join(parts.values())}"
+            size = plan.limits["population_size"]
+            detail = (f"population {size:,}; " if size else "") + ", ".join(parts.values())
         terminal.show(terminal.heading(flags["problem"], detail), _table(records))
         terminal.show(*_summary(plan, records))
     if flags["csv_file"]:
