@@ -323,3 +323,8 @@ def test_workers_do_not_change_the_runs():
 def test_mistakes_are_refused_before_any_run(contestants, problem, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         benchmark(contestants, problem, **options)
+
+
+def test_fronts_without_any_volume_reach_no_target():
+    runs = benchmark("nsga2", "zdt1", max_evaluations=100, seeds=2).runs
+    assert runs.hypervolume.tolist() == runs.targets.tolist() == [0, 0]

@@ -87,7 +87,7 @@ class Scores:
         if self.task.optimum is not None:
             return self.task.optimum + _ABOVE_OPTIMUM
         ends = np.array([one.costs[[0, -1]] for one in self.curves.values() if len(one.costs)])
-        if not len(ends):
+        if not len(ends) or (self.task.has_front and not ends.any()):  # no run has any volume
             return np.full(len(_SHARES_OF_GAP), -np.inf)
         best = ends[:, 1].min()
         return best + (np.median(ends[:, 0]) - best) * _SHARES_OF_GAP
