@@ -17,6 +17,8 @@ from evoframe.core.genome.objects import as_objects
 
 __all__ = ["Choice", "Integer", "Permutation", "Real"]
 
+_NUMBERS = int | float | np.number | np.bool_
+
 
 @dataclass(frozen=True)
 class _Interval:
@@ -124,6 +126,9 @@ class Choice:
         return as_objects(self.values)[genes[:, 0].astype(np.intp)]
 
     def _genes(self, value: Any) -> Any:
+        for place, one in enumerate(self.values):
+            if one is value:  # an array, for one, has no plain equality
+                return place
         if value not in self.values:
             raise ValueError(f"{value!r} is not in {self!r}")
         return self.values.index(value)
@@ -187,12 +192,19 @@ class _Space(Genome):
 
     def points(self, genes: Array) -> dict[str, Array]:
         """Return each variable's values, with a row for each row of genes."""
-        return {name: one._values(genes[:, self[name]]) for name, one in self.variables.items()}
+        points = self._values(genes)
+        for name, one in self.variables.items():
+            if isinstance(one, Choice) and all(isinstance(v, _NUMBERS) for v in one.values):
+                points[name] = points[name].astype(np.array(one.values).dtype)  # for NumPy's sake
+        return points
 
     def point(self, genes: Array) -> dict[str, Any]:
         """Return the values of one row of genes, numbers as Python's own."""
-        points = self.points(genes[None])
+        points = self._values(genes[None])
         return {name: a.item() if a.ndim == 1 else a[0] for name, a in points.items()}
+
+    def _values(self, genes: Array) -> dict[str, Array]:
+        return {name: one._values(genes[:, self[name]]) for name, one in self.variables.items()}
 
     def genes_of(self, point: Mapping[str, Any]) -> Array:
         if not isinstance(point, Mapping) or point.keys() != self.variables.keys():

@@ -27,7 +27,7 @@ def around_start(n: int, context: Context, *, start: Array) -> Array:
     genes = np.where(
         boxed, inside, context.rng.normal(start, np.maximum(abs(start), 1), inside.shape)
     )
-    if context.generation == 0 and n > 1:
+    if context.generation == 0 and (n > 1 or context.population_size == 1):
         genes[0] = start
     return genes
 

@@ -1,7 +1,7 @@
 """The ways in which a function's domain can be given, read into a genome."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ def read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array
     start = None if x0 is None else _read_start(x0)
     if bounds is None and start is None:
         raise ValueError("Give bounds, such as [(-5, 5)] * 10, or a starting point x0, or both.")
+    bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
     genome = Genome.box(_pairs(bounds, start), integer=integer)
     if start is not None:
         if len(start) != genome.size:
@@ -76,11 +77,11 @@ def _pairs(bounds: Any, start: Array | None) -> Any:
 def _refuse_lows_and_highs(bounds: Any, table: Array) -> None:
     """In two dimensions, (lows, highs) has the very shape of two (low, high) pairs."""
     tuples = all(isinstance(row, tuple) for row in bounds)
-    if table.shape[1] == 2 and (
-        (tuples and isinstance(bounds, list)) or (table[0] >= table[1]).any()
-    ):
-        return
     arrays = isinstance(bounds, tuple | list) and isinstance(bounds[0], np.ndarray)
+    # Lows and highs may be equal for a fixed variable, but hardly for both.
+    no_box = (table[0] > table[1]).any() or (table[0] == table[1]).sum() > arrays
+    if table.shape[1] == 2 and ((tuples and isinstance(bounds, list)) or no_box):
+        return
     if (
         table.shape[1] != 2
         or arrays

@@ -55,6 +55,8 @@ def _read(given: Any, tolerance: float) -> Constraint:
     elif hasattr(given, "lb") and (hasattr(given, "fun") or hasattr(given, "A")):
         function = given.fun if hasattr(given, "fun") else partial(_linear, given.A)
         ends = given.lb, given.ub
+    elif hasattr(given, "lb"):  # SciPy takes a Bounds as a constraint too
+        function, ends = np.asarray, (given.lb, given.ub)
     elif callable(given):
         function, ends = given, (-np.inf, 0)
     else:

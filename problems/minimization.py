@@ -25,6 +25,7 @@ from evoframe.problems.function import FunctionProblem
 _EVALUATIONS_PER_VARIABLE = 2000
 _LEAST_EVALUATIONS = 20_000
 _PATIENCE = 200  # generations
+_LARGEST_BOUND = 1e150  # the searches square distances
 
 _MESSAGES = {
     "converged": "More searching had stopped paying.",
@@ -37,6 +38,16 @@ _MESSAGES = {
     "interrupt": "The search was interrupted.",
     "error": "The search ended with an error.",
 }
+
+
+class _Answer(OptimizeResult):
+    """Prints a count in place of its history, which would bury the rest."""
+
+    def __repr__(self) -> str:
+        shown = OptimizeResult(self)
+        if "history" in shown:
+            shown["history"] = f"<logbook of {len(shown.history):,} generations>"
+        return repr(shown)
 
 
 class Minimization(FunctionProblem):
@@ -53,6 +64,12 @@ class Minimization(FunctionProblem):
         super().__init__(partial(with_args, f, args) if args else f, bounds, **options)
         if not self.genome.bounded and self._start is None:
             raise ValueError("Some variables lack a bound. Give a starting point x0 for them.")
+        ends = np.abs([self.genome.low, self.genome.high])
+        if (ends[np.isfinite(ends)] > _LARGEST_BOUND).any():
+            raise ValueError(
+                f"Bounds beyond ±{_LARGEST_BOUND:g} would overflow. Use None for no bound, or "
+                "search the variable's logarithm."
+            )
         self._noisy, self._catches = noisy, on_error == "worst"
         n_points = count_points(self.genome)
         self._cached_points = n_points if n_points < math.inf and not noisy else 0
@@ -82,7 +99,8 @@ class Minimization(FunctionProblem):
         if strategy is None:
             strategy = "auto" if n_objectives == 1 else "nsga2" if n_objectives == 2 else "nsga3"
         usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
-        self.population_size = min(usual, max(budget // 8, min(budget, 8))) if budget else usual
+        self.population_size = min(usual, max(budget // 8, 8)) if budget else usual
+        self._any_budget = settings.population_size is None  # our choice must not be refused
         toolbox = self.toolbox(strategy)
         configure(toolbox, parts)
         options: dict[str, Any] = {}
@@ -113,7 +131,7 @@ class Minimization(FunctionProblem):
             failure = "The target was not reached. "
         if several:
             x = points if isinstance(points[0], dict) else np.array(points)
-        return OptimizeResult(
+        return _Answer(
             message=failure + _MESSAGES.get(str(reason), f"The strategy stopped: {reason}."),
             success=not failure and reason not in ("interrupt", "error"),
             fun=best.objectives.copy() if several else float(best.objectives[0, 0]),

@@ -329,3 +329,49 @@ def test_bounds_do_not_hide_a_narrow_valley_from_cma():
     run = {"strategy": "cma", "population_size": 40, "vectorized": True, "target": 1e-8}
     counts = [minimize(discus, [(-5, 5)] * 12, seed=seed, **run).nfev for seed in range(3)]
     assert max(counts) < 8500
+
+
+@pytest.mark.parametrize("strategy", ["auto", "cma", "lshade", "de", "ga"])
+@pytest.mark.parametrize("budget", [1, 3])
+def test_the_smallest_budgets_are_used_and_begin_with_x0(strategy, budget):
+    f = Counted(rosen)
+    result = minimize(f, BOX, x0=[1, 1, 1], strategy=strategy, max_evaluations=budget, seed=0)
+    assert (result.fun, result.nfev, len(f.seen)) == (0, budget, budget)
+
+
+@pytest.mark.parametrize("strategy", ["auto", "lshade", "de", "ga"])
+def test_a_search_that_repeats_itself_still_reaches_the_end_of_a_small_space(strategy):
+    f, space = (
+        Counted(lambda x: x["n"] + x["m"]),
+        {"n": Integer(1, 40, log=True), "m": Integer(0, 3)},
+    )
+    result = minimize(f, space, strategy=strategy, max_evaluations=200, seed=0)
+    assert len({tuple(x.values()) for x in f.seen}) == len(f.seen) == 160
+    assert "Every point" in result.message
+
+
+def test_a_printed_result_leaves_its_history_out():
+    result = minimize(rosen, BOX, max_evaluations=300, seed=0)
+    assert len(str(result).splitlines()) == len(result)
+    assert len(str(result.history).splitlines()) == result.nit + 2
+
+
+def test_choices_of_numbers_are_numbers_in_a_batch_and_themselves_alone():
+    space = {"c": Choice([0.5, 1, 10])}
+    result = minimize(lambda x: np.log(x["c"]) ** 2, space, vectorized=True, seed=0)
+    assert repr(result.x) == "{'c': 1}"
+
+
+def test_bounds_may_be_zipped_and_may_be_a_constraint():
+    inner = Bounds([1, 1], [2, 2])
+    result = minimize(sum, zip([0, 0], [5, 5], strict=True), constraints=inner, seed=0)
+    assert result.x == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "message"),
+    [((np.array([0, 1]), np.array([0, 5])), "lows, highs"), ([(-1e300, 1e300)], "overflow")],
+)
+def test_bounds_that_would_be_misread_or_overflow_are_refused(bounds, message):
+    with pytest.raises(ValueError, match=message):
+        minimize(sum, bounds)

@@ -126,7 +126,9 @@ def as_constraints(values: Any, n_rows: int) -> Array:
     try:
         constraints = _as_table(values, refuse_flags=True)
         if constraints.ndim > 2 or constraints.shape[:1] != (n_rows,):
-            raise ValueError(f"got shape {constraints.shape} for {n_rows} individual(s)")
+            turned = constraints.ndim == 2 and constraints.shape[1] == n_rows
+            hint = ". Return a row for each, as np.column_stack makes them" if turned else ""
+            raise ValueError(f"got shape {constraints.shape} for {n_rows} individual(s){hint}")
     except (TypeError, ValueError) as error:
         raise ValueError(
             "Constraints must give each individual the same count of numbers, each at most 0 "

@@ -15,6 +15,8 @@ from evoframe.core.slots import operator_in
 from evoframe.core.state import State
 
 _N_PROBES = 3
+_IDLE = 25  # generations with only known points, after which new ones are drawn
+_DRAWS = 500
 
 
 class Generation(NamedTuple):
@@ -35,7 +37,10 @@ def begin(population: Population, context: Context, starts: bool) -> Generation:
         offspring = steps.vary(population, context, "start") if starts else population
     if ledger.settings.reevaluate:
         offspring = offspring._forgotten()
-    if starts:  # such a strategy draws its own samples, which no parent can stand in for
+    if _is_stuck(ledger):
+        offspring = _with_new_points(offspring, context, starts)
+    any_budget = ledger.before is None and getattr(context.problem, "_any_budget", False)
+    if starts or any_budget:  # no parent can stand in for these samples
         offspring, rows = ledger.affordable(offspring)
     else:
         offspring, rows = _with_parents_in_place(*ledger.pending(offspring), population, ledger)
@@ -77,6 +82,27 @@ def finish(generation: Generation, evaluated: Population, starts: bool) -> tuple
         stop_reason=ledger.stop_reason,
     )
     return state, offspring
+
+
+def _is_stuck(ledger: Ledger) -> bool:
+    """Whether a search of a discrete space only repeats itself, though it is to use up a limit."""
+    before, settings = ledger.before, ledger.settings
+    if ledger.cache is None or before is None or settings.stagnation is not None:
+        return False
+    limited = settings.max_evaluations is not None or settings.time_limit is not None
+    return limited and before.generation - before.evaluated_at >= _IDLE
+
+
+def _with_new_points(offspring: Population, context: Context, starts: bool) -> Population:
+    """Put random points that aren't paid for yet in the place of offspring."""
+    drawn, rows = context._in_run().pending(context.sample(_DRAWS))
+    if not len(new := drawn[rows[: len(offspring)]]):
+        return offspring
+    if starts:  # such a strategy expects its own samples back
+        context.evaluate(new)
+        return offspring
+    places = np.arange(len(new))
+    return offspring.replaced(places, context.offspring(offspring[places], new.genes))
 
 
 def _with_parents_in_place(
