@@ -26,6 +26,8 @@ class Constraint(NamedTuple):
         elif isinstance(given, tuple):
             given = np.transpose(given)
         values = as_constraints(given, n_rows or 1)
+        if values.size and np.isnan(values).all():
+            return values[:, :1]
         if self.low.size not in (1, values.shape[1]):
             raise ValueError(
                 f"A constraint gave {values.shape[1]} value(s) for {self.low.size} pairs of limits."

@@ -123,5 +123,8 @@ class FunctionProblem(Problem):
 
     def _constraint_values(self, genes: Array) -> Array:
         n_rows = len(genes) if genes.ndim == 2 else None
-        values = np.hstack([one.values(self._argument(genes), n_rows) for one in self._constraints])
+        parts = [one.values(self._argument(genes), n_rows) for one in self._constraints]
+        # One that fails may give a lone NaN in place of its several values. That stands for all.
+        failed = [part for part in parts if part.size and np.isnan(part).all()]
+        values = failed[0] if failed else np.hstack(parts)
         return values if n_rows else values[0]

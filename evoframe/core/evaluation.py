@@ -13,7 +13,7 @@ from evoframe._support.randomness import borrowed_globals, deputised, seed_globa
 from evoframe._support.workers import spread, worker_count
 from evoframe.core.deap.changes import Changes, watch
 from evoframe.core.deap.representation import Columns, Representation, as_columns
-from evoframe.core.functions import RowFunction, as_constraints, as_objectives
+from evoframe.core.functions import RowFunction, as_constraints, as_objectives, detached
 from evoframe.core.operator import Registration
 from evoframe.core.ordering import constrained_score
 from evoframe.core.population import CONSTRAINTS, Population, violation_of
@@ -141,7 +141,8 @@ def _on_genes(parts: Any, genes: Array, copied: bool) -> tuple[list[Any], dict[s
 def _on_individual(parts: Parts, individual: Any, copied: bool) -> tuple[list[Any], Changes | None]:
     """A worker gets a copy, so what the functions do to it must be sent back."""
     changes = watch(individual) if copied else None
-    return [part(individual) for part in parts.values()], changes() if changes else None
+    values = [detached(part(individual)) for part in parts.values()]
+    return values, changes() if changes else None
 
 
 def _mapped(

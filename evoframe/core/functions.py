@@ -1,7 +1,7 @@
 """Objectives and constraints that work on arrays of genes, and the reading of their values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from types import SimpleNamespace
 from typing import Any
 
@@ -42,7 +42,8 @@ class RowFunction(ABC):
     def one(self, genes: Array) -> Measured:
         """Measure one row of genes."""
         if not self.vectorized:
-            return self._measure(genes.copy())
+            values, columns = self._measure(genes.copy())
+            return detached(values), columns
         values, columns = self.batch(genes[None])
         return values[0], {name: float(column[0]) for name, column in columns.items()}
 
@@ -101,6 +102,11 @@ def vectorized_constraints(function: Callable[[Array], Any]) -> Callable[[Any], 
     return Constraints(SimpleNamespace(constraints=function, **traits))
 
 
+def detached(values: Any) -> Any:
+    """Copy what a function returned, if its next call might fill the same list or array."""
+    return values.copy() if isinstance(values, list | np.ndarray) else values
+
+
 def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
     """Read one fitness a row, each a number or a tuple of numbers, into an array."""
     try:
@@ -112,6 +118,9 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
         ) from error
     if n_objectives == 1 and objectives.ndim == 1:
         objectives = objectives[:, None]
+    if objectives.shape != (n_rows, n_objectives) and objectives.size == n_rows:
+        failed = np.isnan(objectives).all()  # a lone NaN stands for all the objectives
+        objectives = np.full((n_rows, n_objectives), np.nan) if failed else objectives
     if objectives.shape != (n_rows, n_objectives) and (n_rows or objectives.size):
         raise ValueError(
             f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
@@ -138,7 +147,11 @@ def as_constraints(values: Any, n_rows: int) -> Array:
 
 
 def _as_table(values: Any, refuse_flags: bool = False) -> Array:
+    if type(values) is not np.ndarray and hasattr(values, "__array__"):
+        values = _as_array(values)  # a data frame would iterate over its labels
     if not isinstance(values, np.ndarray):
+        if isinstance(values, Mapping | Set | str):
+            raise TypeError(f"got a {type(values).__name__}, and not a list in their order")
         values = [_as_row(value) for value in values]
         if len(widths := set(map(len, values))) == 2:  # a lone NaN stands for a failure of them all
             values = [
@@ -149,10 +162,15 @@ def _as_table(values: Any, refuse_flags: bool = False) -> Array:
     return np.array(values, dtype=float)
 
 
+def _as_array(values: Any) -> Array:
+    masked = isinstance(values, np.ma.MaskedArray)  # a masked value is no measurement
+    return values.astype(float).filled(np.nan) if masked else np.asarray(values)
+
+
 def _as_row(value: Any) -> Any:
     if isinstance(value, float):
         return (value,)
-    row = value if isinstance(value, (tuple, list)) else np.ravel(value).tolist()
+    row = value if isinstance(value, (tuple, list)) else _as_array(value).ravel().tolist()
     if type(None) in map(type, row):  # NumPy would read it as NaN
         raise TypeError("got None, as from a function without `return`")
     return row

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from deap import base, creator, tools
 
@@ -231,3 +232,27 @@ def test_selection_by_share_inside_a_function_is_warned_of_on_a_cost(problem):
     toolbox.register("select", lambda individuals, k: tools.selRoulette(individuals, k))
     with pytest.warns(UserWarning, match="favours the greatest"):
         evolve(toolbox, population_size=8, generations=0)
+
+
+def test_evaluate_may_return_the_same_list_each_time(onemax):
+    toolbox, values = onemax(), [0]
+
+    def count(one):
+        values[0] = sum(one)
+        return values
+
+    toolbox.register("evaluate", count)
+    result = evolve(toolbox, population_size=10, generations=2, seed=0)
+    assert all(one.fitness.values == (sum(one),) for one in result.population)
+
+
+def test_tell_reads_a_data_frames_rows_and_refuses_what_has_no_order(problem):
+    run = Evolution(problem.toolbox(), population_size=4, generations=1, seed=0)
+    run.ask()
+    for unordered in (dict.fromkeys(range(4), 9.0), {1.0, 2.0, 3.0, 4.0}, "1234"):
+        with pytest.raises(ValueError, match="in their order"):
+            run.tell(unordered)
+    run.tell(pd.DataFrame({"cost": [4, 3, 2, 1]}), constraints=pd.DataFrame(-np.ones((4, 4))))
+    assert [(*one.fitness.values, one.fitness.violation) for one in run.population] == [
+        (cost, 0) for cost in (4, 3, 2, 1)
+    ]
