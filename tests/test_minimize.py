@@ -375,3 +375,65 @@ def test_bounds_may_be_zipped_and_may_be_a_constraint():
 def test_bounds_that_would_be_misread_or_overflow_are_refused(bounds, message):
     with pytest.raises(ValueError, match=message):
         minimize(sum, bounds)
+
+
+@pytest.mark.parametrize("buffer", [[0.0], np.zeros(1)])
+def test_a_function_may_return_the_same_buffer_each_time(buffer):
+    def f(x):
+        buffer[0] = rosen(x)
+        return buffer
+
+    result = minimize(f, BOX, max_evaluations=100, seed=0)
+    assert result.history == minimize(rosen, BOX, max_evaluations=100, seed=0).history
+
+
+@pytest.mark.filterwarnings("ignore:The fitness")
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_masked_value_counts_as_nan(vectorized):
+    options = {"vectorized": vectorized, "max_evaluations": 100, "seed": 0}
+    result = minimize(lambda x: np.ma.sqrt(x[..., 0]) + 1, BOX, **options)
+    assert result.fun == np.sqrt(result.x[0]) + 1
+
+
+@pytest.mark.filterwarnings("ignore:The fitness")
+def test_a_lone_nan_stands_for_all_objectives_or_all_of_a_constraints_values():
+    def pair(x):
+        return np.nan if x[0] > -4.5 else [x[1], -x[1] - 1]
+
+    options = {"max_evaluations": 300, "seed": 0}
+    assert (minimize(pair, BOX, n_objectives=2, **options).x[:, 0] <= -4.5).all()
+    for constraints in ([pair, lambda x: x[2]], NonlinearConstraint(pair, [-9, -9], [0, 0])):
+        result = minimize(sum, BOX, constraints=constraints, **options)
+        assert result.success
+        assert max(pair(result.x)) <= 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_alone_does_not_reach_a_target(seed):
+    options = {"noisy": True, "max_evaluations": 1500, "seed": seed}
+    assert not minimize(lambda x: x @ x + np.random.normal(), BOX, target=-0.6, **options).success
+    result = minimize(lambda x: x @ x + np.random.normal(), BOX, target=0.6, **options)
+    assert result.success
+    assert result.x @ result.x < 1
+
+
+@pytest.mark.filterwarnings("ignore:The fitness")
+def test_a_noisy_function_may_fail_now_and_then():
+    def flaky(x):
+        return np.nan if np.random.random() < 0.05 else x @ x + np.random.normal()
+
+    result = minimize(flaky, BOX, noisy=True, max_evaluations=2000, seed=0)
+    assert result.fun == pytest.approx(result.x @ result.x, abs=0.3)
+    assert result.fun < 1
+
+
+def test_a_noisy_run_without_a_budget_reports_no_lucky_value():
+    def error(seed):
+        options = {"time_limit": 1e6, "callbacks": lambda run: run.generation == 8, "seed": seed}
+        result = minimize(noisy, BOX, noisy=True, vectorized=True, **options)
+        return result.fun - result.x @ result.x
+
+    def noisy(x):
+        return (x**2).sum(axis=1) + np.random.normal(size=len(x))
+
+    assert abs(np.mean([error(seed) for seed in range(12)])) < 0.2

@@ -20,6 +20,7 @@ _SEARCH_ENDS, _RACE_ENDS = 0.8, 0.92  # shares of the budget; the rest measures 
 _WHILE_SEARCHING = 0.12  # the share of evaluations that goes to measuring again
 _CANDIDATES = 6
 _REPEATS = 3
+_CONFIRMING = 32  # fresh measurements, before a leader is believed
 
 
 def remeasure(toolbox: Toolbox) -> None:
@@ -66,8 +67,23 @@ def noisy_survive(population: Population, offspring: Population, context: Contex
         memory.update({name: memory[name][:1] for name in ("candidates", "counts", "sums")})
         memory["counts"][:] = memory["sums"][:] = 0
         _race(np.arange(1), int(context.evaluations_left), 1, context)
+    _confirm_leader(context)
     context._in_run().best = _leader(context)
     return population
+
+
+def _confirm_leader(context: Context) -> None:
+    """Measure a new leader afresh if the run may end with it: its values were lucky ones."""
+    memory, target = context.memory, context._in_run().settings.target
+    # Without a budget there is no last part, and any generation may be the last.
+    usual = context.n_evaluations // _CONFIRMING if context.evaluations_left == math.inf else 0
+    for _ in range(_CANDIDATES if "sums" in memory else 0):
+        ends = target is not None and _means(context).score[0] >= context.goal.reported(target)
+        needed = _CONFIRMING if ends else min(usual, _CONFIRMING)
+        if memory["counts"][0] >= needed or not context.evaluations_left:
+            return
+        memory["counts"][0] = memory["sums"][0] = 0
+        _race(np.arange(1), needed, _CANDIDATES, context)
 
 
 def _share_used(context: Context) -> float:
@@ -110,10 +126,9 @@ def _race(rows: Array, repeats: int, kept: int, context: Context) -> None:
     values = np.column_stack([measured.objectives, constraints])
     if memory.get("sums", values[:, :0]).shape[1] < values.shape[1]:
         memory["sums"] = np.zeros((len(memory["counts"]), values.shape[1]))
-    np.add.at(
-        memory["sums"], rows, values if values.shape[1] == memory["sums"].shape[1] else np.nan
-    )
-    np.add.at(memory["counts"], rows, 1)
+    if (sound := ~np.isnan(values).any(axis=1)).any():  # a failed measurement says nothing
+        np.add.at(memory["sums"], rows[sound], values[sound])
+        np.add.at(memory["counts"], rows[sound], 1)
     memory["remeasured"] = np.array(memory.get("remeasured", 0) + len(rows))
     means = _means(context)
     with np.errstate(invalid="ignore"):
