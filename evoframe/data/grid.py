@@ -55,6 +55,8 @@ class Column:
     packed: str = field(repr=False)
     kind: Kind | None = None  # where the file declares it
     levels: tuple[str, ...] = ()
+    # Its numbers by decimal mark, which both the search for totals and the reader need.
+    parsed: dict[str, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def cells(self) -> list[str]:
         return self.packed.split(BREAK)

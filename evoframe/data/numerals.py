@@ -46,9 +46,16 @@ def weigh_marks(column: Column) -> Evidence:
 
 def parse_numbers(column: Column, decimal: str) -> np.ndarray:
     """Return each cell's value, and NaN for a cell that is no finite number."""
-    text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
-    # Python's float is much quicker than our patterns, but would read 1_000 too.
-    values = np.array([*map(to_number if "_" in text else _quick_number, text.split(BREAK))])
+    if decimal not in column.parsed:
+        text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
+        # Python's float is much quicker than our patterns, but would read 1_000 too.
+        quickest, quick = (to_number, to_number) if "_" in text else (float, _quick_number)
+        cells = text.split(BREAK)
+        try:
+            column.parsed[decimal] = np.fromiter(map(quickest, cells), float)
+        except ValueError:
+            column.parsed[decimal] = np.fromiter(map(quick, cells), float)
+    values = column.parsed[decimal]
     return np.where(np.isinf(values), np.nan, values)
 
 

@@ -97,7 +97,7 @@ class _Labels:
             names_each_row = not numeric and len(counts) - len(own) > 0.7 * (len(cells) - len(rows))
             if all(
                 counts[cell] <= n + (not cell and len(rows) > 1)
-                and (not cell or (is_word(cell) and not names_each_row))
+                and (not cell or (is_word(cell) and (n > 1 or not names_each_row)))
                 for cell, n in own.items()
             ):
                 return True
@@ -109,8 +109,10 @@ class _Numbers:
 
     def __init__(self, cells: np.ndarray, rows: np.ndarray, labels: _Labels) -> None:
         self.cells, self._rows, self._labels = cells, rows, labels
-        self._values = np.where((np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50), cells, 0)
-        self._running = np.vstack([np.zeros(cells.shape[1]), self._values.cumsum(axis=0)])
+        usual = (np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50)
+        self._values = np.asfortranarray(np.where(usual, cells, 0))  # all work is by column
+        self._running = np.zeros((len(cells) + 1, cells.shape[1]), order="F")
+        self._values.cumsum(axis=0, out=self._running[1:])
         # A float32 writes 0.2 as 0.19999999, which must not pass for precision.
         coarse = _steps(self._values, 5)
         noisy = np.isclose(np.round(self._values / coarse) * coarse, self._values, 1e-4, 0)
@@ -125,8 +127,9 @@ class _Numbers:
             ranked = running[order]
             for beyond in range(min(_EDGE, n - 2)):
                 readings.add(self._groups(column, order, ranked, beyond))
-            wanted, slack = running[:-1] - self._values[:, column], self._steps[column] / 2
-            starts, rows = order[ranked[:-1].searchsorted(wanted - slack)], np.arange(n)
+            rows = order[order < n]  # keys that are nearly in order are found much faster
+            wanted, slack = running[rows] - self._values[rows, column], self._steps[column] / 2
+            starts = order[ranked[:-1].searchsorted(wanted - slack)]
             exact = (np.abs(running[starts] - wanted) <= slack) & (starts < rows - 1)
             sums.append((starts * n + rows)[exact])
         # Where only some groups have a subtotal, it must show in two columns.

@@ -138,3 +138,9 @@ def test_round_figures_in_one_column_show_a_total(names, heard):
 def test_a_doubtful_total_stays_with_a_warning(heard):
     table, said = heard(read, pd.DataFrame({"city": ["Ulm", "Gap", "Ayr"], "n": [37, 58, 95]}))
     assert len(table) == 3 and "Line 4 may sum up" in said
+
+
+def test_subtotals_that_share_a_label_among_unique_names_are_skipped():
+    text = "shop,units\na,10\nb,20\nc,15\nSumma,45\nd,30\ne,25\nf,35\nSumma,90\n"
+    with pytest.warns(UserWarning, match="Skipped lines 5, 9"):
+        assert read_table(io.StringIO(text))["shop"].tolist() == list("abcdef")
