@@ -39,7 +39,8 @@ def _spikes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
         common = len(others) >= 10 and counts[j] > 2 * others.max() + 2
         outermost, long = j in (0, len(distinct) - 1), abs(distinct[j]) >= 999
         only_negative = j == 0 and distinct[0] < 0 < distinct[1] and len(others) > 3
-        if only_negative or sum((common, outermost, long)) > 1:
+        towering = common and counts[j] > 10 * others.max()
+        if only_negative or towering or sum((common, outermost, long)) > 1:
             found.append(distinct[j])
     return found if len(found) < len(distinct) else []
 
@@ -59,7 +60,7 @@ def _count_codes(distinct: np.ndarray, counts: np.ndarray) -> int:
             only_negative = codes[0] < 0 <= rest[-1] and len(rest) > 10
             # In a long tail, a lone 99 is far from its neighbour by chance.
             lone = apart and gap > 3 * width and (abs(codes[0]) >= 99 or counts.sum() >= 20)
-            if lone or ((apart or only_negative) and repeats.max() > 1):
+            if lone or sum((apart, only_negative, repeats.max() > 1)) > 1:
                 return n_codes
         elif n_codes == 1 and len(rest) > 10 and repeats[0] > 2 and gap > 3 * width:
             return 1

@@ -209,3 +209,10 @@ def test_rows_keep_their_lines_and_their_order_in_time(load):
     for cells, message in [(LABELS, "holds 'a'"), ([1, None] * 30, "missing on lines 3, 5")]:
         with pytest.raises(ValueError, match=message):
             load({"day": cells, "x": X, "y": X}, order_by="day")
+
+
+@pytest.mark.parametrize(
+    "cells", [[-1] * 20 + [*X[20:] + 0.001], [-1, *SUBSET[1:] % 40 + 30]], ids=["common", "alone"]
+)
+def test_minus_one_is_named_if_far_commoner_or_far_below_positive_values(load, heard, cells):
+    assert "Column 'x' has -1," in heard(load, {"x": cells, "y": LABELS})[1]
