@@ -103,7 +103,7 @@ def _by_column(texts: list[str] | None, kinds: Mapping[str, str], flag: str) -> 
 def _range(text: str, kind: str, levels: tuple[str, ...]) -> list[Any]:
     if kind == "category":
         return [text] if text in levels else [level.strip() for level in text.split(",")]
-    ends = text.split(".." if ".." in text or kind == "date" else ":")
+    ends = text.split(".." if ".." in text or kind == "date" else ":" if ":" in text else ",")
     if len(ends) != 2:
         raise typer.BadParameter(f"{text!r} is not LOW..HIGH.", param_hint="--bounds")
     return [end.strip() for end in ends]

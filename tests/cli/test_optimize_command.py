@@ -27,8 +27,9 @@ def test_it_prints_the_settings_the_interval_and_the_edge(cli, oven):
     assert "heat   171.3\n" in ended.out and "edge of the range searched: t=min" in ended.out
 
 
-def test_the_flags_are_the_methods_arguments(cli, oven):
-    line = "optimize --minimize --json --bounds heat=160..175 --fixed t=min=3"
+@pytest.mark.parametrize("to", ["..", ":", ","])
+def test_the_flags_are_the_methods_arguments(cli, oven, to):
+    line = f"optimize --minimize --json --bounds heat=160{to}175 --fixed t=min=3"
     found = cli(line, oven, "--bounds", "mould=b, new").json
     assert found["x"] == {"heat": 160, "t=min": 3, "mould": "b, new"}
     assert (found["on_edge"], len(found["interval"])) == (["heat"], 2)
