@@ -57,7 +57,8 @@ def _build() -> typer.Typer:
     )
     app.callback()(_global_options)
     for name in COMMANDS:
-        app.command(name)(_guarded(import_module(f"evoframe.cli.{name}").command))
+        module = import_module(f"evoframe.cli.{name}")
+        app.command(name, cls=getattr(module, "Command", None))(_guarded(module.command))
     return app
 
 

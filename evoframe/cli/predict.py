@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from evoframe._support.escape import csv_cell
 from evoframe._support.files import write_text
@@ -18,6 +20,21 @@ from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Command(TyperCommand):
+    """Reads ``--interval 0.8`` as ``--interval --level 0.8``, since a flag takes no value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelt: list[str] = []
+        for word in args:
+            if word.startswith("--interval="):
+                spelt += ["--interval", "--level", word.partition("=")[2]]
+            elif spelt[-1:] == ["--interval"] and re.fullmatch(r"\d*\.?\d+%?", word):
+                spelt += ["--level", word]
+            else:
+                spelt.append(word)
+        return super().parse_args(ctx, spelt)
 
 
 def command(
@@ -38,7 +55,8 @@ def command(
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
     ] = None,
     interval: Annotated[
-        bool, option("Add a low and a high for each predicted quantity.", "--interval")
+        bool,
+        option("Add a low and a high for each quantity. A share may follow it.", "--interval"),
     ] = False,
     level: Level = None,
     terms: Terms = None,
@@ -71,7 +89,8 @@ def command(
             "probabilities say how sure the model is."
         )
     reading = options.from_flags(ReadOptions, context.params)
-    X, copies = read_inputs(data, reading, schema_of(model, model_file), copy or ())
+    schema = schema_of(model, model_file, intervals=bool(interval or level))
+    X, copies = read_inputs(data, reading, schema, copy or ())
     answers = _answers(model, X)
     if interval or level:
         with warnings.catch_warnings():

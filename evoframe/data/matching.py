@@ -35,6 +35,7 @@ class Schema:
     target: str | None = None
     origin: Origin | None = None
     dates: Collection[str] = ()  # the inputs without levels that are dates, and not numbers
+    unused: Collection[str] = ()  # the inputs that make no difference, and so may be absent
 
 
 def read_inputs(
@@ -44,7 +45,7 @@ def read_inputs(
     grid = open_grid(source, options, expected=list(schema.inputs))
     if not grid.has_header:
         grid = _named_by_position(grid, schema, options, source_name(source))
-    found = _find_inputs(grid.names, list(schema.inputs), source_name(source))
+    found = _find_inputs(grid.names, schema, source_name(source))
     origin = schema.origin
     if origin:
         options = replace(options, missing=[*options.missing, *origin.missing])
@@ -58,25 +59,31 @@ def read_inputs(
         if levels is None
         else _as_levels(name, columns[found[name]].cells(), levels, options.missing)
         for name, levels in schema.inputs.items()
+        if name in found
     }
     copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
-    return pd.DataFrame(inputs).reindex(columns=schema.columns), copies
+    return pd.DataFrame(inputs, range(len(grid.lines))).reindex(columns=schema.columns), copies
 
 
-def _find_inputs(names: list[str], inputs: list[str], file: str) -> dict[str, str]:
-    present, needed = set(names), set(inputs)
+def _find_inputs(names: list[str], schema: Schema, file: str) -> dict[str, str]:
+    present, inputs = set(names), schema.inputs
     spare = defaultdict(list)
     for name in names:
-        if name not in needed:
+        if name not in inputs:
             spare[fold(name)].append(name)
     found = {n: n if n in present else match_name(n, spare[fold(n)]) for n in inputs}
-    if absent := [name for name, match in found.items() if match is None]:
+    lacking = [name for name, match in found.items() if match is None]
+    # A file with none of the inputs is the wrong file, even for a constant equation.
+    spared = () if len(lacking) == len(inputs) == len(schema.unused) else schema.unused
+    if absent := [name for name in lacking if name not in spared]:
         hint = suggest(absent[0], sorted(present - set(found.values())))
         raise ValueError(
             f"{file} lacks the column{'s' * (len(absent) > 1)} {some(absent, 10)}, which the model "
             f"needs. {hint if hint.startswith('Did') else 'A column may be empty, but not absent.'}"
         )
-    return {name: match or name for name, match in found.items()}
+    if lacking:
+        warn(f"{file} lacks {some(lacking)}, which the equation does not use.")
+    return {name: match for name, match in found.items() if match is not None}
 
 
 def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: str) -> Grid:

@@ -129,3 +129,31 @@ def test_the_stored_format_still_opens(cli):
     model = Path(__file__).parents[1] / "fixtures" / "model-from-fit-v1.json"
     ended = cli("predict", model, "-", stdin="x\n1.234\n")
     assert ended.table["prediction"].tolist() == pytest.approx([2468])
+
+
+@pytest.mark.parametrize("kept", [["income"], ["member", "income"]])
+def test_columns_that_the_equation_does_not_use_may_be_absent(cli, people, kept):
+    cli(f"fit people.csv --max-terms 2 {QUICK}")
+    whole = cli("predict model.json people.csv").table
+    ended = cli("predict model.json -", stdin=people[kept].to_csv(index=False))
+    assert_predicts(ended, whole)
+    assert "'noise', 'branch'" in ended.err and "does not use" in ended.err
+    ended = cli("predict model.json -", stdin=people[["noise", "member"]].to_csv(index=False))
+    assert ended.code == 1 and "lacks the column 'income', which" in ended.err
+
+
+def test_a_column_that_only_the_intervals_use_is_needed_for_them(cli):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(0, 9, 600), "noisy": np.tile(["no", "yes"], 300)})
+    table["y"] = 5 * table["x"] + rng.normal(0, np.tile([0.1, 3], 300))
+    table.to_csv("rows.csv", index=False)
+    cli(f"fit rows.csv --max-terms 2 {QUICK}")
+    assert len(cli("predict model.json -", stdin="x\n1\n").table) == 1
+    assert "lacks the column 'noisy'" in cli("predict model.json - --interval", stdin="x\n1\n").err
+
+
+@pytest.mark.parametrize("flags", ["--interval 0.5", "--interval=.5", "--interval --level 0.5"])
+def test_the_share_may_follow_the_interval_flag(cli, people, flags):
+    cli(f"fit people.csv --target income {QUICK}")
+    ends = cli(f"predict {flags} model.json people.csv").table[["low", "high"]]
+    assert np.allclose(ends, evoframe.load("model.json").predict_interval(people, 0.5))

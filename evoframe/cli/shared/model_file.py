@@ -38,12 +38,18 @@ def load_model(path: Path, n_terms: None = None) -> Any:
         ) from error
 
 
-def schema_of(model: Any, path: Path) -> Schema:
+def schema_of(model: Any, path: Path, *, intervals: bool = False) -> Schema:
     """Return what the model needs of a table. Columns that gave it no input are left out."""
     dates = {name for name, kind in model.input_kinds_.items() if kind == "date"}
     used = {feature.column.source: feature.column for feature in model._encoding.features}
     inputs = {n: None if n in dates else getattr(c, "levels", None) for n, c in used.items()}
-    return Schema(inputs, list(model.input_kinds_), model.target_name_, _origin(path), dates)
+    unused = set()
+    if hasattr(model, "equation"):
+        equation = model._current.equation
+        spread = [at for at, *_ in model._curves if intervals and at is not None]
+        unused = inputs.keys() - {equation.inputs[at].source for at in [*equation.columns, *spread]}
+    columns = list(model.input_kinds_)
+    return Schema(inputs, columns, model.target_name_, _origin(path), dates, unused)
 
 
 def _origin(path: Path) -> Origin | None:
