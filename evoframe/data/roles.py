@@ -27,7 +27,10 @@ _LEAK_ROWS = 1000
 _ENOUGH_ROWS = 10  # for uniqueness to mean anything
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 _QUANTITY = re.compile(r"[+-]?[0-9][0-9.,]* ?(°?[^\W\d]{1,7}(?:/[^\W\d]{1,3})?[²³.]?|°)")
+_CODE = re.compile(r"[^\W\d]*[ _#-]?\d+")  # such as P017
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
+_SUBJECT_WORDS = {"subject", "patient", "participant", "person", "customer", "user", "animal"}
+_RUN_NAME = re.compile(r"(run|std|standard|trial|experiment|exp)(order|no|nr|number)?|order")
 _SERIAL_WORDS = {"#", "no", "nr", "number", "index", "idx", "row", "code", "serial", "unnamed"}
 # What pandas, R, Spark, Stata and others call a saved index, in lower case and without signs.
 _INDEX_NAME = re.compile(
@@ -146,8 +149,15 @@ def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
 
 def is_repeated_key(column: pd.Series, reason: str | None) -> bool:
     """Say whether a column names things, such as patients, that have several rows each."""
-    is_key = reason == IDENTIFIER or _is_key(_words(column))
-    return is_key and 1 < column.nunique() < column.count()
+    words, values = _words(column), column.dropna().drop_duplicates()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        are_labels = True
+        are_codes = len(values) > _MANY_LEVELS and all(map(_CODE.fullmatch, values))
+    else:
+        are_labels, are_codes = column.dtype.kind in "if" and not (values % 1).any(), False
+    names_subjects = bool(_SUBJECT_WORDS & {*words[-1:]}) and are_labels and len(values) > 4
+    is_key = reason == IDENTIFIER or _is_key(words) or are_codes or names_subjects
+    return is_key and 1 < len(values) < column.count()
 
 
 def _words(column: pd.Series) -> list[str]:
@@ -188,6 +198,8 @@ def _judge_numbers(values: np.ndarray, name: list[str], is_first: bool) -> str |
         return IDENTIFIER if _is_key(name) and n_distinct > _MANY_LEVELS else None
     named = _is_key(name) or (bool(_SERIAL_WORDS & set(name[-1:])) and len(values) >= _ENOUGH_ROWS)
     gapless = high - low + 1 == len(values)
+    if gapless and low == 1 and _RUN_NAME.fullmatch("".join(name)):  # of an experiment
+        return ROW_COUNTER
     if np.all(np.diff(values) > 0):
         # Rows may have been deleted since they were numbered.
         dense = gapless or (is_first and high - low < 1.5 * len(values))

@@ -212,7 +212,21 @@ def test_rows_keep_their_lines_and_their_order_in_time(load):
 
 
 @pytest.mark.parametrize(
-    "cells", [[-1] * 20 + [*X[20:] + 0.001], [-1, *SUBSET[1:] % 40 + 30]], ids=["common", "alone"]
+    "cells", [[-1] * 35 + [*X[35:] + 0.001], [-1, *SUBSET[1:] % 40 + 30]], ids=["common", "alone"]
 )
 def test_minus_one_is_named_if_far_commoner_or_far_below_positive_values(load, heard, cells):
     assert "Column 'x' has -1," in heard(load, {"x": cells, "y": LABELS})[1]
+
+
+@pytest.mark.parametrize("name", ["run", "RunOrder", "StdOrder", "Std", "Trial"])
+def test_the_run_numbers_of_a_small_experiment_are_set_aside(load, name):
+    order = [3, 8, 1, 5, 2, 7, 6, 4]
+    data = load({"heat": [150, 200] * 4, name: order, "rank": order[::-1], "y": X[:8]})
+    assert data.set_aside == {name: "row counter"}
+
+
+def test_subjects_with_several_rows_are_known_by_their_name_or_their_codes(load):
+    each = np.arange(N) // 2
+    columns = {"Subject": 300 + each % 9, "who": [f"P{i:03}" for i in each], "age": each + 20}
+    others = {"patient": each % 2, "per person": each / 8, "size": [f"S{i % 4}" for i in each]}
+    assert load(columns | others | {"y": X}).repeated == ["Subject", "who"]
