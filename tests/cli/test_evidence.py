@@ -192,3 +192,10 @@ def test_columns_that_give_the_target_away_draw_a_word(cli):
     assert "given away by 'dose'" in cli(f"fit cut.csv --folds 0 -q {QUICK}").err
     honest = cli(f"fit sum.csv --folds 2 --ignore age -q {QUICK}")
     assert "all but" not in honest.out and not honest.err
+
+
+@pytest.mark.parametrize(("rare", "is_warned"), [("died", True), ("yes", False)])
+def test_a_low_threshold_for_the_commoner_class_gets_a_warning(cli, people, rare, is_warned):
+    people.assign(bought=np.where(people["income"] > 4000, rare, "no")).to_csv("rare.csv")
+    ended = cli("fit rare.csv --threshold 0.2 --generations 0 --folds 0")
+    assert ended.code == 0 and ("pass --threshold 0.8" in ended.err) == is_warned

@@ -163,6 +163,16 @@ def estimator_parameters(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {**parameters, "parts": parts, "random_state": flags["seed"]}
 
 
+def _check_direction(threshold: float, data: TrainingData) -> None:
+    """Of "died" and "survived", the class that sorts second is not the one that people mean."""
+    (first, n_first), (second, n_second) = sorted(data.y.value_counts().head(2).items())
+    if threshold < 0.5 and n_first < n_second:
+        warn(
+            f"--threshold {threshold:g} is for {second}, the commoner class. To predict {first} "
+            f"above that probability, pass --threshold {1 - threshold:g}."
+        )
+
+
 def make_estimator(model: ModelName, data: TrainingData, parameters: Mapping[str, Any]) -> Any:
     """Return the unfitted estimator for a table, or refuse flags that its task has no use for."""
     from evoframe import estimators
@@ -180,6 +190,8 @@ def make_estimator(model: ModelName, data: TrainingData, parameters: Mapping[str
                 f"--threshold decides between two classes, and the target has {n_classes}. Leave "
                 "it out, or favour the rare classes with --balanced."
             )
+        if isinstance(threshold := parameters.get("threshold"), float):
+            _check_direction(threshold, data)
         if model == ModelName.elm:
             return estimators.EvolutionaryELMClassifier(**parameters)
         return estimators.ResponseSurfaceClassifier(**parameters)
