@@ -29,6 +29,9 @@ class Text(str):
     def __str__(self) -> str:
         return printable(str.__str__(self))
 
+    def __repr__(self) -> str:
+        return printable(str.__repr__(self), symbols=False)
+
 
 class PythonSource(str):
     """The same for Python code, in whose literals an escape means what the character did."""

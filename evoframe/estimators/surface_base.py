@@ -61,7 +61,7 @@ class ResponseSurface(EvolvedEstimator):
     @property
     def terms_(self) -> list[str]:
         """The terms' names, without coefficients or centres."""
-        return printing.term_names(self._current.equation)
+        return [*map(Text, printing.term_names(self._current.equation))]
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -297,7 +297,7 @@ class ResponseSurface(EvolvedEstimator):
         """
         table = self._table(X)
         values = self._current.equation.contributions(table)
-        return pd.DataFrame(values, index=table.index, columns=self.terms_, copy=False)
+        return NotedTable(values, index=table.index, columns=self.terms_, copy=False)
 
     @property
     def _current(self) -> Candidate:

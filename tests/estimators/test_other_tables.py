@@ -60,3 +60,12 @@ def test_what_a_model_prints_fits_a_windows_console(trained, monkeypatch):
     print(model, model.equation(), model.front_, model.coefficient_table(), flush=True)
     assert b"(age - 54)" in console.buffer.getvalue()
     assert b"std_error" in console.buffer.getvalue()
+
+
+def test_the_names_of_hinges_fit_a_windows_console(monkeypatch):
+    X = pd.DataFrame({"speed": np.arange(101.0)})
+    model = evoframe.ResponseSurfaceRegressor(shapes=["hinge"], generations=0, random_state=0)
+    model.fit(X, np.maximum(X["speed"] - 50, 0))
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    print(model.terms_, *model.terms_, model.contributions(X), model.front_.to_string(), flush=True)
+    assert console.buffer.getvalue().count(b"max(0, speed - 50)") >= 3

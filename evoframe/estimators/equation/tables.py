@@ -2,10 +2,11 @@
 
 import html
 import textwrap
+from typing import Any
 
 import pandas as pd
 
-from evoframe._support.printable import printable
+from evoframe._support.printable import Text, printable
 
 
 class NotedTable(pd.DataFrame):
@@ -20,6 +21,10 @@ class NotedTable(pd.DataFrame):
         # pandas would cut the middle columns, which hold the errors and the intervals.
         body = self.to_string(float_format="{:.5g}".format) if notes else super().__repr__()
         return printable("\n".join([body, *notes]))
+
+    def to_string(self, *arguments: Any, **options: Any) -> Any:
+        text = super().to_string(*arguments, **options)
+        return text and Text(text)
 
     def _repr_html_(self) -> str | None:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
