@@ -13,6 +13,8 @@ from evoframe.data.grid import BREAK, Column
 
 _MARKED_CELL = re.compile(f"(?<![^{BREAK}])[^{BREAK}.,]*+[.,][^{BREAK}]*+")
 _NOT_PLAIN = re.compile(f"[^0-9.,+e {BREAK}-]")
+_NOT_POINTED = re.compile(rf"[^0-9.{BREAK}-]|\.[0-9]*\.")
+_DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}(?![0-9]))[0-9]")  # and no mark of thousands
 _AS_ONES = str.maketrans("023456789", "1" * 9)
 _ENOUGH_VOTES = 25
 _MOST_CELLS_ASKED = 5000
@@ -29,6 +31,8 @@ def weigh_marks(column: Column) -> Evidence:
     """Let the cells that are numbers under only one decimal mark vote for it."""
     if "." not in column.packed and "," not in column.packed:
         return Evidence(None, None)
+    if not _NOT_POINTED.search(column.packed) and _DECIMAL_POINT.search(column.packed):
+        return Evidence(".", None)  # the usual case needs no vote
     votes: Counter[str] = Counter()
     doubtful, n_words = None, 0
     for found in islice(_MARKED_CELL.finditer(column.packed), _MOST_CELLS_ASKED):
