@@ -154,3 +154,23 @@ def test_what_a_program_could_not_run_is_refused():
         model.equation("excel")
     with pytest.raises(ValueError, match="SQL cannot tell them apart"):
         model.equation("sql")
+
+
+@pytest.mark.parametrize("engine", [in_sqlite, in_duckdb])
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_sql_knows_levels_that_are_long_fractions(engine, precision):
+    doses = np.resize([0.1, 1 / 3, 0.7, 2], 40).astype(precision)
+    X = pd.DataFrame({"dose": pd.Categorical(doses)})
+    model = evoframe.ResponseSurfaceRegressor(force=["dose"], generations=0).fit(X, doses)
+    rows = engine(X.astype(precision), model.equation("sql"))
+    assert_same([row[0] for row in rows], model.predict(X))
+
+
+@pytest.mark.parametrize("engine", [in_sqlite, in_duckdb])
+def test_sql_over_imported_text_takes_no_gap_for_zero_and_no_odd_date_for_iso(engine):
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=40), "x": np.arange(40) % 7 + 5})
+    model = evoframe.ResponseSurfaceRegressor(generations=0).fit(X, X.index + 3 * X["x"])
+    text = pd.DataFrame({"day": ["2024-01-31", "", "31-01-2024"], "x": ["NA", "?", "6"]})
+    *found, odd = (row[0] for row in engine(text, model.equation("sql")))
+    assert_same(found, model.predict(text[:2].assign(x=np.nan)))
+    assert odd is None

@@ -71,6 +71,15 @@ class Language(ABC):
             return str(label).upper()
         return self.text(label) if isinstance(label, str) else repr(label)
 
+    def spellings(self, level: str, column: Category) -> list[str]:
+        """The texts that a level may have once it is stored as a number or a boolean."""
+        texts = [level]
+        if (number := as_number(level)) is not None:
+            texts += [repr(number).removesuffix(".0"), repr(number)]
+            if number in (0, 1):
+                texts += ["true", "TRUE"] if number else ["false", "FALSE"]
+        return [one for one in dict.fromkeys(texts) if find_level(one, column.levels) == level]
+
     def _sum(self, products: list[str]) -> str:
         if len(products) > _NESTED_SUM:
             starts = range(0, len(products), _NESTED_SUM)
@@ -95,7 +104,7 @@ class Language(ABC):
             return self.numeric(factor, cell, x, column.fill, edges)
         levels = self.equation.levels_of(factor)
         if column.part is None:
-            spellings = [one for level in levels for one in _spellings(level, column)]
+            spellings = [one for level in levels for one in self.spellings(level, column)]
             match = self.is_spelt(cell, spellings)
         else:
             places = [CYCLES[column.part.unit].index(level) for level in levels]
@@ -157,23 +166,12 @@ class Language(ABC):
         """A quantity from its sum, through the link and within the limits."""
 
 
-def _spellings(level: str, column: Category) -> list[str]:
-    """The texts that a level may have once a program has stored it as a number or a boolean."""
-    others = []
-    if (number := as_number(level)) is not None:
-        others = [repr(number).removesuffix(".0"), repr(number)]
-        if number in (0, 1):
-            others += ["true", "TRUE"] if number else ["false", "FALSE"]
-    return [
-        one for one in dict.fromkeys([level, *others]) if find_level(one, column.levels) == level
-    ]
-
-
 class Sql(Language):
     """Only what SQLite and DuckDB share, so dates are taken apart as ISO text."""
 
     plus, times = "\n  + ", " * "
     _FORMS: ClassVar = {"minus": "-", "linear": "{}", "log": "LN({})", "hinge": "{}"}
+    _GAPS = "'', '?', 'NA', 'NaN', 'nan', '-nan'"  # which SQLite would take for 0
 
     def __init__(self, equation: Equation) -> None:
         names = {column.source for column in equation.columns.values()}
@@ -184,6 +182,14 @@ class Sql(Language):
                     "them apart. Rename one, and fit again."
                 )
         super().__init__(equation)
+
+    def finished(self, formula: str) -> str:
+        # Taken apart as if it were ISO text, a date such as 31-01-2024 would give nonsense.
+        dates = {self.cell(one.source): None for one in self.equation.columns.values() if one.part}
+        odd = (
+            f"NOT ({self.is_blank(d)} OR CAST({d} AS VARCHAR) LIKE '____-__-__%')" for d in dates
+        )
+        return self.choice([(condition, "NULL") for condition in odd], formula)
 
     def cell(self, name: str) -> str:
         return self._quoted(name, '"')
@@ -203,7 +209,21 @@ class Sql(Language):
         return f"COALESCE(TRIM(CAST({cell} AS VARCHAR)), '') = ''"
 
     def lacks_number(self, cell: str) -> str:
-        return f"COALESCE(TRIM(CAST({cell} AS VARCHAR)), '') IN ('', 'nan', '-nan')"
+        return f"COALESCE(TRIM(CAST({cell} AS VARCHAR)), '') IN ({self._GAPS})"
+
+    def spellings(self, level: str, column: Category) -> list[str]:
+        texts, number = super().spellings(level, column), as_number(level)
+        if number is not None and not number.is_integer():
+            # A fraction may be stored in single precision, and SQLite writes 15 digits of it.
+            single = np.float32(number)
+            stored = [
+                one
+                for one in (repr(number), str(single), repr(float(single)))
+                if find_level(one, column.levels) == level
+            ]
+            cut = [f"{float(one):.15g}" for one in stored]
+            texts += stored + [one for one in cut if one not in column.levels]
+        return list(dict.fromkeys(texts))
 
     def is_spelt(self, cell: str, spellings: list[str]) -> str:
         return f"CAST({cell} AS VARCHAR) IN ({', '.join(map(self.text, spellings))})"
