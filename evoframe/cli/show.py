@@ -121,6 +121,19 @@ def command(
         terminal.write(model.equation(**style).rstrip("\n") + "\n")
         if format == Format.excel:
             terminal.note(_layout(model, style["columns"]))
+        if format in (Format.python, Format.sql, Format.excel):
+            _warn_of_markers(model, model_file)
+
+
+def _warn_of_markers(model: Any, path: Path) -> None:
+    """`predict` remembers --missing, which is no part of the equation."""
+    from evoframe.cli.shared.model_file import schema_of
+
+    if (origin := schema_of(model, path).origin) and origin.missing:
+        terminal.warn(
+            f"The model was fitted with {', '.join(origin.missing)} as missing. The export does "
+            "not know that, so empty those cells first."
+        )
 
 
 def _show_coefficients(model: Any, level: float) -> None:

@@ -104,3 +104,9 @@ def test_output_that_windows_would_encode_as_cp1252_is_utf8(cli, people, monkeyp
             main(f"fit people.csv {QUICK}".split())
     assert ended.value.code == 0
     assert evoframe.load("model.json").equation() in Path("out.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("format", ["python", "sql", "excel"])
+def test_an_export_says_that_it_lacks_the_markers_of_missing_values(cli, people, format):
+    cli(f"fit people.csv --missing=-999 {QUICK}")
+    assert "-999 as missing" in cli(f"show model.json --format {format}").err
