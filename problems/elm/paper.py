@@ -17,6 +17,7 @@ from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import Network
 from evoframe.problems.elm.objectives import Objective, elm_goal, objectives_of
 from evoframe.problems.elm.readout import PseudoInverse
+from evoframe.problems.elm.rough import RoughJudge
 from evoframe.problems.training import shuffled_classes
 
 
@@ -90,6 +91,9 @@ class ELMProblem(Problem):
         _check_room(rows, self._n_hidden)
         self._fitted, self._judged = _split(rows, validation_share, seed)
         self._solver = PseudoInverse(self._fitted, self._judged)
+        # The doubt of a rough solution is known only on the rows that it was fitted to.
+        suited = not validation_share and RoughJudge.suits(rows, self._n_hidden)
+        self._rough = RoughJudge(rows) if suited else None
         self.genome = Genome(
             Block("weights", self._n_hidden * rows.X.shape[1], -weight_bound, weight_bound),
             Block("biases", self._n_hidden, -weight_bound, weight_bound),
@@ -151,10 +155,9 @@ class ELMProblem(Problem):
     def _measure(self, genes: Array) -> tuple[Array, Array]:
         """Each network's class rates, and the norm of its read-out."""
         layers = self._layers(genes)
-        rough = self._solver.rough_pays(self._n_hidden)
-        rates, norms, doubtful = self._judge(layers, rough)
-        if rough and len(doubtful):
-            rates[doubtful], norms[doubtful], still = self._judge(layers[doubtful], rough=False)
+        rates, norms, doubtful = self._rough.judge(layers) if self._rough else self._judge(layers)
+        if self._rough and len(doubtful):
+            rates[doubtful], norms[doubtful], still = self._judge(layers[doubtful])
             doubtful = doubtful[still]
         # Where rounding could decide even so, the decoded network itself is asked.
         for index in doubtful:
@@ -162,11 +165,11 @@ class ELMProblem(Problem):
             rates[index] = self._judged.rates(scores.argmax(axis=1) == self._judged.codes)
         return rates, norms
 
-    def _judge(self, layers: Array, rough: bool) -> tuple[Array, Array, Array]:
+    def _judge(self, layers: Array) -> tuple[Array, Array, Array]:
         """Return rates and norms, and the networks with an output too near a tie to trust them."""
         rates = np.empty((len(layers), len(self._judged.classes)))
         norms, trusted, done = np.empty(len(layers)), np.empty(len(layers), bool), slice(0, 0)
-        for solved in self._solver.solve(layers, rough=rough):
+        for solved in self._solver.solve(layers):
             done = slice(done.stop, done.stop + len(solved.norms))
             margins = self._judged.margins(solved.outputs)
             rates[done], norms[done] = self._judged.rates(margins > 0), solved.norms

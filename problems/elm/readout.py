@@ -14,15 +14,11 @@ from evoframe.problems.elm.network import sigmoid_of_negated
 # Singular values below this share of the greatest count as zero.
 CUTOFF = 1e-12
 # The normal equations serve while their condition number is surely below this.
-_CONDITION_LIMIT = 1e13
+CONDITION_LIMIT = 1e13
 _CACHE_CELLS = 2**18
 _CACHE_ROWS = 1280
 # Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
 _NEAR_TIE = 1e-13
-# Four roundings in single precision, which makes the doubt some seven times the errors seen.
-_ROUGH_TIE = 2.0**-22
-_ROUGH_ROWS = 30_000
-_ROUGH_UNITS_PER_INPUT = 3
 _FREE_INTERCEPT = 100.0  # its prior variance, which leaves it all but unpenalised
 _NEWTON_STEPS = 8
 
@@ -45,28 +41,12 @@ class PseudoInverse:
     def __init__(self, fitted: LabelledRows, judged: LabelledRows) -> None:
         tables = [fitted.X] if judged is fitted else [fitted.X, judged.X]
         self._fitted, self._judged = slice(len(fitted)), slice(-len(judged), None)
-        # Negated, so that one product gives the exponent in the sigmoid.
-        self._inputs = np.full((fitted.X.shape[1] + 1, sum(map(len, tables))), -1.0)
-        np.negative(np.concatenate(tables).T, out=self._inputs[:-1])
+        self._inputs = negated_inputs(np.concatenate(tables))
         self._targets = fitted.targets
         self._weights = fitted.weights if np.ptp(fitted.weights) else None
-        # The doubt of a rough solution is known only on the rows that it was fitted to.
-        plain = judged is fitted and self._weights is None and len(fitted) <= _ROUGH_ROWS
-        with np.errstate(over="ignore"):
-            self._longest_row = np.linalg.norm(self._inputs, axis=0).max() if plain else np.inf
-        usable = self._longest_row < 1 / _ROUGH_TIE
-        self._rough_inputs = self._inputs.astype(np.float32) if usable else None
 
-    def rough_pays(self, n_units: int) -> bool:
-        """Many rows hold a near tie, and many units on few inputs magnify rounding."""
-        few_units = n_units <= _ROUGH_UNITS_PER_INPUT * len(self._inputs)
-        return few_units and self._rough_inputs is not None
-
-    def solve(self, layers: Array, *, rough: bool = False) -> Iterator[Solved]:
-        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache.
-
-        `rough` takes the units' outputs, which are half of the work, in single precision.
-        """
+    def solve(self, layers: Array) -> Iterator[Solved]:
+        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache."""
         n_units, n_rows = layers.shape[1], self._inputs.shape[1]
         height = n_units + 1 + len(self._targets)
         step = max(1, min(len(layers), _CACHE_CELLS // (height * max(height, n_rows))))
@@ -77,40 +57,34 @@ class PseudoInverse:
         for start in range(0, len(layers), step):
             block = layers[start : start + step]
             stack = stacks[: len(block)]
-            if rough:
-                stack[:, :n_units] = sigmoid_of_negated(block.astype("f4") @ self._rough_inputs)
-            else:
-                sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
-            readouts, gains = self._readouts(stack[:, :, self._fitted], n_units + 1, rough)
+            sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
+            readouts = self._readouts(stack[:, :, self._fitted], n_units + 1)
             norms = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
-            if rough:
-                # A unit's error reaches an output through the read-out, and by changing it.
-                spreads = 1 + np.abs(block).max(axis=(1, 2)) * self._longest_row / 4
-                doubts = _ROUGH_TIE * spreads * (norms + gains)
-            else:
-                doubts = _NEAR_TIE * n_units * norms
             outputs = readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged]
-            yield Solved(readouts, outputs, norms, doubts)
+            yield Solved(readouts, outputs, norms, _NEAR_TIE * n_units * norms)
 
-    def _readouts(self, stack: Array, size: int, rough: bool) -> tuple[Array, Array]:
-        """Return the read-outs, and how much each fit magnifies an error in its units."""
+    def _readouts(self, stack: Array, size: int) -> Array:
         hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
         readouts = np.empty((len(stack), size, len(self._targets)))
-        gains = np.full(len(stack), np.inf)
         for index, moments in enumerate(_row_products(stack, hidden)):
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]
-            if not failed and (reciprocal := lapack.dpocon(factor, norm)[0]) * _CONDITION_LIMIT > 1:
-                readouts[index], gains[index] = readout, (size / (reciprocal * norm)) ** 0.5
-            else:
-                readouts[index] = 0 if rough else self._by_svd(stack[index], size)
-        return readouts, gains
+            sound = not failed and lapack.dpocon(factor, norm)[0] * CONDITION_LIMIT > 1
+            readouts[index] = readout if sound else self._by_svd(stack[index], size)
+        return readouts
 
     def _by_svd(self, stack: Array, size: int) -> Array:
         if self._weights is not None:
             stack = stack * np.sqrt(self._weights)
         return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=CUTOFF)[0]
+
+
+def negated_inputs(X: Array) -> Array:
+    """Return −Xᵀ above a row of −1, so that one product gives the exponent in the sigmoid."""
+    inputs = np.full((X.shape[1] + 1, len(X)), -1.0)
+    np.negative(X.T, out=inputs[:-1])
+    return inputs
 
 
 def _row_products(left: Array, right: Array) -> Array:

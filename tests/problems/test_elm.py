@@ -13,6 +13,7 @@ from evoframe.operators import accept_smaller_weights
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network
 from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.readout import PseudoInverse
+from evoframe.problems.elm.rough import RoughJudge
 
 SIX = ["haberman", "pima", "german-numeric", "vehicle", "glass", "segmentation"]
 DOCUMENTED_CUTOFF = 1e-12
@@ -101,11 +102,25 @@ def test_fitness_matches_the_network_even_where_outputs_tie(n_hidden):
 def test_rough_outputs_are_off_by_far_less_than_their_doubt(rows, inputs, units, scale):
     rng = np.random.default_rng(0)
     data = LabelledRows.read(scale * rng.uniform(-1, 1, (rows, inputs)), np.arange(rows) % 3, None)
-    solver, layers = PseudoInverse(data, data), rng.uniform(-1, 1, (30, units, inputs + 1))
-    assert solver.rough_pays(units)
-    for rough, exact in zip(solver.solve(layers, rough=True), solver.solve(layers), strict=True):
-        errors = np.abs(data.margins(rough.outputs) - data.margins(exact.outputs)).max(axis=1)
-        assert (errors < rough.doubts / 2).all()
+    layers = rng.uniform(-1, 1, (30, units, inputs + 1))
+    assert RoughJudge.suits(data, units)
+    outputs = np.concatenate([each.outputs for each in PseudoInverse(data, data).solve(layers)])
+    exact = data.margins(outputs)[:, np.argsort(data.codes, kind="stable")]
+    for done, margins, _, doubts in RoughJudge(data).margins(layers):
+        assert (np.abs(margins - exact[done]).max(axis=1) < doubts / 2).all()
+
+
+@pytest.mark.parametrize("weights", [None, [3.0] * 90, [1.0] * 60 + [0.0] * 30])
+def test_fitness_is_the_networks_in_any_batch_and_with_a_class_weighed_out(weights):
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(-1, 1, (90, 4)), np.repeat([2, 0, 1], 30)
+    problem = ELMProblem(X, y, n_hidden=6, sample_weight=weights)
+    genes = np.vstack([random_genes(problem, 9), np.zeros(problem.genome.size)])
+    together, columns = problem.evaluate(genes)
+    for row, fitness, norm in zip(genes, together, columns["weight_norm"], strict=True):
+        alone, column = problem.evaluate(row[None])
+        assert (*alone[0], *column["weight_norm"]) == (*fitness, norm)
+        assert tuple(fitness) == scored(problem.decode(row), X, y, weights)
 
 
 def test_a_tie_too_near_for_single_precision_is_decided_as_the_network_decides():
