@@ -34,8 +34,8 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     ----------
     toolbox : deap.base.Toolbox
     strategy : str or callable
-        "ga", "de", "nsga2", "nsga3", "shade", "mu_plus_lambda", a plug-in's name, or a function
-        that takes the toolbox and registers `vary` and `survive`.
+        A name that ``evoframe list strategies`` shows, or a function that takes the toolbox and
+        registers `vary` and `survive`.
     """
     if not (isinstance(strategy, str) or callable(strategy)):
         raise TypeError(f"A strategy is a name or a function of the toolbox; got {strategy!r}.")

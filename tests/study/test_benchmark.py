@@ -328,3 +328,9 @@ def test_mistakes_are_refused_before_any_run(contestants, problem, options, mess
 def test_fronts_without_any_volume_reach_no_target():
     runs = benchmark("nsga2", "zdt1", max_evaluations=100, seeds=2).runs
     assert runs.hypervolume.tolist() == runs.targets.tolist() == [0, 0]
+
+
+def test_a_specs_steps_are_those_that_its_islands_run():
+    specs = ["cma:islands=2", "cma:islands=2:start.sigma=0.25", "cma:islands=2:start.sigma=0.01"]
+    usual, same, other = benchmark(specs, SPHERE, max_evaluations=100, seeds=1).runs.value
+    assert usual == same != other

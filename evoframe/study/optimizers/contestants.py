@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
 from evoframe._support.specs import parse_spec
+from evoframe.core.slots import STEPS
 from evoframe.operators import configure, islands
 from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
@@ -42,6 +43,11 @@ class Spec:
         parts = {key: part for key, part in self.parts.items() if key != "population_size"}
         own = [key for key in parts if key.partition(".")[0] == "islands"]
         migration = {key.partition(".")[2] or "number": parts.pop(key) for key in own}
+        if own:  # the steps meant are those that each island runs
+            parts = {
+                f"island_{key}" if key.partition(".")[0] in ("start", *STEPS) else key: part
+                for key, part in parts.items()
+            }
         toolbox = problem.toolbox(islands(self.strategy, **migration) if own else self.strategy)
         configure(toolbox, parts)
         return toolbox
