@@ -157,9 +157,15 @@ def _as_table(values: Any, refuse_flags: bool = False) -> Array:
             values = [
                 row * max(widths) if len(row) == 1 and row[0] != row[0] else row for row in values
             ]
-    if refuse_flags and np.size(values) and np.asarray(values).dtype == bool:
+    if refuse_flags and _has_flags(values):
         raise TypeError("got True or False, and True would count as a violation")
     return np.array(values, dtype=float)
+
+
+def _has_flags(rows: Any) -> bool:
+    if isinstance(rows, np.ndarray):
+        return rows.size > 0 and rows.dtype == bool
+    return any(not {bool, np.bool_}.isdisjoint(map(type, row)) for row in rows)
 
 
 def _as_array(values: Any) -> Array:

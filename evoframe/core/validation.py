@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 
 from evoframe._support.messages import suggest, warn
@@ -43,6 +44,9 @@ def check_toolbox(context: Context, size: int | None, as_numbers: Context | None
     standard = [slot for slot in PARTS if hasattr(toolbox, slot) and slot not in slots]
     for slot in standard if complete else ():
         warn(f"`{slot}` has no effect: this strategy reads only {', '.join(slots) or 'its steps'}.")
+    if not hasattr(toolbox, "constraints"):
+        for slot in get_close_matches("constraints", vars(toolbox).keys() - set(slots), 1, 0.85):
+            warn(f"`{slot}` is no slot, so the run has no constraints. Call it `constraints`.")
     steps = (*STEPS, "start") if has_start(toolbox) else STEPS
     for slot in (*steps, *slots, *(() if complete else standard), "evaluate", "constraints"):
         if callable(part := getattr(toolbox, slot, None)):

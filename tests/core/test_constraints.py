@@ -182,3 +182,17 @@ def test_infeasible_solutions_are_neither_measured_nor_drawn(onemax, classic):
         assert metrics.igd(front, [[0, 1]]) == metrics.igd_plus(front, [[0, 1]]) == np.inf
         with pytest.raises(ValueError, match="met the constraints"):
             plot.front(front)
+
+
+def test_a_misspelt_slot_for_constraints_is_pointed_out(onemax):
+    toolbox = onemax()
+    toolbox.register("constraint", lambda one: sum(one) - 3)
+    with pytest.warns(UserWarning, match="Call it `constraints`"):
+        evolve(toolbox, population_size=4, generations=1)
+
+
+def test_a_comparison_is_refused_among_numbers_too(onemax):
+    toolbox = onemax()
+    toolbox.register("constraints", lambda one: [sum(one) <= 3, -1.0])
+    with pytest.raises(ValueError, match="True or False"):
+        evolve(toolbox, population_size=4, generations=1)
