@@ -178,7 +178,7 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
     """Load a model, and switch to the row of its front that the flags ask for."""
     from evoframe.cli.shared.model_file import load_model
 
-    model = load_model(path, None)
+    model = load_model(path)
     is_equation = hasattr(model, "equation")
     if n_terms is not None and not is_equation:
         raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")

@@ -27,7 +27,7 @@ def save_model(model: Any, path: Path, origin: Origin) -> None:
     write_text(path, f'{fields},\n  "{_FIELD}": {json.dumps(asdict(origin))}\n}}\n')
 
 
-def load_model(path: Path, n_terms: None = None) -> Any:
+def load_model(path: Path) -> Any:
     """Load a model, or say how to make one."""
     try:
         return load(path)
