@@ -32,7 +32,7 @@ class Profile:
         """Return a vote of the cells: positive for a row of data, negative for a row of names."""
         vote = 0.0
         for cell, numeric, counts in zip(row.cells, self._numeric, self._counts, strict=False):
-            if is_gap(cell):
+            if _says_nothing(cell):
                 continue
             if numeric:
                 vote += -1 if is_word(cell) else 1
@@ -50,7 +50,7 @@ class Profile:
         cells = [
             cell
             for cell, numeric in zip(row.cells, self._numeric, strict=False)
-            if numeric and not is_gap(cell)
+            if numeric and not _says_nothing(cell)
         ]
         return bool(cells) and all(map(is_word, cells)) and self.likeness(row) < 0
 
@@ -65,6 +65,11 @@ class Profile:
         """Say whether none of a row's cells comes again in its column."""
         pairs = zip(row.cells, self._counts, strict=False)
         return all(counts[cell.strip()] == 1 for cell, counts in pairs if cell.strip())
+
+
+def _says_nothing(cell: str) -> bool:
+    """An infinity, as R and pandas write it, is no more a name than a gap is."""
+    return is_gap(cell) or cell.strip().removeprefix("-") in ("Inf", "inf")
 
 
 def find_named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:

@@ -303,3 +303,12 @@ def test_doubtful_dates_are_reported(heard):
         "10:30",
         1,
     ]
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_a_row_with_an_infinity_is_neither_names_nor_units(row, heard):
+    cars = ["Mazda", "Fiat", "Valiant", "Dino"]
+    rows = (f'"{car}" {"Inf" if i == row else i * i + 0.5} {i < 2}' for i, car in enumerate(cars))
+    table, said = heard(read_table, io.StringIO("\n".join(['"ratio" "old"', *rows])))
+    assert table["x1"].tolist() == cars and table["ratio"].isna().sum() == 1
+    assert f"'Inf' on line {row + 2}" in said
