@@ -67,13 +67,13 @@ def far_row(name):
     for column, side in product(X.select_dtypes("number"), (-1, 1)):
         edge = X[column].max() if side > 0 else X[column].min()
         far = X.assign(**{column: edge + side * 10 * (X[column].max() - X[column].min())})
-        with warnings.catch_warnings(action="ignore"):  # that the column is held
-            predictions = model.predict(far)
+        predictions = model.predict(far)
         worst = max(worst, predictions.max() - y.max(), y.min() - predictions.min())
     return short_name(name), f"{worst / np.ptp(y):.2f}"
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Column|The prediction")  # that it is held at an edge
     print_table(["500 training rows", "Surface error", "RBF SVM error"], map(curve_row, CURVES))
     print_table(
         ["2,000 × 25", "All three terms found", "Spurious, mean", "Spurious, most"],
