@@ -11,7 +11,7 @@ from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import Population
 from evoframe.operators.permutation import MOVES
 
-_HOT, _COLD = 2e-2, 2e-4  # the share of worse neighbours accepted, at the start and at the end
+_HOT, _COLD = 2e-2, 1e-3  # the share of worse neighbours accepted, at the start and at the end
 _REMEMBERED = 1024  # losses
 _LEAST_SHARE = 0.05  # of each kind of move
 
