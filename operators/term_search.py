@@ -52,6 +52,9 @@ class Model(Protocol):
     def changed(self, add: Iterable[Any] = (), drop: Collection[Any] = ()) -> Model:
         """The refitted model with terms added and dropped."""
 
+    def simplified(self) -> Model:
+        """The same fit in fewer terms, where some cancel each other."""
+
     def equation_of(self, term: Any) -> int: ...
 
 
@@ -169,12 +172,12 @@ def descend(
                 terms = [terms[i] for i in rng.permutation(len(terms))[:_RESHAPED]]
             better = _reshaped(model, terms, frozen)
             if better.cost > model.cost - 1 or model.n_equations > _FEW_EQUATIONS:
-                return better
+                return better.simplified()
             hopeful = list(equations)
         model, steps = better, steps - 1
         if model.out_of_time:
-            break
-    return model
+            return model
+    return model.simplified()
 
 
 def _dropped(model: Model, frozen: Collection[Hashable]) -> Model | None:

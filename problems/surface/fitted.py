@@ -58,7 +58,7 @@ class FittedModel:
         self.deviance = self.fit.objective
         if search.loss.dispersed:
             self.deviance = search.deviance(design, self.fit, self.inverse)
-        paid, self._kinds, self._factors = inventory = search.inventory(start)
+        paid, self._kinds, self._factors, _ = inventory = search.inventory(self.coefficient_of)
         self._paid = set(paid)
         self._n_paid = self._kinds.total()
         self._kind_prices: dict[tuple[Kind, Kind | None], float] = {}
@@ -87,6 +87,13 @@ class FittedModel:
             del start[term]
         start |= dict.fromkeys(added[: self._search.space.max_terms - len(start)], 0.0)
         return self if start == self.coefficient_of else FittedModel(self._search, start)
+
+    def simplified(self) -> FittedModel:
+        """Put the opposite hinge in place of a hinge and the straight line that it cancels."""
+        for pair, opposite in self._search.cancelling(self.coefficient_of):
+            if (trial := self.changed([opposite], pair)).cost < self.cost:
+                return trial.simplified()
+        return self
 
     def removals(self) -> list[tuple[float, TermKey]]:
         """Rank the terms by Wald's estimate of what the deviance would rise by."""

@@ -54,6 +54,8 @@ _NEARLY_EXACT = 0.04  # a share of the deviance left unexplained
 _ROWS_PER_BIN, _MOST_BINS = 25, 10
 _TAIL_SURCHARGE = 6.0
 _TWIN_SURCHARGE = 8.0
+_CANCELLED = 0.02  # the share of a slope that a hinge leaves
+_OPPOSITES = {"above": (1, "below"), "below": (-1, "above")}  # with the sign of the slope
 
 
 @dataclass
@@ -93,6 +95,7 @@ class Inventory(NamedTuple):
     monomials: list[Monomial]
     kinds: Counter[Kind]
     factors: Counter[int]
+    implied: list[Monomial]  # hinges that two of the terms amount to
 
 
 class Search:
@@ -161,16 +164,36 @@ class Search:
         values = self.basis.products([monomial for _, monomial in terms])
         return Design(values, self.y, self.space.data.weights)
 
-    def inventory(self, terms: Iterable[TermKey]) -> Inventory:
+    def inventory(self, terms: Terms) -> Inventory:
         paid = [term[1] for term in terms if term not in self.fixed]
         factors = Counter(code for one in paid for code in set(one))
-        return Inventory(paid, Counter(map(self.kind, paid)), factors)
+        implied = [opposite[1] for _, opposite in self.cancelling(terms)]
+        return Inventory(paid, Counter(map(self.kind, paid)), factors, implied)
+
+    def cancelling(self, terms: Terms) -> Iterator[tuple[list[TermKey], TermKey]]:
+        """Each hinge that cancels its column's straight line, and the opposite hinge they make."""
+        basis = self.basis
+        for equation, monomial in terms:
+            if len(monomial) != 1 or (hinge := basis.factor(monomial[0])).form not in _OPPOSITES:
+                continue
+            forms, (sign, opposite) = basis.by_form[hinge.column], _OPPOSITES[hinge.form]
+            line = equation, tuple(forms.get("linear", ()))
+            if not line[1] or line not in terms or line in self.fixed:
+                continue
+            pair = [(equation, monomial), line]
+            bend, slope = (terms[term] / basis.scale(term[1][0]) for term in pair)
+            if abs(slope + sign * bend) < _CANCELLED * abs(slope):
+                for code in forms.get(opposite, ()):
+                    if basis.factor(code).knot == hinge.knot:
+                        yield pair, (equation, (code,))
 
     def price(self, inventory: Inventory) -> float:
         surcharges = sum(map(self.surcharge, sorted(inventory.factors)))
         alone = set(inventory.monomials)
         surcharges += sum(self.twin_price(one, alone) for one in alone) / 2
         surcharges += sum(self.thinness(m) for m in inventory.monomials if self.kind(m) != EXPECTED)
+        # Else a hinge could escape its price by being written the long way.
+        surcharges += sum(_TWIN_SURCHARGE + self.thinness(one) for one in inventory.implied)
         return self.prices.total(inventory.kinds) + self.prices.simplicity * surcharges
 
     def twin_price(self, monomial: Monomial, others: Container[Monomial]) -> float:

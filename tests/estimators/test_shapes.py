@@ -142,3 +142,12 @@ def test_a_setting_that_cannot_be_met_is_explained(settings, message):
     X, y, _ = design(0)
     with pytest.raises(ValueError, match=message):
         clone(regressor(**settings)).fit(X.assign(same=1), y - 80)
+
+
+@pytest.mark.parametrize(("sign", "knot"), [*product((1, -1), (30, 50, 70))])
+def test_a_hinge_is_not_written_as_a_line_and_the_opposite_hinge(sign, knot):
+    X = pd.DataFrame({"speed": np.arange(101.0), "km": np.arange(101.0) * 37 % 101})
+    y = (20 + 5 * np.maximum(sign * (X["speed"] - knot), 0)).rename("y")
+    inner = f"speed − {knot}" if sign > 0 else f"{knot} − speed"
+    model = ResponseSurfaceRegressor(random_state=0).fit(X, y)
+    assert model.equation() == f"y = 20 + 5·max(0, {inner})"
