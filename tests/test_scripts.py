@@ -16,6 +16,7 @@ CASES = {
     "from_deap.py": ("", r"(?s)(: +(5\d|60) of 60 ones.*){4}"),
     "knapsack.py": ("", r"feasible: True\nValue 9[23]\d,"),  # the optimum is 937
     "symbolic_regression.py": ("", r"Error 0\.000 "),
+    "minimize.py": ("", r"(?s)0\.0000 at .*-1\.4142 at .*'turns': 7"),
     "new_operator.py": ("", r"cauchy +\d\.\d\d "),
     "response_surface.py": (
         "iris --generations 40",

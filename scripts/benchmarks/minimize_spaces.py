@@ -75,7 +75,7 @@ def pymoo_tour(f, bounds, budget, seed):
 
 
 def tours(store):
-    problems = {f"map {seed}": tour_problem(seed) for seed in range(100, 104)}
+    problems = {f"map {seed}": tour_problem(seed) for seed in range(100, 112)}
     contestants = {"minimize": our_tour, "pymoo's GA": pymoo_tour}
     runs = benchmark(contestants, problems, max_evaluations=60_000, seeds=1, store=store).runs
     excess = (runs["error"] / (runs["value"] - runs["error"])).groupby(runs["contestant"])
