@@ -26,7 +26,9 @@ def printed_sums(text):
 def by_hand(model, X, **options):
     """Work the printed equation out as a reader would, with the imputed values shown."""
     names = {"log": np.log, "exp": np.exp, "max": np.maximum, "blank": X.isna()}
-    names |= dict(X.fillna(model.imputed_values_).items())
+    names |= dict(
+        X.fillna({c: v for c, v in model.imputed_values_.items() if X[c].hasnans}).items()
+    )
     text = re.sub(r"\[(\w+) = (\S+?)\]", r"[\1 in {\2}]", model.equation(**options))
     values = []
     for formula in printed_sums(text.replace("\n)", ")")):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from scipy.integrate import trapezoid
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import calibration_curve
 from sklearn.inspection import partial_dependence
@@ -45,6 +46,7 @@ def smokers():
 
 
 def test_an_effect_is_scikit_learns_partial_dependence(ax):
+    pytest.importorskip("sklearn", minversion="1.7")  # for custom_values
     X = np.random.default_rng(0).normal(size=(150, 3))
     model = LogisticRegression().fit(X, X[:, 0] + X[:, 1] > 0)
     along, mean = plot.effect(model, X, input=1, ax=ax).lines[0].get_data()
@@ -151,7 +153,7 @@ def test_the_roc_curve_encloses_the_auc_of_either_class(risks, ax):
     plot.roc(y, chance, pos_label="ill", ax=ax)
     plot.roc(y, np.c_[chance, 1 - chance], ax=ax)
     for curve in ax.lines[::2]:
-        area = np.trapezoid(curve.get_ydata(), curve.get_xdata())
+        area = trapezoid(curve.get_ydata(), curve.get_xdata())
         assert area == pytest.approx(roc_auc_score(y == "ill", chance))
 
 
