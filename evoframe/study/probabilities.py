@@ -32,5 +32,7 @@ def _calibration_slope(positive: np.ndarray, probability: np.ndarray) -> float:
     if not (len(ones) and len(zeros) and ones.min() < zeros.max() and zeros.min() < ones.max()):
         return np.nan  # without overlap, the likelihood has no maximum
     standard = (log_odds - log_odds.mean()) / log_odds.std()
-    fit = LogisticRegression(C=1e12, tol=1e-8, max_iter=1000).fit(standard[:, None], positive)
+    # Heavy weights drown the penalty, whose own parameter changes its name in scikit-learn 1.10.
+    weights = np.full(len(standard), 1e12)
+    fit = LogisticRegression(tol=1e-8, max_iter=1000).fit(standard[:, None], positive, weights)
     return float(fit.coef_[0, 0] / log_odds.std())

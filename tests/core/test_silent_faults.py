@@ -223,7 +223,8 @@ def test_trees_stored_as_version_2_resume(kinds, tmp_path, portrait):
     path = shutil.copy(FIXTURES / "checkpoint-v2.npz", tmp_path)
     run = Evolution(kinds["trees"](), checkpoint=path, **RUN)
     assert (file.read(Path(path)).header["version"], run.generation) == (2, 5)
-    assert run.best.fitness.values == kinds["trees"]().evaluate(run.best)
+    fresh = kinds["trees"]().evaluate(run.best)
+    assert run.best.fitness.values == pytest.approx(fresh, rel=1e-14)  # `sum` changed in 3.12
     assert evolve(kinds["trees"](), checkpoint=path, **RUN).logbook[:6] == run.logbook
 
 

@@ -226,7 +226,13 @@ class Sql(Language):
         return list(dict.fromkeys(texts))
 
     def is_spelt(self, cell: str, spellings: list[str]) -> str:
-        return f"CAST({cell} AS VARCHAR) IN ({', '.join(map(self.text, spellings))})"
+        texts = [*map(self.text, spellings)]
+        for one in spellings:
+            # Newer SQLite writes 17 digits, and rounds the last in its own way, so let it do so.
+            number = as_number(one) if len(one) > 14 else None
+            if number and not number.is_integer() and f"{number:.15g}" in spellings:
+                texts.append(f"CAST({self.number(number)} AS VARCHAR)")
+        return f"CAST({cell} AS VARCHAR) IN ({', '.join(texts)})"
 
     def is_at(self, cell: str, unit: str, places: list[int]) -> str:
         value = {

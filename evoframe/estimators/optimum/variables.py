@@ -242,7 +242,7 @@ def _moments(encoding: Encoding, column: Date, given: Any) -> Options:
     first, last = np.where(np.isnat(ends), np.array(seen, ends.dtype), ends)
     if (last - first).astype(int) // step > _MOST_MOMENTS:
         raise ValueError(f"{column.name!r} has too many dates to search. Fix it, or narrow it.")
-    times = np.arange(first, last + 1, step)
+    times = np.arange(first, last + np.timedelta64(1, "s"), np.timedelta64(step, "s"))
     inputs = _date_inputs(encoding, column, times)
     known = np.ones(len(times), dtype=bool)
     for at, cells in inputs.items():
