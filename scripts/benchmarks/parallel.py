@@ -4,7 +4,6 @@
 """
 
 import time
-from functools import partial
 
 from _common import print_table, timed
 from joblib.externals.loky import get_reusable_executor
@@ -28,9 +27,9 @@ def run(n_jobs):
     return evolve(toolbox, population_size=48, generations=49, seed=0, n_jobs=n_jobs).logbook
 
 
-def study(repeats, n_jobs):
+def study(n_jobs):
     models = [ResponseSurfaceClassifier(), EvolutionaryELMClassifier(), RandomForestClassifier()]
-    cells = compare(models, ["iris", "wine", "wdbc"], repeats=repeats, n_jobs=n_jobs).cells
+    cells = compare(models, ["iris", "wine", "wdbc"], repeats=10, n_jobs=n_jobs).cells
     return cells["error"].tolist()
 
 
@@ -46,7 +45,6 @@ def row(name, work):
 
 
 if __name__ == "__main__":
-    works = {f"study of {9 * repeats} cells": partial(study, repeats) for repeats in (10, 30)}
-    works["run of 2,400 calls"] = run
+    works = {"run of 2,400 calls": run, "study of 90 cells": study}
     header = ["Work", "One core", "Two, first", "Two, again", "Gain, first", "Gain, again"]
     print_table(header, (row(name, work) for name, work in works.items()))
