@@ -39,7 +39,7 @@ if sys.version_info >= (3, 14):  # which no longer pickles the one in DEAP's Del
 
 
 def worker_count(n_jobs: int | None) -> int:
-    """Return how many tasks `spread` would run at once under joblib's active back end."""
+    """Return how many tasks `parallel_map` would run at once under joblib's active back end."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of workers, or -1 for all; got {n_jobs!r}.")
     if n_jobs == 1:
@@ -49,7 +49,7 @@ def worker_count(n_jobs: int | None) -> int:
     return max(effective_n_jobs(n_jobs), 1)
 
 
-def spread(
+def parallel_map(
     function: Callable[[Shared, Task], Answer],
     tasks: Iterable[Task],
     *,

@@ -233,11 +233,11 @@ def _point(text: str | None, n_objectives: int) -> list[float] | None:
 
 def _run(plan: Plan, seeds: range, n_jobs: int, advance: terminal.Advance) -> Iterator[Record]:
     """Workers take whole seeds; with one seed, they share its evaluations instead."""
-    from evoframe._support.workers import spread, worker_count
+    from evoframe._support.workers import parallel_map, worker_count
 
     if len(seeds) > 1 and worker_count(n_jobs) > 1:
         work, warned = type(plan).run_on_worker, set()
-        finished = spread(work, seeds, shared=plan, n_jobs=n_jobs, ordered=False)
+        finished = parallel_map(work, seeds, shared=plan, n_jobs=n_jobs, ordered=False)
         for done, (record, messages) in enumerate(finished, 1):
             for message in messages:
                 if message not in warned:
@@ -256,5 +256,5 @@ def _run(plan: Plan, seeds: range, n_jobs: int, advance: terminal.Advance) -> It
 
         return plan.run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=[follow])
 
-    # Through `spread` too, for the one BLAS thread that makes results equal on any workers.
-    yield from spread(run_here, seeds, shared=plan, n_jobs=1)
+    # Through `parallel_map` too, for the one BLAS thread that makes results equal on any workers.
+    yield from parallel_map(run_here, seeds, shared=plan, n_jobs=1)

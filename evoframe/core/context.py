@@ -69,7 +69,7 @@ class Context:
     ...     return context.mutate(population[best.repeat(len(population))])
     """
 
-    species: Representation  # the name under which it was released
+    representation: Representation
     rng: np.random.Generator
     progress: float = 0.0
     memory: dict[str, Array] = field(default_factory=dict)
@@ -80,12 +80,12 @@ class Context:
     @property
     def genome(self) -> Genome:
         """The shape of a solution."""
-        return self.species.genome
+        return self.representation.genome
 
     @property
     def goal(self) -> Goal:
         """The objectives' directions and names."""
-        return self.species.goal
+        return self.representation.goal
 
     @property
     def generation(self) -> int:
@@ -121,7 +121,7 @@ class Context:
                 genes = np.asarray(genes, dtype=getattr(self.problem, "_gene_type", float))
         else:
             with self._bridging():
-                genes, columns = self.species.read(make_individuals(self.toolbox, slot, n))
+                genes, columns = self.representation.read(make_individuals(self.toolbox, slot, n))
         return self._sampled(slot, n, genes).with_columns(**columns)
 
     def evaluate(self, population: Population) -> Population:
@@ -234,11 +234,11 @@ class Context:
             return function.kernel(*inputs, context, **own), context
         bridge: Any = SLOTS[role].bridge
         with self._bridging():
-            return bridge(part, self.species, *inputs), self
+            return bridge(part, self.representation, *inputs), self
 
     def _suits(self, operator: Operator) -> bool:
         """On objects, a kernel for numbers is called the DEAP way, and reads each one anew."""
-        return OBJECT not in self.species.genome.kinds or OBJECT in (operator.genomes or ())
+        return OBJECT not in self.representation.genome.kinds or OBJECT in (operator.genomes or ())
 
     @contextmanager
     def _bridging(self) -> Iterator[None]:
@@ -254,14 +254,16 @@ class Context:
         """Apply the `bounds`, `problem` and `progress` that an operator was registered with."""
         if options.keys().isdisjoint(CONTEXT_OPTIONS):
             return self
-        species, progress = self.species, self.progress
+        representation, progress = self.representation, self.progress
         if "bounds" in options:
-            species = replace(species, genome=self.genome._narrowed(options["bounds"]))
+            representation = replace(
+                representation, genome=self.genome._narrowed(options["bounds"])
+            )
         if "progress" in options and self.toolbox is None:
             given = options["progress"]
             progress = min(max(given() if callable(given) else given, 0.0), 1.0)
         problem = options.get("problem", self.problem)
-        return replace(self, species=species, progress=progress, problem=problem)
+        return replace(self, representation=representation, progress=progress, problem=problem)
 
     @classmethod
     def _around(

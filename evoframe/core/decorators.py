@@ -27,11 +27,11 @@ def _apply(operator: Operator, context: Context, options: dict[str, Any], *input
 
 
 def _rows(context: Context, *individuals: Any) -> list[Population]:
-    return [context.species.population([individual]) for individual in individuals]
+    return [context.representation.population([individual]) for individual in individuals]
 
 
 def _overwrite(individual: Any, genes: Array, context: Context) -> Any:
-    representation: Any = context.species
+    representation: Any = context.representation
     if genes.dtype == object:
         return genes[0, 0]
     values = representation.lists(genes)[0]
@@ -46,7 +46,9 @@ class Initialization(_InSlot, slot="individual"):
     def __call__(self, n: int | None = None, **options: Any) -> Any:
         context = Context._around(self, [], options)
         genes = context.genome.repair(_apply(self, context, options, 1 if n is None else n))
-        made = context.species.individuals(Population.unevaluated(genes, len(context.goal.weights)))
+        made = context.representation.individuals(
+            Population.unevaluated(genes, len(context.goal.weights))
+        )
         return made[0] if n is None else made
 
 
@@ -55,7 +57,7 @@ class Selection(_InSlot, slot="select"):
 
     def __call__(self, individuals: Sequence[Any], k: int, **options: Any) -> list[Any]:
         context = Context._around(self, individuals, options)
-        rows = _apply(self, context, options, context.species.population(individuals), k)
+        rows = _apply(self, context, options, context.representation.population(individuals), k)
         return [individuals[row] for row in rows]
 
 
@@ -90,7 +92,7 @@ class Donor(_InSlot, slot="donor"):
                 "the target itself, not a copy."
             )
         context = Context._around(self, population, options)
-        donors = _apply(self, context, options, context.species.population(population))
+        donors = _apply(self, context, options, context.representation.population(population))
         return context.genome.to_lists(context.genome.rounded(donors[rows[:1]]))[0]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals, deputised, seed_globals
-from evoframe._support.workers import spread, worker_count
+from evoframe._support.workers import parallel_map, worker_count
 from evoframe.core.deap.changes import Changes, watch
 from evoframe.core.deap.representation import Columns, Representation, as_columns
 from evoframe.core.functions import RowFunction, as_constraints, as_objectives, detached
@@ -160,7 +160,9 @@ def _mapped(
         try:
             if mapper:
                 return list(mapper(partial(_seeded, function), tasks))
-            done = spread(_seeded_chunk, _chunks(tasks, n_jobs), shared=function, n_jobs=n_jobs)
+            done = parallel_map(
+                _seeded_chunk, _chunks(tasks, n_jobs), shared=function, n_jobs=n_jobs
+            )
             return [result for chunk in done for result in chunk]
         except _StoppedError as stopped:
             raise stopped.args[0] from None

@@ -135,7 +135,7 @@ def _ranked(context: Context, *populations: Population) -> list[Population]:
     assert isinstance(goal, FitnessOrder)
     sound, score = usable(pool), pool.score
     if sound.any():
-        individuals = context.species.individuals(pool[sound], borrow=True)
+        individuals = context.representation.individuals(pool[sound], borrow=True)
         score = patched(score, sound, goal.ranks([one.fitness for one in individuals]))
     scores = np.split(score, np.cumsum([len(one) for one in populations])[:-1])
     pairs = zip(populations, scores, strict=True)

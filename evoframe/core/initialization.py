@@ -55,7 +55,7 @@ def generated(individuals: Sequence[Any], context: Context) -> Population:
     """Copy what `generate` made, which the strategy behind it may go on to change."""
     if not len(individuals):
         raise ValueError("`generate` must return a list of at least one individual.")
-    representation = context.species
+    representation = context.representation
     genes, columns = representation.read(individuals)
     population = context._sampled("generate", len(individuals), genes).with_columns(**columns)
     genes, columns = representation.read(representation.individuals(population))
@@ -75,7 +75,7 @@ def _from_classic(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beg
         )
     representation, numeric = represent(toolbox, individuals)
     context = Context(representation, rng, 0.0, {}, None, toolbox, ledger)
-    as_numbers = numeric and replace(context, species=numeric)
+    as_numbers = numeric and replace(context, representation=numeric)
     if generates:
         return Beginning(context, generated(individuals, context), as_numbers)
     genes, columns = representation.read(individuals)
@@ -130,7 +130,7 @@ def _with_initial(
 
 def _as_genes(initial: Any, replaced: Population, context: Context) -> Population:
     try:
-        genes, columns = context.species.read(initial)
+        genes, columns = context.representation.read(initial)
     except ValueError:
         genes, columns = np.full(1, np.nan), {}
     if not np.isfinite(genes).all():

@@ -106,7 +106,9 @@ class Loop:
         memory = {name: array.copy() for name, array in state.memory.items()}
         ledger = Ledger(self._settings, state, self._measure, self._cache)
         progress = termination.progress(self._settings, state)
-        return Context(run.species, run.rng, progress, memory, run.problem, run.toolbox, ledger)
+        return Context(
+            run.representation, run.rng, progress, memory, run.problem, run.toolbox, ledger
+        )
 
     def _measure(
         self, population: Population, number: int, told: Values | None = None
@@ -116,7 +118,7 @@ class Loop:
         if told is None and not hasattr(toolbox, "evaluate"):
             require_slots(toolbox, ["evaluate"])
         n_jobs = self._settings.n_jobs
-        measured = evaluate(toolbox, self._context.species, population, seed, n_jobs, told)
+        measured = evaluate(toolbox, self._context.representation, population, seed, n_jobs, told)
         if not self._warned_of_nan and np.count_nonzero(np.isnan(measured.objectives)):
             self._warned_of_nan = True
             warn("The fitness of some individuals is NaN. They rank worst.")
@@ -143,7 +145,7 @@ class Loop:
 
     def _observed(self, state: State, offspring: Population) -> Entry:
         """Update the hall of fame, and write the generation's entry for the log."""
-        settings, representation = self._settings, self._context.species
+        settings, representation = self._settings, self._context.representation
         nevals = state.n_evaluations - (self._state.n_evaluations if self._state else 0)
         entry = log_entry(state, representation.goal, nevals)
         if settings.halloffame is not None:

@@ -38,6 +38,7 @@ class Operator:
         trusted: bool = False,
         generational: bool = False,
         stops: bool = False,
+        asynchronous: bool = False,
     ) -> None:
         self.genomes = (genomes,) if isinstance(genomes, str) else genomes and tuple(genomes)
         for kind in set(self.genomes or ()).difference(ANY):
@@ -52,6 +53,7 @@ class Operator:
         self.trusted = trusted
         self.generational = generational
         self.stops = stops
+        self.asynchronous = asynchronous
         self.__name__ = getattr(kernel, "__name__", type(kernel).__name__)
         self.__doc__ = kernel.__doc__
         self.parameters = self._read_parameters()
@@ -108,6 +110,9 @@ class Operator:
             For `survive`: whether no parent survives, so that none need be scored again.
         stops : bool
             For a step: whether it ends the run by itself, so that no limit is needed.
+        asynchronous : bool
+            For `vary`: whether it may be called again while earlier offspring are pending. Each
+            batch then comes to `survive` when it is whole.
 
         Examples
         --------

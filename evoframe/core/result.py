@@ -57,13 +57,13 @@ class Result:
     def __init__(
         self,
         state: State,
-        species: Representation,
+        representation: Representation,
         logbook: tools.Logbook,
         stop_reason: str | None,
         seed: int,
     ) -> None:
         self._state = state
-        self._representation = species
+        self._representation = representation
         self.logbook = logbook
         self.n_evaluations = state.n_evaluations
         self.stop_reason = stop_reason

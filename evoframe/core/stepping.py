@@ -30,14 +30,16 @@ class SteppedLoop(Loop):
     @property
     def population(self) -> list[Any]:
         """Copies of the individuals of the last finished generation."""
-        return self._context.species.individuals(self._state.population) if self._state else []
+        return (
+            self._context.representation.individuals(self._state.population) if self._state else []
+        )
 
     @property
     def best(self) -> Any:
         """A copy of the best individual so far, or None if there is none."""
         if self._state is None or not self._context.goal.ordered:
             return None
-        return self._context.species.individuals(self._state.best)[0]
+        return self._context.representation.individuals(self._state.best)[0]
 
     @property
     def memory(self) -> Mapping[str, Array]:
@@ -49,7 +51,9 @@ class SteppedLoop(Loop):
         if self._state is None:
             raise RuntimeError("There is no result until the first population is evaluated.")
         logbook = first_entries(self.logbook, self._state.generation + 1)
-        return Result(self._state, self._context.species, logbook, self.stop_reason, self._seed)
+        return Result(
+            self._state, self._context.representation, logbook, self.stop_reason, self._seed
+        )
 
     def ask(self) -> list[Any]:
         """Return the individuals that need a fitness: none, if a generation changed nothing.
@@ -64,7 +68,9 @@ class SteppedLoop(Loop):
         if self._checkpoint:
             self._checkpoint.save(self._stored(), waiting=generation)
         if self._asked is None:
-            self._asked = self._context.species.individuals(generation.individuals[generation.rows])
+            self._asked = self._context.representation.individuals(
+                generation.individuals[generation.rows]
+            )
         return list(self._asked)
 
     def tell(self, fitnesses: Iterable[Any], constraints: Iterable[Any] | None = None) -> None:
@@ -92,7 +98,11 @@ class SteppedLoop(Loop):
         }
         if len(rows):
             asked = population[rows]
-            edited = with_edits(asked, self._asked, self._context.species) if self._asked else asked
+            edited = (
+                with_edits(asked, self._asked, self._context.representation)
+                if self._asked
+                else asked
+            )
             if edited is None:
                 raise ValueError(
                     "An individual was changed to genes that the genome doesn't allow. Put them "

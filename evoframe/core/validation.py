@@ -59,7 +59,7 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, size: int 
     """Refuse a part whose arguments, or needs, don't suit its slot and the problem."""
     registration = Registration.of(part)
     function, operator = registration.function, registration.innermost
-    check_stock(slot, part, context.species)
+    check_stock(slot, part, context.representation)
     if function is not operator and not passes_everything_on(function):
         operator = function
     if registration.args and (

@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import Any
 
 from evoframe._support.messages import warn
-from evoframe._support.workers import spread, worker_count
+from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study.store import CellStore
 
 # A cell is a named tuple: a data set or problem, a model or contestant, and a split or seed.
@@ -116,7 +116,7 @@ def _results(
     while waiting:
         batch = [next(iter(waiting))] if suspects else list(waiting)
         suspects = max(suspects - 1, 0)
-        answers = spread(
+        answers = parallel_map(
             partial(_attempt, work), batch, shared=design, n_jobs=n_jobs, ordered=False
         )
         try:

@@ -59,7 +59,7 @@ def some_individuals(toolbox: Any, size: int) -> tuple[Context, Population]:
     """Draw a first population, in a context whose evaluations have no limit."""
 
     def measure(population: Population, number: int) -> Population:
-        return evaluate(toolbox, beginning.context.species, population, number, None)
+        return evaluate(toolbox, beginning.context.representation, population, number, None)
 
     ledger = Ledger(Settings(population_size=size), None, measure)
     beginning = first_population(toolbox, generator(0), ledger)

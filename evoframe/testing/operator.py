@@ -166,7 +166,7 @@ class _Trial:
             return context.genome.to_array([part() for _ in range(self.size)])
         watched = _watched(part) if self.slot in _ONLY_LOOKING else part
         bridge: Any = SLOTS[self.slot].bridge
-        value = bridge(watched, context.species, *inputs)
+        value = bridge(watched, context.representation, *inputs)
         if self.slot == "mate":  # the genes, without the attributes that come with them
             return [genes for genes, _ in value]
         return value[0] if self.slot == "mutate" else value
@@ -232,7 +232,7 @@ def _inputs(slot: str, some: Population, others: Population, context: Context) -
 
 
 def _evaluated(population: Population, context: Context) -> Population:
-    return evaluate(context.toolbox, context.species, population, 0, None)
+    return evaluate(context.toolbox, context.representation, population, 0, None)
 
 
 def _bounds(context: Context) -> str:

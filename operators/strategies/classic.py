@@ -84,7 +84,7 @@ def _update(population: Population, offspring: Population, context: Context) -> 
     originals = columns.pop(GENERATED).tolist()
     # A generation that the budget has cut short is too small a sample to learn from.
     if len(offspring) >= context.memory.pop("n_generated"):
-        scored = context.species.individuals(offspring, for_comparing=True)
+        scored = context.representation.individuals(offspring, for_comparing=True)
         for original, copied in zip(originals, scored, strict=True):
             original.fitness = copied.fitness
             vars(original).update(attributes_of(copied))

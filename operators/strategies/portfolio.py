@@ -239,7 +239,7 @@ class Portfolio:
             (self.now - account.search_start) / (account.search_end - account.search_start), 1
         )
         return Context(
-            run.species,
+            run.representation,
             run.rng,
             progress or 1e-9,
             run.memory,

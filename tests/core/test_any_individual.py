@@ -308,7 +308,7 @@ def test_a_clone_is_its_own_and_a_change_to_it_is_noticed(kinds, kind):
     first = [toolbox.individual() for _ in range(4)]
     first[0].notes = [first[0]]  # so that a copy must take the slow way, and find itself
     run = Evolution(toolbox, initial=first[1:], generations=1, seed=0)
-    representation, genome = run._context.species, run._context.genome
+    representation, genome = run._context.representation, run._context.genome
     for one in first:
         one.fitness.values = (1.0,)
         clone = representation._cloned(one)

@@ -97,11 +97,11 @@ def test_mu_plus_lambda_keeps_the_best_and_prefers_offspring(
 def test_nsga2_survival_matches_deaps(make_context, rows, weights, seed):
     context = make_context(WIDE, weights)
     pool = numbered(rows, np.random.default_rng(seed).normal(size=(60, len(weights))))
-    individuals = context.species.individuals(pool)
+    individuals = context.representation.individuals(pool)
     for size in (10, 30, 45):
         kept = operators.keep_fronts(pool[:size], pool[size:], context)
         # Among the ends of a front, all at an infinite distance, the choice is free.
-        ours, theirs = context.species.individuals(kept), tools.selNSGA2(individuals, size)
+        ours, theirs = context.representation.individuals(kept), tools.selNSGA2(individuals, size)
         differing = {one[0] for one in ours} ^ {one[0] for one in theirs}
         assert all(individuals[int(row)].fitness.crowding_dist == np.inf for row in differing)
         assert len(differing) <= 2 * len(weights)

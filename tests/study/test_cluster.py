@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from evoframe import evolve
-from evoframe._support.workers import spread
+from evoframe._support.workers import parallel_map
 from evoframe.problems import FunctionProblem
 from evoframe.study import benchmark, compare
 
@@ -68,7 +68,9 @@ def test_a_study_survives_losing_the_worker_that_holds_its_data(client, models, 
 def test_shared_data_outlives_all_its_copies(client):
     rows = np.arange(100_000)
     pids = client.run(os.getpid).values()
-    results = spread(lambda rows, i: time.sleep(0.05) or rows[i], range(20), shared=rows, n_jobs=-1)
+    results = parallel_map(
+        lambda rows, i: time.sleep(0.05) or rows[i], range(20), shared=rows, n_jobs=-1
+    )
     first = next(results)
     for pid in pids:
         os.kill(pid, signal.SIGKILL)
@@ -80,7 +82,9 @@ def test_shared_data_crosses_the_network_once(client):
         return sum(len(pickle.dumps(task.run_spec)) for task in dask_scheduler.tasks.values())
 
     noise = np.random.default_rng(0).bytes(2**20)
-    results = spread(lambda data, i: time.sleep(0.1) or data[i], range(8), shared=noise, n_jobs=-1)
+    results = parallel_map(
+        lambda data, i: time.sleep(0.1) or data[i], range(8), shared=noise, n_jobs=-1
+    )
     next(results)
     assert 2**20 < client.run_on_scheduler(received) < 1.2 * 2**20
     assert list(results) == list(noise[1:8])
@@ -97,7 +101,9 @@ def test_a_cell_that_kills_every_worker_fails_and_the_study_ends(client, data, m
 
 def test_a_cluster_of_one_worker_does_the_work_itself():
     with distributed.Client(n_workers=1, threads_per_worker=1, **LOOPBACK), parallel_config("dask"):
-        assert os.getpid() not in spread(lambda *_: os.getpid(), range(3), shared=0, n_jobs=-1)
+        assert os.getpid() not in parallel_map(
+            lambda *_: os.getpid(), range(3), shared=0, n_jobs=-1
+        )
 
 
 def test_evolve_runs_there_with_the_same_result(client):

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn import model_selection as selection
 from sklearn.base import clone
 
-from evoframe._support.workers import spread, worker_count
+from evoframe._support.workers import parallel_map, worker_count
 from evoframe.cli.shared.models import use_sensitivity
 from evoframe.cli.shared.recurrence import term_values
 from evoframe.cli.shared.scores import Answers, Fold, Validation, classes_of
@@ -105,7 +105,7 @@ def cross_validate(
         fresh = clone(estimator).set_params(time_limit=clock.share(first=False))
         ranks = None if data.order is None else _ranks(data.order)
         shared = fresh, data.X, data.y, classes_of(data), ranks, min_sensitivity
-        with closing(spread(_run_fold, folds, shared=shared, n_jobs=n_jobs)) as outcomes:
+        with closing(parallel_map(_run_fold, folds, shared=shared, n_jobs=n_jobs)) as outcomes:
             for fold in outcomes:
                 done.append(fold)
                 advance(len(done) / len(folds))

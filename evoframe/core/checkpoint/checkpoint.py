@@ -74,7 +74,7 @@ class Checkpoint:
         if legacy and beginning.population.genes.dtype == object:
             if beginning.as_numbers is None:
                 raise file.refusal(self.path, "holds individuals of another kind")
-            as_numbers = beginning.as_numbers.species
+            as_numbers = beginning.as_numbers.representation
         content = Content(self._archive, self._codec, context, as_numbers)
         try:
             state = content.state(context.rng)
@@ -136,7 +136,7 @@ class Checkpoint:
         if run.cache and (counted := waiting.context._in_run() if waiting else state):
             content.put_population("cache", run.cache[: counted.n_evaluations])
         if self._settings.halloffame:
-            famous = self._context.species.population(list(self._settings.halloffame))
+            famous = self._context.representation.population(list(self._settings.halloffame))
             content.put_population("halloffame", famous)
         file.write(self.path, archive)
         self._saved, self._saved_at = (state, waiting), time.monotonic()
@@ -150,7 +150,7 @@ class Checkpoint:
         hall = self._settings.halloffame
         if hall is not None and (famous := content.population("halloffame")):
             hall.clear()
-            for individual in reversed(self._context.species.individuals(famous)):
+            for individual in reversed(self._context.representation.individuals(famous)):
                 hall.insert(individual)
 
 

@@ -24,7 +24,7 @@ class Content:
 
     def __init__(self, archive: Archive, codec: Codec, context: Context, as_numbers: Any = None):
         self._header, self._arrays = archive
-        self._codec, self._representation = codec, context.species
+        self._codec, self._representation = codec, context.representation
         self._as_numbers = as_numbers
 
     def put_state(self, state: State) -> None:

@@ -30,7 +30,7 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
     context, initial = beginning.context, settings.initial
     genome, toolbox = context.genome, context.toolbox
     if beginning.population.genes.dtype == object:
-        shape: Any = context.species.individual_class.__name__
+        shape: Any = context.representation.individual_class.__name__
         if initial is not None:
             keys = [sorted(map(repr, one)) if isinstance(one, set) else one for one in initial]
             initial = np.frombuffer(json.dumps(codec.encode(keys)).encode(), np.uint8)

@@ -9,7 +9,7 @@ from deap.tools import DeltaPenalty
 from joblib import parallel_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from evoframe._support.workers import spread, worker_count
+from evoframe._support.workers import parallel_map, worker_count
 
 
 def blas_threads():
@@ -24,7 +24,7 @@ def test_results_come_in_order_with_one_blas_thread(backend, n_jobs):
 
     with threadpool_limits(2), parallel_config(backend=backend):
         before = blas_threads()
-        results = list(spread(work, range(9), shared=np.arange(5000) * 2, n_jobs=n_jobs))
+        results = list(parallel_map(work, range(9), shared=np.arange(5000) * 2, n_jobs=n_jobs))
         assert blas_threads() == before
     assert results == [(2 * task, {1}) for task in range(9)]
 
@@ -37,7 +37,9 @@ def test_shared_is_packed_once_and_opened_once_by_each_worker():
             packed.append(1)
             return os.urandom, (8,)
 
-    seen = spread(lambda token, _: (os.getpid(), token), range(20), shared=Counted(), n_jobs=2)
+    seen = parallel_map(
+        lambda token, _: (os.getpid(), token), range(20), shared=Counted(), n_jobs=2
+    )
     copies = set(seen)
     assert len(packed) == 1
     assert len(copies) == len({pid for pid, _ in copies})
@@ -48,7 +50,7 @@ def test_a_change_to_shared_between_calls_reaches_the_workers():
     shared = {"offset": 0}
     for offset in (1, 2):
         shared["offset"] = offset
-        results = spread(lambda s, t: s["offset"] + t, range(4), shared=shared, n_jobs=2)
+        results = parallel_map(lambda s, t: s["offset"] + t, range(4), shared=shared, n_jobs=2)
         assert list(results) == [offset + task for task in range(4)]
 
 
@@ -59,7 +61,7 @@ def test_unordered_results_do_not_wait_for_a_slow_task():
         return task if task or event.wait(30) else None
 
     with parallel_config(backend="threading"):
-        results = spread(work, range(2), shared=release, n_jobs=2, ordered=False)
+        results = parallel_map(work, range(2), shared=release, n_jobs=2, ordered=False)
         assert next(results) == 1
         release.set()
         assert list(results) == [0]
@@ -68,7 +70,7 @@ def test_unordered_results_do_not_wait_for_a_slow_task():
 def test_leaving_early_is_quiet():
     with parallel_config(backend="threading"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        results = spread(lambda _, task: task, range(100), shared=None, n_jobs=2)
+        results = parallel_map(lambda _, task: task, range(100), shared=None, n_jobs=2)
         next(results)
         results.close()
     assert not caught
@@ -76,7 +78,7 @@ def test_leaving_early_is_quiet():
 
 def test_what_cannot_be_sent_is_explained():
     with pytest.raises(TypeError, match="n_jobs=1"):
-        list(spread(lambda *_: 0, [1], shared=threading.Lock(), n_jobs=2))
+        list(parallel_map(lambda *_: 0, [1], shared=threading.Lock(), n_jobs=2))
 
 
 def test_worker_count_follows_joblib():
@@ -93,4 +95,4 @@ def test_a_delta_penalty_reaches_the_workers():
     points = [
         type("Point", (list,), {"fitness": SimpleNamespace(weights=(-1,))})([x]) for x in (-1, 2)
     ]
-    assert [*spread(lambda f, x: f(x), points, shared=penalty, n_jobs=2)] == [(99,), (2,)]
+    assert [*parallel_map(lambda f, x: f(x), points, shared=penalty, n_jobs=2)] == [(99,), (2,)]
