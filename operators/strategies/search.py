@@ -1,0 +1,58 @@
+"""The interface of the searches that `auto` schedules, and how they keep their state."""
+
+import math
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.context import Context
+from evoframe.core.population import Population
+
+_State = TypeVar("_State", bound="Stored")
+
+
+class Stored:
+    """State whose attributes, all numbers, text or arrays, wait in `context.memory` between steps.
+
+    Class attributes are the defaults, and take no room there.
+    """
+
+    prefix: ClassVar[str] = ""
+
+    @classmethod
+    def load(cls: type[_State], memory: dict[str, Any]) -> _State:
+        """Take the state out of the memory. `__init__` is not called."""
+        self, skipped = cls.__new__(cls), len(cls.prefix)
+        for key in [key for key in memory if key.startswith(cls.prefix)]:
+            value = memory.pop(key)
+            is_boxed = isinstance(value, np.ndarray) and not value.ndim
+            vars(self)[key[skipped:]] = value.item() if is_boxed else value
+        return self
+
+    def store(self, memory: dict[str, Any]) -> None:
+        """Put the state into the memory."""
+        memory.update({self.prefix + name: value for name, value in vars(self).items()})
+
+
+class Search(Stored):
+    """One run of an optimiser, which asks for a batch of points and is then told their values.
+
+    `context.progress` is the share that it has used of its own part of the budget.
+    """
+
+    converged = False  # it has no more to give
+    to_beat = -math.inf  # the best score of earlier searches
+
+    def ask(self, population: Population, context: Context, size: int) -> Population:
+        """Return the next batch: at least `size` points, if so many are of use."""
+        raise NotImplementedError
+
+    def tell(self, population: Population, batch: Population, context: Context) -> Population:
+        """Learn from the batch, which the budget may have cut short. Return the next population."""
+        raise NotImplementedError
+
+
+def unevaluated(genes: Array, context: Context) -> Population:
+    """Make a batch of rows of genes, moved to the nearest values that the genome allows."""
+    return Population.unevaluated(context.genome.repair(genes), len(context.goal.weights))
