@@ -4,7 +4,7 @@ A command is a function `command` in a module of its name. It imports numeric li
 when it runs, so that ``--help`` is instant.
 """
 
-import functools
+import inspect
 import io
 import os
 import signal
@@ -13,13 +13,14 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from evoframe._version import __version__
-from evoframe.cli.shared import terminal
+from evoframe.cli import output
 
 COMMANDS = (
     "fit",
@@ -64,7 +65,7 @@ def _build() -> typer.Typer:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        terminal.write(f"evoframe {__version__}\n")
+        output.write(f"evoframe {__version__}\n")
         raise typer.Exit
 
 
@@ -100,21 +101,34 @@ def _sigterm_as_interrupt() -> Iterator[None]:
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
+    """Also give the command a flag for each field of a dataclass that it takes."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {
+        name: inspect.signature(one.annotation, eval_str=True).parameters
+        for name, one in own.items()
+        if is_dataclass(one.annotation)
+    }
+
     def guarded(**options: Any) -> None:
+        for name, flags in groups.items():
+            options[name] = own[name].annotation(**{flag: options.pop(flag) for flag in flags})
         with _sigterm_as_interrupt(), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: terminal.warn(message)
+            warnings.showwarning = lambda message, *_, **__: output.warn(message)
             try:
                 command(**options)
             except KeyboardInterrupt:
-                terminal.note("Interrupted.")
+                output.note("Interrupted.")
                 raise typer.Exit(INTERRUPTED) from None
             except BrokenPipeError:
-                terminal.abandon_output()
+                output.abandon_output()
             except _REFUSALS as error:
                 if os.environ.get("EVOFRAME_DEBUG"):
                     raise
-                terminal.error(str(error) or "There is not enough memory. Use less data.")
+                output.error(str(error) or "There is not enough memory. Use less data.")
                 raise typer.Exit(1) from None
 
+    flat = [flag for name, one in own.items() for flag in groups.get(name, {name: one}).values()]
+    signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])
+    vars(guarded)["__signature__"], guarded.__doc__ = signature, command.__doc__
+    guarded.__annotations__ = {flag.name: flag.annotation for flag in flat}
     return guarded

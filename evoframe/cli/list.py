@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evoframe._support.messages import suggest
-from evoframe.cli.shared import options, terminal
+from evoframe.cli import options, output
 from evoframe.cli.shared.problems import own_parameters, takes_data
 
 if TYPE_CHECKING:
@@ -40,17 +40,17 @@ def command(
     with redirect_stdout(sys.stderr):  # a plug-in may print as it loads
         kinds, broken = _gather()
     for fault in broken:
-        terminal.warn(fault["error"])
+        output.warn(fault["error"])
     if what is not None:
         kinds = _narrowed(kinds, what)
     if as_json:
-        terminal.show_json({**kinds, "broken": broken})
+        output.show_json({**kinds, "broken": broken})
         return
     for kind, entries in kinds.items():
         if entries[0]["name"] == what:
-            terminal.show(*_details(kind, entries[0]), "")
+            output.show(*_details(kind, entries[0]), "")
         else:
-            terminal.show(terminal.heading(kind.capitalize(), _USE[kind]), _overview(entries), "")
+            output.show(output.heading(kind.capitalize(), _USE[kind]), _overview(entries), "")
 
 
 def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
@@ -152,7 +152,7 @@ def _overview(entries: Iterable[Entry]) -> Any:
         origin = "" if entry["package"] == "evoframe" else f" [{entry['package']}]"
         slot = [entry["slot"] or "any"] if "slot" in entry else []
         rows.append([*slot, entry["name"], _settings(entry), entry["summary"] + origin])
-    return terminal.table([""] * len(rows[0]), rows, left=len(rows[0]))
+    return output.table([""] * len(rows[0]), rows, left=len(rows[0]))
 
 
 def _settings(entry: Entry) -> str:
@@ -179,6 +179,6 @@ def _details(kind: str, entry: Entry) -> list[Any]:
             for name, facts in entry["parameters"].items()
         ]
     use = _USE[kind].replace("NAME", entry["name"]).replace("SLOT", entry.get("slot") or "SLOT")
-    title = terminal.heading(entry["name"], f"from {entry['package']}: {use}")
-    grid = ["", terminal.table(header, rows, left=3)] if rows else []
+    title = output.heading(entry["name"], f"from {entry['package']}: {use}")
+    grid = ["", output.table(header, rows, left=3)] if rows else []
     return [title, entry["description"], *grid]

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from evoframe._support.messages import suggest
-from evoframe.cli.shared import options, terminal
-from evoframe.cli.shared.options import option
+from evoframe.cli import options, output
+from evoframe.cli.options import option
 from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
 
 
@@ -77,7 +77,7 @@ def command(
         )
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
-    terminal.show_json(dict(result)) if as_json else terminal.show(repr(result))
+    output.show_json(dict(result)) if as_json else output.show(repr(result))
 
 
 def _by_column(texts: list[str] | None, kinds: Mapping[str, str], flag: str) -> dict[str, str]:
