@@ -40,6 +40,12 @@ class Problem:
         What a run uses unless it is told otherwise, or its strategy chooses.
     generations : int
         What the estimators and the command line use unless told otherwise.
+    dtype : type
+        The floats in which a run keeps the genes, unless it is given its first individuals.
+    n_points : float
+        The size of a discrete space in which no point is to be evaluated twice, or 0.
+    any_budget : bool
+        Whether a budget too small for the first population shortens it, and is not refused.
 
     Examples
     --------
@@ -63,6 +69,9 @@ class Problem:
     strategy: str | None = None
     population_size: int = 60
     generations: int = 300
+    dtype: type = np.float64
+    n_points: float = 0
+    any_budget: bool = False
     _gene_type: type = np.float64  # in which the loop keeps the genes
     _cached_points: float = 0  # the size of a space in which no point is to be evaluated twice
 

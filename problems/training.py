@@ -25,6 +25,7 @@ class TrainingSet:
 
     For classification, `y` holds positions in `classes`. For regression it is standardised, and
     ``y * spread + centre`` is the user's. Rows of weight zero are left out; weights average one.
+    `groups`, if given, numbers from 0 the sets of rows that belong together, such as a patient's.
     """
 
     X: Array
@@ -33,6 +34,7 @@ class TrainingSet:
     classes: Array | None
     centre: float = 0.0
     spread: float = 1.0
+    groups: Array | None = None
 
     @classmethod
     def checked(
@@ -41,6 +43,7 @@ class TrainingSet:
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         task: Task = "classification",
+        groups: ArrayLike | None = None,
     ) -> TrainingSet:
         """Take a user's data, or say what is wrong with it."""
         check_value("task", task, Task)
@@ -55,22 +58,22 @@ class TrainingSet:
                 raise ValueError("y holds only one class: give rows of at least two classes.")
         elif targets.dtype.kind not in "biuf" or not np.isfinite(targets).all():
             raise ValueError("For regression, y must hold finite numbers.")
-        if not weights.all():
-            inputs, targets, weights = (
-                inputs[weights > 0],
-                targets[weights > 0],
-                weights[weights > 0],
-            )
+        kept = slice(None) if weights.all() else weights > 0
+        if groups is not None:
+            if np.shape(groups) != weights.shape:
+                raise ValueError(f"groups must hold one label for each of the {len(inputs)} rows.")
+            groups = np.unique(np.asarray(groups)[kept], return_inverse=True)[1]
+        inputs, targets, weights = inputs[kept], targets[kept], weights[kept]
         weights = weights / weights.max()  # or a sum of huge weights overflows
         weights /= weights.mean()
         if classes is not None:
-            return cls(inputs, targets, weights, classes)
+            return cls(inputs, targets, weights, classes, groups=groups)
         targets = targets.astype(float)
         centre = (
             float(np.average(targets, weights=weights)) if np.ptp(targets) else float(targets[0])
         )
         spread = float(np.average((targets - centre) ** 2, weights=weights) ** 0.5) or 1.0
-        return cls(inputs, (targets - centre) / spread, weights, None, centre, spread)
+        return cls(inputs, (targets - centre) / spread, weights, None, centre, spread, groups)
 
     @property
     def n_equations(self) -> int:
@@ -83,7 +86,10 @@ class TrainingSet:
             return self
         strata = np.zeros(len(self.y), dtype=np.intp) if self.classes is None else self.y
         rows, weights = stratified_sample(strata, self.weights, size, np.random.default_rng(seed))
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        groups = self.groups
+        if groups is not None:
+            groups = np.unique(groups[rows], return_inverse=True)[1]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, groups=groups)
 
 
 def shuffled_classes(codes: Array, rng: np.random.Generator) -> list[Array]:

@@ -86,7 +86,7 @@ class ResponseSurfaceProblem(Problem):
     strategy = "ga"
     population_size = 500
     generations = 500
-    _gene_type = np.float32  # most of a run is spent moving genes, so halve them
+    dtype = _gene_type = np.float32  # most of a run is spent moving genes, so halve them
 
     def __init__(
         self,
