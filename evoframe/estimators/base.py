@@ -114,20 +114,25 @@ class EvolvedEstimator(TableInput, ABC):
         self._check_parameters()
         training = self._prepare(X, y, sample_weight)
         seed = draw_seed(self.random_state)
-        problem = self._pose(training, seed)
+        problem = self._make_problem(training, seed)
         result = None
         try:
             result = self._search(problem, seed, callbacks, started)
-            self._keep(problem, result, training)
+            self._store(problem, result, training)
         except KeyboardInterrupt as interrupt:
             result = result or getattr(interrupt, "result", None)
-            if (result := self._salvage(problem, result, seed)) is not None:
-                self._keep(problem, result, training)
+            if (result := self._result_so_far(problem, result, seed)) is not None:
+                self._store(problem, result, training)
             raise
         return self
 
-    def summary(self) -> str:
+    def summary(self, *, brief: bool = False) -> str:
         """Describe the fitted model in text, as `print` does.
+
+        Parameters
+        ----------
+        brief : bool, default=False
+            Leave out how blank and far cells are treated.
 
         Returns
         -------
@@ -141,7 +146,8 @@ class EvolvedEstimator(TableInput, ABC):
         if self.stop_reason_ != "generations":
             search += f", stopped by {escape.terminal(self.stop_reason_)}"
         heading = f"{type(self).__name__} ({search})"
-        return Text("\n\n".join([heading, *self._describe(), *self._cautions()]))
+        small_print = [] if brief else self._small_print()
+        return Text("\n\n".join([heading, *self._describe(), *small_print, *self._cautions()]))
 
     @property
     def target_name_(self) -> str | None:
@@ -164,16 +170,20 @@ class EvolvedEstimator(TableInput, ABC):
         """What is predicted, and `y` as the problem takes it."""
 
     @abstractmethod
-    def _pose(self, training: Training, seed: int) -> Problem:
+    def _make_problem(self, training: Training, seed: int) -> Problem:
         """The problem that this estimator's method solves."""
 
     @abstractmethod
-    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
+    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
         """Take from a run what prediction needs, and nothing that holds rows."""
 
     @abstractmethod
     def _describe(self) -> list[str]:
-        """The summary's paragraphs."""
+        """The summary's main paragraphs."""
+
+    @abstractmethod
+    def _small_print(self) -> list[str]:
+        """The summary's lists of held and imputed values."""
 
     def _cautions(self) -> list[str]:
         """What anyone who reads the model's outputs must know."""
@@ -222,15 +232,17 @@ class EvolvedEstimator(TableInput, ABC):
             callbacks=[*callbacks, Progress()] if self.verbose else callbacks,
         )
 
-    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
+    def _result_so_far(self, problem: Any, result: Result | None, seed: int) -> Result | None:
         """The run to keep after Ctrl-C, given what it had finished."""
         return result
 
-    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
-        self._keep_model(problem, result, training)
-        self._adopt(training.encoding, training.target, result.logbook, str(result.stop_reason))
+    def _store(self, problem: Problem, result: Result, training: Training) -> None:
+        self._store_model(problem, result, training)
+        self._set_fitted(
+            training.encoding, training.target, result.logbook, str(result.stop_reason)
+        )
 
-    def _adopt(
+    def _set_fitted(
         self, encoding: Encoding, target: Target, logbook: Logbook, stop_reason: str
     ) -> None:
         self._fitted_with = self._parameters()
@@ -332,8 +344,8 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
             )
         return target, codes
 
-    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
-        super()._keep(problem, result, training)
+    def _store(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._store(problem, result, training)
         if self.threshold != "auto":
             given = [] if self.threshold is None else [float(self.threshold)]
             self._thresholds = given * self._front_size

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Probability, check_value
+from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, Training, imputations
 from evoframe.estimators.encoding.encoder import blocks
@@ -101,17 +101,17 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         self,
         method: str = "adaptive",
         *,
-        n_hidden: int | None = None,
-        objective: str = "dispersion",
-        fairness: float = 1.0,
+        n_hidden: Count | None = None,
+        objective: Literal["dispersion", "minimum_sensitivity"] = "dispersion",
+        fairness: NonNegative = 1.0,
         class_weight: dict[Any, float] | str | None = None,
-        threshold: float | str | None = None,
+        threshold: Probability | Literal["auto"] | None = None,
         strategy: Any = None,
-        population_size: int | None = None,
-        generations: int | None = None,
-        time_limit: float | None = None,
+        population_size: Count | None = None,
+        generations: Natural | None = None,
+        time_limit: NonNegative | None = None,
         parts: dict[str, Any] | None = None,
-        verbose: bool = False,
+        verbose: bool | int = False,
         random_state: Any = None,
     ) -> None:
         self.method = method
@@ -207,7 +207,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         X = self._encoding.encode(table)
         return (np.diff(row.network.scores(X))[:, 0] for row in self._front.rows)
 
-    def _pose(self, training: Training, seed: int) -> Problem:
+    def _make_problem(self, training: Training, seed: int) -> Problem:
         options: dict[str, Any] = {"sample_weight": training.weights, "objective": self.objective}
         if self.n_hidden is not None:
             options["n_hidden"] = self.n_hidden
@@ -219,12 +219,12 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         problem.population_size, problem.generations = _ADAPTIVE_BUDGET
         return problem
 
-    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
+    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
         front = problem._front(result)
         self._use(front._replace(rows=_as_stored(front.rows)))
 
-    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
-        super()._keep(problem, result, training)
+    def _store(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._store(problem, result, training)
         if self.threshold is None:  # the rates are those at 0.5
             self._warn_of_abandoned(np.bincount(training.y, minlength=len(self.classes_)))
 
@@ -273,7 +273,10 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         )
         if self._threshold:
             model += f"\n{rule(self.classes_[1], self._threshold)}"
-        return [model, self._describe_front(), *imputations(columns)]
+        return [model, self._describe_front()]
+
+    def _small_print(self) -> list[str]:
+        return imputations([*dict.fromkeys(feature.column for feature in self._encoding.features)])
 
     def _describe_front(self) -> str:
         rows, chosen, trade_offs = self._front

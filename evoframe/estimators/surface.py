@@ -1,13 +1,14 @@
 """Response surfaces: short equations whose terms evolution chooses."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
 
 from evoframe._support.messages import warn
+from evoframe._support.parameters import Count, Natural, NonNegative, Probability
 from evoframe.core import Result
 from evoframe.estimators.base import (
     EvolvedClassifier,
@@ -19,6 +20,7 @@ from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
 from evoframe.problems import Problem
+from evoframe.problems.surface.memetic import FullDegree, Link
 from evoframe.problems.training import sharpness
 
 _CALIBRATION_ROWS = 5000
@@ -113,21 +115,21 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         self,
         method: str = "memetic",
         *,
-        degree: int | str = "auto",
+        degree: Count | Literal["auto"] = "auto",
         shapes: Sequence[str] | None = None,
         force: Sequence[Any] | None = None,
-        full_degree: int | None = None,
+        full_degree: FullDegree = None,
         extrapolate: bool = False,
-        simplicity: float = 1.0,
-        max_terms: int | None = None,
+        simplicity: NonNegative = 1.0,
+        max_terms: Count | None = None,
         class_weight: dict[Any, float] | str | None = None,
-        threshold: float | str | None = None,
+        threshold: Probability | Literal["auto"] | None = None,
         strategy: Any = None,
-        population_size: int | None = None,
-        generations: int | None = None,
-        time_limit: float | None = None,
+        population_size: Count | None = None,
+        generations: Natural | None = None,
+        time_limit: NonNegative | None = None,
         parts: dict[str, Any] | None = None,
-        verbose: bool = False,
+        verbose: bool | int = False,
         random_state: Any = None,
     ) -> None:
         self.method = method
@@ -163,8 +165,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         """
         return self._current.equation.scores(self._table(X))
 
-    def _keep(self, problem: Problem, result: Result, training: Training) -> None:
-        super()._keep(problem, result, training)
+    def _store(self, problem: Problem, result: Result, training: Training) -> None:
+        super()._store(problem, result, training)
         weighted = self.class_weight is not None and self.threshold is None
         if weighted and self.method == "paper" and len(self.classes_) == 2 and self.n_terms_ == 1:
             warn(
@@ -252,20 +254,20 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         self,
         method: str = "memetic",
         *,
-        degree: int | str = "auto",
+        degree: Count | Literal["auto"] = "auto",
         shapes: Sequence[str] | None = None,
-        link: str = "auto",
+        link: Link = "auto",
         force: Sequence[Any] | None = None,
-        full_degree: int | None = None,
+        full_degree: FullDegree = None,
         extrapolate: bool = False,
-        simplicity: float = 1.0,
-        max_terms: int | None = None,
+        simplicity: NonNegative = 1.0,
+        max_terms: Count | None = None,
         strategy: Any = None,
-        population_size: int | None = None,
-        generations: int | None = None,
-        time_limit: float | None = None,
+        population_size: Count | None = None,
+        generations: Natural | None = None,
+        time_limit: NonNegative | None = None,
         parts: dict[str, Any] | None = None,
-        verbose: bool = False,
+        verbose: bool | int = False,
         random_state: Any = None,
     ) -> None:
         self.method = method

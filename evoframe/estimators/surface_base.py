@@ -314,7 +314,7 @@ class ResponseSurface(EvolvedEstimator):
     def _calibrate(self, equation: Equation, training: Training) -> float:
         """The sharpness of a model that has just been found."""
 
-    def _pose(self, training: Training, seed: int) -> Problem:
+    def _make_problem(self, training: Training, seed: int) -> Problem:
         if self.method != "paper":
             return memetic_problem(self._parameters(), training, seed)
         return ResponseSurfaceProblem(
@@ -337,7 +337,7 @@ class ResponseSurface(EvolvedEstimator):
             result.stop_reason = "time"
         return result
 
-    def _salvage(self, problem: Any, result: Result | None, seed: int) -> Result | None:
+    def _result_so_far(self, problem: Any, result: Result | None, seed: int) -> Result | None:
         if isinstance(problem, MemeticSurfaceProblem):
             problem._deadline.at = time.monotonic()
             if result is None:  # with no time left, a first generation is the best model so far
@@ -345,7 +345,7 @@ class ResponseSurface(EvolvedEstimator):
                 result.stop_reason = "interrupt"
         return result
 
-    def _keep_model(self, problem: Any, result: Result, training: Training) -> None:
+    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
         convert = Equation.from_features if self.method == "paper" else Equation.from_factors
         try:
             rows, front = problem.front(result), []
@@ -375,8 +375,12 @@ class ResponseSurface(EvolvedEstimator):
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
         if source := self._source():
             facts += f"\n{source} The coefficient table has unshrunk estimates."
+        return [self.equation(), facts]
+
+    def _small_print(self) -> list[str]:
+        equation = self._current.equation
         held = listing("Values are held within", printing.holding(equation))
-        return [self.equation(), facts, *held, *imputations([*equation.columns.values()])]
+        return [*held, *imputations([*equation.columns.values()])]
 
     def _source(self) -> str:
         """Why the equation's coefficients are not the refitted ones, if they aren't."""

@@ -93,7 +93,7 @@ def _estimator(root: Node) -> Any:
     stored = [name for name in model.get_params() if name == "method" or name in given.of(dict)]
     model.set_params(**{name: _parameter(name, given[name]) for name in stored})
     model._check_parameters()
-    model._adopt(
+    model._set_fitted(
         _encoding(root),
         _target(root["target"], classified=is_classifier(model)),
         _logbook(root["logbook"]),
