@@ -1,57 +1,130 @@
 """Named variables, for functions whose inputs are of several kinds.
 
 A space is a dict of them, as in ``{"C": Real(1e-3, 1e3, log=True), "degree": Integer(2, 5)}``.
+A plain value in it is a constant, and a dict in it is a group of variables.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, check_value
+from evoframe._support.limits import TooLargeError
+from evoframe._support.parameters import Count, NonNegative, check_value
 from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.genome.objects import as_objects
 
 __all__ = ["Choice", "Integer", "Permutation", "Real"]
 
 _NUMBERS = int | float | np.number | np.bool_
+_LONGEST_ORDER = 10**6
+_LARGEST_LOG = 700.0  # exp overflows a little above
+_ROUNDING = 1e-12  # the share of a number that a trip through a text file may change
+_READ_AS_EMPTY = ("", "None", "NA", "N/A", "n/a", "null", "NULL", "nan", "NaN")  # by pandas
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _Interval:
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
     _: KW_ONLY
     log: bool = False
+    step: float | None = None
 
-    def _check(self, kind: type) -> None:
-        name = type(self).__name__
-        for end in ("low", "high"):
-            check_value(f"{end} of {name}", getattr(self, end), kind)
-        if not -math.inf < self.low <= self.high < math.inf:
-            raise ValueError(f"{name} needs finite ends with low ≤ high; got {self!r}.")
-        if self.log and self.low <= 0:
+    _whole: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        name, (low, high) = type(self).__name__, self._ends
+        check_value(f"step of {name}", self.step, (Count if self._whole else NonNegative) | None)
+        if not (low <= high and low < math.inf and high > -math.inf):
+            raise ValueError(f"{name} needs ends with low ≤ high; got {self!r}.")
+        if self.log and (high <= 0 or (low <= 0 and (self.low is not None or self._step))):
             raise ValueError(f"A logarithmic scale needs low above 0; got {self!r}.")
+        if self.step is not None and not 0 < self.step <= (high - low or self.step) * 1.000001:
+            raise ValueError(f"step must be above 0 and at most high − low; got {self!r}.")
 
-    def _genes(self, value: Any) -> Any:
-        if not self.low <= value <= self.high:
-            raise ValueError(f"{value!r} lies outside {self!r}")
-        return math.log(value) if self.log else value
+    def __repr__(self) -> str:
+        step = "" if self.step is None else f", step={self.step!r}"
+        return f"{type(self).__name__}(low={self.low!r}, high={self.high!r}, log={self.log}{step})"
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        for name, end in (("low", self.low), ("high", self.high)):
+            whole = self._whole and not (isinstance(end, float) and math.isinf(end))
+            check_value(f"{name} of {type(self).__name__}", end, (int if whole else float) | None)
+        low = -math.inf if self.low is None else self.low
+        return low, math.inf if self.high is None else self.high
+
+    @property
+    def _step(self) -> float:
+        return self.step or int(self._whole)
+
+    @cached_property
+    def _grid(self) -> tuple[float, float, float, int]:
+        """For the values offset + k·step: the offset, the least and greatest k, the decimals."""
+        low, high, step = (Decimal(str(number)) for number in (*self._ends, self._step))
+        offset = low - step * math.floor(low / step) if low.is_finite() else Decimal(0)
+        first, last = (float((end - offset) / step) for end in (low, high))
+        decimals = -min(int(number.as_tuple().exponent) for number in (offset, step))
+        return float(offset), np.rint(first), np.floor(last + 1e-9), decimals
+
+    def _count(self) -> float:
+        if not self._step:
+            return 1 if self._ends[0] == self._ends[1] else math.inf
+        return float(self._grid[2] - self._grid[1] + 1)
+
+    def _block(self, name: str) -> Block:
+        ends = self._on_grid(np.array(self._grid[1:3])) if self._step else np.array(self._ends)
+        low, high = self._encode(ends.astype(float))
+        return Block(name, 1, low, high, integer=bool(self._step) and not self.log)
+
+    def _on_grid(self, steps: Array) -> Array:
+        offset, first, last, decimals = self._grid
+        values = offset + np.rint(steps).clip(first, last) * self._step
+        return values if self._whole else values.round(decimals) + 0.0
+
+    def _steps(self, values: Array) -> Array:
+        return (values - self._grid[0]) / self._step
+
+    def _encode(self, values: Array) -> Array:
+        if not self.log:
+            return np.rint(self._steps(values)) if self._step else values
+        with np.errstate(divide="ignore"):
+            return np.log(values.clip(0))
+
+    def _values(self, genes: Array) -> Array:
+        values = np.exp(genes[:, 0].clip(max=_LARGEST_LOG)) if self.log else genes[:, 0]
+        if not self._step:
+            return values.clip(*self._ends)
+        values = self._on_grid(self._steps(values) if self.log else values)
+        return values.clip(-(2.0**62), 2.0**62).astype(np.int64) if self._whole else values
+
+    def _genes(self, cells: Array) -> Array:
+        values = numbers_in(cells)
+        with np.errstate(invalid="ignore"):
+            genes = self._encode(values.clip(*self._ends))[:, None]
+            slack = _ROUNDING * abs(values) + 1e-6 * self._step
+            fits = np.isfinite(genes[:, 0]) & (abs(self._values(genes) - values) <= slack)
+        return np.where((fits & np.isfinite(values))[:, None], genes, np.nan)
 
 
-@dataclass(frozen=True)
 class Real(_Interval):
     """A number between two bounds.
 
     Parameters
     ----------
-    low, high : float
-        Inclusive bounds.
+    low, high : float, optional
+        Inclusive bounds. A variable that lacks one needs a starting point, `x0`.
     log : bool
         Search its logarithm, so that each order of magnitude gets equal attention.
+    step : float, optional
+        Take only the values `low`, `low + step` and so on.
 
     Examples
     --------
@@ -59,42 +132,21 @@ class Real(_Interval):
     Real(low=0.001, high=1000.0, log=True)
     """
 
-    def __post_init__(self) -> None:
-        self._check(float)
 
-    def _count(self) -> float:
-        return 1 if self.low == self.high else math.inf
-
-    def _block(self, name: str) -> Block:
-        return Block(name, 1, self._genes(self.low), self._genes(self.high))
-
-    def _values(self, genes: Array) -> Array:
-        return (np.exp(genes[:, 0]) if self.log else genes[:, 0]).clip(self.low, self.high)
-
-
-@dataclass(frozen=True)
 class Integer(_Interval):
     """A whole number between two bounds.
 
     Parameters
     ----------
-    low, high : int
-        Inclusive bounds.
+    low, high : int, optional
+        Inclusive bounds. A variable that lacks one needs a starting point, `x0`.
     log : bool
         Search its logarithm, as suits a count that may be 10 or 10,000.
+    step : int, optional
+        Take only the values `low`, `low + step` and so on.
     """
 
-    def __post_init__(self) -> None:
-        self._check(int)
-
-    def _count(self) -> float:
-        return int(self.high) - int(self.low) + 1
-
-    def _block(self, name: str) -> Block:
-        return Block(name, 1, self._genes(self.low), self._genes(self.high), integer=not self.log)
-
-    def _values(self, genes: Array) -> Array:
-        return np.rint(np.exp(genes[:, 0]) if self.log else genes[:, 0]).astype(np.int64)
+    _whole = True
 
 
 @dataclass(frozen=True)
@@ -104,7 +156,14 @@ class Choice:
     Parameters
     ----------
     values : sequence
-        Text, numbers, None or any other objects. The function gets the chosen one itself.
+        Text, numbers, None or any other objects. The function gets the chosen one itself. An
+        option may also be a variable, or a dict, list or tuple that holds variables. Those count
+        only when it is chosen, and the function gets it with their values filled in.
+
+    Examples
+    --------
+    >>> depth = Choice([None, Integer(1, 12)])
+    >>> model = Choice([{"kind": "tree", "depth": depth}, {"kind": "line", "rate": Real(0, 1)}])
     """
 
     values: tuple[Any, ...]
@@ -125,13 +184,16 @@ class Choice:
     def _values(self, genes: Array) -> Array:
         return as_objects(self.values)[genes[:, 0].astype(np.intp)]
 
-    def _genes(self, value: Any) -> Any:
-        for place, one in enumerate(self.values):
-            if one is value:  # an array, for one, has no plain equality
-                return place
-        if value not in self.values:
-            raise ValueError(f"{value!r} is not in {self!r}")
-        return self.values.index(value)
+    def _genes(self, cells: Array) -> Array:
+        """Find each cell among the options: as that object, or else as a file would hold it."""
+        places: dict[Any, float] = {}
+        for place, value in enumerate(self.values):
+            # Two functions may print alike, and then their text names neither.
+            alike = " at 0x" in str(value) and _as_text(value) in places
+            places[_as_text(value)] = np.nan if alike else places.get(_as_text(value), place)
+            places.setdefault(id(value), place)
+        genes = [places.get(id(cell), places.get(_as_text(cell), np.nan)) for cell in cells]
+        return np.array(genes, dtype=float)[:, None]
 
 
 @dataclass(frozen=True)
@@ -141,12 +203,18 @@ class Permutation:
     Parameters
     ----------
     size : int
+        At most a million.
     """
 
     size: int
 
     def __post_init__(self) -> None:
         check_value("size of Permutation", self.size, Count)
+        if self.size > _LONGEST_ORDER:
+            raise TooLargeError(
+                f"A Permutation takes at most {_LONGEST_ORDER:,} items; got {self.size:,}. "
+                "Order groups of them, or split the problem."
+            )
 
     def _count(self) -> float:
         return math.factorial(self.size) if self.size < 20 else 2.0**63
@@ -157,59 +225,272 @@ class Permutation:
     def _values(self, genes: Array) -> Array:
         return genes.astype(np.int64)
 
-    def _genes(self, value: Any) -> Any:
-        if sorted(value) != list(range(self.size)):
-            raise ValueError(f"it is not an ordering of 0 to {self.size - 1}")
-        return value
+    def _genes(self, cells: Array) -> Array:
+        genes = np.full((len(cells), self.size), np.nan)
+        for row, cell in enumerate(cells):
+            order = numbers_in(re.findall(r"[-\d.]+", cell) if isinstance(cell, str) else cell)
+            if order.ndim == 1 and np.array_equal(np.sort(order), np.arange(self.size)):
+                genes[row] = order
+        return genes
 
 
-class _Space(Genome):
-    """The genome of named variables: a block for each, with logarithms where those are searched."""
+_Variable = _Interval | Choice | Permutation
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        for name, variable in variables.items():
-            if not isinstance(name, str) or not isinstance(
-                variable, _Interval | Choice | Permutation
+
+class _Node:
+    """An entry of a space: a variable, a constant, a group, or a choice among such entries."""
+
+    def __init__(self, entry: Any, column: str, block: str) -> None:
+        self.entry, self.column, self.block = entry, column, block
+        self.varies = _varies(entry)
+        self.options: list[_Node] = []
+        self.members: dict[Any, _Node] = {}
+        if isinstance(entry, Choice) and _varies(entry.values):
+            self.options = [_Node(v, column, f"{block}[{k}]") for k, v in enumerate(entry.values)]
+        elif isinstance(entry, Mapping) or (self.varies and isinstance(entry, list | tuple)):
+            items = entry.items() if isinstance(entry, Mapping) else enumerate(entry)
+            self.members = {k: _Node(v, f"{column}.{k}", f"{block}.{k}") for k, v in items}
+
+    def walk(self, chosen: tuple[tuple[str, int], ...] = ()) -> Iterator[tuple["_Node", Any]]:
+        """Yield each node, with the choices and the numbers of their options that lead to it."""
+        yield self, chosen
+        for member in self.members.values():
+            yield from member.walk(chosen)
+        for place, option in enumerate(self.options):
+            yield from option.walk((*chosen, (self.block, place)))
+
+    def columns(self) -> set[str]:
+        return {node.column for node, _ in self.walk() if not (node.options or node.members)}
+
+    def count(self) -> float:
+        if self.options:
+            return sum(option.count() for option in self.options)
+        if isinstance(self.entry, _Variable):
+            return float(self.entry._count())
+        return math.prod(member.count() for member in self.members.values())
+
+
+class Space(Genome):
+    """The genome of named variables: a block for each, with logarithms where those are searched.
+
+    The genes of options that aren't chosen are kept at fixed values, so that equal points have
+    equal genes.
+    """
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        for name, entry in entries.items():
+            # A range in another library's form would otherwise pass for a constant.
+            ranged = isinstance(entry, list | tuple | range | set | np.ndarray)
+            if (
+                not isinstance(name, str)
+                or hasattr(entry, "rvs")
+                or (ranged and not _varies(entry))
             ):
                 raise TypeError(
                     "A space maps names to Real, Integer, Choice or Permutation, from "
-                    f"evoframe.space; got {name!r}: {variable!r}."
+                    f"evoframe.space, or to constants; got {name!r}: {entry!r}. For a constant "
+                    "that is a sequence, write Choice([sequence])."
                 )
-        super().__init__(*(variable._block(name) for name, variable in variables.items()))
-        self.variables = dict(variables)
-        self.n_points = math.prod(float(variable._count()) for variable in variables.values())
-        self._log_whole = [
-            self[name].start for name, v in variables.items() if isinstance(v, Integer) and v.log
+        if not _varies(entries):
+            raise ValueError("A space needs at least one Real, Integer, Choice or Permutation.")
+        self._roots = {name: _Node(entry, name, name) for name, entry in entries.items()}
+        self._nodes = [pair for root in self._roots.values() for pair in root.walk()]
+        variables = [pair for pair in self._nodes if isinstance(pair[0].entry, _Variable)]
+        super().__init__(*(node.entry._block(node.block) for node, _ in variables))
+        self.n_points = math.prod(root.count() for root in self._roots.values())
+        self._conditions = [(self[node.block], chosen) for node, chosen in variables if chosen]
+        self.conditional = bool(self._conditions)
+        self._log_steps = [
+            (self[node.block], node.entry)
+            for node, _ in variables
+            if isinstance(node.entry, _Interval) and node.entry.log and node.entry._step
         ]
-        self._discrete[self._log_whole] = True
+        for block, _ in self._log_steps:
+            self._discrete[block] = True
+        with np.errstate(invalid="ignore"):
+            middle = np.nan_to_num(self.low / 2 + self.high / 2, posinf=0, neginf=0)
+        self._resting = middle.clip(self.low, self.high)
+        for block in self.permutations:
+            self._resting[block] = np.arange(block.stop - block.start)
+
+    def active(self, genes: Array) -> Array:
+        """Mark the genes that count: all but those of options that aren't chosen."""
+        active = np.ones(genes.shape, dtype=bool)
+        for block, chosen in self._conditions:
+            active[..., block] = self._are_chosen(genes, chosen)[..., None]
+        return active
 
     def rounded(self, genes: Array) -> Array:
+        """Return `genes` on their steps, and with fixed values for those that don't count."""
+        if self.conditional:
+            genes = np.where(self.active(genes), genes, self._resting)
         genes = super().rounded(genes)
-        if whole := self._log_whole:
+        if self._log_steps:
             genes = genes.copy()
-            genes[..., whole] = np.log(np.rint(np.exp(genes[..., whole])).clip(1))
+            rows = np.atleast_2d(genes)
+            for block, variable in self._log_steps:
+                rows[:, block.start] = variable._encode(variable._values(rows[:, block]))
         return genes
-
-    def points(self, genes: Array) -> dict[str, Array]:
-        """Return each variable's values, with a row for each row of genes."""
-        points = self._values(genes)
-        for name, one in self.variables.items():
-            if isinstance(one, Choice) and all(isinstance(v, _NUMBERS) for v in one.values):
-                points[name] = points[name].astype(np.array(one.values).dtype)  # for NumPy's sake
-        return points
 
     def point(self, genes: Array) -> dict[str, Any]:
         """Return the values of one row of genes, numbers as Python's own."""
-        points = self._values(genes[None])
-        return {name: a.item() if a.ndim == 1 else a[0] for name, a in points.items()}
+        return {name: self._value(root, genes) for name, root in self._roots.items()}
 
-    def _values(self, genes: Array) -> dict[str, Array]:
-        return {name: one._values(genes[:, self[name]]) for name, one in self.variables.items()}
+    def points(self, genes: Array) -> dict[str, Any]:
+        """Return each variable's values, with a row for each row of genes."""
+        return {name: self._value(root, genes) for name, root in self._roots.items()}
 
-    def genes_of(self, point: Mapping[str, Any]) -> Array:
-        if not isinstance(point, Mapping) or point.keys() != self.variables.keys():
-            raise ValueError(f"x0 must be a dict with a value for each of {list(self.variables)}.")
-        try:
-            return np.hstack([v._genes(point[k]) for k, v in self.variables.items()], dtype=float)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"x0 is not a point of the space: {error}.") from error
+    def _value(self, node: _Node, genes: Array) -> Any:
+        entry = node.entry
+        if not node.varies:
+            return entry
+        if node.members:
+            values = {key: self._value(member, genes) for key, member in node.members.items()}
+            if isinstance(entry, Mapping):
+                return values
+            return getattr(entry, "_make", type(entry))(values.values())  # a named tuple too
+        if node.options and genes.ndim == 2:
+            return _typed(as_objects([self._value(node, row) for row in genes]))
+        own = genes[..., self[node.block]]
+        if node.options:
+            return self._value(node.options[int(own[0])], genes)
+        if genes.ndim == 2:
+            numeric = isinstance(entry, Choice) and all(
+                isinstance(v, _NUMBERS) for v in entry.values
+            )
+            return (
+                entry._values(own).astype(np.array(entry.values).dtype)
+                if numeric
+                else entry._values(own)
+            )
+        values = entry._values(own[None])
+        return values.item() if values.ndim == 1 else values[0]
+
+    def _are_chosen(self, genes: Array, chosen: Sequence[tuple[str, int]]) -> Array:
+        places, options = [self[name].start for name, _ in chosen], [k for _, k in chosen]
+        return (np.rint(genes[..., places]) == options).all(axis=-1)
+
+    def to_columns(self, genes: Array) -> dict[str, Array]:
+        """Return a column for each variable, and for each constant that is part of an option."""
+        columns: dict[str, Array] = {}
+        for node, chosen in self._nodes:
+            if node.options or node.members or not (node.varies or chosen):
+                continue
+            rows = self._are_chosen(genes, chosen)
+            values = self._value(node, genes[rows])
+            if not node.varies or values.ndim == 2:
+                values = as_objects(values.tolist() if node.varies else [values] * rows.sum())
+            if chosen:
+                columns.setdefault(node.column, np.full(len(genes), None))[rows] = values
+            else:
+                columns[node.column] = values
+        return {name: _typed(cells) for name, cells in columns.items()}
+
+    def from_columns(
+        self, table: Mapping[str, Array], n_rows: int
+    ) -> tuple[Array, dict[str, Array]]:
+        """Return the genes of a table's rows, and by variable the rows that don't fit it."""
+        genes, misfits = np.tile(self._resting, (n_rows, 1)), {}
+        for node, chosen in self._nodes:
+            if isinstance(node.entry, _Variable) and not chosen:
+                misfits[node.column] = ~self._read(node, table, genes)
+        return self.repair(genes), misfits
+
+    def _read(self, node: _Node, table: Mapping[str, Array], genes: Array) -> Array:
+        """Fill in the genes of a node, and mark the rows that fit it."""
+        fits = np.ones(len(genes), dtype=bool)
+        if node.options:
+            filled = {name: _are_filled(table[name]) for name in node.columns() & table.keys()}
+            found = [self._read(option, table, genes) for option in node.options]
+            for option, fit in zip(node.options, found, strict=True):
+                for name in filled.keys() - option.columns():
+                    fit &= ~filled[name]
+            genes[:, self[node.block].start] = np.argmax(found, axis=0)
+            return np.any(found, axis=0)
+        if node.members:
+            return np.all([self._read(one, table, genes) for one in node.members.values()], axis=0)
+        if node.column not in table:
+            return ~fits if node.varies else fits
+        own = (node.entry if node.varies else Choice([node.entry]))._genes(table[node.column])
+        fits = ~np.isnan(own[:, 0])
+        if node.varies:
+            genes[fits, self[node.block]] = own[fits]
+        return fits
+
+    def variables(self) -> dict[str, tuple[Any, set[str]]]:
+        """Return each variable that always counts, with the columns that it may fill."""
+        always = [node for node, chosen in self._nodes if not chosen]
+        return {n.column: (n.entry, n.columns()) for n in always if isinstance(n.entry, _Variable)}
+
+    def genes_of(self, point: Any) -> Array:
+        """Read a starting point. Beside a variable without bounds, it may leave out the others."""
+        if not isinstance(point, Mapping) or not point.keys() <= self._roots.keys():
+            raise ValueError(f"x0 must be a dict with a value for each of {list(self._roots)}.")
+        wanted = set().union(*(root.columns() for root in self._roots.values()))
+        table = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}
+        genes, misfits = self.from_columns(table, 1)
+        for name, (variable, columns) in self.variables().items():
+            given = {column: table[column][0] for column in columns & table.keys()}
+            if misfits[name][0] and given:
+                value = given.get(name, given)
+                raise ValueError(
+                    f"x0 is not a point of the space: {value!r} is not in {variable!r}."
+                )
+            if not given and (
+                self.bounded or not np.isfinite(self.high - self.low)[self[name]].all()
+            ):
+                raise ValueError(
+                    f"x0 must be a dict with a value for each variable, also {name!r}."
+                )
+        return genes[0]
+
+
+def numbers_in(cells: Any) -> Array:
+    """Read cells as numbers, with NaN for any that is none."""
+    try:
+        return np.asarray(cells, dtype=float)
+    except (TypeError, ValueError):
+        if isinstance(cells, np.ndarray) and cells.ndim == 1:
+            return np.array([x if (x := numbers_in(cell)).ndim == 0 else np.nan for cell in cells])
+        return np.array(np.nan)
+
+
+def _varies(entry: Any) -> bool:
+    inner = entry.values() if isinstance(entry, Mapping) else entry
+    if isinstance(entry, Mapping | list | tuple):
+        return any(map(_varies, inner))
+    return isinstance(entry, _Variable)
+
+
+def _flattened(value: Any, column: str, wanted: set[str]) -> Iterator[tuple[str, Any]]:
+    prefix = f"{column}." if column else ""
+    if isinstance(value, Mapping | list | tuple) and any(n.startswith(prefix) for n in wanted):
+        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _flattened(member, f"{prefix}{key}", wanted)
+    else:
+        yield column, value
+
+
+def _typed(cells: Array) -> Array:
+    """Make an array of numbers of cells that hold nothing else, with NaN for the empty ones."""
+    if cells.dtype != object or not len(cells):
+        return cells
+    if all(isinstance(cell, _NUMBERS) for cell in cells):
+        return np.array(cells.tolist())
+    return cells.astype(float) if all(isinstance(c, float | None) for c in cells) else cells
+
+
+def _as_text(cell: Any) -> str:
+    """Spell a cell so that it is the same before and after a trip through a text file."""
+    text = re.sub(r" at 0x\w+", "", str(cell)).strip()
+    if text in _READ_AS_EMPTY or text == "<NA>":
+        return ""
+    try:
+        number = float(text)
+    except ValueError:
+        return text.capitalize() if text.lower() in ("true", "false") else text
+    return f"{number:.0f}" if number.is_integer() else f"{number:.13g}"
+
+
+def _are_filled(cells: Array) -> Array:
+    return np.array([bool(_as_text(cell)) for cell in cells], dtype=bool)

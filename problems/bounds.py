@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe.core.genome.numeric import Genome
-from evoframe.space import _Space
+from evoframe.space import Space
 
 _HOW_TO_SAY = (
     "Give a list with a (low, high) tuple for each variable, as list(zip(lows, highs)) makes it, "
@@ -23,7 +23,7 @@ def read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array
     if isinstance(bounds, Mapping):
         if np.any(integer):
             raise ValueError("In a named space, make a variable whole with Integer(low, high).")
-        space = _Space(bounds)
+        space = Space(bounds)
         return space, None if x0 is None else space.genes_of(x0)
     start = None if x0 is None else _read_start(x0)
     if bounds is None and start is None:
@@ -41,7 +41,7 @@ def read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array
 
 def count_points(genome: Genome) -> float:
     """How many points there are; infinity unless every variable is discrete."""
-    if isinstance(genome, _Space):
+    if isinstance(genome, Space):
         return genome.n_points
     if not (genome.integer | (genome.low == genome.high)).all():
         return math.inf

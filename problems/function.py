@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, NonNegative, check_value
+from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome.objects import as_objects
 from evoframe.core.goal import Goal
 from evoframe.operators import make_trials, mixed_crossover, mixed_mutation
 from evoframe.operators.initialization import around_start
 from evoframe.problems.base import Problem
 from evoframe.problems.bounds import read_domain
 from evoframe.problems.constraints import read_constraints
-from evoframe.space import _Space
+from evoframe.space import Integer, Real, Space
 
 
 class FunctionProblem(Problem):
@@ -95,6 +97,44 @@ class FunctionProblem(Problem):
         """Return the vector or the dict that `f` is given for this individual."""
         return self._argument(super().decode(individual))
 
+    def to_columns(self, genes: Array) -> dict[str, Array]:
+        """Return rows of genes as a table: a column of values for each variable.
+
+        Without names, the variables are ``x0``, ``x1`` and so on. Those within an option have
+        dotted names, such as ``model.depth``, and are empty where it isn't chosen.
+        """
+        if isinstance(self.genome, Space):
+            return self.genome.to_columns(genes)
+        columns = zip(genes.T, self.genome.integer, strict=True)
+        return {f"x{i}": a.astype(int if whole else float) for i, (a, whole) in enumerate(columns)}
+
+    def from_columns(self, table: Any, *, strict: bool = True) -> Array:
+        """Return the genes of a table such as `to_columns` makes, also one read back from a file.
+
+        Other columns are ignored. A row that is no point of the space raises `ValueError`, or
+        becomes a row of NaN if `strict` is False.
+        """
+        space = self.genome if isinstance(self.genome, Space) else _named(self.genome)
+        cells = {str(name): _cells(table[name]) for name in table}
+        variables = space.variables()
+        for name, (_, columns) in variables.items():
+            if not columns & cells.keys():
+                raise ValueError(
+                    f"The table has no column for the variable {name!r}: it needs "
+                    f"{sorted(columns)}, and has {list(cells)}."
+                )
+        genes, misfits = space.from_columns(cells, len(next(iter(cells.values()))))
+        for name, rows in misfits.items():
+            if strict and rows.any():
+                row, (variable, columns) = rows.argmax(), variables[name]
+                shown = (f"{c} = {cells[c].item(row)!r}" for c in cells if c in columns)
+                raise ValueError(
+                    f"Row {row + 1} of the table has {', '.join(shown)}, which is not in "
+                    f"{variable!r}. Correct it, leave it out, or widen the space."
+                )
+            genes[rows] = np.nan
+        return genes
+
     def parts(self) -> dict[str, Any]:
         """Return the operators for a starting point, choices and permutations, if there are any."""
         parts: dict[str, Any] = {}
@@ -117,7 +157,7 @@ class FunctionProblem(Problem):
         return toolbox
 
     def _argument(self, genes: Array) -> Any:
-        if not isinstance(self.genome, _Space):
+        if not isinstance(self.genome, Space):
             return genes.astype(self._dtype)
         return self.genome.point(genes) if genes.ndim == 1 else self.genome.points(genes)
 
@@ -128,3 +168,15 @@ class FunctionProblem(Problem):
         failed = [part for part in parts if part.size and np.isnan(part).all()]
         values = failed[0] if failed else np.hstack(parts)
         return values if n_rows else values[0]
+
+
+def _named(box: Genome) -> Space:
+    variables = [
+        Integer(*(int(end) if np.isfinite(end) else end for end in ends)) if whole else Real(*ends)
+        for whole, *ends in zip(box.integer, box.low.tolist(), box.high.tolist(), strict=True)
+    ]
+    return Space({f"x{place}": variable for place, variable in enumerate(variables)})
+
+
+def _cells(column: Any) -> Array:
+    return as_objects(column) if isinstance(column, list | tuple) else np.asarray(column)
