@@ -22,19 +22,19 @@ from evoframe._support.printable import Text
 from evoframe._support.validation import check_weights
 from evoframe.core import Progress, Result
 from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.encoder import Encoding, TableInput
-from evoframe.estimators.encoding.table import has_names, training_table
+from evoframe.estimators.encoding.encoder import Encoding, TableInput, has_names, training_table
 from evoframe.estimators.equation.printing import imputation
 from evoframe.estimators.parameters import check_parameters, draw_seed
 from evoframe.estimators.target import (
     Target,
+    best_threshold,
     class_factors,
+    cutoff,
     learn_classes,
     require_rows,
     target_name,
     target_values,
 )
-from evoframe.estimators.threshold import best_threshold, cutoff
 from evoframe.operators import configure
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
@@ -192,7 +192,7 @@ class EvolvedEstimator(TableInput, ABC):
         return ["The classes were weighted in fitting, so the probabilities are not risks."]
 
     def _check_parameters(self) -> None:
-        check_parameters(self._parameters(), list(self._SCALES))
+        check_parameters(type(self), self._parameters(), list(self._SCALES))
 
     def _parameters(self) -> dict[str, Any]:
         """Unlike `get_params`, this includes those that a subclass's constructor fixes."""

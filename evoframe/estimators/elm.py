@@ -14,7 +14,7 @@ from evoframe._support.parameters import Count, Natural, NonNegative, Probabilit
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, Training, imputations
 from evoframe.estimators.encoding.encoder import blocks
-from evoframe.estimators.threshold import rule
+from evoframe.estimators.target import rule
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
 from evoframe.problems.elm.front import NetworkFront, RatedNetwork
 
