@@ -32,6 +32,22 @@ def around_start(n: int, context: Context, *, start: Array) -> Array:
     return genes
 
 
+def ranges(context: Context) -> Array:
+    """Return each gene's range: between its bounds, or else as far as individuals are drawn."""
+    width = context.genome.high - context.genome.low
+    if context.genome.bounded:
+        return width
+    spread = 4 * context.sample(20).genes.std(axis=0)
+    return np.where(np.isfinite(width), width, np.where(spread > 0, spread, 1))
+
+
+def n_given(context: Context) -> int:
+    """Count the individuals at the head of the first population that the user chose."""
+    if (initial := context._in_run().settings.initial) is not None:
+        return len(initial)
+    return int(getattr(context.problem, "_start", None) is not None)
+
+
 def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:
     shares = rng.random((n, genome.size))
     genes = between_bounds(shares, genome)

@@ -1,7 +1,14 @@
-"""Active CMA-ES within bounds, restarted with a growing population (Auger and Hansen, 2005)."""
+"""Active CMA-ES within bounds, restarted with a growing population (Auger and Hansen, 2005).
+
+The constants follow Hansen, "The CMA Evolution Strategy: A Tutorial" (2016), with negative weights,
+except that the rank-μ update is faster, which saves evaluations.
+A Cholesky factor stands for the square root of C (Krause, Arbonès and Igel, 2016), and the
+diagonal form is that of Ros and Hansen (2008).
+"""
 
 import math
-from typing import Annotated
+from functools import lru_cache
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from deap.base import Toolbox
@@ -14,7 +21,8 @@ from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome.base import NUMERIC
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import Population
-from evoframe.operators.strategies import covariance
+from evoframe.operators.initialization import n_given, ranges
+from evoframe.operators.strategies.search import Search, unevaluated
 
 _FULL_UP_TO = 100  # variables; beyond, only the diagonal of C is learnt
 _LARGEST_SIZE = 2**12  # restarts grow no further
@@ -52,14 +60,11 @@ def cma_start(
     diagonal : bool, optional
         Learn only each variable's scale, which costs far less. The default does so beyond 100.
     """
-    genome = context.genome
-    free = np.flatnonzero(genome.low < genome.high) if any(genome.low < genome.high) else [0]
-    scale = sigma * ranges(population, context)[free]
-    size = context.population_size or covariance.usual_size(len(free))
-    begin(context, population.genes[0], np.asarray(free), scale, size, diagonal)
-    context.memory.update(first_scale=scale, record=np.array(-np.inf))
-    first, given = sample(context), np.arange(min(n_given(context), size))
-    context.memory["given"] = np.array(len(given))
+    search = _Restarted(context, population.genes[0], sigma, context.population_size, diagonal)
+    first = search.ask(population, context, 1)
+    given = np.arange(min(n_given(context), len(first)))
+    search.skips = len(given) > 0
+    search.store(context.memory)
     return first.replaced(given, population[given])
 
 
@@ -74,136 +79,236 @@ def cma_sample(
     growth : float
         Each restart multiplies the population's size by this.
     """
-    memory = context.memory
-    if "mean" not in memory:
-        raise ValueError('cma_sample needs its distribution. Register cma_start as "start".')
-    if memory["converged"]:
-        size = max(min(round(growth * int(memory["size"])), _LARGEST_SIZE), int(memory["size"]))
-        origin, diagonal = context.sample(1).genes[0], memory["C"].ndim == 1
-        begin(context, origin, memory["free"], memory["first_scale"], size, diagonal)
-    elif population.score[leader := population.score.argmax()] > memory["record"]:  # a migrant
-        memory["mean"] = _unbent(population.genes[leader, memory["free"]], memory["edges"])
-        memory["record"] = population.score[leader]
-    return sample(context)
+    leader = population.score.argmax()
+    if "mean" in context.memory:
+        search = _Restarted.load(context.memory)
+    else:
+        search = _Restarted(context, population.genes[leader], 0.25, max(len(population), 3))
+    if search.converged:
+        search.size = max(min(round(growth * search.size), _LARGEST_SIZE), search.size)
+        search.reset(context.sample(1).genes[0], search.C.ndim == 1)
+    elif population.score[leader] > search.to_beat:  # a migrant, or the best of those given
+        search.mean = _unbent(population.genes[leader, search.free], search.edges)
+        search.to_beat = population.score[leader]
+    offspring = search.ask(population, context, 1)
+    search.store(context.memory)
+    return offspring
 
 
 @survival(genomes=[NUMERIC], trusted=True, needs_order=True, generational=True, reads=())
 def cma_update(population: Population, offspring: Population, context: Context) -> Population:
     """Move the mean toward the better offspring, and adapt the covariance and the step size."""
-    memory = context.memory
-    if "mean" not in memory:
-        raise ValueError('cma_update needs its distribution. Register cma_start as "start".')
-    if not memory.pop("given", 0):  # those weren't drawn from the distribution
-        learn(offspring, context, float(memory["record"]))
-    memory["record"] = np.maximum(memory["record"], offspring.score.max())
+    if "mean" in context.memory:
+        search = _Restarted.load(context.memory)
+        if not search.skips:
+            search.tell(population, offspring, context)
+            search.to_beat = max(search.to_beat, offspring.score.max())
+        search.skips = False
+        search.store(context.memory)
     return offspring
 
 
-def n_given(context: Context) -> int:
-    """Count the individuals at the head of the first population that the user chose."""
-    initial = context._in_run().settings.initial
-    return (
-        len(initial)
-        if initial is not None
-        else int(getattr(context.problem, "_start", None) is not None)
-    )
+class CMA(Search):
+    """One run over the `free` genes. The others stay as they are in `origin`.
 
-
-def ranges(first: Population, context: Context) -> Array:
-    """Return each gene's range: between its bounds, or else as far as individuals are drawn."""
-    width = context.genome.high - context.genome.low
-    if context.genome.bounded:
-        return width
-    spread = 4 * (first if len(first) > 9 else context.sample(20)).genes.std(axis=0)
-    return np.where(np.isfinite(width), width, np.where(spread > 0, spread, 1))
-
-
-def begin(
-    context: Context,
-    origin: Array,
-    free: Array,
-    scale: Array,
-    size: int,
-    diagonal: bool | None = None,
-    shrinkage: float = 0.0,
-) -> None:
-    """Start a run over the `free` genes. The others stay as they are in `origin`.
-
-    The population loses the share `shrinkage` of its `size` as `context.progress` goes to 1.
+    `scale` holds the first standard deviations. The population loses the share `shrinkage` of its
+    `size` as `context.progress` goes to 1.
     """
-    genome, n = context.genome, len(free)
-    diagonal = n > _FULL_UP_TO if diagonal is None else diagonal
-    if not diagonal:
-        require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
-    half = genome.integer[free] / 2  # so that the end values get as much room as the others
-    low, high = genome.low[free] - half, genome.high[free] + half
-    margin = np.where(np.isfinite(high - low), _EDGE * (high - low), _EDGE * scale) + 1e-300
-    edges = np.array([low + margin, high - margin, margin])
-    memory = context.memory
-    covariance.reset(memory, _unbent(origin[free], edges), scale + 1e-300, diagonal)
-    memory.update(origin=np.array(origin, float), free=free, edges=edges, size=np.array(size))
-    memory.update(converged=np.array(False), bests=np.empty(0), stalled=np.array([-np.inf, 0]))
-    memory["shrinkage"] = np.array(shrinkage)
 
+    may_overrun = True
 
-def sample(context: Context) -> Population:
-    """Draw a generation."""
-    memory, genome = context.memory, context.genome
-    size = int(memory["size"])
-    if shrinkage := float(memory["shrinkage"]):
-        fewest = min(size, 2 * covariance.usual_size(len(memory["mean"])))
-        size = max(size - int(size * shrinkage * context.progress) // 4 * 4, fewest)
-    genes = points = covariance.sample(memory, size, context.rng)
-    rows, columns, beyond = _bend(points, memory["edges"])
-    if len(rows):
-        beyond /= covariance.deviations(memory)[columns]
-    memory["strayed"] = np.bincount(rows, beyond**2, size)
-    if points.shape[1] < genome.size:
-        genes = np.tile(memory["origin"], (len(points), 1))
-        genes[:, memory["free"]] = points
-    return Population.unevaluated(genome.repair(genes), len(context.goal.weights))
+    def __init__(
+        self,
+        context: Context,
+        origin: Array,
+        free: Array,
+        scale: Array,
+        size: int,
+        diagonal: bool | None = None,
+        shrinkage: float = 0.0,
+    ) -> None:
+        genome, n = context.genome, len(free)
+        diagonal = n > _FULL_UP_TO if diagonal is None else diagonal
+        if not diagonal:
+            require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
+        half = genome.integer[free] / 2  # so that the end values get as much room as the others
+        low, high = genome.low[free] - half, genome.high[free] + half
+        margin = np.where(np.isfinite(high - low), _EDGE * (high - low), _EDGE * scale) + 1e-300
+        self.edges = np.array([low + margin, high - margin, margin])
+        self.free, self.first_scale = free, scale + 1e-300
+        self.size, self.shrinkage = size, shrinkage
+        self.reset(origin, diagonal)
 
+    def reset(self, origin: Array, diagonal: bool) -> None:
+        """Centre the first distribution on `origin`."""
+        n = len(self.free)
+        self.origin, self.mean = np.array(origin, float), _unbent(origin[self.free], self.edges)
+        self.scale, self.sigma, self.paths = self.first_scale, 1.0, np.zeros((2, n))
+        self.C = self.factor = np.ones(n) if diagonal else np.eye(n)
+        self.converged, self.iteration, self.bests = False, 0, np.empty(0)
+        self.best_median, self.improved_at = -math.inf, 0
 
-def learn(offspring: Population, context: Context, record: float) -> None:
-    """Update the distribution, and note whether the run has no more to give beyond `record`."""
-    memory, genome = context.memory, context.genome
-    if len(offspring) != len(memory["z"]):  # the budget has cut the sample short
-        return
-    order = offspring.best_first()
-    # Mirror images of the function pull in other directions, so straying into them costs ranks.
-    ranks = np.arange(len(order)) + len(order) / 2 * memory["strayed"][order]
-    sound = covariance.update(memory, order[ranks.argsort(kind="stable")])
-    if genome.has_integers:
-        # A floor on an integer's deviation keeps it moving (Marty et al., 2024).
-        n = len(memory["mean"])
-        floor = min(covariance.rates(n, len(order), False).mu_eff / n, 0.2)
-        wanted = floor * genome.integer[memory["free"]] / covariance.deviations(memory)
-        memory["scale"] = memory["scale"] * np.maximum(wanted, 1)
-    best, median = offspring.score[order[[0, len(order) // 2]]].tolist()
-    if best == median and not genome.has_integers:  # a plateau
-        memory["sigma"] = memory["sigma"] * 1.4
-    memory["converged"] = np.array(not sound or _has_converged(memory, best, median, record))
+    def ask(self, population: Population, context: Context, size: int) -> Population:
+        n = len(self.free)
+        shrunk = self.size - int(self.size * self.shrinkage * context.progress) // 4 * 4
+        size = max(shrunk, min(self.size, 2 * usual_size(n)), size)
+        self.z = context.rng.standard_normal((size, n))
+        genes = points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
+        rows, columns, beyond = _bend(points, self.edges)
+        if len(rows):
+            beyond /= self._deviations()[columns]
+        self.strayed = np.bincount(rows, beyond**2, size)
+        if n < context.genome.size:
+            genes = np.tile(self.origin, (size, 1))
+            genes[:, self.free] = points
+        return unevaluated(genes, context)
 
+    def tell(self, population: Population, batch: Population, context: Context) -> Population:
+        if len(batch) != len(self.z):
+            return batch
+        genome, order, n = context.genome, batch.best_first(), len(self.free)
+        # Mirror images of the function pull in other directions, so straying into them costs ranks.
+        ranks = np.arange(len(order)) + len(order) / 2 * self.strayed[order]
+        sound = self._update(self.z[order[ranks.argsort(kind="stable")]])
+        best, median = float(batch.score[order[0]]), float(batch.score[order[len(order) // 2]])
+        if genome.has_integers:
+            # A floor on an integer's deviation keeps it moving (Marty et al., 2024).
+            floor = min(_rates(n, len(order), False).mu_eff / n, 0.2) * genome.integer[self.free]
+            self.scale = self.scale * np.maximum(floor / self._deviations(), 1)
+        elif best == median:  # a plateau
+            self.sigma *= 1.4
+        self.converged = not sound or self._has_converged(best, median)
+        return batch
 
-def _has_converged(memory: dict[str, Array], best: float, median: float, record: float) -> bool:
-    n, size, iteration = len(memory["mean"]), int(memory["size"]), int(memory["iteration"])
-    window, stalled = 10 + 10 * n // size, memory["stalled"]
-    memory["bests"] = bests = np.concatenate((memory["bests"][1 - window :], (best,)))
-    if median > stalled[0]:
-        stalled[:] = median, iteration
-    if iteration % 4 and iteration > 1:  # nothing below changes in a hurry
-        return False
-    deviations = covariance.deviations(memory)
-    if not deviations.max() < 1e100 or iteration - stalled[1] > 60 + 30 * n**1.5 / size:
+    def _correlated(self, z: Array) -> Array:
+        return z * self.factor if self.factor.ndim == 1 else z @ self.factor.T
+
+    def _deviations(self) -> Array:
+        variances = self.C if self.C.ndim == 1 else self.C.diagonal()
+        return np.sqrt(variances) * (self.sigma * self.scale)
+
+    def _update(self, z: Array) -> bool:
+        """Learn from standard normal vectors, the best first. Return False if C is degenerate."""
+        n, diagonal = z.shape[1], self.C.ndim == 1
+        r, y = _rates(n, len(z), diagonal), self._correlated(z)
+        good = r.weights[: r.parents]
+        step = good @ y[: r.parents]
+        self.mean = self.mean + self.sigma * self.scale * step
+        self.iteration += 1
+
+        sigma_path, path = self.paths
+        sigma_path *= 1 - r.c_sigma
+        sigma_path += math.sqrt(r.c_sigma * (2 - r.c_sigma) * r.mu_eff) * (good @ z[: r.parents])
+        length = math.sqrt(sigma_path @ sigma_path) / r.expected_norm
+        self.sigma *= math.exp(min(1, r.c_sigma / r.d_sigma * (length - 1)))
+
+        decay, share = r.decay, r.c_c * (2 - r.c_c)
+        path *= 1 - r.c_c
+        if length < (1.4 + 2 / (n + 1)) * math.sqrt(1 - (1 - r.c_sigma) ** (2 * self.iteration)):
+            path += math.sqrt(share * r.mu_eff) * step
+        else:  # σ is growing fast, and the path would stretch C as well
+            decay += r.c_1 * share
+        weights = r.c_mu * r.weights
+        weights[r.parents :] *= n / np.add.reduce(z[r.parents :] ** 2, axis=1)
+        if diagonal:
+            self.C = decay * self.C + r.c_1 * path**2 + weights @ y**2
+            self.factor = np.sqrt(np.abs(self.C))
+            return bool(self.C.min() > 0)
+        self.C = decay * self.C + (r.c_1 * path)[:, None] * path + (y.T * weights) @ y
+        try:
+            self.factor = np.linalg.cholesky(self.C)
+        except np.linalg.LinAlgError:
+            return False
         return True
-    if (deviations < _TINY * memory["scale"] + 1e-15 * np.abs(memory["mean"])).all():
-        return True
-    top = float(bests.max())
-    if len(bests) < window or top == -math.inf:
-        return len(bests) >= window
-    spread = top - min(float(bests.min()), median)
-    behind = record - top if (record < INFEASIBLE) == (top < INFEASIBLE) else abs(top)
-    return spread <= max(_FLAT * abs(top), _HOPELESS * behind)
+
+    def _has_converged(self, best: float, median: float) -> bool:
+        n, window = len(self.free), 10 + 10 * len(self.free) // self.size
+        self.bests = np.concatenate((self.bests[1 - window :], (best,)))
+        if median > self.best_median:
+            self.best_median, self.improved_at = median, self.iteration
+        if self.iteration % 4 and self.iteration > 1:  # nothing below changes in a hurry
+            return False
+        deviations, stalled = self._deviations(), self.iteration - self.improved_at
+        if not deviations.max() < 1e100 or stalled > 60 + 30 * n**1.5 / self.size:
+            return True
+        if (deviations < _TINY * self.scale + 1e-15 * np.abs(self.mean)).all():
+            return True
+        top = float(self.bests.max())
+        if len(self.bests) < window or top == -math.inf:
+            return len(self.bests) >= window
+        spread = top - min(float(self.bests.min()), median)
+        alike = (self.to_beat < INFEASIBLE) == (top < INFEASIBLE)
+        behind = self.to_beat - top if alike else abs(top)
+        return spread <= max(_FLAT * abs(top), _HOPELESS * behind)
+
+
+class _Restarted(CMA):
+    """The search of the strategy `cma`, over every gene that can vary."""
+
+    prefix = ""
+    skips = False  # the next batch, which wasn't all drawn from the distribution
+
+    def __init__(
+        self,
+        context: Context,
+        origin: Array,
+        sigma: float,
+        size: int | None,
+        diagonal: bool | None = None,
+    ) -> None:
+        varies = context.genome.low < context.genome.high
+        free = np.flatnonzero(varies) if varies.any() else np.arange(1)
+        scale = sigma * ranges(context)[free]
+        super().__init__(context, origin, free, scale, size or usual_size(len(free)), diagonal)
+
+
+class _Rates(NamedTuple):
+    weights: Array
+    parents: int
+    mu_eff: float
+    c_sigma: float
+    d_sigma: float
+    c_c: float
+    c_1: float
+    c_mu: float
+    decay: float  # of C
+    expected_norm: float
+
+
+def usual_size(n: int) -> int:
+    """The default λ for n variables."""
+    return 4 + int(3 * math.log(max(n, 1)))
+
+
+@lru_cache(maxsize=32)
+def _rates(n: int, size: int, diagonal: bool) -> _Rates:
+    weights, parents = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1)), size // 2
+    good, bad = weights[:parents], weights[parents:]
+    mu_eff, mu_eff_bad = (float(w.sum() ** 2 / (w @ w)) for w in (good, bad))
+    speed = (n + 2) / 3 if diagonal else 1
+    c_1 = min(speed * 2 / ((n + 1.3) ** 2 + mu_eff), 0.5)
+    c_mu = min(1 - c_1, speed * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))
+    if not diagonal:  # a low rate can be raised safely, but a high one forgets too soon
+        c_mu = max(c_mu, min(1.5 * c_mu, 0.3))
+    # The last limit keeps C positive definite. The tutorial's, with n, allows for all bad steps
+    # lying on one line, which doesn't happen, and all but ends their use in large populations.
+    room = (1 - c_1 - c_mu) / (c_mu * (n if diagonal else min(n, 4)))
+    limits = 1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), room
+    good /= good.sum()
+    bad *= min(limits) / -bad.sum()
+    c_sigma = (mu_eff + 2) / (n + mu_eff + 3)
+    return _Rates(
+        weights=weights,
+        parents=parents,
+        mu_eff=mu_eff,
+        c_sigma=c_sigma,
+        d_sigma=1 + c_sigma + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1),
+        c_c=(4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n),
+        c_1=c_1,
+        c_mu=c_mu,
+        decay=1 - c_1 - c_mu * float(weights.sum()),
+        expected_norm=math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2)),
+    )
 
 
 def _bend(points: Array, edges: Array) -> tuple[Array, Array, Array]:

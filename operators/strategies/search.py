@@ -1,15 +1,13 @@
 """The interface of the searches that `auto` schedules, and how they keep their state."""
 
 import math
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.population import Population
-
-_State = TypeVar("_State", bound="Stored")
 
 
 class Stored:
@@ -21,7 +19,7 @@ class Stored:
     prefix: ClassVar[str] = ""
 
     @classmethod
-    def load(cls: type[_State], memory: dict[str, Any]) -> _State:
+    def load(cls, memory: dict[str, Any]) -> Self:
         """Take the state out of the memory. `__init__` is not called."""
         self, skipped = cls.__new__(cls), len(cls.prefix)
         for key in [key for key in memory if key.startswith(cls.prefix)]:
@@ -41,8 +39,16 @@ class Search(Stored):
     `context.progress` is the share that it has used of its own part of the budget.
     """
 
+    prefix = "search."
+    named: ClassVar[dict[str, type["Search"]]] = {}  # the subclasses, by the names that are stored
+
+    evaluations = math.inf  # the most that it wants
+    may_overrun = False  # its part of the budget, for as long as it gains
     converged = False  # it has no more to give
     to_beat = -math.inf  # the best score of earlier searches
+
+    def __init_subclass__(cls) -> None:
+        Search.named[cls.__name__] = cls
 
     def ask(self, population: Population, context: Context, size: int) -> Population:
         """Return the next batch: at least `size` points, if so many are of use."""

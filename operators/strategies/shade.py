@@ -1,19 +1,37 @@
-"""Success-history adaptation of F and CR (Tanabe and Fukunaga's SHADE)."""
+"""Success-history adaptation of F and CR: Tanabe and Fukunaga's SHADE, and L-SHADE.
+
+L-SHADE shrinks its population, in the form of jSO (Brest, Maučec and Bošković, 2017).
+"""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count
+from evoframe._support.parameters import Count, Probability
+from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
-from evoframe.core.decorators import survival, variation
+from evoframe.core.decorators import donor, start, survival, variation
 from evoframe.core.genome.base import NUMERIC
 from evoframe.core.population import Population
-from evoframe.operators.differential import Repair, current_to_pbest_1, make_trials, with_accepted
+from evoframe.operators.acceptance import accept_greedy
+from evoframe.operators.differential import (
+    Repair,
+    binomial,
+    current_to_pbest_1,
+    make_trials,
+    with_accepted,
+)
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.defaults import register_defaults
+from evoframe.operators.strategies.search import Search, unevaluated
 
 _SPREAD = 0.1
+_SMALLEST = 4
+_HISTORY = 5
+_UNBUDGETED = 10_000  # evaluations for each variable that the schedule assumes, for want of a limit
 
 
 def shade(toolbox: Toolbox) -> None:
@@ -40,7 +58,7 @@ def shade_trials(
     memory, rng = context.memory, context.rng
     for name in ("F", "CR"):
         memory.setdefault(name, np.full(history, 0.5))
-    f, cr = draw_f_and_cr(memory, len(population), rng)
+    f, cr = _draw_f_and_cr(memory, len(population), rng)
     adapted = population.with_columns(F=f, CR=cr)
     return make_trials.kernel(adapted, context, repair=repair)
 
@@ -48,17 +66,150 @@ def shade_trials(
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
 def shade_survival(population: Population, trials: Population, context: Context) -> Population:
     """Keep accepted trials, remember the F and CR of those that improved, and archive parents."""
-    parents = population[: len(trials)]
-    accepted = context.accept(parents, trials)
-    improved = (accepted & (trials.score > parents.score)).nonzero()[0]
-    if len(improved) and "F" in context.memory:
-        gains = trials.score[improved] - parents.score[improved]
-        _remember(context.memory, trials[improved], weights_of(gains))
-        archive_parents(parents.genes[improved], len(population), context)
-    return with_accepted(population, trials, accepted)
+    memory = context.memory
+    population, f, cr, weights = _compete(population, trials, context)
+    if len(weights):  # the oldest pair gives way to the weighted means
+        memory["F"] = np.append(memory["F"][1:], _lehmer_mean(f, weights))
+        memory["CR"] = np.append(memory["CR"][1:], (weights @ cr) / weights.sum())
+    return population
 
 
-def draw_f_and_cr(
+def lshade(toolbox: Toolbox) -> None:
+    """Differential evolution that adapts F and CR, and shrinks its population over the budget."""
+    toolbox.register("start", lshade_start)
+    toolbox.register("vary", lshade_trials)
+    toolbox.register("survive", lshade_survival)
+    register_defaults(toolbox, donor=weighted_pbest_1, recombine=binomial, accept=accept_greedy)
+
+
+def _first_size(n: int, budget: float) -> int:
+    """jSO's 25·√n·ln(n) for n variables, or fewer where the budget allows too few generations."""
+    return max(
+        round(min(25 * math.sqrt(n) * math.log(max(n, 2)), budget / (20 + 6 * n))), 2 * _SMALLEST
+    )
+
+
+@start(genomes=[NUMERIC], trusted=True, min_population=_SMALLEST)
+def lshade_start(population: Population, context: Context) -> Population:
+    """Size the first population by the number of variables and the budget, unless it is given."""
+    size = context.population_size or _first_size(context.genome.size, context.evaluations_left)
+    if size <= len(population):
+        return population[:size]
+    return Population.concatenate([population, context.sample(size - len(population))])
+
+
+@donor(genomes=[NUMERIC], min_population=_SMALLEST, needs_order=True)
+def weighted_pbest_1(population: Population, context: Context, *, p: Probability = 0.25) -> Array:
+    """DE/current-to-pbest-w/1: x + w·F·(one of the best − x) + F·(a − b).
+
+    The weight w rises from 0.7 to 1.2 as the run goes on, and b may come from the archive. As in
+    LSHADE-RSP (Stanovov, Akhmedova and Semenkin, 2018), a is more likely one of the better
+    individuals. F is the population's column "F", or else ½.
+
+    Parameters
+    ----------
+    p : float
+        The share of the population that counts as the best, at first. It falls to half of that.
+    """
+    genes, n, progress = population.genes, len(population), context.progress
+    order = population.best_first()
+    pool = np.concatenate([genes, context.memory.get("archive", genes[:0])])
+    shares = context.rng.random((2, n))
+    leaders = order[(shares[0] * max(2, round(p * (1 - progress / 2) * n))).astype(np.intp)]
+    plus = order[((1 - np.sqrt(1 - shares[1])) * n).astype(np.intp)]
+    minus = (plus + 1 + draw_below(context.rng, len(pool) - 1, n)) % len(pool)
+    weight = 0.7 if progress < 0.2 else 0.8 if progress < 0.4 else 1.2
+    f = population.columns["F"][:, None] if "F" in population.columns else 0.5
+    return genes + f * (weight * (genes[leaders] - genes) + genes[plus] - pool[minus])
+
+
+@variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
+def lshade_trials(
+    population: Population, context: Context, *, repair: Repair = "midpoint"
+) -> Population:
+    """Make trials as `shade_trials` does, with F held down and CR held up early in the run.
+
+    Parameters
+    ----------
+    repair : {"clip", "redraw", "midpoint"}
+        As in `make_trials`.
+    """
+    memory, context = context.memory, _scheduled(context)
+    if "F" not in memory:  # the last pair is never replaced
+        memory["F"], memory["CR"] = np.tile([[0.3], [0.8]], _HISTORY)
+        memory["F"][-1] = memory["CR"][-1] = 0.9
+        memory.update(first_size=len(population), oldest=0)
+    f, cr = _draw_f_and_cr(memory, len(population), context.rng)
+    if context.progress < 0.6:
+        f = np.minimum(f, 0.7)
+    if context.progress < 0.5:
+        cr = np.maximum(cr, 0.7 if context.progress < 0.25 else 0.6)
+    return make_trials.kernel(population.with_columns(F=f, CR=cr), context, repair=repair)
+
+
+@survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
+def lshade_survival(
+    population: Population, trials: Population, context: Context, *, smallest: Count = _SMALLEST
+) -> Population:
+    """Keep accepted trials, learn from those that improved, and drop the worst as the run goes on.
+
+    Parameters
+    ----------
+    smallest : int
+        The population's size at the end of the budget.
+    """
+    if not len(population):
+        return trials
+    memory = context.memory
+    population, f, cr, weights = _compete(population, trials, context)
+    if "first_size" not in memory:
+        return population
+    if len(weights):
+        oldest = int(memory["oldest"])
+        for name, values in (("F", f), ("CR", cr)):
+            memory[name][oldest] = (memory[name][oldest] + _lehmer_mean(values, weights)) / 2
+        memory["oldest"] = (oldest + 1) % (_HISTORY - 1)
+    first = int(memory["first_size"])
+    size = max(round(first + (smallest - first) * _scheduled(context).progress), smallest)
+    return population[population.best_first()[:size]] if size < len(population) else population
+
+
+class LSHADE(Search):
+    """One run of about so many `evaluations` over the `free` genes, the others as in `origin`."""
+
+    started = False
+
+    def __init__(self, origin: Array, free: Array, evaluations: float) -> None:
+        self.origin, self.free, self.evaluations = origin, free, evaluations
+
+    def ask(self, population: Population, context: Context, size: int) -> Population:
+        if self.started:
+            return lshade_trials.kernel(population, context)
+        # Along a single variable, a handful of points would soon all be the same.
+        self.smallest = max(_SMALLEST * (3 if len(self.free) == 1 else 1), size)
+        size = max(_first_size(len(self.free), self.evaluations), self.smallest)
+        genes = np.tile(self.origin, (size, 1))
+        genes[:, self.free] = context.sample(size).genes[:, self.free]
+        return unevaluated(genes, context)
+
+    def tell(self, population: Population, batch: Population, context: Context) -> Population:
+        if not self.started:
+            self.started = True
+            return batch
+        population = lshade_survival.kernel(population, batch, context, smallest=self.smallest)
+        best, worst = float(population.score.max()), float(population.score.min())
+        self.converged = best - worst <= 1e-14 * abs(best)
+        return population
+
+
+def _scheduled(context: Context) -> Context:
+    if context.progress or not context.n_evaluations or context.evaluations_left < math.inf:
+        return context
+    share = context.n_evaluations / (_UNBUDGETED * context.genome.size)
+    return replace(context, progress=min(share, 1))
+
+
+def _draw_f_and_cr(
     memory: dict[str, Array], n: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Draw n pairs, each around one of those remembered."""
@@ -71,18 +222,25 @@ def draw_f_and_cr(
     return np.minimum(f, 1), cr
 
 
-def weights_of(gains: Array) -> Array:
-    return gains / gains.max() if np.isfinite(gains).all() else np.ones(len(gains))
+def _compete(
+    population: Population, trials: Population, context: Context
+) -> tuple[Population, Array, Array, Array]:
+    """Return the survivors, with the F, CR and weight of each trial that improved on its parent.
+
+    Those parents join the archive, of which a random part as large as the population is kept.
+    """
+    memory, parents = context.memory, population[: len(trials)]
+    accepted = context.accept(parents, trials)
+    improved = (accepted & (trials.score > parents.score) & ("F" in memory)).nonzero()[0]
+    weights = f = cr = gains = trials.score[improved] - parents.score[improved]
+    if len(improved):
+        weights = gains / gains.max() if gains.max() < math.inf else np.ones(len(gains))
+        f, cr = trials.columns["F"][improved], trials.columns["CR"][improved]
+        replaced = parents.genes[improved]
+        archive = np.concatenate([memory.get("archive", replaced[:0]), replaced])
+        memory["archive"] = archive[context.rng.permutation(len(archive))[: len(population)]]
+    return with_accepted(population, trials, accepted), f, cr, weights
 
 
-def archive_parents(genes: Array, size: int, context: Context) -> None:
-    """Add replaced parents to the archive, and keep a random `size` of it."""
-    archive = np.concatenate([context.memory.get("archive", genes[:0]), genes])
-    context.memory["archive"] = archive[context.rng.permutation(len(archive))[:size]]
-
-
-def _remember(memory: dict[str, Array], successes: Population, weights: Array) -> None:
-    """Replace the oldest pair by the successes' weighted means: Lehmer's mean for F."""
-    f, cr = successes.columns["F"], successes.columns["CR"]
-    memory["F"] = np.append(memory["F"][1:], (weights @ f**2) / (weights @ f))
-    memory["CR"] = np.append(memory["CR"][1:], (weights @ cr) / weights.sum())
+def _lehmer_mean(values: Array, weights: Array) -> float:
+    return (weights @ values**2) / (weights @ values + 1e-300)

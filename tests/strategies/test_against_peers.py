@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize as scipy_minimize
 
 from evoframe import evolve, minimize, operators
-from evoframe.operators.strategies.quadratic import solve_qp
+from evoframe.operators.strategies.auto.sqp import solve_qp
 from evoframe.problems import FunctionProblem
 
 N = 6

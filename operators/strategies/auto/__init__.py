@@ -8,11 +8,12 @@ from evoframe.core.genome.base import NUMERIC, PERMUTATION
 from evoframe.core.population import Population
 from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import binomial
+from evoframe.operators.initialization import n_given
 from evoframe.operators.mixed import mixed_mutation
+from evoframe.operators.strategies.auto.schedule import Schedule
+from evoframe.operators.strategies.auto.stages import stages_for
 from evoframe.operators.strategies.defaults import register_defaults
-from evoframe.operators.strategies.lshade import weighted_pbest_1
-from evoframe.operators.strategies.portfolio import Portfolio
-from evoframe.operators.strategies.stages import stages_for
+from evoframe.operators.strategies.shade import weighted_pbest_1
 
 _GENOMES = (NUMERIC, PERMUTATION)
 
@@ -31,7 +32,8 @@ def auto(toolbox: Toolbox) -> None:
 @start(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_start(population: Population, context: Context) -> Population:
     """Begin with a small sample of the space, or with as many points as the run asks for."""
-    return Portfolio.begin(population, context)
+    usual = min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1))
+    return population[: context.population_size or int(max(usual, n_given(context)))]
 
 
 @variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True)
@@ -41,10 +43,12 @@ def auto_vary(population: Population, context: Context) -> Population:
     L-SHADE's turns read the slots `donor`, `recombine` and `accept`, and annealing reads `mutate`.
     A run without any limit ends once more searching has stopped paying.
     """
-    return Portfolio(context).ask(population, stages_for)
+    return Schedule.of(population, context).ask(stages_for)
 
 
 @survival(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_survive(population: Population, offspring: Population, context: Context) -> Population:
     """Hand the evaluated points to the search that asked for them."""
-    return Portfolio(context).tell(population, offspring)
+    if not Schedule.is_in(context.memory):  # the first sample
+        return offspring
+    return Schedule.of(population, context).tell(offspring)

@@ -1,0 +1,54 @@
+"""Which variables interact, told by differential grouping (Omidvar, Li, Mei and Yao, 2014).
+
+Two variables don't interact if moving both changes the cost by the sum of what moving each does.
+Groups that don't can be searched one at a time, in far fewer dimensions.
+"""
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.context import Context
+from evoframe.core.population import Population
+from evoframe.operators.strategies.search import Search, unevaluated
+
+_ROUNDING = 1e-11  # as a share of the costs that are added up
+
+
+class Grouping(Search):
+    """Probes around a random point, toward another, and numbers the `group` of each free gene."""
+
+    alone = np.empty(0)  # the scores with one variable moved, and last with none
+
+    def __init__(self, context: Context, free: Array) -> None:
+        self.here, self.there = context.sample(2).genes
+        self.free, self.group, self.probed = free, np.full(len(free), -1), np.zeros(len(free), bool)
+
+    def ask(self, population: Population, context: Context, size: int) -> Population:
+        """Move each variable alone; later, one together with each that has no group yet."""
+        free, group = self.free, self.group
+        if len(self.alone):
+            self.probe = probe = int(np.argmax(~self.probed * (1 + (group >= 0))))
+            group[probe] = group[probe] if group[probe] >= 0 else group.max() + 1
+            moved = free[group < 0]
+            genes = np.tile(self.here, (max(len(moved), 1), 1))
+            genes[:, free[probe]] = self.there[free[probe]]
+        else:
+            moved, genes = free, np.tile(self.here, (len(free) + 1, 1))
+        genes[np.arange(len(moved)), moved] = self.there[moved]
+        return unevaluated(genes, context)
+
+    def tell(self, population: Population, batch: Population, context: Context) -> Population:
+        """Put the variables that interact with the one probed into its group."""
+        group, alone, scores = self.group, self.alone, batch.score
+        rest = np.flatnonzero(group < 0)
+        if len(scores) < len(rest) + (not len(alone)) or not np.isfinite(scores).all():
+            group[:] = 0
+        elif not len(alone):
+            self.alone = scores
+        else:
+            probe = self.probe
+            terms = np.broadcast_arrays(scores[: len(rest)], -alone[rest], -alone[probe], alone[-1])
+            group[rest[np.abs(sum(terms)) > _ROUNDING * np.abs(terms).sum(axis=0)]] = group[probe]
+            self.probed[probe] = True
+        self.converged = bool((group >= 0).all())
+        return batch

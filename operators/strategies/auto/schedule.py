@@ -1,0 +1,193 @@
+"""Searches that share one budget: which is running, for how long, and what each has brought."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evoframe.core.context import Context
+from evoframe.core.ordering import INFEASIBLE
+from evoframe.core.population import Population
+from evoframe.operators.initialization import ranges
+from evoframe.operators.strategies.auto.sqp import SQP
+from evoframe.operators.strategies.cma import CMA
+from evoframe.operators.strategies.search import Search, Stored
+
+_ROUND = 2000  # evaluations for each variable in the first round, where there is no budget
+_MOST_ROUNDS = 4  # without any limit; each is twice as long as the one before
+AGREEING = 4  # so many searches that all end at one value end a run without any limit
+_IDLE = 20  # generations with only known points end a search; one with new points undoes three
+_SAME = 1e-9  # a difference in score, as a share of all that was gained, that is none
+
+
+class Stage(NamedTuple):
+    launch: Callable[[Schedule], Search | None]  # the next search, or None if the stage is over
+    share: float  # of what is left of the round
+
+
+class Schedule(Stored):
+    """Rounds of stages, each of which runs searches in turn. Times are counts of evaluations."""
+
+    __slots__ = ("context", "population", "search")  # for the length of a step, and not stored
+    prefix = "schedule."
+
+    rounds = round_start = round_end = 0.0
+    stage, stage_end = -1, 0.0
+    launches = 0  # in this stage
+    running = ""  # the class of the search
+    search_start = search_end = 0.0
+    search_best = -math.inf
+    search_best_extended = -math.inf  # when it last got more evaluations
+    idle = last_told = 0
+
+    best = np.empty(0)  # the genes of the best point so far
+    best_score = -math.inf
+    improved_at = 0
+    typical_score = math.nan  # the median of the first sample
+    polished_score = -math.inf  # the best score, when a local search last converged on it
+    agreeing = 0.0  # searches that ended at the best score; −inf once one has not
+
+    # What stages pass on to later ones.
+    groups = np.empty(0, int)
+    score_before_pass = -math.inf  # over all groups
+    cma_size = 0.0
+
+    @classmethod
+    def of(cls, population: Population, context: Context) -> Schedule:
+        """Take up the run's schedule, or else begin one."""
+        self = cls.load(context.memory)
+        self.context, self.population, self.search = context, population, None
+        if self.running:
+            self.search = Search.named[self.running].load(context.memory)
+        else:
+            self.ranges = ranges(context)
+            self.typical_score = float(np.sort(population.score)[len(population) // 2])
+        self._note_best(population)  # it may hold a migrant
+        return self
+
+    @classmethod
+    def is_in(cls, memory: dict[str, Any]) -> bool:
+        return f"{cls.prefix}running" in memory
+
+    @property
+    def now(self) -> int:
+        return self.context.n_evaluations
+
+    @property
+    def allowance(self) -> float:
+        """The evaluations that are left to this stage."""
+        return self.stage_end - self.now
+
+    @property
+    def budget(self) -> float:
+        """The evaluations of the whole round."""
+        return self.round_end - self.round_start
+
+    @property
+    def is_unlimited(self) -> bool:
+        """Whether it is left to the searches to end the run."""
+        settings = self.context._in_run().settings
+        limits = (settings.max_evaluations, settings.generations, settings.time_limit)
+        return all(limit is None for limit in limits)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the last search came up with hardly any new points."""
+        return self.idle >= _IDLE
+
+    def beats(self, score: float, other: float, margin: float = _SAME) -> bool:
+        """Whether `score` is better by more than a `margin` of all that the run has gained."""
+        if not other >= INFEASIBLE:
+            return score > other * (1 - margin)
+        best, typical = self.best_score, self.typical_score
+        gained = best - typical if typical >= INFEASIBLE else abs(best)
+        scale = min(gained, max(abs(best), _SAME * gained))
+        return score - other > margin * scale + 1e-14 * abs(other)
+
+    def ask(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> Population:
+        """Return the batch of the running search, or of the next if it has ended."""
+        if self.search is None or self._has_ended():
+            self._close_search()
+            self._launch(stages_for)
+        return self._saved(self.search.ask(self.population, self._search_context(), 1))
+
+    def tell(self, batch: Population) -> Population:
+        """Hand the batch to its search, and return the next population."""
+        survivors = self.search.tell(self.population, batch, self._search_context())
+        self.search_best = max(self.search_best, self._note_best(batch))
+        self.idle = max(self.idle + (1 if self.now == self.last_told else -3), 0)
+        self.last_told = self.now
+        return self._saved(survivors)
+
+    def _saved(self, population: Population) -> Population:
+        self.store(self.context.memory)
+        self.search.store(self.context.memory)
+        return population
+
+    def _search_context(self) -> Context:
+        """The run, with the progress and the memory of the search."""
+        progress = min((self.now - self.search_start) / (self.search_end - self.search_start), 1)
+        return replace(self.context, progress=progress or 1e-9, memory=vars(self.search))
+
+    def _note_best(self, population: Population) -> float:
+        row = population.score.argmax()
+        if (score := float(population.score[row])) > self.best_score or not len(self.best):
+            if self.beats(score, self.best_score):
+                self.improved_at = self.now
+            self.best_score, self.best = score, population.genes[row]
+        return score
+
+    def _has_ended(self) -> bool:
+        if self.search.converged or self.is_stuck:
+            return True
+        if self.now < self.search_end:
+            return False
+        # A search gets more for as long as it gains, and at a pace that leads to the top.
+        now, before = self.search_best, self.search_best_extended
+        pays = now - before > (self.best_score - now) / 2 and self.beats(now, before)
+        if not (self.search.may_overrun and pays and self.now < self.round_end):
+            return True
+        self.search_best_extended, self.search_end = now, self.now + self.budget / 20
+        return False
+
+    def _close_search(self) -> None:
+        search, best = self.search, self.best_score
+        if isinstance(search, SQP) and search.converged and self.search_best == best:
+            self.polished_score = best
+        if isinstance(search, SQP | CMA) and best >= INFEASIBLE:
+            same = not self.beats(best, self.search_best, 1e-6)
+            new = self.agreeing > 0 and self.beats(best, search.to_beat, 1e-6)
+            self.agreeing = self.agreeing + 1 if same and not new else -math.inf
+        if self.agreeing >= AGREEING and self.is_unlimited:
+            self.context.stop()
+
+    def _launch(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> None:
+        while True:
+            stages = stages_for(self)
+            going = 0 <= self.stage < len(stages) and self.allowance > 0
+            if going and (search := stages[self.stage].launch(self)):
+                break
+            self.stage, self.launches = self.stage + 1, 0
+            if not self.rounds or self.stage >= len(stages):
+                self._open_round()
+            share = stages_for(self)[self.stage].share
+            self.stage_end = self.now + share * (self.round_end - self.now)
+        search.to_beat, self.launches = self.best_score, self.launches + 1
+        self.search, self.running, self.idle = search, type(search).__name__, 0
+        self.search_start = self.now
+        self.search_end = min(self.now + search.evaluations, self.stage_end)
+        self.search_best = self.search_best_extended = -math.inf
+
+    def _open_round(self) -> None:
+        late = self.improved_at > self.round_start + self.budget / 3
+        if self.rounds and self.is_unlimited and (not late or self.rounds >= _MOST_ROUNDS):
+            self.context.stop()
+        length = self.context.evaluations_left
+        if length == math.inf:
+            length = _ROUND * self.context.genome.size * 2.0 ** min(self.rounds, 30)
+        self.round_start, self.round_end = self.now, self.now + length
+        self.rounds, self.stage = self.rounds + 1, 0

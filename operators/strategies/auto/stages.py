@@ -1,0 +1,224 @@
+"""The order in which `auto` tries its searches, and their shares, for each kind of space."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.operators.initialization import n_given
+from evoframe.operators.mixed import ordinal
+from evoframe.operators.strategies import surrogate
+from evoframe.operators.strategies.auto.annealing import Annealing
+from evoframe.operators.strategies.auto.grouping import Grouping
+from evoframe.operators.strategies.auto.schedule import AGREEING, Schedule, Stage
+from evoframe.operators.strategies.auto.sqp import SQP
+from evoframe.operators.strategies.cma import CMA, usual_size
+from evoframe.operators.strategies.search import Search
+from evoframe.operators.strategies.shade import LSHADE
+
+_MOST_FOR_SQP = 1000  # variables; its Hessian is dense
+_MOST_FOR_SURROGATE = 40  # variables
+_SMALL_BUDGET = 50  # evaluations for each variable
+
+
+def stages_for(run: Schedule) -> Sequence[Stage]:
+    """Choose the stages of a round. The last is annealing, which can start in any space."""
+    genome, n = run.context.genome, max(len(_quantities(run)), 1)
+    if getattr(run.context.problem, "_noisy", False):
+        plain = len(_quantities(run)) == (genome.low < genome.high).sum() > 0
+        first = _average_out if plain else _anneal if genome.permutations else _evolve
+        return [Stage(first, 1), Stage(_anneal, 1)]
+    finish = [Stage(_polish, 0.5), Stage(_restart_nearby, 1), Stage(_anneal, 1)]
+    if genome.permutations:
+        return [Stage(_anneal, 0.9 if len(_reals(run)) else 1), *finish]
+    if len(_reals(run)) < (genome.low < genome.high).sum():
+        return [
+            Stage(_model, 1),
+            Stage(_polish, 0.2),
+            Stage(_anneal, 0.25),
+            Stage(_polish, 0.1),
+            Stage(_adapt, 0.25),
+            Stage(_evolve, 0.6),
+            Stage(_anneal_briefly, 0.5),
+            *finish,
+        ]
+    if run.budget < _SMALL_BUDGET * n:
+        return [Stage(_model, 0.6), Stage(_polish, 1), *finish]
+    descent = Stage(_descend, min(0.6, max(0.1, 200 * n / max(run.budget, 1))))
+    if CONSTRAINTS in run.population.columns:
+        return [
+            descent,
+            Stage(_descend_elsewhere, 0.25),
+            Stage(_evolve, 0.8),
+            Stage(_polish, 0.3),
+            Stage(_adapt, 0.6),
+            *finish,
+        ]
+    return [
+        descent,
+        Stage(_confirm, 0.3),
+        Stage(_find_groups, 0.1),
+        Stage(_evolve_groups, 0.6),
+        Stage(_adapt, 0.7),
+        Stage(_descend_elsewhere, 0.1),
+        Stage(_evolve, 0.5),
+        Stage(_polish, 0.3),
+        Stage(_adapt_again, 0.9),
+        *finish,
+    ]
+
+
+def _quantities(run: Schedule) -> Array:
+    genome = run.context.genome
+    return np.flatnonzero(ordinal(genome) & (genome.low < genome.high))
+
+
+def _reals(run: Schedule) -> Array:
+    genome = run.context.genome
+    return np.flatnonzero(~genome._discrete & (genome.low < genome.high))
+
+
+def _local_search(run: Schedule, origin: Array) -> Search | None:
+    if not 0 < len(free := _reals(run)) <= min(_MOST_FOR_SQP, run.allowance / 3):
+        return None
+    return SQP(origin, free, run.ranges[free])
+
+
+def _descend(run: Schedule) -> Search | None:
+    """One local search: from the user's starting point, or else from the best so far."""
+    given = not run.running and n_given(run.context) == 1
+    origin = run.population.genes[0] if given else run.best
+    return None if run.launches else _local_search(run, origin)
+
+
+def _descend_elsewhere(run: Schedule) -> Search | None:
+    """Local searches from random points. One that finds a better optimum earns another's length."""
+    if run.agreeing >= AGREEING:
+        return None
+    if run.launches and run.beats(run.best_score, run.search.to_beat, 1e-3):
+        run.stage_end = min(run.stage_end + run.now - run.search_start, run.round_end)
+    return _local_search(run, run.context.sample(1).genes[0])
+
+
+def _confirm(run: Schedule) -> Search | None:
+    """Without a limit, short searches that all agree with the first descent end the run early."""
+    if not (run.is_unlimited and 0 < run.agreeing < AGREEING):
+        return None
+    return _descend_elsewhere(run) if run.launches else _cma(run, _anywhere(run), 0.2, 0)
+
+
+def _polish(run: Schedule) -> Search | None:
+    wanted = not run.launches and run.best_score > run.polished_score
+    return _local_search(run, run.best) if wanted else None
+
+
+def _cma(
+    run: Schedule, origin: Array, sigma: float, size: float, shrinkage: float = 0.7
+) -> Search | None:
+    if not len(free := _quantities(run)):
+        return None
+    size = int(max(size, usual_size(len(free))))
+    return CMA(run.context, origin, free, sigma * run.ranges[free], size, shrinkage=shrinkage)
+
+
+def _anywhere(run: Schedule) -> Array:
+    """The best point's choices, with quantities drawn anew and pulled halfway to their middle."""
+    drawn = run.context.sample(4).genes.mean(axis=0)
+    return np.where(ordinal(run.context.genome), drawn, run.best)
+
+
+def _affordable(run: Schedule) -> float:
+    """The largest population with which CMA-ES can still converge in this stage."""
+    return run.allowance / (60 + 6 * len(_quantities(run)))
+
+
+def _adapt(run: Schedule) -> Search | None:
+    """One run of CMA-ES from afar. A large population sees the trend beneath local optima."""
+    usual = usual_size(len(_quantities(run)))
+    run.cma_size = min(max(_affordable(run), usual), 16 * usual)
+    return None if run.launches else _cma(run, _anywhere(run), 0.2, run.cma_size)
+
+
+def _adapt_again(run: Schedule) -> Search | None:
+    """More runs of CMA-ES, with what is left."""
+    if (affordable := _affordable(run)) < usual_size(len(_quantities(run))):
+        return None
+    run.cma_size = min(4 * run.cma_size, affordable)
+    return _cma(run, _anywhere(run), 0.2, run.cma_size)
+
+
+def _restart_nearby(run: Schedule) -> Search | None:
+    """Small runs of CMA-ES from the best point, the first of them a close one."""
+    reach = run.context.rng.uniform(1, 2.5) if run.launches else 3
+    return _cma(run, run.best, 10**-reach, _affordable(run)) if len(_reals(run)) else None
+
+
+def _average_out(run: Schedule) -> Search | None:
+    """Under noise, a large population's mean is far better than any one sample of it."""
+    n = len(_quantities(run))
+    origin = run.population.genes.mean(axis=0) if run.launches else _anywhere(run)
+    return _cma(run, origin, 0.05 if run.launches else 0.25, run.budget / (30 + 6 * n), 0)
+
+
+def _evolve(run: Schedule) -> Search | None:
+    """L-SHADE over all variables, from a population of its own."""
+    n = run.context.genome.size
+    return LSHADE(run.best, np.arange(n), run.allowance) if run.allowance > 20 * n else None
+
+
+def _find_groups(run: Schedule) -> Search | None:
+    if isinstance(run.search, Grouping):
+        run.groups = run.search.group.clip(0)
+    n = len(free := _reals(run))
+    wanted = not len(run.groups) and n > 1 and run.allowance > n * (n + 3) / 2
+    return Grouping(run.context, free) if wanted else None
+
+
+def _evolve_groups(run: Schedule) -> Search | None:
+    """L-SHADE on one group at a time and then a polish, over and over for as long as that pays."""
+    count = run.groups.max(initial=0) + 1
+    passes, group = divmod(run.launches, count + 1)
+    if not group:
+        if count < 2 or (passes > 1 and not run.beats(run.best_score, run.score_before_pass, 1e-6)):
+            return None
+        run.score_before_pass = run.best_score
+    if group == count:
+        return _local_search(run, run.best)
+    free, shares = _reals(run)[run.groups == group], np.bincount(run.groups) ** 1.5
+    most = 200 * len(free) ** 2 * 2**passes
+    fair = 0.6 * run.allowance * shares[group] / shares[group:].sum()
+    return LSHADE(run.best, free, min(most, fair))
+
+
+def _anneal(run: Schedule) -> Search:
+    size = int(np.clip(run.allowance / 3000, 2, 32))
+    if run.is_stuck:
+        return Annealing(run.context.sample(1).genes[0], -np.inf, size)
+    return Annealing(run.best, run.best_score, size)
+
+
+def _anneal_briefly(run: Schedule) -> Search | None:
+    return None if run.launches else _anneal(run)
+
+
+class _Model(Search):
+    evaluations = surrogate.MOST_POINTS
+
+    def ask(self, population: Population, context: Any, size: int) -> Population:
+        return surrogate.sample(context)
+
+    def tell(self, population: Population, batch: Population, context: Any) -> Population:
+        surrogate.learn(batch, context, 0)
+        return batch
+
+
+def _model(run: Schedule) -> Search | None:
+    """A surrogate, on the first points of a run."""
+    if run.running or run.context.genome.size > _MOST_FOR_SURROGATE:
+        return None
+    context = replace(run.context, memory=vars(search := _Model()))
+    surrogate.begin(context, run.population, run.ranges, 2 if run.budget < 200 else 4)
+    return search
