@@ -45,7 +45,9 @@ def n_given(context: Context) -> int:
     """Count the individuals at the head of the first population that the user chose."""
     if (initial := context._in_run().settings.initial) is not None:
         return len(initial)
-    return int(getattr(context.problem, "_start", None) is not None)
+    return int(
+        getattr(context.problem, "start", getattr(context.problem, "_start", None)) is not None
+    )
 
 
 def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:
