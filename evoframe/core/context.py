@@ -76,6 +76,29 @@ class Context:
     problem: Any = None
     toolbox: Any = None
     _ledger: Ledger | None = None
+    n_workers: int = 1
+    asynchronous: bool = False
+
+    @property
+    def settings(self) -> Any:
+        """The options that the run was given."""
+        return self._in_run().settings
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the same genes get other values each time."""
+        return getattr(self.problem, "_noisy", False)
+
+    def declare_best(self, best: Population | None) -> None:
+        """Name the run's best individual, where the greatest score so far would mislead."""
+        self._in_run().best = best
+
+    def derived(self, *, population_size: int | None = None, **changes: Any) -> Context:
+        """Return the context for an inner strategy, with its own `memory` or `progress`."""
+        if population_size is not None:
+            settings = replace(self.settings, population_size=population_size)
+            changes["_ledger"] = replace(self._in_run(), settings=settings)
+        return replace(self, **changes)
 
     @property
     def genome(self) -> Genome:

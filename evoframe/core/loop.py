@@ -217,3 +217,14 @@ def _check_constraints(earlier: Population, now: Population) -> None:
             f"Earlier individuals had {before} constraint(s), and these have {after}. Give "
             "the same constraints for every individual."
         )
+
+
+def trial_run(toolbox: Any, size: int) -> tuple[Context, Population]:
+    """Draw a first population, in a context whose evaluations have no limit."""
+
+    def measure(population: Population, number: int) -> Population:
+        return evaluate(toolbox, beginning.context.representation, population, number, None)
+
+    ledger = Ledger(Settings(population_size=size), None, measure)
+    beginning = first_population(toolbox, generator(0), ledger)
+    return beginning.context, beginning.population
