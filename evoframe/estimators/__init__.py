@@ -2,8 +2,7 @@
 
 from evoframe.estimators.elm import EvolutionaryELMClassifier
 from evoframe.estimators.encoding.encoder import TableEncoder
-from evoframe.estimators.storage.loading import load
-from evoframe.estimators.storage.saving import save
+from evoframe.estimators.storage.models import load, save
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 
 __all__ = [

@@ -80,6 +80,7 @@ class EvolvedEstimator(TableInput, ABC):
     parts: dict[str, Any] | None
     verbose: bool
     random_state: Any
+    _origin: Any = None  # how the training file was written, where the commands have recorded it
 
     def fit(
         self,

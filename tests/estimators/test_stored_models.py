@@ -73,9 +73,18 @@ def test_the_files_have_every_field_that_is_written(trained, bent, dated, tmp_pa
         assert fields(json.loads((tmp_path / "model.json").read_text())) <= stored
 
 
+def without_defaults(value):
+    """Version 2 wrote out the fields that later versions leave at their defaults."""
+    if isinstance(value, dict):
+        return {
+            k: without_defaults(v) for k, v in value.items() if v and (k, v) != ("held", "text")
+        }
+    return [*map(without_defaults, value)] if isinstance(value, list) else value
+
+
 @pytest.mark.parametrize("path", FILES.values(), ids=FILES)
 def test_nothing_is_lost_on_saving_again(path, tmp_path):
     save(load(path), tmp_path / "model.json")
     before, after = (json.loads(one.read_text()) for one in (path, tmp_path / "model.json"))
-    for field in before.keys() - {"written_by", "parameters"}:
-        assert after[field] == before[field]
+    for field in before.keys() - {"version", "written_by", "parameters"}:
+        assert without_defaults(after[field]) == without_defaults(before[field])

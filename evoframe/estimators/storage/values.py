@@ -1,10 +1,13 @@
 """Python values as JSON, and JSON from an untrusted file as checked Python values."""
 
 import datetime
+import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from decimal import Decimal
-from typing import Any
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -20,7 +23,16 @@ _LABEL_DTYPES = (
         for unit in ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns")
     ),
 )
-_KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
+_KINDS = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "a map",
+    NoneType: "null",
+}
+
+Record = TypeVar("Record")
 
 
 class Node:
@@ -35,6 +47,9 @@ class Node:
         if key not in self.of(dict):
             raise ValueError(f"{path} is missing")
         return Node(self.value[key], path)
+
+    def __contains__(self, key: str) -> bool:
+        return self.of(dict).get(key) is not None
 
     def require(self, condition: object, wanted: str) -> None:
         if not condition:
@@ -60,17 +75,73 @@ class Node:
         self.require(self.number() > 0, "positive")
         return self.number()
 
-    def array(self, *shape: int | None) -> np.ndarray:
-        """Finite numbers in this shape, in which None is any length."""
+    def index(self, entries: Sized) -> int:
+        self.require(0 <= self.of(int) < len(entries), f"a position among {len(entries)}")
+        return self.value
+
+    def array(self, *shape: int | None, gaps: bool = False) -> np.ndarray:
+        """Finite numbers in this shape, in which None is any length. With `gaps`, null is NaN."""
         cells = np.array(self.of(list), dtype=object)
         fits = cells.ndim == len(shape) and all(
             wanted in (None, length) for wanted, length in zip(shape, cells.shape, strict=True)
         )
         self.require(fits, f"of shape {shape}".replace("None", "any"))
-        self.require({*map(type, cells.flat)} <= {int, float}, "numbers")
+        self.require({*map(type, cells.flat)} <= {int, float, NoneType}, "numbers")
         numbers = cells.astype(float)
-        self.require(np.isfinite(numbers).all(), "finite")
+        self.require(
+            not np.isinf(numbers).any() and (gaps or not np.isnan(numbers).any()), "finite"
+        )
         return numbers
+
+    def read(self, hint: Any) -> Any:
+        """The value that an annotation asks for. A whole number is a count or a position."""
+        origin, members = get_origin(hint), get_args(hint)
+        if origin is UnionType:
+            return None if self.value is None else self.read(members[0])
+        if origin in (tuple, list):
+            return origin(entry.read(members[0]) for entry in self.entries())
+        if origin is dict:
+            return {key: self[key].read(members[1]) for key in self.of(dict)}
+        if hint is datetime.date:
+            return hint.fromisoformat(self.of(str))
+        if hint is int:
+            return self.index(range(2**31 - 1))
+        return self.number() if hint is float else self.of(hint)
+
+    def record(self, kind: type[Record], **given: Any) -> Record:
+        """A named tuple or a dataclass, whose other fields are read by their annotations."""
+        for name, hint, default in _fields(kind):
+            if name not in given and (name in self or default is inspect.Parameter.empty):
+                given[name] = self[name].read(hint)
+        return kind(**given)
+
+
+def write_record(record: Any, **given: Any) -> dict[str, Any]:
+    """Undo `Node.record`, leaving out the fields that are None or at their defaults."""
+    own = ((name, getattr(record, name), default) for name, _, default in _fields(type(record)))
+    fields = {name: one for name, one, usual in own if isinstance(one, np.ndarray) or one != usual}
+    return {name: _plain(one) for name, one in (fields | given).items() if one is not None}
+
+
+@cache
+def _fields(kind: Any) -> list[tuple[str, Any, Any]]:
+    hints, declared = get_type_hints(kind), inspect.signature(kind).parameters
+    return [(name, hints[name], one.default) for name, one in declared.items()]
+
+
+def _plain(value: Any) -> Any:
+    """A value in JSON's types, in which a number that is not finite is null."""
+    if hasattr(value, "_fields"):
+        return write_record(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    if isinstance(value, dict):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, datetime.date) else value
 
 
 def _write_interval(interval: pd.Interval) -> list[Any]:

@@ -1,0 +1,466 @@
+"""Fitted estimators as JSON files, which docs/model-format.md describes.
+
+Nothing in a file is trusted, imported or run. Each part's writer stands beside its reader.
+"""
+
+import json
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+import evoframe.operators as operators
+from evoframe._support.files import PathLike, write_text
+from evoframe._support.limits import require_memory
+from evoframe._version import __version__
+from evoframe.core.logbook import as_logbook
+from evoframe.estimators.candidates import Candidate
+from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
+from evoframe.estimators.encoding.columns import (
+    CYCLES,
+    Category,
+    Column,
+    Date,
+    DatePart,
+    Number,
+    Unused,
+)
+from evoframe.estimators.encoding.encoder import Encoding
+from evoframe.estimators.equation.intervals import SCORES, Curve
+from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.equation.refit import Refit
+from evoframe.estimators.equation.region import Region
+from evoframe.estimators.parameters import GENERATORS
+from evoframe.estimators.storage.values import (
+    Node,
+    read_classes,
+    read_label,
+    write_classes,
+    write_label,
+    write_record,
+)
+from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe.estimators.target import Target
+from evoframe.problems import Network
+from evoframe.problems.elm.front import NetworkFront, RatedNetwork
+from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.model import LINKS
+
+FORMAT = "evoframe-model"
+VERSION = 2
+ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
+}
+
+_SWELLING = 25  # parsed JSON takes up to about this many times the room of its text
+_OPENING = 4096
+_MOST_DAYS = 4e6
+_NUMERIC_FORMS = ("linear", "log", "above", "below", "step", "missing")
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator to `path` as versioned JSON, atomically.
+
+    The file holds what the fitted estimator's methods and attributes need, and no training row.
+    Toolbox parts of your own are recorded by name only.
+
+    Parameters
+    ----------
+    model : ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier
+        Of a `Pipeline` or a search, pass the estimator inside.
+    path : str or path-like
+        The file to write, which `load` reads. One that exists is replaced.
+    """
+    name = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
+    if name is None:
+        raise TypeError(
+            f"save(model, path) takes one of {', '.join(ESTIMATORS)}; got {type(model).__name__}. "
+            "Of a Pipeline or a search, save the estimator inside."
+        )
+    check_is_fitted(model)
+    target, given = model._target, model._fitted_with
+    classes = None if target.classes is None else write_classes(target.classes)
+    is_elm = isinstance(model, EvolutionaryELMClassifier)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"evoframe {__version__}",
+        "estimator": name,
+        "parameters": {p: _write_parameter(p, given[p]) for p in ESTIMATORS[name]().get_params()},
+        **write_record(model._encoding, columns=[*map(_write_column, model._encoding.columns)]),
+        "target": {"name": target.name, "classes": classes, "spread": target.spread},
+        **(_write_network(model) if is_elm else _write_front(model)),
+        "thresholds": getattr(model, "_thresholds", None) or None,
+        "stop_reason": model.stop_reason_,
+        "logbook": [{key: write_label(row[key]) for key in row} for row in model.logbook_],
+        "training_file": model._origin,
+    }
+    write_text(path, _laid_out({key: one for key, one in document.items() if one is not None}))
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. Nothing in the file is imported or run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A JSON file from `save` or from ``evoframe fit --out``, of this release or an earlier one.
+
+    Returns
+    -------
+    ResponseSurfaceClassifier, ResponseSurfaceRegressor or EvolutionaryELMClassifier
+        A fitted estimator that predicts exactly as the saved one did.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, not a model, or of a newer format.
+    """
+    root = Node(_parse(Path(path)))
+    version = root.value.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{path} has model format version {version}, which is newer than evoframe "
+            f"{__version__} can read (version {VERSION}). Upgrade evoframe."
+        )
+    try:
+        root["version"].require(root["version"].of(int) >= 1, f"from 1 to {VERSION}")
+        return _read_estimator(root)
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is a damaged model file: {str(error).rstrip('.')}. Fit and save it again."
+        ) from error
+
+
+def _laid_out(document: dict[str, Any]) -> str:
+    """JSON with a line for each field, and for each entry of a list."""
+    dump = partial(json.dumps, allow_nan=False)
+
+    def field(value: Any) -> str:
+        if not isinstance(value, list):
+            return dump(value)
+        return "[\n" + ",\n".join(f"    {dump(entry)}" for entry in value) + "\n  ]"
+
+    fields = [f"  {dump(key)}: {field(value)}" for key, value in document.items()]
+    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content, document = file.read(_OPENING), None
+        if b"{" in content:
+            size = _SWELLING * path.stat().st_size
+            require_memory(size, f"Reading {path}", "Is it a model file?")
+            content += file.read()
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() in content[:_OPENING] or (
+            len(content) < len(FORMAT) * 2 and content.lstrip()[:1] in b"{"
+        ):
+            raise ValueError(
+                f"{path} is truncated or damaged: it is not valid JSON ({error}). Save it again."
+            ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(
+            f"{path} is not an evoframe model. Give a JSON file from evoframe.save or `fit --out`."
+        )
+    return document
+
+
+def _migrate(root: Node, model: Any) -> None:
+    """Bring an older file up to date. A field that a version only added has a default instead."""
+    if root["version"].value > 1 or isinstance(model, EvolutionaryELMClassifier):
+        return
+    # Version 1 held nothing, and a factor was a number's name, or a category's name and a level.
+    centres = {column.name: getattr(column, "centre", 0) for column in model._encoding.columns}
+
+    def factor(node: Node) -> dict[str, Any]:
+        name, *levels = node.read(list[str]) or [""]
+        if levels:
+            return {"column": name, "form": "levels", "levels": levels}
+        return {"column": name, "form": "linear", "knot": centres.get(name)}
+
+    for row in root["front"].entries():
+        for term in (term for terms in row["polynomials"].entries() for term in terms.entries()):
+            term.value["factors"] = [*map(factor, term["factors"].entries())]
+        row.value |= {"link": _links(model)[0], "edges": {}, "limits": [None, None]}
+
+
+def _read_estimator(root: Node) -> Any:
+    model = ESTIMATORS[root["estimator"].one_of(list(ESTIMATORS))]()
+    given = root["parameters"]
+    stored = [name for name in model.get_params() if name == "method" or name in given]
+    model.set_params(**{name: _read_parameter(name, given[name]) for name in stored})
+    model._check_parameters()
+
+    columns, node, rows = root["columns"], root["target"], root["logbook"].entries()
+    encoding = root.record(Encoding, columns=tuple(map(_read_column, columns.entries())))
+    columns.require(len(set(encoding.names)) == len(encoding.names), "differently named")
+    columns.require(encoding.features, "at least one column in use")
+    classes = (
+        read_classes(node["classes"]) if is_classifier(model) else node["classes"].of(NoneType)
+    )
+    target = node.record(Target, classes=classes, spread=node["spread"].positive())
+    root["logbook"].require(rows, "at least one generation")
+    log = [
+        {k: read_label(row[k]) for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows
+    ]
+    model._set_fitted(encoding, target, as_logbook(log), root["stop_reason"].of(str))
+    model._origin = root.value.get("training_file")
+
+    _migrate(root, model)
+    (_read_network if isinstance(model, EvolutionaryELMClassifier) else _read_front)(model, root)
+    if getattr(model, "threshold", None) is not None:
+        model._thresholds = root["thresholds"].array(model._front_size).tolist()
+        is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in model._thresholds)
+        root["thresholds"].require(is_valid, "between 0 and 1, for two classes")
+    return model
+
+
+def _write_parameter(name: str, value: Any) -> Any:
+    if name == "class_weight" and isinstance(value, Mapping):
+        return [[write_label(label), float(weight)] for label, weight in value.items()]
+    if name == "parts" and value is not None:
+        return {slot: _write_part(part) for slot, part in value.items()}
+    if name in ("shapes", "force", "keep") and not isinstance(value, str | None):
+        entries = sorted(value) if isinstance(value, set | frozenset) else value
+        return [write_label(tuple(one) if np.ndim(one) else one) for one in entries]
+    if name == "strategy":
+        return _write_part(value)
+    return None if isinstance(value, GENERATORS) else write_label(value)
+
+
+def _write_part(part: Any) -> Any:
+    """A setting as it is, and anything else by its name."""
+    if isinstance(part, str | numbers.Number | None):
+        return write_label(part)
+    part = part.func if isinstance(part, partial) else part
+    if (name := getattr(part, "__name__", None)) and getattr(operators, name, None) is part:
+        return name  # which `configure` takes, so the loaded model can be fitted again
+    named = part if name else type(part)
+    return f"{named.__module__}.{getattr(named, '__qualname__', name)}"
+
+
+def _read_parameter(name: str, node: Node) -> Any:
+    if name == "parts" and node.value is not None:
+        return {slot: read_label(node[slot]) for slot in node.of(dict)}
+    if not isinstance(node.value, list):
+        return read_label(node)
+    if name == "class_weight":
+        pairs = (pair.entries() for pair in node.entries())
+        return {read_label(label): weight.number() for label, weight in pairs}
+    return [*map(read_label, node.entries())]
+
+
+def _write_column(column: Column) -> dict[str, Any]:
+    fields = {"name": column.name, "kind": column.kind, "used": not isinstance(column, Unused)}
+    if isinstance(column, Date):
+        return fields | {"parts": [*map(_write_column, column.parts)]}
+    part = getattr(column, "part", None)
+    return (
+        fields | write_record(column, part=None) | (write_record(part, source=None) if part else {})
+    )
+
+
+def _read_column(node: Node) -> Column:
+    name, kind = node["name"].of(str), node["kind"].one_of(["number", "category", "date", "time"])
+    if not node["used"].of(bool):
+        return Unused(name, kind)
+    if kind == Number.kind:
+        number = node.record(Number, scale=node["scale"].positive(), part=None)
+        node.require(number.low < number.high, "such that high is above low")
+        return number
+    if kind == Category.kind:
+        column = node.record(Category, part=None)
+        distinct = len(set(column.levels)) == len(column.levels) >= 2 and all(column.levels)
+        node["levels"].require(distinct, "two or more different texts")
+        named = {column.fill, column.commonest or column.fill}
+        node["fill"].require(named <= {*column.levels}, "one of the levels")
+        return column
+    parts = tuple(_read_date_part(name, part) for part in node["parts"].entries())
+    node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
+    return Date(name, parts)
+
+
+def _read_date_part(source: str, node: Node) -> Number | Category:
+    column, part = _read_column(node), node.record(DatePart, source=source)
+    if isinstance(column, Number):
+        node["unit"].one_of(["days"])
+        node.require(abs(column.low) + abs(column.high) < _MOST_DAYS, "within the calendar")
+    elif not (isinstance(column, Category) and {*column.levels} <= {*CYCLES.get(part.unit, ())}):
+        raise ValueError(f"{node.path} should be a number, or a category of {part.unit}s")
+    return replace(column, part=part)
+
+
+def _write_front(model: Any) -> dict[str, Any]:
+    names = {at: column.name for at, column in enumerate(model._encoding.inputs)}
+    if region := model._region:
+        region = write_record(region, inputs=None, columns=[names[at] for at in region.inputs])
+
+    def factor(equation: Equation, one: Factor) -> dict[str, Any]:
+        levels = equation.levels_of(one) or None
+        return write_record(one, column=names[one.column], form=one.form, levels=levels)
+
+    def row(candidate: Candidate) -> dict[str, Any]:
+        equation = candidate.equation
+        sums = [
+            [{"coefficient": c, "factors": [factor(equation, f) for f in own]} for c, own in terms]
+            for terms in equation.polynomials
+        ]
+        edges = {names[at]: [*interval] for at, interval in equation.edges.items()}
+        fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
+        return write_record(candidate, equation=None, **fields, polynomials=sums)
+
+    curves = [write_record(one, column=names.get(one.column)) for one in model._curves]
+    return {
+        "chosen": model._chosen,
+        "front": [*map(row, model._front)],
+        "spread": curves or None,
+        "region": region,
+    }
+
+
+def _read_front(model: Any, root: Node) -> None:
+    positions = {column.name: at for at, column in enumerate(model._encoding.inputs)}
+
+    def position(node: Node, kind: Any = Number | Category, *, ranged: bool = False) -> int:
+        at = positions.get(node.of(str))
+        column = None if at is None else model._encoding.inputs[at]
+        is_known = isinstance(column, kind) and not (
+            ranged and math.isinf(getattr(column, "high", 0))
+        )
+        node.require(is_known, "one of the columns in use")
+        return positions[node.value]
+
+    def curve(node: Node) -> Curve:
+        at = position(node["column"], ranged=True) if "column" in node else None
+        knots = _rising(node["knots"], None)
+        return node.record(Curve, column=at, knots=knots, values=node["values"].array(len(knots)))
+
+    model._front = [_read_candidate(model, row, position) for row in root["front"].entries()]
+    model._chosen = root["chosen"].index(model._front)
+    model._curves = [*map(curve, root["spread"].entries())] if "spread" in root else []
+    model._region = None
+    if "region" in root:
+        node = root["region"]
+        inputs = tuple(position(name, Number, ranged=True) for name in node["columns"].entries())
+        covariance = node["covariance"].array(len(inputs), len(inputs))
+        node["covariance"].require(np.linalg.eigvalsh(covariance)[0] > 0, "positive definite")
+        centres = node["centres"].array(None, len(inputs))
+        model._region = node.record(Region, inputs=inputs, centres=centres, covariance=covariance)
+
+
+def _links(model: Any) -> tuple[str, ...]:
+    if not is_classifier(model):
+        return LINKS
+    return ("score" if model.method == "paper" else "logit",)
+
+
+def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
+    inputs, classes, spans = model._encoding.inputs, model._target.classes, row["edges"]
+    edges = {position(Node(n, spans.path), Number): _interval(spans[n]) for n in spans.of(dict)}
+
+    def factor(node: Node) -> Factor:
+        column = inputs[at := position(node["column"])]
+        if isinstance(column, Category):
+            levels = node["levels"].read(list[str])
+            known = 0 < len(levels) == len({*levels} & {*column.levels})
+            node["levels"].require(known, "different levels of the column")
+            form = node["form"].one_of(["levels"])
+            return Factor(at, form, levels=tuple(column.positions[level] for level in levels))
+        found = node.record(Factor, column=at, form=node["form"].one_of(_NUMERIC_FORMS), levels=())
+        if found.form == "log":
+            is_defined = node["knot"].positive() and edges.get(at, Interval()).low > -found.shift
+            spans.require(is_defined, "such that every logarithm is defined")
+        return found
+
+    def term(node: Node) -> Term:
+        return Term(node["coefficient"].number(), tuple(map(factor, node["factors"].entries())))
+
+    sums = tuple(tuple(map(term, terms.entries())) for terms in row["polynomials"].entries())
+    n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
+    row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
+    link, limits = row["link"].one_of(_links(model)), _interval(row["limits"])
+    equation = Equation(sums, inputs, model._target, link, edges, limits)
+    return row.record(
+        Candidate,
+        equation=equation,
+        sharpness=row["sharpness"].positive(),
+        refit=_read_refit(row["refit"], equation.n_terms) if "refit" in row else None,
+        quantiles=_rising(row["quantiles"], len(SCORES)) if "quantiles" in row else None,
+    )
+
+
+def _read_refit(node: Node, n_terms: int) -> Refit:
+    has_covariance = "covariance" in node and n_terms
+    return node.record(
+        Refit,
+        estimates=node["estimates"].array(n_terms, gaps=True),
+        std_errors=node["std_errors"].array(n_terms, gaps=True),
+        separated=tuple(at.index(range(n_terms)) for at in node["separated"].entries()),
+        covariance=node["covariance"].array(n_terms, n_terms) if has_covariance else None,
+    )
+
+
+def _interval(node: Node) -> Interval:
+    ends = node.array(2, gaps=True)
+    interval = Interval(*np.where(np.isnan(ends), Interval(), ends).tolist())
+    node.require(interval.low <= interval.high, "in rising order")
+    return interval
+
+
+def _rising(node: Node, length: int | None) -> np.ndarray:
+    values = node.array(length)
+    node.require(len(values) and (values[1:] >= values[:-1]).all(), "in rising order")
+    return values
+
+
+def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
+    """The network in use and the fronts. A row holds only the arrays in which it differs."""
+    arrays, front = {name: getattr(model._network, name) for name in ARRAYS}, model._front
+
+    def row(rated: RatedNetwork) -> dict[str, Any]:
+        own = {name: getattr(rated.network, name) for name in ARRAYS}
+        figures = {
+            "C": rated.accuracy,
+            "S2": rated.dispersion,
+            "sensitivities": rated.rates.tolist(),
+        }
+        return figures | {n: own[n].tolist() for n in own if not np.array_equal(own[n], arrays[n])}
+
+    return {
+        "network": {name: array.tolist() for name, array in arrays.items()},
+        "front": front.trade_offs.tolist(),
+        "chosen": front.chosen if front.rows else None,
+        "sensitivity_front": [*map(row, front.rows)] or None,
+    }
+
+
+def _read_network(model: EvolutionaryELMClassifier, root: Node) -> None:
+    node, n_classes = root["network"], len(model.classes_)
+    n_units, n_inputs = len(node["biases"].array(None)), len(model._encoding.features)
+    asked = root["parameters"]["n_hidden"]
+    asked.require((model.n_hidden or 1) <= n_units, f"at most the network's {n_units} units")
+    sizes = (n_inputs, n_units), (n_units,), (n_units, n_classes), (n_classes,)
+    shapes = dict(zip(ARRAYS, sizes, strict=True))
+    arrays = {name: node[name].array(*shape) for name, shape in shapes.items()}
+    model._network = Network(**arrays, classes=np.arange(n_classes))
+
+    def rated(row: Node) -> RatedNetwork:
+        own = {name: row[name].array(*shapes[name]) for name in ARRAYS if name in row}
+        figures = row["C"].number(), row["S2"].number(), row["sensitivities"].array(n_classes)
+        return RatedNetwork(replace(model._network, **own), *figures)
+
+    rows = [*map(rated, root["sensitivity_front"].entries())] if "sensitivity_front" in root else []
+    chosen = root["chosen"].index(rows) if rows else 0
+    model._front = NetworkFront(rows, chosen, root["front"].array(None, 2))
