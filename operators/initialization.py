@@ -24,12 +24,23 @@ def around_start(n: int, context: Context, *, start: Array) -> Array:
     genome = context.genome
     with np.errstate(invalid="ignore"):
         inside, boxed = _uniform(n, genome, context.rng), np.isfinite(genome.high - genome.low)
-    genes = np.where(
-        boxed, inside, context.rng.normal(start, np.maximum(abs(start), 1), inside.shape)
-    )
+    # The whole numbers nearby get used up, so they are drawn from ever farther.
+    reach = genome.integer * context.n_evaluations ** (1 / genome.size)
+    around = context.rng.normal(start, np.maximum(magnitudes(start), reach), inside.shape)
+    genes = np.where(boxed, inside, around)
     if context.generation == 0 and (n > 1 or context.population_size == 1):
         genes[0] = start
     return genes
+
+
+def start_of(context: Context) -> Array | None:
+    """Return the genes of the problem's `x0`, if it has one."""
+    return getattr(context.problem, "start", getattr(context.problem, "_start", None))
+
+
+def magnitudes(genes: Array) -> Array:
+    """The size of each gene, which is its unit where it has no bounds. Zero tells none."""
+    return np.where(genes == 0, 1.0, np.abs(genes))
 
 
 def ranges(context: Context) -> Array:
@@ -37,17 +48,15 @@ def ranges(context: Context) -> Array:
     width = context.genome.high - context.genome.low
     if context.genome.bounded:
         return width
-    spread = 4 * context.sample(20).genes.std(axis=0)
-    return np.where(np.isfinite(width), width, np.where(spread > 0, spread, 1))
+    start = start_of(context)
+    spread = context.sample(20).genes.std(axis=0) if start is None else start
+    return np.where(np.isfinite(width), width, 4 * magnitudes(spread))
 
 
 def n_given(context: Context) -> int:
     """Count the individuals at the head of the first population that the user chose."""
-    if (initial := context._in_run().settings.initial) is not None:
-        return len(initial)
-    return int(
-        getattr(context.problem, "start", getattr(context.problem, "_start", None)) is not None
-    )
+    initial = context._in_run().settings.initial
+    return int(start_of(context) is not None) if initial is None else len(initial)
 
 
 def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:

@@ -12,6 +12,7 @@ from evoframe.core.genome.numeric import Genome
 from evoframe.core.population import Population
 from evoframe.operators import permutation
 from evoframe.operators.crossover import sbx
+from evoframe.operators.initialization import magnitudes, start_of
 
 _SMALLEST_STEP = 1e-3  # as a share of the greatest
 
@@ -51,7 +52,7 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
     ----------
     scale : float
         The greatest standard deviation of a step, as a share of the gene's range. Without bounds,
-        it is a share of the gene's size, or of 1 if that is more.
+        it is a share of the gene's size, or of its size in `x0` if that is more.
     """
     genome, rng, n = context.genome, context.rng, len(parents)
     free = np.flatnonzero((ordinal(genome) | genome.categorical) & (genome.low < genome.high))
@@ -81,7 +82,10 @@ def ordinal(genome: Genome) -> Array:
 def _changed(values: Array, genes: Array, scale: float, context: Context) -> Array:
     genome, rng = context.genome, context.rng
     low, high = genome.low[genes], genome.high[genes]
-    width = np.where(np.isfinite(high - low), high - low, np.maximum(np.abs(values), 1))
+    width = high - low
+    if not genome.bounded:
+        unit = 1 if (start := start_of(context)) is None else magnitudes(start[genes])
+        width = np.where(np.isfinite(width), width, np.maximum(np.abs(values), unit))
     steps = rng.normal(0, scale * width * _SMALLEST_STEP ** rng.random(len(values)) ** 2)
     steps = np.where(genome.integer[genes], np.copysign(np.ceil(np.abs(steps)), steps), steps)
     outward = np.where(steps < 0, values <= low, values >= high)

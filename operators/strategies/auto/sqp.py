@@ -19,68 +19,108 @@ _FORWARD, _CENTRAL = 1e-8, 1e-6  # steps of the differences, as shares of a gene
 _FIRST_STEP = 0.1  # as a share of the ranges
 _MOST_TRIES = 8
 _INSIDE = 1e-11  # steps aim this far within a constraint, so that the limit is feasible
-_HOPELESS = 1e-3  # a gain in one step, as a share of the way to an earlier search's best
+_LONGEST_STEP = 3.0  # on a logarithmic scale
+_MOST_RESCALINGS = 4
 _NOTHING = np.empty(0)
 
 
 class SQP(Search):
-    """A descent from `origin`, over its `free` genes, each measured in units of its `scale`."""
+    """A descent from `origin`, over its `free` genes, each measured in units of its `scale`.
+
+    Genes marked as `logarithmic` move by asinh(gene / scale): by factors where they are larger than
+    their scale, and yet through zero. It gives up after three steps that each gain less than the
+    share `hopeless` of the way to an earlier search's best.
+    """
 
     on_line = False  # whether it tries points along `step`, or else measures the gradient
     central = False  # differences
     unscaled = True  # whether the Hessian is still a guess
-    idle = 0  # steps in a row that gained next to nothing
+    idle = rescalings = 0
     values = _NOTHING  # at x: the cost, and then the constraints
     slopes = hessian = moved = _NOTHING
     penalties: Array | float = 0.0  # of the constraints, in the merit function
 
-    def __init__(self, origin: Array, free: Array, scale: Array) -> None:
+    def __init__(
+        self,
+        origin: Array,
+        free: Array,
+        scale: Array,
+        logarithmic: Array | bool = False,
+        hopeless: float = 1e-3,
+    ) -> None:
         self.x, self.free, self.scale = np.array(origin, float), free, scale
+        self.logarithmic, self.hopeless = np.flatnonzero(logarithmic), hopeless
 
     def ask(self, population: Population, context: Context, size: int) -> Population:
-        x, free, scale = self.x, self.free, self.scale
+        here = self._scaled(self.x)
         if self.on_line:
-            genes = x[None].copy()
-            genes[0, free] += self.length * self.step * scale
-            return unevaluated(genes, context)
-        h = (_CENTRAL if self.central else _FORWARD) * np.maximum(np.abs(x[free]), scale / 10)
-        h = np.minimum(h, scale / 100)
-        h = np.where(x[free] + h > context.genome.high[free], -h, h)
-        shifts = np.concatenate([h, -h]) if self.central else h
-        genes = np.tile(x, (len(shifts) + (not len(self.values)), 1))
-        genes[np.arange(len(shifts)), np.resize(free, len(shifts))] += shifts
-        return unevaluated(genes, context)
+            lengths = self.length * _factors(size)
+            return unevaluated(self._genes(here + lengths[:, None] * self.step), context)
+        self.central |= size >= 2 * len(here)  # idle workers make them free
+        h = (_CENTRAL if self.central else _FORWARD) * np.maximum(np.abs(here), 0.1)
+        h = np.minimum(h, 0.01)
+        shifts = [np.diag(np.where(here + h > self._scaled(context.genome.high), -h, h))]
+        if self.central:
+            shifts.append(-shifts[0])
+        genes = self._genes(here + np.concatenate(shifts))
+        return unevaluated(genes if len(self.values) else np.vstack([genes, self.x]), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         values = -context.goal.score(batch.objectives)[:, None]
         if CONSTRAINTS in batch.columns:
             values = np.hstack([values, batch.columns[CONSTRAINTS]])
         with np.errstate(all="ignore"):
-            if self.on_line:
-                going = self._try_point(batch.genes[0], values[0])
-            else:
-                going = self._differentiate(batch.genes, values) and self._choose_step(context)
-        self.converged = not going
+            step = self._try_points if self.on_line else self._differentiate
+            self.converged = not step(batch.genes, values, context)
         return batch
 
-    def _differentiate(self, genes: Array, values: Array) -> bool:
-        """Find the gradients of the cost and the constraints, and update the Hessian."""
-        free, n = self.free, len(self.free)
-        if len(genes) < n * (1 + self.central) + (not len(self.values)):
+    def _scaled(self, genes: Array) -> Array:
+        scaled = genes[..., self.free] / self.scale
+        if len(self.logarithmic):
+            scaled[..., self.logarithmic] = np.arcsinh(scaled[..., self.logarithmic])
+        return scaled
+
+    def _genes(self, scaled: Array) -> Array:
+        if len(self.logarithmic):
+            scaled[:, self.logarithmic] = np.sinh(scaled[:, self.logarithmic].clip(-200, 200))
+        genes = self.x[None].repeat(len(scaled), 0)
+        genes[:, self.free] = scaled * self.scale
+        return genes
+
+    def _differentiate(self, genes: Array, values: Array, context: Context) -> bool:
+        """Find the gradients of the cost and the constraints, update the Hessian, and set out."""
+        n, first = len(self.free), not len(self.values)
+        if len(genes) < n * (1 + self.central) + first:
             return False
-        if not len(self.values):
-            self.values = values[-1]
+        if first:
+            self.x, self.values = genes[-1], values[-1]
         if not np.isfinite(self.values).all() or len(self.values) != values.shape[1]:
             return False
-        ahead, behind, others = genes[np.arange(n), free], self.x[free], self.values
-        if self.central:
-            behind, others = genes[n + np.arange(n), free], values[n : 2 * n]
-        slopes = ((values[:n] - others) * (self.scale / (ahead - behind))[:, None]).T
-        slopes = np.where(np.isfinite(slopes), slopes, 0)
+        rises = values[:n] - (values[n : 2 * n] if self.central else self.values)
+        runs = self._scaled(genes[:n]) - self._scaled(genes[n : 2 * n] if self.central else self.x)
+        if first and self._rescale(rises, context):
+            return True
+        rises = np.where(np.isfinite(rises), rises, 0)
+        if getattr(context.problem, "project", None):  # the points were moved to stay feasible
+            slopes = np.linalg.lstsq(runs, rises, rcond=1e-5)[0].T
+        else:
+            slopes = rises.T / np.where(runs.diagonal(), runs.diagonal(), np.inf)
         if len(self.moved):
             change = slopes - self.slopes
             self._update_hessian(self.moved, change[0] + self.multipliers @ change[1:])
         self.slopes, self.moved = slopes, _NOTHING
+        return self._choose_step(context)
+
+    def _rescale(self, rises: Array, context: Context) -> bool:
+        """Without bounds a scale is a guess. Mend one whose difference is rounding, or a leap."""
+        guessed = np.isinf(context.genome.high - context.genome.low)[self.free]
+        change = np.fmax.reduce(np.abs(rises / self.values), axis=1)
+        leap = (self.x[self.free] == 0) & ~(np.abs(rises[:, 0] / self.values[0]) < 1e-4)
+        factors = np.where(change < 1e-14, 1e3, np.where(leap & self.values.all(), 1e-3, 1))
+        if self.rescalings == _MOST_RESCALINGS or (factors[guessed] == 1).all():
+            return False
+        self.scale, self.values = self.scale * np.where(guessed, factors, 1), _NOTHING
+        self.rescalings += 1
         return True
 
     def _update_hessian(self, s: Array, y: Array) -> None:
@@ -94,14 +134,13 @@ class SQP(Search):
         self.hessian = self.hessian + y[:, None] * y / (s @ y) - bs[:, None] * bs / (s @ bs)
 
     def _choose_step(self, context: Context) -> bool:
-        gradient, jacobian, free = self.slopes[0], self.slopes[1:], self.free
-        low = (context.genome.low[free] - self.x[free]) / self.scale
-        high = (context.genome.high[free] - self.x[free]) / self.scale
+        gradient, jacobian, here = self.slopes[0], self.slopes[1:], self._scaled(self.x)
+        low, high = (self._scaled(end) - here for end in (context.genome.low, context.genome.high))
         aimed = self.values[1:] + _INSIDE * np.linalg.norm(jacobian, axis=1)
         for fresh in (not len(self.hessian), True):
             if fresh:
                 curvature = (np.linalg.norm(gradient) or 1) / _FIRST_STEP
-                self.hessian, self.unscaled = np.eye(len(free)) * curvature, True
+                self.hessian, self.unscaled = np.eye(len(here)) * curvature, True
             # Where the linearised constraints contradict each other, mend only a share of them.
             for share in (1, 0.5, 0.1, 0.01) if aimed.max(initial=0) > 0 else (1,):
                 relaxed = np.minimum(aimed, share * aimed)
@@ -114,15 +153,21 @@ class SQP(Search):
         excess = np.maximum(self.values[1:], 0)
         self.slope = float(self.slopes[0] @ step - mended * self.penalties @ excess)
         self.step, self.multipliers = step, multipliers
-        self.on_line, self.length, self.tries, self.change = True, 1.0, 0, math.inf
+        self.on_line, self.tries, self.change = True, 0, math.inf
+        self.longest = _LONGEST_STEP / np.abs(step[self.logarithmic]).max(initial=0)
+        self.length, self.mended = min(1.0, self.longest), mended
         return bool(np.abs(step).max() > 1e-15) and bool(self.slope < 0 or excess.any())
 
-    def _try_point(self, genes: Array, values: Array) -> bool:
+    def _try_points(self, genes: Array, values: Array, context: Context) -> bool:
         """Search along the step for a lower penalised cost, by fitting a parabola to each try."""
-        before, expected, change = self.values, self.slope * self.length, math.inf
-        if len(values) == len(before) and np.isfinite(values).all():
-            excess = np.maximum(values[1:], 0) - np.maximum(before[1:], 0)
-            change = values[0] - before[0] + excess @ self.penalties
+        before, changes = self.values, np.full(len(genes), np.inf)
+        if values.shape[1] == len(before):
+            excess = np.maximum(values[:, 1:], 0) - np.maximum(before[1:], 0)
+            changes = np.fmin(values[:, 0] - before[0] + excess @ self.penalties, np.inf)
+        row, several = changes.argmin(), len(genes) > 1
+        self.length *= _factors(len(genes))[row if changes[row] < 0 else -1]
+        genes, values, change = genes[row], values[row], float(changes[row])
+        expected = self.slope * self.length
         rounding = 4e-16 * abs(before[0])
         # The last step into the feasible region may cost less than the rounding of the cost.
         mends = change <= rounding and before[1:].max(initial=0) > 0 >= values[1:].max(initial=0)
@@ -136,17 +181,18 @@ class SQP(Search):
             self.length *= min(ratio, 0.5)
             return may_try or (not self._is_hopeless(-self.slope) and self._refine())
         # A try costs far less than a gradient, and BFGS learns best from the line's true minimum.
-        if may_try and better and not self.multipliers.any() and not 0.8 < ratio < 1.25:
+        ratio = min(ratio, self.longest / self.length)
+        if may_try and better and not (several or self.multipliers.any() or 0.8 < ratio < 1.25):
             self.length *= ratio
             return True
         return self._move()
 
     def _move(self) -> bool:
-        self.moved = (self.found - self.x)[self.free] / self.scale
+        self.moved = self._scaled(self.found) - self._scaled(self.x)
         self.x, self.values, self.on_line = self.found, self.found_values, False
         gain, distance = -self.change, np.abs(self.moved).max()
         idle = self._is_hopeless(gain) or gain <= 1e-14 * abs(self.values[0]) or distance < 1e-13
-        self.idle = self.idle + 1 if idle else 0
+        self.idle = self.idle + 1 if idle or (self.mended < 1 and self.to_beat >= INFEASIBLE) else 0
         if distance < 100 * _FORWARD:
             self._refine()
         return self.idle < 3
@@ -157,7 +203,12 @@ class SQP(Search):
         return was_coarse
 
     def _is_hopeless(self, gain: float) -> bool:
-        return self.to_beat >= INFEASIBLE and gain < _HOPELESS * (self.values[0] + self.to_beat)
+        return self.to_beat >= INFEASIBLE and gain < self.hopeless * (self.values[0] + self.to_beat)
+
+
+def _factors(n: int) -> Array:
+    """The multiples of a step that n workers try at once: 1 among them, and the shortest last."""
+    return 2.0 ** (n // 3 - np.arange(n))
 
 
 def solve_qp(

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core.population import CONSTRAINTS, Population
-from evoframe.operators.initialization import n_given
+from evoframe.operators.initialization import magnitudes, n_given, start_of
 from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies import surrogate
 from evoframe.operators.strategies.auto.annealing import Annealing
@@ -16,7 +16,7 @@ from evoframe.operators.strategies.auto.grouping import Grouping
 from evoframe.operators.strategies.auto.schedule import AGREEING, Schedule, Stage
 from evoframe.operators.strategies.auto.sqp import SQP
 from evoframe.operators.strategies.cma import CMA, usual_size
-from evoframe.operators.strategies.search import Search
+from evoframe.operators.strategies.search import Search, unevaluated
 from evoframe.operators.strategies.shade import LSHADE
 
 _MOST_FOR_SQP = 1000  # variables; its Hessian is dense
@@ -31,13 +31,15 @@ def stages_for(run: Schedule) -> Sequence[Stage]:
         plain = len(_quantities(run)) == (genome.low < genome.high).sum() > 0
         first = _average_out if plain else _anneal if genome.permutations else _evolve
         return [Stage(first, 1), Stage(_anneal, 1)]
+    constrained = CONSTRAINTS in run.population.columns
     finish = [Stage(_polish, 0.5), Stage(_restart_nearby, 1), Stage(_anneal, 1)]
     if genome.permutations:
         return [Stage(_anneal, 0.9 if len(_reals(run)) else 1), *finish]
     if len(_reals(run)) < (genome.low < genome.high).sum():
         return [
-            Stage(_model, 1),
+            Stage(_model, 0.02 if constrained else 1),
             Stage(_polish, 0.2),
+            Stage(_descend_beside, 0.7 * constrained),
             Stage(_anneal, 0.25),
             Stage(_polish, 0.1),
             Stage(_adapt, 0.25),
@@ -48,7 +50,7 @@ def stages_for(run: Schedule) -> Sequence[Stage]:
     if run.budget < _SMALL_BUDGET * n:
         return [Stage(_model, 0.6), Stage(_polish, 1), *finish]
     descent = Stage(_descend, min(0.6, max(0.1, 200 * n / max(run.budget, 1))))
-    if CONSTRAINTS in run.population.columns:
+    if constrained:
         return [
             descent,
             Stage(_descend_elsewhere, 0.25),
@@ -60,6 +62,7 @@ def stages_for(run: Schedule) -> Sequence[Stage]:
     return [
         descent,
         Stage(_confirm, 0.3),
+        Stage(_descend_by_factors, 0.8),
         Stage(_find_groups, 0.1),
         Stage(_evolve_groups, 0.6),
         Stage(_adapt, 0.7),
@@ -81,10 +84,54 @@ def _reals(run: Schedule) -> Array:
     return np.flatnonzero(~genome._discrete & (genome.low < genome.high))
 
 
-def _local_search(run: Schedule, origin: Array) -> Search | None:
+def _local_search(run: Schedule, origin: Array, **options: Any) -> SQP | None:
     if not 0 < len(free := _reals(run)) <= min(_MOST_FOR_SQP, run.allowance / 3):
         return None
-    return SQP(origin, free, run.ranges[free])
+    scale = np.where(_unscaled(run), 4 * magnitudes(origin), run.ranges)
+    return SQP(origin, free, scale[free], **options)
+
+
+def _unscaled(run: Schedule) -> Array:
+    """Mark the genes whose bounds don't tell their size: there are none, or x0 is far smaller."""
+    width, start = run.context.genome.high - run.context.genome.low, start_of(run.context)
+    return np.isinf(width) | (start is not None and width > 1000 * magnitudes(start))
+
+
+def _descend_by_factors(run: Schedule) -> Search | None:
+    """Local searches on a logarithmic scale, from points up to a hundredfold off the start."""
+    rng, unscaled = run.context.rng, _unscaled(run)
+    if not unscaled[_reals(run)].any() or (run.is_unlimited and run.agreeing >= AGREEING):
+        return None
+    start = run.best if (given := start_of(run.context)) is None else given
+    drawn = start * 100 ** rng.uniform(-1, 1, len(start)) if run.launches else start
+    drawn = np.where(unscaled & (start != 0), drawn, run.context.sample(1).genes[0])
+    if run.launches % 2:
+        drawn = np.where(rng.random(len(start)) < 0.5, run.best, drawn)
+    origin = run.context.genome.repair(drawn)
+    search = _local_search(run, origin, logarithmic=unscaled[_reals(run)])
+    if search:
+        search.scale[search.logarithmic] *= KNEE
+    return search
+
+
+import os
+KNEE = float(os.environ.get("KNEE", 0.01))
+
+
+def _descend_beside(run: Schedule) -> Search | None:
+    """Solve for the reals beside other whole numbers and choices, near those of the best point."""
+    context, discrete = run.context, run.context.genome._discrete
+    tried = run.tried if len(run.tried) else run.best[None, discrete]
+    neighbours = unevaluated(np.tile(run.best, (30, 1)), context)
+    for _ in range(10):
+        neighbours = context.mutate(neighbours)
+        wholes = neighbours.genes[:, discrete]
+        new = np.flatnonzero((wholes[:, None] != tried).any(axis=2).all(axis=1))
+        if len(new):
+            run.tried = np.vstack([tried[-500:], wholes[new[0]]])
+            origin = np.where(discrete, neighbours.genes[new[0]], run.best)
+            return _local_search(run, origin, hopeless=0.3)
+    return None
 
 
 def _descend(run: Schedule) -> Search | None:
