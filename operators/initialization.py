@@ -55,7 +55,7 @@ def ranges(context: Context) -> Array:
 
 def n_given(context: Context) -> int:
     """Count the individuals at the head of the first population that the user chose."""
-    initial = context._in_run().settings.initial
+    initial = context.settings.initial
     return int(start_of(context) is not None) if initial is None else len(initial)
 
 

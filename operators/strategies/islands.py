@@ -1,7 +1,6 @@
 """Any strategy on islands that exchange their best (Whitley, Rana and Heckendorn, 1999)."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -101,9 +100,7 @@ def split_into_islands(
     firsts = []
     for island, own in enumerate(_each(context)):
         share = population[np.arange(island, len(population), number)]
-        ledger = own._in_run()
-        settings = replace(ledger.settings, population_size=size and len(share))
-        firsts.append(_INNER.start(share, replace(own, _ledger=replace(ledger, settings=settings))))
+        firsts.append(_INNER.start(share, own.derived(population_size=size and len(share))))
     return _joined(firsts)
 
 

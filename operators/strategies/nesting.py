@@ -1,6 +1,6 @@
 """A strategy inside another, which keeps its steps in slots with a prefix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from deap.base import Toolbox
@@ -29,7 +29,7 @@ class Inner:
             toolbox.register(slot, step)
 
     def context(self, outer: Context, memory: dict[str, Array], progress: float) -> Context:
-        return replace(outer, memory=memory, progress=progress)
+        return outer.derived(memory=memory, progress=progress)
 
     def starts(self, context: Context) -> bool:
         return hasattr(context.toolbox, f"{self.prefix}_start")

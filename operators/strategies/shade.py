@@ -4,7 +4,6 @@ L-SHADE shrinks its population, in the form of jSO (Brest, Maučec and Boškovi�
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from deap.base import Toolbox
@@ -206,7 +205,7 @@ def _scheduled(context: Context) -> Context:
     if context.progress or not context.n_evaluations or context.evaluations_left < math.inf:
         return context
     share = context.n_evaluations / (_UNBUDGETED * context.genome.size)
-    return replace(context, progress=min(share, 1))
+    return context.derived(progress=min(share, 1))
 
 
 def _draw_f_and_cr(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +90,7 @@ class Schedule(Stored):
     @property
     def is_unlimited(self) -> bool:
         """Whether it is left to the searches to end the run."""
-        settings = self.context._in_run().settings
+        settings = self.context.settings
         limits = (settings.max_evaluations, settings.generations, settings.time_limit)
         return all(limit is None for limit in limits)
 
@@ -132,7 +131,7 @@ class Schedule(Stored):
     def _search_context(self) -> Context:
         """The run, with the progress and the memory of the search."""
         progress = min((self.now - self.search_start) / (self.search_end - self.search_start), 1)
-        return replace(self.context, progress=progress or 1e-9, memory=vars(self.search))
+        return self.context.derived(progress=progress or 1e-9, memory=vars(self.search))
 
     def _note_best(self, population: Population) -> float:
         row = population.score.argmax()

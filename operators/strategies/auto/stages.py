@@ -1,7 +1,6 @@
 """The order in which `auto` tries its searches, and their shares, for each kind of space."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ _SMALL_BUDGET = 50  # evaluations for each variable
 def stages_for(run: Schedule) -> Sequence[Stage]:
     """Choose the stages of a round. The last is annealing, which can start in any space."""
     genome, n = run.context.genome, max(len(_quantities(run)), 1)
-    if getattr(run.context.problem, "_noisy", False):
+    if run.context.noisy:
         plain = len(_quantities(run)) == (genome.low < genome.high).sum() > 0
         first = _average_out if plain else _anneal if genome.permutations else _evolve
         return [Stage(first, 1), Stage(_anneal, 1)]
@@ -110,12 +109,8 @@ def _descend_by_factors(run: Schedule) -> Search | None:
     origin = run.context.genome.repair(drawn)
     search = _local_search(run, origin, logarithmic=unscaled[_reals(run)])
     if search:
-        search.scale[search.logarithmic] *= KNEE
+        search.scale[search.logarithmic] /= 100
     return search
-
-
-import os
-KNEE = float(os.environ.get("KNEE", 0.01))
 
 
 def _descend_beside(run: Schedule) -> Search | None:
@@ -266,6 +261,6 @@ def _model(run: Schedule) -> Search | None:
     """A surrogate, on the first points of a run."""
     if run.running or run.context.genome.size > _MOST_FOR_SURROGATE:
         return None
-    context = replace(run.context, memory=vars(search := _Model()))
+    context = run.context.derived(memory=vars(search := _Model()))
     surrogate.begin(context, run.population, run.ranges, 2 if run.budget < 200 else 4)
     return search
