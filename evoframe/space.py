@@ -106,7 +106,7 @@ class _Interval:
         return values.clip(-(2.0**62), 2.0**62).astype(np.int64) if self._whole else values
 
     def _genes(self, cells: Array) -> Array:
-        values = numbers_in(cells)
+        values = _numbers_in(cells)
         with np.errstate(invalid="ignore"):
             genes = self._encode(values.clip(*self._ends))[:, None]
             slack = _ROUNDING * abs(values) + 1e-6 * self._step
@@ -228,7 +228,7 @@ class Permutation:
     def _genes(self, cells: Array) -> Array:
         genes = np.full((len(cells), self.size), np.nan)
         for row, cell in enumerate(cells):
-            order = numbers_in(re.findall(r"[-\d.]+", cell) if isinstance(cell, str) else cell)
+            order = _numbers_in(re.findall(r"[-\d.]+", cell) if isinstance(cell, str) else cell)
             if order.ndim == 1 and np.array_equal(np.sort(order), np.arange(self.size)):
                 genes[row] = order
         return genes
@@ -299,6 +299,7 @@ class Space(Genome):
         super().__init__(*(node.entry._block(node.block) for node, _ in variables))
         self.n_points = math.prod(root.count() for root in self._roots.values())
         self._conditions = [(self[node.block], chosen) for node, chosen in variables if chosen]
+        self._required = [node for node, chosen in variables if not chosen]
         self.conditional = bool(self._conditions)
         self._log_steps = [
             (self[node.block], node.entry)
@@ -312,6 +313,15 @@ class Space(Genome):
         self._resting = middle.clip(self.low, self.high)
         for block in self.permutations:
             self._resting[block] = np.arange(block.stop - block.start)
+
+    @classmethod
+    def of_box(cls, box: Genome) -> "Space":
+        """Name the genes of a box x0, x1 and so on."""
+        ends = zip(box.integer, box.low.tolist(), box.high.tolist(), strict=True)
+        variables = (
+            Real(low, high, step=1 if whole and low < high else None) for whole, low, high in ends
+        )
+        return cls({f"x{place}": variable for place, variable in enumerate(variables)})
 
     def active(self, genes: Array) -> Array:
         """Mark the genes that count: all but those of options that aren't chosen."""
@@ -333,11 +343,7 @@ class Space(Genome):
         return genes
 
     def point(self, genes: Array) -> dict[str, Any]:
-        """Return the values of one row of genes, numbers as Python's own."""
-        return {name: self._value(root, genes) for name, root in self._roots.items()}
-
-    def points(self, genes: Array) -> dict[str, Any]:
-        """Return each variable's values, with a row for each row of genes."""
+        """Return the values of a row of genes, numbers as Python's own; of many rows, arrays."""
         return {name: self._value(root, genes) for name, root in self._roots.items()}
 
     def _value(self, node: _Node, genes: Array) -> Any:
@@ -355,14 +361,10 @@ class Space(Genome):
         if node.options:
             return self._value(node.options[int(own[0])], genes)
         if genes.ndim == 2:
-            numeric = isinstance(entry, Choice) and all(
-                isinstance(v, _NUMBERS) for v in entry.values
-            )
-            return (
-                entry._values(own).astype(np.array(entry.values).dtype)
-                if numeric
-                else entry._values(own)
-            )
+            values = entry._values(own)
+            if isinstance(entry, Choice) and all(isinstance(v, _NUMBERS) for v in entry.values):
+                return values.astype(np.array(entry.values).dtype)  # for NumPy's sake
+            return values
         values = entry._values(own[None])
         return values.item() if values.ndim == 1 else values[0]
 
@@ -386,15 +388,42 @@ class Space(Genome):
                 columns[node.column] = values
         return {name: _typed(cells) for name, cells in columns.items()}
 
-    def from_columns(
-        self, table: Mapping[str, Array], n_rows: int
-    ) -> tuple[Array, dict[str, Array]]:
-        """Return the genes of a table's rows, and by variable the rows that don't fit it."""
-        genes, misfits = np.tile(self._resting, (n_rows, 1)), {}
-        for node, chosen in self._nodes:
-            if isinstance(node.entry, _Variable) and not chosen:
-                misfits[node.column] = ~self._read(node, table, genes)
-        return self.repair(genes), misfits
+    def from_columns(self, table: Any, strict: bool) -> Array:
+        """Return the genes of a table's rows. One that doesn't fit raises, or is NaN."""
+        cells = {str(name): _cells(table[name]) for name in table}
+        genes = np.tile(self._resting, (len(next(iter(cells.values()), ())), 1))
+        misfits = np.zeros(len(genes), dtype=bool)
+        for node in self._required:
+            if not (names := [name for name in cells if name in node.columns()]):
+                raise ValueError(
+                    f"The table has no column for the variable {node.column!r}: it needs "
+                    f"{sorted(node.columns())}, and has {list(cells)}."
+                )
+            misfits |= ~self._read(node, cells, genes)
+            if strict and misfits.any():
+                row = misfits.argmax()
+                shown = ", ".join(f"{name} = {cells[name].item(row)!r}" for name in names)
+                raise ValueError(
+                    f"Row {row + 1} of the table has {shown}, which is not in {node.entry!r}. "
+                    "Correct it, leave it out, or widen the space."
+                )
+        return np.where(misfits[:, None], np.nan, self.repair(genes))
+
+    def genes_of(self, point: Any) -> Array:
+        """Read a starting point. Beside a variable without bounds, it may leave out the others."""
+        advice = f"x0 must be a dict with a value for each variable of {list(self._roots)}."
+        if not isinstance(point, Mapping) or not point.keys() <= self._roots.keys():
+            raise ValueError(advice)
+        wanted = set().union(*(node.columns() for node in self._required))
+        cells = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}
+        genes, boxed = self._resting[None].copy(), np.isfinite(self.high - self.low)
+        for node in self._required:
+            given = {name: cells[name][0] for name in cells if name in node.columns()}
+            if not given and (self.bounded or not boxed[self[node.block]].all()):
+                raise ValueError(advice)
+            if given and not self._read(node, cells, genes)[0]:
+                raise ValueError(f"x0 is not a point of the space: {given} is not in {node.entry}.")
+        return self.repair(genes)[0]
 
     def _read(self, node: _Node, table: Mapping[str, Array], genes: Array) -> Array:
         """Fill in the genes of a node, and mark the rows that fit it."""
@@ -417,41 +446,14 @@ class Space(Genome):
             genes[fits, self[node.block]] = own[fits]
         return fits
 
-    def variables(self) -> dict[str, tuple[Any, set[str]]]:
-        """Return each variable that always counts, with the columns that it may fill."""
-        always = [node for node, chosen in self._nodes if not chosen]
-        return {n.column: (n.entry, n.columns()) for n in always if isinstance(n.entry, _Variable)}
 
-    def genes_of(self, point: Any) -> Array:
-        """Read a starting point. Beside a variable without bounds, it may leave out the others."""
-        if not isinstance(point, Mapping) or not point.keys() <= self._roots.keys():
-            raise ValueError(f"x0 must be a dict with a value for each of {list(self._roots)}.")
-        wanted = set().union(*(root.columns() for root in self._roots.values()))
-        table = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}
-        genes, misfits = self.from_columns(table, 1)
-        for name, (variable, columns) in self.variables().items():
-            given = {column: table[column][0] for column in columns & table.keys()}
-            if misfits[name][0] and given:
-                value = given.get(name, given)
-                raise ValueError(
-                    f"x0 is not a point of the space: {value!r} is not in {variable!r}."
-                )
-            if not given and (
-                self.bounded or not np.isfinite(self.high - self.low)[self[name]].all()
-            ):
-                raise ValueError(
-                    f"x0 must be a dict with a value for each variable, also {name!r}."
-                )
-        return genes[0]
-
-
-def numbers_in(cells: Any) -> Array:
+def _numbers_in(cells: Any) -> Array:
     """Read cells as numbers, with NaN for any that is none."""
     try:
         return np.asarray(cells, dtype=float)
     except (TypeError, ValueError):
         if isinstance(cells, np.ndarray) and cells.ndim == 1:
-            return np.array([x if (x := numbers_in(cell)).ndim == 0 else np.nan for cell in cells])
+            return np.array([x if (x := _numbers_in(cell)).ndim == 0 else np.nan for cell in cells])
         return np.array(np.nan)
 
 
@@ -469,6 +471,10 @@ def _flattened(value: Any, column: str, wanted: set[str]) -> Iterator[tuple[str,
             yield from _flattened(member, f"{prefix}{key}", wanted)
     else:
         yield column, value
+
+
+def _cells(column: Any) -> Array:
+    return as_objects(column) if isinstance(column, list | tuple) else np.asarray(column)
 
 
 def _typed(cells: Array) -> Array:

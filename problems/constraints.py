@@ -1,41 +1,63 @@
-"""Constraints in SciPy's forms and ours, read into values that are at most 0 where met."""
+"""Constraints in SciPy's forms and ours: their values, their scales, and projection onto them."""
 
+import zlib
 from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.functions import as_constraints
+from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe.core.functions import as_constraints, detached
+
+# As shares of a constraint's scale:
+_TOLERANCE = 1e-8  # of an equality, by default
+_EXACT = 1e-14  # what is left of a violation that is only rounding
+_INSIDE = 1e-10  # how far within an inequality a projection aims
+
+_N_PROBES = 8
+_MOST_DRAWS = 4096  # in search of a first point that meets the constraints to be kept
+_NEWTON_STEPS, _BISECTIONS = 24, 10
 
 
-class Constraint(NamedTuple):
-    """``low ≤ function(x) ≤ high``, where equal ends hold to the tolerance."""
+class Constraint:
+    """``low ≤ function(x) ≤ high``, for the points of a `FunctionProblem`."""
 
-    function: Callable[[Any], Any]
-    low: Array
-    high: Array
-    tolerance: float
+    def __init__(self, given: Any, problem: Any, tolerance: float | None) -> None:
+        self._problem, self._linear = problem, False
+        if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
+            self._function: Any = partial(with_args, given["fun"], given.get("args", ()))
+            ends: tuple[Any, Any] = 0, 0 if given["type"] == "eq" else np.inf
+        elif hasattr(given, "lb"):  # SciPy takes a Bounds as a constraint too
+            self._linear, ends = not hasattr(given, "fun"), (given.lb, given.ub)
+            self._function = getattr(given, "fun", partial(_linear, getattr(given, "A", None)))
+        elif callable(given):
+            self._function, ends = given, (-np.inf, 0)
+        else:
+            raise TypeError(
+                "A constraint is a function whose values are at most 0 where met, or SciPy's "
+                f"NonlinearConstraint or LinearConstraint; got {given!r}."
+            )
+        limits = np.broadcast_arrays(*ends, getattr(given, "keep_feasible", False), [0])
+        self.low, self.high, kept, _ = np.array(limits, dtype=float)
+        if not (self.low <= self.high).all():
+            raise ValueError("A constraint's lower limit lies above its upper one. Swap them.")
+        self.kept, self.equal = kept > 0, self.low == self.high
+        self.slack = self.equal * (tolerance or 0.0)
+        if tolerance is None and self.equal.any():
+            rounding = _EXACT * np.abs(np.where(self.equal, self.low, 0))
+            self.slack = self.equal * np.maximum(_TOLERANCE * self.scale, rounding)
 
-    def values(self, x: Any, n_rows: int | None) -> Array:
-        """Return a row for each of `n_rows` points, or for the one point if that is None."""
-        given = self.function(x)
-        if n_rows is None:
-            given = [given]
-        elif isinstance(given, tuple):
-            given = np.transpose(given)
-        values = as_constraints(given, n_rows or 1)
+    def values(self, genes: Array) -> Array:
+        """Return a row for each point, of values that are at most 0 where met."""
+        values = self._measure(genes)
         if values.size and np.isnan(values).all():
             return values[:, :1]
-        if self.low.size not in (1, values.shape[1]):
-            raise ValueError(
-                f"A constraint gave {values.shape[1]} value(s) for {self.low.size} pairs of limits."
-            )
-        slack = np.where(self.low == self.high, self.tolerance, 0)
         # An equality becomes two inequalities: |h| would have a kink just where it is met.
         sides = [
-            (sign * (values - np.where(finite, end, 0)) - slack)[
+            (sign * (values - np.where(finite, end, 0)) - self.slack)[
                 :, np.resize(finite, values.shape[1])
             ]
             for sign, end in ((1, self.high), (-1, self.low))
@@ -43,33 +65,183 @@ class Constraint(NamedTuple):
         ]
         return np.hstack(sides) if sides else values[:, :0]
 
+    def probe(self, genes: Array) -> Array:
+        """Return the function's values outside a run, with NaN where it raises."""
+        rows: list[Any] = [np.nan] * len(genes)
+        with np.errstate(all="ignore"):
+            if self._linear:
+                return self._measure(genes)
+            with globals_seeded_from(generator(0)):
+                if self._problem.vectorized:
+                    with suppress(Exception):
+                        return self._measure(genes)
+                for row, point in enumerate(genes):
+                    with suppress(Exception):
+                        rows[row] = self._measure(point[None])[0]
+        return as_constraints(rows, len(genes))
 
-def read_constraints(given: Any, tolerance: float) -> list[Constraint]:
-    """Read one constraint or a list of them."""
-    several = isinstance(given, list | tuple)
-    return [_read(one, tolerance) for one in (given if several else [given]) if one is not None]
-
-
-def _read(given: Any, tolerance: float) -> Constraint:
-    if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
-        function: Callable[[Any], Any] = partial(with_args, given["fun"], given.get("args", ()))
-        ends: tuple[Any, Any] = 0, 0 if given["type"] == "eq" else np.inf
-    elif hasattr(given, "lb") and (hasattr(given, "fun") or hasattr(given, "A")):
-        function = given.fun if hasattr(given, "fun") else partial(_linear, given.A)
-        ends = given.lb, given.ub
-    elif hasattr(given, "lb"):  # SciPy takes a Bounds as a constraint too
-        function, ends = np.asarray, (given.lb, given.ub)
-    elif callable(given):
-        function, ends = given, (-np.inf, 0)
-    else:
-        raise TypeError(
-            "A constraint is a function whose values are at most 0 where met, or SciPy's "
-            f"NonlinearConstraint or LinearConstraint; got {given!r}."
+    @cached_property
+    def scale(self) -> Array:
+        """How far each value strays from its limit, on the side where it strays less."""
+        genome, limit = self._problem.genome, np.where(self.high < np.inf, self.high, self.low)
+        points, origin = self._problem.sample(_N_PROBES), np.clip(0, genome.low, genome.high)
+        residuals, point = self.probe(points) - limit, points[:1]
+        for _ in range(13):
+            sizes = np.nan_to_num(residuals, posinf=0, neginf=0)
+            less, more = np.sort([sizes.max(axis=0), -sizes.min(axis=0)], axis=0)
+            if (crossed := less > _EXACT * more).all():
+                break
+            # In a box that is far too wide, the limit is met only near the origin.
+            point = genome.repair(np.where(_ordered(genome), origin + (point - origin) / 10, point))
+            residuals = np.vstack([residuals, np.resize(self.probe(point) - limit, less.shape)])
+        scale = np.where(crossed, less, more)
+        return np.where(
+            scale > 0, scale, np.where(np.isfinite(limit) & (limit != 0), abs(limit), 1)
         )
-    low, high = np.array(np.broadcast_arrays(*map(np.atleast_1d, ends)), dtype=float)
-    if not (low <= high).all():
-        raise ValueError("A constraint's lower limit lies above its upper one. Swap them.")
-    return Constraint(function, low, high, tolerance)
+
+    def _measure(self, genes: Array) -> Array:
+        problem, function = self._problem, self._function
+        if self._linear:
+            given = function(problem.argument(genes))
+        elif problem.vectorized:
+            given = problem.unambiguous(function, genes)(problem.argument(genes))
+            given = np.transpose(given) if isinstance(given, tuple) else given
+        else:
+            given = [detached(function(problem.argument(row))) for row in genes]
+        values = as_constraints(given, len(genes))
+        if self.low.size not in (1, values.shape[1]) and not np.isnan(values).all():
+            raise ValueError(
+                f"A constraint gave {values.shape[1]} value(s) for {self.low.size} pairs of limits."
+            )
+        return values
+
+
+class Projection:
+    """Moves points onto the constraints that are to be kept and, if asked, onto all equalities."""
+
+    def __init__(self, problem: Any, constraints: list[Constraint], equalities: bool) -> None:
+        self._problem, self._genome, self._equalities = problem, problem.genome, equalities
+        self._constraints = [c for c in constraints if (c.kept | (c.equal & equalities)).any()]
+        self._kept = [one for one in constraints if one.kept.any()]
+        self._widths = np.ptp(problem.sample(64), axis=0)
+
+    def __call__(self, genes: Array) -> Array:
+        genes = self._solved(genes)
+        if (outside := ~self._allowed(genes)).any():
+            genes[outside] = self._retreated(genes[outside])
+        return genes
+
+    def _solved(self, genes: Array) -> Array:
+        """Move the real variables and, where that isn't enough, one whole number at a time."""
+        genes, genome = np.array(genes, dtype=float), self._genome
+        movable = _ordered(genome) & (self._widths > 0)
+        reals = np.flatnonzero(movable & ~genome._discrete)
+        whole = np.flatnonzero(movable & genome.integer)
+        whole = generator(zlib.crc32(genes.tobytes())).permutation(whole)
+        rows = np.arange(len(genes))
+        for free in filter(len, [reals, *whole[:, None], reals[: len(whole) and None]]):
+            if len(rows):
+                with np.errstate(all="ignore"):
+                    genes[rows], solved = self._newton(genes[rows], free)
+                rows = rows[~solved]
+        return genes
+
+    def _newton(self, genes: Array, free: Array) -> tuple[Array, Array]:
+        """Take damped Gauss–Newton steps, with Broyden's updates between fresh Jacobians."""
+        genome, widths = self._genome, self._widths[free]
+        values, low, high, precision = self._scaled(genes)
+        margin = np.minimum(_INSIDE, (high - low) / 2)
+        slopes, lengths = np.zeros((*values.shape, len(free))), np.ones(len(genes))
+        aims = np.where(low == high, low, np.full(values.shape, np.nan))  # NaN while within limits
+        for step in range(_NEWTON_STEPS + 1):
+            beyond = np.maximum(values - high, low - values) > precision
+            aims = np.where(beyond, values.clip(low + margin, high - margin), aims)
+            rows = np.flatnonzero(beyond.any(axis=1) & (lengths > 1e-3))
+            if not len(rows) or step == _NEWTON_STEPS:
+                break
+            x, before, held = genes[rows], values[rows], ~np.isnan(aims[rows])
+            if step % 6 == 0:
+                slopes[rows] = self._slopes(x, before, free)
+            errors = np.where(held, before - aims[rows], 0)
+            room = [(end[free] - x[:, free]) / widths for end in (genome.low, genome.high)]
+            moves = _shortest_steps(slopes[rows] * held[..., None], errors, *room)
+            x[:, free] += np.nan_to_num(moves) * lengths[rows, None] * widths
+            after = self._scaled(x := genome.repair(x))[0]
+            moves = (x - genes[rows])[:, free, None] / widths[:, None]
+            surprise = (after - before)[..., None] - slopes[rows] @ moves
+            update = surprise * (moves / (moves**2).sum(axis=1, keepdims=True)).transpose(0, 2, 1)
+            left = np.where(held, after - aims[rows], 0)
+            better = ((left**2).sum(axis=1) < (errors**2).sum(axis=1)) & ~np.isnan(after).any(
+                axis=1
+            )
+            slopes[rows[better]] += update[better]
+            genes[rows[better]], values[rows[better]] = x[better], after[better]
+            lengths[rows] = np.where(better, 1, lengths[rows] / 4)
+        return genes, ~(
+            np.maximum(values - high, low - values) > _TOLERANCE / 10 * (low == high)
+        ).any(axis=1)
+
+    def _scaled(self, genes: Array) -> tuple[Array, ...]:
+        """The values, their lower and upper limits, and what counts as met, all in their scales."""
+        parts = []
+        for one in self._constraints:
+            held = one.kept | (one.equal & self._equalities)
+            low, high = np.where(held, one.low, -np.inf), np.where(held, one.high, np.inf)
+            precision = one.equal * (_EXACT if one._linear else _TOLERANCE / 10) * one.scale
+            arrays = np.broadcast_arrays(one.probe(genes), low, high, precision)
+            parts.append(np.array(arrays) / one.scale)
+        values, *limits = np.concatenate(parts, axis=2)
+        return values, *(limit[0] for limit in limits)
+
+    def _slopes(self, genes: Array, values: Array, free: Array) -> Array:
+        slopes, genome = [], self._genome
+        for gene in free:
+            moved, width = genes.copy(), self._widths[gene]
+            step = (
+                1 if genome.integer[gene] else 1e-7 * np.maximum(abs(genes[:, gene]), 1e-3 * width)
+            )
+            step = np.where(genes[:, gene] + step > genome.high[gene], -step, step)
+            moved[:, gene] += step
+            slopes.append(
+                (self._scaled(genome.repair(moved))[0] - values) * (width / step)[:, None]
+            )
+        return np.nan_to_num(np.stack(slopes, axis=-1), posinf=0, neginf=0)
+
+    def _allowed(self, genes: Array) -> Array:
+        allowed = np.ones(len(genes), dtype=bool)
+        for one in self._kept:
+            values = one.probe(genes)
+            within = (values - one.high <= one.slack) & (one.low - values <= one.slack)
+            allowed &= (within | ~one.kept).all(axis=1)
+        return allowed
+
+    def _retreated(self, outside: Array) -> Array:
+        """Bisect the way from each point to the nearest one that is known to be allowed."""
+        genome, known = self._genome, self._allowed_points
+        gaps = [(abs(outside - one) / (self._widths + 1e-300)).sum(axis=1) for one in known]
+        inside = known[np.argmin(gaps, axis=0)]
+        for _ in range(_BISECTIONS):
+            middle = genome.repair(np.where(_ordered(genome), (inside + outside) / 2, inside))
+            allowed = self._allowed(middle)[:, None]
+            inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
+        return inside
+
+    @cached_property
+    def _allowed_points(self) -> Array:
+        start = self._problem.start
+        for n in (16, 256, _MOST_DRAWS):
+            drawn = self._problem.sample(n)
+            drawn = np.vstack(
+                [self._solved(drawn[-16:]), drawn, *([] if start is None else [start])]
+            )
+            if (allowed := self._allowed(drawn)).any():
+                return drawn[allowed][-32:]
+        for one in self._kept:
+            one.values(drawn[:1])  # a function that only ever raises shows its own error
+        raise ValueError(
+            "No point was found that meets the constraints with keep_feasible=True, so the "
+            "function cannot be called. Give an x0 that meets them."
+        )
 
 
 def with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> Any:
@@ -79,4 +251,27 @@ def with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> An
 def _linear(matrix: Any, x: Any) -> Array:
     if isinstance(x, Mapping):
         raise TypeError("A LinearConstraint needs a vector. In a named space, use a function.")
-    return np.asarray(matrix @ x.T).T
+    return x if matrix is None else np.asarray(matrix @ x.T).T
+
+
+def _ordered(genome: Any) -> Array:
+    """Mark the genes between whose values there is a way: not choices, nor permutations."""
+    ordered = ~genome.categorical
+    for block in genome.permutations:
+        ordered[block] = False
+    return ordered
+
+
+def _shortest_steps(slopes: Array, errors: Array, low: Array, high: Array) -> Array:
+    """For each row, the shortest step that undoes its errors, stopping at the bounds."""
+    steps, free = np.zeros(low.shape), np.ones(low.shape, dtype=bool)
+    while True:
+        open_slopes = slopes * free[:, None]
+        gram = open_slopes @ open_slopes.transpose(0, 2, 1)
+        gram += np.eye(errors.shape[1]) * (1e-12 * gram + 1e-100)
+        pull = np.linalg.solve(gram, errors[..., None] + slopes @ steps[..., None])
+        wanted = steps - (open_slopes * pull).sum(axis=1)
+        steps, stopped = wanted.clip(low, high), free & ((wanted < low) | (wanted > high))
+        if not stopped.any():
+            return steps
+        free &= ~stopped

@@ -1,6 +1,9 @@
 """A user's own function, over a box or a named space."""
 
-from collections.abc import Callable
+import math
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -9,16 +12,23 @@ from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, NonNegative, check_value
+from evoframe._support.messages import warn
+from evoframe._support.parameters import Count, Natural, NonNegative, check_value
+from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe.core.functions import as_constraints
 from evoframe.core.genome.numeric import Genome
-from evoframe.core.genome.objects import as_objects
 from evoframe.core.goal import Goal
-from evoframe.operators import make_trials, mixed_crossover, mixed_mutation
+from evoframe.core.population import CONSTRAINTS
+from evoframe.operators import make_trials, mixed_crossover, mixed_mutation, uniform_genes
 from evoframe.operators.initialization import around_start
 from evoframe.problems.base import Problem
-from evoframe.problems.bounds import read_domain
-from evoframe.problems.constraints import read_constraints
-from evoframe.space import Integer, Real, Space
+from evoframe.problems.constraints import Constraint, Projection
+from evoframe.space import Space
+
+_HOW_TO_SAY = (
+    "Give a list with a (low, high) tuple for each variable, as list(zip(lows, highs)) makes it, "
+    "or scipy.optimize.Bounds(lows, highs)."
+)
 
 
 class FunctionProblem(Problem):
@@ -42,9 +52,12 @@ class FunctionProblem(Problem):
     n_objectives : int
         All of them are minimised.
     constraints : callable, NonlinearConstraint, LinearConstraint or a list of these, optional
-        A function's values are at most 0 where they are met.
-    equality_tolerance : float
-        How far an equality may be missed.
+        A function's values are at most 0 where they are met. With ``keep_feasible=True``, `f` is
+        never called where that constraint is broken.
+    n_constraints : int
+        With some, `f` returns a pair: its value, and a list of so many constraints' values.
+    equality_tolerance : float, optional
+        How far an equality may be missed. By default, 10⁻⁸ of the constraint's own scale.
     x0 : array or dict, optional
         The first individual. Variables without bounds are drawn around it.
 
@@ -59,6 +72,9 @@ class FunctionProblem(Problem):
     {'kernel': 'poly', 'degree': 3}
     """
 
+    scales_constraints = True
+    _passes_ints = True  # `minimize` passes floats, as SciPy does
+
     def __init__(
         self,
         f: Callable[[Any], Any] | None,
@@ -68,34 +84,74 @@ class FunctionProblem(Problem):
         integer: ArrayLike = False,
         n_objectives: int = 1,
         constraints: Any = None,
-        equality_tolerance: float = 1e-6,
+        n_constraints: int = 0,
+        equality_tolerance: float | None = None,
         x0: Any = None,
     ) -> None:
         if not (f is None or callable(f)):
             raise TypeError(f"f must be a function of a vector; got {type(f).__name__}.")
         check_value("n_objectives", n_objectives, Count)
+        check_value("n_constraints", n_constraints, Natural)
         check_value("vectorized", vectorized, bool)
-        check_value("equality_tolerance", equality_tolerance, NonNegative)
-        self.f = f
-        self.genome, self._start = read_domain(bounds, x0, integer)
-        self.goal = Goal([-1] * n_objectives)
-        self.vectorized = vectorized
-        self._dtype = np.int64 if self.genome.integer.all() else np.float64
-        self._constraints = read_constraints(constraints, equality_tolerance)
-        if self._constraints:
+        check_value("equality_tolerance", equality_tolerance, NonNegative | None)
+        self.f, self.vectorized, self.goal = f, vectorized, Goal([-1] * n_objectives)
+        self.genome, self.start = _read_domain(bounds, x0, integer)
+        self._start, self.n_constraints = self.start, n_constraints
+        self.dtype = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
+        listed = constraints if isinstance(constraints, list | tuple) else [constraints]
+        given = [Constraint(one, self, equality_tolerance) for one in listed if one is not None]
+        self._constraints, self.project = given, None
+        if given:
             self.constraints = self._constraint_values
-        if self.genome.permutations and n_objectives == 1:
+        # With one objective, the default search follows equalities by their gradients.
+        if any((one.kept | (one.equal & (n_objectives > 1))).any() for one in given):
+            self.project = Projection(self, given, equalities=n_objectives > 1)
+        if n_objectives > 1:
+            self.strategy = "nsga2" if n_objectives == 2 else "nsga3"
+        elif self.genome.permutations:
             self.strategy = "mu_plus_lambda"
+
+    @property
+    def n_points(self) -> float:
+        """How many points there are; infinity unless every variable is discrete."""
+        genome = self.genome
+        if isinstance(genome, Space):
+            return genome.n_points
+        if not (genome.bounded and (genome.integer | (genome.low == genome.high)).all()):
+            return math.inf
+        return min(math.prod((genome.high - genome.low + 1).tolist()), 2.0**63)
 
     def evaluate(self, genes: Array) -> Any:
         """Call `f` on rows of genes, or on one row unless the problem is vectorised."""
         if self.f is None:
             raise ValueError("This problem has no function. Give it one, or use ask and tell.")
-        return self.f(self._argument(genes))
+        returned = self.unambiguous(self.f, genes)(self.argument(genes))
+        return self._with_constraints(returned, genes) if self.n_constraints else returned
 
     def decode(self, individual: Any) -> Any:
         """Return the vector or the dict that `f` is given for this individual."""
-        return self._argument(super().decode(individual))
+        return self.argument(super().decode(individual))
+
+    def argument(self, genes: Array) -> Any:
+        """Return what `f` is given for one row of genes, or for many."""
+        return (
+            self.genome.point(genes) if isinstance(self.genome, Space) else genes.astype(self.dtype)
+        )
+
+    _argument = argument
+
+    def unambiguous(self, function: Callable[[Any], Any], genes: Array) -> Callable[[Any], Any]:
+        """Return `function`, made to take a square batch in two, which tells rows from columns."""
+        square = genes.ndim == 2 and 1 < len(genes) == genes.shape[1] and not self.deterministic
+        return partial(_in_two, function) if square and type(self.genome) is Genome else function
+
+    def sample(self, n: int) -> Array:
+        """Draw the genes of `n` points as a first population is drawn, always the same ones."""
+        if self.start is None and not self.genome.bounded:
+            raise ValueError("Some variables lack finite bounds. Give a starting point x0.")
+        draw = self.parts().get("individual", partial(uniform_genes, problem=self))
+        with globals_seeded_from(generator(0)):
+            return self.genome.to_array([draw() for _ in range(n)])
 
     def to_columns(self, genes: Array) -> dict[str, Array]:
         """Return rows of genes as a table: a column of values for each variable.
@@ -114,32 +170,14 @@ class FunctionProblem(Problem):
         Other columns are ignored. A row that is no point of the space raises `ValueError`, or
         becomes a row of NaN if `strict` is False.
         """
-        space = self.genome if isinstance(self.genome, Space) else _named(self.genome)
-        cells = {str(name): _cells(table[name]) for name in table}
-        variables = space.variables()
-        for name, (_, columns) in variables.items():
-            if not columns & cells.keys():
-                raise ValueError(
-                    f"The table has no column for the variable {name!r}: it needs "
-                    f"{sorted(columns)}, and has {list(cells)}."
-                )
-        genes, misfits = space.from_columns(cells, len(next(iter(cells.values()))))
-        for name, rows in misfits.items():
-            if strict and rows.any():
-                row, (variable, columns) = rows.argmax(), variables[name]
-                shown = (f"{c} = {cells[c].item(row)!r}" for c in cells if c in columns)
-                raise ValueError(
-                    f"Row {row + 1} of the table has {', '.join(shown)}, which is not in "
-                    f"{variable!r}. Correct it, leave it out, or widen the space."
-                )
-            genes[rows] = np.nan
-        return genes
+        space = self.genome if isinstance(self.genome, Space) else Space.of_box(self.genome)
+        return space.from_columns(table, strict)
 
     def parts(self) -> dict[str, Any]:
         """Return the operators for a starting point, choices and permutations, if there are any."""
         parts: dict[str, Any] = {}
-        if self._start is not None:
-            parts["individual"] = partial(around_start, start=self._start, problem=self)
+        if self.start is not None:
+            parts["individual"] = partial(around_start, start=self.start, problem=self)
         if self.genome.permutations or self.genome.categorical.any() or not self.genome.bounded:
             parts |= {"mate": mixed_crossover, "mutate": mixed_mutation}
         return parts
@@ -156,27 +194,111 @@ class FunctionProblem(Problem):
             toolbox.unregister("evaluate")
         return toolbox
 
-    def _argument(self, genes: Array) -> Any:
-        if not isinstance(self.genome, Space):
-            return genes.astype(self._dtype)
-        return self.genome.point(genes) if genes.ndim == 1 else self.genome.points(genes)
+    def _with_constraints(self, returned: Any, genes: Array) -> tuple[Any, dict[str, Array]]:
+        """Part the pair that `f` returned into its objectives and a column of its constraints."""
+        k, rows = self.n_constraints, genes.shape[:-1]
+        if isinstance(returned, float) and math.isnan(returned):
+            return returned, {CONSTRAINTS: np.full((*rows, k), np.nan)}
+        if isinstance(returned, tuple | list) and len(returned) == 2:
+            value, given = returned
+            given = np.transpose(given) if isinstance(given, tuple) else given
+            values = as_constraints(given if rows else [given], len(genes) if rows else 1)
+            if values.shape[1] == k or np.isnan(values).all():
+                return deepcopy(value), {CONSTRAINTS: np.resize(values, (*rows, k))}
+        raise ValueError(
+            f"With n_constraints={k}, f must return a pair: its value, and a list of {k} "
+            f"constraint value(s). It returned {reprlib.repr(returned)}."
+        )
 
     def _constraint_values(self, genes: Array) -> Array:
-        n_rows = len(genes) if genes.ndim == 2 else None
-        parts = [one.values(self._argument(genes), n_rows) for one in self._constraints]
+        parts = [one.values(np.atleast_2d(genes)) for one in self._constraints]
         # One that fails may give a lone NaN in place of its several values. That stands for all.
         failed = [part for part in parts if part.size and np.isnan(part).all()]
         values = failed[0] if failed else np.hstack(parts)
-        return values if n_rows else values[0]
+        return values if genes.ndim == 2 else values[0]
 
 
-def _named(box: Genome) -> Space:
-    variables = [
-        Integer(*(int(end) if np.isfinite(end) else end for end in ends)) if whole else Real(*ends)
-        for whole, *ends in zip(box.integer, box.low.tolist(), box.high.tolist(), strict=True)
-    ]
-    return Space({f"x{place}": variable for place, variable in enumerate(variables)})
+def _in_two(function: Callable[[Any], Any], x: Array) -> Any:
+    first = function(x[:-1])
+    if not isinstance(first, tuple) and np.shape(first)[:1] == (len(x),):
+        raise ValueError(
+            f"A vectorised function gave {len(x)} values for {len(x) - 1} points. Each row is a "
+            "point. For one that takes columns, as SciPy's do, pass lambda X: f(X.T)."
+        )
+    return _joined(deepcopy(first), function(x[-1:]))  # it may fill the same array again
 
 
-def _cells(column: Any) -> Array:
-    return as_objects(column) if isinstance(column, list | tuple) else np.asarray(column)
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, tuple):
+        return tuple(map(_joined, first, second))
+    if isinstance(first, Mapping):
+        return {name: _joined(first[name], second[name]) for name in first}
+    join = (
+        np.ma.concatenate if np.ma.is_masked(first) or np.ma.is_masked(second) else np.concatenate
+    )
+    return join([np.atleast_1d(first), np.atleast_1d(second)])
+
+
+def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array | None]:
+    """Return the genome, and the genes of the starting point if there is one."""
+    if isinstance(bounds, Mapping):
+        if np.any(integer):
+            raise ValueError("In a named space, make a variable whole with Integer(low, high).")
+        space = Space(bounds)
+        return space, None if x0 is None else space.genes_of(x0)
+    start = None if x0 is None else _read_start(x0)
+    if bounds is None and start is None:
+        raise ValueError("Give bounds, such as [(-5, 5)] * 10, or a starting point x0, or both.")
+    bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
+    genome = Genome.box(_pairs(bounds, start), integer=integer)
+    if start is not None:
+        if len(start) != genome.size:
+            raise ValueError(f"x0 has {len(start)} values for {genome.size} pairs of bounds.")
+        for place in np.flatnonzero((start < genome.low) | (start > genome.high))[:1]:
+            raise ValueError(f"x0[{place}] = {start[place]:g} lies outside its bounds.")
+        start = genome.rounded(start)
+    return genome, start
+
+
+def _read_start(x0: Any) -> Array:
+    try:
+        start = np.array(x0, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        start = np.empty(0)
+    if start.ndim != 1 or not start.size or not np.isfinite(start).all():
+        raise ValueError("x0 must be a flat list of finite numbers, one for each variable.")
+    return start
+
+
+def _pairs(bounds: Any, start: Array | None) -> Any:
+    if bounds is None or hasattr(bounds, "lb"):
+        ends = (-np.inf, np.inf) if bounds is None else (bounds.lb, bounds.ub)
+        return np.column_stack(np.broadcast_arrays(*ends, [0] if start is None else start)[:2])
+    try:
+        table = np.array(bounds, dtype=object)
+        if table.ndim == 2 and table.shape[1] == 2:  # None is no bound, as in SciPy
+            table = np.where(np.equal(table, np.array(None)), [-np.inf, np.inf], table)
+        table = table.astype(float)
+    except (TypeError, ValueError):
+        return bounds
+    if table.ndim == 2 and len(table) == 2:
+        _refuse_lows_and_highs(bounds, table)
+    return table
+
+
+def _refuse_lows_and_highs(bounds: Any, table: Array) -> None:
+    """In two dimensions, (lows, highs) has the very shape of two (low, high) pairs."""
+    tuples = all(isinstance(row, tuple) for row in bounds)
+    arrays = isinstance(bounds, tuple | list) and isinstance(bounds[0], np.ndarray)
+    # Lows and highs may be equal for a fixed variable, but hardly for both.
+    no_box = (table[0] > table[1]).any() or (table[0] == table[1]).sum() > arrays
+    if table.shape[1] == 2 and ((tuples and isinstance(bounds, list)) or no_box):
+        return
+    if (
+        table.shape[1] != 2
+        or arrays
+        or (isinstance(bounds, tuple) and not tuples)
+        or (table[:, 0] >= table[:, 1]).any()
+    ):
+        raise ValueError(f"bounds looks like a pair (lows, highs). {_HOW_TO_SAY}")
+    warn(f"bounds is read as two (low, high) pairs, and not as (lows, highs). {_HOW_TO_SAY}")

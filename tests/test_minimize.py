@@ -153,8 +153,8 @@ def test_any_space_is_kept_to_and_any_budget_is_used_exactly(variables, budget, 
     assert result.nfev == len(f.seen) <= budget
     assert result.nfev == budget or "Every point" in result.message
     for x in f.seen:
+        FunctionProblem(None, space, x0=x)  # which refuses a point outside the space
         for name, variable in space.items():
-            variable._genes(x[name])
             assert isinstance(x[name], int) or not isinstance(variable, Integer)
     if not noisy and not any(isinstance(one, Real) and one.low < one.high for one in variables):
         assert len(set(map(repr, f.seen))) == len(f.seen)
@@ -217,7 +217,7 @@ def test_a_tour_of_points_on_a_circle_goes_round():
 def test_constraints_of_every_form_hold(constraints, vectorized):
     options = {"vectorized": vectorized, "max_evaluations": 400, "seed": 0}
     result = minimize(bowl, BOX, constraints=constraints, **options)
-    assert (result.success, result.maxcv) == (True, 0)
+    assert result.success and result.maxcv <= 1e-7
     assert result.x.sum() <= 1e-6
     assert result.fun == pytest.approx(3, abs=1e-5)
 
