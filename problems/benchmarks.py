@@ -1,18 +1,51 @@
-"""Standard test functions, with their known optima and fronts."""
+"""Standard test functions, with their known optima and fronts.
 
+In a DTLZ problem with k objectives, the first k − 1 variables say where on the front a solution
+lies, and the others how far from it.
+"""
+
+import textwrap
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Range, check_value
+from evoframe._support.randomness import generator
+from evoframe.operators import reference_directions
 from evoframe.problems.function import FunctionProblem
 
 Dimensions = Annotated[int, Range(2, 1_000_000)]
+Objectives = Annotated[int, Range(2, 100)]
+Maker = TypeVar("Maker", bound=Callable[..., Any])
 
-FRONT_POINTS = 1000
+_FRONT_POINTS = 1000
+
+_ONE = """
+    Its ``optimum`` is 0. `dimensions` is the number of variables.
+"""
+_ZDT = """
+    From Zitzler, Deb and Thiele (2000). Its ``true_front`` is a sample of the Pareto front.
+    `dimensions` is the number of variables, each from 0 to 1.
+"""
+_DTLZ = """
+    From Deb, Thiele, Laumanns and Zitzler (2005). Its ``true_front`` is a sample of the Pareto
+    front. `dimensions` is the number of variables, each from 0 to 1: by default
+    ``n_objectives + {}``.
+"""
+
+
+def _described(family: str) -> Callable[[Maker], Maker]:
+    """Add what holds for a whole family of problems below the first line of a docstring."""
+
+    def describe(make: Maker) -> Maker:
+        title, _, rest = (make.__doc__ or "").partition("\n")
+        make.__doc__ = f"{title}\n{textwrap.dedent(family)}{textwrap.dedent(rest)}"
+        return make
+
+    return describe
 
 
 class BenchmarkProblem(FunctionProblem):
@@ -59,20 +92,11 @@ class BenchmarkProblem(FunctionProblem):
         return self._front() if self._front else None
 
 
+@_described(_ONE)
 def sphere(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """The sum of squares, on [−5.12, 5.12].
+    """The sum of squares, on [−5.12, 5.12], with its minimum at the origin.
 
     A smooth bowl, which shows how fast a strategy converges.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``optimum`` is 0, at the origin.
 
     Examples
     --------
@@ -83,118 +107,131 @@ def sphere(dimensions: Dimensions = 30) -> BenchmarkProblem:
     return BenchmarkProblem(_sphere, (-5.12, 5.12), dimensions)
 
 
+@_described(_ONE)
 def rosenbrock(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Rosenbrock's curved valley, on [−5, 10], with its minimum at (1, 1 …).
 
     Σ 100(xᵢ₊₁ − xᵢ²)² + (1 − xᵢ)². To follow the valley, variables must move together.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``optimum`` is 0.
     """
     return BenchmarkProblem(_rosenbrock, (-5, 10), dimensions)
 
 
+@_described(_ONE)
 def rastrigin(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """Rastrigin's grid of local minima, on [−5.12, 5.12].
+    """Rastrigin's grid of local minima, on [−5.12, 5.12], with the least at the origin.
 
     Σ xᵢ² + 10 − 10 cos 2πxᵢ, which has a local minimum near every point of whole numbers.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``optimum`` is 0, at the origin.
     """
     return BenchmarkProblem(_rastrigin, (-5.12, 5.12), dimensions)
 
 
+@_described(_ONE)
 def ackley(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """Ackley's funnel in a rippled plain, on [−32.768, 32.768].
+    """Ackley's funnel in a rippled plain, on [−32.768, 32.768], with its bottom at the origin.
 
     20 − 20 exp(−0.2 √mean xᵢ²) + e − exp(mean cos 2πxᵢ). Far from the funnel it is nearly flat.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``optimum`` is 0, at the origin.
     """
     return BenchmarkProblem(_ackley, (-32.768, 32.768), dimensions)
 
 
+@_described(_ZDT)
 def zdt1(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a convex front.
 
-    From Zitzler, Deb and Thiele (2000). The front lies on f₂ = 1 − √f₁, where
-    every variable but the first is 0.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables, each from 0 to 1.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``true_front`` is a sample of the Pareto front.
+    The front lies on f₂ = 1 − √f₁, where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 1), (0, 1), dimensions, 2, partial(_zdt_front, 1))
 
 
+@_described(_ZDT)
 def zdt2(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a concave front.
 
-    From Zitzler, Deb and Thiele (2000). The front lies on f₂ = 1 − f₁², where
-    every variable but the first is 0.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables, each from 0 to 1.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``true_front`` is a sample of the Pareto front.
+    The front lies on f₂ = 1 − f₁², where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 2), (0, 1), dimensions, 2, partial(_zdt_front, 2))
 
 
+@_described(_ZDT)
 def zdt3(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a front in five pieces.
 
-    From Zitzler, Deb and Thiele (2000). The front lies on f₂ = 1 − √f₁ − f₁ sin 10πf₁, where
-    every variable but the first is 0.
-
-    Parameters
-    ----------
-    dimensions : int, default 30
-        The number of variables, each from 0 to 1.
-
-    Returns
-    -------
-    FunctionProblem
-        Its ``true_front`` is a sample of the Pareto front.
+    The front lies on f₂ = 1 − √f₁ − f₁ sin 10πf₁, where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 3), (0, 1), dimensions, 2, partial(_zdt_front, 3))
 
 
-def along_descents(f: Callable[[Array], Array], shares: Array) -> Array:
+@_described(_DTLZ.format(4))
+def dtlz1(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A flat front behind many local fronts.
+
+    On the front, the objectives sum to 0.5.
+    """
+    return _dtlz(_dtlz1, _plane, dimensions, n_objectives, 5)
+
+
+@_described(_DTLZ.format(9))
+def dtlz2(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A spherical front.
+
+    On the front, the squares of the objectives sum to 1.
+
+    Examples
+    --------
+    >>> problem = dtlz2(n_objectives=5)
+    >>> problem.genome.size, problem.true_front.shape
+    (14, (1000, 5))
+    """
+    return _dtlz(_dtlz2, _spherical, dimensions, n_objectives, 10)
+
+
+@_described(_DTLZ.format(9))
+def dtlz3(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A spherical front behind many local fronts.
+
+    It has the front of `dtlz2` and the local fronts of `dtlz1`, and needs a long run.
+    """
+    return _dtlz(_dtlz3, _spherical, dimensions, n_objectives, 10)
+
+
+@_described(_DTLZ.format(9))
+def dtlz4(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A spherical front on which solutions crowd at the edges.
+
+    It has the front of `dtlz2`, and shows whether a strategy keeps its population spread.
+    """
+    return _dtlz(_dtlz4, _spherical, dimensions, n_objectives, 10)
+
+
+@_described(_DTLZ.format(9))
+def dtlz5(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A front that is a curve on the sphere.
+
+    With four objectives or more, some solutions off the curve are not dominated either.
+    ``true_front`` samples only the curve, as is the custom.
+    """
+    return _dtlz(_dtlz5, _curve, dimensions, n_objectives, 10)
+
+
+@_described(_DTLZ.format(9))
+def dtlz6(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """The curve of `dtlz5`, made harder to reach.
+
+    The distance from the front rises with the tenth root of each variable that decides it.
+    """
+    return _dtlz(_dtlz6, _curve, dimensions, n_objectives, 10)
+
+
+@_described(_DTLZ.format(19))
+def dtlz7(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
+    """A front in many pieces.
+
+    With k objectives there are 2ᵏ⁻¹ pieces.
+    """
+    return _dtlz(_dtlz7, _pieces, dimensions, n_objectives, 20)
+
+
+def _along_descents(f: Callable[[Array], Array], shares: Array) -> Array:
     """Map shares from 0 to 1 onto the parts of [0, 1] where `f` is lower than anywhere before."""
     grid = np.linspace(0, 1, 100_001)
     values = f(grid)
@@ -228,7 +265,109 @@ def _zdt(number: int, x: Array) -> Array:
 
 
 def _zdt_front(number: int) -> Array:
-    first = along_descents(
-        lambda x: _zdt(number, np.c_[x, 0 * x])[:, 1], np.linspace(0, 1, FRONT_POINTS)
+    first = _along_descents(
+        lambda x: _zdt(number, np.c_[x, 0 * x])[:, 1], np.linspace(0, 1, _FRONT_POINTS)
     )
     return _zdt(number, np.c_[first, 0 * first])
+
+
+def _dtlz(
+    f: Callable[[Array, Array], Array],
+    front: Callable[[int], Array],
+    dimensions: int | None,
+    n_objectives: int,
+    n_distance: int,
+) -> BenchmarkProblem:
+    check_value("n_objectives", n_objectives, Objectives)
+    check_value("dimensions", dimensions, Dimensions | None)
+    if dimensions is None:
+        dimensions = n_objectives - 1 + n_distance
+    if dimensions < n_objectives:
+        raise ValueError(
+            f"{n_objectives} objectives need at least as many dimensions; got {dimensions}."
+        )
+    function, sample = partial(_split, f, n_objectives - 1), partial(front, n_objectives)
+    return BenchmarkProblem(function, (0, 1), dimensions, n_objectives, sample)
+
+
+def _split(f: Callable[[Array, Array], Array], n_position: int, x: Array) -> Array:
+    return f(x[:, :n_position], x[:, n_position:])
+
+
+def _dtlz1(position: Array, distance: Array) -> Array:
+    return (1 + _rippled(distance)) / 2 * _products(position, 1 - position)
+
+
+def _dtlz2(position: Array, distance: Array) -> Array:
+    return (1 + _bowl(distance)) * _on_sphere(position)
+
+
+def _dtlz3(position: Array, distance: Array) -> Array:
+    return (1 + _rippled(distance)) * _on_sphere(position)
+
+
+def _dtlz4(position: Array, distance: Array) -> Array:
+    return _dtlz2(position**100, distance)
+
+
+def _dtlz5(position: Array, distance: Array) -> Array:
+    return _near_curve(position, _bowl(distance))
+
+
+def _dtlz6(position: Array, distance: Array) -> Array:
+    return _near_curve(position, (distance**0.1).sum(axis=1, keepdims=True))
+
+
+def _dtlz7(position: Array, distance: Array) -> Array:
+    height = (position.shape[1] + 1) * (2 + 9 * distance.mean(axis=1))
+    return np.column_stack([position, height + _dips(position).sum(axis=1)])
+
+
+def _bowl(distance: Array) -> Array:
+    return ((distance - 0.5) ** 2).sum(axis=1, keepdims=True)
+
+
+def _rippled(distance: Array) -> Array:
+    ripples = (1 - np.cos(20 * np.pi * (distance - 0.5))).sum(axis=1, keepdims=True)
+    return 100 * (_bowl(distance) + ripples)
+
+
+def _dips(position: Array) -> Array:
+    return -position * (1 + np.sin(3 * np.pi * position))
+
+
+def _products(leading: Array, closing: Array) -> Array:
+    """The last objective is closing₁, the one before it leading₁·closing₂, and so on."""
+    ones = np.ones((len(leading), 1))
+    return (np.hstack([ones, leading]).cumprod(axis=1) * np.hstack([closing, ones]))[:, ::-1]
+
+
+def _on_sphere(position: Array) -> Array:
+    return _products(np.cos(position * np.pi / 2), np.sin(position * np.pi / 2))
+
+
+def _near_curve(position: Array, g: Array) -> Array:
+    narrowed = (0.5 + g * position[:, 1:]) / (1 + g)
+    return (1 + g) * _on_sphere(np.hstack([position[:, :1], narrowed]))
+
+
+def _plane(n_objectives: int) -> Array:
+    return reference_directions(_FRONT_POINTS, n_objectives) / 2
+
+
+def _spherical(n_objectives: int) -> Array:
+    directions = reference_directions(_FRONT_POINTS, n_objectives)
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def _curve(n_objectives: int) -> Array:
+    position = np.full((_FRONT_POINTS, n_objectives - 1), 0.5)
+    position[:, 0] = np.linspace(0, 1, _FRONT_POINTS)
+    return _on_sphere(position)
+
+
+def _pieces(n_objectives: int) -> Array:
+    # A Latin hypercube, as a grid would have too few levels for many objectives.
+    levels = np.tile(np.linspace(0, 1, _FRONT_POINTS), (n_objectives - 1, 1))
+    position = _along_descents(_dips, generator(0).permuted(levels, axis=1).T)
+    return _dtlz7(position, np.zeros((_FRONT_POINTS, 1)))
