@@ -38,7 +38,7 @@ def noisy_start(population: Population, context: Context) -> Population:
 @variation(genomes=_GENOMES, trusted=True, reads=("noisy_vary", "noisy_survive"), needs_order=True)
 def noisy_vary(population: Population, context: Context) -> Population:
     """Let the strategy make offspring, until the last part of the budget."""
-    context._in_run().best = _leader(context)
+    context.declare_best(_leader(context))
     if _share_used(context) >= _SEARCH_ENDS:
         context.memory["racing"] = np.array(True)
         return population
@@ -68,13 +68,13 @@ def noisy_survive(population: Population, offspring: Population, context: Contex
         memory["counts"][:] = memory["sums"][:] = 0
         _race(np.arange(1), int(context.evaluations_left), 1, context)
     _confirm_leader(context)
-    context._in_run().best = _leader(context)
+    context.declare_best(_leader(context))
     return population
 
 
 def _confirm_leader(context: Context) -> None:
     """Measure a new leader afresh if the run may end with it: its values were lucky ones."""
-    memory, target = context.memory, context._in_run().settings.target
+    memory, target = context.memory, context.settings.target
     # Without a budget there is no last part, and any generation may be the last.
     usual = context.n_evaluations // _CONFIRMING if context.evaluations_left == math.inf else 0
     for _ in range(_CANDIDATES if "sums" in memory else 0):
