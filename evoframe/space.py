@@ -300,6 +300,7 @@ class Space(Genome):
         self.n_points = math.prod(root.count() for root in self._roots.values())
         self._conditions = [(self[node.block], chosen) for node, chosen in variables if chosen]
         self._required = [node for node, chosen in variables if not chosen]
+        self.names = list(dict.fromkeys(node.column for node, _ in self._nodes))
         self.conditional = bool(self._conditions)
         self._log_steps = [
             (self[node.block], node.entry)

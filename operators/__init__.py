@@ -40,7 +40,6 @@ from evoframe.operators.permutation import (
 from evoframe.operators.registry import configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
 from evoframe.operators.strategies.cma import cma_sample, cma_start, cma_update
-from evoframe.operators.strategies.directions import reference_directions
 from evoframe.operators.strategies.islands import islands
 from evoframe.operators.strategies.lshade import (
     lshade_start,
@@ -48,7 +47,11 @@ from evoframe.operators.strategies.lshade import (
     lshade_trials,
     weighted_pbest_1,
 )
-from evoframe.operators.strategies.nsga import keep_niches, polynomial_and_reset
+from evoframe.operators.strategies.nsga import (
+    keep_niches,
+    polynomial_and_reset,
+    reference_directions,
+)
 from evoframe.operators.strategies.registry import use_strategy
 from evoframe.operators.strategies.shade import shade_survival, shade_trials
 from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected

@@ -1,8 +1,22 @@
 """Problems: each gives a genome and its evaluation, and makes a toolbox for any strategy."""
 
 from evoframe.problems.base import Problem
-from evoframe.problems.benchmarks import ackley, rastrigin, rosenbrock, sphere, zdt1, zdt2, zdt3
-from evoframe.problems.dtlz import dtlz1, dtlz2, dtlz3, dtlz4, dtlz5, dtlz6, dtlz7
+from evoframe.problems.benchmarks import (
+    ackley,
+    dtlz1,
+    dtlz2,
+    dtlz3,
+    dtlz4,
+    dtlz5,
+    dtlz6,
+    dtlz7,
+    rastrigin,
+    rosenbrock,
+    sphere,
+    zdt1,
+    zdt2,
+    zdt3,
+)
 from evoframe.problems.elm.adaptive import AdaptiveELMProblem
 from evoframe.problems.elm.network import Network
 from evoframe.problems.elm.paper import ELMProblem

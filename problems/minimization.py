@@ -11,13 +11,12 @@ from scipy.optimize import OptimizeResult
 
 from evoframe._support.messages import warn
 from evoframe._support.parameters import check_value
-from evoframe.core.population import CONSTRAINTS
 from evoframe.core.result import Result
 from evoframe.core.settings import Settings
 from evoframe.core.termination import has_end
 from evoframe.operators import configure
 from evoframe.operators.strategies.noise import remeasure
-from evoframe.problems.bounds import count_points
+from evoframe.problems.answer import answer
 from evoframe.problems.constraints import with_args
 from evoframe.problems.function import FunctionProblem
 
@@ -26,28 +25,6 @@ _EVALUATIONS_PER_VARIABLE = 2000
 _LEAST_EVALUATIONS = 20_000
 _PATIENCE = 200  # generations
 _LARGEST_BOUND = 1e150  # the searches square distances
-
-_MESSAGES = {
-    "converged": "More searching had stopped paying.",
-    "evaluations": "The budget of evaluations was used.",
-    "exhausted": "Every point of the space was evaluated.",
-    "target": "The target was reached.",
-    "time": "The time limit was reached.",
-    "stagnation": "The search had stopped finding better points.",
-    "callback": "A callback stopped the search.",
-    "interrupt": "The search was interrupted.",
-    "error": "The search ended with an error.",
-}
-
-
-class _Answer(OptimizeResult):
-    """Prints a count in place of its history, which would bury the rest."""
-
-    def __repr__(self) -> str:
-        shown = OptimizeResult(self)
-        if "history" in shown:
-            shown["history"] = f"<logbook of {len(shown.history):,} generations>"
-        return repr(shown)
 
 
 class Minimization(FunctionProblem):
@@ -71,7 +48,7 @@ class Minimization(FunctionProblem):
                 "search the variable's logarithm."
             )
         self._noisy, self._catches = noisy, on_error == "worst"
-        n_points = count_points(self.genome)
+        n_points = self.n_points
         self._cached_points = n_points if n_points < math.inf and not noisy else 0
 
     def evaluate(self, genes: Any) -> Any:
@@ -118,27 +95,4 @@ class Minimization(FunctionProblem):
 
     def answer(self, result: Result, target: float | None) -> OptimizeResult:
         """Describe the best point, or the front."""
-        several = not self.goal.ordered
-        best = (several and result._front) or result._state.best
-        points = [self._argument(genes) for genes in best.genes]
-        violations = best.columns.get(CONSTRAINTS, np.zeros(1))
-        reason, failure = result.stop_reason, ""
-        if not np.isfinite(best.objectives).any() and not (best.objectives == -np.inf).any():
-            failure = "No point had a finite value. "
-        elif not result.feasible:
-            failure = "No feasible point was found; x violates the constraints least. "
-        elif target is not None and not best.objectives[0, 0] <= target:
-            failure = "The target was not reached. "
-        if several:
-            x = points if isinstance(points[0], dict) else np.array(points)
-        return _Answer(
-            message=failure + _MESSAGES.get(str(reason), f"The strategy stopped: {reason}."),
-            success=not failure and reason not in ("interrupt", "error"),
-            fun=best.objectives.copy() if several else float(best.objectives[0, 0]),
-            x=x if several else points[0],
-            maxcv=float(np.where(np.isnan(violations), np.inf, violations).max(initial=0)),
-            nfev=result.n_evaluations,
-            nit=result._state.generation,
-            seed=result.seed,
-            history=result.logbook,
-        )
+        return answer(self, result, target)

@@ -1,7 +1,7 @@
 """Problems by name."""
 
 from evoframe._support.registry import Registry
-from evoframe.problems import benchmarks, dtlz
+from evoframe.problems import benchmarks
 from evoframe.problems.elm.adaptive import AdaptiveELMProblem
 from evoframe.problems.elm.paper import ELMProblem
 from evoframe.problems.surface.memetic import MemeticSurfaceProblem
@@ -15,7 +15,7 @@ PROBLEMS = Registry(
     "evoframe.problems",
     {
         **{name: getattr(benchmarks, name) for name in _FUNCTIONS},
-        **{f"dtlz{number}": getattr(dtlz, f"dtlz{number}") for number in range(1, 8)},
+        **{f"dtlz{number}": getattr(benchmarks, f"dtlz{number}") for number in range(1, 8)},
         "surface": ResponseSurfaceProblem,
         "memetic_surface": MemeticSurfaceProblem,
         "elm": ELMProblem,

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 import typer
 
 from evoframe._support.specs import parse_spec, split_specs
+from evoframe.cli.named import UserFiles, make_problem, names_code, takes_data
 from evoframe.cli.shared import options, studies, terminal
 from evoframe.cli.shared.options import option
-from evoframe.cli.shared.problems import pose, takes_data
-from evoframe.cli.shared.user_code import UserFiles, names_code
+from evoframe.cli.shared.reading import load_data
 
 _RUNS = "Runs"
 _DATA = "Problems that learn from a table"
@@ -158,7 +158,7 @@ def _problems(
         for source in sources if learns and sources else [None]:
             short = Path(source or "").name
             label = f"{spec} on {short if file_names.count(short) == 1 else source}"
-            problem = pose(name, own, {**flags, "data": source, "scale": None})[0]
+            problem = make_problem(name, own, load_data(source, flags) if source else None)[0]
             posed[label if source else spec] = problem
     if sources and not reads_data:
         raise typer.BadParameter("none of these problems reads a table.", param_hint="--data")

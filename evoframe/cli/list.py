@@ -12,7 +12,7 @@ import typer
 
 from evoframe._support.messages import suggest
 from evoframe.cli import options, output
-from evoframe.cli.shared.problems import own_parameters, takes_data
+from evoframe.cli.named import own_parameters, takes_data
 
 if TYPE_CHECKING:
     from evoframe._support.registry import Registry

@@ -1,99 +1,110 @@
-"""``evoframe run``: a named problem or a user's function, under any strategy and parts."""
+"""``evoframe run``: a user's function or program, or a named problem, under any strategy."""
 
 from __future__ import annotations
 
 import math
 import sys
+import traceback
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import redirect_stdout
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evoframe.cli.shared import options, terminal
-from evoframe.cli.shared.options import option
-from evoframe.cli.shared.problems import pose
-from evoframe.cli.shared.user_code import names_code
+from evoframe._support.messages import suggest
+from evoframe.cli import options, output
+from evoframe.cli.named import UserFiles, make_problem, names_code
+from evoframe.cli.options import count, option
 
 if TYPE_CHECKING:
-    from evoframe.cli.shared.seeds import Plan, Record
+    from evoframe.cli.runs import Plan, Record
 
-_STOP = "When to stop"
-_DATA = "Problems that learn from a table"
-_FUNCTION = "A function of your own"
+_STOP, _DATA = "When to stop", "Problems that learn from a table"
+# The arguments of `minimize` that are given as --set problem.NAME=VALUE.
+_SETTINGS = (
+    "args equality_tolerance integrality n_constraints n_objectives noisy on_error vectorized"
+)
+
+Scale = StrEnum("Scale", ["standard", "range", "rounded"])
+OnError = StrEnum("OnError", ["raise", "worst"])
+_own = partial(option, panel="A function or a program of your own")
 
 
-class Scale(StrEnum):
-    standard = "standard"
-    range = "range"
-    rounded = "rounded"
+@dataclass(frozen=True)
+class Function:
+    """The flags that only a function or a program takes."""
 
-
-def _count(text: str, panel: str | None = None, least: int = 1, **settings: Any) -> Any:
-    return option(text, panel=panel, min=least, metavar="N", **settings)
+    command: Annotated[
+        str | None, _own("A program to minimise: 'sim --heat {heat}'.", metavar="LINE")
+    ] = None
+    bounds: Annotated[
+        list[str] | None,
+        _own("Once for all variables, or once for each; or FILE.py:SPACE.", metavar="LOW,HIGH"),
+    ] = None
+    x0: Annotated[str | None, _own("A starting point: 1.5,0,2", "--x0", metavar="POINT")] = None
+    constraints: Annotated[
+        list[str] | None, _own("Its values are at most 0 where met.", metavar="FILE.py:FUNCTION")
+    ] = None
+    n_objectives: Annotated[int | None, _own("Values that it gives.", min=1, metavar="N")] = None
+    n_constraints: Annotated[
+        int | None, _own("Constraints that it gives after its values.", min=0, metavar="N")
+    ] = None
+    initial: Annotated[
+        Path | None, _own("Start from this table of points and values.", metavar="FILE")
+    ] = None
+    timeout: Annotated[float | None, _own("A longer call fails.", metavar="SECONDS")] = None
+    on_error: Annotated[OnError | None, _own("Whether a failure ends the run.")] = None
+    asynchronous: Annotated[
+        bool | None, _own("Let no worker wait for another.", "--asynchronous")
+    ] = None
 
 
 def command(
     problem: Annotated[
-        str,
+        str | None,
         typer.Argument(
             metavar="PROBLEM", help="FILE.py:FUNCTION to minimise, or see: evoframe list problems"
         ),
-    ],
+    ] = None,
+    *,
     strategy: Annotated[
         str | None, option("Such as ga, de or nsga2.", metavar="NAME", show_default="the problem's")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        option(
-            "Swap or tune a part: mate=sbx, mate.eta=15, problem.dimensions=10.",
-            "--set",
-            metavar="SLOT=VALUE",
-        ),
-    ] = None,
-    population: Annotated[int | None, _count("Individuals.", show_default="the problem's")] = None,
-    dimensions: Annotated[int | None, _count("Variables.", max=10**6)] = None,
-    bounds: Annotated[
-        list[str] | None,
-        option(
-            "Once for all variables, or once for each; or FILE.py:VARIABLE with a list or a space.",
-            panel=_FUNCTION,
-            metavar="LOW,HIGH",
-        ),
-    ] = None,
-    x0: Annotated[
-        str | None, option("A starting point: 1.5,0,2", "--x0", panel=_FUNCTION, metavar="POINT")
-    ] = None,
-    constraints: Annotated[
-        list[str] | None,
-        option("Its values are at most 0 where met.", panel=_FUNCTION, metavar="FILE.py:FUNCTION"),
-    ] = None,
+    settings: options.Settings = None,
+    population: Annotated[int | None, count("Individuals.", show_default="the problem's")] = None,
+    dimensions: Annotated[int | None, count("Variables.", max=10**6)] = None,
+    function: Function,
     seed: options.Seed = 0,
-    seeds: Annotated[int, _count("Make this many runs, with seeds from --seed on.", max=10**6)] = 1,
+    seeds: Annotated[int, count("Make this many runs, with seeds from --seed on.", max=10**6)] = 1,
     checkpoint: Annotated[
         Path | None, option("Save each seed's run here, and resume from it.", metavar="FOLDER")
     ] = None,
     csv_file: Annotated[
         Path | None, option("Write the best so far against evaluations.", "--csv", metavar="FILE")
     ] = None,
+    evaluations: Annotated[
+        Path | None, option("Write a table with a row for each evaluation.", metavar="FILE")
+    ] = None,
+    overwrite: options.Overwrite = False,
     reference: Annotated[
         str | None, option("Measure the front's hypervolume from here: 1.1,1.1", metavar="POINT")
     ] = None,
     generations: Annotated[
-        int | None, _count("Generations.", _STOP, 0, show_default="the problem's")
+        int | None, count("Generations.", _STOP, 0, show_default="the problem's")
     ] = None,
     max_evaluations: Annotated[
-        int | None, _count("Evaluations, in place of the default generations.", _STOP)
+        int | None, count("Evaluations, in place of the default generations.", _STOP)
     ] = None,
     stop_at: Annotated[
         float | None, option("A fitness that is good enough.", panel=_STOP, metavar="X")
     ] = None,
-    stagnation: Annotated[int | None, _count("Generations without improvement.", _STOP)] = None,
+    stagnation: Annotated[int | None, count("Generations without improvement.", _STOP)] = None,
     time_limit: options.TimeLimit = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -103,158 +114,205 @@ def command(
     scale: Annotated[
         Scale | None, option("How inputs are scaled.", panel=_DATA, show_default="the problem's")
     ] = None,
-    target: options.Target = None,
-    task: options.Task = None,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    categories: options.Categories = None,
-    numbers: options.Numbers = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    missing: options.Missing = None,
+    table: options.Table,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Minimise a function of your own, or run a named problem, from one seed or several."""
-    flags = dict(locals())
-    from evoframe.cli.shared.run_output import present
+    """Minimise a function or a program, or run a named problem, from one seed or several."""
+    flags = locals() | vars(function)
+    from evoframe.cli.runs import show
 
-    code = [one for one in (problem, x0, *(bounds or ()), *(constraints or ())) if one]
-    files = [one.rpartition(":")[0] for one in code if names_code(one)]
-    options.check_outputs([csv_file], [data, *files] if data else files)
+    if (problem is None) == (function.command is None):
+        raise typer.BadParameter("give a PROBLEM, such as FILE.py:FUNCTION, or else --command.")
+    title, records = problem or str(function.command), []
+    code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
+    inputs = [one.rpartition(":")[0] for one in code if one and names_code(one)]
+    options.check_outputs(
+        [csv_file, evaluations], [*inputs, *filter(None, (data, function.initial))]
+    )
+    options.check_table_name(csv_file, "--csv")
+    options.check_table_name(evaluations, "--evaluations")
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
         plan = _plan(flags)
-    records: list[Record] = []
+    unfinished = []
     try:
         with (
             redirect_stdout(sys.stderr),
             options.workers(jobs, scheduler) as n_jobs,
-            terminal.progress(f"Running {problem}", quiet=quiet) as advance,
+            output.progress(f"Running {title}", quiet=quiet) as advance,
         ):
-            for record in _run(plan, range(seed, seed + seeds), n_jobs, advance):
-                records.append(record)
-    except BrokenExecutor as error:
-        raise OSError(f"A worker died ({error}). Run without --jobs to see why.") from error
-    except KeyboardInterrupt as interrupt:
-        if (partial := getattr(interrupt, "result", None)) is not None:
-            records.append(plan.record(partial))
-        if checkpoint:
-            terminal.note("The same command resumes from the checkpoints.")
+            records.extend(plan.runs(range(seed, seed + seeds), n_jobs, advance))
+    except BaseException as error:
+        if (result := getattr(error, "result", None)) is not None:
+            (unfinished if isinstance(error, Exception) else records).append(plan.record(result))
+        if checkpoint and isinstance(error, KeyboardInterrupt):
+            output.note("The same command resumes from the checkpoints.")
+        if isinstance(error, BrokenExecutor):
+            raise OSError(f"A worker died ({error}). Run without --jobs to see why.") from error
         raise
     finally:
-        if records:
-            present(plan, sorted(records, key=lambda record: record["seed"]), flags)
+        records.sort(key=lambda record: record["seed"])
+        _write(records + unfinished, flags)
+        if records and as_json:
+            runs = [{k: v for k, v in r.items() if k not in ("logbook", "table")} for r in records]
+            asked = {"problem": title, "data": data, "strategy": strategy}
+            asked |= {"settings": options.parse_settings(settings), "parts": plan.part_names()}
+            output.show_json({**asked, **plan.limits, "runs": runs})
+        elif records:
+            show(title, plan, records)
 
 
 def _plan(flags: Mapping[str, Any]) -> Plan:
+    from evoframe.cli.runs import Plan
+    from evoframe.core.goal import Goal
+    from evoframe.core.slots import has_start
+
     parts = options.parse_settings(flags["settings"])
-    own = {key: parts.pop(key) for key in [*parts] if key.startswith("problem.")}
-    own = {key.removeprefix("problem."): value for key, value in own.items()}
-    if flags["dimensions"]:
-        own["dimensions"] = flags["dimensions"]
+    own = {k.removeprefix("problem."): parts.pop(k) for k in [*parts] if k.startswith("problem.")}
+    own |= {"dimensions": flags["dimensions"]} if flags["dimensions"] else {}
     folder = flags["checkpoint"] and flags["checkpoint"].resolve()
     if folder and folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"--checkpoint takes a folder, and {folder} is a file.")
-    limits = {
-        "population_size": flags["population"],
-        "generations": flags["generations"],
-        "target": flags["stop_at"],
-        **{name: flags[name] for name in ("max_evaluations", "stagnation", "time_limit")},
-    }
-    shared = {"strategy": flags["strategy"], "parts": parts, "checkpoints": folder}
-    make = _function_plan if names_code(flags["problem"]) else _problem_plan
-    plan = make(flags, own, limits=limits, **shared)
-    if parts:
-        with warnings.catch_warnings(action="ignore"):  # the runs will warn
+    limits = {"population_size": flags["population"], "target": flags["stop_at"]}
+    limits |= {k: flags[k] for k in ("generations", "max_evaluations", "stagnation", "time_limit")}
+    problem: Any
+    if flags["command"] is not None or names_code(flags["problem"]):
+        _refuse(flags, ["data"], "a function reads no table.")
+        advice = "limit a function by --max-evaluations, --stop-at or --time-limit."
+        _refuse(flags, ["generations", "stagnation"], advice)
+        problem, inputs = _arguments(flags, own), None
+        goal = Goal([-1] * problem.get("n_objectives", 1))
+    else:
+        _refuse(flags, [*vars(flags["function"])], "it is for a function or a program of yours.")
+        data = flags["data"] and flags["table"].load(flags["data"], flags["quiet"])
+        problem, inputs = make_problem(flags["problem"], own, data, flags["scale"])
+        goal = problem.goal
+        if not has_start(problem.toolbox(flags["strategy"])):  # else the strategy sizes it
+            limits["population_size"] = flags["population"] or problem.population_size
+        if flags["generations"] is None and flags["max_evaluations"] is None:
+            limits["generations"] = problem.generations
+    reference, n = (
+        flags["reference"] and _numbers(flags["reference"], "--reference"),
+        len(goal.weights),
+    )
+    if reference and not (len(reference) == n > 1 and all(map(math.isfinite, reference))):
+        _refuse(
+            flags,
+            ["reference"],
+            f"give a number for each of several objectives; the problem has {n}.",
+        )
+    keeps = bool(flags["evaluations"])
+    plan = Plan(problem, goal, flags["strategy"], parts, limits, folder, reference, inputs, keeps)
+    with warnings.catch_warnings(action="ignore"):  # the runs will warn
+        if isinstance(problem, dict):
+            with options.wrong_usage():
+                replace(plan, parts={}).check()
+        if parts:
             options.blaming_settings(lambda given: replace(plan, parts=given).check(), parts)
     return plan
 
 
-def _problem_plan(flags: Mapping[str, Any], own: Mapping[str, Any], **shared: Any) -> Plan:
-    from evoframe.cli.shared.seeds import ProblemPlan
-    from evoframe.core.slots import has_start
+def _arguments(flags: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Turn the flags, and the settings of the problem, into arguments of `minimize`."""
+    from evoframe._support.parameters import Count, check_value
+    from evoframe.problems.program import Program
 
-    _refuse(flags, ("bounds", "x0", "constraints"), "it is for a function given as FILE.py:NAME.")
-    problem, inputs = pose(flags["problem"], own, flags)
-    limits = shared["limits"]
-    if not has_start(problem.toolbox(shared["strategy"])):  # else the strategy sizes it
-        limits["population_size"] = flags["population"] or problem.population_size
-    if flags["generations"] is None and flags["max_evaluations"] is None:
-        limits["generations"] = problem.generations
-    reference = _point(flags["reference"], len(problem.goal.weights))
-    return ProblemPlan(
-        problem=problem, goal=problem.goal, inputs=inputs, reference=reference, **shared
-    )
+    files, size = UserFiles(), settings.pop("dimensions", None)
+    with options.wrong_usage("--set"):
+        check_value("dimensions", size, Count | None)
+        check_value("n_objectives", settings.get("n_objectives", 1), Count)
+        for name in settings.keys() - set(known := ["dimensions", *_SETTINGS.split()]):
+            raise ValueError(f"A function has no setting {name!r}. {suggest(name, known)}")
+    for name in ("n_objectives", "n_constraints", "timeout", "on_error", "asynchronous"):
+        settings |= {} if flags[name] is None else {name: flags[name]}
+    if isinstance(settings.get("args"), list):
+        settings["args"] = tuple(settings["args"])
+    if flags["initial"]:
+        from evoframe.data import read_table
 
-
-def _function_plan(flags: Mapping[str, Any], own: Mapping[str, Any], **shared: Any) -> Plan:
-    from evoframe.cli.shared.functions import FunctionPlan, read_arguments
-    from evoframe.core.goal import Goal
-
-    _refuse(flags, ("data",), "a function reads no table.")
-    _refuse(
-        flags,
-        ("generations", "stagnation"),
-        "limit a function by --max-evaluations, --stop-at or --time-limit, or let it stop itself.",
-    )
-    arguments = read_arguments(flags, own)
-    goal = Goal([-1] * arguments.get("n_objectives", 1))
-    reference = _point(flags["reference"], len(goal.weights))
-    plan = FunctionPlan(arguments=arguments, goal=goal, reference=reference, **shared)
-    with warnings.catch_warnings(action="ignore"), options.wrong_usage(None):
-        replace(plan, parts={}).check()
-    return plan
+        settings["initial"] = read_table(flags["initial"], **vars(flags["table"].read_options()))
+    f = flags["problem"] and partial(_located, files.function(flags["problem"]), flags["problem"])
+    constraints = [
+        partial(_located, files.function(one), one) for one in flags["constraints"] or ()
+    ]
+    bounds, x0 = _domain(flags["bounds"] or [], flags["x0"], size, files)
+    with options.wrong_usage("--command"):
+        counts = settings.get("n_objectives", 1), settings.get("n_constraints", 0)
+        f = f or Program(flags["command"], bounds, x0, *counts)
+    return {"f": f, "bounds": bounds, "x0": x0, "constraints": constraints or None, **settings}
 
 
-def _refuse(flags: Mapping[str, Any], names: Iterable[str], reason: str) -> None:
+def _domain(texts: Sequence[str], x0: Any, size: int | None, files: UserFiles) -> tuple[Any, Any]:
+    """Read the bounds and the starting point. One pair, or one number, holds for all variables."""
+    if x0 is not None:
+        x0 = files.variable(x0) if names_code(x0) else _numbers(x0, "--x0")
+        if isinstance(x0, list):
+            x0 = x0 * size if size and len(x0) == 1 else x0
+            size = size or len(x0)
+    if len(texts) == 1 and names_code(texts[0]):
+        bounds = files.variable(texts[0])
+    else:
+        pairs = [tuple(_numbers(text, "--bounds")) for text in texts]
+        if any(len(pair) != 2 or not pair[0] <= pair[1] for pair in pairs):
+            raise typer.BadParameter(
+                "give LOW,HIGH, such as -5,5. Repeat the flag for each variable.",
+                param_hint="--bounds",
+            )
+        if len(pairs) == 1 and size is None:  # most functions would take one variable in silence
+            raise typer.BadParameter("say how many variables have these bounds: --dimensions N.")
+        bounds = (pairs * size if size and len(pairs) == 1 else pairs) or None
+    if (stated := x0 if bounds is None else bounds) is None:
+        raise typer.BadParameter("say where to search: --bounds -5,5 --dimensions 10, or --x0.")
+    if size and hasattr(stated, "__len__") and len(stated) != size:
+        raise typer.BadParameter(
+            f"--bounds, --x0 and --dimensions disagree: {len(stated)} variables, or {size}?"
+        )
+    return bounds, x0
+
+
+def _numbers(text: str, flag: str) -> list[float]:
+    try:
+        return [float(number) for number in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter(
+            f"{text!r} must be numbers with commas.", param_hint=flag
+        ) from None
+
+
+def _refuse(flags: Mapping[str, Any], names: Sequence[str], reason: str) -> None:
     for name in names:
         if flags[name] not in (None, [], ()):
-            raise typer.BadParameter(reason, param_hint=f"--{name}")
+            raise typer.BadParameter(reason, param_hint=f"--{name.replace('_', '-')}")
 
 
-def _point(text: str | None, n_objectives: int) -> list[float] | None:
-    if text is None:
-        return None
+def _located(function: Callable[..., Any], spec: str, *arguments: Any) -> Any:
+    """Call a user's function, and say where an error arose, as no traceback is shown."""
     try:
-        point = [float(number) for number in text.split(",")]
-    except ValueError:
-        point = []
-    if n_objectives < 2 or len(point) != n_objectives or not all(map(math.isfinite, point)):
-        raise typer.BadParameter(
-            f"give one number for each of several objectives; the problem has {n_objectives}.",
-            param_hint="--reference",
-        )
-    return point
+        return function(*arguments)
+    except Exception as error:
+        inside = traceback.extract_tb(error.__traceback__)[1:]
+        own = [frame for frame in inside if frame.filename == inside[0].filename]
+        place = f" in line {own[-1].lineno}" if own else ""
+        raise ValueError(f"{spec} raised {type(error).__name__}{place}: {error}") from error
 
 
-def _run(plan: Plan, seeds: range, n_jobs: int, advance: terminal.Advance) -> Iterator[Record]:
-    """Workers take whole seeds; with one seed, they share its evaluations instead."""
-    from evoframe._support.workers import parallel_map, worker_count
+def _write(records: Sequence[Record], flags: Mapping[str, Any]) -> None:
+    """Write the tables that were asked for, also of runs that were cut short."""
+    for flag, what in (("evaluations", "every evaluation"), ("csv_file", "each generation's best")):
+        if not (records and flags[flag]):
+            continue
+        import pandas as pd
 
-    if len(seeds) > 1 and worker_count(n_jobs) > 1:
-        work, warned = type(plan).run_on_worker, set()
-        finished = parallel_map(work, seeds, shared=plan, n_jobs=n_jobs, ordered=False)
-        for done, (record, messages) in enumerate(finished, 1):
-            for message in messages:
-                if message not in warned:
-                    warned.add(message)
-                    terminal.warn(message)
-            advance(done / len(seeds), f"{done} of {len(seeds)} seeds")
-            yield record
-        return
+        from evoframe.data.writing import write_table
 
-    def run_here(plan: Plan, seed: int) -> Record:
-        def follow(run: Any) -> None:
-            best = run.logbook[-1].get("best")
-            detail = f"seed {seed}, generation {run.generation}"
-            share = (seeds.index(seed) + run.progress) / len(seeds)
-            advance(share, detail if best is None else f"{detail}, best {best:.6g}")
-
-        return plan.run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=[follow])
-
-    # Through `parallel_map` too, for the one BLAS thread that makes results equal on any workers.
-    yield from parallel_map(run_here, seeds, shared=plan, n_jobs=1)
+        if flag == "csv_file":
+            rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]
+            table = pd.DataFrame(rows).drop(columns="nevals").rename(columns={"gen": "generation"})
+        else:
+            table = pd.concat({run["seed"]: run["table"] for run in records})
+            if flags["seeds"] > 1:
+                name = "seed_" if "seed" in table else "seed"
+                table.insert(0, name, table.index.get_level_values(0))
+        write_table(table, flags[flag])
+        if not flags["quiet"]:
+            output.note(f"Wrote {what} to {flags[flag]}.")

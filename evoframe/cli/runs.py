@@ -1,0 +1,243 @@
+"""The runs of `evoframe run`: one for each seed, on any worker, and what is shown of them."""
+
+import math
+import statistics
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from deap.base import Toolbox
+
+from evoframe._support.workers import parallel_map, worker_count
+from evoframe.cli import output
+from evoframe.core.goal import Goal
+from evoframe.core.operator import Registration
+from evoframe.core.slots import slots_read
+from evoframe.metrics import hypervolume
+from evoframe.operators import configure
+from evoframe.optimize import Evolution, evolve, minimize
+from evoframe.problems import Surface
+
+Record = dict[str, Any]
+
+_MEASURES = ("best", "hypervolume")
+_ENDINGS = {"stop_reason": "stopped by", "message": "outcome"}
+_LONGEST_SOLUTION = 400  # characters of a list of genes; --json has them all
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that the seeds have in common."""
+
+    problem: Any  # a Problem for `evolve`, or else a dict of the arguments of `minimize`
+    goal: Goal
+    strategy: str | None
+    parts: Mapping[str, Any]
+    limits: Mapping[str, Any]
+    checkpoints: Path | None
+    reference: Sequence[float] | None
+    inputs: Sequence[str] | None
+    keeps_evaluations: bool
+
+    def check(self) -> None:
+        """Raise what a run would raise before its first evaluation."""
+        if not isinstance(self.problem, dict):
+            Evolution(self._toolbox(), seed=0, **self.limits)
+            return
+        with suppress(_Reached):
+            self._result(f=_reach, seed=0, n_jobs=1)
+
+    def part_names(self) -> dict[str, str]:
+        """Name the operator in each slot that the strategy of a named problem reads."""
+        if isinstance(self.problem, dict):
+            return {}
+        toolbox = self._toolbox()
+        slots = ["vary", *slots_read(toolbox)[0], "survive"]
+        return {slot: Registration.of(getattr(toolbox, slot)).name for slot in slots}
+
+    def runs(self, seeds: range, n_jobs: int, advance: output.Advance) -> Iterator[Record]:
+        """Workers take whole seeds; with one seed, they share its evaluations instead."""
+        if len(seeds) > 1 and worker_count(n_jobs) > 1:
+            warned = set()
+            finished = parallel_map(
+                Plan._on_worker, seeds, shared=self, n_jobs=n_jobs, ordered=False
+            )
+            for done, (record, messages) in enumerate(finished, 1):
+                for message in dict.fromkeys(one for one in messages if one not in warned):
+                    warned.add(message)
+                    output.warn(message)
+                advance(done / len(seeds), f"{done} of {len(seeds)} seeds")
+                yield record
+            return
+
+        def here(plan: Plan, seed: int) -> Record:
+            def follow(run: Any) -> None:
+                best = run.logbook[-1].get("best")
+                detail = f"seed {seed}, generation {run.generation}"
+                share = (seeds.index(seed) + run.progress) / len(seeds)
+                advance(share, detail if best is None else f"{detail}, best {best:.6g}")
+
+            return plan._run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=[follow])
+
+        # Through `parallel_map` too, for the one BLAS thread that makes results equal anywhere.
+        yield from parallel_map(here, seeds, shared=self, n_jobs=1)
+
+    def record(self, result: Any) -> Record:
+        """Describe a run, finished or not, as plain data."""
+        if isinstance(self.problem, dict):
+            logbook, feasible = result.history, result.feasible
+            found = {"message": result.message, "success": result.success}
+            if self.problem["constraints"] or self.problem.get("n_constraints"):
+                found["violation"] = result.maxcv
+            if self.goal.ordered:
+                found |= {"best": result.fun, "solution": _plain(result.x)}
+            else:
+                pairs = zip(result.fun.tolist(), _plain(result.x), strict=True)
+                found["front"] = [{**self._named(values), "solution": x} for values, x in pairs]
+        else:
+            logbook, feasible = result.logbook, result.feasible
+            found = {"stop_reason": result.stop_reason}
+            if self.problem.constraints:
+                found["violation"] = (result.best or result.front[0]).fitness.violation
+            if result.best is not None:
+                found |= {"best": logbook[-1]["best"], **self._individual(result.best)}
+                found["solution"] = self._solution(result.best)
+            if len(self.goal.weights) > 1:
+                found["front"] = [self._individual(one) for one in result.front]
+        if self.reference:
+            points = np.array([[*one["objectives"].values()] for one in found["front"]])
+            points = points[np.isfinite(points).all(axis=1) & feasible]
+            found["hypervolume"] = hypervolume(points, self.reference, maximize=self.goal.signs > 0)
+        if self.keeps_evaluations:
+            found["table"] = result.evaluations.to_frame()
+        counts = {"generations": logbook[-1]["gen"], "evaluations": logbook[-1]["evaluations"]}
+        return {"seed": result.seed, **counts, **found, "logbook": list(logbook)}
+
+    def _toolbox(self) -> Toolbox:
+        toolbox = self.problem.toolbox(self.strategy)
+        configure(toolbox, self.parts)
+        return toolbox
+
+    def _result(self, **options: Any) -> Any:
+        limits = {name: value for name, value in self.limits.items() if value is not None}
+        if not isinstance(self.problem, dict):
+            return evolve(self._toolbox(), **limits, **options)
+        return minimize(**self.problem | limits | options, strategy=self.strategy, parts=self.parts)
+
+    def _run(self, seed: int, **options: Any) -> Record:
+        if self.checkpoints:
+            self.checkpoints.mkdir(parents=True, exist_ok=True)
+            options["checkpoint"] = self.checkpoints / f"seed-{seed}.npz"
+        return self.record(self._result(seed=seed, **options))
+
+    def _on_worker(self, seed: int) -> tuple[Record, list[str]]:
+        """Return the run's warnings too, as a worker has no terminal."""
+        with warnings.catch_warnings(record=True) as caught:
+            return self._run(seed), [str(one.message) for one in caught]
+
+    def _named(self, values: Sequence[float]) -> Record:
+        return {"objectives": dict(zip(self.goal.names, values, strict=True))}
+
+    def _individual(self, individual: Any) -> Record:
+        record = {**self._named(individual.fitness.values), "genes": list(individual)}
+        rates = getattr(self.problem, "_class_rates", None)
+        if rates and {"S2", "dispersion"} & set(self.goal.names):  # which hides the small classes
+            genes = self.problem.genome.to_array([individual])
+            record["minimum_sensitivity"] = float(np.nanmin(rates(genes)))
+        return record
+
+    def _solution(self, individual: Any) -> Any:
+        """The decoded individual, if it can be shown as text or as JSON."""
+        decoded = self.problem.decode(individual)
+        if isinstance(decoded, Surface):
+            return decoded.equation(self.inputs)
+        wordless = type(decoded).__str__ is object.__str__
+        plain = isinstance(decoded, list | tuple | dict | int | float)
+        return None if wordless and not plain else _plain(decoded)
+
+
+class _Reached(BaseException):
+    """A run has come as far as its first evaluation."""
+
+
+def _reach(*arguments: Any) -> None:
+    raise _Reached
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(one) for name, one in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(one) for one in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def show(title: str, plan: Plan, records: Sequence[Record]) -> None:
+    """Print a row for each run, and the best solution of them all."""
+    detail = "minimised" + (f" by {plan.strategy}" if plan.strategy else "")
+    if parts := plan.part_names():
+        size = plan.limits["population_size"]
+        detail = (f"population {size:,}; " if size else "") + ", ".join(parts.values())
+    rows = [_row(record) for record in records]
+    table = output.table([*rows[0]], [[*row.values()] for row in rows], left=0)
+    output.show(output.heading(title, detail), table, "", *_summary(plan, records))
+
+
+def _row(record: Record) -> dict[str, str]:
+    shown = {name: record[name] for name in (*_MEASURES, "violation") if name in record}
+    if "best" not in record:
+        shown["front"] = len(record["front"])
+    elif "front" in record:
+        shown |= record["objectives"]
+        if "minimum_sensitivity" in record and "minimum_sensitivity" not in shown:
+            shown["worst class"] = record["minimum_sensitivity"]
+    return {
+        "seed": record["seed"],
+        **{name: f"{value:.6g}" for name, value in shown.items()},
+        **{name: f"{record[name]:,}" for name in ("generations", "evaluations")},
+        **{title: record[key] for key, title in _ENDINGS.items() if key in record},
+    }
+
+
+def _summary(plan: Plan, records: Sequence[Record]) -> Iterator[str]:
+    def merit(record: Record) -> tuple[float, bool, float]:
+        score = plan.goal.reported(record["best"])
+        return -record.get("violation", 0), not math.isnan(score), score
+
+    feasible = [record for record in records if not record.get("violation")]
+    if lost := len(records) - len(feasible):
+        yield f"No feasible point was found in {lost} of {len(records)} runs."
+    for name, counted in zip(_MEASURES, (feasible, records), strict=True):
+        if len(values := [record[name] for record in counted if name in record]) > 1:
+            yield (
+                f"Median {name} {statistics.median(values):.6g}, from {min(values):.6g} to "
+                f"{max(values):.6g} over {len(values)} seeds."
+            )
+    if plan.goal.ordered and (winner := max(records, key=merit))["solution"] is not None:
+        yield f"{'Best solution' if feasible else 'Least violation'}, from seed {winner['seed']}:"
+        yield textwrap.indent(_spelt(winner["solution"]), "  ")
+    if not plan.goal.ordered or plan.strategy in ("nsga2", "nsga3"):
+        yield "With --json, each front's objectives and solutions are printed."
+    if plan.inputs is not None:
+        yield "Inputs are scaled, and all rows were trained on. `evoframe fit` validates."
+
+
+def _spelt(solution: Any, prefix: str = "") -> str:
+    if isinstance(solution, dict):
+        return "\n".join(
+            _spelt(one, f"{prefix}{name}.")
+            if one and isinstance(one, dict)
+            else f"{prefix}{name} = {_spelt(one)}"
+            for name, one in solution.items()
+        )
+    if isinstance(solution, list):
+        items = ", ".join(map(_spelt, solution))
+        return f"[{textwrap.shorten(items, _LONGEST_SOLUTION, placeholder=' …')}]"
+    return f"{solution:.6g}" if isinstance(solution, float) else str(solution)

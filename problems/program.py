@@ -1,0 +1,93 @@
+"""A program as the function to minimise."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+
+from evoframe._support.messages import suggest, warn
+from evoframe.problems.function import FunctionProblem
+from evoframe.space import Space
+
+_TAIL = 2**16  # bytes of a program's output that are read
+
+
+class Program:
+    """A command line as a function for `minimize`. The last line that it prints is the value.
+
+    Parameters
+    ----------
+    command : str
+        Such as ``sim --heat {heat}``. A variable stands in braces by its name, or as ``{x0}``,
+        ``{x1}`` and so on; ``{{word}}`` is a word in braces. The command is split once and run
+        without a shell, so a value is always one argument.
+    bounds, x0
+        As for `minimize`. They say which variables there are.
+    n_objectives, n_constraints : int
+        The last line holds the objectives and then the constraints, between spaces or commas.
+        Anything else there, or an exit code other than 0, raises `ChildProcessError`.
+    """
+
+    def __init__(
+        self,
+        command: str,
+        bounds: Any = None,
+        x0: Any = None,
+        n_objectives: int = 1,
+        n_constraints: int = 0,
+    ) -> None:
+        genome = FunctionProblem(None, bounds, x0=x0).genome
+        names = (genome if isinstance(genome, Space) else Space.of_box(genome)).names
+        self._words, self._counts = shlex.split(command), (n_objectives, n_constraints)
+        known = "|".join(map(re.escape, names))
+        self._placeholder = re.compile(rf"\{{(\{{[\w.]+\}}|{known}|[^\W\d][\w.]*)\}}")
+        used = {name for name in self._placeholder.findall(" ".join(self._words)) if name[0] != "{"}
+        for name in used.difference(names):
+            raise ValueError(f"The command has {{{name}}}, no variable. {suggest(name, names)}")
+        if not used:
+            raise ValueError(f"The command passes no variable. Write one as {{{names[0]}}}.")
+        if not self._placeholder.search(self._words[0]) and not shutil.which(self._words[0]):
+            raise ValueError(f"Cannot run {self._words[0]!r}. Give the path of an executable file.")
+        for word in {"|", ">", "<", "&&", ";"}.intersection(self._words):
+            warn(f"There is no shell, so {word} is a plain argument. Put such steps in a script.")
+
+    def __call__(self, x: Any) -> Any:
+        point = x if isinstance(x, Mapping) else {f"x{i}": value for i, value in enumerate(x)}
+        words = [self._placeholder.sub(lambda m: _spelt(point, m[1]), one) for one in self._words]
+        with TemporaryFile() as out, TemporaryFile() as err:
+            code = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+            line, complaint = _last_line(out), _last_line(err)
+        if code:
+            raise ChildProcessError(f"{shlex.join(words)} exited with {code}. {complaint or line}")
+        (m, k), numbers = self._counts, re.findall(r"[^\s,;()\[\]]+", line)
+        try:
+            values = np.array(numbers, dtype=float).reshape(m + k).tolist()
+        except ValueError:
+            raise ChildProcessError(
+                f"The last line from {shlex.join(words)} must hold {m + k} number(s) and nothing "
+                f"else; got {line[-200:]!r}."
+            ) from None
+        return (values[:m], values[m:]) if k else values
+
+
+def _spelt(value: Any, name: str) -> str:
+    """Find a variable by its dotted name. One of an option that isn't chosen is empty."""
+    if name[0] == "{":
+        return name
+    for key in [name] if name in value else name.split("."):
+        members = dict(enumerate(value)) if isinstance(value, list | tuple) else value
+        members = {str(k): v for k, v in members.items()} if isinstance(members, Mapping) else {}
+        value = members.get(key, "")
+    if isinstance(value, float):  # without an exponent, lest -1e-05 be taken for a flag
+        return np.format_float_positional(value, trim="-")
+    return ",".join(map(str, value)) if isinstance(value, np.ndarray) else str(value)
+
+
+def _last_line(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, 2) - _TAIL, 0))
+    return "".join(file.read().decode(errors="replace").strip().splitlines()[-1:])
