@@ -41,19 +41,20 @@ from evoframe.operators.registry import configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
 from evoframe.operators.strategies.cma import cma_sample, cma_start, cma_update
 from evoframe.operators.strategies.islands import islands
-from evoframe.operators.strategies.lshade import (
-    lshade_start,
-    lshade_survival,
-    lshade_trials,
-    weighted_pbest_1,
-)
 from evoframe.operators.strategies.nsga import (
     keep_niches,
     polynomial_and_reset,
     reference_directions,
 )
 from evoframe.operators.strategies.registry import use_strategy
-from evoframe.operators.strategies.shade import shade_survival, shade_trials
+from evoframe.operators.strategies.shade import (
+    lshade_start,
+    lshade_survival,
+    lshade_trials,
+    shade_survival,
+    shade_trials,
+    weighted_pbest_1,
+)
 from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected
 from evoframe.operators.term_search import (
     add_term,

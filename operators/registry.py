@@ -26,7 +26,6 @@ _MODULES = (
     "survival",
     "strategies.nsga",
     "strategies.shade",
-    "strategies.lshade",
     "strategies.cma",
 )
 OPERATORS = Registry(

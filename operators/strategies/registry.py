@@ -10,9 +10,8 @@ from evoframe.operators.strategies.auto import auto
 from evoframe.operators.strategies.cma import cma
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.ga import ga, mu_plus_lambda
-from evoframe.operators.strategies.lshade import lshade
 from evoframe.operators.strategies.nsga import nsga2, nsga3
-from evoframe.operators.strategies.shade import shade
+from evoframe.operators.strategies.shade import lshade, shade
 
 Strategy = Callable[[Toolbox], None]
 

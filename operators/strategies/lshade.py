@@ -1,3 +1,0 @@
-"""Moved to `shade`."""
-
-from evoframe.operators.strategies.shade import *  # noqa: F403
