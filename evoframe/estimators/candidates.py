@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from evoframe.estimators.base import Training
-from evoframe.estimators.equation.design import TermValues
 from evoframe.estimators.equation.intervals import Curve, learn_intervals
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.refit import Refit, refit
@@ -34,7 +33,7 @@ def with_evidence(
     front: list[Candidate], chosen: int, training: Training, *, hurried: bool
 ) -> tuple[list[Candidate], list[Curve], Region | None]:
     """The front with its refits and quantiles, the curves of the errors' spread, and the region."""
-    front, values, y = list(front), TermValues(training.table), training.y
+    front, X, y = list(front), training.encoding.unscaled(training.table), training.y
     left_out = mistyped_rows(training)
     weights = training.sample_weight * ~left_out
     work = 0.0
@@ -43,10 +42,10 @@ def with_evidence(
         work += len(y) * equation.n_terms**2
         if at != chosen and work > _REFIT_WORK:
             break
-        fit = refit(equation, values, y, weights)._replace(left_out=int(left_out.sum()))
+        fit = refit(equation, X, y, weights)._replace(left_out=int(left_out.sum()))
         front[at] = front[at]._replace(refit=fit)
     curves: list[Curve] = []
     if training.target.classes is None:
-        curves, found = learn_intervals([one.equation for one in front], chosen, values, y, weights)
+        curves, found = learn_intervals([one.equation for one in front], chosen, X, y, weights)
         front = [one._replace(quantiles=own) for one, own in zip(front, found, strict=True)]
-    return front, curves, Region.learn(front[chosen].equation, values, len(y))
+    return front, curves, Region.learn(front[chosen].equation, X)

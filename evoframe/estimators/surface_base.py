@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
-from evoframe._support.printable import PythonSource, Text
+from evoframe._support.printable import Text
 from evoframe.core import Result
 from evoframe.estimators.base import (
     EvolvedEstimator,
@@ -22,6 +22,7 @@ from evoframe.estimators.base import (
     listing,
 )
 from evoframe.estimators.candidates import Candidate, with_evidence
+from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation import export, printing
 from evoframe.estimators.equation.formulas import Excel, Sql
 from evoframe.estimators.equation.intervals import Curve
@@ -135,7 +136,7 @@ class ResponseSurface(EvolvedEstimator):
             raise ValueError("probability_of is for the formats 'sql' and 'excel'.")
         threshold = getattr(self, "_threshold", None)
         if format == "python":
-            return PythonSource(export.as_python(equation, sharpness, threshold))
+            return export.as_python(equation, sharpness, threshold)
         if format in ("text", "latex"):
             write = printing.as_text if format == "text" else printing.as_latex
             return Text(write(equation, precision, threshold))
@@ -303,6 +304,14 @@ class ResponseSurface(EvolvedEstimator):
     def _current(self) -> Candidate:
         check_is_fitted(self)
         return self._front[self._chosen]
+
+    def _term_columns(self) -> list[tuple[str, ...]]:
+        """For each of `terms_`, the table's columns that it reads."""
+        return self._current.equation.term_columns
+
+    def _trend_columns(self) -> set[str]:
+        """The numeric columns that the equation uses, and the dates whose trend it uses."""
+        return {c.source for c in self._current.equation.columns.values() if isinstance(c, Number)}
 
     def _not_in_file(self, wanted: str) -> ValueError:
         return ValueError(

@@ -10,6 +10,7 @@ from math import comb, log, sqrt
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface.expression import evaluate
 from evoframe.problems.surface.factors import Factor, roundest, summarise
 from evoframe.problems.surface.model import Monomial
 
@@ -47,7 +48,7 @@ class Basis:
     def __init__(self, X: Array, groups: Sequence[int], least_rows: int) -> None:
         self.n_rows = len(X)
         self.groups, self.least_rows = list(groups), least_rows
-        self.fills = [0.0] * X.shape[1]
+        self.fills: dict[int, float] = {}
         self.factors: list[Factor] = []
         self.mains: list[int] = []
         self.indicators: set[int] = set()
@@ -59,8 +60,7 @@ class Basis:
         self._set_starts: list[int] = []
         self._sets: dict[int, tuple[int, list[int]]] = {}
         self._set_factors: dict[int, Factor] = {}
-        self._cells = np.array(X.T, order="C")
-        self._blank = np.isnan(self._cells)
+        self._X = np.asfortranarray(X)
         self._cache: dict[int, Array] = {}
         self.size = 0
 
@@ -119,9 +119,7 @@ class Basis:
         if code not in self._cache:
             if len(self._cache) * self.n_rows > _CACHED_CELLS:
                 self._cache.clear()
-            factor = self.factor(code)
-            values = factor.values(self._cells[factor.column], self._blank[factor.column])
-            self._cache[code] = values / self.scale(code)
+            self._cache[code] = self._on(self._X, code)
         return self._cache[code]
 
     def products(self, monomials: Sequence[Monomial], X: Array | None = None) -> Array:
@@ -196,10 +194,7 @@ class Basis:
         return self._sets[code]
 
     def _on(self, X: Array, code: int) -> Array:
-        factor = self.factor(code)
-        blank = np.isnan(cells := X[:, factor.column])
-        filled = np.where(blank, self.fills[factor.column], cells)
-        return factor.values(filled, blank) / self.scale(code)
+        return evaluate(self.factor(code).expression(), X, self.fills) / self.scale(code)
 
     def _add(
         self, factor: Factor, scale: float = 1.0, *, main: bool = False, indicator: bool = False
@@ -218,7 +213,7 @@ class Basis:
         return self.least_rows <= count <= self.n_rows - self.least_rows
 
     def _add_levels(self, column: int, *, sets: bool) -> None:
-        levels, counts = np.unique(self._cells[column], return_counts=True)
+        levels, counts = np.unique(self._X[:, column], return_counts=True)
         order = np.argsort(-counts, kind="stable")[:_MOST_LEVELS] if len(levels) != 2 else [1]
         for at in order:
             if self._is_supported(counts[at]):
@@ -233,8 +228,8 @@ class Basis:
         if not len(known) or not np.ptp(known):
             return
         self.fills[column], centre, scale = summarise(known)
-        cells, blank = self._cells[column], self._blank[column]
-        cells[blank] = self.fills[column]
+        blank = np.isnan(self._X[:, column])
+        cells = np.where(blank, self.fills[column], self._X[:, column])
         if "missing" in shapes and self._is_supported(int(blank.sum())):
             self._add(Factor(column, "missing"), indicator=True)
         distinct, counts = np.unique(cells, return_counts=True)
@@ -253,7 +248,7 @@ class Basis:
             reference = roundest(middle, middle * min(spread, 1) / 4)
             self._add(Factor(column, "log", reference, shift), spread, main="linear" not in shapes)
         if "hinge" in shapes or "step" in shapes:
-            self._add_bends(column, scale, shapes)
+            self._add_bends(column, np.sort(cells), scale, shapes)
         forms = self.by_form[column]
         if "log" in forms and "linear" in forms:
             (line,), (logarithm,) = forms["linear"], forms["log"]
@@ -261,8 +256,9 @@ class Basis:
         if "log" in forms and _skew(cells) > abs(_skew(logs)) + _LONG_TAIL:
             self.long_tailed.update(*(forms.get(form, ()) for form in ("linear", "log", "above")))
 
-    def _add_bends(self, column: int, scale: float, shapes: Collection[str]) -> None:
-        ordered = np.sort(self._cells[column])
+    def _add_bends(
+        self, column: int, ordered: Array, scale: float, shapes: Collection[str]
+    ) -> None:
         knots = _knots(ordered)
         under = np.searchsorted(ordered, knots, "left").tolist()
         over = (self.n_rows - np.searchsorted(ordered, knots, "right")).tolist()

@@ -2,11 +2,12 @@
 
 import math
 import sys
+from dataclasses import replace
 
 import numpy as np
 
 from evoframe.problems.surface.factors import Factor, Interval, roundest, widened
-from evoframe.problems.surface.model import FrontRow, Polynomial, Surface
+from evoframe.problems.surface.model import FrontRow, Surface, Term
 from evoframe.problems.surface.search import Search, Terms
 from evoframe.problems.training import TrainingSet
 
@@ -56,29 +57,24 @@ class Decoder:
         else:
             coefficients = coefficients + constant * math.log(data.centre)
 
-        shaped = search.space.shaped
-        used = {basis.factor(code) for _, monomial in terms for code in monomial}
-        factors = tuple(sorted(used)) if shaped else ()
-        sums: list[dict[tuple[int, ...], float]] = [{} for _ in range(data.n_equations)]
+        sums: list[list[Term]] = [[] for _ in range(data.n_equations)]
         for (equation, monomial), value in zip(terms, coefficients.tolist(), strict=True):
             value = unscaled(value, [(basis.factor(c).column, basis.scale(c)) for c in monomial])
-            if shaped:
-                monomial = tuple(sorted(factors.index(basis.factor(code)) for code in monomial))
-            sums[equation][monomial] = sums[equation].get(monomial, 0.0) + value
-        polynomials = []
-        for own in sums:
-            ordered = tuple(sorted(own, key=lambda monomial: (len(monomial), monomial)))
-            polynomials.append(Polynomial(ordered, np.array([own[one] for one in ordered])))
-        numbers = sorted({factor.column for factor in factors if factor.form != "levels"})
-        return Surface(
-            tuple(polynomials),
-            data.classes,
-            data.X.shape[1],
-            factors=factors,
-            link=search.link,
+            sums[equation].append(Term(value, tuple(sorted(map(basis.factor, monomial)))))
+        sums = [sorted(own, key=lambda term: (len(term.factors), term.factors)) for own in sums]
+        surface = Surface.from_terms(sums, data.classes, data.X.shape[1], link=search.link)
+        if not search.space.shaped:
+            plain = (
+                one._replace(terms=tuple(tuple(f.column for f in term.factors) for term in own))
+                for one, own in zip(surface.polynomials, sums, strict=True)
+            )
+            return replace(surface, polynomials=tuple(plain), factors=())
+        numbers = sorted({one.column for one in surface.factors if one.form != "levels"})
+        return replace(
+            surface,
             fills={column: basis.fills[column] for column in numbers},
-            edges={column: self._edges(column, factors) for column in numbers},
-            limits=self._limits() if shaped and data.classes is None else Interval(),
+            edges={column: self._edges(column, surface.factors) for column in numbers},
+            limits=self._limits() if data.classes is None else Interval(),
         )
 
     def front_row(self, terms: Terms, chosen: bool) -> FrontRow:

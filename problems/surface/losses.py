@@ -43,9 +43,12 @@ class Loss:
     ----------
     dispersed : bool
         Whether the noise has a size of its own, as a quantity's has, to be estimated too.
+    power : float
+        A quantity's variance is proportional to this power of its mean.
     """
 
     dispersed = False
+    power = 0.0
 
     def __init__(self, n_equations: int = 1) -> None:
         self.n_equations = n_equations
@@ -80,6 +83,7 @@ class PoissonLoss(Loss):
     """The outputs are the logarithm of the mean, and the variance grows as the mean does."""
 
     dispersed = True
+    power = 1.0
 
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
         means = np.exp(np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG))
@@ -147,6 +151,12 @@ class SoftmaxLoss(Loss):
         if not exact:
             hessian.flat[:: len(hessian) + 1] *= 1 + 1e-5  # outweighs the rounding
         return gradient, hessian
+
+
+def loss_for(link: str, n_equations: int = 1) -> Loss:
+    """The loss that goes with a link. Any that is not a quantity's is for classes."""
+    kinds = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
+    return kinds.get(link, LogisticLoss if n_equations == 1 else SoftmaxLoss)(n_equations)
 
 
 def penalty(ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:

@@ -1,45 +1,38 @@
-"""Sparse polynomials, and the response surface that is made of them."""
+"""A response surface: sums of products of factors, and how they are evaluated."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from itertools import groupby
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
-from evoframe.problems.surface.factors import TEXT, Factor, Interval
+from evoframe.problems.surface.expression import Expr, clipped, evaluate, write
+from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
 
 Monomial = tuple[int, ...]  # sorted column numbers, one for each factor; () is the constant
-BLOCK_ROWS = 2**14
 LINKS = ("identity", "log", "poisson")
-_LARGEST_LOG = 700
+_BLOCK_ROWS, _BLOCK_CELLS = 2**14, 2**21
+_LARGEST_LOG = 700.0
+_LARGEST_TERM = 1e300  # terms that overflow are cut to this, so that no sum is NaN
 
 
-@dataclass(frozen=True, eq=False)
-class Polynomial:
-    """A sum of monomials, each a sorted tuple of column numbers, times their coefficients."""
+class Polynomial(NamedTuple):
+    """A sum of monomials, each a tuple of numbers of factors, times their coefficients."""
 
     terms: tuple[Monomial, ...]
     coefficients: Array
 
-    def __call__(self, X: Array) -> Array:
-        values = np.empty(len(X))
-        for start in range(0, len(X), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            values[rows] = self.coefficients @ monomial_values(X[rows].T, self.terms)
-        return values
 
-    def text(self, names: Sequence[str]) -> str:
-        """Write it out, given a name for each column."""
-        parts = []
-        for term, coefficient in zip(self.terms, self.coefficients, strict=True):
-            powers = ((names[column], len(list(run))) for column, run in groupby(term))
-            factors = [name if power == 1 else f"{name}^{power}" for name, power in powers]
-            sign = "−" if coefficient < 0 else "+"
-            parts.append(f"{sign} {'·'.join([f'{abs(coefficient):.4g}', *factors])}")
-        return " ".join(parts).removeprefix("+ ") or "0"
+class Term(NamedTuple):
+    """A coefficient times a product of factors. A whole power repeats one."""
+
+    coefficient: float
+    factors: tuple[Factor, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,63 +64,146 @@ class Surface:
     link: str = "identity"
     fills: Mapping[int, float] = field(default_factory=dict)
     edges: Mapping[int, Interval] = field(default_factory=dict)
-    limits: Interval = field(default_factory=Interval)
+    limits: Interval = ENDLESS
+
+    @classmethod
+    def from_terms(cls, sums: Sequence[Sequence[Term]], *args: Any, **fields: Any) -> Self:
+        """Build it from the terms of each sum, and the fields that follow `polynomials`."""
+        factors = dict.fromkeys(one for terms in sums for term in terms for one in term.factors)
+        number = {factor: at for at, factor in enumerate(factors)}
+        polynomials = (
+            Polynomial(
+                tuple(tuple(number[one] for one in term.factors) for term in terms),
+                np.array([term.coefficient for term in terms]),
+            )
+            for terms in sums
+        )
+        return cls(tuple(polynomials), *args, factors=tuple(factors), **fields)
+
+    @cached_property
+    def sums(self) -> list[list[Term]]:
+        """The terms of each polynomial."""
+        factor = self.factors.__getitem__ if self.factors else Factor
+        return [
+            [Term(float(c), tuple(map(factor, one))) for one, c in zip(*polynomial, strict=True)]
+            for polynomial in self.polynomials
+        ]
+
+    @property
+    def terms(self) -> list[Term]:
+        """The terms of all the sums, in printed order."""
+        return [term for terms in self.sums for term in terms]
+
+    @property
+    def coefficients(self) -> Array:
+        """The coefficient of each of `terms`."""
+        return np.array([term.coefficient for term in self.terms])
 
     @property
     def n_terms(self) -> int:
         """The number of terms in all its equations, constants included."""
-        return sum(len(polynomial.terms) for polynomial in self.polynomials)
+        return sum(map(len, self.sums))
+
+    def expressions(self, *, hold: bool = True) -> list[Expr]:
+        """A quantity's prediction, or each sum. Unless it is to `hold`, it has no edges."""
+
+        def product(term: Term) -> Any:
+            powers = ((self._factor(f, hold), n) for f, n in Counter(term.factors).items())
+            factors = [one if n == 1 else Expr("pow", (one, float(n))) for one, n in powers]
+            return Expr("mul", (term.coefficient, *factors)) if factors else term.coefficient
+
+        sums = [Expr("add", (*map(product, terms),) or (0.0,)) for terms in self.sums]
+        if self.classes is not None:
+            return sums
+        mean = mean_expression(sums[0], self.link, guarded=hold)
+        return [clipped(mean, *self.limits) if hold else mean]
+
+    def values(self, X: Array, coefficients: ArrayLike = 1.0) -> Array:
+        """A row of values for each term, with these `coefficients` in place of its own."""
+        values = np.empty((self.n_terms, len(X)))
+        for rows, at, product in self._products(X, np.broadcast_to(coefficients, self.n_terms)):
+            values[at, rows] = product
+        return values
+
+    def filled(self, X: Array, column: int) -> Array:
+        """A column of `X`, with its blanks filled."""
+        return evaluate(Expr("number", (column,)), X, self.fills)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Return the polynomial's values, in one column for each class if there are over two."""
         inputs = np.asarray(X, dtype=float)
         if inputs.ndim != 2 or inputs.shape[1] != self.n_inputs:
             raise ValueError(f"X must have {self.n_inputs} columns; its shape is {inputs.shape}.")
-        values = np.empty((len(inputs), len(self.polynomials)))
-        for start in range(0, len(inputs), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            factors = self._factor_values(inputs[rows]) if self.factors else inputs[rows]
-            values[rows] = np.column_stack([polynomial(factors) for polynomial in self.polynomials])
-        return values[:, 0] if len(self.polynomials) == 1 else values
+        sums = np.zeros((len(self.sums), len(inputs)))
+        owners = [owner for owner, terms in enumerate(self.sums) for _ in terms]
+        for rows, at, product in self._products(inputs, self.coefficients):
+            sums[owners[at], rows] += product
+        return sums[0] if len(sums) == 1 else np.ascontiguousarray(sums.T)
 
     def predict(self, X: ArrayLike) -> Array:
         """Return a class, or for regression a value, for each row."""
         values = self.decision_function(X)
         if self.classes is None:
-            return np.clip(mean_of(values, self.link), *self.limits)
+            return mean_of(values, self.link).clip(*self.limits)
         return self.classes[(values > 0).astype(int) if values.ndim == 1 else values.argmax(axis=1)]
 
     def equation(self, names: Sequence[str] | None = None) -> str:
         """Write it out in the problem's inputs, which are x0, x1 … unless `names` are given."""
         names = [f"x{i}" for i in range(self.n_inputs)] if names is None else names
-        if self.factors:
-            names = [
-                one.formula(names[one.column], TEXT, "{:g}".format, [*map(str, one.levels)])
-                for one in self.factors
-            ]
-        texts = [polynomial.text(names) for polynomial in self.polynomials]
+
+        def text(term: Term) -> str:
+            pieces = [f"{'−' if term.coefficient < 0 else '+'} {abs(term.coefficient):.4g}"]
+            for one, n in Counter(term.factors).items():
+                levels = [*map(str, one.levels)]
+                piece = write(one.expression(), names[one.column], levels, "{:g}".format)
+                pieces.append(piece if n == 1 else f"{piece}^{n}")
+            return "·".join(pieces)
+
+        texts = [" ".join(map(text, terms)).removeprefix("+ ") or "0" for terms in self.sums]
         if self.classes is None:
             return f"y = {texts[0]}" if self.link == "identity" else f"y = exp({texts[0]})"
         if len(texts) == 1:
             return f"{self.classes[1]} if {texts[0]} > 0, else {self.classes[0]}"
-        return "\n".join(
-            f"score({c}) = {text}" for c, text in zip(self.classes, texts, strict=True)
-        )
+        pairs = zip(self.classes, texts, strict=True)
+        return "\n".join(f"score({label}) = {text}" for label, text in pairs)
 
-    def _factor_values(self, inputs: Array) -> Array:
-        values, last = np.empty((len(self.factors), len(inputs))), None
-        for row, factor in zip(values, self.factors, strict=True):
-            if factor.column != last:
-                blank = np.isnan(cells := inputs[:, (last := factor.column)])
-                if last in self.fills:
-                    cells = np.where(blank, self.fills[last], cells).clip(*self.edges[last])
-            row[:] = factor.values(cells, blank)
-        return values.T
+    def _factor(self, factor: Factor, hold: bool = True) -> Expr:
+        return factor.expression(self.edges.get(factor.column, ENDLESS) if hold else ENDLESS)
+
+    def _products(self, X: Array, coefficients: Array) -> Iterator[tuple[slice, int, Any]]:
+        """For each block of rows and each term: the rows, the term's place, and its value."""
+        factors = {one: self._factor(one) for term in self.terms for one in term.factors}
+        for rows in row_blocks(len(X), len(factors)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                value_of = {one: evaluate(own, X[rows], self.fills) for one, own in factors.items()}
+                for at, (term, first) in enumerate(zip(self.terms, coefficients, strict=True)):
+                    values = math.prod((value_of[one] for one in term.factors), start=first)
+                    if not np.abs(values).max() < _LARGEST_TERM:
+                        values = np.nan_to_num(values).clip(-_LARGEST_TERM, _LARGEST_TERM)
+                    yield rows, at, values
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows short enough that `width` numbers for each take little memory."""
+    step = min(_BLOCK_CELLS // max(width, 1) + 1, _BLOCK_ROWS)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def mean_expression(total: Any, link: str, *, guarded: bool = True) -> Any:
+    """The mean that a sum stands for. If `guarded`, it is finite for every sum."""
+    if link in ("log", "poisson"):
+        return Expr("exp", (clipped(total, high=_LARGEST_LOG) if guarded else total,))
+    return total
 
 
 def mean_of(values: Array, link: str) -> Array:
     """Turn a polynomial's values into predicted means."""
-    return values if link == "identity" else np.exp(np.minimum(values, _LARGEST_LOG))
+    return evaluate(mean_expression(values, link))
+
+
+def sum_for(mean: float, link: str) -> float:
+    """The value of the polynomial at which this mean is predicted."""
+    return math.log(max(mean, 1e-300)) if link in ("log", "poisson") else mean
 
 
 class FrontRow(NamedTuple):

@@ -12,24 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface import losses
 from evoframe.problems.surface.basis import Basis
-from evoframe.problems.surface.losses import (
-    Design,
-    LogisticLoss,
-    Loss,
-    PoissonLoss,
-    Slopes,
-    SoftmaxLoss,
-    Solution,
-    SquaredLoss,
-    TweedieLoss,
-    invert,
-    left_out_outputs,
-    measure,
-    newton,
-    penalty,
-)
-from evoframe.problems.surface.model import BLOCK_ROWS, Monomial
+from evoframe.problems.surface.losses import Design, Slopes, Solution
+from evoframe.problems.surface.model import Monomial, row_blocks
 from evoframe.problems.surface.prices import EXPECTED, Kind, Prices
 from evoframe.problems.surface.screening import Screen
 from evoframe.problems.training import TrainingSet
@@ -37,8 +23,7 @@ from evoframe.problems.training import TrainingSet
 TermKey = tuple[int, Monomial]  # a term's equation, and its factors' numbers in the basis
 Terms = Mapping[TermKey, float]  # with their coefficients
 
-_LOSSES = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
-_RIDGES = {LogisticLoss: 3.0, SoftmaxLoss: 1.5}
+_RIDGES = {losses.LogisticLoss: 3.0, losses.SoftmaxLoss: 1.5}
 _QUANTITY_RIDGE = 20.0
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _INDICATOR_SHRINKAGE = 2.5
@@ -114,15 +99,13 @@ class Search:
         data, n_equations = space.data, space.data.n_equations
         n_inputs = max(len(self.basis.mains), sum(map(bool, self.basis.by_form)) * space.shaped)
         self.prices = Prices(len(data.y), n_inputs, n_equations, space.simplicity)
-        classifying = LogisticLoss if n_equations == 1 else SoftmaxLoss
-        loss = _LOSSES[link] if data.classes is None else classifying
-        self.loss: Loss = loss(n_equations)
+        self.loss = losses.loss_for(link if data.classes is None else "logit", n_equations)
         self.y = self._targets(data)
         self.fixed: dict[TermKey, float] = dict.fromkeys(space.fixed, 0.0)
         self.starts: list[Terms] = [{}]
         self.best: tuple[float, Terms] = (math.inf, {})
         self._forced = {monomial for _, monomial in space.fixed}
-        self._ridge = _RIDGES.get(loss, _QUANTITY_RIDGE * space.shaped)
+        self._ridge = _RIDGES.get(type(self.loss), _QUANTITY_RIDGE * space.shaped)
         self.is_wary = space.shaped and self.loss.dispersed  # of fits that a few rows sway
         self._expected_degree, self._expected_ridge = 0, 0.0
         self.additive = False  # while set, no product is offered
@@ -243,16 +226,16 @@ class Search:
         design, (equations, coefficients) = self.design(terms), as_arrays(terms)
         ridges = self.ridges(terms)
         if self.loss.dispersed:
-            fit = measure(self.loss, lambda: [design], equations, ridges, coefficients)
-            deviance = self.deviance(design, fit, invert(fit.hessian))
+            fit = losses.measure(self.loss, lambda: [design], equations, ridges, coefficients)
+            deviance = self.deviance(design, fit, losses.invert(fit.hessian))
         else:
             slopes = self.loss.slopes(design, equations, coefficients)
-            deviance = slopes.deviance + penalty(ridges, coefficients)[0]
+            deviance = slopes.deviance + losses.penalty(ridges, coefficients)[0]
         return deviance, self.price(self.inventory(terms))
 
     def left_out_deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
         """The deviance of rows left out one at a time, which a term fitted to one can't lower."""
-        outputs = left_out_outputs(design, fit, inverse)
+        outputs = losses.left_out_outputs(design, fit, inverse)
         deviance = self.loss.at(outputs, design.y, design.weights).deviance
         return self.loss.comparable(deviance, len(outputs))
 
@@ -261,13 +244,12 @@ class Search:
         monomials, y = [monomial for _, monomial in terms], self._targets(data)
 
         def designs() -> Iterator[Design]:
-            for start in range(0, len(y), BLOCK_ROWS):
-                rows = slice(start, start + BLOCK_ROWS)
+            for rows in row_blocks(len(y), len(terms)):
                 values = self.basis.products(monomials, data.X[rows])
                 yield Design(values, y[rows], data.weights[rows])
 
         equations, start = as_arrays(terms)
-        return newton(self.loss, designs, equations, self.ridges(terms), start, **settings)
+        return losses.newton(self.loss, designs, equations, self.ridges(terms), start, **settings)
 
     def _targets(self, data: TrainingSet) -> Array:
         """Under a logarithm the targets are in units of their mean, and else standardised."""

@@ -11,9 +11,11 @@ from typing import Any
 from evoframe.estimators.encoding import cells
 from evoframe.estimators.encoding.columns import BLANK, Category, Number
 from evoframe.estimators.encoding.dates import CYCLES
-from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.threshold import cutoff
+from evoframe.problems.surface.expression import TEXT, write
 from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.model import Term
 
 _HEADER = '''"""A response surface fitted by evoframe. It needs only Python's standard library.
 
@@ -95,11 +97,10 @@ _HOLDER = '''def hold(value, low, high):
     return min(max(value, low), high)'''
 
 _FORMS = {
-    "minus": "-",
-    "linear": "({})",
+    **TEXT,
+    "sub": "{} - {}",
     "log": "math.log({})",
-    "hinge": "max(0, {})",
-    "step": "({} > {})",
+    "greater": "({} > {})",
     "level": "({} == {})",
     "levels": "({} in ({}))",
     "missing": "(not spell(read_cell(row, {})))",
@@ -152,7 +153,7 @@ def _formula(equation: Equation) -> str:
     variables = _variables(equation.columns)
     if equation.target.classes is None:
         lines = ["def predict(row):", '    """The predicted value."""']
-    elif len(equation.polynomials) == 1:
+    elif len(equation.sums) == 1:
         lines = ["def decision_function(row):", '    """Above CUTOFF for the second of CLASSES."""']
     else:
         lines = ["def decision_function(row):", '    """A score for each of CLASSES."""']
@@ -164,7 +165,7 @@ def _formula(equation: Equation) -> str:
         "sum([\n"
         + "".join(f"        {_product(equation, term, variables)},\n" for term in terms)
         + "    ])"
-        for terms in equation.polynomials
+        for terms in equation.sums
     ]
     lines.append(f"    total = {sums[0] if len(sums) == 1 else '[' + ', '.join(sums) + ']'}")
     result = "math.exp(min(total, 700))" if equation.is_exponential else "total"
@@ -216,7 +217,9 @@ def _product(equation: Equation, term: Term, variables: dict[int, str]) -> str:
         x = variables[factor.column]
         if factor.form == "missing":
             x = _cell(equation, factor.column)
-        piece = factor.formula(x, _FORMS, repr, [*map(repr, equation.levels_of(factor))])
+        piece = write(
+            factor.expression(), x, [*map(ascii, equation.levels_of(factor))], repr, _FORMS
+        )
         pieces.append(piece if power == 1 else f"{piece} ** {power}")
     return " * ".join(pieces)
 
@@ -263,7 +266,7 @@ def as_sympy(equation: Equation, *, hold: bool) -> Any:
         # Left to itself SymPy would multiply a centred factor out, and lose digits.
         return sympy.Mul(sympy.Float(term.coefficient), *powers, evaluate=False)
 
-    sums = [sympy.Add(*map(product, terms), evaluate=False) for terms in equation.polynomials]
+    sums = [sympy.Add(*map(product, terms), evaluate=False) for terms in equation.sums]
     if len(sums) > 1:
         return dict(zip(equation.labels, sums, strict=True))
     mean = sympy.exp(sums[0], evaluate=False) if equation.is_exponential else sums[0]

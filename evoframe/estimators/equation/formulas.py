@@ -17,9 +17,11 @@ from evoframe.estimators.encoding.cells import as_number, find_level
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.dates import CYCLES, DAY, DatePart
 from evoframe.estimators.equation.export import plain_label
-from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.threshold import cutoff
+from evoframe.problems.surface.expression import TEXT, evaluate, write
 from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.model import Term
 
 _NESTED_SUM = 100  # terms; databases refuse expressions that are a thousand deep
 _EXCEL_FORMULA, _EXCEL_TEXT, _EXCEL_COLUMNS = 8_192, 255, 16_384
@@ -33,7 +35,7 @@ class Language(ABC):
 
     def __init__(self, equation: Equation) -> None:
         self.equation = equation
-        self.sums = [self._sum([*map(self._product, terms)]) for terms in equation.polynomials]
+        self.sums = [self._sum([*map(self._product, terms)]) for terms in equation.sums]
 
     def prediction(self, sharpness: float, threshold: float | None) -> str:
         """The predicted quantity or class."""
@@ -170,7 +172,7 @@ class Sql(Language):
     """Only what SQLite and DuckDB share, so dates are taken apart as ISO text."""
 
     plus, times = "\n  + ", " * "
-    _FORMS: ClassVar = {"minus": "-", "linear": "{}", "log": "LN({})", "hinge": "{}"}
+    _FORMS: ClassVar = {**TEXT, "sub": "{} - {}", "log": "LN({})", "clip": "{}"}
     _GAPS = "'', '?', 'NA', 'NaN', 'nan', '-nan'"  # which SQLite would take for 0
 
     def __init__(self, equation: Equation) -> None:
@@ -257,8 +259,8 @@ class Sql(Language):
     def numeric(self, factor: Factor, cell: str, x: str, fill: float, edges: Interval) -> str:
         # SQL has no shared LEAST or GREATEST, so the factor's value at each edge is written out.
         def value(at: float) -> str:
-            held = np.clip([at], *edges)
-            return self.number(factor.values(held, np.zeros(1, dtype=bool))[0])
+            row = np.full((1, factor.column + 1), at)
+            return self.number(evaluate(factor.expression(edges), row, {})[0])
 
         low = max(edges.low, factor.knot) if factor.form == "above" else edges.low
         high = min(edges.high, factor.knot) if factor.form == "below" else edges.high
@@ -268,7 +270,7 @@ class Sql(Language):
         for sign, edge in (("<", low), (">", high)):
             if math.isfinite(edge):
                 cases.append((f"{x} {sign} {self.number(edge)}", value(edge)))
-        return self.choice(cases, factor.formula(x, self._FORMS, self.number))
+        return self.choice(cases, write(factor.expression(), x, [], self.number, self._FORMS))
 
     def exp(self, value: str) -> str:
         return f"EXP({value})"
@@ -312,11 +314,11 @@ class Excel(Language):
 
     plus, times = "+", "*"
     _FORMS: ClassVar = {
-        "minus": "-",
-        "linear": "({})",
+        **TEXT,
+        "sub": "{} - {}",
         "log": "LN({})",
-        "hinge": "MAX(0,{})",
-        "step": "IF({}>{},1,0)",
+        "clip": "MAX({1},{0})",
+        "greater": "IF({}>{},1,0)",
     }
 
     def __init__(self, equation: Equation, headings: Sequence[str]) -> None:
@@ -386,7 +388,7 @@ class Excel(Language):
 
     def numeric(self, factor: Factor, cell: str, x: str, fill: float, edges: Interval) -> str:
         filled = self.choice([(self.is_blank(cell), self.number(fill))], x)
-        return factor.formula(self._held(filled, edges), self._FORMS, self.number)
+        return write(factor.expression(), self._held(filled, edges), [], self.number, self._FORMS)
 
     def exp(self, value: str) -> str:
         return f"EXP(MIN({value},700))"

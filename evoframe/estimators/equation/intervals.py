@@ -5,7 +5,7 @@ distribution. The spread is a product of a few curves over the prediction and th
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,9 @@ import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
 from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.equation.design import TermValues, term_scales
-from evoframe.estimators.equation.model import Equation, read_input
-from evoframe.estimators.equation.refit import variance_power
-from evoframe.problems.surface.factors import Factor, roundest
-from evoframe.problems.surface.losses import solve
-from evoframe.problems.surface.model import mean_of
+from evoframe.estimators.equation.model import Equation
+from evoframe.problems.surface.factors import roundest
+from evoframe.problems.surface.losses import invert, solve
 
 # The errors' quantiles are kept at these normal scores.
 SCORES = np.linspace(-4, 4, 33)
@@ -59,27 +56,19 @@ class _Errors(NamedTuple):
 
 
 def learn_intervals(
-    equations: Sequence[Equation],
-    chosen: int,
-    values: TermValues,
-    y: np.ndarray,
-    weights: np.ndarray,
+    equations: Sequence[Equation], chosen: int, X: np.ndarray, y: np.ndarray, weights: np.ndarray
 ) -> tuple[list[Curve], list[np.ndarray]]:
     """The spread's curves, learnt from the chosen equation, and each equation's quantiles."""
     rows = np.flatnonzero(weights)
     n_rows = len(rows)
     if n_rows > _MOST_ROWS:
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
-    y, weights = y[rows], weights[rows] / weights[rows].mean()
-    found = [_left_out(one, values.of(one, rows), y, weights, n_rows) for one in equations]
-
-    def cells(at: int) -> np.ndarray:
-        return values.cells(equations[chosen], at)[0][rows]
-
-    curves = _learn_curves(equations[chosen], found[chosen], cells, weights)
+    X, y, weights = X[rows], y[rows], weights[rows] / weights[rows].mean()
+    found = [_left_out(one, X, y, weights, n_rows) for one in equations]
+    curves = _learn_curves(equations[chosen], found[chosen], X, weights)
     quantiles = []
     for equation, (means, errors) in zip(equations, found, strict=True):
-        ratios = errors / _spread(curves, means, cells)
+        ratios = errors / _spread(equation, curves, means, X)
         flattery = 1 + min(
             _SELECTION * (equation.n_terms - 1 + len(curves) / 2) / n_rows, _SELECTION / 4
         )
@@ -95,43 +84,39 @@ def intervals(
     level: float,
 ) -> np.ndarray:
     """A low and a high for each row, with half of the rest of the probability beyond each."""
-
-    def cells(at: int) -> np.ndarray:
-        column = equation.column_of(Factor(at))
-        return read_input(column, table[column.source])[0]
-
+    X = equation.read(table, [one.column for one in curves if one.column is not None])
     means, score = equation.means(table), ndtri((1 + level) / 2)
     low, high = np.interp([-score, score], SCORES, quantiles) * max(score / SCORES[-1], 1)
-    ends = means[:, None] + np.outer(_spread(curves, means, cells), [min(low, 0), max(high, 0)])
+    ends = means[:, None] + np.outer(
+        _spread(equation, curves, means, X), [min(low, 0), max(high, 0)]
+    )
     return np.maximum(ends, 0) if equation.limits.low >= 0 else ends
 
 
 def _spread(
-    curves: Sequence[Curve], means: np.ndarray, cells: Callable[[int], np.ndarray]
+    equation: Equation, curves: Sequence[Curve], means: np.ndarray, X: np.ndarray
 ) -> np.ndarray:
-    logs = (one.at(means if one.column is None else cells(one.column)) for one in curves)
+    logs = (c.at(means if c.column is None else equation.filled(X, c.column)) for c in curves)
     return np.exp(sum(logs, np.zeros(len(means))).clip(-50, 50))
 
 
 def _left_out(
-    equation: Equation, values: np.ndarray, y: np.ndarray, weights: np.ndarray, n_rows: int
+    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_rows: int
 ) -> _Errors:
     """Leave-one-out errors by the rows' leverages, on a sample of `n_rows` rows."""
-    coefficients = np.array([term.coefficient for term in equation.terms]) * term_scales(equation)
-    means = mean_of(coefficients @ values, equation.link).clip(*equation.limits)
+    means, values = equation.predict(X), equation.scaled_values(X)
     if not equation.n_terms:
         return _Errors(means, y - means)
     if equation.is_exponential:
-        weights = weights * (means / means.mean()) ** (2 - variance_power(equation.link))
+        weights = weights * (means / means.mean()) ** (2 - equation.loss.power)
     gram = (values * weights) @ values.T
-    gram += np.diag(1e-8 * gram.diagonal() + 1e-12)
-    inverse = solve(gram, np.eye(len(gram)))
+    inverse = invert(gram + np.diag(1e-8 * gram.diagonal() + 1e-12))
     leverages = weights * np.einsum("ij,ij->j", inverse @ values, values) * len(y) / n_rows
     return _Errors(means, (y - means) / (1 - leverages.clip(0, _MOST_LEVERAGE)))
 
 
 def _learn_curves(
-    equation: Equation, found: _Errors, cells: Callable[[int], np.ndarray], weights: np.ndarray
+    equation: Equation, found: _Errors, X: np.ndarray, weights: np.ndarray
 ) -> list[Curve]:
     """Forward selection for a regression of the errors' sizes, with a log link."""
     sizes = np.abs(found.errors)
@@ -142,7 +127,7 @@ def _learn_curves(
     taken = [0] if offers else []  # errors so often grow with the prediction that it needs no test
     inputs = [at for at, one in enumerate(equation.inputs) if isinstance(one, Number | Category)]
     for at in [*dict.fromkeys([*equation.columns, *inputs])][:_MOST_INPUTS]:
-        own = cells(at)
+        own = equation.filled(X, at)
         shapes = _levels if isinstance(equation.inputs[at], Category) else _bends
         offers += [(curve, curve.at(own)) for curve in shapes(at, own)]
     if not offers:

@@ -1,77 +1,71 @@
-"""A response surface in the user's own units: what is printed is what predicts."""
+"""A response surface over a table's named columns: what is printed is what predicts."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
 from evoframe.estimators.encoding.columns import Category, Column, Number
-from evoframe.estimators.encoding.encoder import Encoding, blocks
+from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target
 from evoframe.problems.surface.decoding import unscaled
-from evoframe.problems.surface.factors import Factor, Interval, roundest
-from evoframe.problems.surface.model import Surface, mean_of
+from evoframe.problems.surface.expression import Expr
+from evoframe.problems.surface.factors import ENDLESS, Factor, Interval, roundest
+from evoframe.problems.surface.losses import Loss, loss_for
+from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, sum_for
 
-_LARGEST_TERM = 1e300  # terms that overflow are cut to this, so that no sum is NaN
 # A trend is followed past the last date for this share of its last straight stretch.
 _TREND_REACH = 0.25
 
 
-class Term(NamedTuple):
-    """A coefficient times a product of factors. A power repeats one."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Equation(Surface):
+    """A `Surface` that reads its inputs from a table, and warns where it holds them.
 
-    coefficient: float
-    factors: tuple[Factor, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Equation:
-    """One sum of terms for a quantity or for the second of two classes, or else one per class.
+    Its `link` may also be ``"logit"``, for log-odds, or ``"score"``, for the paper's scores.
 
     Attributes
     ----------
-    polynomials : tuple of tuples of Term
     inputs : tuple of Column
         The table's columns, then the parts of its dates. A factor's `column` is a position here.
     target : Target
-    link : {"identity", "log", "poisson", "logit", "score"}
-        What the sums are: the mean, its logarithm (twice), log-odds, or the paper's scores.
-    edges : dict
-        By position, the interval in which a numeric input is held.
-    limits : Interval
-        The interval in which a predicted quantity is held.
     """
 
-    polynomials: tuple[tuple[Term, ...], ...]
     inputs: tuple[Column, ...]
     target: Target
-    link: str
-    edges: Mapping[int, Interval] = field(default_factory=dict)
-    limits: Interval = field(default_factory=Interval)
+
+    @classmethod
+    def of(
+        cls,
+        sums: Sequence[Sequence[Term]],
+        inputs: tuple[Column, ...],
+        target: Target,
+        link: str,
+        **fields: Any,
+    ) -> Self:
+        """Build it from the terms of each sum, with any other `fields` of a surface."""
+        fills = {at: one.fill for at, one in enumerate(inputs) if isinstance(one, Number)}
+        fields |= {"inputs": inputs, "target": target, "link": link, "fills": fills}
+        return cls.from_terms(sums, target.classes, len(inputs), **fields)
 
     @classmethod
     def from_factors(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
         """Name the columns of a surface that was fitted to `Encoding.unscaled`."""
-        polynomials = tuple(
-            tuple(
-                Term(coefficient, tuple(surface.factors[at] for at in term))
-                for term, coefficient in zip(one.terms, one.coefficients.tolist(), strict=True)
-            )
-            for one in surface.polynomials
-        )
         link = surface.link if target.classes is None else "logit"
-        edges = {at: edge for at, edge in surface.edges.items() if edge != Interval()}
-        terms = [term for terms in polynomials for term in terms]
+        edges = {at: edge for at, edge in surface.edges.items() if edge != ENDLESS}
         for at, edge in edges.items():
             column = encoding.inputs[at]
             if isinstance(column, Number) and column.part and math.isfinite(edge.high):
-                edges[at] = edge._replace(high=_horizon(column, at, terms, edge.high))
-        return cls(polynomials, encoding.inputs, target, link, edges, surface.limits)
+                edges[at] = edge._replace(high=_horizon(column, at, surface.terms, edge.high))
+        return cls.of(
+            surface.sums, encoding.inputs, target, link, edges=edges, limits=surface.limits
+        )
 
     @classmethod
     def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
@@ -79,26 +73,14 @@ class Equation:
         positions = {column: at for at, column in enumerate(encoding.inputs)}
         factors = [plain_factor(positions[one], one, level) for one, level in encoding.features]
 
-        def term(monomial: tuple[int, ...], coefficient: float) -> Term:
-            scales = [(factors[at].column, encoding.features[at].scale) for at in monomial]
-            return Term(unscaled(coefficient, scales), tuple(factors[at] for at in monomial))
+        def in_units(term: Term) -> Term:
+            own = [one.column for one in term.factors]
+            scales = [(factors[at].column, encoding.features[at].scale) for at in own]
+            return Term(unscaled(term.coefficient, scales), tuple(factors[at] for at in own))
 
-        polynomials = []
-        for one in surface.polynomials:
-            pairs = zip(one.terms, one.coefficients.tolist(), strict=True)
-            ordered = sorted(pairs, key=lambda pair: (len(pair[0]), pair[0]))
-            polynomials.append(tuple(term(*pair) for pair in ordered))
+        sums = [[*map(in_units, terms)] for terms in surface.sums]
         link = "identity" if target.classes is None else "score"
-        return cls(tuple(polynomials), encoding.inputs, target, link)
-
-    @property
-    def terms(self) -> list[Term]:
-        """The terms of all the sums, in printed order."""
-        return [term for terms in self.polynomials for term in terms]
-
-    @property
-    def n_terms(self) -> int:
-        return sum(map(len, self.polynomials))
+        return cls.of(sums, encoding.inputs, target, link)
 
     @property
     def is_exponential(self) -> bool:
@@ -106,17 +88,16 @@ class Equation:
         return self.link in ("log", "poisson")
 
     @property
+    def loss(self) -> Loss:
+        """What its coefficients are fitted by."""
+        return loss_for(self.link, len(self.sums))
+
+    @property
     def labels(self) -> Sequence[Any]:
         """The class that each sum speaks for, or None for a quantity."""
-        classes = self.target.classes
-        if classes is None:
+        if (classes := self.classes) is None:
             return [None]
         return pd.Index(classes[1:] if len(classes) == 2 else classes).tolist()
-
-    @cached_property
-    def factors(self) -> list[Factor]:
-        """The different factors, in order of appearance."""
-        return list(dict.fromkeys(factor for term in self.terms for factor in term.factors))
 
     @cached_property
     def columns(self) -> dict[int, Number | Category]:
@@ -129,6 +110,11 @@ class Equation:
         names = ([self.column_of(factor).source for factor in term.factors] for term in self.terms)
         return [tuple(dict.fromkeys(own)) for own in names]
 
+    @cached_property
+    def term_scales(self) -> np.ndarray:
+        """About how much each term varies, without its coefficient."""
+        return np.array([math.prod(map(self._scale, term.factors)) for term in self.terms])
+
     def column_of(self, factor: Factor) -> Number | Category:
         column = self.inputs[factor.column]
         assert isinstance(column, Number | Category)
@@ -139,22 +125,34 @@ class Equation:
         column = self.inputs[factor.column]
         return [column.levels[at] for at in factor.levels] if isinstance(column, Category) else []
 
-    def scale_of(self, factor: Factor) -> float:
-        """About how much a factor varies."""
-        column = self.inputs[factor.column]
-        return column.scale if isinstance(column, Number) and factor.has_units else 1.0
+    def read(self, table: pd.DataFrame, more: Sequence[int] = ()) -> np.ndarray:
+        """The table as the `X` of a surface. Only the inputs in use, and `more`, are read."""
+        X = np.zeros((len(table), self.n_inputs), order="F")
+        for at in {*self.columns, *more}:
+            column = self.column_of(Factor(at))
+            read = column.read if isinstance(column, Category) else column.cells
+            X[:, at] = read(table[column.source])
+        return X
+
+    def scaled_values(self, X: np.ndarray) -> np.ndarray:
+        """A row of values for each term, divided by `term_scales`."""
+        return self.values(X, 1 / self.term_scales)
+
+    def mean(self, sums: np.ndarray) -> np.ndarray:
+        """The means that these values of the sum stand for, within no limits."""
+        return mean_of(sums, self.link)
+
+    def output_at(self, mean: float) -> float:
+        """The value of the sum at which this mean is predicted."""
+        return sum_for(mean, self.link)
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         """The sums' values: a vector for one, and a column each for several."""
-        scores = np.zeros((len(table), len(self.polynomials)), order="F")
-        outputs = [output for output, terms in enumerate(self.polynomials) for _ in terms]
-        for rows, position, values in self._term_values(table):
-            scores[rows, outputs[position]] += values
-        return scores[:, 0] if len(self.polynomials) == 1 else np.ascontiguousarray(scores)
+        return np.concatenate([*self._by_block(self.decision_function, table)])
 
     def means(self, table: pd.DataFrame) -> np.ndarray:
         """A quantity's predictions, on the user's scale and within `limits`."""
-        means = mean_of(self.scores(table), self.link)
+        means = self.mean(self.scores(table))
         low, high = self.limits
         is_floor = 0 <= low < high / 10  # that an amount stays positive surprises nobody
         if count := int(((means > high) | ((means < low) & (not is_floor))).sum()):
@@ -164,49 +162,41 @@ class Equation:
             )
         return means.clip(low, high)
 
+    def followed(self, table: pd.DataFrame) -> np.ndarray:
+        """A quantity's predictions with nothing held, but what keeps its factors defined."""
+        logs = {one.column for one in self.factors if one.form == "log"}
+        edges = {at: Interval(self.edges[at].low) for at in logs}
+        return replace(self, edges=edges, limits=ENDLESS).predict(self.read(table))
+
     def contributions(self, table: pd.DataFrame) -> np.ndarray:
         """Each term's value, a column each, in printed order."""
-        contributions = np.empty((len(table), self.n_terms), order="F")
-        for rows, position, values in self._term_values(table):
-            contributions[rows, position] = values
-        return contributions
+        blocks = self._by_block(lambda X: self.values(X, self.coefficients), table)
+        return np.hstack([*blocks]).T
 
-    def _term_values(self, table: pd.DataFrame) -> Iterator[tuple[slice, int, Any]]:
-        """For each block of rows and each term: the rows, the term's place, and its value."""
-        n_held = dict.fromkeys(self.edges, 0)
-        sources = {at: table[column.source] for at, column in self.columns.items()}
-        for rows in blocks(len(table), len(self.factors) + len(self.columns)):
-            cells = {at: self._read(at, one.iloc[rows], n_held) for at, one in sources.items()}
-            value_of = {factor: factor.values(*cells[factor.column]) for factor in self.factors}
-            for position, (coefficient, factors) in enumerate(self.terms):
-                with np.errstate(over="ignore", invalid="ignore"):
-                    values = math.prod((value_of[factor] for factor in factors), start=coefficient)
-                if not np.abs(values).max() < _LARGEST_TERM:
-                    values = np.nan_to_num(values).clip(-_LARGEST_TERM, _LARGEST_TERM)
-                yield rows, position, values
+    def _factor(self, factor: Factor, hold: bool = True) -> Expr:
+        if isinstance(column := self.inputs[factor.column], Category):
+            return factor.expression(
+                unseen=getattr(column, "share_of", lambda _: 0.0)(factor.levels)
+            )
+        return super()._factor(factor, hold)
+
+    def _scale(self, factor: Factor) -> float:
+        column = self.inputs[factor.column]
+        return column.scale if isinstance(column, Number) and factor.has_units else 1.0
+
+    def _by_block(
+        self, work: Callable[[np.ndarray], np.ndarray], table: pd.DataFrame
+    ) -> Iterator[np.ndarray]:
+        """Do some work on each block of rows, and then warn of the inputs that were held."""
+        n_held: Counter[int] = Counter()
+        for rows in row_blocks(max(len(table), 1), self.n_inputs):
+            X = self.read(table.iloc[rows])
+            for at, (low, high) in self.edges.items():
+                n_held[at] += int(((X[:, at] < low) | (X[:, at] > high)).sum())
+            yield work(X)
         for at, count in n_held.items():
-            if count:
+            if count and at in self.columns:
                 _warn_of_held(self.columns[at], self.edges[at], count)
-
-    def _read(
-        self, at: int, source: pd.Series, n_held: dict[int, int]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A column as its factors take it: filled and held, and where it was blank."""
-        filled, blank = read_input(self.columns[at], source)
-        if at not in self.edges:
-            return filled, blank
-        held = filled.clip(*self.edges[at])
-        n_held[at] += int((held != filled).sum())
-        return held, blank
-
-
-def read_input(column: Number | Category, source: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """An input as numbers with its blanks filled, and where a number was blank."""
-    if isinstance(column, Category):
-        return column.read(source), np.zeros(len(source), dtype=bool)
-    cells = column.cells(source)
-    blank = np.isnan(cells)
-    return np.where(blank, column.fill, cells), blank
 
 
 def plain_factor(position: int, column: Number | Category, level: str) -> Factor:

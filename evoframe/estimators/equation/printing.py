@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 from evoframe._support import escape
 from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.equation.model import Equation, Term
-from evoframe.estimators.threshold import rule
-from evoframe.problems.surface.factors import TEXT, Factor, Interval
+from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.target import rule
+from evoframe.problems.surface.expression import TEXT, write
+from evoframe.problems.surface.factors import ENDLESS, Factor
+from evoframe.problems.surface.model import Term
 
 PRECISION = 5
 CONSTANT = "constant"
@@ -47,31 +49,30 @@ class _Notation:
     power: Callable[[int], str]
     forms: Mapping[str, str]
     times: str
+    minus: str
 
     def heading(self, equation: Equation, label: object) -> str:
         name = self.name(equation.target.name or "y")
         if equation.target.classes is None:
             return name
-        is_log_odds = equation.link == "logit" and len(equation.polynomials) == 1
+        is_log_odds = equation.link == "logit" and len(equation.sums) == 1
         return f"{self.words('log-odds' if is_log_odds else 'score')}({name} = {self.words(label)})"
 
-    def summands(
-        self, equation: Equation, terms: tuple[Term, ...], precision: int | None
-    ) -> list[str]:
-        """The terms, each but the first led by its sign."""
-        summands: list[str] = []
-        minus = self.forms["minus"]
+    def formulas(self, equation: Equation, precision: int | None) -> list[tuple[str, list[str]]]:
+        """For each sum its heading, and its terms, each but the first led by its sign."""
         spread = 1.0 if equation.is_exponential else equation.target.spread
-        for coefficient, factors in terms:
-            # A coefficient of this size would move the output by about its whole spread.
-            unit = spread * math.prod(1 / equation.scale_of(factor) for factor in factors)
-            size = self.number(digits(abs(coefficient), unit, precision))
-            body = self.times.join([size, *self.factors(equation, factors, precision)])
-            if summands:
-                summands.append(f"{minus if coefficient < 0 else '+'} {body}")
-            else:
-                summands.append(f"{minus if coefficient < 0 else ''}{body}")
-        return summands or ["0"]
+        # A coefficient of this size would move the output by about its whole spread.
+        units = iter((spread / equation.term_scales).tolist())
+        formulas = []
+        for label, terms in zip(equation.labels, equation.sums, strict=True):
+            summands: list[str] = []
+            for coefficient, factors in terms:
+                size = self.number(digits(abs(coefficient), next(units), precision))
+                body = self.times.join([size, *self.factors(equation, factors, precision)])
+                sign = self.minus if coefficient < 0 else "+" * bool(summands)
+                summands.append(sign + " " * bool(summands) + body)
+            formulas.append((self.heading(equation, label), summands or ["0"]))
+        return formulas
 
     def factors(
         self, equation: Equation, factors: tuple[Factor, ...], precision: int | None
@@ -86,12 +87,12 @@ class _Notation:
         unit = column.scale if isinstance(column, Number) else 1.0
         # A step's knot may be a value of the column, which rounding would put on the wrong side.
         precision = None if factor.form == "step" else precision
-        return factor.formula(
-            self.name(column.name),
-            self.forms,
-            lambda value: self.number(digits(value, unit, precision)),
-            [self.words(level) for level in equation.levels_of(factor)],
-        )
+
+        def number(value: float) -> str:
+            return self.minus * (value < 0) + self.number(digits(abs(value), unit, precision))
+
+        levels = [*map(self.words, equation.levels_of(factor))]
+        return write(factor.expression(), self.name(column.name), levels, number, self.forms)
 
 
 def _latex_words(words: object) -> str:
@@ -103,19 +104,21 @@ def _latex_number(number: str) -> str:
     return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-_TEXT = _Notation(
-    _quoted, escape.terminal, str, lambda power: str(power).translate(_SUPERSCRIPTS), TEXT, "·"
-)
+def _superscript(power: int) -> str:
+    return str(power).translate(_SUPERSCRIPTS)
+
+
+_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, "·", "−")
 _LATEX_FORMS = {
     **TEXT,
-    "minus": "-",
+    "sub": "{} - {}",
     "log": r"\log({})",
-    "hinge": r"\max(0, {})",
+    "clip": r"\max({1}, {0})",
     "levels": r"[{} \in \{{{}\}}]",
     "missing": r"[{} \text{{ is missing}}]",
 }
 _LATEX = _Notation(
-    _latex_words, _latex_words, _latex_number, "^{{{}}}".format, _LATEX_FORMS, r" \cdot "
+    _latex_words, _latex_words, _latex_number, "^{{{}}}".format, _LATEX_FORMS, r" \cdot ", "-"
 )
 
 
@@ -124,7 +127,7 @@ def as_text(
 ) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
-    for heading, summands in _formulas(equation, _TEXT, precision):
+    for heading, summands in _TEXT.formulas(equation, precision):
         line = _one_line(equation, heading, summands)
         if len(line) > _LINE:
             opening, closing = (" exp(", "\n)") if equation.is_exponential else ("", "")
@@ -135,7 +138,7 @@ def as_text(
 
 def as_line(equation: Equation) -> str:
     """All of it on one line, for a table."""
-    return "; ".join(_one_line(equation, *one) for one in _formulas(equation, _TEXT, PRECISION))
+    return "; ".join(_one_line(equation, *one) for one in _TEXT.formulas(equation, PRECISION))
 
 
 def _one_line(equation: Equation, heading: str, summands: list[str]) -> str:
@@ -150,7 +153,7 @@ def as_latex(
     opening, closing = (r"\exp\bigl(", r"\bigr)") if equation.is_exponential else ("", "")
     formulas = [
         f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
-        for heading, summands in _formulas(equation, _LATEX, precision)
+        for heading, summands in _LATEX.formulas(equation, precision)
     ]
     for name, *ends in _held(equation):
         low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
@@ -169,13 +172,13 @@ def holding(equation: Equation) -> list[str]:
 
 def _held(equation: Equation) -> list[tuple[str, str, str]]:
     held = [(equation.inputs[at].name, edges) for at, edges in equation.edges.items()]
-    held += [(equation.target.name or "y", equation.limits)] * (equation.limits != Interval())
+    held += [(equation.target.name or "y", equation.limits)] * (equation.limits != ENDLESS)
     return [(name, digits(low, 1, None), digits(high, 1, None)) for name, (low, high) in held]
 
 
 def term_names(equation: Equation) -> list[str]:
     """The terms without coefficients or centres, led by their class if there are several."""
-    several = len(equation.polynomials) > 1
+    several = len(equation.sums) > 1
     origins = {"linear": 0.0, "log": 1.0}
 
     def uncentred(term: Term) -> tuple[Factor, ...]:
@@ -184,7 +187,7 @@ def term_names(equation: Equation) -> list[str]:
     return [
         (f"{escape.terminal(label)}: " if several else "")
         + ("·".join(_TEXT.factors(equation, uncentred(term), PRECISION)) or CONSTANT)
-        for label, terms in zip(equation.labels, equation.polynomials, strict=True)
+        for label, terms in zip(equation.labels, equation.sums, strict=True)
         for term in terms
     ]
 
@@ -193,15 +196,6 @@ def imputation(column: Number | Category) -> str:
     """The column's name, and what stands in for its missing cells."""
     fill = digits(column.fill, column.scale) if isinstance(column, Number) else column.fill
     return f"{_quoted(column.name)} = {escape.terminal(fill)}"
-
-
-def _formulas(
-    equation: Equation, notation: _Notation, precision: int | None
-) -> list[tuple[str, list[str]]]:
-    return [
-        (notation.heading(equation, label), notation.summands(equation, terms, precision))
-        for label, terms in zip(equation.labels, equation.polynomials, strict=True)
-    ]
 
 
 def _reading(equation: Equation, threshold: float | None) -> list[str]:
@@ -218,7 +212,7 @@ def _reading(equation: Equation, threshold: float | None) -> list[str]:
 
 
 def _verdict(equation: Equation) -> list[str]:
-    if len(equation.polynomials) > 1:
+    if len(equation.sums) > 1:
         if equation.link == "logit":
             return ["The highest score wins. The difference of two scores is their log-odds."]
         return ["The highest score wins. The scores are not log-odds."]

@@ -1,6 +1,7 @@
 """An equation's terms refitted without shrinkage, and the table of their coefficients."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy.special import ndtri, stdtrit
 
 from evoframe._support.messages import warn
 from evoframe.estimators.encoding.encoder import blocks
-from evoframe.estimators.equation.design import TermValues, independent, term_scales
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import term_names
 from evoframe.estimators.equation.tables import NotedTable
@@ -52,11 +52,11 @@ def variance_power(link: str) -> float:
     return {"poisson": 1.0, "log": getattr(losses.TweedieLoss, "power", 1.5)}.get(link, 0.0)
 
 
-def refit(equation: Equation, values: TermValues, y: np.ndarray, weights: np.ndarray) -> Refit:
+def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Refit:
     """Fit the equation's terms as a generalised linear model, to the rows of positive weight."""
     used = np.flatnonzero(weights)
     y, weights, n_terms = y[used], weights[used] / weights[used].mean(), equation.n_terms
-    outputs = np.repeat(np.arange(len(equation.polynomials)), [*map(len, equation.polynomials)])
+    outputs = np.repeat(np.arange(len(equation.sums)), [*map(len, equation.sums)])
     constants = np.array([not term.factors for term in equation.terms], dtype=bool)
     unit, level = 1.0, 0.0  # the target's, taken out so that tolerances can be absolute
     if equation.is_exponential:
@@ -64,13 +64,13 @@ def refit(equation: Equation, values: TermValues, y: np.ndarray, weights: np.nda
     elif equation.target.classes is None:
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit
-    loss, scales = _loss(equation), term_scales(equation)
+    loss, scales = _loss(equation), equation.term_scales
     parts = list(blocks(len(used), n_terms))
-    whole = values.of(equation, used) if len(parts) == 1 else None
+    whole = equation.scaled_values(X[used]) if len(parts) == 1 else None
 
     def designs() -> Iterator[Design]:
         for rows in parts:
-            block = values.of(equation, used[rows]) if whole is None else whole
+            block = equation.scaled_values(X[used[rows]]) if whole is None else whole
             yield Design(block, y[rows], weights[rows])
 
     def measure(coefficients: np.ndarray) -> _Point:
@@ -123,9 +123,21 @@ def refit(equation: Equation, values: TermValues, y: np.ndarray, weights: np.nda
     return fit._replace(covariance=covariance) if np.isfinite(covariance).all() else fit
 
 
+def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
+    """The terms that are no combination of those before them in `order`, given their products."""
+    lower = np.zeros(gram.shape)
+    kept: list[int] = []
+    for at in order:
+        column = gram[at] - lower[:, : len(kept)] @ lower[at, : len(kept)]
+        if column[at] > 1e-10 * gram[at, at]:
+            lower[:, len(kept)] = column / math.sqrt(column[at])
+            kept.append(at)
+    return np.array(sorted(kept), dtype=int)
+
+
 def _loss(equation: Equation) -> Loss:
     if equation.target.classes is not None:
-        n_outputs = len(equation.polynomials)
+        n_outputs = len(equation.sums)
         return losses.LogisticLoss() if n_outputs == 1 else losses.SoftmaxLoss(n_outputs)
     kinds = {"log": losses.TweedieLoss, "poisson": losses.PoissonLoss}
     return kinds.get(equation.link, losses.SquaredLoss)()
@@ -173,7 +185,7 @@ def is_unshrunk(equation: Equation, fit: Refit) -> bool:
     """Whether the equation's own coefficients are the refit's, but for rounding."""
     gaps = fit.estimates - [term.coefficient for term in equation.terms]
     unit = 1.0 if equation.is_exponential else equation.target.spread
-    return bool((np.abs(gaps) * term_scales(equation) < 1e-4 * unit).all())
+    return bool((np.abs(gaps) * equation.term_scales < 1e-4 * unit).all())
 
 
 def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:

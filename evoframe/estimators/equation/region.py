@@ -8,7 +8,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from evoframe.estimators.encoding.columns import Number
-from evoframe.estimators.equation.design import TermValues
 from evoframe.estimators.equation.model import Equation
 
 _MOST_ROWS = 2_000
@@ -32,12 +31,12 @@ class Region(NamedTuple):
     reach: float
 
     @classmethod
-    def learn(cls, equation: Equation, values: TermValues, n_rows: int) -> Self | None:
+    def learn(cls, equation: Equation, X: np.ndarray) -> Self | None:
         numbers = [at for at, column in equation.columns.items() if isinstance(column, Number)]
         if not (inputs := tuple(numbers[:_MOST_INPUTS])):
             return None
-        rows = np.linspace(0, n_rows - 1, min(n_rows, _MOST_ROWS)).astype(int)
-        shares = [_share(equation, at, values.cells(equation, at)[0][rows]) for at in inputs]
+        X = X[np.linspace(0, len(X) - 1, min(len(X), _MOST_ROWS)).astype(int)]
+        shares = [_share(equation, at, equation.filled(X, at)) for at in inputs]
         points = np.column_stack(shares).clip(0, 1)
         groups = [points]
         while len(groups) < _MOST_GROUPS and min(map(len, groups)) >= 2 * _GROUP_ROWS:

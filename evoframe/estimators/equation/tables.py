@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from evoframe._support.printable import Text, printable
+from evoframe._support.printable import Text
 
 
 class NotedTable(pd.DataFrame):
@@ -20,7 +20,7 @@ class NotedTable(pd.DataFrame):
         notes = [textwrap.fill(note, 100) for note in self.attrs.get("notes", ())]
         # pandas would cut the middle columns, which hold the errors and the intervals.
         body = self.to_string(float_format="{:.5g}".format) if notes else super().__repr__()
-        return printable("\n".join([body, *notes]))
+        return str(Text("\n".join([body, *notes])))
 
     def to_string(self, *arguments: Any, **options: Any) -> Any:
         text = super().to_string(*arguments, **options)

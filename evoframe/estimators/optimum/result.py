@@ -11,7 +11,7 @@ from scipy.optimize import OptimizeResult
 from scipy.special import expit, ndtri, softmax
 
 from evoframe._support import escape
-from evoframe._support.printable import printable
+from evoframe._support.printable import Text
 from evoframe.estimators.candidates import Candidate
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation.intervals import Curve, intervals
@@ -33,7 +33,7 @@ class Optimum(OptimizeResult):
         object.__setattr__(self, "_text", text)  # plain assignment would make it a field
 
     def __repr__(self) -> str:
-        return printable(self._text)
+        return str(Text(self._text))
 
 
 def describe(
@@ -107,7 +107,7 @@ def _probability(
     if fit is None or fit.covariance is None:
         cause = "terms separate the classes" if fit and fit.separated else "no covariance is stored"
         return float(expit(log_odds)), None, [f"There is no interval, since {cause}."]
-    scores, sums = search.scores(point)[0], current.equation.polynomials
+    scores, sums = search.scores(point)[0], current.equation.sums
     is_wanted = np.arange(len(scores)) == search.position
     slopes = is_wanted - softmax(np.where(is_wanted, -np.inf, scores))
     gradient = np.repeat(slopes[-len(sums) :], [*map(len, sums)]) * np.ravel(search.terms(point))

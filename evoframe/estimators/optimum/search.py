@@ -13,7 +13,8 @@ from evoframe.estimators.base import per_class
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.optimum.variables import Cells, Range, Variable
 from evoframe.optimize import minimize
-from evoframe.problems.surface.factors import Factor, Interval
+from evoframe.problems.surface.expression import evaluate
+from evoframe.problems.surface.factors import Factor
 
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
@@ -97,7 +98,7 @@ class Search:
         values = iter(self.terms(points))
         sums = [
             np.atleast_1d(sum(term.coefficient * next(values) for term in terms))
-            for terms in self.equation.polynomials
+            for terms in self.equation.sums
         ]
         scores = np.column_stack(np.broadcast_arrays(*sums))
         if self.position is None:
@@ -139,9 +140,8 @@ class Search:
         )
 
     def _factor(self, factor: Factor, cells: np.ndarray) -> np.ndarray:
-        if (blank := np.isnan(cells)).any():
-            cells = np.where(blank, self.equation.column_of(factor).fill, cells)
-        return factor.values(cells.clip(*self.equation.edges.get(factor.column, Interval())), blank)
+        X = np.broadcast_to(cells[:, None], (len(cells), self.equation.n_inputs))
+        return evaluate(self.equation._factor(factor), X, self.equation.fills)
 
     def _is_real(self, name: str) -> bool:
         return isinstance(variable := self.variables[name], Range) and not variable.whole

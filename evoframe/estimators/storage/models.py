@@ -35,7 +35,7 @@ from evoframe.estimators.encoding.columns import (
 )
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.intervals import SCORES, Curve
-from evoframe.estimators.equation.model import Equation, Term
+from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.refit import Refit
 from evoframe.estimators.equation.region import Region
 from evoframe.estimators.parameters import GENERATORS
@@ -52,7 +52,7 @@ from evoframe.estimators.target import Target
 from evoframe.problems import Network
 from evoframe.problems.elm.front import NetworkFront, RatedNetwork
 from evoframe.problems.surface.factors import Factor, Interval
-from evoframe.problems.surface.model import LINKS
+from evoframe.problems.surface.model import LINKS, Term
 
 FORMAT = "evoframe-model"
 VERSION = 2
@@ -315,7 +315,7 @@ def _write_front(model: Any) -> dict[str, Any]:
         equation = candidate.equation
         sums = [
             [{"coefficient": c, "factors": [factor(equation, f) for f in own]} for c, own in terms]
-            for terms in equation.polynomials
+            for terms in equation.sums
         ]
         edges = {names[at]: [*interval] for at, interval in equation.edges.items()}
         fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
@@ -391,7 +391,7 @@ def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
     n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
     row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
     link, limits = row["link"].one_of(_links(model)), _interval(row["limits"])
-    equation = Equation(sums, inputs, model._target, link, edges, limits)
+    equation = Equation.of(sums, inputs, model._target, link, edges=edges, limits=limits)
     return row.record(
         Candidate,
         equation=equation,
