@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evoframe.estimators.base import Training
+from evoframe.estimators.equation.inference import Refit, refit
 from evoframe.estimators.equation.intervals import Curve, learn_intervals
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.refit import Refit, refit
 from evoframe.estimators.equation.region import Region
 from evoframe.estimators.memetic import mistyped_rows
 

@@ -183,6 +183,7 @@ class Solution(NamedTuple):
     stiffness: Array  # the penalty's part of the Hessian's diagonal
     dispersion: float
     slopes: Slopes  # of the last block of rows
+    deviance: float
 
 
 Designs = Callable[[], Iterable[Design]]
@@ -210,7 +211,9 @@ def measure(
     hessian.flat[:: size + 1] += stiffness
     gradient -= dispersion * pull
     objective = loss.comparable(deviance, freedom) + cost
-    return Solution(coefficients, objective, gradient, hessian, stiffness, dispersion, slopes)
+    return Solution(
+        coefficients, objective, gradient, hessian, stiffness, dispersion, slopes, deviance
+    )
 
 
 def newton(

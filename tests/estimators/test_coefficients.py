@@ -6,7 +6,6 @@ import pytest
 
 import evoframe
 from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
-from evoframe.estimators.equation.refit import variance_power
 
 sm = pytest.importorskip("statsmodels.api")
 
@@ -38,7 +37,7 @@ def design(model, table):
 def test_the_table_agrees_with_statsmodels(link, weights):
     y = np.asarray(TARGETS[link], dtype=float)
     model = ResponseSurfaceRegressor(link=link, **QUICK)
-    family = sm.families.Tweedie(var_power=variance_power(link))
+    family = sm.families.Tweedie(var_power={"poisson": 1.0, "log": 1.2}.get(link, 0.0))
     if link == "logit":
         model = ResponseSurfaceClassifier(class_weight="balanced", **QUICK)
         family = sm.families.Binomial()

@@ -8,8 +8,9 @@ import pytest
 import evoframe
 from evoframe.estimators import TableEncoder
 from evoframe.estimators.encoding.columns import Number
-from evoframe.estimators.equation.model import Term, _horizon
+from evoframe.estimators.equation.model import _horizon
 from evoframe.problems.surface.factors import Factor
+from evoframe.problems.surface.model import Term
 
 
 def names_from(when):

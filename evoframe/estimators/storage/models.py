@@ -34,9 +34,9 @@ from evoframe.estimators.encoding.columns import (
     Unused,
 )
 from evoframe.estimators.encoding.encoder import Encoding
+from evoframe.estimators.equation.inference import Refit
 from evoframe.estimators.equation.intervals import SCORES, Curve
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.refit import Refit
 from evoframe.estimators.equation.region import Region
 from evoframe.estimators.parameters import GENERATORS
 from evoframe.estimators.storage.values import (

@@ -1,22 +1,20 @@
 """An equation's terms refitted without shrinkage, and the table of their coefficients."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from evoframe._support.messages import warn
-from evoframe.estimators.encoding.encoder import blocks
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import term_names
 from evoframe.estimators.equation.tables import NotedTable
-from evoframe.problems.surface import losses
-from evoframe.problems.surface.losses import Design, Loss, invert, solve
+from evoframe.problems.surface.losses import Design, invert, measure, newton, solve
+from evoframe.problems.surface.model import row_blocks
 
-_MOST_STEPS = 60
 _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
 # A coefficient that runs off to infinity leaves its term with almost no information.
 _LOST = 1e6
@@ -41,17 +39,6 @@ class Refit(NamedTuple):
     covariance: np.ndarray | None = None
 
 
-class _Point(NamedTuple):
-    deviance: float
-    gradient: np.ndarray
-    hessian: np.ndarray
-
-
-def variance_power(link: str) -> float:
-    """A quantity's variance is proportional to this power of its mean."""
-    return {"poisson": 1.0, "log": getattr(losses.TweedieLoss, "power", 1.5)}.get(link, 0.0)
-
-
 def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Refit:
     """Fit the equation's terms as a generalised linear model, to the rows of positive weight."""
     used = np.flatnonzero(weights)
@@ -64,52 +51,35 @@ def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray)
     elif equation.target.classes is None:
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit
-    loss, scales = _loss(equation), equation.term_scales
-    parts = list(blocks(len(used), n_terms))
+    loss, scales, zeros = equation.loss, equation.term_scales, np.zeros(n_terms)
+    parts = list(row_blocks(len(used), n_terms))
     whole = equation.scaled_values(X[used]) if len(parts) == 1 else None
 
-    def designs() -> Iterator[Design]:
+    def designs(terms: Any = slice(None)) -> Iterator[Design]:
         for rows in parts:
             block = equation.scaled_values(X[used[rows]]) if whole is None else whole
-            yield Design(block, y[rows], weights[rows])
+            yield Design(block[terms], y[rows], weights[rows])
 
-    def measure(coefficients: np.ndarray) -> _Point:
-        deviance, gradient, hessian = 0.0, np.zeros(n_terms), np.zeros((n_terms, n_terms))
-        for design in designs():
-            slopes = loss.slopes(design, outputs, coefficients)
-            more = loss.derivatives(design, outputs, slopes)
-            deviance, gradient, hessian = (
-                deviance + slopes.deviance,
-                gradient + more[0],
-                hessian + more[1],
-            )
-        return _Point(deviance, gradient, hessian)
-
-    flat = measure(np.zeros(n_terms))
+    flat = measure(loss, designs, outputs, zeros, zeros)
+    gram = flat.hessian - np.diag(flat.stiffness)
     # Of several classes the first is the reference, so its terms give way to the others'.
-    kept = independent(flat.hessian, np.argsort(outputs == 0, kind="stable").tolist())
+    kept = independent(gram, np.argsort(outputs == 0, kind="stable").tolist())
     estimates, errors = np.full((2, n_terms), np.nan)
     if not len(kept):
         return Refit(estimates, errors, (), len(used), 0)
     square, freedom = np.ix_(kept, kept), len(used) - len(kept)
-    start = np.zeros(n_terms)
-    if equation.link in ("logit", "log", "poisson"):  # the shrunk fit is near
-        shrunk = (
-            np.array([term.coefficient for term in equation.terms]) * scales - level * constants
-        )
-        start[kept] = solve(flat.hessian[square], flat.hessian[kept] @ shrunk)
-    coefficients, best, step = _newton(
-        measure, start, measure(start) if start.any() else flat, kept
-    )
+    shrunk = equation.coefficients * scales / unit - level / unit * constants
+    start = solve(gram[square], gram[kept] @ shrunk) * (equation.link != "score")
+    best = newton(loss, lambda: designs(kept), outputs[kept], zeros[kept], start, _TOLERANCE)
 
-    hessian, dispersion = best.hessian, best.deviance
+    hessian, dispersion = best.hessian - np.diag(best.stiffness), best.deviance
     if equation.is_exponential:
-        hessian, dispersion = _information(designs(), coefficients, variance_power(equation.link))
+        hessian, dispersion = _information(designs(kept), best.coefficients, loss.power)
     if loss.dispersed:
         dispersion = dispersion / freedom if freedom else np.nan
-    variances, at_zero = (_inverse(one[square]).diagonal() for one in (hessian, flat.hessian))
-    lost = (variances > _LOST * at_zero) & (np.abs(step).max() > 1e-3)
-    estimates[kept] = coefficients[kept]
+    variances, at_zero = (_inverse(one).diagonal() for one in (hessian, gram[square]))
+    lost = (variances > _LOST * at_zero) & (np.abs(solve(best.hessian, best.gradient)).max() > 1e-3)
+    estimates[kept] = best.coefficients
     errors[kept] = np.sqrt(variances * (dispersion if loss.dispersed else 1.0))
     estimates[kept[lost]] = errors[kept[lost]] = np.nan
     with np.errstate(over="ignore"):
@@ -119,7 +89,7 @@ def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray)
         return fit
     covariance = np.zeros((n_terms, n_terms))
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        covariance[square] = _inverse(hessian[square]) / np.outer(scales, scales)[square]
+        covariance[square] = _inverse(hessian) / np.outer(scales, scales)[square]
     return fit._replace(covariance=covariance) if np.isfinite(covariance).all() else fit
 
 
@@ -133,32 +103,6 @@ def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
             lower[:, len(kept)] = column / math.sqrt(column[at])
             kept.append(at)
     return np.array(sorted(kept), dtype=int)
-
-
-def _loss(equation: Equation) -> Loss:
-    if equation.target.classes is not None:
-        n_outputs = len(equation.sums)
-        return losses.LogisticLoss() if n_outputs == 1 else losses.SoftmaxLoss(n_outputs)
-    kinds = {"log": losses.TweedieLoss, "poisson": losses.PoissonLoss}
-    return kinds.get(equation.link, losses.SquaredLoss)()
-
-
-def _newton(
-    measure: Callable[[np.ndarray], _Point], start: np.ndarray, best: _Point, kept: np.ndarray
-) -> tuple[np.ndarray, _Point, np.ndarray]:
-    """The coefficients, the loss there, and the step that would have come next."""
-    coefficients, step = start, np.zeros(len(start))
-    for _ in range(_MOST_STEPS):
-        step[kept] = solve(best.hessian[np.ix_(kept, kept)], best.gradient[kept])
-        share = 1.0
-        while share * (step @ best.gradient) > _TOLERANCE + 1e-14 * best.deviance:
-            if (trial := measure(coefficients + share * step)).deviance <= best.deviance:
-                break
-            share /= 4
-        else:
-            break
-        coefficients, best = coefficients + share * step, trial
-    return coefficients, best, step
 
 
 def _information(
@@ -183,7 +127,7 @@ def _inverse(hessian: np.ndarray) -> np.ndarray:
 
 def is_unshrunk(equation: Equation, fit: Refit) -> bool:
     """Whether the equation's own coefficients are the refit's, but for rounding."""
-    gaps = fit.estimates - [term.coefficient for term in equation.terms]
+    gaps = fit.estimates - equation.coefficients
     unit = 1.0 if equation.is_exponential else equation.target.spread
     return bool((np.abs(gaps) * equation.term_scales < 1e-4 * unit).all())
 
@@ -199,7 +143,7 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
         with np.errstate(over="ignore"):
             columns[ratio] = np.exp(fit.estimates)
             columns |= {f"{ratio}_{end}": np.exp(values) for end, values in ends.items()}
-    table = NotedTable(columns | {"in_equation": [term.coefficient for term in equation.terms]})
+    table = NotedTable(columns | {"in_equation": equation.coefficients})
 
     notes = [
         "The estimates are refitted without shrinkage, with the terms centred as in the equation. "
@@ -209,7 +153,7 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     if equation.link == "poisson":
         notes.append("Standard errors allow for counts that vary more or less than Poisson's.")
     if equation.link == "log":
-        power = variance_power(equation.link)
+        power = equation.loss.power
         notes.append(
             f"The refit is Tweedie's, in which variance grows as the mean to the {power:g}."
         )
