@@ -16,7 +16,6 @@ from evoframe.operators.acceptance import (
     accept_pareto,
     accept_smaller_weights,
 )
-from evoframe.operators.clock import GenerationClock
 from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
 from evoframe.operators.differential import (
     best_1,
@@ -29,7 +28,7 @@ from evoframe.operators.differential import (
 )
 from evoframe.operators.initialization import uniform_genes
 from evoframe.operators.mixed import mixed_crossover, mixed_mutation
-from evoframe.operators.mutation import bit_flip, gaussian, non_uniform, polynomial
+from evoframe.operators.mutation import GenerationClock, bit_flip, gaussian, non_uniform, polynomial
 from evoframe.operators.permutation import (
     insertion,
     inversion,

@@ -3,14 +3,18 @@
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe._support.compiled import compiled
 from evoframe._support.parameters import NonNegative, Probability
+from evoframe._support.randomness import draw_shares
 from evoframe.core.context import Context
 from evoframe.core.decorators import crossover
 from evoframe.core.genome.base import NUMERIC
 from evoframe.core.population import Population
-from evoframe.operators.dual import PRESENT, blend, cross_dual
 
+# A term is in the model at this selector and above, which is the paper's rounding.
+PRESENT = 0.5
 _SUMMABLE = 1e300
+_TWIN = "evoframe.operators.crossover_compiled"
 
 
 @crossover(genomes=[NUMERIC])
@@ -32,19 +36,26 @@ def blx(
     ([2.0, 4.0], [2.0, 4.0])
     """
     draws = context.rng.random((2, *first.genes.shape))
-    return blend(first.genes, second.genes, draws, alpha)
+    return _blend(first.genes, second.genes, draws, alpha)
+
+
+def _blend(one: Array, other: Array, draws: Array, alpha: float) -> Array:
+    """Spread uniform draws from α·gap before one parent to α·gap beyond the other."""
+    gap = other - one
+    return (one - alpha * gap) + draws * ((1 + 2 * alpha) * gap)
 
 
 @crossover(genomes=[NUMERIC])
 def weighted_blx(
     first: Population, second: Population, context: Context, *, alpha: NonNegative = 0.5
 ) -> Array:
-    """The fitness-weighted BLX-α of the response-surface paper, for dual genes.
+    """The fitness-weighted BLX-α of the response-surface paper (its Figure 3), for dual genes.
 
     Where the parents agree on whether a term is present, both children get that as a selector of
     exactly 0 or 1, and blended coefficients. Elsewhere each child copies the dual gene from the
     first parent with chance F₁/(F₁+F₂), and else from the second. If a score is negative, as a
-    minimised cost's is, the better parent gets 2/3. Without selectors, this is `blx`.
+    minimised cost's is, the better parent gets 2/3. Any other block with a gene for each term is
+    copied with its dual gene. Without selectors, this is `blx`.
 
     Parameters
     ----------
@@ -54,19 +65,49 @@ def weighted_blx(
     genome = context.genome
     if "selectors" not in genome or "coefficients" not in genome:
         return blx.kernel(first, second, context, alpha=alpha)
-    blocks = genome["selectors"], genome["coefficients"]
-    parents = np.array([[one.genes[:, block] for one in (first, second)] for block in blocks])
-    crossed = np.empty((2, len(first), 2, parents.shape[-1]), parents.dtype)
-    cross_dual(parents, first_share(first.score, second.score), alpha, context.rng, crossed)
-    if [block.name for block in genome.blocks] == ["selectors", "coefficients"]:
-        return crossed.reshape(2, len(first), -1)
-    # Any other block with a gene for each term goes along with the dual gene that is copied.
-    children = np.array([first.genes, second.genes])
-    switched = (crossed[:, :, 0] >= PRESENT) != (children[:, :, blocks[0]] >= PRESENT)
-    for block in (genome[one.name] for one in genome.blocks if one.size == parents.shape[-1]):
-        children[:, :, block] = np.where(switched, children[::-1, :, block], children[:, :, block])
-    children[:, :, blocks[0]], children[:, :, blocks[1]] = crossed[:, :, 0], crossed[:, :, 1]
+    s, c = genome["selectors"], genome["coefficients"]
+    one, other = np.asarray(first.genes), np.asarray(second.genes)
+    share = first_share(first.score, second.score).astype(one.dtype)
+    # A draw for each dual gene of each child serves whichever branch that gene takes.
+    draws = draw_shares(context.rng, (2, *one[:, s].shape), one.dtype)
+    if s.start == 0 and c.stop == genome.size == 2 * s.stop and (twin := compiled(_TWIN, one)):
+        return twin.weighted_blx(one, other, share, draws, alpha)
+    parents = np.array([one, other])
+    children = parents.copy()
+
+    # If round(s₁) = round(s₂), both children get that, and BLX-α over c₁ and c₂.
+    present = one[:, s] >= PRESENT
+    children[..., s] = present
+    children[..., c] = _blend(one[:, c], other[:, c], draws, alpha)
+
+    # Else a child gets (sₙ, cₙ), from the first parent with chance F₁/(F₁+F₂) or from the second.
+    differ, n_terms = np.flatnonzero(present != (other[:, s] >= PRESENT)), present.shape[1]
+    if len(differ):
+        pair = differ // n_terms
+        n = draws.reshape(2, -1).take(differ, axis=1) >= share.take(pair)
+        starts = [genome[block.name].start for block in genome.blocks if block.size == n_terms]
+        _inherit(children, parents, n, differ + pair * (genome.size - n_terms), starts)
     return children
+
+
+def _inherit(children: Array, parents: Array, n: Array, places: Array, starts: list[int]) -> None:
+    """Give child k the genes of parent n[k] at flat `places`, in the blocks that start there.
+
+    Flat indices are several times as quick as a mask that is random.
+    """
+    sources, targets = (places + side * parents[0].size for side in (n, np.array([[0], [1]])))
+    for start in starts:
+        children.ravel()[start:][targets] = parents.ravel()[start:].take(sources)
+
+
+def first_share(one: Array, other: Array) -> Array:
+    """The chance that a disputed gene comes from the first parent."""
+    if np.minimum(one, other).min() > 0 and np.maximum(one, other).max() < _SUMMABLE:
+        return one / (one + other)
+    by_rank = 0.5 + ((one > other).astype(float) - (one < other)) / 6
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        ratio = one / (one + other)
+    return np.where((one >= 0) & (other >= 0) & np.isfinite(ratio), ratio, by_rank)
 
 
 @crossover(genomes=[NUMERIC])
@@ -137,16 +178,5 @@ def uniform_crossover(
     genome = context.genome
     parts = len(genome.blocks) if genome.interleaved else 1
     swapped = np.tile(context.rng.random((len(first), genome.size // parts)) < rate, parts)
-    return np.where(swapped, second.genes, first.genes), np.where(
-        swapped, first.genes, second.genes
-    )
-
-
-def first_share(one: Array, other: Array) -> Array:
-    """The chance that a disputed gene comes from the first parent."""
-    if np.minimum(one, other).min() > 0 and np.maximum(one, other).max() < _SUMMABLE:
-        return one / (one + other)
-    by_rank = 0.5 + ((one > other).astype(float) - (one < other)) / 6
-    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        ratio = one / (one + other)
-    return np.where((one >= 0) & (other >= 0) & np.isfinite(ratio), ratio, by_rank)
+    one, other = first.genes, second.genes
+    return np.where(swapped, other, one), np.where(swapped, one, other)

@@ -1,6 +1,5 @@
 """Differential evolution: donors, their recombination with targets, and the two steps."""
 
-from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -39,8 +38,8 @@ def rand_1(population: Population, context: Context, *, f: Amplification = 0.5) 
     >>> result.best.fitness.values[0] < 0.1
     True
     """
-    base, plus, minus = population.genes.take(_others(len(population), 3, context.rng), axis=0)
-    return _stepped(base, plus - minus, _own(population, "F", f))
+    a, b, c = population.genes.take(_others(len(population), 3, context.rng), axis=0)
+    return a + _own(population, "F", f) * (b - c)
 
 
 @donor(genomes=[NUMERIC], min_population=3, needs_order=True)
@@ -54,10 +53,8 @@ def best_1(population: Population, context: Context, *, f: Amplification = 0.5) 
     f : float
         As in `rand_1`.
     """
-    genes = population.genes
-    plus, minus = _others(len(population), 2, context.rng)
-    best = genes[np.argmax(population.score)]
-    return _stepped(best, genes[plus] - genes[minus], _own(population, "F", f))
+    a, b = population.genes.take(_others(len(population), 2, context.rng), axis=0)
+    return population.genes[np.argmax(population.score)] + _own(population, "F", f) * (a - b)
 
 
 @donor(genomes=[NUMERIC], min_population=3, needs_order=True)
@@ -77,14 +74,13 @@ def current_to_pbest_1(
     p : float
         The share of the population that counts as the best; at least two individuals do.
     """
-    genes, n, rng = population.genes, len(population), context.rng
-    leaders = population.best_first()[rng.integers(max(2, round(p * n)), size=n)]
-    pool = np.concatenate([genes, context.memory.get("archive", genes[:0])])
-    plus, minus = _others(n, 2, rng)
+    x, n, rng = population.genes, len(population), context.rng
+    pbest = population.best_first()[rng.integers(max(2, round(p * n)), size=n)]
+    pool = np.concatenate([x, context.memory.get("archive", x[:0])])
+    a, b = _others(n, 2, rng)
     archived = rng.integers(2, len(pool), size=n)
-    minus = np.where(archived >= n, archived, minus)
-    difference = genes[leaders] - genes + genes[plus] - pool[minus]
-    return _stepped(genes, difference, _own(population, "F", f))
+    b = np.where(archived >= n, archived, b)
+    return x + _own(population, "F", f) * (x[pbest] - x + x[a] - pool[b])
 
 
 @recombination(genomes=[NUMERIC])
@@ -103,7 +99,7 @@ def binomial(
     """
     n, size = donors.shape
     taken = context.rng.random((n, size), dtype=np.float32) < _own(targets, "CR", cr)
-    taken.put(np.arange(0, n * size, size) + draw_below(context.rng, size, n), True)
+    taken[np.arange(n), draw_below(context.rng, size, n)] = True
     return np.where(taken, donors, targets.genes)
 
 
@@ -179,28 +175,15 @@ def _rounded_by_lot(genes: Array, context: Context) -> Array:
 def _others(n: int, count: int, rng: np.random.Generator) -> Array:
     """For each of n rows, draw `count` rows that differ from it and from each other."""
     # Offsets from the target: each is drawn from a shorter range and steps over those before it.
-    ranges, starts = _offset_ranges(n, count)
-    draws = (rng.random((count, n)) * ranges).astype(np.intp)
+    draws = (rng.random((count, n)) * np.arange(n - 1, n - 1 - count, -1)[:, None]).astype(np.intp)
     for later in range(count - 1, 0, -1):
         draws[later:] += draws[later:] >= draws[later - 1]
-    return (draws + starts) % n
-
-
-@lru_cache(maxsize=4)
-def _offset_ranges(n: int, count: int) -> tuple[Array, Array]:
-    """Spelt out in full, since on arrays this small broadcasting costs more than arithmetic."""
-    later, targets = np.indices((count, n))
-    return n - 1.0 - later, targets + 1
+    return (draws + np.arange(1, n + 1)) % n
 
 
 def _own(population: Population, column: str, default: float) -> Array | float:
+    """A parameter, or each individual's own value of it where a strategy has given them one."""
     if column not in population.columns:
         return default
     values = population.columns[column]
     return np.where(np.isnan(values), default, values)[:, None]
-
-
-def _stepped(base: Array, difference: Array, f: Array | float) -> Array:
-    difference *= f
-    difference += base
-    return difference

@@ -1,11 +1,14 @@
 """Random changes to single genes. The step of an integer gene is rounded away from zero."""
 
 import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe._support.parameters import NonNegative, Probability
+from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import mutation
@@ -40,16 +43,11 @@ def non_uniform(
     ([0.5],)
     """
     mutants, rows, genes = _choose(parents, context, rate)
-    mutants[rows, genes] += non_uniform_steps(mutants[rows, genes], genes, context, b)
+    side, r = context.rng.random((2, len(rows)))
+    bound = np.where(side < 0.5, context.genome.low[genes], context.genome.high[genes])
+    step = (bound - mutants[rows, genes]) * (1 - r ** ((1 - context.progress) ** b))
+    mutants[rows, genes] += _whole(step, genes, context)
     return mutants
-
-
-def non_uniform_steps(values: Array, genes: Array, context: Context, b: float) -> Array:
-    """Draw the steps of `non_uniform` for `values`, which stand in the columns `genes`."""
-    sides, draws = context.rng.random((2, len(values)))
-    bound = np.where(sides < 0.5, context.genome.low[genes], context.genome.high[genes])
-    step = 1 - draws ** ((1 - context.progress) ** b)
-    return _whole((bound - values) * step, genes, context)
 
 
 @mutation(genomes=[NUMERIC], needs_bounds=True)
@@ -144,18 +142,49 @@ def _whole(steps: Array, genes: Array, context: Context) -> Array:
 def _choose(
     parents: Population, context: Context, rate: float | None
 ) -> tuple[Array, Array, Array]:
-    """Copy the genes, and pick the rows and columns to mutate."""
-    places = places_to_mutate(parents.genes.size, context, rate)
-    rows, genes = np.divmod(places, context.genome.size)
-    return parents.genes.copy(), rows, genes
-
-
-def places_to_mutate(total: int, context: Context, rate: float | None) -> Array:
-    """Pick each of `total` places with chance `rate`, without a draw for each."""
-    genome = context.genome
+    """Copy the genes, and pick the row and column of each with chance `rate`."""
+    genome, total = context.genome, parents.genes.size
     if rate is None:
         rate = 1 / (genome.blocks[0].size if genome.interleaved else genome.size)
     if rate > _RARE:
-        return np.flatnonzero(context.rng.random(total) < rate)
-    # So many darts hit each place with chance `rate`. A place hit twice is assigned once.
-    return draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))
+        places = np.flatnonzero(context.rng.random(total) < rate)
+    else:  # so many draws hit each place with chance `rate`; one hit twice is assigned once
+        places = draw_below(context.rng, total, context.rng.poisson(-total * math.log1p(-rate)))
+    return np.array(parents.genes), *np.divmod(places, genome.size)
+
+
+class GenerationClock:
+    """Counts the generations of ``eaSimple`` and its kin by their one call to `select` each.
+
+    Parameters
+    ----------
+    generations : int
+        The length of the run. Use a new clock for each run.
+
+    Examples
+    --------
+    >>> from evoframe.operators import non_uniform
+    >>> from evoframe.problems import FunctionProblem
+    >>> toolbox = FunctionProblem(sum, [(0, 1)] * 3).toolbox("ga")
+    >>> clock = GenerationClock(40)
+    >>> toolbox.decorate("select", clock.tick)
+    >>> toolbox.register("mutate", non_uniform, progress=clock)
+    """
+
+    def __init__(self, generations: int) -> None:
+        check_value("generations", generations, Count)
+        self._generations = generations
+        self._ticks = 0
+
+    def tick(self, select: Callable[..., Any]) -> Callable[..., Any]:
+        """Decorate `select`, so that each call begins a generation."""
+
+        @wraps(select)
+        def counted(*args: Any, **options: Any) -> Any:
+            self._ticks += 1
+            return select(*args, **options)
+
+        return counted
+
+    def __call__(self) -> float:
+        return max(self._ticks - 1, 0) / self._generations

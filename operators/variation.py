@@ -13,10 +13,9 @@ from evoframe.core.decorators import variation
 from evoframe.core.genome.base import ANY
 from evoframe.core.population import Population
 from evoframe.core.slots import operator_in
-from evoframe.operators.dual_generation import dual_generation, dual_parts
 from evoframe.operators.selection import random_selection
 
-_BLOCK_BYTES = 2**20
+_BATCH_BYTES = 2**20
 _NO_CHANCE = 12  # so many random draws hardly ever take every individual once
 
 
@@ -62,40 +61,18 @@ def copy_cross_mutate(
     n_mutants = round(mutated * size)
     n_children = min(round(crossed * size), size - n_mutants)
     n_copies, n_pairs = size - n_mutants - n_children, (n_children + 1) // 2
-    # The usual single elite needs no sort.
-    leaders = population.score.argmax(0, keepdims=True) if elite == 1 else population.best_first()
-    best = leaders[: min(elite, n_copies)]
-    copies = context.select(population, n_copies - len(best))
-    parents = context.select(population, 2 * n_pairs)
+    best = population.best_first()[: min(elite, n_copies)]
+    copies = np.concatenate([best, context.select(population, n_copies - len(best))])
+    couples = context.select(population, 2 * n_pairs).reshape(-1, 2)
     mutating = random_selection.kernel(population, n_mutants, context)
-    copies = np.concatenate([best, copies])
-    couples = [parents.reshape(-1, 2)[pairs].T for pairs in _in_cache(n_pairs, population)]
-    mutants = [mutating[rows] for rows in _in_cache(n_mutants, population)]
-    spare = np.arange(n_copies + n_children, n_copies + 2 * n_pairs)  # of an odd number of children
-    if own := dual_parts(population, context):
-        genes, origins = dual_generation(population, context, own, copies, couples, mutants)
-        if len(spare):
-            genes, origins = np.delete(genes, spare, axis=0), np.delete(origins, spare)
-        places, sources = _swaps(origins < 0)
-        genes[places], origins[places] = genes.take(sources, 0), origins[sources]
-        objectives, score = population.objectives.take(origins, 0), population.score.take(origins)
-        n_known = np.count_nonzero(origins >= 0)
-        objectives[n_known:] = score[n_known:] = np.nan
-        return Population(genes, objectives, score)
-    parts = [population[copies]]
-    for first, second in couples:
-        parts += context.mate(population[first], population[second])
-    if len(spare):
-        parts[-1] = parts[-1][:-1]
-    offspring = Population.concatenate([*parts, *(context.mutate(population[m]) for m in mutants)])
-    places, sources = _swaps(np.isnan(offspring.score))
-    if len(places):  # in place, as nobody else has these arrays yet
-        arrays = offspring.genes, offspring.objectives, offspring.score
-        for array in (*arrays, *offspring.columns.values()):
-            array.setflags(write=True)
-            array[places] = array.take(sources, 0)
-            array.setflags(write=False)
-    return offspring
+
+    offspring = [population[copies]]
+    for some in _batches(couples, population):
+        offspring += context.mate(population[some[:, 0]], population[some[:, 1]])
+    if n_children % 2:
+        offspring[-1] = offspring[-1][:-1]
+    offspring += [context.mutate(population[some]) for some in _batches(mutating, population)]
+    return Population.concatenate(offspring)
 
 
 def _can_select(context: Context, *, n_offspring: int | None, **others: Any) -> None:
@@ -151,10 +128,11 @@ def _warn_if_nobody_is_selected_away(rows: Array, size: int, context: Context) -
         )
 
 
-def _in_cache(n_rows: int, population: Population) -> list[slice]:
-    """Split rows evenly into blocks whose genes stay in the processor's cache from step to step."""
-    n_blocks = min(-(-n_rows * population.genes[0].nbytes // _BLOCK_BYTES), n_rows)
-    return [slice(n_rows * i // n_blocks, n_rows * (i + 1) // n_blocks) for i in range(n_blocks)]
+def _batches(rows: Array, population: Population) -> list[Array]:
+    """Split rows evenly, so that their genes stay in the processor's cache from step to step."""
+    size = len(rows)
+    n = min(-(-size * population.genes[0].nbytes // _BATCH_BYTES), size)
+    return [rows[size * i // n : size * (i + 1) // n] for i in range(n)]
 
 
 def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:
@@ -165,10 +143,3 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
     if mutating.all():
         return context.mutate(offspring)
     return offspring.replaced(mutating, context.mutate(offspring[mutating]))
-
-
-def _swaps(new: Array) -> tuple[Array, Array]:
-    """The rows to fill, and from where, so that the new are last and evaluated without a copy."""
-    border = len(new) - np.count_nonzero(new)
-    early, late = new[:border].nonzero()[0], border + (~new[border:]).nonzero()[0]
-    return np.concatenate([early, late]), np.concatenate([late, early])

@@ -4,13 +4,16 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-# Loading Numba takes half a second, which a run with fewer genes in a generation never repays.
+import numpy as np
+
+# Loading Numba takes half a second, which a run with fewer genes in a batch never repays.
 _LEAST_GENES = 5000
 
 
-def compiled(module: str, n_genes: int) -> ModuleType | None:
-    """Return a module of kernels for work on so many genes, or None if NumPy is to do it."""
-    return _load(module) if n_genes >= _LEAST_GENES else None
+def compiled(module: str, genes: np.ndarray) -> ModuleType | None:
+    """Return a module of single-precision kernels, or None if NumPy is to work on these genes."""
+    suited = genes.dtype == np.float32 and genes.size >= _LEAST_GENES
+    return _load(module) if suited else None
 
 
 @cache

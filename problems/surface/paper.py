@@ -1,31 +1,39 @@
-"""The response-surface paper's problem: one dual gene for each monomial."""
+"""The response-surface paper: its dual genes, its fitness and its toolbox."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Any
 
 import numpy as np
+from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
+from evoframe import operators
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
+from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core.genome.numeric import Block, Genome
+from evoframe.core.goal import Goal
 from evoframe.core.result import Result
 from evoframe.metrics import _accuracy_and_dispersion
-from evoframe.operators import accept_cs2, non_uniform, weighted_blx
-from evoframe.operators.dual import PRESENT
+from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
-from evoframe.problems.surface.model import FrontRow, Polynomial, Surface, monomial_values
-from evoframe.problems.surface.objectives import surface_goal
-from evoframe.problems.surface.scoring import Scorer
-from evoframe.problems.surface.signs import FEW_TERMS, SignCounter
+from evoframe.problems.surface.model import FrontRow, Polynomial, Surface
+from evoframe.problems.surface.scoring import Scorer, SignCounter
 from evoframe.problems.training import Task, TrainingSet
 
+_FEW_TERMS = 16
 _SPARSE = 0.7  # below this share of terms in use, picking them out pays
 _BYTES_PER_VALUE = 20  # in both precisions, and a working copy
 _BYTES_PER_TERM = 500
+# 1 maximises and −1 minimises. A task's first two objectives are the paper's.
+_SIGNS = {
+    "classification": {"accuracy": 1, "terms": -1, "dispersion": -1, "minimum_sensitivity": 1},
+    "regression": {"r2": 1, "terms": -1},
+}
 
 
 class ResponseSurfaceProblem(Problem):
@@ -122,11 +130,32 @@ class ResponseSurfaceProblem(Problem):
             Block("coefficients", size, -coefficient_bound, coefficient_bound),
             interleaved=True,
         )
-        self.goal = surface_goal(objectives, task, beta, size)
+        self.goal = _goal(objectives, task, beta, size)
         self._by_class = not {"dispersion", "minimum_sensitivity"}.isdisjoint(self.goal.names)
-        values = monomial_values(data.X.T, self.terms)
+        values, columns = np.ones((n_terms, n_rows)), data.X.T
+        for row, term in zip(values, self.terms, strict=True):
+            for column in term:
+                row *= columns[column]
         countable = task == "classification" and data.n_equations == 1 and (data.weights == 1).all()
         self._score = SignCounter(data, values, self.terms) if countable else Scorer(data, values)
+
+    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        """Make the genetic algorithm the paper's."""
+        if strategy == "ga":
+            # A dual gene for each monomial: a selector in [0, 1] and a coefficient.
+            toolbox.register("individual", operators.uniform_genes, problem=self)
+            toolbox.register("select", operators.tournament, tournsize=2)
+            toolbox.register("mate", operators.weighted_blx, alpha=0.5)
+            toolbox.register("mutate", operators.non_uniform, b=5)
+            toolbox.register("vary", operators.copy_cross_mutate, crossed=0.6, mutated=0.2)
+            toolbox.register("survive", operators.keep_offspring)
+
+    def parts(self) -> dict[str, Any]:
+        """Lend any strategy the paper's crossover and mutation, and the C/S² rule if it applies."""
+        parts: dict[str, Any] = {"mate": operators.weighted_blx, "mutate": operators.non_uniform}
+        if set(self.goal.names) == {"accuracy", "dispersion"}:
+            parts["accept"] = operators.accept_cs2
+        return parts
 
     def evaluate(self, genes: Array) -> Array:
         """Return a row of objectives for each row of genes."""
@@ -161,11 +190,6 @@ class ResponseSurfaceProblem(Problem):
         rows = (self._row(one, one is result.best) for one in distinct.values())
         return sorted(rows, key=lambda row: (row.n_terms, row.error))
 
-    def parts(self) -> dict[str, Any]:
-        """Return the paper's crossover and mutation, and the C/S² rule where it applies."""
-        rule = {"accept": accept_cs2} if set(self.goal.names) == {"accuracy", "dispersion"} else {}
-        return {"mate": weighted_blx, "mutate": non_uniform, **rule}
-
     def _measures(self, genes: Array) -> dict[str, Array]:
         genes = np.asarray(genes)
         if not self._by_class and (counted := self._score.compiled(genes)):
@@ -193,7 +217,7 @@ class ResponseSurfaceProblem(Problem):
         dual = genes.reshape(len(genes), 2, self._data.n_equations, len(self.terms))
         # Populations soon grow sparse, and then most terms are in no individual at all.
         used = (np.fmax.reduce(dual[:, 0], axis=(0, 1), initial=0) >= PRESENT).nonzero()[0]
-        if len(used) <= FEW_TERMS:
+        if len(used) <= _FEW_TERMS:
             dual = dual[..., used]  # which lays the individuals side by side, for long loops
         elif len(used) < _SPARSE * len(self.terms):
             dual = dual.take(used, axis=3, mode="clip")
@@ -210,3 +234,55 @@ class ResponseSurfaceProblem(Problem):
             residuals = surface.predict(data.X) - data.centre - data.y * data.spread
             error = float(np.average(residuals**2, weights=data.weights) ** 0.5)
         return FrontRow(surface, surface.n_terms, loss, error, chosen)
+
+
+@dataclass(frozen=True)
+class Equation4:
+    """The paper's fitness: (1 − β)·merit + β·(1 − (terms − 1) / (all terms − 1)).
+
+    The paper's merit is accuracy. Here it is the mean of the objectives that are maximised, less
+    the dispersion if that is one. Where the terms are no objective, the merit is the whole score.
+    """
+
+    names: tuple[str, ...]
+    beta: float
+    all_terms: int
+
+    def __call__(self, objectives: Array) -> Array:
+        columns = dict(zip(self.names, objectives.T, strict=True))
+        terms, dispersion = columns.pop("terms", None), columns.pop("dispersion", None)
+        merit, *others = columns.values()
+        if others:
+            merit = (merit + others[0]) / 2
+        if dispersion is not None:
+            merit = merit - dispersion
+        if terms is None:
+            return merit
+        simplicity = 1 - (terms - 1) / max(self.all_terms - 1, 1)
+        return np.where(terms > 0, (1 - self.beta) * merit + self.beta * simplicity, -np.inf)
+
+
+def _goal(objectives: Sequence[str] | str | None, task: Task, beta: float, all_terms: int) -> Goal:
+    """Check the names of the objectives, and return their goal."""
+    signs = _SIGNS[task]
+    if objectives is None:
+        objectives = list(signs)[:2]
+    if isinstance(objectives, str):
+        objectives = [name.strip() for name in objectives.split(",")]
+    if not isinstance(objectives, list | tuple):
+        raise ValueError(
+            f"objectives must be a tuple of names, such as {tuple(signs)[:2]}; got {objectives!r}."
+        )
+    names = tuple(objectives)
+    for name in names:
+        if not isinstance(name, str) or name not in signs:
+            raise ValueError(f"{name!r} is no objective for {task}. {suggest(name, signs)}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"objectives names one twice; got {names}. Name each once.")
+    if not any(signs[name] > 0 for name in names):
+        raise ValueError(
+            f"With the objectives {names}, nothing rewards a right answer. "
+            f"Add {next(iter(signs))!r}."
+        )
+    fold = Equation4(names, beta, all_terms)
+    return Goal([signs[name] for name in names], names=names, fold=fold)
