@@ -12,9 +12,8 @@ from evoframe.core.functions import Constraints, Evaluator
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.goal import Goal
 from evoframe.core.sampling import repeat_individual
-from evoframe.core.slots import slots_read
 from evoframe.operators import uniform_genes, use_strategy
-from evoframe.operators.strategies.registry import STRATEGIES, Strategy
+from evoframe.operators.strategies.registry import Strategy
 
 
 class Problem:
@@ -123,16 +122,5 @@ class Problem:
         toolbox.register("evaluate", Evaluator(self))
         if callable(self.constraints):
             toolbox.register("constraints", Constraints(self))
-        sampler = toolbox.individual
         use_strategy(toolbox, strategy)
-        if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
-            return toolbox
-        usual = vars(self.toolbox("de")) | vars(
-            self.toolbox("ga" if self.goal.ordered else "nsga2")
-        )
-        if toolbox.individual is sampler:
-            toolbox.individual = usual["individual"]
-        for slot in slots_read(toolbox)[0]:
-            if slot in usual and not hasattr(toolbox, slot):
-                setattr(toolbox, slot, usual[slot])
         return toolbox

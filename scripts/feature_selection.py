@@ -27,10 +27,8 @@ class FeatureSelection(Problem):
     def decode(self, individual):
         return individual.used == 1
 
-    def recipe(self, toolbox, strategy):
-        if hasattr(toolbox, "mate"):
-            toolbox.register("mate", operators.uniform_crossover)
-            toolbox.register("mutate", operators.bit_flip)
+    def parts(self):
+        return {"mate": operators.uniform_crossover, "mutate": operators.bit_flip}
 
 
 table, y = load_dataset("wine")

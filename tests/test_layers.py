@@ -104,3 +104,14 @@ def test_every_package_is_listed_for_the_wheel():
     folders = {source.values[1].parent.relative_to(ROOT).parts for source in sources()}
     names = {".".join(one if one[0] == "evoframe" else ("evoframe", *one)) for one in folders}
     assert set(setup["options"]["packages"].split()) == names
+
+
+def test_minimize_imports_nothing_of_the_table_models():
+    code = (
+        "import sys, evoframe; evoframe.minimize(sum, [(0, 1)], max_evaluations=9); "
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    models = ("evoframe.problems.elm", "evoframe.problems.surface", "evoframe.estimators")
+    assert "evoframe.problems" in loaded
+    assert not [name for name in loaded if name.startswith((*models, "sklearn", "pandas"))]

@@ -1,7 +1,7 @@
 """Non-dominated sorting, for several objectives: NSGA-II and NSGA-III."""
 
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -21,7 +21,6 @@ from evoframe.core.population import Population
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial
 from evoframe.operators.selection import crowded_tournament
-from evoframe.operators.strategies.defaults import register_defaults
 from evoframe.operators.survival import keep_fronts
 from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate
 
@@ -45,7 +44,9 @@ def nsga2(toolbox: Toolbox) -> None:
     """
     toolbox.register("vary", cross_and_mutate, cxpb=0.9, mutpb=1.0)
     toolbox.register("survive", keep_fronts)
-    register_defaults(toolbox, select=crowded_tournament, mate=sbx, mutate=polynomial)
+    toolbox.register("select", crowded_tournament)
+    toolbox.register("mate", sbx)
+    toolbox.register("mutate", polynomial)
 
 
 def nsga3(toolbox: Toolbox) -> None:
@@ -70,7 +71,8 @@ def nsga3(toolbox: Toolbox) -> None:
     """
     toolbox.register("vary", shuffle_cross_mutate, cxpb=1.0, mutpb=1.0)
     toolbox.register("survive", keep_niches)
-    register_defaults(toolbox, mate=partial(sbx, eta=30.0), mutate=polynomial_and_reset)
+    toolbox.register("mate", sbx, eta=30.0)
+    toolbox.register("mutate", polynomial_and_reset)
 
 
 @mutation(genomes=[NUMERIC], needs_bounds=True)

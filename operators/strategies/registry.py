@@ -1,11 +1,13 @@
-"""Strategies by name."""
+"""Strategies by name, and the one function that fills a toolbox."""
 
 from collections.abc import Callable
+from typing import Any
 
 from deap.base import Toolbox
 
 from evoframe._support.registry import Registry
-from evoframe.core.slots import PARTS, has_start
+from evoframe.core.slots import PARTS, STEPS, has_start, operator_in, slots_read
+from evoframe.operators.initialization import uniform_genes
 from evoframe.operators.strategies.auto import auto
 from evoframe.operators.strategies.cma import cma
 from evoframe.operators.strategies.de import de
@@ -29,6 +31,9 @@ STRATEGIES = Registry(
 def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     """Register a strategy's two steps in a toolbox, and its usual parts where there are none.
 
+    Parts that the toolbox has already are kept. If it is a problem's, the problem's `parts` and
+    then its `recipe` replace those of a built-in strategy.
+
     Parameters
     ----------
     toolbox : deap.base.Toolbox
@@ -38,11 +43,30 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     """
     if not (isinstance(strategy, str) or callable(strategy)):
         raise TypeError(f"A strategy is a name or a function of the toolbox; got {strategy!r}.")
-    chosen = {slot: part for slot, part in vars(toolbox).items() if slot in PARTS}
+    problem = getattr(toolbox, "problem", None)
+    kept = {slot: part for slot, part in vars(toolbox).items() if slot in PARTS}
+    if hasattr(toolbox, "individual") and operator_in(toolbox, "individual") != uniform_genes:
+        kept["individual"] = toolbox.individual
     if has_start(toolbox):  # it belongs to the strategy before
         toolbox.unregister("start")
     (STRATEGIES[strategy] if isinstance(strategy, str) else strategy)(toolbox)
     if isinstance(strategy, str) and strategy in STRATEGIES.built_in:
-        if hasattr(toolbox, "problem"):
-            toolbox.problem.recipe(toolbox, strategy)
-        vars(toolbox).update(chosen)
+        if problem is not None:
+            for slot, part in problem.parts().items():
+                if slot in PARTS and hasattr(toolbox, slot):
+                    toolbox.register(slot, part)
+            problem.recipe(toolbox, strategy)
+        vars(toolbox).update(kept)
+    elif problem is not None and all(hasattr(toolbox, step) for step in STEPS):
+        _fill_empty_slots(toolbox, problem)
+
+
+def _fill_empty_slots(toolbox: Toolbox, problem: Any) -> None:
+    """Give a user's strategy the problem's parts, or the usual ones, for the slots it reads."""
+    usual = Toolbox()
+    de(usual)
+    (ga if problem.goal.ordered else nsga2)(usual)
+    parts = {slot: getattr(usual, slot) for slot in PARTS} | dict(problem.parts())
+    for slot in slots_read(toolbox)[0]:
+        if slot in parts and not hasattr(toolbox, slot):
+            toolbox.register(slot, parts[slot])

@@ -24,7 +24,6 @@ from evoframe.operators.differential import (
     with_accepted,
 )
 from evoframe.operators.strategies.de import de
-from evoframe.operators.strategies.defaults import register_defaults
 from evoframe.operators.strategies.search import Search, unevaluated
 
 _SPREAD = 0.1
@@ -35,8 +34,8 @@ _UNBUDGETED = 10_000  # evaluations for each variable that the schedule assumes,
 
 def shade(toolbox: Toolbox) -> None:
     """Differential evolution, current-to-pbest/1/bin, that adapts F and CR by their success."""
-    register_defaults(toolbox, donor=current_to_pbest_1)
     de(toolbox)
+    toolbox.register("donor", current_to_pbest_1)
     toolbox.register("vary", shade_trials)
     toolbox.register("survive", shade_survival)
 
@@ -78,7 +77,9 @@ def lshade(toolbox: Toolbox) -> None:
     toolbox.register("start", lshade_start)
     toolbox.register("vary", lshade_trials)
     toolbox.register("survive", lshade_survival)
-    register_defaults(toolbox, donor=weighted_pbest_1, recombine=binomial, accept=accept_greedy)
+    toolbox.register("donor", weighted_pbest_1)
+    toolbox.register("recombine", binomial)
+    toolbox.register("accept", accept_greedy)
 
 
 def _first_size(n: int, budget: float) -> int:

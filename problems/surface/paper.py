@@ -144,10 +144,10 @@ class ResponseSurfaceProblem(Problem):
         if strategy == "ga":
             # A dual gene for each monomial: a selector in [0, 1] and a coefficient.
             toolbox.register("individual", operators.uniform_genes, problem=self)
-            toolbox.register("select", operators.tournament, tournsize=2)
-            toolbox.register("mate", operators.weighted_blx, alpha=0.5)
-            toolbox.register("mutate", operators.non_uniform, b=5)
-            toolbox.register("vary", operators.copy_cross_mutate, crossed=0.6, mutated=0.2)
+            toolbox.register("select", operators.tournament)  # of two
+            toolbox.register("mate", operators.weighted_blx)  # Figure 3, with α = 0.5
+            toolbox.register("mutate", operators.non_uniform)  # b = 5
+            toolbox.register("vary", operators.copy_cross_mutate)  # 20%, 60% and 20%
             toolbox.register("survive", operators.keep_offspring)
 
     def parts(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ With Numba installed, evoframe is timed both with and without it.
 import argparse
 import random
 import time
+from importlib.util import find_spec
 from itertools import combinations_with_replacement
 from statistics import geometric_mean
 from unittest.mock import patch
@@ -107,7 +108,7 @@ def main() -> None:
     args = parser.parse_args()
     generations, ratios = GENERATIONS if args.full else GENERATIONS // 10, []
     works = {"By hand": lambda X, y: by_hand(X, y, generations), "NumPy": in_numpy}
-    if compiled.compiled("evoframe.operators.dual_compiled", 10**6):
+    if find_spec("numba"):
         works["Numba"] = with_evoframe
         X = np.random.default_rng(0).random((600, 30)).round(1) > 0.8
         with_evoframe(X, X[:, 0])  # compiles the kernels, or loads them

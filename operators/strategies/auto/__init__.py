@@ -12,7 +12,6 @@ from evoframe.operators.initialization import n_given
 from evoframe.operators.mixed import mixed_mutation
 from evoframe.operators.strategies.auto.schedule import Schedule
 from evoframe.operators.strategies.auto.stages import stages_for
-from evoframe.operators.strategies.defaults import register_defaults
 from evoframe.operators.strategies.shade import weighted_pbest_1
 
 _GENOMES = (NUMERIC, PERMUTATION)
@@ -23,10 +22,12 @@ def auto(toolbox: Toolbox) -> None:
     toolbox.register("start", auto_start)
     toolbox.register("vary", auto_vary)
     toolbox.register("survive", auto_survive)
-    register_defaults(toolbox, mutate=mixed_mutation)
+    toolbox.register("mutate", mixed_mutation)
     genome = getattr(getattr(toolbox, "problem", toolbox), "genome", None)
     if not (genome and genome.permutations):
-        register_defaults(toolbox, donor=weighted_pbest_1, recombine=binomial, accept=accept_greedy)
+        toolbox.register("donor", weighted_pbest_1)
+        toolbox.register("recombine", binomial)
+        toolbox.register("accept", accept_greedy)
 
 
 @start(genomes=_GENOMES, trusted=True, needs_order=True)

@@ -1,19 +1,13 @@
-"""The fast paths of the paper's response surface give what the plain ones give, bit for bit."""
+"""The paper's operators on dual genes, and their compiled twins."""
 
 from functools import wraps
-from importlib import import_module
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from evoframe import Block, Genome, evolve, operators
 from evoframe._support import compiled
-from evoframe.operators import dual
 from evoframe.problems import ResponseSurfaceProblem
-
-variation = import_module("evoframe.operators.variation")  # the package's name is a decorator
 
 
 def table(rows, inputs, indicators):
@@ -30,30 +24,14 @@ def run(problem, size, generations, parts=None, **options):
     return np.array(result.population).tobytes(), list(result.logbook)
 
 
-@settings(max_examples=30)
-@given(
-    size=st.integers(2, 60),
-    crossed=st.sampled_from([0, 0.3, 0.6]),
-    mutated=st.sampled_from([0, 0.2, 0.4]),
-    alpha=st.sampled_from([0, 0.5, 3]),
-    rate=st.sampled_from([None, 0.5]),
-    bound=st.sampled_from([0, 0.1, 1.0]),
-    double=st.booleans(),
-    block_bytes=st.sampled_from([500, 2**20]),
-)
-def test_a_generation_in_one_array_is_that_of_the_separate_operators(
-    size, crossed, mutated, alpha, rate, bound, double, block_bytes
-):
-    problem = ResponseSurfaceProblem(*table(40, 2, 2), coefficient_bound=bound)
-    parts = {"vary.crossed": crossed, "vary.mutated": mutated}
-    parts |= {"mate.alpha": alpha, "mutate.rate": rate}
-    options = {"initial": [[1.0, 0.0] * 15]} if double else {}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(variation, "_BLOCK_BYTES", block_bytes)
-        fused = run(problem, size, 12, parts, **options)
-        patch.setattr(variation, "dual_parts", lambda *_: None)
-        patch.setattr(dual, "_FEW", size % 2)  # always one way of copying disputed genes
-        assert run(problem, size, 12, parts, **options) == fused
+@pytest.mark.parametrize("slot", ["select", "mate", "mutate"])
+def test_the_registered_operators_are_those_that_run(monkeypatch, slot):
+    toolbox, calls = ResponseSurfaceProblem(*table(40, 2, 2)).toolbox(), []
+    operator = getattr(toolbox, slot).func
+    kernel = operator.kernel
+    monkeypatch.setattr(operator, "kernel", lambda *a, **k: calls.append(1) or kernel(*a, **k))
+    evolve(toolbox, population_size=10, generations=3, seed=0)
+    assert len(calls) >= 3
 
 
 def test_a_decorated_operator_is_still_called():
@@ -93,7 +71,7 @@ def test_the_compiled_kernels_change_no_result(monkeypatch, shape):
     pytest.importorskip("numba")
     problem = ResponseSurfaceProblem(*table(*shape))
     fast = run(problem, 301, 150)
-    assert compiled.compiled("evoframe.operators.dual_compiled", 10**6)
-    assert compiled.compiled("evoframe.problems.surface.signs_compiled", 10**6)
+    for twin in ("operators.crossover_compiled", "problems.surface.scoring_compiled"):
+        assert compiled.compiled(f"evoframe.{twin}", np.zeros(10**6, np.float32))
     monkeypatch.setattr(compiled, "_LEAST_GENES", np.inf)
     assert run(problem, 301, 150) == fast
