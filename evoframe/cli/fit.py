@@ -159,7 +159,7 @@ class _Job:
     ) -> None:
         """Print what was found, write the other files, and name those that were not written."""
         from evoframe.cli.shared.fit_output import Findings
-        from evoframe.data.writing import write_table
+        from evoframe.data.write import write_table
 
         findings = Findings(self._data, self._model, self._validation)
         self._say("")

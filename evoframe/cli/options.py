@@ -225,10 +225,10 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) 
 def check_table_name(path: Path | None, flag: str) -> None:
     """Refuse, before any work, a name that says a format in which tables cannot be written."""
     if path is not None:
-        from evoframe.data import writing
+        from evoframe.data import write
 
         with wrong_usage(flag):
-            writing.check_table_name(path)
+            write.check_table_name(path)
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 import warnings
 from pathlib import Path
@@ -12,14 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from evoframe._support.escape import csv_cell
 from evoframe._support.files import write_text
-from evoframe.cli.shared import models, options, terminal
-from evoframe.cli.shared.options import option
+from evoframe.cli import options, output
+from evoframe.cli.options import option
 from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from evoframe.data.matching import Schema
+
+_OWN_COLUMNS = "prediction", "(?s)probability_.*", "low", "high"
 
 
 class Command(TyperCommand):
@@ -38,7 +39,6 @@ class Command(TyperCommand):
 
 
 def command(
-    context: typer.Context,
     model_file: ModelFile,
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="A file, - for standard input, or a named set.")
@@ -60,56 +60,65 @@ def command(
     ] = False,
     level: Level = None,
     terms: Terms = None,
-    min_sensitivity: models.MinSensitivity = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    missing: options.Missing = None,
+    min_sensitivity: options.MinSensitivity = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Write a saved model's prediction for each row of a table."""
-    import pandas as pd
-
-    from evoframe.cli.shared.model_file import schema_of
-    from evoframe.data.grid import ReadOptions
-    from evoframe.data.matching import read_inputs
-    from evoframe.data.writing import write_table
+    from evoframe.data import write
+    from evoframe.data.matching import Schema, read_inputs
 
     out = None if str(out) == "-" else out
     as_json = _writes_json(out, as_json)
-    options.check_outputs([out], [data, model_file])
+    interval = interval or level is not None
     model = chosen_model(model_file, terms, min_sensitivity)
-    if (interval or level) and not hasattr(model, "predict_interval"):
+    if interval and not hasattr(model, "predict_interval"):
         raise ValueError(
             f"--interval is for a quantity, and {model_file} predicts classes. Leave it out: the "
             "probabilities say how sure the model is."
         )
-    reading = options.from_flags(ReadOptions, context.params)
-    schema = schema_of(model, model_file, intervals=bool(interval or level))
-    X, copies = read_inputs(data, reading, schema, copy or ())
-    answers = _answers(model, X)
-    if interval or level:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* lies outside")  # the predictions have said so
-            ends = model.predict_interval(X, **({"level": level} if level else {}))
-        answers["low"], answers["high"] = ends.T.tolist()
-    if clash := [name for name in copies if name in answers]:
+    schema = Schema.of(model, intervals=interval)
+    X, table = read_inputs(data, reading.read_options(), schema, copy or ())
+    _check_out(out, [data, model_file], table, schema, overwrite)
+    answers = _answers(model, X, interval, level)
+    if clash := [name for name in table if name in answers]:
         raise ValueError(f"Cannot copy {clash[0]!r}: the output has a column of that name.")
-    columns = copies | answers
+    table = table.assign(**answers)
     if as_json:
-        rows = zip(*columns.values(), strict=True)
-        text = terminal.as_json([dict(zip(columns, row, strict=True)) for row in rows])
-        terminal.write(text) if out is None else write_text(out, text)
+        text = output.as_json(table.to_dict("records"))
+        output.write(text) if out is None else write_text(out, text)
     elif out is None:
-        terminal.write(_as_csv(columns, for_screen=terminal.on_screen()))
+        output.write(
+            write.as_csv(write.escaped(table, output.plain) if output.on_screen() else table)
+        )
     else:
-        write_table(pd.DataFrame(columns), out)
+        write.write_table(table, out)
     if out and not quiet:
-        terminal.note(f"Wrote {len(X):,} prediction{'s' * (len(X) != 1)} to {out}.")
+        output.note(f"Wrote {len(X):,} prediction{'s' * (len(X) != 1)} to {out}.")
+
+
+def _check_out(
+    out: Path | None, inputs: list[Any], copies: pd.DataFrame, schema: Schema, overwrite: bool
+) -> None:
+    """Let earlier predictions be replaced, unless a target has been filled in beside them."""
+    from evoframe.data.write import check_outputs, is_table, read_output
+
+    target = schema.target or ""
+    known = {*copies, *(schema.origin.columns if schema.origin else schema.columns)} - {target}
+
+    def is_own(path: Path) -> bool:
+        earlier = read_output(path)
+        is_copy = (
+            target in copies
+            and earlier.get(target, copies[target]).tolist() == copies[target].tolist()
+        )
+        return is_table(*_OWN_COLUMNS, copied=known | {target} if is_copy else known)(path)
+
+    measured = [target] if target and target not in copies else []
+    check_outputs([(out, is_own)], inputs, overwrite=overwrite, measured=measured)
 
 
 def _writes_json(out: Path | None, asked: bool) -> bool:
@@ -122,22 +131,13 @@ def _writes_json(out: Path | None, asked: bool) -> bool:
     return asked or ending == ".json"
 
 
-def _answers(model: Any, X: pd.DataFrame) -> dict[str, list[Any]]:
-    answers = {"prediction": model.predict(X).tolist()}
+def _answers(model: Any, X: pd.DataFrame, interval: bool, level: float | None) -> dict[str, Any]:
+    answers = {"prediction": model.predict(X)}
     if hasattr(model, "predict_proba"):
         for label, column in zip(model.classes_, model.predict_proba(X).T, strict=True):
-            answers[f"probability_{label}"] = column.tolist()
+            answers[f"probability_{label}"] = column
+    if interval:
+        with warnings.catch_warnings(action="ignore"):  # the predictions have said it all
+            ends = model.predict_interval(X, **({"level": level} if level else {}))
+        answers["low"], answers["high"] = ends.T
     return answers
-
-
-def _as_csv(columns: dict[str, list[Any]], *, for_screen: bool) -> str:
-    def safe(cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        return csv_cell(terminal.plain(cell) if for_screen else cell)
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(safe, columns))
-    writer.writerows(zip(*(map(safe, cells) for cells in columns.values()), strict=True))
-    return text.getvalue()

@@ -303,7 +303,7 @@ def _write(records: Sequence[Record], flags: Mapping[str, Any]) -> None:
             continue
         import pandas as pd
 
-        from evoframe.data.writing import write_table
+        from evoframe.data.write import write_table
 
         if flag == "csv_file":
             rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]

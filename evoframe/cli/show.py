@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from evoframe._support.messages import suggest
-from evoframe.cli.shared import models, options, terminal
-from evoframe.cli.shared.options import option
+from evoframe.cli import options, output
+from evoframe.cli.options import option
 
 
 class Format(StrEnum):
@@ -20,22 +20,15 @@ class Format(StrEnum):
     excel = "excel"
 
 
-def _check_level(level: float | None) -> float | None:
-    if level is not None and not 0 < level < 1:
-        raise typer.BadParameter("give a share between 0 and 1, such as 0.95.")
-    return level
-
-
+_SHARE = options.must(lambda level: 0 < level < 1, "give a share between 0 and 1, such as 0.95.")
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `fit --out`.")]
-Terms = Annotated[
-    int | None, option("Use the equation of this size from `show --front`.", min=1, metavar="N")
-]
+Terms = Annotated[int | None, options.count("Use the equation of this size from `show --front`.")]
 Level = Annotated[
     float | None,
     option(
         "The share that an interval covers.",
         metavar="P",
-        callback=_check_level,
+        callback=_SHARE,
         show_default="0.9 for predictions, 0.95 for coefficients",
     ),
 ]
@@ -66,7 +59,7 @@ def command(
     level: Level = None,
     front: Annotated[bool, option("List the best equation of each size.", "--front")] = False,
     terms: Terms = None,
-    min_sensitivity: models.MinSensitivity = None,
+    min_sensitivity: options.MinSensitivity = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a saved model."""
@@ -103,34 +96,34 @@ def command(
     if probability_of is not None:
         style["probability_of"] = _class_named(model, probability_of)
     if format == Format.excel:
-        style["columns"] = _sheet_columns(model, model_file, columns)
+        style["columns"] = _sheet_columns(model, columns)
 
     if as_json:
-        terminal.show_json(model_as_json(model, level or 0.95, **style))
+        output.show_json(model_as_json(model, level or 0.95, **style))
     elif coefficients:
         _show_coefficients(model, level or 0.95)
     elif not hasattr(model, "equation") or not (front or styled):
-        terminal.show(model.summary())
+        output.show(model.summary())
     elif front:
         rows = [
             [f"{'*' * row.chosen} {row.n_terms}".strip(), f"{row.error:.4g}", row.equation]
             for row in model.front_.itertuples()
         ]
-        terminal.show(terminal.table(["terms", "training error", "equation"], rows, left=3))
+        output.show(output.table(["terms", "training error", "equation"], rows, left=3))
     else:
-        terminal.write(model.equation(**style).rstrip("\n") + "\n")
+        output.write(model.equation(**style).rstrip("\n") + "\n")
         if format == Format.excel:
-            terminal.note(_layout(model, style["columns"]))
+            output.note(_layout(model, style["columns"]))
         if format in (Format.python, Format.sql, Format.excel):
             _warn_of_markers(model, model_file)
 
 
 def _warn_of_markers(model: Any, path: Path) -> None:
     """`predict` remembers --missing, which is no part of the equation."""
-    from evoframe.cli.shared.model_file import schema_of
+    from evoframe.data.matching import Schema
 
-    if (origin := schema_of(model, path).origin) and origin.missing:
-        terminal.warn(
+    if (origin := Schema.of(model).origin) and origin.missing:
+        output.warn(
             f"The model was fitted with {', '.join(origin.missing)} as missing. The export does "
             "not know that, so empty those cells first."
         )
@@ -141,7 +134,7 @@ def _show_coefficients(model: Any, level: float) -> None:
 
     with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
         header, rows, notes = write_coefficients(model.coefficient_table(level), level)
-    terminal.show(terminal.table(header, rows), "", *map(terminal.indented, notes))
+    output.show(output.table(header, rows), "", *map(output.indented, notes))
 
 
 def _class_named(model: Any, text: str) -> Any:
@@ -154,12 +147,12 @@ def _class_named(model: Any, text: str) -> Any:
     return labels[text]
 
 
-def _sheet_columns(model: Any, path: Path, given: list[str] | None) -> list[str]:
+def _sheet_columns(model: Any, given: list[str] | None) -> list[str]:
     """The headings given, or else the training file's, so that the formula fits that sheet."""
-    from evoframe.cli.shared.model_file import schema_of
+    from evoframe.data.matching import Schema
 
-    origin = schema_of(model, path).origin
-    known = origin.columns if origin else list(model.input_kinds_)
+    origin = Schema.of(model).origin
+    known = list(origin.headings or origin.columns) if origin else list(model.input_kinds_)
     parts = ([text] if text in known else text.split(",") for text in given or ())
     return [name.strip() for names in parts for name in names] or known
 
@@ -176,15 +169,21 @@ def _layout(model: Any, columns: list[str]) -> str:
 
 def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None) -> Any:
     """Load a model, and switch to the row of its front that the flags ask for."""
-    from evoframe.cli.shared.model_file import load_model
+    from evoframe.estimators import load
 
-    model = load_model(path)
+    try:
+        model = load(path)
+    except OSError as error:
+        raise type(error)(
+            f"Cannot read the model {path}: {error.strerror or error}. "
+            "`evoframe fit DATA --out FILE` writes one."
+        ) from error
     is_equation = hasattr(model, "equation")
     if n_terms is not None and not is_equation:
         raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")
     if min_sensitivity is not None and is_equation:
         raise ValueError(f"--min-sensitivity chooses among networks, and {path} holds an equation.")
-    models.use_sensitivity(model, min_sensitivity)
+    options.use_sensitivity(model, min_sensitivity)
     return model if n_terms is None else model.use_front(n_terms)
 
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
 from evoframe.data.dates import full_year
-from evoframe.data.grid import Column, Grid, Kind, Row, on_lines, pack, quote, some, unique_names
+from evoframe.data.grid import Grid, Kind, Row, on_lines, pack, quote, some, unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
@@ -25,16 +25,8 @@ _JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|%")
 # By a field's letters, or else by its first one.
 _JAVA_FIELDS = {"yy": "%y", "y": "%Y", "MMM": "%b", "MMMM": "%B", "M": "%m", "d": "%d", "D": "%j"}
 _JAVA_FIELDS |= {"EEEE": "%A", "E": "%a", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "a": "%p"}
-_JAVA_FIELDS |= {
-    "m": "%M",
-    "s": "%S",
-    "S": "%f",
-    "Z": "%z",
-    "X": "%z",
-    "z": "%Z",
-    "Y": "%Y",
-    "G": "AD",
-}
+_JAVA_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "Y": "%Y", "G": "AD"}
+_JAVA_FIELDS |= {"Z": "%z", "X": "%z", "z": "%Z"}
 _ZONE_NAME = re.compile(r"\b(?!OCT|SAT)[A-Z]{2,3}T\b([+-]\d\d:\d\d)?")
 _MISSING = ("?", "<null>", "")
 _BYTES_PER_CELL = 24
@@ -115,8 +107,8 @@ def read_arff(text: str) -> Grid:
         )
     names = unique_names([attribute.name for attribute in attributes])
     columns = [
-        Column(name, cells, attribute.kind, tuple(attribute.levels))
-        for name, cells, attribute in zip(names, packed, attributes, strict=True)
+        replace(column, name=name, kind=attribute.kind, levels=tuple(attribute.levels))
+        for name, column, attribute in zip(names, packed, attributes, strict=True)
     ]
     return Grid(columns, numbers, "ARFF", target=target if target in names else None)
 

@@ -10,6 +10,7 @@ BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
 _GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "."})
 _DASH = re.compile(r"[−–—-]{1,3}|[−–—-][.,][−–—-]{1,2}")
 _DASHES = str.maketrans("−–—", "---")
+_BOUND = re.compile(r"\s*(?:[<>]=?|[≤≥])")
 SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -28,27 +29,29 @@ _CURRENCY = re.compile(
     rf"| ?({_MONEY}|(?<=\.\d\d )[A-Z]{{3}})(?=\)?$)"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
+_ZONE = r"(?:z|utc|[+-]\d\d(?::?\d\d)?)"
+CLOCK = re.compile(rf"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?{_ZONE}?", re.I)
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d\.\d\d\.\d\d"
     r"|(?:19|20)\d\d[-/](?:0\d|1[0-2])|(?:0\d|1[0-2])/(?:19|20)\d\d"
     rf"|(?:[a-z]{{3,9}},? )?(?:\d\d?\.?[- ]?{_MONTH}[-, ]*\d{{2,4}}"
     rf"|{_MONTH}[- ](?:\d\d?(?:st|nd|rd|th)?,? )?\d{{2,4}})"
 )
-_DATE = re.compile(rf"(?:{_DAY})(?:[T, ]+{_CLOCK})?|{_CLOCK}", re.I)
+_DATE = re.compile(rf"(?:{_DAY})(?:[T,: ]+{CLOCK.pattern})?|{CLOCK.pattern}", re.I)
 
 
 def to_number(cell: str, decimal: str = ".") -> float:
     """Return the cell's value under a decimal mark, or NaN if it is no finite number."""
     text = (cell if decimal == "." else cell.translate(SWAP_MARKS)).strip()
-    value = float(text) if _PLAIN.fullmatch(text) else _dressed_number(text)
+    value = float(text) if _PLAIN.fullmatch(text) else _formatted_number(text)
     return value if math.isfinite(value) else math.nan
 
 
-def _dressed_number(text: str) -> float:
-    """Read thousands, currencies, percentages and accountants' negatives."""
+def _formatted_number(text: str) -> float:
+    """Read thousands, currencies, percentages, accountants' negatives and bounds such as <1."""
     if not _DIGIT_OR_DASH.search(text):
         return math.nan
+    text = _BOUND.sub("", text, count=1) if is_bound(text) else text
     if not text.isascii():
         # Normalising would also turn 10² into 102.
         if any(char.isdigit() and not char.isdecimal() for char in text):
@@ -80,6 +83,11 @@ def is_number(cell: str) -> bool:
     return not (math.isnan(to_number(cell)) and math.isnan(to_number(cell, ",")))
 
 
+def is_bound(cell: str) -> bool:
+    """Say whether the cell begins with a comparison, as <1 and ≥29 do."""
+    return _BOUND.match(cell) is not None
+
+
 def currency(cell: str) -> str:
     """Return the currency that a number is written with, or "" if it has none."""
     found = _CURRENCY.search(unicodedata.normalize("NFKC", cell).strip())
@@ -100,6 +108,11 @@ def is_gap(cell: str) -> bool:
 def is_date(cell: str) -> bool:
     """Say whether the cell is a date or a time of day."""
     return _DATE.fullmatch(cell.strip()) is not None
+
+
+def is_clock(cell: str) -> bool:
+    """Say whether the cell is a time of day without a date."""
+    return CLOCK.fullmatch(cell.strip()) is not None
 
 
 def is_word(cell: str) -> bool:

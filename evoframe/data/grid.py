@@ -1,19 +1,21 @@
 """A table whose cells are still text: what every file format is reduced to."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evoframe._support.messages import suggest, warn
+from evoframe._support.parameters import Natural, check_value
 
 BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
 _BLOCK_ROWS = 2000
 
-Kind = Literal["number", "category", "date"]
+Kind = Literal["number", "category", "date", "time"]
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,10 @@ class ReadOptions:
     missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
-        if not (self.header is None or isinstance(self.header, bool)):
-            raise TypeError(
-                f"header must be True, False or None, not {self.header!r}. "
-                "To pass over lines above the table, use skip."
-            )
-        if self.skip is not None and self.skip < 0:
-            raise ValueError(f"skip must be a number of lines, not {self.skip}.")
+        check_value("decimal", self.decimal, Literal[".", ","] | None)
+        check_value("skip", self.skip, Natural | None)
+        if not isinstance(self.header, bool | None):  # pandas users write header=2
+            raise TypeError("header must be True, False or None. To pass over lines, use skip.")
 
 
 class Row(NamedTuple):
@@ -45,21 +42,46 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+    after_blank: bool = False
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column's cells, packed into one string, which takes a fifth of the memory."""
+    """One column's cells, packed into one string, which takes a fifth of the memory.
+
+    If pandas has parsed a long column as numbers, `packed` is only a sample of it, and `load`
+    fetches all its text for the rare reader who needs that.
+    """
 
     name: str
     packed: str = field(repr=False)
     kind: Kind | None = None  # where the file declares it
     levels: tuple[str, ...] = ()
-    # Its numbers by decimal mark, which both the search for totals and the reader need.
-    parsed: dict[str, np.ndarray] = field(default_factory=dict, init=False, compare=False)
+    parsed: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # by decimal mark
+    load: Callable[[], list[str]] | None = None
 
     def cells(self) -> list[str]:
-        return self.packed.split(BREAK)
+        return self.load() if self.load else self.packed.split(BREAK)
+
+    def head(self) -> list[str]:
+        """Return the first few cells."""
+        return self.packed[:400].split(BREAK)[:9]
+
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        """Return each row's position among the different cells, and those cells."""
+        codes, cells = pd.factorize(np.array(self.cells(), dtype=object))
+        return codes, cells.tolist()
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """Return the column with only these rows."""
+
+        def load() -> list[str]:
+            return np.array(self.cells(), dtype=object)[rows].tolist()
+
+        parsed = {mark: values[rows] for mark, values in self.parsed.items()}
+        if self.load:
+            return replace(self, parsed=parsed, load=load)
+        return replace(self, parsed=parsed, packed=BREAK.join(load()))
 
     def is_blank(self) -> bool:
         return not self.packed.replace(BREAK, "").strip()
@@ -75,14 +97,15 @@ class Grid:
     has_header: bool = True
     target: str | None = None  # where the file declares it
     unnamed: frozenset[str] = frozenset()  # the columns that the header leaves blank
+    headings: Sequence[str] = ()  # the names from column A on, with "" for the empty columns
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
 
-def pack(rows: Iterable[Row]) -> tuple[list[str], np.ndarray]:
-    """Turn rows of equal length into packed columns and their line numbers."""
+def pack(rows: Iterable[Row]) -> tuple[list[Column], np.ndarray]:
+    """Turn rows of equal length into nameless columns and their line numbers."""
     blocks, lines = [], []
     rows = iter(rows)
     while block := list(islice(rows, _BLOCK_ROWS)):
@@ -90,7 +113,7 @@ def pack(rows: Iterable[Row]) -> tuple[list[str], np.ndarray]:
         blocks.append([*map(BREAK.join, zip(*(row.cells for row in block), strict=True))])
     if not lines:
         raise ValueError("it has column names but no rows of data.")
-    return [BREAK.join(parts) for parts in zip(*blocks, strict=True)], np.array(lines)
+    return [Column("", BREAK.join(parts)) for parts in zip(*blocks, strict=True)], np.array(lines)
 
 
 def unique_names(written: Sequence[str]) -> list[str]:

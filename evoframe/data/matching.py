@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
 from evoframe._support.messages import suggest, warn
-from evoframe.data.cells import BLANKS, is_gap, to_number
-from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
-from evoframe.data.named import open_grid
-from evoframe.data.table import source_name
+from evoframe.data.cells import BLANKS, is_bound, is_gap, to_number
+from evoframe.data.columns import ColumnReader, Notation
+from evoframe.data.datasets import open_grid
+from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns, fold, match_name, some
+from evoframe.data.read import source_name
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,28 @@ class Origin:
     decimal_marks: dict[str, str]
     missing: Sequence[str] = ()
     day_first: dict[str, bool] = field(default_factory=dict)
+    last_years: dict[str, int] = field(default_factory=dict)
+    headings: Sequence[str] = ()  # of the sheet, from column A on
+
+    @classmethod
+    def of(cls, grid: Grid, reader: ColumnReader, options: ReadOptions) -> Self:
+        """Record a file, once its columns have been read."""
+        facts = {"missing": options.missing, "headings": grid.headings, **vars(reader.notation)}
+        return cls(grid.form, grid.has_header, grid.names, **facts)
+
+    @classmethod
+    def from_json(cls, fields: Any) -> Self:
+        """Restore what a model file holds, in which the fields with defaults may be absent."""
+        with suppress(TypeError, AttributeError):
+            origin = cls(**fields)
+            texts = [origin.form, *origin.columns, *origin.missing, *origin.headings]
+            numbers = [origin.has_header, *origin.day_first.values(), *origin.last_years.values()]
+            typed = all(isinstance(t, str) for t in texts) and all(
+                isinstance(n, int) for n in numbers
+            )
+            if typed and {*origin.decimal_marks.values()} <= {".", ","}:
+                return origin
+        raise ValueError("This is a damaged model file: training_file is malformed. Fit it again.")
 
 
 @dataclass(frozen=True)
@@ -34,35 +58,54 @@ class Schema:
     columns: Sequence[str]  # all that it was fitted with, useful or not
     target: str | None = None
     origin: Origin | None = None
-    dates: Collection[str] = ()  # the inputs without levels that are dates, and not numbers
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the dates and the times of day
     unused: Collection[str] = ()  # the inputs that make no difference, and so may be absent
+
+    @classmethod
+    def of(cls, model: Any, *, intervals: bool = False) -> Self:
+        """Ask a fitted estimator. Columns that gave it no input are left out."""
+        kinds = {
+            name: kind for name, kind in model.input_kinds_.items() if kind in ("date", "time")
+        }
+        used = {feature.column.source: feature.column for feature in model._encoding.features}
+        inputs = {n: None if n in kinds else getattr(c, "levels", None) for n, c in used.items()}
+        unused = set()
+        if hasattr(model, "equation"):
+            equation = model._current.equation
+            spread = [at for at, *_ in model._curves if intervals and at is not None]
+            unused = inputs.keys() - {
+                equation.inputs[at].source for at in [*equation.columns, *spread]
+            }
+        origin = None if model._origin is None else Origin.from_json(model._origin)
+        return cls(inputs, list(model.input_kinds_), model.target_name_, origin, kinds, unused)
 
 
 def read_inputs(
     source: str, options: ReadOptions, schema: Schema, copied: Sequence[str] = ()
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the model's inputs from a file or named set, and the `copied` columns as written."""
     grid = open_grid(source, options, expected=list(schema.inputs))
     if not grid.has_header:
         grid = _named_by_position(grid, schema, options, source_name(source))
     found = _find_inputs(grid.names, schema, source_name(source))
-    origin = schema.origin
-    if origin:
+    known = Notation()
+    if origin := schema.origin:
         options = replace(options, missing=[*options.missing, *origin.missing])
-    alike = origin is not None and grid.form in (origin.form, "one column")
-    marks = origin.decimal_marks if origin and alike else None
-    day_first = {found.get(n, n): first for n, first in origin.day_first.items()} if origin else {}
-    reader = ColumnReader(grid, options, marks, day_first)
+        marks = origin.decimal_marks if grid.form in (origin.form, "one column") else {}
+        shown: list[dict[str, Any]] = [marks, origin.day_first, origin.last_years]
+        known = Notation(*({found.get(n, n): value for n, value in one.items()} for one in shown))
+    reader = ColumnReader(grid, options, known)
     columns = {column.name: column for column in grid.columns}
     inputs = {
-        name: reader.read(found[name], "date" if name in schema.dates else "number")
+        name: reader.with_clock(reader.read(found[name], schema.kinds.get(name, "number")))
         if levels is None
         else _as_levels(name, columns[found[name]].cells(), levels, options.missing)
         for name, levels in schema.inputs.items()
         if name in found
     }
     copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
-    return pd.DataFrame(inputs, range(len(grid.lines))).reindex(columns=schema.columns), copies
+    rows = range(len(grid.lines))
+    return pd.DataFrame(inputs, rows).reindex(columns=schema.columns), pd.DataFrame(copies, rows)
 
 
 def _find_inputs(names: list[str], schema: Schema, file: str) -> dict[str, str]:
@@ -137,7 +180,7 @@ def _as_levels(
 def _essence(label: str) -> str | float:
     """A spreadsheet turns 007 into 7, and true into TRUE."""
     number = to_number(label)
-    return fold(label) if pd.isna(number) else number
+    return fold(label) if pd.isna(number) or is_bound(label) else number
 
 
 def _is_missing(label: str) -> bool:

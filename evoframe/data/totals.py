@@ -16,14 +16,14 @@ import pandas as pd
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_number, is_word
+from evoframe.data.columns import parse_numbers, weigh_marks
 from evoframe.data.grid import BREAK, Column, Grid, on_lines, quote
-from evoframe.data.numerals import parse_numbers, weigh_marks
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
 _LABELLED, _UNEXPLAINED = 1 / 30, 10  # what a label, or a row in no group, does to the chance
 _EDGE = 5  # rows of other statistics that may lie beyond a total
-_MOST_PARTS, _MOST_COLUMNS, _MOST_CELLS = 12, 40, 1_000_000
+_MOST_PARTS, _MOST_COLUMNS, _MOST_CELLS = 12, 40, 200_000
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.I)
 
 Group = tuple[int, int]  # the rows from the first number up to their total, which is the second
@@ -34,9 +34,13 @@ _NONE: Reading = (1.0, [])
 def without_totals(grid: Grid, decimal: str | None) -> Grid:
     """Leave out the rows that sum up other rows, with a warning."""
     numeric = [column for column in grid.columns if _holds(column, is_number)]
-    half = min(_MOST_COLUMNS, max(8, _MOST_CELLS // len(grid.lines))) // 2
-    numeric = numeric[:half] + numeric[half:][-half:]
-    values = [parse_numbers(c, decimal or weigh_marks(c).mark or ".") for c in numeric]
+    values = [
+        parse_numbers(c, _mark(c, decimal))
+        for c in numeric[:_MOST_COLUMNS] + numeric[_MOST_COLUMNS:][-_MOST_COLUMNS:]
+    ]
+    n_searched = min(_MOST_COLUMNS, max(3, _MOST_CELLS // len(grid.lines)))
+    if len(values) > n_searched:  # totals show best where some cells dwarf the usual ones
+        values = sorted(values, key=_peak_to_mean)[-n_searched:]
     labels = _Labels(grid.columns)
     kept = np.arange(len(grid.lines))
     while values and len(kept) > 2:  # each round removes one level of totals
@@ -47,35 +51,46 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
             if chance < _DOUBTFUL and len(rows) == 1:
                 warn(f"Line {grid.lines[rows[0]]} may sum up other rows. If so, delete it.")
             break
-        kept = np.setdiff1d(kept, rows, assume_unique=True)
-    while len(kept) > 1 and _is_called_total(grid.columns, kept):
+        kept = kept[~np.isin(kept, rows)]
+    while len(kept) > 1 and _is_called_total(grid.columns, kept, len(grid.lines)):
         kept = kept[:-1]
     if len(kept) == len(grid.lines):
         return grid
     skipped = np.setdiff1d(np.arange(len(grid.lines)), kept)
-    text = " ".join(" ".join(column.cells()[skipped[0]] for column in grid.columns[:9]).split())
-    warn(f"Skipped {on_lines(grid.lines[skipped].tolist())} ({quote(text)}): a total or a mean.")
-    packed = (BREAK.join(np.array(c.cells(), dtype=object)[kept]) for c in grid.columns)
-    columns = [replace(c, packed=cells) for c, cells in zip(grid.columns, packed, strict=True)]
-    return replace(grid, columns=columns, lines=grid.lines[kept])
+    written = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.load]
+    text = quote(" ".join(" ".join(written).split()))
+    warn(f"Skipped {on_lines(grid.lines[skipped].tolist())} ({text}): a total or a mean.")
+    return replace(grid, columns=[c.take(kept) for c in grid.columns], lines=grid.lines[kept])
+
+
+def _mark(column: Column, decimal: str | None) -> str:
+    return next(iter(column.parsed), None) or decimal or weigh_marks(column.packed)[0] or "."
+
+
+def _peak_to_mean(values: np.ndarray) -> float:
+    sizes = np.abs(values[~np.isnan(values)])
+    return float(sizes.max() / sizes.mean()) if sizes.any() else 0
 
 
 def _holds(column: Column, kind: Callable[[str], bool]) -> bool:
-    cells = column.packed[:400].split(BREAK)[:9]
-    return sum(map(kind, cells)) > sum(map(is_word, cells))
+    return sum(map(kind, column.head())) > sum(map(is_word, column.head()))
 
 
-def _is_called_total(columns: list[Column], kept: np.ndarray) -> bool:
+def _is_called_total(columns: list[Column], kept: np.ndarray, n_rows: int) -> bool:
     """A last row that calls itself a total is one, even if rows have been deleted since."""
-    beyond = columns[0].packed.count(BREAK) - kept[-1]
-    cells = [column.packed.rsplit(BREAK, beyond + 1)[-beyond - 1].strip() for column in columns]
-    first, *others = [position for position, cell in enumerate(cells) if cell]
+    cells = [_label(column, int(kept[-1] - n_rows)) for column in columns]
+    first, *others = [position for position, cell in enumerate(cells) if cell] or [0]
     # In a short file, "Average" may well be a category that comes only once.
     mean = cells[first].lower() in ("average", "mean") and len(kept) > 30
     if len(columns) == 1 or not (mean or _TOTAL.fullmatch(cells[first])):
         return False
     alone = sum(cell.strip() == cells[first] for cell in columns[first].cells()) == 1
     return alone and not any(is_word(cells[position]) for position in others)
+
+
+def _label(column: Column, row: int) -> str:
+    """Return the text of a row, counted from the end. Parsed numbers have none."""
+    return "" if column.load else column.packed.rsplit(BREAK, -row)[row].strip()
 
 
 class _Labels:
@@ -86,7 +101,7 @@ class _Labels:
 
     @cached_property
     def _counted(self) -> list[tuple[list[str], Counter[str], bool]]:
-        cells = [[*map(str.strip, column.cells())] for column in self._columns]
+        cells = [*map(_as_labels, self._columns)]
         numeric = [_holds(c, is_number) or _holds(c, is_date) for c in self._columns]
         return list(zip(cells, map(Counter, cells), numeric, strict=True))
 
@@ -102,6 +117,12 @@ class _Labels:
             ):
                 return True
         return False
+
+
+def _as_labels(column: Column) -> list[str]:
+    if column.load:  # only its blanks can set a row apart
+        return np.where(np.isnan(*column.parsed.values()), "", "0").tolist()
+    return [*map(str.strip, column.cells())]
 
 
 class _Numbers:

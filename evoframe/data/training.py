@@ -8,9 +8,10 @@ import pandas as pd
 
 from evoframe._support.messages import warn
 from evoframe.data.columns import ColumnReader
+from evoframe.data.datasets import open_grid
 from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
-from evoframe.data.named import open_grid
+from evoframe.data.read import chosen_kinds, source_name
 from evoframe.data.roles import (
     ONE_VALUE,
     Task,
@@ -20,7 +21,6 @@ from evoframe.data.roles import (
     is_repeated_key,
     judge_inputs,
 )
-from evoframe.data.table import chosen_kinds, source_name
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,6 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
         cells = inputs[name] if name in inputs and name not in kinds else reader.read(name)
         order = _as_order(cells[labelled], table.lines[labelled])
-    shown = reader.marks, options.missing, reader.day_first
     return TrainingData(
         name=source_name(source),
         form=table.form if table.has_header else f"{table.form}, no header",
@@ -106,7 +105,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         groups=_number_groups(reader.read(group, "category")[labelled]) if group else None,
         set_aside={name: set_aside[name] for name in table.names if name in set_aside},
         n_without_target=int((~labelled).sum()),
-        origin=Origin(table.form, table.has_header, table.names, *shown),
+        origin=Origin.of(table, reader, options),
         lines=table.lines[labelled],
         order=order,
         repeated=[n for n, cells in inputs.items() if is_repeated_key(cells, set_aside.get(n))],

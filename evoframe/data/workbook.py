@@ -1,23 +1,27 @@
-"""Rows from Excel and OpenDocument workbooks."""
+"""Tables in Excel and OpenDocument workbooks."""
 
 import datetime
 import io
+import math
 import re
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
-from evoframe.data.grid import BREAK, Row, find_column, fold, some
+from evoframe.data.grid import BREAK, Grid, ReadOptions, Row, find_column, fold, pack, some
+from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, filled, find_layout, holds_table
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+_ERROR = re.compile(rb'(<(?:\w+:)?c\b[^>]*?) t="e"')
 _EMPTY_CELLS = rb"(?:<table:table-cell(?![^>]*value)[^>]*/>)*</table:table-row>"
 _EMPTY_ODS_ROWS = re.compile(rb'(?<=rows-repeated=")\d{5,}(?="[^<]*%b)' % _EMPTY_CELLS)
 _FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS, _VAST = 1000, 100, 10, 1_000_000
@@ -26,14 +30,19 @@ _BYTES_PER_CELL = 48
 Sheet = list[list[Any]]
 
 
-def split_workbook(
-    content: bytes, sheet: str | int | None, skip: int, expected: Sequence[str]
-) -> tuple[Iterator[Row], str]:
-    """Return the rows of one sheet below its first `skip`, and a name for the sheet."""
-    sheets = _open(content, sheet)
+def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    """Read the table of one sheet."""
+    sheets = _open(content, options.sheet)
     name = _choose(sheets, expected)
-    numbered = enumerate(sheets[name][skip:], start=skip + 1)
-    return (Row(line, [*map(_text, values)]) for line, values in numbered), f"sheet {name!r}"
+    rows = list(_rows(sheets[name], options.skip or 0))
+    sample = list(filled(rows))
+    del sample[HEAD_ROWS:-TAIL_ROWS]
+    layout = find_layout(sample, f"sheet {name!r}", options, expected)
+    return layout.grid(*pack(layout.body(rows)))
+
+
+def _rows(sheet: Sheet, skip: int = 0) -> Iterator[Row]:
+    return (Row(line, [*map(_text, row)]) for line, row in enumerate(sheet[skip:], start=skip + 1))
 
 
 def _open(content: bytes, wanted: str | int | None) -> dict[str, Sheet]:
@@ -41,7 +50,7 @@ def _open(content: bytes, wanted: str | int | None) -> dict[str, Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(_without_strays(content)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(_prepared(content)))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if wanted is not None:
             names = [find_column(str(wanted), book.sheet_names, "it has no sheet")]
@@ -63,20 +72,22 @@ def _values(sheet: Any) -> Sheet:
                 if row.count("") < len(row):  # a tall title or note stays one row
                     row[j] = rows[first - top][j]
     margin = [""] * min(left, _FAR_COLUMNS)
-    return [[]] * top + [margin + row if row.count("") < len(row) else [""] for row in rows]
+    return [[]] * top + [margin + row if row.count("") < len(row) else ["", ""] for row in rows]
 
 
-def _without_strays(content: bytes) -> bytes:
-    """Remove the cells of an xlsx file that lie far from all others.
+def _prepared(content: bytes) -> bytes:
+    """Mend the two things in a zipped workbook that calamine has no option for.
 
-    Calamine fills the rectangle round a sheet's cells, which one stray cell can make enormous.
+    It reads an error, such as #DIV/0!, as an empty cell, so errors are marked as text. And it
+    fills the rectangle round a sheet's cells, which one stray cell can make larger than memory.
     """
     if not content.startswith(b"PK"):
         return content
     archive = zipfile.ZipFile(io.BytesIO(content))
     changed = {}
     for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-        xml = archive.read(name)
+        if b' t="e"' in (xml := archive.read(name)):
+            changed[name] = xml = _ERROR.sub(rb'\1 t="str"', xml)
         if strays := _find_strays(_CELL.findall(xml)):
             changed[name] = _emptied(xml, set(strays))
             places = [(letters + row).decode() for letters, row in strays]
@@ -125,20 +136,19 @@ def _is_far(positions: np.ndarray, gap: int) -> np.ndarray:
 
 
 def _choose(sheets: dict[str, Sheet], expected: Sequence[str]) -> str:
-    """Take the first sheet with the expected columns, or else the first that isn't just notes."""
-    sizes = {name: sum(len(row) - row.count("") for row in rows) for name, rows in sheets.items()}
-    filled = [name for name, size in sizes.items() if size]
-    if not filled:
+    """Take the first sheet with the expected columns, or else the first with a table."""
+    heads = {name: list(islice(filled(_rows(sheet)), HEAD_ROWS)) for name, sheet in sheets.items()}
+    heads = {name: rows for name, rows in heads.items() if rows}
+    if not heads:
         raise ValueError("it is empty.")
-    wanted = set(map(fold, expected))
-    fitting = [
-        name
-        for name in filled
-        if wanted and any(wanted <= {fold(_text(v)) for v in row} for row in sheets[name][:30])
-    ]
-    large = [name for name in filled if sizes[name] >= max(sizes.values()) / 4]
-    chosen = (fitting or large)[0]
-    if others := [name for name in filled if name != chosen]:
+
+    def merit(name: str) -> tuple[bool, float]:
+        rows, wanted = heads[name], set(map(fold, expected))
+        fits = bool(wanted) and any(wanted <= set(map(fold, row.cells)) for row in rows)
+        return fits, math.inf if holds_table(rows) else len(rows)
+
+    chosen = max(heads, key=merit)
+    if others := [name for name in heads if name != chosen]:
         warn(f"Read the sheet {chosen!r}, not {some(others)}. Pass --sheet to choose.")
     return chosen
 

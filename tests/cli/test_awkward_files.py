@@ -25,13 +25,12 @@ def test_a_lone_missing_cell_keeps_its_row(cli):
     assert predicted.tolist() == pytest.approx([usual, 2, usual, 3, usual])
 
 
-def test_an_empty_line_in_one_column_is_reported(cli):
+def test_an_empty_line_in_one_column_is_a_row(cli):
     write(x=x, y=2 * x)
     cli(f"fit data.csv {QUICK} --out model.json")
     Path("new.csv").write_text("x\n1\n\n1.5\n\n")
     ended = cli("predict model.json new.csv")
-    assert ended.table["prediction"].tolist() == pytest.approx([2, 3])
-    assert "Skipped line 3:" in ended.err
+    assert ended.table["prediction"].tolist() == pytest.approx([2, 2 * np.median(x), 3])
 
 
 def test_none_among_numbers_can_be_a_class(cli):
@@ -91,11 +90,6 @@ def test_new_dates_of_unknown_order_are_refused(cli):
     write(day=["01/02/2024"], note=["new"])
     ended = cli("predict model.json data.csv")
     assert (ended.code, "could be swapped" in ended.err) == (1, True)
-
-
-def test_a_code_for_unknown_is_named_once(cli):
-    write(age=np.where(x > 0.5, 99999, 50 + 10 * x), x=x[::-1], y=x)
-    assert cli(f"fit data.csv {QUICK}").err.count("has 99999") == 1
 
 
 @pytest.mark.parametrize("line", ["fit", "predict model.json"])

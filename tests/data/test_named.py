@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from evoframe import load_dataset
-from evoframe.data import named
+from evoframe.data import datasets
 
 # Rows, inputs and class counts.
 PAPERS = {
@@ -32,7 +32,7 @@ TOY = b"@relation toy\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n2,b\n"
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", PAPERS)
 def test_the_papers_sets_have_their_published_shapes(paper_data, name):
-    entry = named._catalogue()[name]
+    entry = datasets._catalogue()[name]
     digest = hashlib.sha256((paper_data / entry.file).read_bytes()).hexdigest()
     assert entry.checksum == f"sha256:{digest}"
     X, y = load_dataset(name)
@@ -78,8 +78,8 @@ def offer(monkeypatch, tmp_path):
 
     def at(port):
         checksum = f"sha256:{hashlib.sha256(TOY).hexdigest()}"
-        entry = named._Entry("toy", "toy.arff", f"http://127.0.0.1:{port}/toy", checksum)
-        monkeypatch.setattr(named, "_catalogue", lambda: {"toy": entry})
+        entry = datasets._Entry("toy", "toy.arff", f"http://127.0.0.1:{port}/toy", checksum)
+        monkeypatch.setattr(datasets, "_catalogue", lambda: {"toy": entry})
 
     return at
 
@@ -128,7 +128,7 @@ def test_the_data_folder_comes_before_a_download(server, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refused", "silent"])
 def test_without_an_answer_the_error_says_which_file_to_put_where(offer, monkeypatch, listens):
-    monkeypatch.setattr(named, "_TIMEOUT", 0.1)
+    monkeypatch.setattr(datasets, "_TIMEOUT", 0.1)
     with socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))
         if listens:

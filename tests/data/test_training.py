@@ -173,34 +173,6 @@ def test_rows_sorted_by_their_target_are_no_leak(load, heard):
     assert not heard(load, {"flag": [0] * 58 + [1, 1], "x": X, "y": sorted(LABELS)})[1]
 
 
-@pytest.mark.parametrize("share", [0.04, 0.3, 0.8])
-@pytest.mark.parametrize(
-    ("values", "code"),
-    [
-        *[(X, 99999), (X, -999), (SUBSET % 5 + 1, 9), (np.abs(X), -1), (SUBSET % 50 + 18, 99)],
-        *[(SUBSET * 550, 99999), (SUBSET % 7 * 20 + 5, -1), (SUBSET * 0, 9999)],
-    ],
-)
-def test_a_code_for_unknown_is_named_at_any_share(load, heard, values, code, share):
-    coded = np.where(np.arange(N) < share * N, code, values)
-    if code == -1 and share > 0.5 and coded.dtype.kind == "f":
-        coded[-11:] = np.arange(11) / 3
-    assert f"Column 'x' has {code}," in heard(load, {"x": coded, "y": LABELS})[1]
-    assert f"The target 'y' has {code}," in heard(load, {"x": X, "y": coded})[1]
-
-
-def test_a_code_among_the_measurements_is_named(load, heard):
-    assert "has 9999," in heard(load, {"x": [9999] * 9 + [*SUBSET[9:] * 300], "y": LABELS})[1]
-
-
-@pytest.mark.parametrize(
-    "values",
-    [[-1, 0, 1], [1, 3, 9], range(90, 100), [-5, -2.4, -2.3, -2.2, 0], [0, 0, 0, 140, 900]],
-)
-def test_ordinary_values_are_not_taken_for_codes(load, heard, values):
-    assert "unknown" not in heard(load, {"x": np.resize(values, N), "y": X})[1]
-
-
 def test_rows_keep_their_lines_and_their_order_in_time(load):
     columns = {"day": DAYS.strftime("%d-%m-%Y"), "site_id": np.arange(N) % 4, "y": [None, *X[1:]]}
     data = load(columns, order_by="day")
@@ -209,13 +181,6 @@ def test_rows_keep_their_lines_and_their_order_in_time(load):
     for cells, message in [(LABELS, "holds 'a'"), ([1, None] * 30, "missing on lines 3, 5")]:
         with pytest.raises(ValueError, match=message):
             load({"day": cells, "x": X, "y": X}, order_by="day")
-
-
-@pytest.mark.parametrize(
-    "cells", [[-1] * 35 + [*X[35:] + 0.001], [-1, *SUBSET[1:] % 40 + 30]], ids=["common", "alone"]
-)
-def test_minus_one_is_named_if_far_commoner_or_far_below_positive_values(load, heard, cells):
-    assert "Column 'x' has -1," in heard(load, {"x": cells, "y": LABELS})[1]
 
 
 @pytest.mark.parametrize("name", ["run", "RunOrder", "StdOrder", "Std", "Trial"])

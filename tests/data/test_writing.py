@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from evoframe.data import writing
-from evoframe.data.writing import write_table
+from evoframe.data import write
+from evoframe.data.write import write_table
 
 TABLE = pd.DataFrame({"city": ["Köln", "a,b\tc", None], "n": [1, 2, 3], "p": [0.25, None, -1.5]})
 RISKY = pd.DataFrame({"=name": pd.Categorical(["=1+1", "#N/A", "-5", "@x", "007", "a\rb\x01"])})
@@ -51,7 +51,7 @@ def test_other_formats_are_refused(name, tmp_path):
 
 
 def test_a_table_too_long_for_a_sheet_leaves_the_old_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "_SHEET_ROWS", 2)
+    monkeypatch.setattr(write, "_SHEET_ROWS", 2)
     (tmp_path / "p.xlsx").write_text("old")
     with pytest.raises(ValueError, match="at most 2 rows"):
         write_table(TABLE, tmp_path / "p.xlsx")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -26,8 +25,6 @@ def load_data(source: str, flags: Mapping[str, Any]) -> TrainingData:
     from evoframe.data.training import Roles, load_training_data
 
     data = load_training_data(source, from_flags(ReadOptions, flags), from_flags(Roles, flags))
-    # The reader has named the codes for unknown, and the estimators would name them again.
-    warnings.filterwarnings("ignore", ".*apart from its other values")
     facts = describe(data)
     if not flags.get("quiet"):
         title = terminal.heading(f"Read {data.name}", data.form)

@@ -12,8 +12,7 @@ import pandas as pd
 
 from evoframe._support.messages import suggest
 from evoframe.data.grid import Grid, ReadOptions
-from evoframe.data.parquet import as_grid
-from evoframe.data.table import hint_for, read_grid, read_table
+from evoframe.data.read import as_grid, hint_for, read_grid, read_table
 
 _TIMEOUT = 10  # seconds without an answer
 

@@ -1,24 +1,38 @@
 """Any supported file as a table."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
+import re
 import sys
+import zipfile
+import zlib
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from evoframe._support.files import PathLike
-from evoframe._support.limits import TooLargeError
+from evoframe._support.limits import TooLargeError, require_memory
 from evoframe._support.messages import suggest, warn
-from evoframe.data import parquet, workbook
+from evoframe.data import workbook
 from evoframe.data.arff import is_arff, read_arff
+from evoframe.data.cells import is_date
 from evoframe.data.columns import ColumnReader
-from evoframe.data.decoding import check_size, decode, unpack
-from evoframe.data.delimited import split_text
-from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns
-from evoframe.data.layout import arrange
+from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, find_columns, unique_names
+from evoframe.data.text import decode, read_text
 from evoframe.data.totals import without_totals
+
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_COMPRESSED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_PARQUET = b"PAR1\x15"
+_MEMORY_PER_BYTE, _BYTES_PER_PARQUET_CELL = 6, 40
 
 Source = PathLike | IO[bytes] | IO[str]
 
@@ -58,7 +72,7 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or by position counted from 1.
     encoding : str, optional
-        Such as ``"cp1250"``. Unicode is recognised, and older encodings are guessed.
+        Such as ``"cp1250"``. Unicode and Windows-1252 are recognised without it.
     decimal : {".", ","}, optional
         The decimal mark. The other one then separates thousands.
     missing : sequence of str
@@ -70,7 +84,8 @@ def read_table(
     -------
     pandas.DataFrame
         Every column: numbers as integers or floats, dates as datetimes, and other text as
-        categories. Dates stay text if nothing in the file tells the day from the month.
+        categories. Dates stay text if nothing in the file tells the day from the month. Times of
+        day stay text, and are also added to the dates in the column before them.
 
     Raises
     ------
@@ -98,7 +113,8 @@ def read_table(
     grid = read_grid(path, options)
     kinds = chosen_kinds(grid.names, categories, numbers)
     reader = ColumnReader(grid, options)
-    return pd.DataFrame({name: reader.read(name, kinds.get(name)) for name in grid.names})
+    columns = {name: reader.with_clock(reader.read(name, kinds.get(name))) for name in grid.names}
+    return pd.DataFrame(columns, copy=False)
 
 
 def chosen_kinds(
@@ -113,26 +129,29 @@ def chosen_kinds(
 
 
 def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
-    """Read a file's cells as text. `expected` column names help to find its sheet and header."""
+    """Read a file's cells as text.
+
+    The names that a model has `expected` help to find the sheet and the header. Its predictions
+    must line up with the file, so totals and empty rows are then rows like any other.
+    """
     content = _content(source)
     encoding = options.encoding
     if isinstance(content, str):
         content, encoding = content.encode(errors="replace"), "utf-8"
-    skip = options.skip or 0
     try:
-        content = unpack(content)
+        content = _unpack(content)
         is_workbook = content.startswith(workbook.SIGNATURES)
         if options.sheet is not None and not is_workbook:
             warn(f"{source_name(source)} is not a workbook, so --sheet has no effect.")
         if is_workbook:
-            rows, form = workbook.split_workbook(content, options.sheet, skip, expected)
-        elif content.startswith(parquet.SIGNATURE):
-            return parquet.read_parquet(content)
+            grid = workbook.read_workbook(content, options, expected)
+        elif content.startswith(_PARQUET):
+            return _read_parquet(content)
         elif is_arff(text := decode(content, encoding)):
             return read_arff(text)
         else:
-            rows, form = split_text(text, options.separator, skip)
-        return without_totals(arrange(rows, form, options, expected), options.decimal)
+            grid = read_text(text, options, expected)
+        return grid if expected else without_totals(grid, options.decimal)
     except TooLargeError:
         raise
     except ValueError as error:
@@ -155,7 +174,7 @@ def _content(source: Source) -> bytes | str:
         raise TypeError(f"Give a path or an open file, not {type(source).__name__}.")
     path = Path(source).expanduser()
     try:
-        check_size(path.stat().st_size)
+        _check_size(path.stat().st_size)
         return path.read_bytes()
     except FileNotFoundError:
         raise FileNotFoundError(f"There is no file {path}. {hint_for(path)}".strip()) from None
@@ -167,3 +186,75 @@ def hint_for(path: Path, others: Sequence[str] = ()) -> str:
     """Suggest the file beside a missing one, or the other name, that was probably meant."""
     hint = suggest(path.name, [*(beside.name for beside in path.parent.glob("*.*")), *others])
     return hint if hint.startswith("Did") else ""
+
+
+def _check_size(n_bytes: int) -> None:
+    """Refuse a file whose table would not fit in memory."""
+    require_memory(n_bytes * _MEMORY_PER_BYTE, "Reading the file", "Use a part of its rows.")
+
+
+def _unpack(content: bytes) -> bytes:
+    """Return what a compressed file, or a zip archive of one file, holds. Leave others alone."""
+    try:
+        if content.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            _check_size(sum(member.file_size for member in archive.infolist()))
+            # Folders, and what macOS adds, don't count.
+            names = [n for n in archive.namelist() if not re.search(r"/$|__MACOSX|\.DS_Store", n)]
+            return archive.read(names[0]) if len(names) == 1 else content
+        for signature, opener in _COMPRESSED.items():
+            if content.startswith(signature):
+                file, unpacked = opener(io.BytesIO(content)), io.BytesIO()
+                while unpacked.write(file.read(2**24)):
+                    _check_size(unpacked.tell())
+                return unpacked.getvalue()
+    except _DAMAGE as error:
+        raise ValueError(f"it is damaged or locked ({error}). Save or fetch it again.") from None
+    return content
+
+
+def _read_parquet(content: bytes) -> Grid:
+    """Read a Parquet file. Of an index that pandas has saved, only named levels are columns."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise ValueError("it is Parquet, which needs pyarrow. Run `pip install pyarrow`.") from None
+    try:
+        shape = pyarrow.parquet.read_metadata(io.BytesIO(content))
+        require_memory(
+            shape.num_rows * shape.num_columns * _BYTES_PER_PARQUET_CELL,
+            f"A table of {shape.num_rows:,} rows and {shape.num_columns:,} columns",
+            "Use a part of its rows.",
+        )
+        # Nullable types keep long integers whole beside missing ones.
+        table = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"it is a damaged Parquet file ({error}). Save it again.") from None
+    named = [name for name in table.index.names if name is not None]
+    table = table.reset_index(named, allow_duplicates=True)
+    if table.empty:
+        raise ValueError("it has no rows of data.")
+    return as_grid(table, "Parquet")
+
+
+def as_grid(table: pd.DataFrame, form: str) -> Grid:
+    """Present a data frame as any file is presented, with its types as declared ones."""
+    written = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in table.columns]
+    columns = [_as_column(name, table.iloc[:, j]) for j, name in enumerate(unique_names(written))]
+    return Grid(columns, np.arange(1, len(table) + 1), form)
+
+
+def _as_column(name: str, cells: pd.Series) -> Column:
+    if cells.dtype.kind == "m":
+        cells = cells.dt.total_seconds()
+    texts = [
+        "" if missing else str(cell).replace(BREAK, "")
+        for cell, missing in zip(cells, cells.isna(), strict=True)
+    ]
+    packed, first = BREAK.join(texts), next(iter(cells.dropna()), 0)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return Column(name, packed, "category", tuple(filter(None, map(str, cells.cat.categories))))
+    if cells.dtype.kind in "iuf" or isinstance(first, Decimal):
+        return Column(name, packed, "number")
+    return Column(name, packed, None if is_date(str(first)) else "category")
