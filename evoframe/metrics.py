@@ -12,12 +12,14 @@ Each ``*_scorer`` serves as `scoring=` in scikit-learn, where greater is better:
 `sensitivity_dispersion_scorer` therefore returns −S².
 """
 
+from math import comb
 from typing import Any
 
 import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
 from evoframe.core.fronts import Front, read_front
@@ -41,6 +43,8 @@ minimum_sensitivity_scorer: Any
 sensitivity_dispersion_scorer: Any
 
 _MOST_OBJECTIVES = 31  # of moocore's hypervolume
+_MOST_STEPS = 10**9  # of an exact hypervolume, which are some seconds
+_SAMPLES = 2**18
 
 
 def hypervolume(
@@ -48,7 +52,7 @@ def hypervolume(
     reference: ArrayLike,
     *,
     maximize: ArrayLike | None = None,
-    n_samples: int | None = None,
+    n_samples: float | None = None,
 ) -> float:
     """Return the volume between a front and a reference point. Greater is better.
 
@@ -66,9 +70,9 @@ def hypervolume(
         Which objectives are maximised. By default none is, or those that the individuals'
         weights say.
     n_samples : int, optional
-        Estimate the volume from this many directions, always the same ones. The exact volume
-        takes time exponential in the objectives: seconds for 150 solutions with eight of them,
-        and many minutes with ten. There, 100,000 samples take a fraction of a second.
+        Estimate the volume from this many directions, always the same ones. ``inf`` gives the
+        exact volume, in time exponential in the objectives. By default it is estimated only where
+        that would be long: beyond about 160 solutions with eight objectives, or 60 with ten.
 
     Returns
     -------
@@ -80,7 +84,7 @@ def hypervolume(
     >>> hypervolume([[1, 3], [2, 1]], reference=[4, 4])
     7.0
     """
-    check_value("n_samples", n_samples, Count | None)
+    check_value("n_samples", None if n_samples == np.inf else n_samples, Count | None)
     corner = _read(reference, "reference").objectives
     if corner.ndim != 1 or not corner.size or not np.isfinite(corner).all():
         raise ValueError(f"reference must be a finite number for each objective; got {corner}.")
@@ -93,7 +97,12 @@ def hypervolume(
     costs = costs[(costs < corner).all(axis=1)]
     if not len(costs):
         return 0.0
-    if n_samples is None or len(corner) == 1:
+    if n_samples is None and (depth := len(corner) - 3) > 1:
+        costs = moocore.filter_dominated(costs)
+        if comb(len(costs) + depth, depth) > _MOST_STEPS:
+            warn("This hypervolume is estimated. n_samples=inf gives the exact one, but slowly.")
+            n_samples = _SAMPLES
+    if n_samples is None or n_samples == np.inf or len(corner) == 1:
         return float(moocore.hypervolume(costs, ref=corner))
     return float(moocore.hv_approx(costs, ref=corner, nsamples=int(n_samples)))
 

@@ -44,7 +44,8 @@ class _Interval:
         check_value(f"step of {name}", self.step, (Count if self._whole else NonNegative) | None)
         if not (low <= high and low < math.inf and high > -math.inf):
             raise ValueError(f"{name} needs ends with low ≤ high; got {self!r}.")
-        if self.log and (high <= 0 or (low <= 0 and (self.low is not None or self._step))):
+        positive = not self._step and (self.low is None or (low, high) == (0, math.inf))
+        if self.log and (high <= 0 or (low <= 0 and not positive)):
             raise ValueError(f"A logarithmic scale needs low above 0; got {self!r}.")
         if self.step is not None and not 0 < self.step <= (high - low or self.step) * 1.000001:
             raise ValueError(f"step must be above 0 and at most high − low; got {self!r}.")
@@ -56,7 +57,9 @@ class _Interval:
     @cached_property
     def _ends(self) -> tuple[float, float]:
         for name, end in (("low", self.low), ("high", self.high)):
-            whole = self._whole and not (isinstance(end, float) and math.isinf(end))
+            whole = self._whole and not (
+                isinstance(end, float) and (math.isinf(end) or end % 1 == 0)
+            )
             check_value(f"{name} of {type(self).__name__}", end, (int if whole else float) | None)
         low = -math.inf if self.low is None else self.low
         return low, math.inf if self.high is None else self.high
@@ -171,6 +174,7 @@ class Choice:
     def __init__(self, values: Iterable[Any]) -> None:
         # A set's order changes from one process to the next, and a seed's result with it.
         listed = isinstance(values, Iterable) and not isinstance(values, str | set | frozenset)
+        listed &= not (isinstance(values, Mapping) and _varies(values))  # only its keys would count
         object.__setattr__(self, "values", tuple(values) if listed else ())
         if not self.values:
             raise ValueError(f'Choice takes a list of values, such as ["a", "b"]; got {values!r}.')
@@ -301,6 +305,7 @@ class Space(Genome):
         self._conditions = [(self[node.block], chosen) for node, chosen in variables if chosen]
         self._required = [node for node, chosen in variables if not chosen]
         self.names = list(dict.fromkeys(node.column for node, _ in self._nodes))
+        self.variables = list(dict.fromkeys(n.column for n, _ in variables if not n.options))
         self.conditional = bool(self._conditions)
         self._log_steps = [
             (self[node.block], node.entry)
@@ -413,7 +418,8 @@ class Space(Genome):
     def genes_of(self, point: Any) -> Array:
         """Read a starting point. Beside a variable without bounds, it may leave out the others."""
         advice = f"x0 must be a dict with a value for each variable of {list(self._roots)}."
-        if not isinstance(point, Mapping) or not point.keys() <= self._roots.keys():
+        point = dict(point) if hasattr(point, "keys") else None  # a table's row too
+        if point is None or not point.keys() <= self._roots.keys():
             raise ValueError(advice)
         wanted = set().union(*(node.columns() for node in self._required))
         cells = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}

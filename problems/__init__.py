@@ -21,6 +21,7 @@ from evoframe.problems.benchmarks import (
     zdt3,
 )
 from evoframe.problems.function import FunctionProblem
+from evoframe.problems.program import Program
 
 if TYPE_CHECKING:
     from evoframe.problems.elm.adaptive import AdaptiveELMProblem
@@ -47,6 +48,7 @@ __all__ = [
     "MemeticSurfaceProblem",
     "Network",
     "Problem",
+    "Program",
     "ResponseSurfaceProblem",
     "Surface",
     "ackley",

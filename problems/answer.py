@@ -88,6 +88,8 @@ def answer(problem: FunctionProblem, result: Result, target: float | None) -> An
     """Describe the best point, or the front."""
     several = not problem.goal.ordered
     best = (several and result._front) or result._state.best
+    if (valued := _have_values(best)).any():  # infinity in one objective may be best in another
+        best = best[np.flatnonzero(valued)]
     points: Any = [problem.argument(genes) for genes in best.genes]
     points = _Points(points) if isinstance(points[0], dict) else np.array(points)
     status, failure = _status(best, result, target)

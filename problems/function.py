@@ -96,8 +96,8 @@ class FunctionProblem(Problem):
         check_value("equality_tolerance", equality_tolerance, NonNegative | None)
         self.f, self.vectorized, self.goal = f, vectorized, Goal([-1] * n_objectives)
         self.genome, self.start = _read_domain(bounds, x0, integer)
-        self._start, self.n_constraints = self.start, n_constraints
-        self.dtype = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
+        self.n_constraints = n_constraints
+        self._type = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
         given = [Constraint(one, self, equality_tolerance) for one in listed if one is not None]
         self._constraints, self.project = given, None
@@ -110,6 +110,11 @@ class FunctionProblem(Problem):
             self.strategy = "nsga2" if n_objectives == 2 else "nsga3"
         elif self.genome.permutations:
             self.strategy = "mu_plus_lambda"
+
+    @property
+    def space(self) -> Space:
+        """The variables by name, which in a box are ``x0``, ``x1`` and so on."""
+        return self.genome if isinstance(self.genome, Space) else Space.of_box(self.genome)
 
     @property
     def n_points(self) -> float:
@@ -135,10 +140,8 @@ class FunctionProblem(Problem):
     def argument(self, genes: Array) -> Any:
         """Return what `f` is given for one row of genes, or for many."""
         return (
-            self.genome.point(genes) if isinstance(self.genome, Space) else genes.astype(self.dtype)
+            self.genome.point(genes) if isinstance(self.genome, Space) else genes.astype(self._type)
         )
-
-    _argument = argument
 
     def unambiguous(self, function: Callable[[Any], Any], genes: Array) -> Callable[[Any], Any]:
         """Return `function`, made to take a square batch in two, which tells rows from columns."""
@@ -170,8 +173,7 @@ class FunctionProblem(Problem):
         Other columns are ignored. A row that is no point of the space raises `ValueError`, or
         becomes a row of NaN if `strict` is False.
         """
-        space = self.genome if isinstance(self.genome, Space) else Space.of_box(self.genome)
-        return space.from_columns(table, strict)
+        return self.space.from_columns(table, strict)
 
     def parts(self) -> dict[str, Any]:
         """Return the operators for a starting point, choices and permutations, if there are any."""

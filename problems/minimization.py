@@ -30,6 +30,8 @@ _LARGEST_BOUND = 1e150  # the searches square distances
 class Minimization(FunctionProblem):
     """A `FunctionProblem` with the options that only `minimize` has."""
 
+    _passes_ints = False
+
     def __init__(
         self, f: Any, bounds: Any, *, args: Any, noisy: bool, on_error: str, **options: Any
     ) -> None:
@@ -39,7 +41,7 @@ class Minimization(FunctionProblem):
         check_value("on_error", on_error, Literal["raise", "worst"])
         args = args if isinstance(args, tuple) else (args,)
         super().__init__(partial(with_args, f, args) if args else f, bounds, **options)
-        if not self.genome.bounded and self._start is None:
+        if not self.genome.bounded and self.start is None:
             raise ValueError("Some variables lack a bound. Give a starting point x0 for them.")
         ends = np.abs([self.genome.low, self.genome.high])
         if (ends[np.isfinite(ends)] > _LARGEST_BOUND).any():

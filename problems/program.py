@@ -12,7 +12,6 @@ import numpy as np
 
 from evoframe._support.messages import suggest, warn
 from evoframe.problems.function import FunctionProblem
-from evoframe.space import Space
 
 _TAIL = 2**16  # bytes of a program's output that are read
 
@@ -24,8 +23,8 @@ class Program:
     ----------
     command : str
         Such as ``sim --heat {heat}``. A variable stands in braces by its name, or as ``{x0}``,
-        ``{x1}`` and so on; ``{{word}}`` is a word in braces. The command is split once and run
-        without a shell, so a value is always one argument.
+        ``{x1}`` and so on, perhaps with a format: ``{heat:.3f}``. ``{{word}}`` is a word in
+        braces. The command is split once and run without a shell, so a value is one argument.
     bounds, x0
         As for `minimize`. They say which variables there are.
     n_objectives, n_constraints : int
@@ -41,30 +40,38 @@ class Program:
         n_objectives: int = 1,
         n_constraints: int = 0,
     ) -> None:
-        genome = FunctionProblem(None, bounds, x0=x0).genome
-        names = (genome if isinstance(genome, Space) else Space.of_box(genome)).names
+        space = FunctionProblem(None, bounds, x0=x0).space
         self._words, self._counts = shlex.split(command), (n_objectives, n_constraints)
-        known = "|".join(map(re.escape, names))
-        self._placeholder = re.compile(rf"\{{(\{{[\w.]+\}}|{known}|[^\W\d][\w.]*)\}}")
-        used = {name for name in self._placeholder.findall(" ".join(self._words)) if name[0] != "{"}
-        for name in used.difference(names):
-            raise ValueError(f"The command has {{{name}}}, no variable. {suggest(name, names)}")
+        known = "|".join(map(re.escape, space.names))
+        name = rf"(\{{[\w.]+\}}|{known}|[^\W\d][\w.]*)(?::([\w.+]+))?"
+        self._placeholder = re.compile(rf"\{{{name}\}}")
+        used = {one for one, _ in self._placeholder.findall(" ".join(self._words)) if one[0] != "{"}
+        for name in used.difference(space.names):
+            raise ValueError(
+                f"The command's {{{name}}} is no variable. {suggest(name, space.names)}"
+            )
         if not used:
-            raise ValueError(f"The command passes no variable. Write one as {{{names[0]}}}.")
+            raise ValueError(f"The command passes no variable. Write one as {{{space.names[0]}}}.")
         if not self._placeholder.search(self._words[0]) and not shutil.which(self._words[0]):
             raise ValueError(f"Cannot run {self._words[0]!r}. Give the path of an executable file.")
+        passed = tuple(f"{name}." for name in used)
+        if unused := [name for name in space.variables if not f"{name}.".startswith(passed)]:
+            warn(f"The command does not pass {', '.join(unused)}, so the program cannot use it.")
         for word in {"|", ">", "<", "&&", ";"}.intersection(self._words):
             warn(f"There is no shell, so {word} is a plain argument. Put such steps in a script.")
 
     def __call__(self, x: Any) -> Any:
         point = x if isinstance(x, Mapping) else {f"x{i}": value for i, value in enumerate(x)}
-        words = [self._placeholder.sub(lambda m: _spelt(point, m[1]), one) for one in self._words]
+        words = [
+            self._placeholder.sub(lambda m: _spelt(point, *m.groups()), w) for w in self._words
+        ]
         with TemporaryFile() as out, TemporaryFile() as err:
             code = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
             line, complaint = _last_line(out), _last_line(err)
         if code:
             raise ChildProcessError(f"{shlex.join(words)} exited with {code}. {complaint or line}")
-        (m, k), numbers = self._counts, re.findall(r"[^\s,;()\[\]]+", line)
+        m, k = self._counts
+        numbers = re.findall(r"[^\s,;()\[\]]+", line.lower().replace("d", "e"))  # Fortran's 1D+03
         try:
             values = np.array(numbers, dtype=float).reshape(m + k).tolist()
         except ValueError:
@@ -75,7 +82,7 @@ class Program:
         return (values[:m], values[m:]) if k else values
 
 
-def _spelt(value: Any, name: str) -> str:
+def _spelt(value: Any, name: str, form: str | None) -> str:
     """Find a variable by its dotted name. One of an option that isn't chosen is empty."""
     if name[0] == "{":
         return name
@@ -83,6 +90,8 @@ def _spelt(value: Any, name: str) -> str:
         members = dict(enumerate(value)) if isinstance(value, list | tuple) else value
         members = {str(k): v for k, v in members.items()} if isinstance(members, Mapping) else {}
         value = members.get(key, "")
+    if form and value != "":
+        return format(value, form)
     if isinstance(value, float):  # without an exponent, lest -1e-05 be taken for a flag
         return np.format_float_positional(value, trim="-")
     return ",".join(map(str, value)) if isinstance(value, np.ndarray) else str(value)

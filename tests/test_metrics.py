@@ -171,3 +171,12 @@ def test_an_empty_front_is_the_worst():
 def test_bad_fronts_are_refused(measure, arguments, options, cause):
     with pytest.raises(ValueError, match=cause):
         measure(*arguments, **options)
+
+
+def test_a_volume_that_would_take_hours_is_estimated():
+    front = (
+        np.eye(10)[np.arange(200) % 10] + np.random.default_rng(0).dirichlet([1] * 10, 200) / 1e6
+    )
+    with pytest.warns(UserWarning, match="estimated"):
+        assert metrics.hypervolume(front, [2] * 10) == pytest.approx(2**10 - 1, rel=0.01)
+    assert metrics.hypervolume(np.eye(10), [2] * 10, n_samples=np.inf) == 2**10 - 1

@@ -26,7 +26,8 @@ def read_front(source: Any) -> Front:
         source = source.result()
     if isinstance(source, Mapping) and "fun" in source:
         points = np.array(source["fun"], dtype=float, ndmin=2)
-        return Front(points, np.full(len(points), not source.get("maxcv", 0) > 0))
+        feasible = source.get("feasible", not source.get("maxcv", 0) > 0)
+        return Front(points, np.full(len(points), feasible))
     source = source.front if isinstance(source, Result) else source
     # Individuals are lists of genes, which NumPy would take for their objectives. A hall of fame
     # has a length, and is no list.
