@@ -16,7 +16,7 @@ from evoframe.estimators.base import EvolvedClassifier, Training, imputations
 from evoframe.estimators.encoding.encoder import blocks
 from evoframe.estimators.target import rule
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
-from evoframe.problems.elm.front import NetworkFront, RatedNetwork
+from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
 
 ARRAYS = ("weights", "biases", "readout", "intercept")
 # Population and generations. A longer search gains nothing on new rows.

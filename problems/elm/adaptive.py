@@ -14,12 +14,23 @@ from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
-from evoframe.problems.elm.ensemble import Member, fit_member, joined, moments_in_blocks
-from evoframe.problems.elm.front import NetworkFront, front_among
-from evoframe.problems.elm.labelled import LabelledRows
+from evoframe.problems.elm.answer import (
+    Member,
+    fit_member,
+    for_dispersion,
+    for_worst_class,
+    joined,
+    moments_in_blocks,
+)
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import Objective, elm_goal, objectives_of
-from evoframe.problems.elm.offsets import for_dispersion, for_worst_class
+from evoframe.problems.elm.objectives import (
+    LabelledRows,
+    NetworkFront,
+    Objective,
+    elm_goal,
+    front_among,
+    objectives_of,
+)
 from evoframe.problems.elm.readout import Ridge, moments_of
 from evoframe.problems.elm.units import Draw, Layer, relevance, whitening
 from evoframe.problems.training import stratified_sample
@@ -34,7 +45,7 @@ _WHITENED_INPUTS = 500
 _TRIAL_UNITS = 256  # on which whitening is tried
 # The answer's second network, whose steep units on two inputs each act together like a forest.
 _STEEPNESS, _STEEP_FOCUS, _STEEP_BALANCE = 20.0, 0.2, 0.3
-_STEEP_RIDGES = (5.0, 1.0, 0.25, 0.05, 0.01)
+_STEEP_RIDGES = np.array([5.0, 1.0, 0.25, 0.05, 0.01])
 
 
 class _Settings(NamedTuple):
@@ -70,6 +81,8 @@ class AdaptiveELMProblem(Problem):
         Individuals are ordered by C − fairness·S². With 0, accuracy alone counts.
     sample_weight : array-like of shape (rows,), optional
         How much each row counts, in the read-out and in the objectives.
+    groups : array-like of shape (rows,), optional
+        Rows with one label, such as a patient's, are left out together.
     seed : int
         Draws the hidden units and the sample of rows.
     objective : {"dispersion", "minimum_sensitivity"}
@@ -98,6 +111,7 @@ class AdaptiveELMProblem(Problem):
         n_hidden: int | None = None,
         fairness: float = 1.0,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         seed: int = 0,
         objective: Objective = "dispersion",
     ) -> None:
@@ -106,7 +120,7 @@ class AdaptiveELMProblem(Problem):
         check_value("fairness", fairness, Annotated[float, Range(0, 1e6)])
         check_value("seed", seed, Natural)
         check_value("objective", objective, Objective)
-        self._rows = LabelledRows.read(X, y, sample_weight)
+        self._rows = LabelledRows.read(X, y, sample_weight, groups)
         self._sizes = _layer_sizes(self._rows, n_hidden)
         _check_room(self._rows, sum(self._sizes))
         self._fairness, self._seed, self._objective = float(fairness), seed, objective
@@ -114,7 +128,7 @@ class AdaptiveELMProblem(Problem):
         self._sampled, self._sample = _sample(self._rows, rng)
         self._relevance = relevance(self._sample, 2 * min(_SEARCH_UNITS, len(self._sample)), rng)
         self._draw = self._drawn(min(self._sizes[0], _SEARCH_UNITS))
-        self.genome = _genome(len(self._rows.classes), self._fairness)
+        self.genome = _genome(self._sample, self._fairness)
         self.goal = elm_goal(objective, self._fairness)
 
     def evaluate(self, genes: Array) -> Array:
@@ -198,7 +212,8 @@ class AdaptiveELMProblem(Problem):
             draw = Draw(self._sample.X, 0, size, rng, paired=True)
             layer = draw.layer(self._relevance**_STEEP_FOCUS, steepness=_STEEPNESS)
             rows = _reweighted(self._rows, self._class_weights(_STEEP_BALANCE))
-            members.append(fit(layer, _STEEP_RIDGES, rows))
+            ridges = _STEEP_RIDGES * (len(rows) / rows.n_groups)
+            members.append(fit(layer, ridges, rows))
         return members
 
     def _whitening(self, genes: Array) -> Array | None:
@@ -247,16 +262,16 @@ class AdaptiveELMProblem(Problem):
         return self._sample.rates(0.5 + 0.5 * np.tanh(margins / width))
 
 
-def _genome(n_classes: int, fairness: float) -> Genome:
+def _genome(rows: LabelledRows, fairness: float) -> Genome:
     reach = 0.1 * np.sqrt(np.clip(fairness, 1, 9))
     return Genome(
         Block("log_gain", 1, np.log(0.3), np.log(6)),
         Block("log_steepness", 1, np.log(2), np.log(20)),
         Block("log_mix", 1, np.log(0.01), np.log(3)),
-        Block("log_ridge", 1, np.log(1e-3), np.log(30)),
+        Block("log_ridge", 1, np.log(1e-3), np.log(30 * len(rows) / rows.n_groups)),
         Block("focus", 1, 0, 1.5),
         Block("balance", 1, 0, 1),
-        Block("offsets", n_classes, -reach, reach),
+        Block("offsets", len(rows.classes), -reach, reach),
     )
 
 

@@ -1,24 +1,29 @@
 """The evolutionary extreme learning machine, as its paper has it."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
+from evoframe import operators
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
-from evoframe.operators import accept_cs2, binomial, rand_1
 from evoframe.problems.base import Problem
-from evoframe.problems.elm.front import NetworkFront, front_among
-from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import Objective, elm_goal, objectives_of
+from evoframe.problems.elm.objectives import (
+    LabelledRows,
+    NetworkFront,
+    Objective,
+    elm_goal,
+    front_among,
+    objectives_of,
+)
 from evoframe.problems.elm.readout import PseudoInverse
-from evoframe.problems.elm.rough import RoughJudge
-from evoframe.problems.training import shuffled_classes
+from evoframe.problems.training import sharpness, shuffled_classes
 
 
 class ELMProblem(Problem):
@@ -47,6 +52,8 @@ class ELMProblem(Problem):
         ordered by the mean of the two objectives, and DE accepts greedily.
     sample_weight : array-like of shape (rows,), optional
         How much each row counts, in the read-out and in the objectives.
+    groups : array-like of shape (rows,), optional
+        Rows with one label, such as a patient's, stay on one side of the validation split.
     seed : int
         Draws the validation rows.
 
@@ -79,6 +86,7 @@ class ELMProblem(Problem):
         validation_share: float = 0.0,
         objective: Objective = "dispersion",
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
         check_value("n_hidden", n_hidden, Count)
@@ -86,14 +94,11 @@ class ELMProblem(Problem):
         check_value("validation_share", validation_share, Annotated[float, Range(0, 0.99)])
         check_value("objective", objective, Objective)
         check_value("seed", seed, Natural)
-        rows = LabelledRows.read(X, y, sample_weight)
+        rows = LabelledRows.read(X, y, sample_weight, groups)
         self._n_hidden, self._objective = int(n_hidden), objective
         _check_room(rows, self._n_hidden)
         self._fitted, self._judged = _split(rows, validation_share, seed)
         self._solver = PseudoInverse(self._fitted, self._judged)
-        # The doubt of a rough solution is known only on the rows that it was fitted to.
-        suited = not validation_share and RoughJudge.suits(rows, self._n_hidden)
-        self._rough = RoughJudge(rows) if suited else None
         self.genome = Genome(
             Block("weights", self._n_hidden * rows.X.shape[1], -weight_bound, weight_bound),
             Block("biases", self._n_hidden, -weight_bound, weight_bound),
@@ -119,14 +124,18 @@ class ELMProblem(Problem):
         return self._judged.trade_offs(rates)
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
-        """Give differential evolution the paper's settings."""
+        """Make differential evolution the paper's: DE/rand/1/bin with the C/S² rule."""
         if strategy == "de":
-            toolbox.register("donor", rand_1, f=1.0)
-            toolbox.register("recombine", binomial, cr=0.8)
+            toolbox.register("vary", operators.make_trials)
+            toolbox.register("donor", operators.rand_1, f=1.0)
+            toolbox.register("recombine", operators.binomial, cr=0.8)
+            toolbox.register("survive", operators.keep_accepted)
+            if self._objective == "dispersion":
+                toolbox.register("accept", operators.accept_cs2)
 
     def parts(self) -> dict[str, Any]:
-        """Return the paper's acceptance rule, unless the objective is the worst class."""
-        return {"accept": accept_cs2} if self._objective == "dispersion" else {}
+        """Lend any strategy the C/S² rule, unless the objective is the worst class."""
+        return {"accept": operators.accept_cs2} if self._objective == "dispersion" else {}
 
     def _front(self, result: Result) -> NetworkFront:
         """The answer, among the last individuals that trade accuracy against the worst class."""
@@ -139,8 +148,12 @@ class ELMProblem(Problem):
         return self._measure(genes)[0]
 
     def _calibrated(self, individual: Any) -> Network:
-        network = self.decode(individual)
-        return self._judged.calibrated(network, network.scores(self._judged.X).T)
+        """Scale the read-out so that its softmax has the least log loss on the judged rows."""
+        network, rows = self.decode(individual), self._judged
+        scale = sharpness(network.scores(rows.X), rows.codes, rows.weights)
+        return replace(
+            network, readout=scale * network.readout, intercept=scale * network.intercept
+        )
 
     def _layers(self, genes: Array) -> Array:
         n_inputs = self._fitted.X.shape[1]
@@ -154,27 +167,19 @@ class ELMProblem(Problem):
 
     def _measure(self, genes: Array) -> tuple[Array, Array]:
         """Each network's class rates, and the norm of its read-out."""
-        layers = self._layers(genes)
-        rates, norms, doubtful = self._rough.judge(layers) if self._rough else self._judge(layers)
-        if self._rough and len(doubtful):
-            rates[doubtful], norms[doubtful], still = self._judge(layers[doubtful])
-            doubtful = doubtful[still]
-        # Where rounding could decide even so, the decoded network itself is asked.
-        for index in doubtful:
-            scores = self._network(layers[index]).scores(self._judged.X)
-            rates[index] = self._judged.rates(scores.argmax(axis=1) == self._judged.codes)
-        return rates, norms
-
-    def _judge(self, layers: Array) -> tuple[Array, Array, Array]:
-        """Return rates and norms, and the networks with an output too near a tie to trust them."""
-        rates = np.empty((len(layers), len(self._judged.classes)))
-        norms, trusted, done = np.empty(len(layers)), np.empty(len(layers), bool), slice(0, 0)
+        layers, judged = self._layers(genes), self._judged
+        rates, norms = np.empty((len(layers), len(judged.classes))), np.empty(len(layers))
+        done = slice(0, 0)
         for solved in self._solver.solve(layers):
             done = slice(done.stop, done.stop + len(solved.norms))
-            margins = self._judged.margins(solved.outputs)
-            rates[done], norms[done] = self._judged.rates(margins > 0), solved.norms
-            trusted[done] = np.abs(margins, out=margins).min(axis=1) > solved.doubts
-        return rates, norms, np.flatnonzero(~trusted)
+            margins = judged.margins(solved.outputs)
+            rates[done], norms[done] = judged.rates(margins > 0), solved.norms
+            # Where rounding could decide a row, the decoded network itself is asked.
+            clear = np.abs(margins, out=margins).min(axis=1) > solved.tolerances
+            for index in done.start + np.flatnonzero(~clear):
+                scores = self._network(layers[index]).scores(judged.X)
+                rates[index] = judged.rates(scores.argmax(axis=1) == judged.codes)
+        return rates, norms
 
 
 def _split(
@@ -183,11 +188,15 @@ def _split(
     """The rows that fit the read-out, at least one of each class, and those that judge it."""
     if not validation_share:
         return rows, rows
-    held_out = np.zeros(len(rows), dtype=bool)
-    for members in shuffled_classes(rows.codes, np.random.default_rng(seed)):
+    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+    # A group is stratified by the rarest of its classes.
+    rarest_first = np.argsort(rows.shares[rows.codes], kind="stable")
+    strata = rows.codes[rarest_first][np.unique(groups[rarest_first], return_index=True)[1]]
+    chosen = np.zeros(len(strata), dtype=bool)
+    for members in shuffled_classes(strata, np.random.default_rng(seed)):
         count = max(1, round(validation_share * len(members)))
-        held_out[members[: min(count, len(members) - 1)]] = True
-    if not held_out.any():
+        chosen[members[: min(count, len(members) - 1)]] = True
+    if not (held_out := chosen[groups]).any():
         raise ValueError("No class has a row to spare for validation: set validation_share=0.")
     return rows[~held_out], rows[held_out]
 

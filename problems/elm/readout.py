@@ -8,13 +8,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from evoframe._support.arrays import Array
-from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import sigmoid_of_negated
+from evoframe.problems.elm.objectives import LabelledRows
 
 # Singular values below this share of the greatest count as zero.
-CUTOFF = 1e-12
+_CUTOFF = 1e-12
 # The normal equations serve while their condition number is surely below this.
-CONDITION_LIMIT = 1e13
+_CONDITION_LIMIT = 1e13
 _CACHE_CELLS = 2**18
 _CACHE_ROWS = 1280
 # Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
@@ -29,7 +29,7 @@ class Solved(NamedTuple):
     readouts: Array
     outputs: Array  # (networks, classes, judged rows)
     norms: Array
-    doubts: Array  # an output must lead by more than this for its lead to be trusted
+    tolerances: Array  # an output must lead by more than this for its lead to be trusted
 
 
 class PseudoInverse:
@@ -41,7 +41,9 @@ class PseudoInverse:
     def __init__(self, fitted: LabelledRows, judged: LabelledRows) -> None:
         tables = [fitted.X] if judged is fitted else [fitted.X, judged.X]
         self._fitted, self._judged = slice(len(fitted)), slice(-len(judged), None)
-        self._inputs = negated_inputs(np.concatenate(tables))
+        # −Xᵀ above a row of −1, so that one product gives the exponent in the sigmoid.
+        X = np.concatenate(tables)
+        self._inputs = np.ascontiguousarray(-np.column_stack([X, np.ones(len(X))]).T)
         self._targets = fitted.targets
         self._weights = fitted.weights if np.ptp(fitted.weights) else None
 
@@ -70,21 +72,14 @@ class PseudoInverse:
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]
-            sound = not failed and lapack.dpocon(factor, norm)[0] * CONDITION_LIMIT > 1
+            sound = not failed and lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1
             readouts[index] = readout if sound else self._by_svd(stack[index], size)
         return readouts
 
     def _by_svd(self, stack: Array, size: int) -> Array:
         if self._weights is not None:
             stack = stack * np.sqrt(self._weights)
-        return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=CUTOFF)[0]
-
-
-def negated_inputs(X: Array) -> Array:
-    """Return −Xᵀ above a row of −1, so that one product gives the exponent in the sigmoid."""
-    inputs = np.full((X.shape[1] + 1, len(X)), -1.0)
-    np.negative(X.T, out=inputs[:-1])
-    return inputs
+        return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=_CUTOFF)[0]
 
 
 def _row_products(left: Array, right: Array) -> Array:
@@ -112,11 +107,29 @@ class Ridge:
         self.readout = self._whitener.T @ (self._whitener @ cross)
 
     def left_out(self, hidden: Array, rows: LabelledRows) -> Array:
-        """Return, for rows of the fit, the outputs that a fit without each of them would give."""
+        """Return, for rows of the fit, the outputs of a fit without each row, or its group."""
         whitened = blas.dtrmm(1.0, self._whitener, hidden.T, lower=True)
-        leverage = np.einsum("ij,ij->j", whitened, whitened) * rows.weights
         residuals = rows.targets - self.readout.T @ hidden.T
+        if rows.groups is not None:
+            return rows.targets - _without_groups(whitened.T, residuals.T, rows).T
+        leverage = np.einsum("ij,ij->j", whitened, whitened) * rows.weights
         return rows.targets - residuals / np.maximum(1 - leverage, 1e-9)
+
+
+def _without_groups(whitened: Array, residuals: Array, rows: LabelledRows) -> Array:
+    """Turn each group's residuals e into (I − ZZᵀW)⁻¹e, those of a fit without the group."""
+    _, groups, sizes = np.unique(rows.groups, return_inverse=True, return_counts=True)
+    order, left_out = np.argsort(groups, kind="stable"), np.empty(residuals.shape)
+    for size in np.unique(sizes):  # groups of one size are solved together
+        members = order[sizes[groups[order]] == size].reshape(-1, size)
+        z, e = whitened[members], residuals[members]
+        zw = (z * rows.weights[members, None]).swapaxes(1, 2)
+        identity = (1 + 1e-9) * np.eye(min(size, z.shape[2]))
+        if size <= z.shape[2]:
+            left_out[members] = np.linalg.solve(identity - z @ zw, e)
+        else:  # the same by Woodbury's identity, with an equation for each unit
+            left_out[members] = e + z @ np.linalg.solve(identity - zw @ z, zw @ e)
+    return left_out
 
 
 class DualRidge:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from evoframe._support.arrays import Array
-from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import hidden_layer
+from evoframe.problems.elm.objectives import LabelledRows
 from evoframe.problems.elm.readout import Ridge, moments_of
 
 _RELEVANCE_ROUNDS = 3
@@ -147,7 +147,7 @@ def _explained_in_products(centred: Array, rows: LabelledRows) -> Array:
 
 def _beyond_chance(explained: Array, n_tests: int, rows: LabelledRows) -> Array:
     """Take off what the luckiest of so many irrelevant candidates would explain."""
-    effective_rows = len(rows) / np.mean(rows.weights**2)
+    effective_rows = rows.n_groups / np.mean(rows.weights**2)
     chance = chdtri(np.count_nonzero(rows.shares) - 1, 0.5 / n_tests) / effective_rows
     return np.maximum(explained - chance, 0)
 

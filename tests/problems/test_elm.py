@@ -11,9 +11,6 @@ from sklearn.preprocessing import minmax_scale
 from evoframe import evolve, load_dataset, metrics
 from evoframe.operators import accept_smaller_weights
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network
-from evoframe.problems.elm.labelled import LabelledRows
-from evoframe.problems.elm.readout import PseudoInverse
-from evoframe.problems.elm.rough import RoughJudge
 
 SIX = ["haberman", "pima", "german-numeric", "vehicle", "glass", "segmentation"]
 DOCUMENTED_CUTOFF = 1e-12
@@ -97,19 +94,6 @@ def test_fitness_matches_the_network_even_where_outputs_tie(n_hidden):
         assert tuple(fitness) == scored(problem.decode(row), X, y)
 
 
-@pytest.mark.parametrize("scale", [0.01, 0.3, 1, 10, 1000])
-@pytest.mark.parametrize(("rows", "inputs", "units"), [(15, 6, 20), (300, 2, 9), (2000, 40, 60)])
-def test_rough_outputs_are_off_by_far_less_than_their_doubt(rows, inputs, units, scale):
-    rng = np.random.default_rng(0)
-    data = LabelledRows.read(scale * rng.uniform(-1, 1, (rows, inputs)), np.arange(rows) % 3, None)
-    layers = rng.uniform(-1, 1, (30, units, inputs + 1))
-    assert RoughJudge.suits(data, units)
-    outputs = np.concatenate([each.outputs for each in PseudoInverse(data, data).solve(layers)])
-    exact = data.margins(outputs)[:, np.argsort(data.codes, kind="stable")]
-    for done, margins, _, doubts in RoughJudge(data).margins(layers):
-        assert (np.abs(margins - exact[done]).max(axis=1) < doubts / 2).all()
-
-
 @pytest.mark.parametrize("weights", [None, [3.0] * 90, [1.0] * 60 + [0.0] * 30])
 def test_fitness_is_the_networks_in_any_batch_and_with_a_class_weighed_out(weights):
     rng = np.random.default_rng(0)
@@ -161,6 +145,40 @@ def test_validation_rows_judge_and_do_not_fit():
         errors = np.sum(problem.decode(row).predict(X) != noise)
         assert errors > 5
         assert accuracy == pytest.approx(1 - errors / 30)
+
+
+def patients(n, rows_each):
+    """A coin toss for each patient, whose rows are nearly alike."""
+    rng, groups = np.random.default_rng(0), np.arange(n).repeat(rows_each)
+    X = rng.normal(size=(n, 6))[groups] + 0.02 * rng.normal(size=(len(groups), 6))
+    return X, rng.permutation(np.arange(n) % 2)[groups], groups
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(ELMProblem, {"validation_share": 0.4, "n_hidden": 80}), (AdaptiveELMProblem, {})],
+)
+def test_with_groups_a_network_gains_nothing_by_recognising_patients(kind, options):
+    X, y, groups = patients(60, 8)
+
+    def accuracy(**more):
+        problem = kind(X, y, **options, **more)
+        genes = random_genes(problem, 8)
+        return np.mean(problem._class_rates(genes))
+
+    assert accuracy() > 0.8
+    assert accuracy(groups=groups) < 0.62
+    with pytest.raises(ValueError, match="one group"):
+        kind(X, y, groups=np.zeros(len(y)))
+
+
+@pytest.mark.parametrize("rows_each", [8, 80])  # the second table is searched on a sample
+def test_with_groups_the_answer_claims_no_skill_at_a_coin_toss(rows_each):
+    X, y, groups = patients(60, rows_each)
+    problem = AdaptiveELMProblem(X, y, groups=groups, n_hidden=40)
+    answer = problem.answer(evolve(problem.toolbox(), population_size=4, generations=1, seed=0))
+    new = np.random.default_rng(1).normal(size=(200, 6))
+    assert softmax(answer.scores(new), axis=1).max(axis=1).mean() < 0.68
 
 
 def test_minimum_sensitivity_can_be_the_second_objective(wine):

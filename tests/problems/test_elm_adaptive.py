@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
-from evoframe.problems.elm.labelled import LabelledRows
+from evoframe.problems.elm.objectives import LabelledRows
 from evoframe.problems.elm.readout import Ridge, moments_of
 from evoframe.problems.elm.units import relevance
 
@@ -122,3 +122,13 @@ def test_a_large_table_is_searched_on_a_sample_and_fitted_in_blocks():
     assert peak < 100_000 * 200 * 8 / 3
     assert np.mean(network.predict(X[:5000]) == y[:5000]) > 0.93
     assert network.classes.tolist() == [0, 1, 2]
+
+
+def test_leaving_a_group_out_is_fitting_without_it():
+    rng, groups = np.random.default_rng(0), np.repeat([4, 0, 3, 1, 2], [1, 3, 3, 9, 14])
+    hidden, penalties = rng.random((30, 5)), np.full(5, 0.1)
+    rows = LabelledRows.read(hidden, np.arange(30) % 3, rng.random(30), rng.permutation(groups))
+    outputs = Ridge(*moments_of(hidden, rows), penalties).left_out(hidden, rows)
+    for out in rows.groups == np.arange(5)[:, None]:
+        refitted = Ridge(*moments_of(hidden[~out], rows[~out]), penalties)
+        np.testing.assert_allclose(outputs[:, out].T, hidden[out] @ refitted.readout, atol=1e-6)

@@ -7,9 +7,15 @@ from scipy.special import log_softmax
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
-from evoframe.problems.elm.ensemble import Fit, Member, fit_member, joined
-from evoframe.problems.elm.labelled import LabelledRows
-from evoframe.problems.elm.offsets import for_dispersion, for_worst_class
+from evoframe.problems.elm.answer import (
+    Fit,
+    Member,
+    fit_member,
+    for_dispersion,
+    for_worst_class,
+    joined,
+)
+from evoframe.problems.elm.objectives import LabelledRows
 from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
 from evoframe.problems.elm.units import Draw, whitening
 

@@ -50,7 +50,7 @@ from evoframe.estimators.storage.values import (
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.target import Target
 from evoframe.problems import Network
-from evoframe.problems.elm.front import NetworkFront, RatedNetwork
+from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import LINKS, Term
 

@@ -1,4 +1,4 @@
-"""The adaptive method's answer: full-size networks, fitted one by one and joined into one."""
+"""The adaptive method's answer: full-size networks joined into one, and its classes' offsets."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from evoframe._support.arrays import Array
-from evoframe.problems.elm.labelled import LabelledRows
 from evoframe.problems.elm.network import Network
+from evoframe.problems.elm.objectives import LabelledRows
 from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
 from evoframe.problems.elm.units import Layer
 
@@ -20,6 +20,11 @@ _MIXING_PENALTY = 0.5
 _INTERCEPT_PENALTY = 0.02
 _STACKING_STEPS = 60
 _SHARES = np.linspace(0, 1, 11)  # that the second of two networks may have
+_FIRMNESS = 6.0  # a row this near a boundary, in inverse log-odds, is shared across it
+_ROUNDS = 40
+_STEP = 0.05
+_MOST_STEPS = 600
+_NEARLY_WORST = 0.01
 
 
 class Fit(NamedTuple):
@@ -62,8 +67,9 @@ def fit_member(
     table's read-out is then refitted under the squared hinge loss.
     """
     n_rows, n_units, hidden = len(rows), len(layer.biases), layer.outputs(judge.X)
-    hinge = hinge and n_rows == len(judge) and len(rows.classes) * n_rows**3 <= _HINGE_WORK
-    by_rows = n_rows == len(judge) and n_rows <= 1.4 * n_units
+    has_dual = n_rows == len(judge) and rows.groups is None  # it leaves out single rows only
+    hinge = hinge and has_dual and len(rows.classes) * n_rows**3 <= _HINGE_WORK
+    by_rows = has_dual and n_rows <= 1.4 * n_units
     if hinge or by_rows:
         dual = DualRidge(hidden, layer.penalties, rows)
     if by_rows:
@@ -83,11 +89,16 @@ def fit_member(
 def _primal_fits(
     layer: Layer, hidden: Array, ridges: Iterable[float], rows: LabelledRows, sampled: Array | slice
 ) -> Iterator[Fit]:
-    whole = len(hidden) == len(rows)
+    whole, sample = len(hidden) == len(rows), rows[sampled]
     moments = moments_of(hidden, rows) if whole else moments_in_blocks(layer, rows)
     for ridge in ridges:
         fit = Ridge(*moments, ridge * layer.penalties)
-        yield Fit(fit.readout, fit.left_out(hidden, rows[sampled]), ridge)
+        if whole or rows.groups is None:
+            yield Fit(fit.readout, fit.left_out(hidden, sample), ridge)
+        else:  # a group's rows beyond the sample would stay in the fit, so fit the sample alone
+            share = sample.weights.sum() / rows.weights.sum()
+            part = Ridge(*moments_of(hidden, sample), share * ridge * layer.penalties)
+            yield Fit(fit.readout, part.left_out(hidden, sample), ridge)
 
 
 def moments_in_blocks(layer: Layer, rows: LabelledRows) -> tuple[Array, Array]:
@@ -133,7 +144,7 @@ def _shares(left_out: Array, rows: LabelledRows) -> Array:
         return np.ones(1)
     ways = np.column_stack([1 - _SHARES, _SHARES])
     errors = np.array([_error(np.tensordot(way, left_out, 1), rows) for way in ways])
-    return softmax(-len(rows) / 4 * np.log(errors + 1e-9)) @ ways
+    return softmax(-rows.n_groups / 4 * np.log(errors + 1e-9)) @ ways
 
 
 def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:
@@ -142,11 +153,12 @@ def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:
     Least squares masks a class that lies between two others, and mixing the outputs unmasks it.
     """
     n_classes, identity = len(outputs), np.eye(len(outputs))
-    centring, doubt = identity - 1 / n_classes, 1 / (len(rows) + 2)
+    centring, doubt = identity - 1 / n_classes, 1 / (rows.n_groups + 2)
     centred = centring @ outputs
     # As in Platt's scaling, labels fall short of certainty, or separable classes ask for infinity.
     labels = (1 - doubt) * rows.targets + doubt / n_classes
     penalties = np.repeat([0, _INTERCEPT_PENALTY, _MIXING_PENALTY], [1, n_classes, n_classes**2])
+    penalties *= len(rows) / rows.n_groups
 
     def unpacked(values: Array) -> tuple[Array, Array]:
         mixing = values[0] * identity + values[1 + n_classes :].reshape(identity.shape)
@@ -176,3 +188,56 @@ def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:
     )
     mixing, intercepts = unpacked(found.x)
     return mixing @ centring, intercepts
+
+
+def for_dispersion(scores: Array, rows: LabelledRows, fairness: float) -> Array:
+    """Return the offsets to the log-probabilities that maximise the expected C − fairness·S².
+
+    A hit in class k adds 1 − 2·fairness·(fₖ − C) to that aim, where fₖ is the class's rate. So the
+    offset is the logarithm of this worth, which in turn depends on the offsets.
+    """
+    membership, shares = _membership(scores, rows)
+    offsets, steps, before = np.zeros(len(scores)), np.full(len(scores), 0.2), 0.0
+    for _ in range(_ROUNDS if fairness else 0):
+        rates = (softmax(_FIRMNESS * (scores + offsets[:, None]), axis=0) * membership).sum(axis=1)
+        worth = np.exp(offsets) / (np.exp(offsets) @ shares)
+        # Only the sign is used, as in Rprop, so that the steps suit any fairness.
+        direction = np.sign(1 - 2 * fairness * (rates - rates @ shares) - worth) * (rows.shares > 0)
+        steps = np.minimum(steps * np.where(direction * before < 0, 0.5, 1.2), 0.5)
+        offsets, before = offsets + steps * direction, direction
+    return offsets
+
+
+def for_worst_class(scores: Array, rows: LabelledRows) -> tuple[Array, Array]:
+    """Raise the worst classes step by step until all fare alike.
+
+    Returns the offsets after each step, which run from the most accurate to the most even, and
+    the class rates that are expected of them.
+    """
+    membership, _ = _membership(scores, rows)
+    offsets, path, expected = np.zeros(len(scores)), [], []
+    by_row, everyone = np.ascontiguousarray(scores.T), np.arange(len(rows))
+    unraised = present = rows.shares > 0
+    for _ in range(_MOST_STEPS):
+        answers = (by_row + offsets).argmax(axis=1)
+        rates = np.bincount(answers, membership[answers, everyone], len(scores))
+        rates = np.where(present, rates, np.nan)
+        path.append(offsets)
+        expected.append(rates)
+        worst = rates <= np.nanmin(rates) + _NEARLY_WORST
+        # Once every class has been the worst, none can gain without another's loss.
+        if not (unraised := unraised & ~worst).any():
+            break
+        offsets = offsets + _STEP * worst
+    return np.array(path), np.array(expected)
+
+
+def _membership(scores: Array, rows: LabelledRows) -> tuple[Array, Array]:
+    """Return each row's part in each class, adding up to 1 for a class, and the classes' shares.
+
+    A rare class has too few rows to measure its rate on, so each row counts half for its own
+    class, and half for every class by its probability. Scores have shape (classes, rows).
+    """
+    parts = (rows.targets + softmax(scores, axis=0)) * rows.weights
+    totals = parts.sum(axis=1) + np.finfo(float).tiny
+    return parts / totals[:, None], totals / totals.sum()
