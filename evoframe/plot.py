@@ -1,12 +1,17 @@
 """Plots in matplotlib. Each function draws on the ``ax`` given, or a new one, and returns it."""
 
-from evoframe.report.plots.effects import effect, importance
+from evoframe.report.plots.effects import contributions, effect, importance
 from evoframe.report.plots.plane import dispersion_plane
-from evoframe.report.plots.risks import calibration, roc
 from evoframe.report.plots.runs import convergence, front
-from evoframe.report.plots.scores import agreement, confusion, critical_difference, residuals
+from evoframe.report.plots.scores import (
+    agreement,
+    calibration,
+    confusion,
+    critical_difference,
+    residuals,
+    roc,
+)
 from evoframe.report.plots.surface import decision_surface
-from evoframe.report.plots.terms import contributions
 
 __all__ = [
     "agreement",

@@ -5,16 +5,19 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from evoframe._support.specs import parse_spec, split_specs
+from evoframe.cli import options, studies
 from evoframe.cli.named import UserFiles, make_problem, names_code, takes_data
-from evoframe.cli.shared import options, studies, terminal
-from evoframe.cli.shared.options import option
-from evoframe.cli.shared.reading import load_data
+from evoframe.cli.options import option
+
+if TYPE_CHECKING:
+    from evoframe.data.training import TrainingData
 
 _RUNS = "Runs"
 _DATA = "Problems that learn from a table"
@@ -27,10 +30,6 @@ _STRATEGIES_HELP = (
     "as in ga:mate=sbx:mate.eta=15; or FILE.py:FUNCTION, for a toolbox factory or a function "
     "(f, bounds, budget, seed)."
 )
-
-
-def _count(text: str, **settings: Any) -> Any:
-    return option(text, panel=_RUNS, min=1, metavar="N", **settings)
 
 
 def command(
@@ -51,74 +50,55 @@ def command(
     reference: Annotated[
         str | None, option("Measure hypervolumes from here: 1.1,1.1", metavar="POINT")
     ] = None,
-    max_evaluations: Annotated[int, _count("The budget of each run.")] = 10_000,
+    max_evaluations: Annotated[int, options.count("The budget of each run.", _RUNS)] = 10_000,
     per_variable: Annotated[
         bool, option("Multiply the budget by the variables.", "--per-variable", panel=_RUNS)
     ] = False,
-    seeds: Annotated[int, _count("Runs of each pairing, with seeds from --seed on.")] = 15,
+    seeds: Annotated[
+        int, options.count("Runs of each pairing, with seeds from --seed on.", _RUNS)
+    ] = 15,
     seed: options.Seed = 0,
-    population: Annotated[int | None, _count("Individuals.", show_default="the strategy's")] = None,
+    population: Annotated[
+        int | None, options.count("Individuals.", _RUNS, show_default="the strategy's")
+    ] = None,
     stop_at_optimum: Annotated[
         bool, option("End a run that reaches a known optimum.", "--stop-at-optimum", panel=_RUNS)
     ] = False,
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
     data: Annotated[
         list[str] | None,
         option("A file, or a named set. Repeat it for more.", panel=_DATA, metavar="DATA"),
     ] = None,
-    target: options.Target = None,
-    task: options.Task = None,
-    ignore: options.Ignore = None,
-    keep: options.Keep = None,
-    categories: options.Categories = None,
-    numbers: options.Numbers = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    skip: options.Skip = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    decimal: options.Decimal = None,
-    missing: options.Missing = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    table: options.Table,
+    running: studies.Running,
 ) -> None:
     """Compare optimisers at equal evaluations, with plots and tests. A rerun goes on."""
-    flags = dict(locals())
-    from evoframe.study.optimizers import layout
-    from evoframe.study.optimizers.design import Contest
-    from evoframe.study.optimizers.measures import checked_measure
-    from evoframe.study.optimizers.running import run_contest
+    from evoframe.study.optimizers.results import MEASURES, run_plan
+    from evoframe.study.optimizers.runs import BenchmarkPlan
+    from evoframe.study.results import checked_measure
 
-    studies.check_outputs(out, "benchmark", data or [])
+    running.check_outputs(out, "benchmark", data or [])
     own = [one.removeprefix("problem.") for one in settings or () if one.startswith("problem.")]
     parts = [one for one in settings or () if not one.startswith("problem.")]
     options.parse_settings(settings)  # refuses what is no setting
     with redirect_stdout(sys.stderr):  # what a contestant prints is no result
-        posed = _problems(split_specs(problems), own, flags)
-        with studies.as_usage():
-            checked_measure(measure)
+        made = _problems(split_specs(problems), own, running.load(table, data or []))
+        with options.wrong_usage():
+            checked_measure(measure, list(MEASURES))
             point = reference and [float(number) for number in reference.split(",")]
             files = UserFiles()
             contestants = {one: _contestant(one, parts, files) for one in split_specs(strategies)}
-            contest = Contest.of(
+            plan = BenchmarkPlan.of(
                 contestants,
-                posed,
+                made,
                 lambda problem: max_evaluations * problem.genome.size**per_variable,
                 range(seed, seed + seeds),
                 population,
                 point or None,
                 stop_at_optimum,
             )
-            checked_measure(measure, contest.measures)
-        with studies.running(out, jobs, scheduler, quiet, "Running") as how:
-            result = run_contest(contest, **how)
-    written = result.write(out, measure)
-    if as_json:
-        terminal.show_json(studies.as_json(result, measure, written))
-    else:
-        studies.show_blocks(layout.digest(result, measure))
-    studies.finish(result, written, quiet)
+            checked_measure(measure, plan.measures)
+    running.run(partial(run_plan, plan), out, measure)
 
 
 def _contestant(spec: str, parts: Sequence[str], files: UserFiles) -> Any:
@@ -138,28 +118,23 @@ def _with_defaults(spec: str, settings: Sequence[str]) -> str:
 
 
 def _problems(
-    specs: Sequence[str], settings: Sequence[str], flags: Mapping[str, Any]
+    specs: Sequence[str], settings: Sequence[str], tables: Mapping[str, TrainingData]
 ) -> dict[str, Any]:
     from evoframe.problems.registry import PROBLEMS
     from evoframe.study.optimizers.problems import EXAMPLE, SUITES, from_spec
 
-    posed: dict[str, Any] = {}
-    sources, reads_data = flags["data"] or [], False
-    file_names = [Path(source).name for source in sources]
+    made: dict[str, Any] = {}
+    reads_data = False
     for spec in specs:
-        if spec.partition(":")[0] in SUITES:
-            with studies.as_usage():
-                posed |= from_spec(_with_defaults(spec, settings))
-            continue
-        with studies.as_usage():
+        with options.wrong_usage():
+            if spec.partition(":")[0] in SUITES:
+                made |= from_spec(_with_defaults(spec, settings))
+                continue
             name, own = parse_spec(_with_defaults(spec, settings), EXAMPLE)
-            learns = takes_data(PROBLEMS[name])
+            learns = takes_data(PROBLEMS[name]) and bool(tables)
         reads_data |= learns
-        for source in sources if learns and sources else [None]:
-            short = Path(source or "").name
-            label = f"{spec} on {short if file_names.count(short) == 1 else source}"
-            problem = make_problem(name, own, load_data(source, flags) if source else None)[0]
-            posed[label if source else spec] = problem
-    if sources and not reads_data:
+        for label, data in tables.items() if learns else [("", None)]:
+            made[f"{spec} on {label}" if learns else spec] = make_problem(name, own, data)[0]
+    if tables and not reads_data:
         raise typer.BadParameter("none of these problems reads a table.", param_hint="--data")
-    return posed
+    return made

@@ -1,39 +1,27 @@
 """``evoframe reproduce``: a paper's tables, beside our own runs."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evoframe.cli.shared import options, studies, terminal
-from evoframe.cli.shared.options import option
+from evoframe.cli import studies
+from evoframe.cli.options import option
 
-
-class PaperName(StrEnum):
-    surface = "surface"
-    elm = "elm"
+PaperName = StrEnum("PaperName", "surface elm")
 
 
 def command(
     paper: Annotated[PaperName, typer.Argument(help="The paper whose experiment to run.")],
     quick: Annotated[bool, option("A few sets and splits, in under a minute.", "--quick")] = False,
     out: studies.Folder = Path("evoframe-papers"),
-    jobs: options.Jobs = None,
-    scheduler: options.Scheduler = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    running: studies.Running,
 ) -> None:
     """Rebuild a paper's tables, with the published figures beside ours."""
-    from evoframe.study import layout, papers, reproduce
+    from evoframe.study import reproduce
 
-    with studies.running(out, jobs, scheduler, quiet) as how:
-        result = reproduce(paper.value, quick=quick, **how)
-    files = result.write(out)
-    if as_json:
-        figures = result.figures.reset_index().to_dict("records")
-        tests = studies.as_json(result.study, papers.paper(paper.value).measure, files)
-        terminal.show_json({"figures": figures, **tests})
-    else:
-        studies.show_blocks([*result._comparison(), *layout.troubles(result.study)])
-    studies.finish(result.study, files, quiet)
+    running.check_outputs(out, paper.value, [])
+    running.run(partial(reproduce, paper.value, quick=quick), out)

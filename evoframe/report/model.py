@@ -22,11 +22,11 @@ from evoframe.report.document import (
     Table,
     number,
 )
-from evoframe.report.page import page
-from evoframe.report.plots import effects, risks, runs, scores, surface, terms
+from evoframe.report.formats import page
+from evoframe.report.plots import effects, runs, scores, surface
 from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
 from evoframe.report.plots.probe import NothingToDrawError, Probe
-from evoframe.report.summary import coefficients, split_summary, write_coefficients
+from evoframe.report.summary import coefficients, write_coefficients
 
 _MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -88,7 +88,7 @@ def model_page(
     '<!DOCTYPE html>'
     """
     probe = Probe(model, X, y)
-    summary, small_print = split_summary(model)
+    summary, small_print = model.summary(brief=True), "\n\n".join(model._small_print())
     blocks: list[Element] = [Heading("The model"), Code(summary), *_coefficient_table(model)]
     blocks.append(Heading("How good it is"))
     if scores is not None and not scores.empty:
@@ -215,9 +215,9 @@ def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]
     known = ~np.isnan(chances.reshape(len(y), -1)).any(axis=1)
     if len(pd.unique(y[known])) == 2:
         note = f"The nearer the top left, the better the probabilities rank the rows. {source}"
-        yield _picture("ROC curve", note, risks.roc, y[known], chances[known])
+        yield _picture("ROC curve", note, scores.roc, y[known], chances[known])
         note = f"On the diagonal, the probabilities can be taken as risks. {source}"
-        yield _picture("Calibration", note, risks.calibration, y[known], chances[known])
+        yield _picture("Calibration", note, scores.calibration, y[known], chances[known])
 
 
 def _effects(probe: Probe) -> Iterator[Element]:
@@ -246,7 +246,7 @@ def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
         yield _picture("Importance of the inputs", note, effects.draw_importance, probe)
     if hasattr(probe.model, "contributions"):
         note = "The wider a term's range, the more it sets the rows apart."
-        yield _picture("What each term adds", note, terms.contributions, probe.model, X)
+        yield _picture("What each term adds", note, effects.contributions, probe.model, X)
     try:
         axes = surface.default_axes(probe, {})
     except NothingToDrawError:

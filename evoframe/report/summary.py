@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-_SMALL_PRINT = ("Values are held within", "Missing values are imputed")
 _RATIOS = ("odds_ratio", "rate_ratio", "ratio")
 
 
@@ -16,13 +15,6 @@ class WrittenTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
-
-
-def split_summary(model: Any) -> tuple[str, str]:
-    """Return a model's summary without its long lists of held and imputed values, and those."""
-    paragraphs = model.summary().split("\n\n")
-    lists = [text for text in paragraphs if text.startswith(_SMALL_PRINT)]
-    return "\n\n".join(text for text in paragraphs if text not in lists), "\n\n".join(lists)
 
 
 def coefficients(model: Any, level: float = 0.95) -> pd.DataFrame | None:

@@ -5,33 +5,37 @@ from typing import TYPE_CHECKING, Any
 from evoframe._support import lazy
 
 if TYPE_CHECKING:
-    from evoframe.study.optimizers.results import Benchmark
-    from evoframe.study.optimizers.running import benchmark
-    from evoframe.study.reproduction import Reproduction, reproduce
-    from evoframe.study.results import Study
-    from evoframe.study.running import compare
-    from evoframe.study.scheduling import Status
+    from evoframe.study.cross_validation import CrossValidation, cross_validate
+    from evoframe.study.models import Study, compare
+    from evoframe.study.optimizers.results import Benchmark, benchmark
+    from evoframe.study.papers import Reproduction, reproduce
+    from evoframe.study.runner import Status
     from evoframe.study.statistics import Ranking
+    from evoframe.study.store import Stored, load
 
 # Names load on first use, so that a worker starts without the plots and reports.
 _HOMES = {
-    "optimizers.results": ("Benchmark",),
-    "optimizers.running": ("benchmark",),
-    "reproduction": ("Reproduction", "reproduce"),
-    "results": ("Study",),
-    "running": ("compare",),
-    "scheduling": ("Status",),
+    "cross_validation": ("CrossValidation", "cross_validate"),
+    "models": ("Study", "compare"),
+    "optimizers.results": ("Benchmark", "benchmark"),
+    "papers": ("Reproduction", "reproduce"),
+    "runner": ("Status",),
     "statistics": ("Ranking",),
+    "store": ("Stored", "load"),
 }
 
 __all__ = [
     "Benchmark",
+    "CrossValidation",
     "Ranking",
     "Reproduction",
     "Status",
+    "Stored",
     "Study",
     "benchmark",
     "compare",
+    "cross_validate",
+    "load",
     "reproduce",
 ]
 

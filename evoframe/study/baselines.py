@@ -1,6 +1,6 @@
 """Ready-made models: those that ``evoframe compare`` knows by name, and the papers' baselines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evoframe._support.messages import suggest
+from evoframe._support.specs import parse_spec
 from evoframe.core.slots import PARTS, STEPS
 from evoframe.estimators import (
     EvolutionaryELMClassifier,
@@ -31,6 +32,7 @@ from evoframe.estimators import (
     ResponseSurfaceRegressor,
     TableEncoder,
 )
+from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems import ELMProblem
 
 
@@ -94,6 +96,22 @@ def catalogue() -> dict[str, tuple[Any, Any]]:
         "knn": (KNeighborsClassifier(), KNeighborsRegressor()),
         "mlp": (MLPClassifier(max_iter=500), MLPRegressor(max_iter=500)),
     }
+
+
+def named_models(specs: Sequence[str], strategy: str | None, classifies: bool) -> dict[str, Any]:
+    """Build models from specs. `strategy` goes to those that take one and name none."""
+    models = {
+        spec: named_model(*parse_spec(spec, "svm:C=10:gamma=0.1"), classifies=classifies)
+        for spec in specs
+    }
+    if strategy is not None:
+        STRATEGIES[strategy]  # refuses an unknown name before any fit
+        evolved = [model for model in models.values() if "strategy" in model.get_params(deep=False)]
+        if not evolved:
+            raise ValueError("--strategy is for the surface and elm models, and there is none.")
+        for model in evolved:
+            model.set_params(strategy=model.strategy or strategy)
+    return models
 
 
 def named_model(name: str, settings: Mapping[str, Any], *, classifies: bool) -> Any:

@@ -114,9 +114,6 @@ def _parts(value: Any) -> Iterable[object]:
 def _definition(value: type | FunctionType) -> list[object]:
     """An installed function or class is known by name and version; the user's, by its code."""
     name = (value.__module__, value.__qualname__)
-    if name == ("evoframe.estimators.encoding.encoder", "TableEncoder"):
-        # Its first home and version, so that the stored pipelines of other models keep their keys.
-        return [("evoframe.estimators._encoding", name[1]), "0.1.0"]
     if not _is_users(value):
         return [name, _version(value.__module__)]
     if isinstance(value, type):

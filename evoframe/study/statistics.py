@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,16 +11,6 @@ from scipy import stats
 
 ALPHA = 0.05
 _DIGITS = 12  # scores that differ only by rounding are ties
-
-
-class Nouns(NamedTuple):
-    """What a study calls the things that it compares, and the things that it tries them on."""
-
-    entrant: str
-    task: str
-
-
-MODELS, OPTIMIZERS = Nouns("model", "data set"), Nouns("contestant", "problem")
 
 
 class TooFewToRankError(ValueError):
@@ -74,16 +63,6 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     order = np.argsort(p)[:n_tests]
     p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(n_tests, 0, -1)), 1)
     return p
-
-
-def rank_complete(losses: pd.DataFrame, nouns: Nouns) -> Ranking:
-    """Rank without the columns that are all NaN, and then without the rows that have one."""
-    complete = losses.dropna(axis=1, how="all").dropna()
-    if min(complete.shape) < 2:
-        raise TooFewToRankError(
-            f"Ranking needs two {nouns.entrant}s that both finished on at least two {nouns.task}s."
-        )
-    return rank(complete)
 
 
 def rank(losses: pd.DataFrame) -> Ranking:

@@ -1,74 +1,205 @@
 """A folder of finished cells, each a small JSON file named by its key."""
 
 import json
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import moocore
+import numpy as np
+import pandas as pd
+
+from evoframe._support.arrays import Array
 from evoframe._support.files import PathLike, check_writable, write_text
 from evoframe._support.messages import warn
+from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
+
+Cell = tuple[str, str, int]  # as a record's `NAMES` say
 
 
-class Format(NamedTuple):
-    """A kind of cell. `read` takes any version's fields, and raises if they are unsound."""
+@dataclass(frozen=True)
+class FitRecord:
+    """What a model scored on a split. `confusion` has a row for each true class.
 
-    name: str
-    version: int
-    read: Callable[[dict[str, Any]], Any]
+    `scores` are a regressor's, or those of the probabilities for two classes. Version 1 differs
+    only in having none of the latter.
+    """
+
+    FORMAT: ClassVar = "evoframe-cell"
+    VERSION: ClassVar = 2
+    NAMES: ClassVar = ("dataset", "model", "split")
+
+    confusion: list[list[int]] | None
+    scores: dict[str, float | None] | None
+    size: int | None
+    size_unit: str
+    fit_seconds: float
+    predict_seconds: float
+    warning: str = ""
+
+    @property
+    def seconds(self) -> float:
+        return self.fit_seconds + self.predict_seconds
+
+    def is_sound(self) -> bool:
+        scores = dict(self.scores or {})
+        if (rows := self.confusion) is not None:
+            sound = all(len(row) == len(rows) for row in rows) and sum(map(sum, rows)) > 0
+            sound &= all(type(count) is int and count >= 0 for row in rows for count in row)
+            sound &= set(scores) in (set(), set(PROBABILITY_SCORES))
+        else:
+            sound = set(scores) == set(REGRESSION_SCORES)
+        numbers = (self.size, self.seconds, *scores.values())
+        sound &= all(isinstance(number, int | float | None) for number in numbers)
+        return sound and isinstance(self.size_unit, str)
+
+    def measures(self) -> dict[str, Any]:
+        """Its part of a table of cells."""
+        found: dict[str, Any] = dict(self.scores or {})
+        if self.confusion is not None:
+            found = class_measures(np.array(self.confusion)) | found
+            if len(self.confusion) > 2:
+                found |= dict.fromkeys(PROBABILITY_SCORES)
+        costs = ("size", "size_unit", "fit_seconds", "predict_seconds", "warning")
+        return found | {name: getattr(self, name) for name in costs}
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What was observed of an optimiser's run.
+
+    `costs` has a row for each feasible point that improved the best or joined the front, and
+    `found_at` the evaluations spent by then. `violation` is the least of any point with a value.
+    `indicators` are a front's, kept because they are slow to compute.
+    """
+
+    FORMAT: ClassVar = "evoframe-run"
+    VERSION: ClassVar = 1
+    NAMES: ClassVar = ("problem", "contestant", "seed")
+
+    evaluations: int
+    found_at: list[int]
+    costs: list[list[float]]
+    violation: float | None
+    solution: list[float] | None
+    indicators: dict[str, Any] | None
+    seconds: float
+    overhead: float
+    warning: str = ""
+
+    def front(self, n_objectives: int) -> Array:
+        costs = np.reshape(self.costs, (-1, n_objectives))
+        return moocore.filter_dominated(costs) if len(costs) else costs
+
+    def is_sound(self) -> bool:
+        numbers = [self.evaluations, self.violation or 0, self.seconds, self.overhead]
+        numbers += [*self.found_at, *(self.solution or ())]
+        if (known := self.indicators) is not None:
+            numbers += [*known["hypervolume"], known["igd"] or 0, known["igd_plus"] or 0]
+        sound = all(isinstance(one, int | float) for one in numbers)
+        sound &= known is None or len(known["hypervolume"]) == len(set(self.found_at))
+        return sound and len(np.array(self.costs, float)) == len(self.found_at)
+
+    def measures(self) -> dict[str, Any]:
+        """Its part of a table of runs, as far as that needs no knowledge of the problem."""
+        kept = ("violation", "evaluations", "seconds", "overhead", "warning")
+        return {"feasible": bool(self.costs), **{name: getattr(self, name) for name in kept}}
+
+
+def _read(path: Path, consequence: str) -> tuple[Cell, Any] | None:
+    """Return the cell and the record in a file of any version, or None if it is damaged."""
+    try:
+        stored = json.loads(path.read_bytes())
+        kind: Any = {FitRecord.FORMAT: FitRecord, RunRecord.FORMAT: RunRecord}[stored["format"]]
+        if stored["version"] <= kind.VERSION:
+            record = kind(**stored["outcome"])
+            if stored["key"] == path.stem and isinstance(record.warning, str) and record.is_sound():
+                return tuple(stored["cell"][name] for name in kind.NAMES), record
+            raise ValueError("unsound")
+    except (ValueError, KeyError, TypeError, RecursionError):
+        warn(f"{path} is damaged, so that cell {consequence}.")
+        return None
+    raise ValueError(
+        f"{path} has format version {stored['version']}, and this evoframe reads up to "
+        f"{kind.VERSION}. Upgrade evoframe, or use another folder."
+    )
 
 
 class CellStore:
-    """Keeps results by key. Several studies may use one folder, also at the same time."""
+    """Keeps records by key. Several studies may use one folder, also at the same time."""
 
-    def __init__(
-        self, folder: PathLike, kind: Format, suffices: Callable[[Any], bool] = bool
-    ) -> None:
-        self.folder, self.kind, self.suffices = Path(folder), kind, suffices
+    def __init__(self, folder: PathLike, suffices: Callable[[Any], bool] = bool) -> None:
+        self.folder, self.suffices = Path(folder), suffices
         make_folder(self.folder)
 
     def get(self, key: str) -> Any:
-        """Return the stored result, or None if the cell has to be run."""
-        path = self._path(key)
-        if not path.exists():
-            return None
-        try:
-            record = json.loads(path.read_bytes())
-            if record["format"] != self.kind.name or record["key"] != key:
-                raise ValueError("not this cell")
-            if record["version"] <= self.kind.version:
-                result = self.kind.read(record["outcome"])
-                return result if self.suffices(result) else None
-        except (ValueError, KeyError, TypeError, RecursionError):
-            warnings.warn(f"{path} is damaged, so that cell runs again.", stacklevel=2)
-            return None
-        raise ValueError(
-            f"{path} has format version {record['version']}, and this evoframe reads up to "
-            f"{self.kind.version}. Upgrade evoframe, or use another folder."
-        )
+        """Return the stored record, or None if the cell has to be run."""
+        path = self.folder / f"{key}.json"
+        found = _read(path, "runs again") if path.exists() else None
+        return found[1] if found and self.suffices(found[1]) else None
 
-    def put(self, key: str, names: Mapping[str, object], result: Any) -> None:
-        """Store a dataclass. The cell's names are written for people, and never read back."""
-        record = {"format": self.kind.name, "version": self.kind.version, "key": key}
-        record |= {"cell": names, "outcome": vars(result)}
-        write_text(self._path(key), json.dumps(record, allow_nan=False) + "\n")
-
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{key}.json"
+    def put(self, key: str, cell: Cell, record: FitRecord | RunRecord) -> None:
+        stored = {"format": record.FORMAT, "version": record.VERSION, "key": key}
+        stored |= {"cell": dict(zip(record.NAMES, cell, strict=True)), "outcome": vars(record)}
+        write_text(self.folder / f"{key}.json", json.dumps(stored, allow_nan=False) + "\n")
 
 
-def storable(named: Mapping[str, object], describe: Callable[[object], str]) -> dict[str, str]:
-    """Describe each value, leaving out with a warning those that cannot be."""
-    described = {}
-    for name, value in named.items():
-        try:
-            described[name] = describe(value)
-        except Exception as error:  # an object that cannot be pickled may raise anything
-            warn(
-                f"The cells of {name!r} are not stored, because a change to it could go "
-                f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
-            )
-    return described
+class Stored(NamedTuple):
+    """The tables that `load` returns. Each has the ``key`` that names a row's file.
+
+    Attributes
+    ----------
+    cells : DataFrame
+        A row for each fit of a comparison, with the measures of `Study.cells`.
+    runs : DataFrame
+        A row for each run of a benchmark, like `Benchmark.runs`. A file does not hold its problem,
+        so in place of the value there is the best ``cost``, which is the value negated if it was
+        maximised. A front has its ``hypervolume``, ``igd`` and ``igd_plus`` instead, if the
+        reference point was known when it ran.
+    curves : DataFrame
+        Each point that improved a run's best or joined its front: the ``evaluations`` spent by
+        then, and its ``cost``, or ``cost1``, ``cost2`` and so on.
+    """
+
+    cells: pd.DataFrame
+    runs: pd.DataFrame
+    curves: pd.DataFrame
+
+
+def load(folder: PathLike) -> Stored:
+    """Open the cells that any release has stored, as tables, without running anything.
+
+    Parameters
+    ----------
+    folder : path
+        A study's `store`, or a command's ``--out``. It may hold several studies, or the cells of
+        a model from before and after a change: their names are then alike, and their keys differ.
+
+    Returns
+    -------
+    Stored
+    """
+    pattern = "[0-9a-f]" * 64 + ".json"
+    if not (paths := [*Path(folder).glob(pattern), *Path(folder, "cells").glob(pattern)]):
+        raise FileNotFoundError(f"{folder} holds no stored cells. Give a study's store or --out.")
+    found = [(*one, path.stem) for path in paths if (one := _read(path, "is left out"))]
+    cells, runs, curves = [], [], []
+    for cell, record, key in sorted(found, key=lambda one: (one[0], one[2])):
+        names = dict(zip(record.NAMES, cell, strict=True))
+        if isinstance(record, FitRecord):
+            cells.append(names | record.measures() | {"key": key})
+            continue
+        last = {}
+        for count, costs in zip(record.found_at, record.costs, strict=True):
+            last = {"cost": costs[0]} if len(costs) == 1 else {}
+            point = last or {f"cost{place}": cost for place, cost in enumerate(costs, 1)}
+            curves.append(names | {"evaluations": count} | point | {"key": key})
+        if record.costs and (known := record.indicators):
+            last = {"hypervolume": max(known["hypervolume"])}
+            last |= {name: known[name] for name in ("igd", "igd_plus")}
+        runs.append(names | last | record.measures() | {"key": key})
+    return Stored(pd.DataFrame(cells), pd.DataFrame(runs), pd.DataFrame(curves))
 
 
 def make_folder(folder: Path) -> None:

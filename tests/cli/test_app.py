@@ -7,7 +7,7 @@ import typer
 
 from evoframe import __version__
 from evoframe.cli.app import COMMANDS
-from evoframe.cli.shared.options import parse_settings
+from evoframe.cli.options import parse_settings
 
 
 def test_help_and_version_load_no_numeric_library():

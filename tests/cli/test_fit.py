@@ -126,7 +126,6 @@ def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, peo
         ("people.csv --method paper --set mate=sbx --set mate.eta=high", 2, "eta"),
         ("people.csv --out-of-fold rows.pdf", 2, ".xlsx"),
         ("people.csv --out-of-fold rows.csv --folds 0", 2, "--folds"),
-        ("people.csv --order-by id --group branch", 2, "not both"),
         ("people.csv --population 100000000000", 1, "GiB"),
         ("digits --method paper --degree 9", 1, "GiB"),
         ("people.csv --set mate", 2, "mate=sbx"),

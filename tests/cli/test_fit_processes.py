@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import evoframe
-from evoframe.cli.shared import options
+from evoframe.cli import options
 
 pytestmark = pytest.mark.slow
 
@@ -16,10 +16,9 @@ QUICK = "fit wine --generations 1 --population 6 --folds 3 --json"
 # Says when a generation has finished, so that the test needs no clock.
 TALKATIVE = """
 import signal, sys
-from evoframe.cli import main
-from evoframe.cli.shared import terminal
+from evoframe.cli import main, output
 signal.signal(signal.SIGINT, signal.default_int_handler)
-terminal._QUIET_SECONDS = 0
+output._QUIET_SECONDS = 0
 main(sys.argv[1:])
 """
 

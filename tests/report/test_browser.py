@@ -7,7 +7,7 @@ import pytest
 
 from evoframe.report import model_page
 from evoframe.report.document import Table
-from evoframe.report.page import page as lay_out
+from evoframe.report.formats import page as lay_out
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,6 @@ from evoframe.operators import configure, islands, use_strategy
 from evoframe.problems import FunctionProblem
 from evoframe.space import Permutation
 from evoframe.study import benchmark
-from evoframe.study.optimizers.run import RUNS
 from evoframe.study.store import CellStore
 
 SPHERE = "sphere:dimensions=3"
@@ -279,7 +278,7 @@ def test_a_rerun_does_only_what_is_missing_or_changed(tmp_path):
 
 @pytest.mark.parametrize("change", [{"costs": [[1.0]]}, {"found_at": None}, {"seconds": "1"}])
 def test_version_1_opens_and_a_damaged_run_does_not(tmp_path, change):
-    store = CellStore(shutil.copytree(FIXTURE, tmp_path / "runs"), RUNS)
+    store = CellStore(shutil.copytree(FIXTURE, tmp_path / "runs"))
     single, front = sorted(store.folder.iterdir(), key=lambda path: path.stat().st_size)
     assert store.get(single.stem).costs == [[9], [4]]
     assert store.get(front.stem).indicators["hypervolume"][-1] == 3

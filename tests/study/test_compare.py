@@ -27,7 +27,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from evoframe.study import compare
-from evoframe.study.cell import _seeded
+from evoframe.study.cross_validation import _seeded
 from evoframe.study.statistics import corrected_t_test
 
 TIMES = ["fit_seconds", "predict_seconds"]

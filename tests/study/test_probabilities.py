@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.svm import SVC
 
-from evoframe.study import compare
-from evoframe.study.cell import FITS
-from evoframe.study.measures import measured
-from evoframe.study.probabilities import probability_scores
-from evoframe.study.store import CellStore
+from evoframe.study import compare, load
+from evoframe.study.scores import probability_scores
 
 TWO = make_classification(120, 5, flip_y=0.3, random_state=0)
 
@@ -71,7 +67,6 @@ def test_a_cell_of_version_1_serves_what_it_has_until_more_is_needed(tmp_path):
     assert run(needs=["auc"])[:2] == (1, [accuracy, auc])
 
 
-def test_version_2_opens(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "cells-v2", tmp_path / "v2")
-    cell = measured(CellStore(folder, FITS).get(min(folder.iterdir()).stem))
+def test_version_2_opens():
+    cell = load(Path(__file__).parents[1] / "fixtures" / "cells-v2").cells.iloc[0]
     assert (cell["C"], cell["auc"], cell["brier"]) == (0.75, 0.5, 0.1875)

@@ -4,9 +4,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 
 from evoframe import load_dataset
-from evoframe.study import compare, papers, reproduce, reproduction
+from evoframe.study import compare, papers, reproduce
 from evoframe.study.baselines import PlainELM
-from evoframe.study.design import Protocol
+from evoframe.study.splits import Dataset, Protocol
 
 
 @pytest.fixture
@@ -17,12 +17,12 @@ def guessing(monkeypatch):
         guessers = {name: DummyClassifier(strategy="uniform") for name in models}
         return compare(guessers, dict.fromkeys(datasets, "iris"), **options)
 
-    monkeypatch.setattr(reproduction, "compare", quickly)
+    monkeypatch.setattr(papers, "compare", quickly)
 
 
 def test_the_published_figures_have_the_papers_means():
-    surface = papers.paper("surface").published.xs("Response surface", level="algorithm")
-    elm = papers.paper("elm").published.xs("E-ELM", level="algorithm")
+    surface = papers.named_paper("surface").published.xs("Response surface", level="algorithm")
+    elm = papers.named_paper("elm").published.xs("E-ELM", level="algorithm")
     assert (len(surface), len(elm)) == (10, 6)
     assert surface.mean().tolist() == pytest.approx([0.19687, 84.72])
     assert elm.mean().tolist() == pytest.approx([0.8253, 0.0190])
@@ -36,10 +36,10 @@ def test_the_published_figures_have_the_papers_means():
     ],
 )
 def test_protocols_and_baselines_are_complete(name, splitter, data):
-    paper = papers.paper(name)
+    paper = papers.named_paper(name)
     choices = {"folds": None, "test_size": None, "repeats": None, "seed": 0} | paper.protocol
-    ours = Protocol.of(**choices).splits(data[1], stratify=True)
-    np.testing.assert_equal(ours, list(splitter.split(*data)))
+    ours = Protocol.of(**choices).splits(Dataset.of(*data, classifies=True))
+    np.testing.assert_equal([split[:2] for split in ours], list(splitter.split(*data)))
     matched = {entry.published for entry in paper.entries} - {""}
     assert matched == set(paper.published.index.unique("algorithm"))
 

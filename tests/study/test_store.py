@@ -18,12 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
-from evoframe.estimators import TableEncoder
-from evoframe.study import compare
-from evoframe.study.cell import FITS
+from evoframe.study import compare, load
 from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
-from evoframe.study.measures import measured
-from evoframe.study.store import CellStore
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "cells-v1"
 
@@ -207,10 +203,27 @@ def test_version_1_still_opens(tmp_path, monkeypatch):
 
 
 def test_the_measures_of_version_1_are_read_back():
-    cells = [measured(CellStore(FIXTURE, FITS).get(path.stem)) for path in FIXTURE.iterdir()]
-    regressor, classifier = sorted((c for c in cells if c["size"]), key=lambda cell: "C" in cell)
+    classifier, regressor = load(FIXTURE).cells.query("size > 0").sort_values("C").iloc
     assert (classifier["C"], classifier["size"]) == (pytest.approx(72 / 75), 15)
     assert (regressor["r2"], regressor["size"]) == (pytest.approx(0.3594, abs=1e-4), 11)
+
+
+def test_the_cells_of_release_0_2_open_as_the_tables_that_it_wrote():
+    stored = load(folder := FIXTURE.with_name("study-0.2"))
+    runs = stored.runs.assign(value=stored.runs["cost"].fillna(stored.runs["hypervolume"]))
+    for table, name, least in ((stored.cells, "cells.csv", 16), (runs, "runs.csv", 12)):
+        written = pd.read_csv(folder / name).drop(columns=["warning", "size_unit"], errors="ignore")
+        written = written.sort_values(list(written.columns[:3]), ignore_index=True)
+        shared = written.columns.intersection(table.columns)
+        assert len(shared) >= least
+        pd.testing.assert_frame_equal(table[shared], written[shared], check_dtype=False)
+    last = stored.curves.groupby("key")["cost"].last().dropna()
+    assert last.to_dict() == stored.runs.set_index("key")["cost"].dropna().to_dict()
+
+
+def test_a_folder_without_cells_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no stored cells"):
+        load(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["list", "dict.fromkeys", "set", "np.array"])
@@ -233,7 +246,3 @@ class Model:
     with ignoring_side_effects([used := define()]):
         used.fit()
     assert fingerprint(used) == fingerprint(define()) != fingerprint(define(**{changed: 2}))
-
-
-def test_the_encoder_before_other_peoples_models_keeps_the_key_of_version_0_1():
-    assert fingerprint(TableEncoder("standard")).startswith("d22e42a838aa5c76")

@@ -1,6 +1,7 @@
 """Plots of how well models did."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,17 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from scipy.stats import binomtest
+from sklearn.metrics import auc, roc_curve
 
+from evoframe._support.messages import suggest
 from evoframe.report import canvas
-
-if TYPE_CHECKING:
-    from evoframe.study.statistics import Ranking
 
 _BLUES = LinearSegmentedColormap.from_list("evoframe", ["#f7fafd", canvas.BLUE])
 _MOST_COUNTS = 12  # classes; beyond that, counts no longer fit in their cells
 _MOST_LABELS = 40
 _ROWS_IN_A_BIN = 25
-_MOST_BINS = 15
+_MOST_BINS, _MOST_RISK_BINS = 15, 10
 
 
 def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -63,6 +64,93 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     for part in (ax, rates):
         part.tick_params(length=0, labelsize=9 if len(ticks) <= 20 else 6)
         part.spines[:].set_visible(False)
+    return ax
+
+
+def roc(
+    y_true: ArrayLike, y_prob: ArrayLike, *, pos_label: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the ROC curve: the cases found against the false alarms, as the threshold falls.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of two classes.
+    y_prob : array-like
+        Each row's probability of `pos_label`, or both columns of ``predict_proba``.
+    pos_label : optional
+        The class to find. By default, the later of the two in sorted order.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> ax = roc(["no", "no", "yes", "yes"], [0.1, 0.6, 0.4, 0.9], ax=Figure().add_subplot())
+    >>> ax.lines[0].get_label()
+    'AUC 0.750'
+    """
+    events, risks, name = _events_and_risks(y_true, y_prob, pos_label)
+    alarms, found, _ = roc_curve(events, risks)
+    ax = canvas.prepared(ax)
+    ax.plot(alarms, found, color=canvas.BLUE, linewidth=2, label=f"AUC {auc(alarms, found):.3f}")
+    ax.plot([0, 1], [0, 1], color=canvas.SOFT, linewidth=1, linestyle="--", label="chance")
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    ax.set_xlabel("Share of the other rows flagged (1 − specificity)")
+    ax.set_ylabel(f"Share of class {name} found (sensitivity)")
+    canvas.legend(ax, loc="lower right")
+    return ax
+
+
+def calibration(
+    y_true: ArrayLike, y_prob: ArrayLike, *, pos_label: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Plot how often a class occurs against its predicted probability.
+
+    The rows are sorted by probability and cut into equal groups. Each group's share has a 95%
+    Wilson interval, and a histogram along the bottom shows where the predictions lie.
+
+    Parameters
+    ----------
+    y_true : array-like
+        Labels of two classes.
+    y_prob : array-like
+        Each row's probability of `pos_label`, or both columns of ``predict_proba``.
+    pos_label : optional
+        By default, the later of the two classes in sorted order.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    events, risks, name = _events_and_risks(y_true, y_prob, pos_label)
+    if risks.min() < 0 or risks.max() > 1:
+        raise ValueError("y_prob must lie from 0 to 1. Give probabilities, not scores.")
+    n_bins = np.clip(len(risks) // _ROWS_IN_A_BIN, 3, _MOST_RISK_BINS)
+    bins = np.searchsorted(np.quantile(risks, np.arange(1, n_bins) / n_bins), risks)
+    groups = pd.DataFrame({"risk": risks, "event": events}).groupby(bins)
+    predicted, observed = groups.mean().T.to_numpy()
+    low, high = np.transpose(
+        [
+            binomtest(own.sum(), len(own)).proportion_ci(method="wilson")
+            for _, own in groups["event"]
+        ]
+    )
+    top = min(1.05 * max(high.max(), risks.max()), 1)
+
+    ax = canvas.prepared(ax)
+    ax.plot(predicted, observed, "o-", color=canvas.BLUE, ms=5, label="groups of rows", zorder=3)
+    ax.vlines(predicted, low, high, color=canvas.BLUE, linewidth=1, alpha=0.6, label="95% interval")
+    ax.plot([0, top], [0, top], color=canvas.SOFT, linewidth=1, linestyle="--", label="perfect")
+    counts, edges = np.histogram(risks, 40, (0, top))
+    ax.stairs(0.1 * top * counts / counts.max(), edges, fill=True, color=canvas.FAINT, zorder=1)
+    ax.set(xlim=(-0.01 * top, 1.01 * top), ylim=(-0.01 * top, 1.01 * top))
+    ax.set(xlabel=f"Predicted probability of {name}", ylabel="Observed share")
+    canvas.legend(ax, loc="upper left")
     return ax
 
 
@@ -121,7 +209,7 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     return ax
 
 
-def critical_difference(ranking: "Ranking", *, ax: Axes | None = None) -> Axes:
+def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
     """Plot mean ranks, with a bar across models that the tests do not tell apart.
 
     Parameters
@@ -164,17 +252,17 @@ def critical_difference(ranking: "Ranking", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def spread_of_scores(scores: pd.DataFrame, ax: Axes) -> None:
-    """A row of dots for each column, with a stroke at its mean."""
+def dot_rows(ax: Axes, samples: Mapping[str, Any], middle: Callable[[Any], float]) -> None:
+    """Draw a row of dots for each sample, with a stroke at its `middle`."""
     canvas.prepared(ax)
-    offsets = np.linspace(-0.15, 0.15, len(scores))
-    for row, (_, values) in enumerate(scores.items()):
-        colour = canvas.look(row)["color"]
-        ax.scatter(values, row + offsets, s=18, color=colour, alpha=0.6, linewidths=0)
-        ax.plot([values.mean()] * 2, [row - 0.3, row + 0.3], color=canvas.INK, linewidth=1.8)
-    ax.set_yticks(range(scores.shape[1]), [canvas.plain(name, 24) for name in scores])
-    ax.set_ylim(scores.shape[1] - 0.5, -0.5)
-    ax.locator_params(axis="x", nbins=5)
+    for row, values in enumerate(samples.values()):
+        heights, colour = row + np.linspace(-0.15, 0.15, len(values)), canvas.look(row)["color"]
+        ax.scatter(values, heights, s=18, color=colour, alpha=0.6, linewidths=0)
+        if len(values):
+            ax.plot([middle(values)] * 2, [row - 0.3, row + 0.3], color=canvas.INK, linewidth=1.8)
+    ax.set_yticks(range(len(samples)), [canvas.plain(name, 24) for name in samples])
+    ax.set_ylim(len(samples) - 0.5, -0.5)
+    ax.locator_params(axis="x", nbins=4)
 
 
 def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
@@ -191,3 +279,17 @@ def _columns(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[pd.Series, pd.Series
             f"Give one prediction for each true value; got {len(predicted)} for {len(truth)}."
         )
     return truth, predicted
+
+
+def _events_and_risks(y_true: Any, y_prob: Any, label: Any) -> tuple[np.ndarray, np.ndarray, str]:
+    truth, risks = np.ravel(y_true), np.asarray(y_prob, float)
+    if len(classes := np.unique(truth).tolist()) != 2:
+        raise ValueError(f"This plot is for two classes, and y_true has {len(classes)}.")
+    label = classes[1] if label is None else label
+    if label not in classes:
+        raise ValueError(f"y_true has no class {label!r}. {suggest(label, classes)}")
+    if risks.shape == (len(truth), 2):
+        risks = risks[:, classes.index(label)]
+    if risks.shape != truth.shape or not np.isfinite(risks).all():
+        raise ValueError(f"Give one probability for each of the {len(truth)} true values.")
+    return truth == label, risks, canvas.plain(label, 18)

@@ -18,8 +18,8 @@ from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
-from evoframe.study.design import named_once
-from evoframe.study.optimizers.meter import Meter
+from evoframe.study.optimizers.observer import Observer
+from evoframe.study.runner import named_once
 
 EXAMPLE = "ga:mate=sbx:mate.eta=15"
 
@@ -104,34 +104,34 @@ def run_arguments(
 
 
 def compete(
-    contestant: Callable[..., Any], meter: Meter, seed: int, population_size: int | None
+    contestant: Callable[..., Any], observer: Observer, seed: int, population_size: int | None
 ) -> None:
-    """Let a contestant spend the meter's budget. Whatever it returns is not believed."""
+    """Let a contestant spend the observer's budget. Whatever it returns is not believed."""
     if not is_plain_function(contestant):
-        arguments = run_arguments(contestant, meter.problem, population_size)
-        evolve(**arguments, max_evaluations=meter.budget, seed=seed, n_jobs=1)
+        arguments = run_arguments(contestant, observer.problem, population_size)
+        evolve(**arguments, max_evaluations=observer.budget, seed=seed, n_jobs=1)
         return
-    f = _Objective(meter)
+    f = _Objective(observer)
     keywords = {}
-    if meter.problem.constraints is not None:
+    if observer.problem.constraints is not None:
         if "constraints" in inspect.signature(contestant).parameters:
             keywords["constraints"] = f.constraints
         else:
             warnings.warn(
                 "It has no parameter `constraints`, so it searched without them.", stacklevel=1
             )
-    contestant(f, f.bounds, meter.budget, seed, **keywords)
+    contestant(f, f.bounds, observer.budget, seed, **keywords)
 
 
 class _Objective:
     """The `f` of a plain function: costs to minimise, for one point or for a row of each."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter, self._genome = meter, meter.problem.genome
+    def __init__(self, observer: Observer) -> None:
+        self._meter, self._genome = observer, observer.problem.genome
         if not self._genome.bounded:
             raise ValueError("A plain function needs a problem of numbers within finite bounds.")
         self.bounds = list(zip(self._genome.low.tolist(), self._genome.high.tolist(), strict=True))
-        goal = meter.problem.goal
+        goal = observer.problem.goal
         self.n_objectives = 1 if goal.ordered else len(goal.weights)
         # One evaluation buys a point's objectives and constraints, in either order.
         self._limits: dict[bytes, Array] = {}

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from itertools import product
@@ -17,11 +18,65 @@ from evoframe._support.parameters import Count, Range, check_value
 from evoframe._support.specs import parse_spec
 from evoframe.problems import FunctionProblem, Problem
 from evoframe.problems.registry import PROBLEMS
-from evoframe.study.design import named_once
+from evoframe.study.runner import named_once
 
 SUITES = ("bbob", "pymoo")
 EXAMPLE = "rastrigin:dimensions=10, bbob:function=8 or pymoo:g1"
 _EQUALITY_TOLERANCE = 1e-4  # pymoo's own
+PRECISION = 1e-8  # errors below this count as equal, as in the BBOB and CEC competitions
+_REFERENCE_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A problem with its budget, and what is known of its answer.
+
+    `signs` turn values into costs and back. There is one if the problem's goal orders
+    individuals, and otherwise one for each objective. The last three fields are costs.
+    """
+
+    problem: Any
+    budget: int
+    signs: Array
+    words: str
+    optimum: float | None
+    true_front: Array | None
+    reference: Array | None
+
+    @classmethod
+    def of(cls, given: Any, max_evaluations: Any, reference: Any) -> "Setup":
+        problem = adapted(given)
+        goal, (optimum, front) = problem.goal, known_best(given)
+        budget = max_evaluations(problem) if callable(max_evaluations) else max_evaluations
+        check_value("max_evaluations", budget, Count)
+        words = f"{problem.genome.size:,} variables, {budget:,} evaluations"
+        words += ", constrained" * (problem.constraints is not None)
+        if goal.ordered:
+            sign = -goal.reported(1)
+            words += ", maximised" if sign < 0 else ", minimised"
+            words += "" if optimum is None else f", optimum {optimum:g}"
+            cost = None if optimum is None else sign * optimum
+            return cls(given, int(budget), np.array([sign]), words, cost, None, None)
+        signs, words = -goal.signs, f"{words}, {len(goal.weights)} objectives"
+        front = None if front is None else front * signs
+        if reference is not None:
+            point = np.array(reference, float)
+            if point.shape != signs.shape or not np.isfinite(point).all():
+                raise ValueError(f"the reference needs {len(signs)} numbers, one an objective.")
+            return cls(given, int(budget), signs, words, None, front, point * signs)
+        return cls(given, int(budget), signs, words, None, front, beyond(front))
+
+    @property
+    def has_front(self) -> bool:
+        return len(self.signs) > 1
+
+
+def beyond(front: Array | None) -> Array | None:
+    """A reference point for the hypervolume, a little worse than the front in every objective."""
+    if front is None:
+        return None
+    span = np.ptp(front, axis=0)
+    return front.max(axis=0) + _REFERENCE_MARGIN * np.where(span > 0, span, 1)
 
 
 def named_problems(problems: Any) -> dict[str, Any]:

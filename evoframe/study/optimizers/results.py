@@ -1,31 +1,135 @@
-"""A finished benchmark: its runs and curves, their statistics, and the files made from them."""
+"""Comparing optimisers: `benchmark`, and its results."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import combinations, product
+from itertools import combinations, count, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from evoframe._support.arrays import Array
+from evoframe._support.files import PathLike
 from evoframe._support.messages import suggest
-from evoframe.report.document import Element
+from evoframe._support.workers import worker_count
+from evoframe.report.document import MISSING, Element, Heading, Table, number
 from evoframe.report.plots.runs import quartiles
-from evoframe.study import statistics
-from evoframe.study.optimizers import layout
-from evoframe.study.optimizers.design import PRECISION, Contest
-from evoframe.study.optimizers.measures import MEASURES, checked_measure
-from evoframe.study.optimizers.run import Run, RunId
-from evoframe.study.optimizers.scores import Scores
-from evoframe.study.scheduling import Failure
-from evoframe.study.writing import Report
+from evoframe.study.fingerprint import ignoring_side_effects
+from evoframe.study.optimizers import curves
+from evoframe.study.optimizers.curves import ProblemResults
+from evoframe.study.optimizers.problems import PRECISION
+from evoframe.study.optimizers.runs import BenchmarkPlan, run_cell
+from evoframe.study.results import Measure, Results, checked_measure, stressed, with_holm
+from evoframe.study.runner import Failure, Watcher, run_cells
+from evoframe.study.statistics import ALPHA, TooFewToRankError
+from evoframe.study.store import Cell, CellStore, RunRecord
 
+# The sign of the value is each problem's own.
+MEASURES = {
+    "value": Measure("Final value", 0, None),
+    "error": Measure("Error", 1, None),
+    "targets": Measure("Share of targets", -1, 3),
+    "hypervolume": Measure("Hypervolume", -1, None),
+    "igd": Measure("IGD", 1, None),
+    "igd_plus": Measure("IGD+", 1, None),
+    "seconds": Measure("Time (s)", 1, 3),
+    "overhead": Measure("Overhead (s)", 1, 3),
+}
 _PAIRING = ["problem", "contestant"]
-_TEXTS = ("warning", "failure")
 
 
-class Benchmark(Report):
+def benchmark(
+    contestants: Mapping[str, Any] | Sequence[Any],
+    problems: Mapping[str, Any] | Sequence[Any],
+    *,
+    max_evaluations: int | Callable[[Any], int] = 10_000,
+    seeds: int | Iterable[int] = 15,
+    population_size: int | None = None,
+    reference: Sequence[float] | Mapping[str, Sequence[float]] | None = None,
+    stop_at_optimum: bool = False,
+    store: PathLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool | Watcher = False,
+) -> "Benchmark":
+    """Run every optimiser on every problem, from the same seeds and with the same budget.
+
+    Evaluations are counted and scored outside the contestant. It is stopped when its budget is
+    spent, and its result is the best feasible point that it evaluated, whatever it returns.
+
+    Parameters
+    ----------
+    contestants : list, or dict of name to contestant
+        Each is one of these:
+
+        - a strategy's name with parts and parameters, such as ``"ga:mate=sbx:mate.eta=15"``,
+          ``"de:population_size=40"`` or ``"shade:islands=4:islands.interval=5"``;
+        - a function of a ``problem`` that returns a toolbox made from ``problem.toolbox()``;
+        - a strategy, which is a function whose argument is called ``toolbox``;
+        - a function ``(f, bounds, budget, seed)`` that minimises `f`. `bounds` has a (low, high)
+          for each variable, and `f` takes a point, or an array with one in each row. If the
+          function has a parameter ``constraints``, a constrained problem passes there a function
+          like `f`, whose values are at most 0 where they are met.
+    problems : list, or dict of name to problem
+        Each is a `Problem`, one of pymoo's, or a name with parameters: ours or a plug-in's, as
+        in ``"rastrigin:dimensions=10"``; ``"pymoo:g1"``; or ``"bbob"`` for that suite, whose
+        ``function``, ``instance`` and ``dimensions`` are numbers or lists. A problem's attribute
+        ``optimum`` or ``true_front``, if it has one, is what the runs are measured against.
+    max_evaluations : int or callable, default 10,000
+        The budget of a run, or a function that gives it for a `Problem`.
+    seeds : int or list of int, default 15
+        The runs of each contestant on each problem. A number *n* means the seeds 0 to *n* − 1.
+    population_size : int, optional
+        For every toolbox whose spec gives none. By default, the strategy's or the problem's.
+    reference : list of float, or dict of problem's name to list of float, optional
+        The point from which hypervolumes are measured. By default it lies a tenth of the front's
+        extent beyond the true front, or beyond that of all runs together if that is unknown.
+    stop_at_optimum : bool, default False
+        End a run once it is within 10⁻⁸ of a known optimum, which saves time.
+    store : path, optional
+        A folder that keeps each run as it finishes, so that a rerun does only what is missing.
+    n_jobs : int, optional
+        Workers, as in joblib. Each takes whole runs, and results do not depend on their number.
+    progress : bool or callable, default False
+        As in `compare`.
+
+    Returns
+    -------
+    Benchmark
+        Runs that fail are listed in its ``failures``, with one warning; the others still run.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> def guess(f, bounds, budget, seed):
+    ...     low, high = np.transpose(bounds)
+    ...     f(np.random.default_rng(seed).uniform(low, high, (budget, len(low))))
+    >>> result = benchmark(["de", guess], ["sphere:dimensions=3"], max_evaluations=2000, seeds=3)
+    >>> result.table().iloc[0].idxmin()
+    'de'
+    """
+    worker_count(n_jobs)  # refuses a wrong value before any problem is made
+    plan = BenchmarkPlan.of(
+        contestants, problems, max_evaluations, seeds, population_size, reference, stop_at_optimum
+    )
+    return run_plan(plan, store, n_jobs, progress)
+
+
+def run_plan(
+    plan: BenchmarkPlan, store: PathLike | None, n_jobs: int | None, progress: bool | Watcher
+) -> "Benchmark":
+    cells = list(product(plan.setups, plan.contestants, plan.seeds))
+    folder = None if store is None else CellStore(store)
+    keys = plan.keys(cells) if folder else {}
+    code = [*plan.contestants.values(), *(setup.problem for setup in plan.setups.values())]
+    with ignoring_side_effects(code):
+        records = run_cells(run_cell, plan, cells, keys, folder, n_jobs, progress)
+    return Benchmark(plan, records)
+
+
+class Benchmark(Results):
     """The results of `benchmark`.
 
     Where a method takes a `measure`, it is ``"value"`` (the default), ``"error"``, ``"targets"``,
@@ -59,52 +163,47 @@ class Benchmark(Report):
         The protocol, the contestants and the problems, in words.
     """
 
-    _stem = "benchmark"
+    _STEM, _ROW, _COLUMN = "benchmark", "problem", "contestant"
+    _TEST, _MEASURES = "Mann–Whitney rank-sum test", MEASURES
 
-    def __init__(self, contest: Contest, results: Mapping[RunId, Run | Failure]) -> None:
-        self.contestants, self.problems = tuple(contest.contestants), tuple(contest.tasks)
-        self.settings = contest.in_words()
-        cells = [RunId(*one) for one in product(self.problems, self.contestants, contest.seeds)]
-        finished: dict[str, dict[RunId, Run]] = {name: {} for name in self.problems}
-        for cell in cells:
-            if isinstance(run := results[cell], Run):
-                finished[cell.problem][cell] = run
-        self._scores = {name: Scores(task, finished[name]) for name, task in contest.tasks.items()}
-        for name, scores in self._scores.items():
-            if scores.reference is not None:
-                point = ", ".join(f"{one:.4g}" for one in scores.reference * scores.task.signs)
+    def __init__(self, plan: BenchmarkPlan, records: Mapping[Cell, RunRecord | Failure]) -> None:
+        self.contestants, self.problems = tuple(plan.contestants), tuple(plan.setups)
+        self.measures, self.settings = plan.measures, plan.in_words()
+        finished: dict[str, dict[Cell, RunRecord]] = {name: {} for name in self.problems}
+        for cell, record in records.items():
+            if isinstance(record, RunRecord):
+                finished[cell[0]][cell] = record
+        self._problems = {
+            name: ProblemResults(plan.setups[name], finished[name]) for name in finished
+        }
+        for name, results in self._problems.items():
+            if results.reference is not None:
+                point = ", ".join(f"{one:.4g}" for one in results.reference * results.setup.signs)
                 self.settings[f"Problem {name}"] += f", hypervolume from ({point})"
-        self.measures = contest.measures
-        rows = [cell._asdict() | self._measured(cell, results[cell]) for cell in cells]
+        rows = [
+            dict(zip(RunRecord.NAMES, cell, strict=True))
+            | {"feasible": False, "evaluations": 0, "warning": "", "failure": ""}
+            | record.measures()
+            | (self._problems[cell[0]].measured(cell) if cell in finished[cell[0]] else {})
+            for cell, record in records.items()
+        ]
         numbers = (*self.measures, "violation")
-        self.runs = (
-            pd.DataFrame(rows, columns=[*RunId._fields, *numbers, "feasible", "evaluations"])
-            .astype(dict.fromkeys(numbers, float))
-            .assign(**{name: [row.get(name, "") for row in rows] for name in _TEXTS})
-        )
+        columns = [*RunRecord.NAMES, *numbers, "feasible", "evaluations", "warning", "failure"]
+        self.runs = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(numbers, float))
+        self._cells = self.runs
         self.summary = self._summary()
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """Each run's best value and its error, at each count of evaluations where they improved."""
         rows = [
-            (*cell, count, scores.sign * cost + 0.0, cost - optimum)
-            for scores in self._scores.values()
-            for optimum in [np.nan if scores.task.optimum is None else scores.task.optimum]
-            for cell, curve in scores.curves.items()
+            (*cell, count, results.sign * cost + 0.0, cost - optimum)
+            for results in self._problems.values()
+            for optimum in [np.nan if results.setup.optimum is None else results.setup.optimum]
+            for cell, curve in results.curves.items()
             for count, cost in zip(curve.evaluations.tolist(), curve.costs.tolist(), strict=True)
         ]
-        return pd.DataFrame(rows, columns=[*RunId._fields, "evaluations", "value", "error"])
-
-    @property
-    def failures(self) -> pd.DataFrame:
-        """The runs that failed, each with the reason."""
-        failed = self.runs[self.runs["failure"] != ""]
-        return failed[[*RunId._fields, "failure"]].reset_index(drop=True)
-
-    def table(self, measure: str | None = None) -> pd.DataFrame:
-        """Return a column of `summary`: a row for each problem, a column for each contestant."""
-        return self._unstacked(self.summary[checked_measure(measure, self.measures)])
+        return pd.DataFrame(rows, columns=[*RunRecord.NAMES, "evaluations", "value", "error"])
 
     def best(self, problem: str, contestant: str, seed: int) -> Array | None:
         """Return what one run found.
@@ -116,13 +215,13 @@ class Benchmark(Report):
             if it had none. For a problem with a front, the objectives of the feasible points that
             no other dominates, one in each row.
         """
-        if problem not in self._scores:
+        if problem not in self._problems:
             raise ValueError(f"There is no problem {problem!r}. {suggest(problem, self.problems)}")
-        scores = self._scores[problem]
-        if (run := scores.runs.get(RunId(problem, contestant, seed))) is None:
+        results = self._problems[problem]
+        if (run := results.runs.get((problem, contestant, seed))) is None:
             raise ValueError(f"{contestant!r} finished no run on {problem!r} with seed {seed}.")
-        if scores.task.has_front:
-            return run.front(len(scores.task.signs)) * scores.task.signs
+        if results.setup.has_front:
+            return run.front(len(results.setup.signs)) * results.setup.signs
         return None if run.solution is None else np.array(run.solution)
 
     def targets_reached(self) -> pd.DataFrame:
@@ -134,13 +233,13 @@ class Benchmark(Report):
             A column for each contestant, indexed by up to 200 counts of evaluations. A run that
             failed reached no target.
         """
-        budget = max(scores.task.budget for scores in self._scores.values())
+        budget = max(results.setup.budget for results in self._problems.values())
         counts = np.unique(np.geomspace(1, budget, 200).round().astype(int))
         shares = {name: np.zeros(len(counts)) for name in self.contestants}
-        for scores in self._scores.values():
-            for cell, curve in scores.curves.items():
-                times = curve.times(scores.targets)
-                shares[cell.contestant] += (times <= counts[:, None]).mean(axis=1)
+        for results in self._problems.values():
+            for cell, curve in results.curves.items():
+                times = curve.times(results.targets)
+                shares[cell[1]] += (times <= counts[:, None]).mean(axis=1)
         each = len(self.runs) / len(self.contestants)
         return pd.DataFrame(shares, pd.Index(counts, name="evaluations")) / each
 
@@ -167,31 +266,7 @@ class Benchmark(Report):
                     wins, p = mannwhitneyu(b, a)
                     better, p = wins / (len(a) * len(b)), np.nan_to_num(p, nan=1.0)
                 rows.append((problem, first, other, better, p))
-        tests = pd.DataFrame(rows, columns=[*_PAIRING, "other", "better", "p"])
-        return tests.assign(p_holm=tests.groupby("problem")["p"].transform(statistics.holm))
-
-    def ranking(self, measure: str | None = None) -> statistics.Ranking:
-        """Rank the contestants across problems, by Friedman's test and Wilcoxon's with Holm's.
-
-        Problems differ in scale, so a contestant's score on each is the mean rank of its runs
-        among all runs there. A contestant that finished no problem is left out, and then any
-        problem on which a run of the others failed.
-
-        Raises
-        ------
-        ValueError
-            If fewer than two contestants or two problems remain.
-        """
-        complete = self._mean_places(measure).where(self._unstacked(self.summary["failed"]) == 0)
-        return statistics.rank_complete(complete, statistics.OPTIMIZERS)
-
-    def __repr__(self) -> str:
-        return f"{self._title()}: {self.settings['Protocol']}\n{self.table()}"
-
-    def _measured(self, cell: RunId, result: Run | Failure) -> dict[str, object]:
-        if isinstance(result, Failure):
-            return {"feasible": False, "evaluations": 0, "failure": result.reason}
-        return self._scores[cell.problem].measured(cell)
+        return with_holm(rows, [*_PAIRING, "other", "better", "p"])
 
     def _summary(self) -> pd.DataFrame:
         rows = {}
@@ -210,46 +285,141 @@ class Benchmark(Report):
 
     def _quartiles(self, runs: pd.DataFrame, problem: str, measure: str) -> Array:
         values = runs[measure].to_numpy()
-        if self._scores[problem].has(measure):
+        if self._problems[problem].has(measure):
             values = np.where(np.isnan(values), self._sign(problem, measure) * np.inf, values)
         return np.array(quartiles(values)) if len(values) else np.full(3, np.nan)
 
     def _sign(self, problem: str, measure: str) -> float:
         """1 where less is better, and −1 where more is."""
-        return MEASURES[measure].sign or self._scores[problem].sign
+        return MEASURES[measure].sign or self._problems[problem].sign
 
     def _places(self, measure: str | None) -> pd.Series:
         """Each run's rank among the runs on its problem; NaN where it has no such measure."""
         measure, places = checked_measure(measure, self.measures), []
         for problem, runs in self.runs[self.runs["failure"] == ""].groupby("problem", sort=False):
-            scores = self._scores[problem]
-            if scores.has(measure):
+            results = self._problems[problem]
+            if results.has(measure):
                 losses = runs[measure] * self._sign(problem, measure)
-                if measure in ("value", "error") and scores.task.optimum is not None:
+                if measure in ("value", "error") and results.setup.optimum is not None:
                     losses = runs["error"].clip(lower=PRECISION)
                 last = runs["violation"][losses.isna()].rank(na_option="bottom") + losses.count()
                 places.append(losses.rank().fillna(last))
         return (pd.concat(places) if places else pd.Series(dtype=float)).reindex(self.runs.index)
 
-    def _mean_places(self, measure: str | None) -> pd.DataFrame:
+    def _losses(self, measure: str) -> pd.DataFrame:
         runs = self.runs.assign(place=self._places(measure))
         return self._unstacked(runs.groupby(_PAIRING)["place"].mean())
 
-    def _unstacked(self, column: pd.Series) -> pd.DataFrame:
-        return column.unstack().loc[list(self.problems), list(self.contestants)]
+    def _pair_tests(self, measure: str | None) -> tuple[str, pd.DataFrame]:
+        return "rank_sum_tests", self.rank_sum_tests(measure)
 
-    def _title(self) -> str:
-        contestants = f"{len(self.contestants)} optimiser{'s' * (len(self.contestants) > 1)}"
-        several = len(self.problems) > 1
-        return (
-            f"{contestants} on {f'{len(self.problems)} problems' if several else self.problems[0]}"
-        )
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        return {"-summary": self.summary.reset_index(), "-curves": self.curves}
 
     def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
-        return layout.blocks(self, checked_measure(measure, self.measures), pictures=pictures)
+        measure, drawn = self._checked(measure), (self._problems, self.contestants)
+        found: list[Element] = [Heading("Overall"), self._overview(measure)]
+        if pictures:
+            found.append(curves.targets_picture(self.targets_reached(), self._problems))
+            found += [Heading("Convergence"), curves.convergence_picture(*drawn)]
+        found += [Heading("At the end of the budget"), self._final_values(), *self._distances()]
+        if pictures:
+            found += [curves.final_picture(*drawn), *curves.front_pictures(*drawn)]
+        if len(self.problems) > 1:
+            found.append(self._by_problem("targets", "The mean over the runs."))
+        tests = self._test_blocks(measure, pictures=pictures, caveat=self._too_few_seeds())
+        return [*found, *tests, *self._closing()]
 
-    def _tests(self, measure: str | None) -> dict[str, pd.DataFrame]:
-        return {"rank_sum_tests": self.rank_sum_tests(measure)}
+    def _digest(self, measure: str | None) -> list[Element]:
+        measure = self._checked(measure)
+        tests = self._test_blocks(measure, pictures=False, caveat=self._too_few_seeds())
+        tables = [self._final_values(), *self._distances(), self._overview(measure)]
+        return [*tables, *tests, *self._troubles()]
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        return {"": self.runs, "-summary": self.summary.reset_index(), "-curves": self.curves}
+    def _too_few_seeds(self) -> str:
+        # Two samples of n runs that do not overlap have p = 2 / C(2n, n), before the adjustment.
+        n_pairs = math.comb(len(self.contestants), 2)
+        needed = next(n for n in count(2) if 2 * n_pairs / math.comb(2 * n, n) < ALPHA)
+        lacking = self.runs["seed"].nunique() < needed
+        return f"An exact test needs at least {needed} seeds to reach p < 0.05 here." * lacking
+
+    def _overview(self, measure: str) -> Table:
+        """A row for each contestant."""
+        runs = self.runs[self.runs["failure"] == ""]
+        sums = runs.groupby("contestant")[["overhead", "evaluations", "seconds", "feasible"]].sum()
+        sums, counts = sums.reindex(self.contestants), runs["contestant"].value_counts()
+        counts = counts.reindex(self.contestants)
+        columns = {"Share of targets": _stressed(self.targets_reached().iloc[-1], -1, 3)}
+        with suppress(TooFewToRankError):
+            columns["Mean rank"] = _stressed(self.ranking(measure).ranks.reindex(sums.index), 1, 2)
+        if not runs["feasible"].all():
+            columns["Share feasible"] = _stressed(sums["feasible"] / counts, -1, 2)
+        columns["Evaluations"] = [
+            MISSING if np.isnan(mean) else f"{mean:,.0f}" for mean in sums["evaluations"] / counts
+        ]
+        columns["Time (s)"] = _stressed(sums["seconds"] / counts, 1, 3)
+        columns["Overhead (µs)"] = _stressed(1e6 * sums["overhead"] / sums["evaluations"], 1, 1)
+        note = (
+            "Means over all runs. Overhead is the CPU time that a contestant spends on each "
+            "evaluation, outside the problem."
+        )
+        note += " A failed run counts only as reaching no target." * (len(runs) < len(self.runs))
+        rows = list(zip(self.contestants, *columns.values(), strict=True))
+        return Table("Contestants", ["Contestant", *columns], rows, note)
+
+    def _final_values(self) -> Table:
+        rows = []
+        for problem, results in self._problems.items():
+            summary = self.summary.loc[problem].loc[list(self.contestants)]
+            shown, medians, sign = "value", summary["value"], results.sign
+            spreads = summary["q3"] - summary["q1"]
+            if results.setup.optimum is not None:
+                shown, medians, sign = (
+                    "error",
+                    summary["error"].where(lambda e: ~(e < PRECISION), 0),
+                    1,
+                )
+                spreads = spreads.where(~(spreads < PRECISION), 0)
+            cells = [
+                type(text)(
+                    text
+                    + (f" ({number(spread) if spread else 0})" if np.isfinite(spread) else "")
+                    + "†" * (failed > 0 and text != MISSING)
+                )
+                for text, spread, failed in zip(
+                    _stressed(medians, sign, None), spreads, summary["failed"], strict=True
+                )
+            ]
+            shown = "hypervolume" if results.setup.has_front else shown
+            rows.append([problem, f"{shown}, {'low' if sign > 0 else 'high'} is good", *cells])
+        note = "The median of the runs, with the interquartile range in brackets; the best is bold."
+        if any(results.has("error") for results in self._problems.values()):
+            note += (
+                f" An error is the distance from the optimum's value, and 0 below {PRECISION:g}."
+            )
+        if len(self.failures):
+            note += f" † marks a median without the runs that failed, and {MISSING} that all did."
+        header = ["Problem", "Measure", *self.contestants]
+        return Table("Final values", header, rows, note, n_labels=2)
+
+    def _distances(self) -> Iterator[Table]:
+        if any(results.has("igd") for results in self._problems.values()):
+            for measure in ("igd", "igd_plus"):
+                yield self._by_problem(measure, "The median distance from the true front.")
+
+    def _by_problem(self, measure: str, note: str) -> Table:
+        title, sign, digits = MEASURES[measure]
+        rows = [
+            [problem, *_stressed(row, sign, digits)]
+            for problem, row in self.table(measure).iterrows()
+            if self._problems[problem].has(measure)
+        ]
+        return Table(title, ["Problem", *self.contestants], rows, note)
+
+
+def _stressed(values: pd.Series, sign: float, digits: int | None) -> list[str]:
+    texts = stressed(values.where(np.isfinite(values)), sign, digits)
+    return [
+        "infeasible" if np.isinf(value) else type(text)("0") if value == 0 and not digits else text
+        for value, text in zip(values, texts, strict=True)
+    ]

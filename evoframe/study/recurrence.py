@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+from sklearn.utils import resample
 
 _SAMPLE_ROWS = 1000
 _LEAST_CORRELATION = 0.9
@@ -24,11 +24,11 @@ class TermValues(NamedTuple):
         return self.name == other.name or abs(self.values @ other.values) >= _LEAST_CORRELATION
 
 
-def term_values(model: Any, X: pd.DataFrame) -> list[TermValues]:
+def term_values(model: Any, X: Any) -> list[TermValues]:
     """Return a model's terms but for its constants, which every fit has. An ELM has none."""
     if not hasattr(model, "contributions"):
         return []
-    sample = X.sample(min(len(X), _SAMPLE_ROWS), random_state=0)
+    sample = resample(X, replace=False, n_samples=min(len(X), _SAMPLE_ROWS), random_state=0)
     values = model.contributions(sample).to_numpy().T
     values = values - values.mean(axis=1, keepdims=True)
     values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), np.finfo(float).tiny)

@@ -16,7 +16,7 @@ from evoframe.problems import Problem
 _FRONT_SNAPSHOTS = 20
 
 
-class RunOver(BaseException):
+class BudgetSpent(BaseException):
     """Ends a contestant's run. It is no `Exception`, which the contestant might swallow."""
 
 
@@ -26,7 +26,7 @@ class _Batch(NamedTuple):
     constraints: Array
 
 
-class Meter:
+class Observer:
     """Takes the place of a problem's functions, and notes each feasible point that improves.
 
     It works in costs, which are minimised: one column if the goal orders individuals, and
@@ -52,8 +52,8 @@ class Meter:
         self._latest: tuple[Array, Array] = (np.empty(0), np.empty(0))  # rows, and constraints
         self._lock = threading.RLock()  # a contestant may evaluate from several threads
         traits = ("evaluate", "constraints", "goal", "vectorized")
-        unmetered = SimpleNamespace(**{name: getattr(problem, name) for name in traits})
-        self._evaluator, self._constraints = Evaluator(unmetered), Constraints(unmetered)
+        unobserved = SimpleNamespace(**{name: getattr(problem, name) for name in traits})
+        self._evaluator, self._constraints = Evaluator(unobserved), Constraints(unobserved)
         vars(problem)["evaluate"] = self._evaluate_for_toolbox
         if problem.constraints is not None:
             problem.constraints = self._constraints_for_toolbox
@@ -115,7 +115,7 @@ class Meter:
 
     def _end_run(self) -> NoReturn:
         self.ended_run = True
-        raise RunOver
+        raise BudgetSpent
 
     def _evaluated(self, rows: Array) -> _Batch:
         goal, vectorized = self.problem.goal, self.problem.vectorized

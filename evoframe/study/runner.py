@@ -4,7 +4,7 @@ import sys
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,16 +15,17 @@ from typing import Any
 
 from evoframe._support.messages import warn
 from evoframe._support.workers import parallel_map, worker_count
-from evoframe.study.store import CellStore
+from evoframe.study.store import Cell, CellStore
 
-# A cell is a named tuple: a data set or problem, a model or contestant, and a split or seed.
-# Its result is a dataclass with `seconds` and `warning`.
-Work = Callable[[Any, Any], Any]
+Work = Callable[[Any, Cell], Any]  # takes what all cells share, and returns a record
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
+
+    def measures(self) -> dict[str, Any]:
+        return {"failure": self.reason}
 
 
 _CRASH = Failure("Its worker process died, as happens when memory runs out.")
@@ -62,25 +63,52 @@ class Status:
 Watcher = Callable[[Status], object]
 
 
+def named_once(pairs: Iterable[tuple[object, Any]], what: str) -> dict[str, Any]:
+    """Make a dict, refusing an empty one and a name that comes twice."""
+    named: dict[str, Any] = {}
+    for name, value in pairs:
+        if str(name) in named:
+            raise ValueError(f"Two {what} are called {name!r}. Give each its own name, in a dict.")
+        named[str(name)] = value
+    if not named:
+        raise ValueError(f"There are no {what} to compare. Give at least one.")
+    return named
+
+
+def storable(named: Mapping[str, object], describe: Callable[[object], str]) -> dict[str, str]:
+    """Describe each value, leaving out with a warning those that cannot be."""
+    described = {}
+    for name, value in named.items():
+        try:
+            described[name] = describe(value)
+        except Exception as error:  # an object that cannot be pickled may raise anything
+            warn(
+                f"The cells of {name!r} are not stored, because a change to it could go "
+                f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
+            )
+    return described
+
+
 def run_cells(
     work: Work,
-    design: object,
-    cells: Sequence[Any],
-    keys: Mapping[Any, str],
+    shared: object,
+    cells: Sequence[Cell],
+    keys: Mapping[Cell, str],
     store: CellStore | None,
     n_jobs: int | None,
     progress: bool | Watcher,
-) -> dict[Any, Any]:
-    """Return ``work(design, cell)``, or a `Failure`, for each cell. Those with keys are stored."""
+) -> dict[Cell, Any]:
+    """Return ``work(shared, cell)``, or a `Failure`, for each cell. Those with keys are stored."""
     watch = _print_status if progress is True else progress or (lambda status: None)
     results = {cell: found for cell, key in keys.items() if store and (found := store.get(key))}
-    missing = [cell for cell in cells if cell not in results]
+    # One of each pairing comes first, which shows failures and costs early.
+    missing = sorted((cell for cell in cells if cell not in results), key=lambda cell: cell[2])
     tally = _Tally(missing, reused=len(results))
     watch(tally.status())
-    with closing(_results(work, design, missing, n_jobs)) as finished:
+    with closing(_results(work, shared, missing, n_jobs)) as finished:
         for cell, result in finished:
             if store and cell in keys and not isinstance(result, Failure):
-                store.put(keys[cell], cell._asdict(), result)
+                store.put(keys[cell], cell, result)
             results[cell] = result
             tally.add(cell, result)
             watch(tally.status())
@@ -89,15 +117,15 @@ def run_cells(
             f"{len(failed)} of {len(cells)} cells failed, first {failed[0][1]!r} on "
             f"{failed[0][0]!r}: {results[failed[0]].reason}"
         )
-    return results
+    return {cell: results[cell] for cell in cells}
 
 
-def _attempt(work: Work, design: object, cell: Any) -> tuple[Any, Any]:
+def _attempt(work: Work, shared: object, cell: Any) -> tuple[Any, Any]:
     """Whatever the work raises or warns of becomes part of the answer."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = work(design, cell)
+            result = work(shared, cell)
     except (Exception, SystemExit) as error:
         return cell, Failure(_first_line(error))
     return cell, replace(result, warning=_first_line(caught[0].message)) if caught else result
@@ -108,7 +136,7 @@ def _first_line(problem: object) -> str:
 
 
 def _results(
-    work: Work, design: object, cells: list[Any], n_jobs: int | None
+    work: Work, shared: object, cells: list[Any], n_jobs: int | None
 ) -> Generator[tuple[Any, Any], None, None]:
     """Run the cells. If a worker dies, those that may have been running are tried one by one."""
     waiting, suspects = dict.fromkeys(cells), 0
@@ -117,7 +145,7 @@ def _results(
         batch = [next(iter(waiting))] if suspects else list(waiting)
         suspects = max(suspects - 1, 0)
         answers = parallel_map(
-            partial(_attempt, work), batch, shared=design, n_jobs=n_jobs, ordered=False
+            partial(_attempt, work), batch, shared=shared, n_jobs=n_jobs, ordered=False
         )
         try:
             with closing(answers):

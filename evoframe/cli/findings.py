@@ -1,0 +1,206 @@
+"""What `fit` found, for the terminal, for scripts and as a page."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.console import RenderableType
+
+from evoframe._version import __version__
+from evoframe.cli import output
+from evoframe.cli.show import model_as_json
+from evoframe.data.training import TrainingData
+from evoframe.report.summary import coefficients, figure, write_coefficients
+from evoframe.study.cross_validation import TITLES, CrossValidation
+
+_MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 4  # that are listed one by one
+_MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
+_LINE, _LONGEST_TERM = 64, 40  # characters, in a list of terms
+_ABANDONED = 0.25  # a class rate below this share of the accuracy
+_RATED_ROWS = 3  # a class with fewer has no rate to speak of
+
+
+class Findings:
+    """A table, the model of all its rows, and the folds that were finished."""
+
+    def __init__(self, data: TrainingData, validation: CrossValidation) -> None:
+        self.data, self.validation, self.model = data, validation, validation.model
+
+    def show(self, as_json: bool) -> None:
+        """Print the model, its scores, what they mean, and the evidence for its terms."""
+        output.show_json(self._as_json()) if as_json else output.show(*self._as_text())
+        for warning in self._abandoned():
+            output.warn(warning)
+
+    def as_page(self, command: str) -> str:
+        """Return the HTML report."""
+        data = self.data
+        facts = {"Data": f"{data.name} ({data.form})", **output.describe(data)}
+        return self.validation.to_html(
+            title=f"{data.y.name} in {Path(data.name).name}",
+            facts={**facts, "Version": f"evoframe {__version__}"},
+            remarks=[*self._remarks(), *self._abandoned()],
+            command=command,
+        )
+
+    def out_of_fold(self) -> pd.DataFrame:
+        """Return the folds' predictions, beside each row's line in the file and its true value."""
+        if not self.validation.n_folds:
+            raise ValueError("no fold was finished.")
+        table, name = self.validation.predictions, str(self.data.y.name)
+        table.insert(0, "line", self.data.lines)
+        table.insert(2, "observed" if name in table else name, self.data.y.to_numpy())
+        return table
+
+    def _as_text(self) -> Iterator[RenderableType]:
+        data, validation = self.data, self.validation
+        about = f"{data.task} of {data.y.name}, fitted on {len(data.y):,} rows"
+        yield from (output.heading("Model", about), self.model.summary(brief=True))
+        if self.model._small_print():
+            is_long = getattr(self.model, "n_terms_", 0) > _MOST_COEFFICIENTS
+            table = ", or with --coefficients that table" * is_long
+            yield f"`evoframe show` lists how blank and far values are treated{table}."
+        if validation.n_folds:
+            scores = validation.table()
+            rows = [[name, *_written(name, values)] for name, *values in scores.itertuples()]
+            yield from ("", output.heading("Cross-validated scores", validation.plan))
+            yield output.table(["", *scores.columns], rows)
+            yield from map(output.indented, _details(validation))
+        yield from map(output.indented if validation.n_folds else str, self._remarks())
+        if hasattr(self.model, "equation"):
+            yield from self._terms()
+        yield ""
+
+    def _as_json(self) -> dict[str, Any]:
+        data = self.data
+        return {
+            "data": {
+                "source": data.name,
+                "rows": len(data.y),
+                "rows_without_target": data.n_without_target,
+                "inputs": output.input_kinds(data),
+                "missing_cells": data.X.isna().sum().sum(),
+                "set_aside": data.set_aside,
+                "target": data.y.name,
+                "task": str(data.task),
+            },
+            "model": model_as_json(self.model),
+            "remarks": self._remarks(),
+            "cross_validation": self.validation.to_dict() if self.validation.n_folds else None,
+        }
+
+    def _remarks(self) -> list[str]:
+        balanced = (
+            "With --balanced, the probabilities are no longer risks: they are what they would be "
+            "if all classes were equally common."
+        )
+        is_balanced = getattr(self.model, "class_weight", None) == "balanced"
+        return [*self.validation.remarks, *[balanced] * is_balanced]
+
+    def _terms(self) -> Iterator[RenderableType]:
+        """A short equation gets its coefficients, and a long one only its terms' recurrence."""
+        table = coefficients(self.model) if self.model.n_terms_ <= _MOST_COEFFICIENTS else None
+        shares, n_folds = self.validation.recurrence, len(self.validation._large_folds)
+        is_part = n_folds < self.validation.n_folds
+        folds = f"the {n_folds}{' largest' if is_part else ''} folds"
+        if table is None:
+            if shares:
+                yield ""
+                yield output.heading("How often each term recurs", f"or one like it, in {folds}")
+                yield output.table(["", ""], _recurrence_rows(shares, self.model.terms_), left=2)
+            return
+        header, rows, notes = write_coefficients(table, brief=True)
+        header += ["recurs in"] * bool(shares)
+        for row in rows:
+            count = f"{shares[row[0]] * n_folds:.0f} of {n_folds} folds" if row[0] in shares else ""
+            row[:] = output.shortened(row[0], _LONGEST_TERM), *row[1:], *[count] * bool(shares)
+        yield from ("", output.heading("Coefficients", "refitted without shrinkage"))
+        yield output.table(header, rows)
+        caveat = (
+            "Terms are centred as in the equation. The intervals take the chosen terms as given."
+        )
+        counted = [f"Recurrence is counted in {folds}."] * bool(shares and is_part)
+        yield from map(output.indented, [caveat, *notes, *counted])
+
+    def _abandoned(self) -> Iterator[str]:
+        """Warn, with the remedy, if the model almost never finds some class."""
+        data = self.validation.data
+        if not data.classes:
+            return
+        if self.validation.n_folds:
+            rates = pd.Series(self.validation.class_rates)
+        else:
+            with warnings.catch_warnings(action="ignore"):  # the fit has given them
+                rates = pd.Series(self.model.predict(data.X) == data.y).groupby(data.y).mean()
+        sizes = pd.Series(data.y).value_counts().loc[rates.index]
+        is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
+        worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
+        listed = [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]
+        if len(listed) > _MOST_NAMES:
+            listed[_MOST_NAMES - 1 :] = [f"and {len(listed) - _MOST_NAMES + 1} more"]
+        if listed:
+            remedies = " or ".join(_remedies(self.model))
+            remedy = f"Try {remedies}." if remedies else "Merge rare classes, or add rows."
+            classes = f"class{'es' * (len(worst) > 1)} {', '.join(listed)}"
+            yield f"The model all but abandons {classes}. {remedy}"
+
+
+def _remedies(model: Any) -> Iterator[str]:
+    if len(model.classes_) == 2 and model.threshold != "auto":
+        yield "--threshold auto"
+        if hasattr(model, "equation"):
+            return  # unlike the other remedies, this one leaves the probabilities as risks
+    if hasattr(model, "equation"):
+        yield from ["--balanced"] * (model.class_weight is None)
+        yield "--model elm --objective minimum_sensitivity"
+        return
+    flags = ["--objective minimum_sensitivity"] * (model.objective == "dispersion")
+    # Unweighted, the paper's read-out may never name a rare class.
+    if flags := flags + ["--balanced"] * (model.method == "paper" and model.class_weight is None):
+        yield " ".join(flags)
+    if (reach := model.sensitivity_front_["MS"].max()) >= model.sensitivities_.min() + 0.1:
+        yield f"--min-sensitivity {np.floor(100 * reach) / 100:g}"
+
+
+def _recurrence_rows(shares: dict[str, float], own: list[str]) -> Iterator[tuple[str, str]]:
+    groups = defaultdict(list)
+    for term in sorted(shares, key=lambda term: (term not in own, -shares[term])):
+        if shares[term] > 0.5:
+            how_often = "in all" if shares[term] == 1 else "in most"
+            groups[how_often if term in own else "in most, but not the model"].append(term)
+        elif term in own:
+            groups["in half or fewer"].append(term)
+    return ((label, _listed(terms)) for label, terms in groups.items())
+
+
+def _listed(terms: list[str]) -> str:
+    """As many terms as a line holds, and a count of the rest."""
+    names = [output.shortened(term, _LONGEST_TERM) for term in terms]
+    n_shown = int((np.cumsum([len(name) + 2 for name in names]) <= _LINE).sum())
+    more = f" and {len(names) - n_shown:,} more" * (n_shown < len(names))
+    return ", ".join(names[:n_shown]) + more
+
+
+def _written(name: str, values: list[float]) -> list[str]:
+    """Scores without a unit get three decimals, so that they line up."""
+    if name in (TITLES["rmse"], TITLES["mae"]):
+        return list(map(figure, values))
+    decimals = 4 if name in (TITLES["brier"], TITLES["dispersion"]) else 3  # these run small
+    return [f"{value:z.{decimals}f}" if abs(value) < 1000 else figure(value) for value in values]
+
+
+def _details(validation: CrossValidation) -> Iterator[str]:
+    if len(by_fold := validation.fold_scores) > 1:
+        name = "Accuracy" if validation.data.classes else "RMSE"
+        if validation.data.order is not None and len(by_fold) <= _MOST_FOLDS:
+            # The last folds had the most to learn from, and say most about the next forecast.
+            yield f"{name} by fold, the earliest first: {'; '.join(map(figure, by_fold))}."
+        else:
+            yield f"{name} by fold: {figure(min(by_fold))} to {figure(max(by_fold))}."
+    if 0 < len(validation.data.classes) <= _MOST_CLASSES:
+        rates = validation.class_rates.items()
+        yield f"Rate by class: {', '.join(f'{rate:.0%} for {label}' for label, rate in rates)}."

@@ -1,0 +1,437 @@
+"""Comparing models on the same splits of several data sets."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.base import clone, is_classifier, is_regressor
+
+from evoframe._support.files import PathLike
+from evoframe._support.workers import worker_count
+from evoframe._version import __version__
+from evoframe.data import load_dataset
+from evoframe.report import canvas
+from evoframe.report.document import MISSING, Element, Heading, Picture, Table
+from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.plots.scores import dot_rows
+from evoframe.study.cross_validation import fit_cell
+from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
+from evoframe.study.results import (
+    MOST_PANELS,
+    Measure,
+    Results,
+    checked_measure,
+    stressed,
+    with_holm,
+)
+from evoframe.study.runner import Failure, Watcher, named_once, run_cells, storable
+from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
+from evoframe.study.splits import Dataset, Protocol, Split
+from evoframe.study.statistics import corrected_t_test
+from evoframe.study.store import Cell, CellStore, FitRecord
+
+MEASURES = {
+    "error": Measure("Error", 1, 4),
+    "C": Measure("Accuracy C", -1, 4),
+    "S2": Measure("S²", 1, 4),
+    "fair_accuracy": Measure("C − S²", -1, 4),
+    "minimum_sensitivity": Measure("Worst class rate", -1, 3),
+    "auc": Measure("AUC", -1, 3),
+    "brier": Measure("Brier score", 1, 4),
+    "calibration_slope": Measure("Calibration slope", 0, 2),
+    "r2": Measure("R²", -1, 4),
+    "rmse": Measure("RMSE", 1, None),
+    "mae": Measure("MAE", 1, None),
+    "size": Measure("Size", 0, 1),
+    "fit_seconds": Measure("Fit time (s)", 1, 3),
+}
+_OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
+_IN_OWN_UNITS = ("rmse", "mae")  # so they have no mean across data sets
+
+
+def compare(
+    models: Mapping[str, Any] | Sequence[Any],
+    datasets: Mapping[str, Any] | Sequence[str],
+    *,
+    folds: int | None = None,
+    test_size: float | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    store: PathLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool | Watcher = False,
+    needs: Sequence[str] = (),
+) -> "Study":
+    """Fit and score every model on the same splits of every data set.
+
+    Parameters
+    ----------
+    models : dict of name to estimator, or list of estimators
+        scikit-learn classifiers, or regressors. Each gets the columns as they are: put
+        `evoframe.estimators.TableEncoder` in a pipeline before one that needs numbers.
+    datasets : dict of name to (X, y), or list of str
+        A string is a name for `evoframe.load_dataset`. With ``(X, y, groups)``, the rows of a
+        group stay on one side of every split. With ``(X, y, groups, order)``, where `groups` may
+        be None, the rows are split into `folds` or else five folds, each predicted from the past.
+    folds : int, optional
+        Use k-fold cross-validation in place of holdout. Both are stratified for classifiers.
+    test_size : float, default 0.25
+        The share of rows held out.
+    repeats : int, default 10 for holdout and 1 for k-fold
+        How often the rows are shuffled and split.
+    seed : int, default 0
+        Decides the splits. On split *i*, every ``random_state`` left at None is ``seed + i``.
+    store : path, optional
+        A folder that keeps each cell as it finishes, so that a rerun does only what is missing.
+    n_jobs : int, optional
+        Workers, as in joblib. Scores do not depend on it.
+    progress : bool or callable, default False
+        True shows the cells done and the time left on standard error. A function is called with
+        a `Status` at the start and after each cell.
+    needs : list of str, optional
+        Measures that every cell must have. A stored cell from before one of them existed, such
+        as ``"auc"``, then runs again; otherwise it is reused with the measures that it has.
+
+    Returns
+    -------
+    Study
+        Cells that fail are listed in its ``failures``, with one warning; the others still run.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> study = compare({"bayes": GaussianNB(), "guess": DummyClassifier()}, ["iris"], folds=3)
+    >>> study.table("error").loc["iris"].idxmin()
+    'bayes'
+    """
+    worker_count(n_jobs)  # refuses a wrong value before any data is loaded
+    plan = ComparisonPlan.of(models, datasets, Protocol.of(folds, test_size, repeats, seed))
+    return plan.run(store, n_jobs, progress, needs)
+
+
+@dataclass(frozen=True)
+class ComparisonPlan:
+    """Checked models, and data sets with their splits."""
+
+    models: dict[str, Any]
+    datasets: dict[str, Dataset]
+    splits: dict[str, list[Split]]
+    protocol: Protocol
+
+    @classmethod
+    def of(cls, models: Any, datasets: Any, protocol: Protocol) -> "ComparisonPlan":
+        """Refuse now whatever would make every cell fail."""
+        plan = cls(_named_models(models), {}, {}, protocol)
+        classifies = _classifies(plan.models)
+        for name, given in _named_data(datasets).items():
+            try:
+                rows = load_dataset(given) if isinstance(given, str) else given
+                if not isinstance(rows, tuple | list) or not 2 <= len(rows) <= 4:
+                    raise ValueError("give it as (X, y), (X, y, groups, order), or a set's name.")
+                plan.datasets[name] = Dataset.of(*rows, classifies=classifies)
+                plan.splits[name] = protocol.splits(plan.datasets[name])
+                if not plan.splits[name]:
+                    raise ValueError("too few rows come before the others to predict them.")
+            except ValueError as error:
+                raise ValueError(f"Data set {name!r}: {error}") from error
+        return plan
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """Those of probabilities count if any data set has two classes."""
+        sizes = {len(data.classes) for data in self.datasets.values()}
+        own = REGRESSION_SCORES if 0 in sizes else _OF_CLASSES + PROBABILITY_SCORES * (2 in sizes)
+        return (*own, "size", "fit_seconds")
+
+    def run(
+        self, store: PathLike | None, n_jobs: int | None, progress: Any, needs: Sequence[str]
+    ) -> "Study":
+        for name in needs:
+            checked_measure(name, self.measures)
+        cells = [
+            (dataset, model, split)
+            for dataset, splits in self.splits.items()
+            for model in self.models
+            for split in range(len(splits))
+        ]
+        folder = None
+        if store is not None:
+            folder = CellStore(store, lambda record: set(needs) <= set(record.measures()))
+        keys = self._keys(cells) if folder else {}
+        with ignoring_side_effects(self.models.values()):
+            return Study(
+                self, run_cells(fit_cell, vars(self), cells, keys, folder, n_jobs, progress)
+            )
+
+    def in_words(self) -> dict[str, str]:
+        words = {"Protocol": str(self.protocol)}
+        for name, data in self.datasets.items():
+            facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
+            facts += [f"{len(data.classes)} classes"] * bool(data.classes)
+            facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
+            facts += [f"{len(self.splits[name])} folds"] * (data.order is not None)
+            words[f"Data set {name}"] = ", ".join(facts + data.how_split())
+        for name, model in self.models.items():
+            words[f"Model {name}"] = " ".join(repr(model).split())
+        return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
+
+    def _keys(self, cells: list[Cell]) -> dict[Cell, str]:
+        """Each key covers all that decides its cell's outcome, and no name."""
+        models, splits = storable(self.models, fingerprint), {}
+        for name, data in self.datasets.items():
+            groups = () if data.groups is None else (data.groups.to_numpy(),)
+            content = fingerprint((data.X, data.y, bool(data.classes), *groups))
+            for index, split in enumerate(self.splits[name]):
+                splits[name, index] = fingerprint(
+                    (content, split[:2], self.protocol.seed_of(index))
+                )
+        return {
+            (dataset, model, split): fingerprint((splits[dataset, split], models[model]))
+            for dataset, model, split in cells
+            if model in models
+        }
+
+
+def _named_models(models: Any) -> dict[str, Any]:
+    if hasattr(models, "fit") or isinstance(models, str):
+        models = [models]
+    if not isinstance(models, Mapping):
+        models = named_once(((type(model).__name__, model) for model in models), "models")
+    for name, model in models.items():
+        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+            raise TypeError(
+                f"Model {name!r} must be an estimator with fit and predict, such as "
+                f"LogisticRegression(); got {model!r}. Models come first, then data sets."
+            )
+    return named_once(((name, clone(model)) for name, model in models.items()), "models")
+
+
+def _named_data(datasets: Any) -> dict[str, Any]:
+    if isinstance(datasets, Mapping):
+        return named_once(datasets.items(), "data sets")
+    names = [datasets] if isinstance(datasets, str) else list(datasets)
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError('Give the data sets as {"name": (X, y)}, or as a list of named sets.')
+    return named_once(((name, name) for name in names), "data sets")
+
+
+def _classifies(models: dict[str, Any]) -> bool:
+    """Models that declare no kind go along with the others."""
+    tagged = {name: model for name, model in models.items() if hasattr(model, "__sklearn_tags__")}
+    classifiers = [name for name, model in tagged.items() if is_classifier(model)]
+    regressors = [name for name, model in tagged.items() if is_regressor(model)]
+    if classifiers and regressors:
+        raise ValueError(
+            f"{classifiers[0]!r} is a classifier and {regressors[0]!r} a regressor. "
+            "Compare each kind in a study of its own."
+        )
+    return not regressors
+
+
+class Study(Results):
+    """The results of `compare`.
+
+    Where a method takes a `measure`, it is a column of `summary`. The default is ``"error"`` for
+    classifiers and ``"r2"`` for regressors.
+
+    Attributes
+    ----------
+    cells : DataFrame
+        A row for each data set, model and split.
+    summary : DataFrame
+        Means, indexed by data set and model. Under k-fold, the scores of predicted classes come
+        from the confusion matrix pooled over the folds of each repeat.
+    models, datasets, measures : tuple of str
+    settings : dict of str to str
+        The protocol, the data and the models, in words.
+    """
+
+    _STEM, _ROW, _COLUMN = "study", "data set", "model"
+    _TEST, _MEASURES = "corrected resampled t-test", MEASURES
+
+    def __init__(self, plan: ComparisonPlan, records: Mapping[Cell, FitRecord | Failure]) -> None:
+        self.models, self.datasets = tuple(plan.models), tuple(plan.datasets)
+        self.measures, self.settings = plan.measures, plan.in_words()
+        rows, confusions, lacking = [], defaultdict(list), []
+        place = (*FitRecord.NAMES, "repeat", "seed", "n_train", "n_test")
+        for (dataset, model, index), record in records.items():
+            train, test, repeat = plan.splits[dataset][index]
+            where = (dataset, model, index, repeat, plan.protocol.seed_of(index))
+            found = record.measures()
+            rows.append(dict(zip(place, (*where, len(train), len(test)), strict=True)) | found)
+            if isinstance(record, FitRecord) and record.confusion:
+                confusions[dataset, model, repeat].append(record.confusion)
+                lacking += [((dataset, model), name) for name in self.measures if name not in found]
+        texts = ("size_unit", "warning", "failure")
+        self.cells = self._cells = (
+            pd.DataFrame(rows, columns=[*place, *self.measures, "predict_seconds", *texts])
+            .astype(dict.fromkeys(self.measures, float) | dict.fromkeys(texts, object))
+            .fillna(dict.fromkeys(texts, ""))
+        )
+        pairings = self.cells.assign(failed=self.cells["failure"] != "").groupby(
+            ["dataset", "model"], sort=False
+        )
+        self.summary = pairings[list(self.measures)].mean().assign(failed=pairings["failed"].sum())
+        if pooled := {key: class_measures(np.sum(each, 0)) for key, each in confusions.items()}:
+            self.summary.update(pd.DataFrame(pooled).T.groupby(level=[0, 1]).mean())
+        # Cells of version 1 lack some measures. A mean of the rest would cover other splits.
+        self._outdated = bool(lacking)
+        for pairing, name in lacking:
+            self.summary.loc[pairing, name] = np.nan
+
+    def t_tests(self, measure: str | None = None) -> pd.DataFrame:
+        """Test each pair of models within each data set by the corrected resampled t-test.
+
+        Returns
+        -------
+        DataFrame
+            ``dataset``, ``model``, ``other``, the mean ``difference`` (model − other), ``t``,
+            ``p``, and ``p_holm``, which is adjusted for the pairs of that data set. Only splits
+            that both models finished count.
+        """
+        measure, rows = self._checked(measure), []
+        for dataset, cells in self.cells.groupby("dataset", sort=False):
+            scores = cells.pivot(index="split", columns="model", values=measure)
+            ratio = cells["n_test"].mean() / cells["n_train"].mean()
+            for model, other in combinations(self.models, 2):
+                gaps = (scores[model] - scores[other]).dropna()
+                rows.append((dataset, model, other, gaps.mean(), *corrected_t_test(gaps, ratio)))
+        return with_holm(rows, ("dataset", "model", "other", "difference", "t", "p"))
+
+    def __repr__(self) -> str:
+        return f"{self._title()}: {self.settings['Protocol']}\n{self.summary.round(4)}"
+
+    def _checked(self, measure: str | None) -> str:
+        return ordering_measure(measure, self.measures)
+
+    def _losses(self, measure: str) -> pd.DataFrame:
+        return self.table(measure) * MEASURES[measure].sign
+
+    def _pair_tests(self, measure: str | None) -> tuple[str, pd.DataFrame]:
+        return "t_tests", self.t_tests(measure)
+
+    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
+        measure = self._checked(measure)
+        found: list[Element] = [Heading("Scores"), self._overview(), *self._probabilities()]
+        if pictures and len(self.datasets) <= MOST_PANELS:
+            found += self._score_pictures(measure)
+        found += self._test_blocks(measure, pictures=pictures)
+        if len(self.datasets) > 1:
+            found += [Heading("By data set"), *map(self._by_dataset, self.measures)]
+        return [*found, *self._closing()]
+
+    def _digest(self, measure: str | None) -> list[Element]:
+        measure = self._checked(measure)
+        found: list[Element] = [self._overview(), *self._probabilities()]
+        if len(self.datasets) > 1:
+            hides_small_classes = measure in ("S2", "fair_accuracy")
+            found += map(
+                self._by_dataset, [measure, *["minimum_sensitivity"] * hides_small_classes]
+            )
+        return [*found, *self._test_blocks(measure, pictures=False), *self._troubles()]
+
+    def _overview(self) -> Table:
+        """A row for each model, and a column for each measure."""
+        several = len(self.datasets) > 1
+        columns = {}
+        for name in self.measures:
+            if name not in PROBABILITY_SCORES and not (several and name in _IN_OWN_UNITS):
+                means = self.table(name).mean(skipna=False)
+                columns[MEASURES[name].title] = self._flagged(_stressed(means, name), self.datasets)
+        sizes = zip(columns["Size"], self._units(), strict=True)
+        columns["Size"] = [f"{size} {unit}" if size != MISSING else size for size, unit in sizes]
+        rows = [list(row) for row in zip(self.models, *columns.values(), strict=True)]
+        where = f"over {len(self.datasets)} data sets" if several else f"on {self.datasets[0]}"
+        return Table(f"Mean test scores {where}", ["Model", *columns], rows, self._failure_note())
+
+    def _probabilities(self) -> Iterator[Table]:
+        """The scores of probabilities, over the data sets that have them."""
+        if "auc" not in self.measures:
+            return
+        scored = self.table("auc").dropna(how="all").index
+        names = [MEASURES[name].title for name in PROBABILITY_SCORES]
+        columns = [
+            _stressed(self.table(name).loc[scored].mean(skipna=False), name)
+            for name in PROBABILITY_SCORES
+        ]
+        note = f"A calibration slope of 1 is right, and a lower one too confident. {MISSING} marks "
+        note += "a model without probabilities, or a score that the test rows leave undefined."
+        if self._outdated:
+            note += " Some stored cells are older than these scores: --measure auc runs them again."
+        where = f"on {scored[0]}" if len(scored) == 1 else f"over {len(scored)} data sets"
+        title = f"Probabilities for two classes {where if len(scored) else ''}".strip()
+        yield Table(title, ["Model", *names], list(zip(self.models, *columns, strict=True)), note)
+
+    def _by_dataset(self, measure: str) -> Table:
+        """A row for each data set, and a column for each model."""
+        means = self.table(measure)
+        rows = [
+            [name, *self._flagged(_stressed(row, measure), (name,))]
+            for name, row in means.iterrows()
+        ]
+        if measure not in _IN_OWN_UNITS:
+            mean = _stressed(means.mean(skipna=False), measure)
+            rows.append(["Mean", *self._flagged(mean, self.datasets)])
+        if measure == "size":
+            rows.append(["Unit", *(unit or MISSING for unit in self._units())])
+        return Table(
+            MEASURES[measure].title, ["Data set", *self.models], rows, self._failure_note()
+        )
+
+    def _flagged(self, texts: list[str], datasets: tuple[str, ...]) -> list[str]:
+        failed = self.summary["failed"]
+        return [
+            f"{text}†"
+            if text != MISSING and any(failed[name, model] for name in datasets)
+            else text
+            for model, text in zip(self.models, texts, strict=True)
+        ]
+
+    def _failure_note(self) -> str:
+        note = f"Some cells failed: † marks a mean of the others, and {MISSING} one that has none."
+        return note if len(self.failures) else ""
+
+    def _units(self) -> list[str]:
+        return list(self.cells.groupby("model", sort=False)["size_unit"].max())
+
+    def _splits_picture(self, measure: str, stem: str) -> Picture:
+        name = MEASURES[measure].title
+        figure, axes = canvas.panels(self.datasets, 0.9 + 0.26 * len(self.models))
+        for ax, (_, cells) in zip(axes, self.cells.groupby("dataset", sort=False), strict=True):
+            scores = cells.pivot(index="split", columns="model", values=measure)
+            dot_rows(ax, {name: scores[name].dropna() for name in self.models}, np.mean)
+            ax.set_xlabel(name, fontsize=9)
+        note = "A dot is a split; the stroke is the mean."
+        return Picture(stem, f"{name} on each split", note, figure)
+
+    def _score_pictures(self, measure: str) -> Iterator[Picture]:
+        yield self._splits_picture(measure, "splits")
+        if "C" in self.measures and self.summary["C"].count():
+            figure, axes = canvas.panels(self.datasets, 2.9)
+            for ax, dataset in zip(axes, self.datasets, strict=True):
+                means = self.summary.loc[dataset]
+                pairs = {name: row.to_numpy() for name, row in means[["C", "S2"]].iterrows()}
+                dispersion_plane(pairs, zoom=True, ax=ax)
+            canvas.share_legend(figure, *axes[0].get_legend_handles_labels())
+            note = (
+                "Further right is more accurate; lower treats the classes more evenly. S² weighs "
+            )
+            note += "classes by their size, so read it with the worst class rate."
+            yield Picture("plane", "Accuracy and evenness", note, figure)
+            if measure != "minimum_sensitivity":
+                yield self._splits_picture("minimum_sensitivity", "worst-class")
+
+
+def ordering_measure(measure: str | None, offered: Sequence[str]) -> str:
+    """The measure asked for, or the first, of those that put models in order."""
+    return checked_measure(measure, [name for name in offered if MEASURES[name].sign])
+
+
+def _stressed(values: pd.Series, measure: str) -> list[str]:
+    return stressed(values, *MEASURES[measure][1:])

@@ -1,0 +1,204 @@
+"""Rows to learn from, and their splits: shuffled, by group, forward in time, or both of those."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import model_selection as selection
+from sklearn.utils.multiclass import type_of_target
+
+from evoframe._support.parameters import Count, Range, check_value
+
+Seed = Annotated[int, Range(0, 2**32 - 1)]
+
+FEWEST_TRAINING_ROWS = 4
+_FORWARD_FOLDS = 5
+_MOST_STRATIFIED_GROUPS = 2000  # stratifying takes a Python loop over the groups
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+    repeat: int = 0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked rows. `classes` is empty for a quantity.
+
+    `groups` numbers each row's group, and `order` counts the rows that come strictly before it.
+    Both keep the names that they came with.
+    """
+
+    X: Any
+    y: np.ndarray
+    classes: list[Any]
+    groups: pd.Series | None
+    order: pd.Series | None
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, groups: Any = None, order: Any = None, *, classifies: bool
+    ) -> "Dataset":
+        X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+        for name, column in {"y": y, "groups": groups, "order": order}.items():
+            if column is not None and len(column) != X.shape[0]:
+                raise ValueError(
+                    f"X has {X.shape[0]} rows and {name} has {len(column)}. They must be as many."
+                )
+        y = _target(y, classifies)
+        return cls(X, y, np.unique(y).tolist() if classifies else [], _codes(groups), _ranks(order))
+
+    @property
+    def n_groups(self) -> int:
+        """A row without a group is one of its own."""
+        return len(self.y) if self.groups is None else self.groups.max() + 1
+
+    def inputs(self, rows: np.ndarray) -> Any:
+        return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+
+    def how_split(self) -> list[str]:
+        """Phrases on what sets these rows' splits apart from shuffled ones."""
+        phrases = []
+        if self.order is not None:
+            phrases.append(f"each predicted from the rows before it in {self.order.name or 'time'}")
+        if self.groups is not None:
+            phrases.append(f"no {self.groups.name or 'group'} in both training and test rows")
+        return phrases
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Repeated holdout if `folds` is None, else repeated k-fold."""
+
+    folds: int | None
+    test_size: float | None
+    repeats: int
+    seed: int
+
+    @classmethod
+    def of(cls, folds: Any, test_size: Any, repeats: Any, seed: Any) -> "Protocol":
+        """Check the user's choices and fill in the defaults."""
+        if folds is not None and test_size is not None:
+            raise ValueError("Give folds for k-fold or a test size for holdout, not both.")
+        check_value("folds", folds, Annotated[int, Range(2)] | None)
+        check_value("test_size", test_size, float | None)
+        check_value("repeats", repeats, Count | None)
+        check_value("seed", seed, Seed)
+        if test_size is not None and not 0 < test_size < 1:
+            raise ValueError(f"The test size must lie between 0 and 1; got {test_size!r}.")
+        if folds is None:
+            return cls(None, test_size or 0.25, int(repeats or 10), int(seed))
+        return cls(int(folds), None, int(repeats or 1), int(seed))
+
+    def seed_of(self, split: int) -> int:
+        return (self.seed + split) % 2**32
+
+    def splits(self, data: Dataset) -> list[Split]:
+        """Split as scikit-learn does, so that more repeats leave the earlier ones as they are."""
+        if self.folds and data.n_groups < self.folds:
+            units = "rows" if data.groups is None else "groups"
+            raise ValueError(f"{data.n_groups} {units} cannot fill {self.folds} folds. Use fewer.")
+        if data.order is not None:
+            return _forward(data, self.folds or _FORWARD_FOLDS, self.seed)
+        with warnings.catch_warnings():
+            # Pooling the folds' predictions copes with a class that some folds lack.
+            warnings.filterwarnings("ignore", "The least populated class")
+            pairs = [
+                pair
+                for splitter in self._splitters(data)
+                for pair in splitter.split(data.y, data.y, data.groups)
+            ]
+        splits = (Split(*pair, index // (self.folds or 1)) for index, pair in enumerate(pairs))
+        return [split for split in splits if len(split.test)]
+
+    def _splitters(self, data: Dataset) -> list[Any]:
+        sizes = pd.Series(data.y).value_counts()
+        stratify = bool(data.classes) and sizes.max() >= (self.folds or 0)
+        if self.folds is None:
+            kind = selection.StratifiedShuffleSplit if stratify else selection.ShuffleSplit
+            if data.groups is not None:
+                kind = selection.GroupShuffleSplit
+            elif stratify and sizes.min() < 2:
+                raise ValueError(
+                    f"class {sizes.index.tolist()[-1]!r} has one row, so a holdout cannot have it "
+                    "on both sides. Remove or merge it, or use k-fold."
+                )
+            return [kind(self.repeats, test_size=self.test_size, random_state=self.seed)]
+        if data.groups is None:
+            kind = selection.RepeatedStratifiedKFold if stratify else selection.RepeatedKFold
+            return [kind(n_splits=self.folds, n_repeats=self.repeats, random_state=self.seed)]
+        stratify &= data.n_groups <= _MOST_STRATIFIED_GROUPS
+        kind = selection.StratifiedGroupKFold if stratify else selection.GroupKFold
+        seeds = map(self.seed_of, range(self.repeats))
+        return [kind(self.folds, shuffle=True, random_state=seed) for seed in seeds]
+
+    def __str__(self) -> str:
+        if self.folds is None:
+            plan = f"{self.repeats} × holdout with {self.test_size:.0%} of the rows for testing"
+        else:
+            plan = f"{self.repeats} × " * (self.repeats > 1) + f"{self.folds}-fold cross-validation"
+        return f"{plan}, seed {self.seed}"
+
+
+def _forward(data: Dataset, n_folds: int, seed: int) -> list[Split]:
+    """Cut as scikit-learn's `TimeSeriesSplit` does, but never between rows that tie.
+
+    With groups, a fold tests those that are new in it and its own share of the others, whose
+    earlier rows it does not train on.
+    """
+    ranks, splits = np.asarray(data.order), []
+    n_folds = min(n_folds, len(ranks) - 1)
+    cuts = len(ranks) - len(ranks) // (n_folds + 1) * np.arange(n_folds, 0, -1)
+    # A run of ties starts at its rank, and goes whole to the fold in which its middle falls.
+    blocks = np.searchsorted(cuts, ranks + np.bincount(ranks)[ranks] // 2, side="right")
+    groups = np.arange(len(ranks)) if data.groups is None else data.groups.to_numpy()
+    shares = np.random.default_rng(seed).permutation(data.n_groups)[groups] % n_folds
+    for fold in range(n_folds):
+        train, test = blocks <= fold, blocks == fold + 1
+        train &= ~np.isin(groups, groups[test & (shares == fold)])
+        test &= ~np.isin(groups, groups[train])
+        if test.any() and train.sum() >= FEWEST_TRAINING_ROWS:
+            splits.append(Split(np.flatnonzero(train), np.flatnonzero(test)))
+    return splits
+
+
+def _codes(groups: Any) -> pd.Series | None:
+    if groups is None:
+        return None
+    codes, levels = pd.factorize(np.ravel(groups), use_na_sentinel=False)
+    if len(levels) < 2:
+        raise ValueError("all rows are in one group, which cannot be split. Drop the groups.")
+    return pd.Series(codes, name=getattr(groups, "name", None))
+
+
+def _ranks(order: Any) -> pd.Series | None:
+    if order is None:
+        return None
+    order = pd.Series(order).infer_objects().reset_index(drop=True)
+    if order.dtype.kind not in "iufmM" or order.isna().any():
+        raise ValueError("the order needs a number or a datetime in every row.")
+    return order.rank(method="min").astype(int) - 1
+
+
+def _target(y: Any, classifies: bool) -> np.ndarray:
+    y = np.asarray(y)
+    if y.ndim != 1 and y.shape[1:] != (1,):
+        raise ValueError(f"y must be one column; got shape {y.shape}.")
+    y = pd.Series(y.ravel()).infer_objects().to_numpy()
+    if missing := pd.isna(y).sum():
+        raise ValueError(f"{missing} rows have no target. Drop them.")
+    if not classifies:
+        if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
+            raise ValueError("regressors need a target of finite numbers. Use classifiers.")
+        return y.astype(float)
+    if y.dtype == object and not all(isinstance(label, str) for label in y):
+        y = y.astype(str)
+    if y.dtype.kind == "f" and type_of_target(y) == "continuous":
+        raise ValueError("the target is a quantity. Use regressors, or give its values as text.")
+    if len(np.unique(y)) < 2:
+        raise ValueError("the target has fewer than two classes, so there is nothing to learn.")
+    return y
