@@ -6,6 +6,7 @@ import shlex
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,8 +51,8 @@ def command(
     """Fit a model to a table, and cross-validate it."""
     started = time.monotonic()
     from evoframe.cli.findings import Findings
-    from evoframe.cli.shared.model_file import save_model
     from evoframe.data.write import write_table
+    from evoframe.estimators import save
     from evoframe.study import CrossValidation
 
     flags.parameters()  # refuses wrong usage before the table is read
@@ -61,7 +62,8 @@ def command(
     options.check_outputs([out, report, out_of_fold], [data])
     rows, files = table.load(data, quiet), _Files(quiet)
     model = flags.estimator(rows, seed)
-    save = partial(files.write, out, "the model", lambda to: save_model(model, to, rows.origin))
+    model._origin = asdict(rows.origin)
+    save_model = partial(files.write, out, "the model", partial(save, model))
     with options.workers(jobs, scheduler) as n_jobs:
         left = time_limit and time_limit - (time.monotonic() - started)
         adjust = partial(options.use_sensitivity, rate=flags.min_sensitivity)
@@ -71,11 +73,11 @@ def command(
         findings = Findings(rows, validation)
         try:
             _fit_all_rows(validation, quiet)
-            save()
+            save_model()
             _fit_folds(validation, quiet)
         except KeyboardInterrupt:
             if model.__sklearn_is_fitted__():
-                save()
+                save_model()
                 findings.show(as_json)
                 files.report()
             else:
