@@ -495,7 +495,7 @@ def _typed(cells: Array) -> Array:
 
 def _as_text(cell: Any) -> str:
     """Spell a cell so that it is the same before and after a trip through a text file."""
-    text = re.sub(r" at 0x\w+", "", str(cell)).strip()
+    text = re.sub(r" at 0x\w+|^'(?=[-+=@])", "", str(cell)).strip()
     if text in _READ_AS_EMPTY or text == "<NA>":
         return ""
     try:

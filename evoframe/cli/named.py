@@ -84,9 +84,9 @@ def _signature(make: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
         return {}
 
 
-def names_code(spec: str) -> bool:
+def names_code(spec: str | None) -> bool:
     """Say whether an argument points into a Python file."""
-    return spec.endswith(".py") or ".py:" in spec
+    return ".py:" in f"{spec}:"
 
 
 class UserFiles:

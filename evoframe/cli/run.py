@@ -23,7 +23,7 @@ from evoframe.cli.named import UserFiles, make_problem, names_code
 from evoframe.cli.options import count, option
 
 if TYPE_CHECKING:
-    from evoframe.cli.runs import Plan, Record
+    from evoframe.cli.runs import Plan
 
 _STOP, _DATA = "When to stop", "Problems that learn from a table"
 # The arguments of `minimize` that are given as --set problem.NAME=VALUE.
@@ -120,20 +120,20 @@ def command(
 ) -> None:
     """Minimise a function or a program, or run a named problem, from one seed or several."""
     flags = locals() | vars(function)
-    from evoframe.cli.runs import show
+    from evoframe.cli import runs
+    from evoframe.data import write
 
     if (problem is None) == (function.command is None):
         raise typer.BadParameter("give a PROBLEM, such as FILE.py:FUNCTION, or else --command.")
     title, records = problem or str(function.command), []
-    code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
-    inputs = [one.rpartition(":")[0] for one in code if one and names_code(one)]
-    options.check_outputs(
-        [csv_file, evaluations], [*inputs, *filter(None, (data, function.initial))]
-    )
-    options.check_table_name(csv_file, "--csv")
-    options.check_table_name(evaluations, "--evaluations")
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
         plan = _plan(flags)
+    code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
+    inputs = [data, function.initial, *(one.rpartition(":")[0] for one in code if names_code(one))]
+    outputs = [(csv_file, plan.is_log), (evaluations, plan.is_record)]
+    write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite)
+    options.check_table_name(csv_file, "--csv")
+    options.check_table_name(evaluations, "--evaluations")
     unfinished = []
     try:
         with (
@@ -152,20 +152,24 @@ def command(
         raise
     finally:
         records.sort(key=lambda record: record["seed"])
-        _write(records + unfinished, flags)
+        for path, save in ((evaluations, runs.write_evaluations), (csv_file, runs.write_log)):
+            if path and records + unfinished:
+                save(records + unfinished, path)
+                if not quiet:
+                    output.note(f"Wrote {path}.")
         if records and as_json:
-            runs = [{k: v for k, v in r.items() if k not in ("logbook", "table")} for r in records]
+            shown = [{k: v for k, v in r.items() if k not in ("logbook", "table")} for r in records]
             asked = {"problem": title, "data": data, "strategy": strategy}
             asked |= {"settings": options.parse_settings(settings), "parts": plan.part_names()}
-            output.show_json({**asked, **plan.limits, "runs": runs})
+            output.show_json({**asked, **plan.limits, "runs": shown})
         elif records:
-            show(title, plan, records)
+            runs.show(title, plan, records)
 
 
 def _plan(flags: Mapping[str, Any]) -> Plan:
     from evoframe.cli.runs import Plan
-    from evoframe.core.goal import Goal
     from evoframe.core.slots import has_start
+    from evoframe.problems import FunctionProblem
 
     parts = options.parse_settings(flags["settings"])
     own = {k.removeprefix("problem."): parts.pop(k) for k in [*parts] if k.startswith("problem.")}
@@ -176,35 +180,32 @@ def _plan(flags: Mapping[str, Any]) -> Plan:
     limits = {"population_size": flags["population"], "target": flags["stop_at"]}
     limits |= {k: flags[k] for k in ("generations", "max_evaluations", "stagnation", "time_limit")}
     problem: Any
-    if flags["command"] is not None or names_code(flags["problem"]):
+    arguments = None
+    if flags["problem"] is None or names_code(flags["problem"]):
         _refuse(flags, ["data"], "a function reads no table.")
         advice = "limit a function by --max-evaluations, --stop-at or --time-limit."
         _refuse(flags, ["generations", "stagnation"], advice)
-        problem, inputs = _arguments(flags, own), None
-        goal = Goal([-1] * problem.get("n_objectives", 1))
+        arguments, inputs = _arguments(flags, own), None
+        with options.wrong_usage():
+            stated = {k: arguments[k] for k in ("bounds", "x0", "n_objectives") if k in arguments}
+            problem = FunctionProblem(None, **stated)
     else:
         _refuse(flags, [*vars(flags["function"])], "it is for a function or a program of yours.")
         data = flags["data"] and flags["table"].load(flags["data"], flags["quiet"])
         problem, inputs = make_problem(flags["problem"], own, data, flags["scale"])
-        goal = problem.goal
         if not has_start(problem.toolbox(flags["strategy"])):  # else the strategy sizes it
             limits["population_size"] = flags["population"] or problem.population_size
         if flags["generations"] is None and flags["max_evaluations"] is None:
             limits["generations"] = problem.generations
-    reference, n = (
-        flags["reference"] and _numbers(flags["reference"], "--reference"),
-        len(goal.weights),
-    )
+    reference = flags["reference"] and _numbers(flags["reference"], "--reference")
+    n = len(problem.goal.weights)
     if reference and not (len(reference) == n > 1 and all(map(math.isfinite, reference))):
-        _refuse(
-            flags,
-            ["reference"],
-            f"give a number for each of several objectives; the problem has {n}.",
-        )
-    keeps = bool(flags["evaluations"])
-    plan = Plan(problem, goal, flags["strategy"], parts, limits, folder, reference, inputs, keeps)
+        advice = f"give a number for each of several objectives; the problem has {n}."
+        raise typer.BadParameter(advice, param_hint="--reference")
+    kept = folder, reference, inputs, bool(flags["evaluations"])
+    plan = Plan(problem, arguments, flags["strategy"], parts, limits, *kept)
     with warnings.catch_warnings(action="ignore"):  # the runs will warn
-        if isinstance(problem, dict):
+        if arguments:
             with options.wrong_usage():
                 replace(plan, parts={}).check()
         if parts:
@@ -220,7 +221,6 @@ def _arguments(flags: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, 
     files, size = UserFiles(), settings.pop("dimensions", None)
     with options.wrong_usage("--set"):
         check_value("dimensions", size, Count | None)
-        check_value("n_objectives", settings.get("n_objectives", 1), Count)
         for name in settings.keys() - set(known := ["dimensions", *_SETTINGS.split()]):
             raise ValueError(f"A function has no setting {name!r}. {suggest(name, known)}")
     for name in ("n_objectives", "n_constraints", "timeout", "on_error", "asynchronous"):
@@ -294,25 +294,3 @@ def _located(function: Callable[..., Any], spec: str, *arguments: Any) -> Any:
         own = [frame for frame in inside if frame.filename == inside[0].filename]
         place = f" in line {own[-1].lineno}" if own else ""
         raise ValueError(f"{spec} raised {type(error).__name__}{place}: {error}") from error
-
-
-def _write(records: Sequence[Record], flags: Mapping[str, Any]) -> None:
-    """Write the tables that were asked for, also of runs that were cut short."""
-    for flag, what in (("evaluations", "every evaluation"), ("csv_file", "each generation's best")):
-        if not (records and flags[flag]):
-            continue
-        import pandas as pd
-
-        from evoframe.data.write import write_table
-
-        if flag == "csv_file":
-            rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]
-            table = pd.DataFrame(rows).drop(columns="nevals").rename(columns={"gen": "generation"})
-        else:
-            table = pd.concat({run["seed"]: run["table"] for run in records})
-            if flags["seeds"] > 1:
-                name = "seed_" if "seed" in table else "seed"
-                table.insert(0, name, table.index.get_level_values(0))
-        write_table(table, flags[flag])
-        if not flags["quiet"]:
-            output.note(f"Wrote {what} to {flags[flag]}.")

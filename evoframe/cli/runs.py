@@ -1,23 +1,25 @@
 """The runs of `evoframe run`: one for each seed, on any worker, and what is shown of them."""
 
 import math
+import re
 import statistics
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from deap.base import Toolbox
 
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.cli import output
-from evoframe.core.goal import Goal
 from evoframe.core.operator import Registration
 from evoframe.core.slots import slots_read
+from evoframe.data.write import is_table, read_output, write_table
 from evoframe.metrics import hypervolume
 from evoframe.operators import configure
 from evoframe.optimize import Evolution, evolve, minimize
@@ -34,8 +36,8 @@ _LONGEST_SOLUTION = 400  # characters of a list of genes; --json has them all
 class Plan:
     """All that the seeds have in common."""
 
-    problem: Any  # a Problem for `evolve`, or else a dict of the arguments of `minimize`
-    goal: Goal
+    problem: Any
+    arguments: Mapping[str, Any] | None  # of `minimize`; without them `evolve` runs the problem
     strategy: str | None
     parts: Mapping[str, Any]
     limits: Mapping[str, Any]
@@ -46,15 +48,15 @@ class Plan:
 
     def check(self) -> None:
         """Raise what a run would raise before its first evaluation."""
-        if not isinstance(self.problem, dict):
+        if self.arguments is None:
             Evolution(self._toolbox(), seed=0, **self.limits)
             return
         with suppress(_Reached):
-            self._result(f=_reach, seed=0, n_jobs=1)
+            replace(self, arguments={**self.arguments, **_TRIAL})._result(seed=0, n_jobs=1)
 
     def part_names(self) -> dict[str, str]:
         """Name the operator in each slot that the strategy of a named problem reads."""
-        if isinstance(self.problem, dict):
+        if self.arguments:
             return {}
         toolbox = self._toolbox()
         slots = ["vary", *slots_read(toolbox)[0], "survive"]
@@ -89,12 +91,12 @@ class Plan:
 
     def record(self, result: Any) -> Record:
         """Describe a run, finished or not, as plain data."""
-        if isinstance(self.problem, dict):
+        if self.arguments:
             logbook, feasible = result.history, result.feasible
             found = {"message": result.message, "success": result.success}
-            if self.problem["constraints"] or self.problem.get("n_constraints"):
-                found["violation"] = result.maxcv
-            if self.goal.ordered:
+            if self.arguments["constraints"] or self.arguments.get("n_constraints"):
+                found["violation"] = 0.0 if feasible else result.maxcv
+            if self.problem.goal.ordered:
                 found |= {"best": result.fun, "solution": _plain(result.x)}
             else:
                 pairs = zip(result.fun.tolist(), _plain(result.x), strict=True)
@@ -107,16 +109,32 @@ class Plan:
             if result.best is not None:
                 found |= {"best": logbook[-1]["best"], **self._individual(result.best)}
                 found["solution"] = self._solution(result.best)
-            if len(self.goal.weights) > 1:
+            if len(self.problem.goal.weights) > 1:
                 found["front"] = [self._individual(one) for one in result.front]
         if self.reference:
             points = np.array([[*one["objectives"].values()] for one in found["front"]])
             points = points[np.isfinite(points).all(axis=1) & feasible]
-            found["hypervolume"] = hypervolume(points, self.reference, maximize=self.goal.signs > 0)
+            found["hypervolume"] = hypervolume(
+                points, self.reference, maximize=self.problem.goal.signs > 0
+            )
         if self.keeps_evaluations:
             found["table"] = result.evaluations.to_frame()
         counts = {"generations": logbook[-1]["gen"], "evaluations": logbook[-1]["evaluations"]}
         return {"seed": result.seed, **counts, **found, "logbook": list(logbook)}
+
+    def is_log(self, path: Path) -> bool:
+        """Say whether a file is as `write_log` left it."""
+        own = r"seed|generation|evaluations|best|mean|violation|f\d+"
+        whole = read_output(path)["generation"].str.isdigit().all()
+        return whole and is_table(own, *map(re.escape, self.problem.goal.names))(path)
+
+    def is_record(self, path: Path) -> bool:
+        """Say whether a file is as `write_evaluations` left it, for the same variables."""
+        own, genome = r"(seed|id|value\d*|constraint\d*|state|error|seconds)_*", self.problem.genome
+        variables = genome.to_columns(np.empty((0, genome.size)))
+        states = read_output(path).filter(regex="^state_*$").iloc[:, -1]
+        whole = states.isin(["done", "failed"]).all()
+        return whole and is_table(own, *map(re.escape, variables))(path)
 
     def _toolbox(self) -> Toolbox:
         toolbox = self.problem.toolbox(self.strategy)
@@ -125,9 +143,12 @@ class Plan:
 
     def _result(self, **options: Any) -> Any:
         limits = {name: value for name, value in self.limits.items() if value is not None}
-        if not isinstance(self.problem, dict):
+        options |= {"keep_genes": True} if self.keeps_evaluations else {}
+        if self.arguments is None:
             return evolve(self._toolbox(), **limits, **options)
-        return minimize(**self.problem | limits | options, strategy=self.strategy, parts=self.parts)
+        return minimize(
+            **self.arguments, **limits, strategy=self.strategy, parts=self.parts, **options
+        )
 
     def _run(self, seed: int, **options: Any) -> Record:
         if self.checkpoints:
@@ -141,12 +162,14 @@ class Plan:
             return self._run(seed), [str(one.message) for one in caught]
 
     def _named(self, values: Sequence[float]) -> Record:
-        return {"objectives": dict(zip(self.goal.names, values, strict=True))}
+        return {"objectives": dict(zip(self.problem.goal.names, values, strict=True))}
 
     def _individual(self, individual: Any) -> Record:
         record = {**self._named(individual.fitness.values), "genes": list(individual)}
         rates = getattr(self.problem, "_class_rates", None)
-        if rates and {"S2", "dispersion"} & set(self.goal.names):  # which hides the small classes
+        if rates and {"S2", "dispersion"} & set(
+            self.problem.goal.names
+        ):  # which hides the small classes
             genes = self.problem.genome.to_array([individual])
             record["minimum_sensitivity"] = float(np.nanmin(rates(genes)))
         return record
@@ -169,6 +192,9 @@ def _reach(*arguments: Any) -> None:
     raise _Reached
 
 
+_TRIAL = {"f": _reach}
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _plain(one) for name, one in value.items()}
@@ -177,6 +203,21 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(one) for one in value]
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def write_log(records: Sequence[Record], path: Path) -> None:
+    """Write a row for each seed and generation."""
+    rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]
+    table = pd.DataFrame(rows).drop(columns="nevals").rename(columns={"gen": "generation"})
+    write_table(table, path)
+
+
+def write_evaluations(records: Sequence[Record], path: Path) -> None:
+    """Write a row for each evaluation, with its seed if there are several."""
+    table = pd.concat({run["seed"]: run["table"] for run in records})
+    if len(records) > 1:
+        table.insert(0, "seed_" if "seed" in table else "seed", table.index.get_level_values(0))
+    write_table(table, path)
 
 
 def show(title: str, plan: Plan, records: Sequence[Record]) -> None:
@@ -208,7 +249,7 @@ def _row(record: Record) -> dict[str, str]:
 
 def _summary(plan: Plan, records: Sequence[Record]) -> Iterator[str]:
     def merit(record: Record) -> tuple[float, bool, float]:
-        score = plan.goal.reported(record["best"])
+        score = plan.problem.goal.reported(record["best"])
         return -record.get("violation", 0), not math.isnan(score), score
 
     feasible = [record for record in records if not record.get("violation")]
@@ -220,10 +261,10 @@ def _summary(plan: Plan, records: Sequence[Record]) -> Iterator[str]:
                 f"Median {name} {statistics.median(values):.6g}, from {min(values):.6g} to "
                 f"{max(values):.6g} over {len(values)} seeds."
             )
-    if plan.goal.ordered and (winner := max(records, key=merit))["solution"] is not None:
+    if plan.problem.goal.ordered and (winner := max(records, key=merit))["solution"] is not None:
         yield f"{'Best solution' if feasible else 'Least violation'}, from seed {winner['seed']}:"
         yield textwrap.indent(_spelt(winner["solution"]), "  ")
-    if not plan.goal.ordered or plan.strategy in ("nsga2", "nsga3"):
+    if not plan.problem.goal.ordered or plan.strategy in ("nsga2", "nsga3"):
         yield "With --json, each front's objectives and solutions are printed."
     if plan.inputs is not None:
         yield "Inputs are scaled, and all rows were trained on. `evoframe fit` validates."
