@@ -12,8 +12,8 @@ from evoframe.estimators.base import Training
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.problems import MemeticSurfaceProblem
+from evoframe.problems.surface.basis import UnusableColumnError
 from evoframe.problems.surface.factors import SHAPES
-from evoframe.problems.surface.forcing import UnusableColumnError
 
 # A row with a mistyped input would bend a quantity's equation toward a value that is not its own.
 _MISTYPED_WEIGHT = 1e-6

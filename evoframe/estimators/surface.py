@@ -45,6 +45,9 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     force : list, optional
         Terms that stay in the model, unshrunk: a column's name or position, or a product such as
         ``"age*dose"``, ``"age^2"`` or ``("age", "dose")``. Memetic only.
+    keep : list, optional
+        Columns to take as they are: never set aside, made the group, or searched for codes and
+        slips. It may name the target.
     full_degree : int, optional
         Keep every term up to this degree, as a designed experiment wants. Memetic only.
     extrapolate : bool, default=False
@@ -94,6 +97,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         ``"category"`` or ``"date"``.
     input_ranges_ : dict
         For each numeric column, its lowest and highest value, mistyped ones aside.
+    notes_, set_aside_
+        What was done to the table, in sentences, and the columns that are no inputs.
     logbook_ : deap.tools.Logbook
         A record of each generation of the search.
     stop_reason_ : str
@@ -118,6 +123,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         degree: Count | Literal["auto"] = "auto",
         shapes: Sequence[str] | None = None,
         force: Sequence[Any] | None = None,
+        keep: Sequence[str | int] | None = None,
         full_degree: FullDegree = None,
         extrapolate: bool = False,
         simplicity: NonNegative = 1.0,
@@ -136,6 +142,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         self.degree = degree
         self.shapes = shapes
         self.force = force
+        self.keep = keep
         self.full_degree = full_degree
         self.extrapolate = extrapolate
         self.simplicity = simplicity
@@ -224,6 +231,9 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         ``"identity"`` for a pure polynomial or with `full_degree`. Memetic only.
     force : list, optional
         Terms that stay in the model, unshrunk, such as ``["age", "age*dose", "dose^2"]``.
+    keep : list, optional
+        Columns to take as they are: never set aside, made the group, or searched for codes and
+        slips. It may name the target.
     full_degree : int, optional
         Keep every term up to this degree. A designed experiment wants 2.
     extrapolate : bool, default=False
@@ -258,6 +268,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         shapes: Sequence[str] | None = None,
         link: Link = "auto",
         force: Sequence[Any] | None = None,
+        keep: Sequence[str | int] | None = None,
         full_degree: FullDegree = None,
         extrapolate: bool = False,
         simplicity: NonNegative = 1.0,
@@ -275,6 +286,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         self.shapes = shapes
         self.link = link
         self.force = force
+        self.keep = keep
         self.full_degree = full_degree
         self.extrapolate = extrapolate
         self.simplicity = simplicity
@@ -341,6 +353,10 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
             raise self._not_in_file("an interval")
         table = self._table(X)
         return intervals(current.equation, self._curves, current.quantiles, table, float(level))
+
+    def _unlimited(self, table: pd.DataFrame) -> np.ndarray:
+        """The predicted means, with no input or prediction held."""
+        return self._current.equation.followed(table)
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
         return learn_quantity(name, y)

@@ -21,15 +21,14 @@ from evoframe.estimators.base import (
     imputations,
     listing,
 )
-from evoframe.estimators.candidates import Candidate, with_evidence
+from evoframe.estimators.candidates import Candidate, Region, with_evidence
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation import export, printing
 from evoframe.estimators.equation.formulas import Excel, Sql
 from evoframe.estimators.equation.inference import as_table, is_unshrunk
 from evoframe.estimators.equation.intervals import Curve
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.region import Region
-from evoframe.estimators.equation.tables import NotedTable
+from evoframe.estimators.equation.printing import NotedTable
 from evoframe.estimators.memetic import memetic_problem
 from evoframe.estimators.optimum.result import describe
 from evoframe.estimators.optimum.search import Search

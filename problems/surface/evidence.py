@@ -1,21 +1,18 @@
 """What rows left out say before the search: which link, how much to shrink, how much to select."""
 
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
 from math import comb, log
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit, softmax
 
-from evoframe.operators.term_search import descend
-from evoframe.problems.surface.basis import Basis
+from evoframe.problems.surface.basis import polynomial_terms
 from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs, penalty
-from evoframe.problems.surface.model import Monomial, mean_of
-from evoframe.problems.surface.prices import EXPECTED
-from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, Space, Terms
+from evoframe.problems.surface.model import mean_of
+from evoframe.problems.surface.search import EXPECTED, LEFT_OUT_CHARGE, Search, Space, Terms
 
 _LINK_MARGIN = 2.0  # in deviance: a plain sum is easier to read
 _MOST_DENSE_TERMS = 400
@@ -62,7 +59,7 @@ def _squared_cost(search: Search, rng: np.random.Generator) -> float:
     """Judge the search's grown start by left-out squared error, which suits any link."""
     model, data = FittedModel(search, search.starts[-1]), search.space.data
     if len(search.starts) == 1:
-        model = descend(model, [0], rng)
+        model = model.descended([0], rng)
         search.starts = [model.coefficient_of]
     outputs = left_out_outputs(model.design, model.fit, model.inverse)
     if search.link != "identity":
@@ -158,7 +155,7 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     """Bend single columns before multiplying any, then grow at a discount and prune."""
     rng = np.random.default_rng(0)
     search.additive = True
-    additive = descend(FittedModel(search, dense).pruned(), [0], rng)
+    additive = FittedModel(search, dense).pruned().descended([0], rng)
     search.additive = False
     if search.loss.dispersed:
         outputs = additive.fit.coefficients @ additive.design.values
@@ -166,26 +163,10 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
             outputs, additive.fit.slopes, FittedModel(search, {}).fit.slopes.deviance
         )
     search.prices.simplicity *= _DISCOUNT
-    model = descend(FittedModel(search, additive.coefficient_of), [0], rng, _DISCOUNTED_STEPS)
+    model = FittedModel(search, additive.coefficient_of).descended([0], rng, _DISCOUNTED_STEPS)
     search.prices.simplicity = search.space.simplicity
-    model = descend(FittedModel(search, model.coefficient_of), [0], rng)
+    model = FittedModel(search, model.coefficient_of).descended([0], rng)
     return min(FittedModel(search, additive.coefficient_of), model, key=lambda one: one.cost)
-
-
-def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:
-    """Every product of up to `degree` of these factors, but for those that say nothing new."""
-    products = (
-        product
-        for order in range(1, degree + 1)
-        for product in combinations_with_replacement(sorted(codes), order)
-    )
-    return [product for product in products if makes_sense(basis, product)]
-
-
-def makes_sense(basis: Basis, product: Monomial) -> bool:
-    """Whether a product has no power of an indicator, and no two levels of one category."""
-    groups = [basis.groups[basis.factor(c).column] for c in product if basis.is_indicator(c)]
-    return len(set(groups)) == len(groups)
 
 
 def _dense_fit(search: Search, degree: int, *, logs: bool) -> DenseFit:

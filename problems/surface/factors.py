@@ -86,8 +86,8 @@ def summarise(values: Array, *, rounded: bool = True) -> tuple[float, float, flo
     width = high - low
     shares = (values - low) / width  # in [0, 1], so their squares cannot overflow
     if rounded and np.all((values == low) | (values == high)):
-        centre = 0.0 if (low, high) == (-1, 1) else low
-        return high if shares.mean() > 0.5 else low, centre, width
+        fill = high if shares.mean() > 0.5 else low
+        return (fill, 0.0, high) if low == -high else (fill, low, width)
     centre, deviation = low + width * float(shares.mean()), width * float(shares.std())
     if rounded:
         centre = roundest(centre, deviation * min(4 / math.sqrt(len(values)), 0.25))

@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface.local_search import Model
 from evoframe.problems.surface.losses import EXACT_FIT, invert, newton
 from evoframe.problems.surface.model import Monomial
-from evoframe.problems.surface.prices import EXPECTED, Kind
-from evoframe.problems.surface.search import LEFT_OUT_CHARGE, Search, TermKey, Terms, as_arrays
+from evoframe.problems.surface.search import (
+    EXPECTED,
+    LEFT_OUT_CHARGE,
+    Kind,
+    Search,
+    TermKey,
+    Terms,
+    as_arrays,
+)
 
 _COLLINEAR = 1e-7
 _CAUGHT = 0.3  # the share of a coefficient that the penalty takes
 _OPTIMISM = 1.2
+_LARGER = 3  # sizes offered beyond the chosen one
+_GROWN = 10  # sizes that are also reached by growing from the constant
+_EVERY_SIZE = 50  # up to so many terms besides the constants; larger models skip sizes
+_SKIPPED = 0.25
+_MOST_GROWN_EQUATIONS = 8
+_cost = attrgetter("cost")
 
 
 class ScoreTest(NamedTuple):
@@ -31,7 +46,7 @@ class ScoreTest(NamedTuple):
     noise: Array  # on the rows where it is large, as a multiple of the usual
 
 
-class FittedModel:
+class FittedModel(Model):
     """Terms with their best coefficients: the `Model` that the local search works on.
 
     Attributes
@@ -76,9 +91,6 @@ class FittedModel:
     @cached_property
     def inverse(self) -> Array:
         return invert(self.fit.hessian)
-
-    def equation_of(self, term: TermKey) -> int:
-        return term[0]
 
     def changed(self, add: Iterable[TermKey] = (), drop: Collection[TermKey] = ()) -> FittedModel:
         start = dict(self.coefficient_of)
@@ -308,3 +320,51 @@ class FittedModel:
     def _screening_price(self, kind: Kind) -> float:
         has_own_price = kind == (1, 1) and self._search.prices.expected is not None
         return self._kind_price(EXPECTED) + 2 if has_own_price else self._kind_price(kind)
+
+
+def models_by_size(
+    chosen: FittedModel, others: Iterable[FittedModel], empty: FittedModel, rng: np.random.Generator
+) -> list[FittedModel]:
+    """Return one model of each size, the smallest first, each fitting better than the last.
+
+    The candidates are `others`, and the paths from pruning `chosen` and from growing it and the
+    `empty` model. Once time is up, only `chosen` and `empty` are left.
+    """
+    n_chosen = len(chosen) - len(empty)
+    if chosen.out_of_time:
+        return [empty, chosen] if n_chosen else [chosen]
+    candidates = [*others, *_grown(empty, min(n_chosen, _GROWN), rng)]
+    smaller = [chosen]
+    while left := len(smaller[-1]) - len(empty):
+        step = 1 if n_chosen <= _EVERY_SIZE else int(np.ceil(_SKIPPED * left))
+        pruned = smaller[-1].pruned(len(empty) + (0 if chosen.out_of_time else left - step))
+        rivals = (
+            one
+            for one in candidates
+            if len(one) == len(pruned) and one.deviance >= smaller[-1].deviance
+        )
+        smaller.append(min([pruned, *rivals], key=_cost))
+    larger = [chosen]
+    for _ in range(_LARGER):
+        last = larger[-1]
+        rivals = (
+            one
+            for one in (*_grown(last, 1, rng), *candidates)
+            if len(one) == len(last) + 1 and one.deviance < last.deviance
+        )
+        if (best := min(rivals, key=_cost, default=None)) is None:
+            break
+        larger.append(best)
+    return [*reversed(smaller), *larger[1:]]
+
+
+def _grown(model: FittedModel, steps: int, rng: np.random.Generator) -> Iterator[FittedModel]:
+    """Add the best term, again and again. Among many classes, one term more is not worth a look."""
+    for _ in range(steps * (model.n_equations <= _MOST_GROWN_EQUATIONS)):
+        options = [
+            one for equation in range(model.n_equations) for one in model.additions(equation, rng)
+        ]
+        if not options or model.out_of_time:
+            return
+        model = model.changed(add=[max(options)[1]])
+        yield model

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from math import log
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
+from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.result import Result
 from evoframe.operators import (
@@ -23,18 +25,16 @@ from evoframe.operators import (
     mix_terms,
     tournament,
 )
+from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
-from evoframe.problems.surface.basis import Basis
+from evoframe.problems.surface.basis import Basis, forced_terms
 from evoframe.problems.surface.decoding import Decoder
 from evoframe.problems.surface.evidence import prepared_search
 from evoframe.problems.surface.factors import SHAPES
-from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.forcing import forced_terms
-from evoframe.problems.surface.front import models_by_size
+from evoframe.problems.surface.fitted import FittedModel, models_by_size
 from evoframe.problems.surface.model import FrontRow, Surface
 from evoframe.problems.surface.screening import Screen
 from evoframe.problems.surface.search import Deadline, Search, Space, TermKey, Terms
-from evoframe.problems.surface.slots import count_slots, read_slots, slot_genome, write_slots
 from evoframe.problems.training import Task, TrainingSet
 
 Degree = Annotated[int, Range(1, 12)] | Literal["auto"]
@@ -47,6 +47,9 @@ _SEARCH_CELLS = 2_000_000
 _LARGEST_INPUT = 1e6
 _LEAST_SPREAD = 0.15  # of a target over its mean; with less, a logarithm is as good as straight
 _MANY_EQUATIONS = 8
+_TERMS_PER_EQUATION = 40
+_SPARE_TERMS = 10  # beyond a linear model's
+_MOST_TERMS = 150  # by default, constants aside
 
 
 def _cost_as_score(objectives: Array) -> Array:
@@ -298,3 +301,62 @@ def _links(link: str, data: TrainingSet) -> list[str]:
         return ["identity"]
     is_count = np.abs(y - y.round()).max() < 1e-6 and y.min() < 10
     return ["identity", "poisson" if is_count else "log"]
+
+
+def count_slots(max_terms: int | None, data: TrainingSet, n_inputs: int, n_fixed: int) -> int:
+    """The most terms that a model may have, of which `n_fixed` are constants or forced."""
+    n_equations = data.n_equations
+    if max_terms is None:
+        max_terms = max(_TERMS_PER_EQUATION * n_equations, n_inputs + _SPARE_TERMS)
+        max_terms = min(max_terms, _MOST_TERMS + 2 * n_equations)
+        max_terms += n_fixed - n_equations
+    elif max_terms < n_equations:
+        raise ValueError(
+            f"max_terms={max_terms} is less than the {n_equations} constants, one for each class. "
+            "It counts the terms of all equations together: raise it."
+        )
+    elif max_terms < n_fixed:
+        raise ValueError(
+            f"max_terms={max_terms} is less than the {n_fixed} terms that force and full_degree "
+            "keep, constants included. Raise it, or keep fewer."
+        )
+    # Among many inputs, a few chance ones can fit a few rows exactly.
+    rows_per_term = max(2.0, log(max(n_inputs, 1)))
+    return min(max_terms, max(n_equations + max(int(len(data.y) / rows_per_term), 1), n_fixed))
+
+
+def slot_genome(n_slots: int, n_equations: int, degree: int, n_factors: int) -> Genome:
+    """The first slots are pinned to the equations' constants. A factor of −1 stands for none."""
+    slots = np.arange(n_slots)
+    pinned = slots < n_equations
+    return Genome(
+        Block("selectors", n_slots, pinned, 1),
+        Block("coefficients", n_slots),
+        Block(
+            "equations", n_slots, slots * pinned, np.minimum(slots, n_equations - 1), integer=True
+        ),
+        *(
+            Block(f"factor_{i + 1}", n_slots, -1, np.where(pinned, -1, n_factors - 1), integer=True)
+            for i in range(degree)
+        ),
+        interleaved=True,
+    )
+
+
+def read_slots(genome: Genome, genes: Array) -> dict[TermKey, float]:
+    slots = np.asarray(genes).reshape(len(genome.blocks), -1)
+    present = slots[:, slots[0] >= PRESENT]
+    terms: dict[TermKey, float] = {}
+    shapes = present[2:].T.astype(int).tolist()
+    for coefficient, (equation, *factors) in zip(present[1].tolist(), shapes, strict=True):
+        term = (equation, tuple(sorted(factor for factor in factors if factor >= 0)))
+        terms[term] = terms.get(term, 0.0) + coefficient
+    return terms
+
+
+def write_slots(genome: Genome, terms: Terms) -> Array:
+    slots = genome.low.reshape(len(genome.blocks), -1).copy()
+    slots[1] = 0
+    for slot, ((equation, monomial), coefficient) in zip(slots.T, terms.items(), strict=False):
+        slot[: 3 + len(monomial)] = (1, coefficient, equation, *monomial)
+    return slots.ravel()

@@ -7,8 +7,8 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.model import Monomial
-from evoframe.problems.surface.prices import Kind
 
+Kind = tuple[int, int]  # a term's degree, and how many different columns it has
 _SHORTLIST = 48
 _SCREENED_PRODUCTS = 2**27  # rows × parents × inputs in one screening
 _FEWEST_PARENTS = 16

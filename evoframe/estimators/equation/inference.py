@@ -10,8 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from evoframe._support.messages import warn
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.printing import term_names
-from evoframe.estimators.equation.tables import NotedTable
+from evoframe.estimators.equation.printing import NotedTable, term_names
 from evoframe.problems.surface.losses import Design, invert, measure, newton, solve
 from evoframe.problems.surface.model import row_blocks
 

@@ -12,10 +12,9 @@ from scipy.special import expit, ndtri, softmax
 
 from evoframe._support import escape
 from evoframe._support.printable import Text
-from evoframe.estimators.candidates import Candidate
+from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation.intervals import Curve, intervals
-from evoframe.estimators.equation.region import Region
 from evoframe.estimators.optimum.search import Point, Search
 from evoframe.estimators.optimum.variables import Options, Range
 from evoframe.problems.surface.factors import Interval, roundest

@@ -22,7 +22,7 @@ from evoframe._support.files import PathLike, write_text
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
-from evoframe.estimators.candidates import Candidate
+from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import (
     CYCLES,
@@ -37,7 +37,6 @@ from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.inference import Refit
 from evoframe.estimators.equation.intervals import SCORES, Curve
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.equation.region import Region
 from evoframe.estimators.parameters import GENERATORS
 from evoframe.estimators.storage.values import (
     Node,
