@@ -19,7 +19,8 @@ _INSIDE = 1e-10  # how far within an inequality a projection aims
 
 _N_PROBES = 8
 _MOST_DRAWS = 4096  # in search of a first point that meets the constraints to be kept
-_NEWTON_STEPS, _BISECTIONS = 24, 10
+_NEWTON_STEPS, _RETREATS = 24, 4
+_MET, _MISSES_EQUALITY, _FORBIDDEN = range(3)
 
 
 class Constraint:
@@ -122,13 +123,25 @@ class Projection:
     def __init__(self, problem: Any, constraints: list[Constraint], equalities: bool) -> None:
         self._problem, self._genome, self._equalities = problem, problem.genome, equalities
         self._constraints = [c for c in constraints if (c.kept | (c.equal & equalities)).any()]
-        self._kept = [one for one in constraints if one.kept.any()]
         self._widths = np.ptp(problem.sample(64), axis=0)
 
     def __call__(self, genes: Array) -> Array:
         genes = self._solved(genes)
-        if (outside := ~self._allowed(genes)).any():
-            genes[outside] = self._retreated(genes[outside])
+        standing, genome = self._standing(genes), self._genome
+        if not standing.any():
+            return genes
+        # Where Newton's method fails, it starts again ever nearer to a point that is known to do.
+        known, reachable = self._known_points
+        rows = np.flatnonzero(standing > reachable)
+        gaps = [(abs(genes[rows] - one) / (self._widths + 1e-300)).sum(axis=1) for one in known]
+        nearest = known[np.argmin(gaps, axis=0)]
+        for _ in range(_RETREATS):
+            if len(rows):
+                halfway = np.where(_ordered(genome), (genes[rows] + nearest) / 2, nearest)
+                genes[rows] = self._solved(genome.repair(halfway))
+                failed = self._standing(genes[rows]) > reachable
+                rows, nearest = rows[failed], nearest[failed]
+        genes[rows] = nearest
         return genes
 
     def _solved(self, genes: Array) -> Array:
@@ -207,36 +220,25 @@ class Projection:
             )
         return np.nan_to_num(np.stack(slopes, axis=-1), posinf=0, neginf=0)
 
-    def _allowed(self, genes: Array) -> Array:
-        allowed = np.ones(len(genes), dtype=bool)
-        for one in self._kept:
+    def _standing(self, genes: Array) -> Array:
+        standing = np.full(len(genes), _MET)
+        for one in self._constraints:
             values = one.probe(genes)
-            within = (values - one.high <= one.slack) & (one.low - values <= one.slack)
-            allowed &= (within | ~one.kept).all(axis=1)
-        return allowed
-
-    def _retreated(self, outside: Array) -> Array:
-        """Bisect the way from each point to the nearest one that is known to be allowed."""
-        genome, known = self._genome, self._allowed_points
-        gaps = [(abs(outside - one) / (self._widths + 1e-300)).sum(axis=1) for one in known]
-        inside = known[np.argmin(gaps, axis=0)]
-        for _ in range(_BISECTIONS):
-            middle = genome.repair(np.where(_ordered(genome), (inside + outside) / 2, inside))
-            allowed = self._allowed(middle)[:, None]
-            inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
-        return inside
+            met = (values - one.high <= one.slack) & (one.low - values <= one.slack)
+            loss = np.where(one.kept, _FORBIDDEN, one.equal * self._equalities * _MISSES_EQUALITY)
+            standing = np.maximum(standing, (~met * loss).max(axis=1))
+        return standing
 
     @cached_property
-    def _allowed_points(self) -> Array:
-        start = self._problem.start
-        for n in (16, 256, _MOST_DRAWS):
+    def _known_points(self) -> tuple[Array, int]:
+        """Some points of the best standing that can be found, and that standing."""
+        start = [] if self._problem.start is None else [self._problem.start]
+        for n in (32, 256, _MOST_DRAWS):
             drawn = self._problem.sample(n)
-            drawn = np.vstack(
-                [self._solved(drawn[-16:]), drawn, *([] if start is None else [start])]
-            )
-            if (allowed := self._allowed(drawn)).any():
-                return drawn[allowed][-32:]
-        for one in self._kept:
+            drawn = np.vstack([drawn, self._solved(drawn[-32:]), *start])
+            if (best := (standing := self._standing(drawn)).min()) < _FORBIDDEN:
+                return drawn[standing == best][-32:], best
+        for one in self._constraints:
             one.values(drawn[:1])  # a function that only ever raises shows its own error
         raise ValueError(
             "No point was found that meets the constraints with keep_feasible=True, so the "
