@@ -167,7 +167,7 @@ def dtlz1(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
 
     On the front, the objectives sum to 0.5.
     """
-    return _dtlz(_dtlz1, _plane, dimensions, n_objectives, 5)
+    return _dtlz_problem(1, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(9))
@@ -182,7 +182,7 @@ def dtlz2(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
     >>> problem.genome.size, problem.true_front.shape
     (14, (1000, 5))
     """
-    return _dtlz(_dtlz2, _spherical, dimensions, n_objectives, 10)
+    return _dtlz_problem(2, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(9))
@@ -191,7 +191,7 @@ def dtlz3(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
 
     It has the front of `dtlz2` and the local fronts of `dtlz1`, and needs a long run.
     """
-    return _dtlz(_dtlz3, _spherical, dimensions, n_objectives, 10)
+    return _dtlz_problem(3, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(9))
@@ -200,7 +200,7 @@ def dtlz4(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
 
     It has the front of `dtlz2`, and shows whether a strategy keeps its population spread.
     """
-    return _dtlz(_dtlz4, _spherical, dimensions, n_objectives, 10)
+    return _dtlz_problem(4, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(9))
@@ -210,7 +210,7 @@ def dtlz5(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
     With four objectives or more, some solutions off the curve are not dominated either.
     ``true_front`` samples only the curve, as is the custom.
     """
-    return _dtlz(_dtlz5, _curve, dimensions, n_objectives, 10)
+    return _dtlz_problem(5, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(9))
@@ -219,7 +219,7 @@ def dtlz6(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
 
     The distance from the front rises with the tenth root of each variable that decides it.
     """
-    return _dtlz(_dtlz6, _curve, dimensions, n_objectives, 10)
+    return _dtlz_problem(6, dimensions, n_objectives)
 
 
 @_described(_DTLZ.format(19))
@@ -228,7 +228,7 @@ def dtlz7(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
 
     With k objectives there are 2ᵏ⁻¹ pieces.
     """
-    return _dtlz(_dtlz7, _pieces, dimensions, n_objectives, 20)
+    return _dtlz_problem(7, dimensions, n_objectives)
 
 
 def _along_descents(f: Callable[[Array], Array], shares: Array) -> Array:
@@ -271,65 +271,33 @@ def _zdt_front(number: int) -> Array:
     return _zdt(number, np.c_[first, 0 * first])
 
 
-def _dtlz(
-    f: Callable[[Array, Array], Array],
-    front: Callable[[int], Array],
-    dimensions: int | None,
-    n_objectives: int,
-    n_distance: int,
-) -> BenchmarkProblem:
+def _dtlz_problem(number: int, dimensions: int | None, n_objectives: int) -> BenchmarkProblem:
     check_value("n_objectives", n_objectives, Objectives)
     check_value("dimensions", dimensions, Dimensions | None)
-    if dimensions is None:
-        dimensions = n_objectives - 1 + n_distance
+    dimensions = dimensions or n_objectives + {1: 4, 7: 19}.get(number, 9)
     if dimensions < n_objectives:
         raise ValueError(
             f"{n_objectives} objectives need at least as many dimensions; got {dimensions}."
         )
-    function, sample = partial(_split, f, n_objectives - 1), partial(front, n_objectives)
-    return BenchmarkProblem(function, (0, 1), dimensions, n_objectives, sample)
+    f, front = (partial(one, number, n_objectives) for one in (_dtlz, _dtlz_front))
+    return BenchmarkProblem(f, (0, 1), dimensions, n_objectives, front)
 
 
-def _split(f: Callable[[Array, Array], Array], n_position: int, x: Array) -> Array:
-    return f(x[:, :n_position], x[:, n_position:])
-
-
-def _dtlz1(position: Array, distance: Array) -> Array:
-    return (1 + _rippled(distance)) / 2 * _products(position, 1 - position)
-
-
-def _dtlz2(position: Array, distance: Array) -> Array:
-    return (1 + _bowl(distance)) * _on_sphere(position)
-
-
-def _dtlz3(position: Array, distance: Array) -> Array:
-    return (1 + _rippled(distance)) * _on_sphere(position)
-
-
-def _dtlz4(position: Array, distance: Array) -> Array:
-    return _dtlz2(position**100, distance)
-
-
-def _dtlz5(position: Array, distance: Array) -> Array:
-    return _near_curve(position, _bowl(distance))
-
-
-def _dtlz6(position: Array, distance: Array) -> Array:
-    return _near_curve(position, (distance**0.1).sum(axis=1, keepdims=True))
-
-
-def _dtlz7(position: Array, distance: Array) -> Array:
-    height = (position.shape[1] + 1) * (2 + 9 * distance.mean(axis=1))
-    return np.column_stack([position, height + _dips(position).sum(axis=1)])
-
-
-def _bowl(distance: Array) -> Array:
-    return ((distance - 0.5) ** 2).sum(axis=1, keepdims=True)
-
-
-def _rippled(distance: Array) -> Array:
-    ripples = (1 - np.cos(20 * np.pi * (distance - 0.5))).sum(axis=1, keepdims=True)
-    return 100 * (_bowl(distance) + ripples)
+def _dtlz(number: int, n_objectives: int, x: Array) -> Array:
+    position, distance = x[:, : n_objectives - 1], x[:, n_objectives - 1 :]
+    if number == 7:
+        height = n_objectives * (2 + 9 * distance.mean(axis=1))
+        return np.column_stack([position, height + _dips(position).sum(axis=1)])
+    g = (distance**0.1 if number == 6 else (distance - 0.5) ** 2).sum(axis=1, keepdims=True)
+    if number in (1, 3):  # ripples, which make local fronts
+        g = 100 * (g + (1 - np.cos(20 * np.pi * (distance - 0.5))).sum(axis=1, keepdims=True))
+    if number == 1:
+        return (1 + g) / 2 * _products(position, 1 - position)
+    if number == 4:
+        position = position**100
+    if number in (5, 6):  # all angles but the first narrow toward the curve
+        position = np.hstack([position[:, :1], (0.5 + g * position[:, 1:]) / (1 + g)])
+    return (1 + g) * _products(np.cos(position * np.pi / 2), np.sin(position * np.pi / 2))
 
 
 def _dips(position: Array) -> Array:
@@ -342,32 +310,12 @@ def _products(leading: Array, closing: Array) -> Array:
     return (np.hstack([ones, leading]).cumprod(axis=1) * np.hstack([closing, ones]))[:, ::-1]
 
 
-def _on_sphere(position: Array) -> Array:
-    return _products(np.cos(position * np.pi / 2), np.sin(position * np.pi / 2))
-
-
-def _near_curve(position: Array, g: Array) -> Array:
-    narrowed = (0.5 + g * position[:, 1:]) / (1 + g)
-    return (1 + g) * _on_sphere(np.hstack([position[:, :1], narrowed]))
-
-
-def _plane(n_objectives: int) -> Array:
-    return reference_directions(_FRONT_POINTS, n_objectives) / 2
-
-
-def _spherical(n_objectives: int) -> Array:
-    directions = reference_directions(_FRONT_POINTS, n_objectives)
-    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
-
-
-def _curve(n_objectives: int) -> Array:
-    position = np.full((_FRONT_POINTS, n_objectives - 1), 0.5)
-    position[:, 0] = np.linspace(0, 1, _FRONT_POINTS)
-    return _on_sphere(position)
-
-
-def _pieces(n_objectives: int) -> Array:
-    # A Latin hypercube, as a grid would have too few levels for many objectives.
-    levels = np.tile(np.linspace(0, 1, _FRONT_POINTS), (n_objectives - 1, 1))
-    position = _along_descents(_dips, generator(0).permuted(levels, axis=1).T)
-    return _dtlz7(position, np.zeros((_FRONT_POINTS, 1)))
+def _dtlz_front(number: int, n_objectives: int) -> Array:
+    if number <= 4:
+        directions = reference_directions(_FRONT_POINTS, n_objectives)
+        return directions / (2 if number == 1 else np.linalg.norm(directions, axis=1)[:, None])
+    position = np.tile(np.linspace(0, 1, _FRONT_POINTS), (n_objectives - 1, 1))
+    if number == 7:  # a Latin hypercube, as a grid would have too few levels for many objectives
+        position = _along_descents(_dips, generator(0).permuted(position, axis=1))
+    nearest = np.full(_FRONT_POINTS, 0.5 if number == 5 else 0)
+    return _dtlz(number, n_objectives, np.vstack([position, nearest]).T)
