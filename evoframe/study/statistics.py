@@ -1,7 +1,6 @@
 """Significance tests for comparing models, within one data set and across several."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
-_DIGITS = 12  # scores that differ only by rounding are ties
+_DIGITS = 12  # significant ones; scores that differ only by rounding are ties
 
 
 class TooFewToRankError(ValueError):
@@ -67,12 +66,12 @@ def holm(p_values: ArrayLike) -> np.ndarray:
 
 def rank(losses: pd.DataFrame) -> Ranking:
     """Rank the columns (models) over the rows (data sets); lower is better."""
-    losses = losses.round(_DIGITS)
+    losses = losses.map(_rounded)
     places = losses.rank(axis=1)
     ranks = places.mean().sort_values(kind="stable").rename("rank")
     statistic, p = _friedman(places.to_numpy())
     pairs = pd.DataFrame(
-        {"model": model, "other": other, **_wilcoxon(losses[other] - losses[model])}
+        {"model": model, "other": other, **_wilcoxon((losses[other] - losses[model]).to_numpy())}
         for model, other in combinations(ranks.index, 2)
     )
     pairs["p_holm"] = holm(pairs["p"])
@@ -91,20 +90,22 @@ def _friedman(places: np.ndarray) -> tuple[float, float]:
     return float(statistic), float(stats.chi2.sf(statistic, n_models - 1))
 
 
-def _wilcoxon(gains: pd.Series) -> dict[str, float]:
-    gaps = gains.round(_DIGITS).to_numpy()
-    p = _wilcoxon_p(tuple(gaps[gaps != 0]))
+def _rounded(value: float, digits: int = _DIGITS) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _wilcoxon(gaps: np.ndarray) -> dict[str, float]:
+    """The exact test, also with ties, for which SciPy can only sample permutations."""
+    signed = gaps[gaps != 0]
+    # A difference keeps fewer digits than its terms. Doubled, the mean ranks of ties are whole.
+    ranks = (2 * stats.rankdata([_rounded(abs(gap), _DIGITS - 4) for gap in signed])).astype(int)
+    chances = np.zeros(min(ranks[signed > 0].sum(), ranks[signed < 0].sum()) + 1)
+    chances[0] = 1  # of each sum of ranks up to the one observed, if the signs are coin tosses
+    for step in ranks:
+        chances[step:] += chances[:-step]
+        chances /= 2
+    p = min(2 * chances.sum(), 1.0)
     return {"wins": (gaps > 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps < 0).sum(), "p": p}
-
-
-@lru_cache(maxsize=1024)  # permutations take up to a second, and each format asks again
-def _wilcoxon_p(gaps: tuple[float, ...]) -> float:
-    if len(gaps) < 2:
-        return 1.0
-    # SciPy's exact distribution holds only where no two gaps are equal in size.
-    tied = len(np.unique(np.abs(gaps))) < len(gaps)
-    method = stats.PermutationMethod(random_state=0) if tied else "exact"
-    return float(stats.wilcoxon(gaps, method=method).pvalue)
 
 
 def _groups(ordered: list[str], apart: set[tuple[str, str]]) -> list[tuple[str, ...]]:

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import moocore
+import moocore
 import numpy as np
 import pandas as pd
 import pytest
@@ -333,3 +334,17 @@ def test_a_specs_steps_are_those_that_its_islands_run():
     specs = ["cma:islands=2", "cma:islands=2:start.sigma=0.25", "cma:islands=2:start.sigma=0.01"]
     usual, same, other = benchmark(specs, SPHERE, max_evaluations=100, seeds=1).runs.value
     assert usual == same != other
+
+
+def test_a_front_of_many_objectives_scores_as_all_its_points_do():
+    points = np.random.default_rng(0).random((400, 6))
+    problem = FunctionProblem(lambda x: x, [(0, 1)] * 6, n_objectives=6, vectorized=True)
+    problem.true_front = np.eye(6) / 2
+    options = {"max_evaluations": 400, "seeds": 1, "reference": [1] * 6}
+    result = benchmark({"c": lambda f, bounds, budget, seed: f(points)}, {"p": problem}, **options)
+    front = points[moocore.is_nondominated(points)]
+    np.testing.assert_array_equal(result.best("p", "c", 0), front)
+    assert result.runs["igd"][0] == pytest.approx(moocore.igd(front, problem.true_front))
+    exact = [moocore.hypervolume(points[:n], [1] * 6) for n in result.curves["evaluations"]]
+    assert result.curves["value"].tolist() == pytest.approx(exact, rel=0.15)
+    assert result.runs["value"][0] == pytest.approx(exact[-1], rel=0.03)

@@ -89,3 +89,14 @@ def test_wilcoxon_counts_every_pattern_of_signs_when_gaps_tie(gaps):
 def test_wilcoxon_on_equal_gaps_is_the_sign_test():
     ranking = rank(pd.DataFrame({"a": 0, "b": [0.01] * 8 + [-0.01] * 2}))
     assert ranking.pairs["p"][0] == pytest.approx(stats.binomtest(8, 10).pvalue)
+
+
+def test_wilcoxon_has_no_floor_when_gaps_tie():
+    assert rank(pd.DataFrame({"a": 0, "b": [0.01] * 30})).pairs["p"][0] == pytest.approx(2**-29)
+
+
+def test_ranks_do_not_depend_on_the_units():
+    losses = pd.DataFrame(np.random.default_rng(0).integers(1, 9, (12, 3)) + np.arange(3))
+    usual, tiny = rank(losses), rank(losses * 1e-14)
+    assert tiny.p == usual.p < 0.5
+    pd.testing.assert_frame_equal(tiny.pairs, usual.pairs)

@@ -14,6 +14,7 @@ from evoframe.core.population import violation_of
 from evoframe.problems import Problem
 
 _FRONT_SNAPSHOTS = 20
+MOST_EXACT_OBJECTIVES = 4  # beyond, exact fronts and hypervolumes take longer than the run
 
 
 class BudgetSpent(BaseException):
@@ -78,6 +79,8 @@ class Observer:
         found_at, front, start = np.zeros(len(numbers), int), np.empty(0, int), 0
         for snapshot in np.ceil(np.linspace(0, self.count, _FRONT_SNAPSHOTS + 1)[1:]):
             if (stop := int(np.searchsorted(numbers, snapshot, "right"))) > start:
+                if costs.shape[1] > MOST_EXACT_OBJECTIVES:
+                    front = front[:0]  # so a point is compared only with those of its snapshot
                 rows = np.concatenate([front, np.arange(start, stop)])
                 front = rows[moocore.is_nondominated(costs[rows])]
                 found_at[front[front >= start]], start = snapshot, stop

@@ -26,7 +26,7 @@ from evoframe.study.optimizers.contestants import (
     named_contestants,
     run_arguments,
 )
-from evoframe.study.optimizers.observer import BudgetSpent, Observer
+from evoframe.study.optimizers.observer import MOST_EXACT_OBJECTIVES, BudgetSpent, Observer
 from evoframe.study.optimizers.problems import PRECISION, Setup, adapted, named_problems
 from evoframe.study.runner import storable
 from evoframe.study.splits import Seed
@@ -34,8 +34,6 @@ from evoframe.study.store import Cell, RunRecord
 
 _OF_FRONTS = ("hypervolume", "igd", "igd_plus")
 _MOST_SEEDS = 100_000
-_MOST_EXACT_OBJECTIVES = 4  # beyond, an exact hypervolume takes longer than the run
-_HYPERVOLUME_SAMPLES = 2**12
 
 
 @dataclass(frozen=True)
@@ -192,11 +190,14 @@ def measure_fronts(
     found_at: Array, costs: Array, reference: Array, true_front: Array | None
 ) -> dict[str, Any]:
     """Return the hypervolume at each different `found_at`, and the last front's IGD and IGD+."""
-    samples = None if len(reference) <= _MOST_EXACT_OBJECTIVES else _HYPERVOLUME_SAMPLES
-    volumes = [
-        metrics.hypervolume(costs[found_at <= count], reference, n_samples=samples)
-        for count in np.unique(found_at)
-    ]
+    fronts = [costs[found_at <= count] for count in np.unique(found_at)]
+    if len(reference) <= MOST_EXACT_OBJECTIVES:
+        volumes = [metrics.hypervolume(front, reference) for front in fronts]
+    else:
+        # A few directions give the curve its shape, and many its last value.
+        shape = [metrics.hypervolume(front, reference, n_samples=2**8) for front in fronts]
+        last = metrics.hypervolume(costs, reference, n_samples=2**12) if fronts else 0
+        volumes = [last * (volume / shape[-1]) for volume in shape] if last else shape
     distances: dict[str, float | None] = {"igd": None, "igd_plus": None}
     if true_front is not None and len(costs):
         front = moocore.filter_dominated(costs)
