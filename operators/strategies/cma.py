@@ -22,7 +22,7 @@ from evoframe.core.genome.base import NUMERIC
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import Population
 from evoframe.operators.initialization import n_given, ranges
-from evoframe.operators.strategies.search import Search, unevaluated
+from evoframe.operators.strategies.search import Search, filling, unevaluated
 
 _FULL_UP_TO = 100  # variables; beyond, only the diagonal of C is learnt
 _LARGEST_SIZE = 2**12  # restarts grow no further
@@ -148,10 +148,10 @@ class CMA(Search):
         self.converged, self.iteration, self.bests = False, 0, np.empty(0)
         self.best_median, self.improved_at = -math.inf, 0
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
         n = len(self.free)
         shrunk = self.size - int(self.size * self.shrinkage * context.progress) // 4 * 4
-        size = max(shrunk, min(self.size, 2 * usual_size(n)), size)
+        size = filling(max(shrunk, min(self.size, 2 * usual_size(n))), workers)
         self.z = context.rng.standard_normal((size, n))
         genes = points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
         rows, columns, beyond = _bend(points, self.edges)

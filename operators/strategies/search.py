@@ -50,13 +50,18 @@ class Search(Stored):
     def __init_subclass__(cls) -> None:
         Search.named[cls.__name__] = cls
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
-        """Return the next batch: at least `size` points, if so many are of use."""
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
+        """Return the next batch: enough points to keep the workers busy, if so many are of use."""
         raise NotImplementedError
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         """Learn from the batch, which the budget may have cut short. Return the next population."""
         raise NotImplementedError
+
+
+def filling(size: int, workers: int) -> int:
+    """Round a batch's size up to two or more points a worker, so that slow calls even out."""
+    return size if workers == 1 else max(math.ceil(size / workers), 2) * workers
 
 
 def unevaluated(genes: Array, context: Context) -> Population:

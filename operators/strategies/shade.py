@@ -24,7 +24,7 @@ from evoframe.operators.differential import (
     with_accepted,
 )
 from evoframe.operators.strategies.de import de
-from evoframe.operators.strategies.search import Search, unevaluated
+from evoframe.operators.strategies.search import Search, filling, unevaluated
 
 _SPREAD = 0.1
 _SMALLEST = 4
@@ -182,11 +182,11 @@ class LSHADE(Search):
     def __init__(self, origin: Array, free: Array, evaluations: float) -> None:
         self.origin, self.free, self.evaluations = origin, free, evaluations
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
         if self.started:
             return lshade_trials.kernel(population, context)
         # Along a single variable, a handful of points would soon all be the same.
-        self.smallest = max(_SMALLEST * (3 if len(self.free) == 1 else 1), size)
+        self.smallest = filling(_SMALLEST * (3 if len(self.free) == 1 else 1), workers)
         size = max(_first_size(len(self.free), self.evaluations), self.smallest)
         genes = np.tile(self.origin, (size, 1))
         genes[:, self.free] = context.sample(size).genes[:, self.free]

@@ -10,7 +10,7 @@ from evoframe.core.context import Context
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import Population
 from evoframe.operators.permutation import MOVES
-from evoframe.operators.strategies.search import Search
+from evoframe.operators.strategies.search import Search, filling
 
 _HOT, _COLD = 2e-2, 1e-3  # the share of worse neighbours accepted, at the start and at the end
 _REMEMBERED = 1024  # losses
@@ -25,9 +25,9 @@ class Annealing(Search):
         self.losses, self.temperature = np.empty(0), 0.0
         self.moves = np.ones((2, len(MOVES)))  # how often each was good, and how often tried
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
         """Mutate the present point, more often by the moves that have been good."""
-        size = max(size, self.size)
+        size = filling(self.size, workers)
         copies = Population.unevaluated(np.tile(self.x, (size, 1)), len(context.goal.weights))
         if context.genome.permutations:
             success = self.moves[0] / self.moves[1]

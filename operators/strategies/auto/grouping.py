@@ -23,7 +23,7 @@ class Grouping(Search):
         self.here, self.there = context.sample(2).genes
         self.free, self.group, self.probed = free, np.full(len(free), -1), np.zeros(len(free), bool)
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
         """Move each variable alone; later, one together with each that has no group yet."""
         free, group = self.free, self.group
         if len(self.alone):

@@ -52,7 +52,6 @@ class Schedule(Stored):
 
     # What stages pass on to later ones.
     groups = np.empty(0, int)
-    tried = np.empty(0)  # the whole numbers and choices for which the reals were solved
     score_before_pass = -math.inf  # over all groups
     cma_size = 0.0
 

@@ -32,14 +32,6 @@ class SQP(Search):
     share `hopeless` of the way to an earlier search's best.
     """
 
-    on_line = False  # whether it tries points along `step`, or else measures the gradient
-    central = False  # differences
-    unscaled = True  # whether the Hessian is still a guess
-    idle = rescalings = 0
-    values = _NOTHING  # at x: the cost, and then the constraints
-    slopes = hessian = moved = _NOTHING
-    penalties: Array | float = 0.0  # of the constraints, in the merit function
-
     def __init__(
         self,
         origin: Array,
@@ -48,15 +40,25 @@ class SQP(Search):
         logarithmic: Array | bool = False,
         hopeless: float = 1e-3,
     ) -> None:
-        self.x, self.free, self.scale = np.array(origin, float), free, scale
+        self.free, self.scale = free, scale
         self.logarithmic, self.hopeless = np.flatnonzero(logarithmic), hopeless
+        self.restart(origin)
 
-    def ask(self, population: Population, context: Context, size: int) -> Population:
+    def restart(self, origin: Array) -> None:
+        """Forget all that was learnt, and begin at `origin`."""
+        self.x = np.array(origin, float)
+        self.on_line = False  # whether it tries points along `step`, or else measures the gradient
+        self.central = False  # differences
+        self.idle = self.rescalings = 0
+        self.values = self.slopes = self.hessian = self.moved = _NOTHING
+        self.penalties: Array | float = 0.0  # of the constraints, in the merit function
+
+    def ask(self, population: Population, context: Context, workers: int) -> Population:
         here = self._scaled(self.x)
         if self.on_line:
-            lengths = self.length * _factors(size)
+            lengths = self.length * _factors(min(workers, _MOST_TRIES))
             return unevaluated(self._genes(here + lengths[:, None] * self.step), context)
-        self.central |= size >= 2 * len(here)  # idle workers make them free
+        self.central |= workers >= 2 * len(here)  # idle workers make them free
         h = (_CENTRAL if self.central else _FORWARD) * np.maximum(np.abs(here), 0.1)
         h = np.minimum(h, 0.01)
         shifts = [np.diag(np.where(here + h > self._scaled(context.genome.high), -h, h))]
@@ -66,12 +68,9 @@ class SQP(Search):
         return unevaluated(genes if len(self.values) else np.vstack([genes, self.x]), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
-        values = -context.goal.score(batch.objectives)[:, None]
-        if CONSTRAINTS in batch.columns:
-            values = np.hstack([values, batch.columns[CONSTRAINTS]])
         with np.errstate(all="ignore"):
             step = self._try_points if self.on_line else self._differentiate
-            self.converged = not step(batch.genes, values, context)
+            self.converged = not step(batch.genes, cost_and_constraints(batch, context), context)
         return batch
 
     def _scaled(self, genes: Array) -> Array:
@@ -134,19 +133,35 @@ class SQP(Search):
         self.hessian = self.hessian + y[:, None] * y / (s @ y) - bs[:, None] * bs / (s @ bs)
 
     def _choose_step(self, context: Context) -> bool:
-        gradient, jacobian, here = self.slopes[0], self.slopes[1:], self._scaled(self.x)
-        low, high = (self._scaled(end) - here for end in (context.genome.low, context.genome.high))
-        aimed = self.values[1:] + _INSIDE * np.linalg.norm(jacobian, axis=1)
         for fresh in (not len(self.hessian), True):
             if fresh:
-                curvature = (np.linalg.norm(gradient) or 1) / _FIRST_STEP
-                self.hessian, self.unscaled = np.eye(len(here)) * curvature, True
+                curvature = (np.linalg.norm(self.slopes[0]) or 1) / _FIRST_STEP
+                self.hessian, self.unscaled = np.eye(len(self.free)) * curvature, True
             # Where the linearised constraints contradict each other, mend only a share of them.
-            for share in (1, 0.5, 0.1, 0.01) if aimed.max(initial=0) > 0 else (1,):
-                relaxed = np.minimum(aimed, share * aimed)
-                if solved := solve_qp(self.hessian, gradient, jacobian, relaxed, low, high):
+            for share in (1, 0.5, 0.1, 0.01) if self.values[1:].max(initial=0) > 0 else (1,):
+                if solved := self.solve_model(
+                    np.minimum(self.values, share * self.values), context
+                ):
                     return self._begin_line(*solved, share)
         return False
+
+    def solve_model(self, values: Array, context: Context) -> tuple[Array, Array] | None:
+        """Return the model's best step and its multipliers, if the values at x were these."""
+        if len(values) != len(self.values):
+            return None
+        gradient, jacobian, here = self.slopes[0], self.slopes[1:], self._scaled(self.x)
+        low, high = (self._scaled(end) - here for end in (context.genome.low, context.genome.high))
+        norms = np.linalg.norm(jacobian, axis=1)
+        solved = solve_qp(self.hessian, gradient, jacobian, values[1:] + _INSIDE * norms, low, high)
+        if solved or not norms.any():
+            return solved
+        # A constraint may leave no room to aim within, as x ≤ 0 does beside x ≥ 0.
+        unit, gaps = jacobian / (norms + 1e-300)[:, None], values[1:] / np.where(norms, norms, 1)
+        opposed = np.hstack([unit @ unit.T, unit, -unit]) < 1e-9 - 1
+        error = _INSIDE / 10 + 1e-7 * np.abs(gaps)
+        room = np.where(opposed, -gaps[:, None] - np.r_[gaps, -high, low], np.inf).min(axis=1)
+        aimed = values[1:] + norms * np.where(room < 2 * _INSIDE + error, -error, _INSIDE)
+        return solve_qp(self.hessian, gradient, jacobian, aimed, low, high)
 
     def _begin_line(self, step: Array, multipliers: Array, mended: float) -> bool:
         self.penalties = np.maximum(1.1 * multipliers, (self.penalties + multipliers) / 2)
@@ -206,6 +221,11 @@ class SQP(Search):
         return self.to_beat >= INFEASIBLE and gain < self.hopeless * (self.values[0] + self.to_beat)
 
 
+def cost_and_constraints(batch: Population, context: Context) -> Array:
+    cost = -context.goal.score(batch.objectives)[:, None]
+    return np.hstack([cost, batch.columns[CONSTRAINTS]]) if CONSTRAINTS in batch.columns else cost
+
+
 def _factors(n: int) -> Array:
     """The multiples of a step that n workers try at once: 1 among them, and the shortest last."""
     return 2.0 ** (n // 3 - np.arange(n))
@@ -240,7 +260,8 @@ def solve_qp(
         if shortest is None:
             return None
         step, multipliers[taken] = newton + shortest[0] @ inverse, shortest[1]
-    return (step.clip(low, high), multipliers[: len(values)]) if np.isfinite(step).all() else None
+    step = np.where(step < low + _INSIDE / 5, low, np.where(step > high - _INSIDE / 5, high, step))
+    return (step, multipliers[: len(values)]) if np.isfinite(step).all() else None
 
 
 def _least_distance(rows: Array, limits: Array) -> tuple[Array, Array] | None:
@@ -260,6 +281,6 @@ def _least_distance(rows: Array, limits: Array) -> tuple[Array, Array] | None:
     except (RuntimeError, ValueError, np.linalg.LinAlgError):
         return None
     residual = system @ weights - wanted
-    if not -residual[-1] > 1e-13:
+    if not -residual[-1] > 1e-13 * (1 + weights.sum()):  # what is left is only rounding
         return None
     return size * residual[:-1] / -residual[-1], size * weights / norms / -residual[-1]

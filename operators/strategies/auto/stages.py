@@ -12,10 +12,11 @@ from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies import surrogate
 from evoframe.operators.strategies.auto.annealing import Annealing
 from evoframe.operators.strategies.auto.grouping import Grouping
+from evoframe.operators.strategies.auto.neighbours import Neighbours
 from evoframe.operators.strategies.auto.schedule import AGREEING, Schedule, Stage
 from evoframe.operators.strategies.auto.sqp import SQP
 from evoframe.operators.strategies.cma import CMA, usual_size
-from evoframe.operators.strategies.search import Search, unevaluated
+from evoframe.operators.strategies.search import Search
 from evoframe.operators.strategies.shade import LSHADE
 
 _MOST_FOR_SQP = 1000  # variables; its Hessian is dense
@@ -115,18 +116,8 @@ def _descend_by_factors(run: Schedule) -> Search | None:
 
 def _descend_beside(run: Schedule) -> Search | None:
     """Solve for the reals beside other whole numbers and choices, near those of the best point."""
-    context, discrete = run.context, run.context.genome._discrete
-    tried = run.tried if len(run.tried) else run.best[None, discrete]
-    neighbours = unevaluated(np.tile(run.best, (30, 1)), context)
-    for _ in range(10):
-        neighbours = context.mutate(neighbours)
-        wholes = neighbours.genes[:, discrete]
-        new = np.flatnonzero((wholes[:, None] != tried).any(axis=2).all(axis=1))
-        if len(new):
-            run.tried = np.vstack([tried[-500:], wholes[new[0]]])
-            origin = np.where(discrete, neighbours.genes[new[0]], run.best)
-            return _local_search(run, origin, hopeless=0.3)
-    return None
+    search = None if run.launches else _local_search(run, run.best)
+    return search and Neighbours(search.x, search.free, search.scale)
 
 
 def _descend(run: Schedule) -> Search | None:
