@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 
 import numpy as np
@@ -29,7 +29,7 @@ from evoframe.data.grid import (
 
 HEAD_ROWS, TAIL_ROWS = 500, 300  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNIT_ROWS = 300, 4
-_ONE_DIGIT = str.maketrans("3456789", "2222222")
+_DECIMALS = re.compile(r"\.\d{5,}")
 _YEAR = re.compile(r"(19|20)\d\d")
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
@@ -120,28 +120,25 @@ def find_layout(
         raise ValueError("it is empty.")
     if sum(row.after_blank for row in rows[1:]) > max(len(rows) / 2, 2):  # double spacing
         rows = [row._replace(after_blank=False) for row in rows]
-    profile = _Profile(rows, form == "space-separated")
-    header, first, start = _find_top(rows, profile, options, expected)
-    advice = "Pass --skip to say where the table starts."
-    _report(rows[:first], f"above the {'column names' if header else 'table'}. {advice}")
-    below = start
-    while header and start < min(below + _MOST_UNIT_ROWS, len(rows) - 1):
-        if not profile.is_units(rows[start], strictly=bool(expected)):
-            break
+    profile = Profile(rows, spaced=form == "space-separated", keeps_rows=bool(expected))
+    header, first, below = _find_header(profile, options, expected)
+    start = below
+    while (
+        header and start < min(below + _MOST_UNIT_ROWS, len(rows) - 1) and profile.is_units(start)
+    ):
         start += 1
-    _report(rows[below:start], "below the column names: words where numbers belong.")
     names = [cell.strip() for cell in header.cells] if header else [""] * profile.width
     names[0] = _HASH.sub("", names[0])
-    end = _find_end(rows, start, profile, names, strictly=bool(expected))
+    end = profile.find_end(start, names)
+    _report(rows[:first], "above the table. Pass --skip to say where it starts.")
+    _report(rows[below:start], "below the column names: words where numbers belong.")
     _report(rows[end:], "below the table, as notes.")
     if header and _has_row_names(rows[start:end], len(names)):
         warn("The header is one name short, so the first column was taken for row names.")
         names = ["", *names]
-    above = [row.cells for row in rows[:start] if header and "v" not in _types(row)]
-    last = rows[end - 1].line if end < len(rows) else None
-    return Layout(
-        form, header, names, above, rows[start - 1].line + 1 if start else 1, last, bool(expected)
-    )
+    above = [row.cells for row in rows[:start] if header and not any(map(is_number, row.cells))]
+    lines = rows[start - 1].line + 1 if start else 1, rows[end - 1].line if rows[end:] else None
+    return Layout(form, header, names, above, *lines, bool(expected))
 
 
 def _report(rows: Sequence[Row], where: str) -> None:
@@ -169,267 +166,319 @@ def _has_row_names(body: Sequence[Row], n_names: int) -> bool:
     return one_more and has_last and len({row.cells[0] for row in body}) == len(body)
 
 
-def _types(row: Row) -> str:
-    """Return a letter for each cell: v for a value, w for a word, ? for a gap, or a space."""
-    # Cells that differ only in their digits are of one type, which is then worked out once.
-    cells = BREAK.join(row.cells[:_JUDGED_COLUMNS]).translate(_ONE_DIGIT).split(BREAK)
-    return "".join(map(_type, cells))
-
-
 @lru_cache(4096)
 def _type(cell: str) -> str:
+    """Return n for a number, d for a date, w for a word, ? for a gap, and a space for nothing."""
     if is_gap(cell) or _NO_VALUE.fullmatch(cell.strip()):
         return "?" if cell.strip() else " "
-    return "w" if is_word(cell) else "v"
+    return "n" if is_number(cell) else "d" if is_date(cell) else "w"
 
 
-def main_run(rows: Sequence[Row]) -> list[Row]:
-    """Return the run of rows of one width and like types that holds the most values."""
-    runs: dict[int, list[list[tuple[float, Row]]]] = {}
-    last: dict[int, str] = {}
-    for row in rows:
-        types, width = _types(row), len(row.cells)
-        pairs = [] if types == last.get(width) else [*map(str.__add__, types, last.get(width, ""))]
-        n_like, n_unlike = (
-            pairs.count(a) + pairs.count(b) for a, b in (("vv", "ww"), ("vw", "wv"))
-        )
-        if width not in runs or n_unlike >= max(n_like, 1):
-            runs.setdefault(width, []).append([])
-        # Words count for little, since any sentence splits into some.
-        weight = types.count("v") + max(types.count("w") - 1, 0) / 4 + 0.01
-        runs[width][-1].append((0 if row.cells[0][:2] == "# " else weight, row))
-        last[width] = types
-
-    def total(*parts: list[tuple[float, Row]]) -> tuple[float, int]:
-        return sum(weight for part in parts for weight, _ in part), parts[-1][-1][1].line
-
-    alike = max(runs.values(), key=lambda parts: total(*parts), default=[])
-    return [row for _, row in max(alike, key=total, default=[])]
+def _types(row: Row) -> str:
+    # Cells that differ only in their last decimals are of one type, which is worked out once.
+    text = _DECIMALS.sub(".1", BREAK.join(row.cells[:_JUDGED_COLUMNS]))
+    return "".join(map(_type, text.split(BREAK)))
 
 
-def holds_table(rows: Sequence[Row]) -> bool:
-    """Say whether some `filled` rows hold a table, and not just a title or notes."""
-    profile = _Profile(rows, False)
-    n_data = sum(profile.is_data(row) and profile.likeness(row) > 0 for row in rows)
-    has_names = any(profile.is_caption(row) and profile.spans(row) for row in rows)
-    return n_data > (0 if has_names else 4)
+def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
+    """Return the positions of the run of rows, of one width and like types, that holds the most."""
+    types = types or [*map(_types, rows)]
+    runs: dict[tuple[int, bool], list[list[int]]] = {}
+    for at, row in enumerate(rows):
+        # A spreadsheet pads a lone title or note to the table's width.
+        alike = runs.setdefault((len(row.cells), len(types[at].replace(" ", "")) > 1), [])
+        pairs = zip(types[at], types[alike[-1][-1]] if alike else "", strict=False)
+        votes = [one == other for one, other in pairs if one in "ndw" and other in "ndw"]
+        if not alike or votes.count(False) >= max(votes.count(True), 1):
+            alike.append([])
+        alike[-1].append(at)
+
+    def size(run: list[int]) -> float:
+        """Words count for little, since any sentence splits into some, and so do settings."""
+        held = [types[at] for at in run if not rows[at].cells[0].startswith("# ")]
+        count = Counter("".join(held))
+        n_words, names = count["w"] - sum("w" in one for one in held), types[max(run[0] - 1, 0)]
+        are_settings = {one.strip() for one in held} <= {"wn", "wd", "ww"} and "ww" not in names
+        return (count["n"] + count["d"] + n_words / 4) / (20 if are_settings else 1) + len(run) / 99
+
+    widest = max(
+        runs.values(), key=lambda alike: (sum(map(size, alike)), alike[-1][-1]), default=[]
+    )
+    return max(reversed(widest), key=size, default=[])
 
 
-class _Profile:
-    """What each column of the main run holds, and how far a row agrees with that."""
+class Profile:
+    """What each column of the main run holds, and how far the row at a position agrees with it."""
 
-    def __init__(self, rows: Sequence[Row], spaced: bool) -> None:
-        run = main_run(rows)
+    def __init__(self, rows: list[Row], spaced: bool = False, keeps_rows: bool = False) -> None:
+        self.rows, self._spaced, self._keeps_rows = rows, spaced, keeps_rows
+        self._types = [*map(_types, rows)]
+        run = main_run(rows, self._types)
         body = run[len(run) // 2 :]  # a run of words may begin with the title and the names
-        self.width, self.middle, self._spaced = len(body[0].cells), rows.index(body[0]), spaced
-        columns = ["".join(types) for types in zip(*map(_types, body), strict=True)]
-        self._used = [bool(column.strip()) for column in columns]
-        self.n_used = sum(self._used)
-        self._numeric = [column.count("v") > column.count("w") for column in columns]
-        self._counts = [Counter(_column(rows, j)) for j in range(len(columns))]
+        self.middle, self.width = body[0], len(rows[body[0]].cells)
+        columns = ["".join(types) for types in zip(*(self._types[at] for at in body), strict=True)]
+        self.used = [j for j, column in enumerate(columns) if column.strip()]
+        self._kinds = [max("wnd", key=column.count) for column in columns]
+        self._labels = [Counter(_column([rows[at] for at in run], j)) for j in range(len(columns))]
+        self._votes = cache(self._vote)
 
-    def _votes(self, row: Row) -> list[float]:
-        """Return 1 for a cell like the data, -1 for a word among values, -0.5 for a new label."""
-        votes = []
-        for cell, kind, numeric, counts in zip(
-            row.cells, _types(row), self._numeric, self._counts, strict=False
-        ):
-            if kind not in "vw":
-                continue
-            if numeric:
-                votes.append(1.0 if kind == "v" else -1.0)
-            elif counts[cell.strip()] > 1:
+    def _vote(self, at: int) -> list[float]:
+        """Return 1 for a cell like the data, -1 for one of another type, -0.5 for a new label."""
+        votes: list[float] = []
+        cells = self.rows[at].cells, self._types[at], self._kinds, self._labels
+        for cell, kind, usual, labels in zip(*cells, strict=False):
+            if kind in "ndw" and usual != "w":
+                votes.append(1 if kind == usual else -1)
+            elif kind in "ndw" and labels[cell.strip()] > 1:
                 votes.append(1)
-            elif len(counts) <= counts.total() / 2:
+            elif kind in "ndw" and len(labels) <= labels.total() / 2:
                 votes.append(-0.5)
         return votes
 
-    def likeness(self, row: Row) -> float:
+    def _among_values(self, at: int) -> str:
+        """Return the types of the filled cells that stand in columns of numbers or dates."""
+        pairs = zip(self._types[at], self._kinds, strict=False)
+        return "".join(kind for kind, usual in pairs if usual != "w" and kind in "ndw")
+
+    def _n_filled(self, at: int) -> int:
+        return len(self._types[at].replace(" ", ""))
+
+    def likeness(self, at: int) -> float:
         """Return a vote of the cells: positive for a row of data, negative for a row of names."""
-        return sum(self._votes(row))
+        return sum(self._votes(at))
 
-    def _among_values(self, row: Row) -> str:
-        """Return the types of the cells that stand in columns of values."""
-        return "".join(t for t, numeric in zip(_types(row), self._numeric, strict=False) if numeric)
-
-    def spans(self, row: Row) -> bool:
+    def spans(self, at: int) -> bool:
         """Say whether a row fills most of the table's width."""
         if self._spaced:  # a title splits into words too, so only its width tells it from names
-            return len(row.cells) in (self.width, self.width - 1)
-        beside_index = _n_filled(row) == self.n_used - 1 and not row.cells[0].strip()
-        return _n_filled(row) > self.n_used / 2 or beside_index
+            return len(self.rows[at].cells) in (self.width, self.width - 1)
+        beside_index = self._n_filled(at) == len(self.used) - 1 and self._types[at][0] == " "
+        return self._n_filled(at) > len(self.used) / 2 or beside_index
 
-    def is_data(self, row: Row) -> bool:
-        """Say whether a row has the table's width and types."""
-        tidy = len(row.cells) == self.width and "w" not in self._among_values(row)
-        return tidy and (self.likeness(row) > 0 or (self.spans(row) and not any(self._numeric)))
+    def is_tidy(self, at: int) -> bool:
+        """Say whether a row has the table's width, and no cell that is unlike the data."""
+        votes = self._votes(at)
+        agrees = min(votes) > 0 if votes else self.spans(at) and set(self._kinds) == {"w"}
+        return agrees and len(self.rows[at].cells) == self.width
 
-    def is_caption(self, row: Row) -> bool:
+    def is_caption(self, at: int) -> bool:
         """Say whether a row has only words where values belong, as names and units have."""
-        types = self._among_values(row)
-        return "w" in types and "v" not in types and self.likeness(row) < 0
+        return set(self._among_values(at)) == {"w"} and self.likeness(at) < 0
 
-    def is_units(self, row: Row, strictly: bool) -> bool:
-        """Say whether a row below the names describes them, or `strictly` whether it has units."""
-        marks = [cell.strip() for cell in row.cells if cell.strip()]
+    def is_units(self, at: int) -> bool:
+        """Say whether a row below the names describes them. Any doubt favours a row to predict."""
+        marks = [cell.strip() for cell in self.rows[at].cells if cell.strip()]
         if len(marks) > 1 and not "".join(marks).strip("-–=:"):  # a rule, or "no unit"
-            return not strictly or max(map(len, marks)) > 1
-        n_words = self._among_values(row).count("w")
-        is_plain = n_words > 1 or len(marks) == n_words < self.n_used
-        has_unit = any(map(_UNIT.fullmatch, marks))
-        return self.is_caption(row) and (has_unit or (is_plain and not strictly))
+            return not self._keeps_rows or max(map(len, marks)) > 1
+        n_words = self._among_values(at).count("w")
+        is_plain = not self._keeps_rows and (n_words > 1 or len(marks) == n_words < len(self.used))
+        return self.is_caption(at) and (is_plain or any(map(_UNIT.fullmatch, marks)))
 
-    def is_title(self, row: Row) -> bool:
+    def is_title(self, at: int) -> bool:
         """Say whether a row is a comment, or text that doesn't span the table."""
-        cells = [cell for cell in row.cells if cell.strip()]
-        narrow = len(row.cells) != self.width or len(cells) <= self.n_used / 2
-        lone = len(cells) == 1 or len(row.cells) < self.width
-        is_text = narrow and is_word(cells[0]) and (lone or self.likeness(row) <= 0)
-        return is_text or row.cells[0].startswith("# ")
+        cells, n_filled = self.rows[at].cells, self._n_filled(at)
+        narrow = len(cells) != self.width or n_filled <= len(self.used) / 2
+        odd = n_filled == 1 or len(cells) < self.width or self.likeness(at) <= 0
+        return (narrow and odd and self._types[at].lstrip()[:1] == "w") or cells[0][:2] == "# "
 
-    def is_new(self, row: Row) -> bool:
+    def is_new(self, at: int) -> bool:
         """Say whether none of a row's cells comes again in its column."""
-        pairs = zip(row.cells, self._counts, strict=False)
-        return all(counts[cell.strip()] == 1 for cell, counts in pairs if cell.strip())
+        pairs = zip(map(str.strip, self.rows[at].cells), self._labels, strict=False)
+        return all(labels[cell] <= 1 for cell, labels in pairs if cell)
 
-    def may_be_names(self, row: Row) -> bool:
+    def may_be_names(self, at: int) -> bool:
         """Say whether a row could be the header."""
-        is_pair = not self._spaced and self.is_caption(row) and _n_distinct(row.cells) > 1
-        return (is_pair or self.spans(row)) and self.likeness(row) <= 0
+        is_pair = not self._spaced and self.is_caption(at) and self._n_filled(at) > 1
+        return (is_pair or self.spans(at)) and self.likeness(at) <= 0
 
-    def opens_table(self, rows: Sequence[Row], position: int) -> bool:
+    def n_names(self, at: int) -> int:
+        """Count a row's different words, but for units and for keys such as "Date:"."""
+        names = {cell.strip() for cell in self.rows[at].cells[:_JUDGED_COLUMNS]}
+        return sum(
+            is_word(name) and name[-1] != ":" and not _UNIT.fullmatch(name) for name in names
+        )
+
+    def opens_table(self, at: int) -> bool:
         """Say whether a row of names begins a table that is apart from the rows above it."""
-        row, above = rows[position], rows[:position]
-        is_apart = row.after_blank or "v" in _types(above[-1])
-        if not (is_apart and self.is_caption(row) and self.spans(row)):
+        row = self.rows[at]
+        is_apart = row.after_blank or self._types[at - 1].strip("w? ")
+        if not (is_apart and self.is_caption(at) and self.spans(at)):
             return False
-        if _count_names(row) <= self.n_used / 2 or any(row.cells == one.cells for one in above):
+        if self.n_names(at) <= len(self.used) / 2 or row.cells in (r.cells for r in self.rows[:at]):
             return False
         # Below rows of data, a row of words may as well be an untidy one.
-        n_data = sum(self.is_data(one) and _n_filled(one) >= self.n_used for one in above)
-        is_clear = self._among_values(row).count("w") > 1 and _n_distinct(row.cells) > 1
-        return not n_data or (is_clear and (row.after_blank or n_data < 2))
+        n_data = sum(self.is_tidy(i) and self._n_filled(i) >= len(self.used) for i in range(at))
+        is_clear = len(self._among_values(at)) > 1
+        return not n_data or is_clear + row.after_blank + (n_data < 2) > 1
 
-    def is_note(self, row: Row, names: set[str], strictly: bool) -> bool:
+    def holds_table(self) -> bool:
+        """Say whether the rows hold a table, and not just a title or notes."""
+        every = range(len(self.rows))
+        has_names = any(self.is_caption(at) and self.spans(at) for at in every)
+        return sum(self.is_tidy(at) and self.likeness(at) > 0 for at in every) > 4 * (not has_names)
+
+    def find_end(self, start: int, names: list[str]) -> int:
+        """Return the position of the first row below the table: a note, or another's names."""
+        n_rows = len(self.rows)
+        below = range(max(start + 1, n_rows - TAIL_ROWS), n_rows)
+        parted = (at for at in below if at > self.middle and self.rows[at].after_blank)
+        end = next(filter(self.opens_table, parted), n_rows)
+        untidy = takewhile(lambda at: not self.is_tidy(at), reversed(range(below.start, end)))
+        return min((at for at in untidy if self._is_note(at, names)), default=end)
+
+    def _is_note(self, at: int, names: list[str]) -> bool:
         """Say whether a row below the last tidy one is a note, and not ragged or untidy data."""
-        position, text = next((j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip())
-        if position >= len(self._used) or not self._used[position]:
-            return _n_filled(row) <= 1 and (row.after_blank or position >= len(names))
+        row, votes = self.rows[at], self._votes(at)
+        j, text = next((j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip())
+        if j not in self.used:
+            return self._n_filled(at) <= 1 and (row.after_blank or j >= len(names))
         if text in names or text.endswith(":") or text.startswith("# "):
             return True
-        votes, n_words = self._votes(row), len(text.split())
-        longest = max(len(cell.split()) for cell, _ in self._counts[position].most_common(3))
-        is_sentence = is_word(text) and n_words > longest and (n_words > 3 or ":" in text)
-        if is_sentence and 1 not in votes:
+        n_words, is_whole = len(text.split()), len(row.cells) == self.width
+        is_long = n_words > max(len(cell.split()) for cell, _ in self._labels[j].most_common(3))
+        is_text = is_word(text) and 1 not in votes
+        if is_text and is_long and (n_words > 3 or ":" in text):
             return True
-        if self.width == 1 or (strictly and len(row.cells) == self.width):
+        if self.width == 1 or (self._keeps_rows and is_whole):
             return False
         if row.after_blank:
-            return sum(votes) <= 0 and "w" in _types(row)
-        is_odd = is_word(text) and (sum(votes) < 0 or n_words > longest) and 1 not in votes
-        return is_odd and len(row.cells) != self.width and not (strictly and n_words == 1)
+            return sum(votes) <= 0 and "w" in self._types[at]
+        if is_whole:
+            return is_text and is_long and sum(votes) < 0 and self._n_filled(at) == 1
+        return is_text and (is_long or sum(votes) < 0) and not (self._keeps_rows and n_words == 1)
 
 
-def _find_top(
-    rows: list[Row], profile: _Profile, options: ReadOptions, expected: Sequence[str]
+def _find_header(
+    profile: Profile, options: ReadOptions, expected: Sequence[str]
 ) -> tuple[Row | None, int, int]:
     """Return the header, if there is one, and the positions at which its rows start and end."""
-    top = 0
-    while options.skip is None and top < len(rows) - 1 and profile.is_title(rows[top]):
+    rows, wanted, top, at = profile.rows, set(map(fold, expected)), 0, None
+    while options.skip is None and top < len(rows) - 1 and profile.is_title(top):
         top += 1
-    position = None
     if options.header is not False:
-        position = _find_expected(rows[: profile.middle + 1], expected)
-        if position is None:
-            position = _find_header(rows, profile, sure=bool(options.header))
-    if position is None and options.header:
-        position = top
-    elif position and options.skip is not None:  # which says where the table starts
-        position = 0
-    return (None, top, top) if position is None else _join_levels(rows, position, profile, expected)
+        above = rows[: profile.middle + 1] if wanted else []
+        hits = [len(wanted & {fold(cell.lstrip("#")) for cell in row.cells}) for row in above]
+        # A word or number may equal an expected name by chance, but hardly half of them.
+        is_found = max(hits, default=0) > len(wanted) / 2
+        at = hits.index(max(hits)) if is_found else _find_names(profile, bool(options.header))
+    if at is None and not options.header:
+        return None, top, top
+    at = top if at is None else at
+    return _join_levels(profile, at if options.skip is None else 0, expected)
 
 
-def _find_expected(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
-    """Return the position of the row that holds the most of the expected names, if any does."""
-    wanted = set(map(fold, expected))
-    hits = [len(wanted & {fold(c.lstrip("#")) for c in r.cells}) if wanted else 0 for r in rows]
-    # A word or number may equal a name by chance, but hardly half of them.
-    return hits.index(max(hits)) if max(hits) > len(wanted) / 2 else None
-
-
-def _find_header(rows: Sequence[Row], profile: _Profile, sure: bool) -> int | None:
+def _find_names(profile: Profile, sure: bool) -> int | None:
     """Return the position of the row of names, or None. The user may be `sure` there is one."""
-    top = next((i for i in range(profile.middle, 0, -1) if profile.opens_table(rows, i)), 0)
+    rows, n_rows = profile.rows, len(profile.rows)
+    top = next(filter(profile.opens_table, range(profile.middle, 0, -1)), 0)
+    votes = [-1 if profile.is_title(at) else profile.likeness(at) for at in range(n_rows)]
+    starts = (at for at in range(top, n_rows) if votes[at] > 0 and min(votes[at : at + 3]) >= 0)
+    start = next(starts, n_rows)
 
-    def vote(row: Row) -> float:
-        return -1 if profile.is_title(row) else profile.likeness(row)
-
-    starts = (i for i in range(top, len(rows)) if vote(rows[i]) > 0)
-    start = next((i for i in starts if min(map(vote, rows[i : i + 3])) >= 0), len(rows))
-    candidates = [
-        i for i in range(top, min(start, profile.middle + 1)) if profile.may_be_names(rows[i])
-    ]
-    if not candidates:
-        return None if sure else _find_numbers_for_names(rows, start, profile)
-
-    def merit(position: int) -> tuple[int, bool, int]:
+    def merit(at: int) -> tuple[int, ...]:
         """Units and descriptions stand below the names, and comments above them."""
-        is_comment = rows[position].cells[0].startswith("#")
-        return _count_names(rows[position]), not is_comment, position if is_comment else -position
+        is_comment = rows[at].cells[0].startswith("#")
+        return (
+            profile.n_names(at),
+            profile.is_caption(at),
+            not is_comment,
+            at if is_comment else -at,
+        )
 
-    best = max(candidates, key=merit)
-    all_words = start == len(rows) > 1 and not profile.is_caption(rows[best])
-    return _doubted(rows, best) if all_words and not sure else best
+    candidates = filter(profile.may_be_names, range(top, min(start, profile.middle + 1)))
+    if (best := max(candidates, key=merit, default=None)) is not None:
+        is_doubtful = start == n_rows > 1 and not profile.is_caption(best)  # all cells are words
+    elif is_doubtful := not sure and start < n_rows - 1 and _are_numbers_names(profile, start):
+        best = start
+    if is_doubtful and not sure and best is not None:
+        warn(f"Took line {rows[best].line} for column names. If it is data, pass --no-header.")
+    return best
 
 
-def _find_end(
-    rows: list[Row], start: int, profile: _Profile, names: list[str], strictly: bool
-) -> int:
-    """Return the position of the first row below the table: a note, or another table's names."""
-    below = range(max(start + 1, len(rows) - TAIL_ROWS), len(rows))
-    parted = (i for i in below if i > profile.middle and rows[i].after_blank)
-    end = next((i for i in parted if profile.opens_table(rows, i)), len(rows))
-    untidy = takewhile(lambda i: not profile.is_data(rows[i]), reversed(range(below.start, end)))
-    return min((i for i in untidy if profile.is_note(rows[i], set(names), strictly)), default=end)
+def _are_numbers_names(profile: Profile, at: int) -> bool:
+    """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
+    cells = [cell.strip() for cell in profile.rows[at].cells[:_JUDGED_COLUMNS]]
+    body, steps = profile.rows[at + 1 : at + 31], _steps(cells)
+    if not steps or any(map(is_date, cells)):
+        return False
+    numbers = {j: cell for j, cell in enumerate(cells) if is_number(cell)}
+    foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers.items()]) > 0.7
+    below = [_steps(row.cells[:_JUDGED_COLUMNS]) for row in body[:5]]
+    ordered = (min(steps) > 0 or max(steps) < 0) and steps not in below[:3]
+    even, long = ordered and np.allclose(steps, steps[0]), len(steps) > 3
+    years = all(map(_YEAR.fullmatch, numbers.values()))
+    counts = even and steps[0] == 1 and "0" in cells[:2]
+    is_labelled = steps[0] > 0 and any(map(is_word, cells)) and profile.is_new(at)
+    if ordered and (
+        (even and (long or years))
+        or (foreign and (years or even or long) and (len(steps) > 1 or counts))
+        or (is_labelled and (even or long))
+        or (counts and any("." in cell for cell in body[0].cells))
+    ):
+        return True
+    alone = long and ordered and all(min(one or [0]) < 0 < max(one) for one in below)
+    if alone or (foreign and len(body) > 2) or (even and (counts or len(steps) > 1)):
+        warn(
+            f"Took line {profile.rows[at].line} for data. If it holds column names, pass --header."
+        )
+    return False
 
 
-def _join_levels(
-    rows: Sequence[Row], position: int, profile: _Profile, expected: Sequence[str]
-) -> tuple[Row, int, int]:
+def _is_foreign(cell: str, below: list[str]) -> bool:
+    """Say whether a number is far from those below it, or the only one without decimals."""
+    if not (values := _values(below)):
+        return True
+    middle, width = (max(values) + min(values)) / 2, max(values) - min(values)
+    fractions = sum(value % 1 > 0 for value in values) > 0.7 * len(values)
+    return abs(_values([cell])[0] - middle) > 2 * width > 0 or (fractions and cell.isdecimal())
+
+
+def _values(cells: list[str]) -> list[float]:
+    return [to_number(c, "," if np.isnan(to_number(c)) else ".") for c in filter(is_number, cells)]
+
+
+def _steps(cells: list[str]) -> list[float]:
+    return np.diff(_values(cells)).tolist()
+
+
+def _column(rows: Sequence[Row], position: int) -> list[str]:
+    return [row.cells[position].strip() for row in rows if position < len(row.cells)]
+
+
+def _join_levels(profile: Profile, at: int, expected: Sequence[str]) -> tuple[Row, int, int]:
     """Return the names, and where their rows start and end, for a header of one row or several.
 
     A neighbouring row is part of the header if it tells more columns apart.
     """
-    first, end = position, position + 1
-    names = [cell.strip() for cell in rows[position].cells]
-    counts = Counter(names)
-    as_fitted = any(counts[name] > 1 for name in expected)
-    while not as_fitted and end < len(rows) - 1 and _is_lower_level(rows[end], names, profile):
-        joined = _joined(names, rows[end].cells)
-        if _n_distinct(joined[1:]) <= _n_distinct(names[1:]):  # units don't name an index
+    rows, first, end = profile.rows, at, at + 1
+    names = [cell.strip() for cell in rows[at].cells]
+    if any(names.count(name) > 1 for name in set(expected) & set(names)):  # as in fitting
+        return rows[at], first, end
+
+    def tells_apart(joined: list[str], start: int) -> bool:
+        used = [j for j in profile.used if start <= j < len(joined)]
+        return len({joined[j] for j in used} - {""}) > len({names[j] for j in used} - {""})
+
+    while end < len(rows) - 1 and len(lower := rows[end].cells) == len(names):
+        counts = Counter(filter(None, map(str.strip, lower)))  # numbers come again in each group
+        again = len(counts) > 1 and min(counts.values()) > 1 and profile.is_new(end)
+        # Units don't name an index, and nor does a title.
+        if not (again or profile.is_caption(end)) or not tells_apart(_joined(names, lower), 1):
             break
-        names, end = joined, end + 1
-    while not as_fitted and first and rows[first - 1].line == rows[first].line - 1:
-        upper = rows[first - 1].cells
-        joined, start = _joined(upper, names), int(_n_distinct(upper) < 2)  # nor does a title
-        is_detail = len(upper) != len(names) or upper[0].strip().endswith(":")
-        if is_detail or _n_distinct(joined[start:]) <= _n_distinct(names[start:]):
+        names, end = _joined(names, lower), end + 1
+    while (
+        first and not rows[first].after_blank and len(upper := rows[first - 1].cells) == len(names)
+    ):
+        is_title = len(set(filter(None, map(str.strip, upper)))) < 2
+        if upper[0].strip().endswith(":") or not tells_apart(_joined(upper, names), is_title):
             break
-        names, first = joined, first - 1
+        names, first = _joined(upper, names), first - 1
     if (first or end > first + 1) and end < len(rows) - 1:
         # Below the levels, pandas gives the names of its index a row of their own.
         labels = list(takewhile(is_word, rows[end].cells))
         rest, free = rows[end].cells[len(labels) :], names[: len(labels) - (end > first + 1)]
         if labels and len(rest) > 1 and not "".join(rest + free).strip():
             names, end = labels + names[len(labels) :], end + 1
-    return Row(rows[position].line, names if end > first + 1 else rows[position].cells), first, end
-
-
-def _is_lower_level(row: Row, upper: list[str], profile: _Profile) -> bool:
-    """Say whether a row holds names, or numbers that come again under each name above."""
-    counts = Counter(filter(None, map(str.strip, row.cells)))
-    again = len(counts) > 1 and min(counts.values()) > 1 and profile.is_new(row)
-    return len(row.cells) == len(upper) and (again or profile.is_caption(row))
+    return Row(rows[at].line, names), first, end
 
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
@@ -438,85 +487,8 @@ def _joined(upper: list[str], lower: list[str]) -> list[str]:
     counts = Counter(lower)
     last = max((j for j, name in enumerate(lower) if name and counts[name] > 1), default=-1)
     names, group = [], ""
-    for j, (above, name) in enumerate(zip(map(str.strip, upper), lower, strict=False)):
+    for j, (above, name) in enumerate(zip(map(str.strip, upper), lower, strict=True)):
         group = above or group
         prefix = group if above or (name and (j <= last or last < 0)) else ""
         names.append(name if prefix == name else f"{prefix} {name}".strip())
     return names
-
-
-def _n_distinct(names: list[str]) -> int:
-    return len({name.strip() for name in names} - {""})
-
-
-def _doubted(rows: Sequence[Row], position: int) -> int:
-    warn(f"Took line {rows[position].line} for column names. If it is data, pass --no-header.")
-    return position
-
-
-def _n_filled(row: Row) -> int:
-    return len(_types(row).replace(" ", ""))
-
-
-def _count_names(row: Row) -> int:
-    names = {cell.strip() for cell in row.cells[:_JUDGED_COLUMNS]}
-    return sum(is_word(name) and name[-1] != ":" and not _UNIT.fullmatch(name) for name in names)
-
-
-def _find_numbers_for_names(rows: Sequence[Row], start: int, profile: _Profile) -> int | None:
-    """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
-    if len(rows) < start + 2:
-        return None
-    cells = [cell.strip() for cell in rows[start].cells[:_JUDGED_COLUMNS]]
-    body = rows[start + 1 : start + 31]
-    if sum(is_date(c) and any(map(is_number, _column(body, j))) for j, c in enumerate(cells)) > 1:
-        return _doubted(rows, start)
-    steps = _steps(cells)
-    if not steps or any(map(is_date, cells)):
-        return None
-    numbers = [(j, cell) for j, cell in enumerate(cells) if is_number(cell)]
-    foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers]) > 0.7
-    usual = any(_steps(row.cells[:_JUDGED_COLUMNS]) == steps for row in body[:3])
-    ordered = (min(steps) > 0 or max(steps) < 0) and not usual
-    even, long = ordered and np.allclose(steps, steps[0]), len(steps) > 3
-    years = all(_YEAR.fullmatch(cell) for _, cell in numbers)
-    counts = even and steps[0] == 1 and "0" in cells[:2]
-    signs = (
-        even and (long or years),
-        foreign and (years or even or long) and (len(steps) > 1 or counts),
-        (even or long)
-        and steps[0] > 0
-        and any(map(is_word, cells))
-        and profile.is_new(rows[start]),
-        counts and any("." in cell for cell in body[0].cells),
-    )
-    if ordered and any(signs):
-        return _doubted(rows, start)
-    alone = (
-        long and ordered and all(np.ptp(np.sign(_steps(row.cells) or [0])) == 2 for row in body[:5])
-    )
-    if alone or (foreign and len(body) > 2) or (even and (counts or len(steps) > 1)):
-        warn(f"Took line {rows[start].line} for data. If it holds column names, pass --header.")
-    return None
-
-
-def _is_foreign(cell: str, below: list[str]) -> bool:
-    """Say whether a number is far from those below it, or the only one without decimals."""
-    values = [value for value in map(_value, below) if not np.isnan(value)]
-    if not values:
-        return True
-    middle, width = (max(values) + min(values)) / 2, max(values) - min(values)
-    fractions = sum(value % 1 > 0 for value in values) > 0.7 * len(values)
-    return abs(_value(cell) - middle) > 2 * width > 0 or (fractions and cell.isdecimal())
-
-
-def _value(cell: str) -> float:
-    return to_number(cell, "," if np.isnan(to_number(cell)) else ".")
-
-
-def _steps(cells: list[str]) -> list[float]:
-    return np.diff([value for value in map(_value, cells) if not np.isnan(value)]).tolist()
-
-
-def _column(rows: Sequence[Row], position: int) -> list[str]:
-    return [row.cells[position].strip() for row in rows if position < len(row.cells)]

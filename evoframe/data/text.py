@@ -255,14 +255,14 @@ def _regularity(sample: list[str], separator: str) -> float:
     with suppress(ValueError):  # the sample may end inside a quoted cell
         for row in _Lines(sample, separator).rows():
             rows.append(row)
-    run = main_run(rows)
+    run = [rows[at] for at in main_run(rows)]
     if not run or (width := len(run[0].cells)) == 1:
         return 0
     even = sum(len(row.cells) == width for row in rows) / len(rows)
-    cells = [cell for row in run for cell in row.cells][-_SAMPLE_CELLS:]
+    cells = [cell for row in run for cell in row.cells if cell][-_SAMPLE_CELLS:] or [""]
     numeric = sum(map(is_number, cells)) / len(cells)
     is_stray = len(rows[-1].cells) == 1 and (separator == " " or len(rows[0].cells) == 1)
-    if even < 0.5 and is_stray and (len(run) < 3 or numeric < 0.5):
+    if even < 0.5 and is_stray and (len(run) < 3 or numeric < 0.3):
         return 0
     if separator != " ":
         return even + numeric

@@ -16,7 +16,7 @@ import numpy as np
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.grid import BREAK, Grid, ReadOptions, Row, find_column, fold, pack, some
-from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, filled, find_layout, holds_table
+from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Profile, filled, find_layout
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -145,7 +145,7 @@ def _choose(sheets: dict[str, Sheet], expected: Sequence[str]) -> str:
     def merit(name: str) -> tuple[bool, float]:
         rows, wanted = heads[name], set(map(fold, expected))
         fits = bool(wanted) and any(wanted <= set(map(fold, row.cells)) for row in rows)
-        return fits, math.inf if holds_table(rows) else len(rows)
+        return fits, math.inf if Profile(rows).holds_table() else len(rows)
 
     chosen = max(heads, key=merit)
     if others := [name for name in heads if name != chosen]:
