@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from evoframe.core import (
         Block,
         Context,
+        Evaluations,
         Genome,
         Goal,
         Population,
@@ -31,15 +32,16 @@ if TYPE_CHECKING:
         load,
         save,
     )
-    from evoframe.optimize import Evolution, evolve, minimize
+    from evoframe.optimize import Evolution, Optimizer, evolve, minimize
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
 _MODULES = ("metrics", "operators", "plot", "problems", "space", "study", "testing")
 _HOMES = {
-    "optimize": ("Evolution", "evolve", "minimize"),
+    "optimize": ("Evolution", "Optimizer", "evolve", "minimize"),
     "core": (
         "Block",
         "Context",
+        "Evaluations",
         "Genome",
         "Goal",
         "Population",
@@ -60,10 +62,12 @@ _HOMES = {
 __all__ = [
     "Block",
     "Context",
+    "Evaluations",
     "Evolution",
     "EvolutionaryELMClassifier",
     "Genome",
     "Goal",
+    "Optimizer",
     "Population",
     "Progress",
     "ResponseSurfaceClassifier",

@@ -1,21 +1,25 @@
-"""The ways into the loop: `minimize` a function, `evolve` a toolbox, or step an `Evolution`."""
+"""The ways into the loop: `evolve` and `minimize`, and their forms with ask and tell."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, Protocol, Self, overload
 
+import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.files import PathLike
-from evoframe.core import termination
-from evoframe.core.progress import Progress
+from evoframe._support.parameters import Natural, check_value
+from evoframe.core.evolution import SteppedLoop
+from evoframe.core.functions import as_constraints
+from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.result import Result
 from evoframe.core.settings import Callback, Settings
-from evoframe.core.stepping import SteppedLoop
 from evoframe.operators.strategies.classic import completed
 
 if TYPE_CHECKING:
-    from scipy.optimize import OptimizeResult
+    from evoframe.problems.answer import Answer
 
 Options = ParamSpec("Options")
 
@@ -68,6 +72,7 @@ class Evolution(SteppedLoop):
     def __init__(self, toolbox: Toolbox, **options: Any) -> None:
         settings = Settings(**options)
         super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
+        self._open()
 
     _with_options_of(Settings)(__init__)
 
@@ -90,7 +95,7 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
     seed : int, optional
         One seed gives one result. The global generators are left as they were.
     initial : list of individuals, or array with one in each row, optional
-        Takes the first places in the first population.
+        Takes the first places in the first population. A valid fitness is not computed again.
     callbacks : list of callables
         Each is called with the `Evolution` after every generation. Returning True stops it.
     checkpoint : path, optional
@@ -108,6 +113,17 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
     n_jobs : int, optional
         Workers for a fitness that is computed one individual at a time; -1 uses all cores.
         A `map` registered in the toolbox goes before it.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Workers of your own, of which `n_jobs` may say how many there are.
+    asynchronous : bool
+        Give each worker a new individual as soon as it is free. The strategy needs a steady-state
+        form, as "de" and "mu_plus_lambda" have. Such a run is not repeatable.
+    timeout : float, optional
+        Seconds after which a call is ended, with any processes that it started, and has failed.
+    on_error : {"raise", "worst"}
+        What an exception, a timeout or a dead worker does: end the run, or count as NaN.
+    keep_genes : bool
+        Keep the genes in `result.evaluations` also for a vectorised problem, or for objects.
     cxpb, mutpb : float, optional
         For a classic toolbox: the chances of crossover and mutation, 0.5 and 0.2 by default.
     stats : deap.tools.Statistics or MultiStatistics, optional
@@ -116,6 +132,10 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
         Is updated with each generation's feasible offspring.
     reevaluate : bool
         Score the survivors again in every generation, as noise and coevolution need.
+    noisy : bool
+        Tell the strategy that the same genes get other values each time.
+    cache : bool
+        Never evaluate the same numeric genes twice.
 
     Returns
     -------
@@ -125,8 +145,7 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
     ------
     BaseException
         Ctrl-C and any error of the objective propagate once the checkpoint is written. The
-        exception's attribute `result` holds the `Result` so far, or None if the first population
-        was not yet evaluated.
+        exception's attribute `result` holds the `Result` so far, or None if nothing was evaluated.
 
     Examples
     --------
@@ -136,38 +155,51 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
     >>> result.best.fitness.values[0] < 1e-6
     True
     """
-    run = None
-    try:
-        run = Evolution(toolbox, **options)
-        if not (run._callbacks or termination.has_end(run._settings, toolbox)):
+    with _partial_result(lambda result: result) as runs:
+        runs.append(run := Evolution(toolbox, **options))
+        if not (run._callbacks or run._settings.has_end(toolbox)):
             raise ValueError(
                 "The run would never stop. Give generations, max_evaluations, time_limit, target "
                 "or stagnation."
             )
         run._run()
-    except BaseException as error:
-        if run:
-            run.stop_reason = "error" if isinstance(error, Exception) else "interrupt"
-        if isinstance(getattr(error, "result", None), Result | None):  # else it is the error's own
-            vars(error)["result"] = run.result() if run and run._state else None
-        raise
     return run.result()
+
+
+@contextmanager
+def _partial_result(convert: Callable[[Result], Any]) -> Iterator[list[Evolution]]:
+    """Give any exception of the block what its run, once that is in the list, has found."""
+    runs: list[Evolution] = []
+    try:
+        yield runs
+    except BaseException as error:
+        found = None
+        for run in runs:
+            run.stop_reason = "error" if isinstance(error, Exception) else "interrupt"
+            found = run._result()
+        earlier = getattr(error, "result", None)  # of a run within the fitness, or the error's own
+        if earlier is None or hasattr(earlier, "evaluations"):
+            vars(error)["result"] = found and convert(found)
+        raise
 
 
 def minimize(
     f: Callable[..., Any],
     bounds: Any = None,
-    *,
+    *_positional: Any,
     x0: Any = None,
+    initial: Any = None,
     args: Any = (),
     constraints: Any = None,
-    equality_tolerance: float = 1e-6,
+    n_constraints: int = 0,
+    equality_tolerance: float | None = None,
     integrality: Any = None,
     n_objectives: int = 1,
     vectorized: bool = False,
     noisy: bool = False,
     on_error: Literal["raise", "worst"] = "raise",
-    max_evaluations: int | None = None,
+    timeout: float | None = None,
+    max_evaluations: float | None = None,
     target: float | None = None,
     time_limit: float | None = None,
     strategy: Any = None,
@@ -177,9 +209,13 @@ def minimize(
     callbacks: Iterable[Callback] | Callback = (),
     progress: bool = False,
     n_jobs: int | None = None,
+    executor: Any = None,
+    asynchronous: bool | None = None,
+    keep_genes: bool = False,
     checkpoint: PathLike | None = None,
     checkpoint_interval: float = 5.0,
-) -> "OptimizeResult":
+    **_unknown: Any,
+) -> "Answer":
     """Find the least value of a function, without its gradient.
 
     Parameters
@@ -192,14 +228,19 @@ def minimize(
         `evoframe.space`. Without bounds, give `x0`.
     x0 : array or dict, optional
         A starting point. Variables without bounds are searched around it, on its own scale.
+    initial : pandas.DataFrame, optional
+        A warm start, with the columns of ``result.evaluations.to_frame()``. Rows with a value
+        inform the search at no cost, rows without one are tried first, and failed rows stay so.
     args : tuple
         More arguments for `f`.
     constraints : callable, NonlinearConstraint, LinearConstraint or a list of these, optional
         A function of `x` returns values that are at most 0 where they are met.
-    equality_tolerance : float
-        How far an equality may be missed.
+    n_constraints : int
+        With some, `f` returns a pair: its value, and a list of so many constraints' values.
+    equality_tolerance : float, optional
+        How far an equality may be missed. By default it follows the constraint's own scale.
     integrality : list of bool, optional
-        Which variables are whole numbers. If all are, `f` gets an integer array.
+        Which variables are whole numbers. `f` gets them as floats, as in SciPy.
     n_objectives : int
         With several, `f` returns one number for each, and the answer is their front.
     vectorized : bool
@@ -208,11 +249,9 @@ def minimize(
     noisy : bool
         Whether `f` gives other values at the same point. Promising points are then measured again,
         and `fun` is a mean of fresh measurements.
-    on_error : {"raise", "worst"}
-        What an exception from `f` or a constraint does: end the run, or count as NaN.
     max_evaluations : int, optional
         The points at which `f` may be evaluated. The search goes on until they are used. Without
-        this or a time limit, it ends once more searching has stopped paying.
+        this or a time limit, it ends when further searches find no improvement.
     target : float, optional
         Stop at a feasible value this low.
     time_limit : float, optional
@@ -224,7 +263,9 @@ def minimize(
         Changes to the strategy's toolbox, as in `evoframe.operators.configure`.
     progress : bool
         Report on standard error, as the callback `Progress` does.
-    population_size, seed, callbacks, n_jobs, checkpoint, checkpoint_interval
+    on_error, timeout, population_size, seed, callbacks, n_jobs, executor, asynchronous
+        As in `evolve`.
+    keep_genes, checkpoint, checkpoint_interval
         As in `evolve`.
 
     Returns
@@ -232,9 +273,10 @@ def minimize(
     scipy.optimize.OptimizeResult
         `x` is the best point and `fun` its value; with several objectives, both have a row for
         each point of the front. `success` is False if no point was feasible, no value was finite
-        or the target was missed, and `message` says why the run ended. `maxcv` is the greatest
-        violation at `x`. `nfev` counts evaluations and `nit` generations. `history` is the logbook,
-        and `seed` repeats the run. An exception carries such a result as its attribute `result`.
+        or the target was missed, which `status` tells apart, and `message` says why the run ended.
+        `maxcv` is the greatest violation at `x`. `nfev` counts evaluations and `nit` generations.
+        `evaluations` has every evaluation, `history` is the logbook, and `seed` repeats the run.
+        An exception carries such a result as its attribute `result`.
 
     Examples
     --------
@@ -247,37 +289,180 @@ def minimize(
     >>> minimize(lambda x: abs(len(x["word"]) * x["times"] - 35), space, seed=0).x
     {'word': 'three', 'times': 7}
     """
-    from evoframe.problems.minimization import Minimization
+    options = dict(locals())
+    from evoframe.problems.answer import answer
+    from evoframe.problems.minimization import prepare, refuse_scipy_spellings
 
-    problem = Minimization(
-        f,
-        bounds,
-        args=args,
-        noisy=noisy,
-        on_error=on_error,
-        x0=x0,
-        constraints=constraints,
-        equality_tolerance=equality_tolerance,
-        integer=False if integrality is None else integrality,
-        n_objectives=n_objectives,
-        vectorized=vectorized,
+    refuse_scipy_spellings(bounds, _positional, _unknown, _OPTIONS)
+    problem, toolbox, settings = prepare(f, options)
+    with _partial_result(lambda result: answer(problem, result, target)) as runs:
+        runs.append(run := Evolution(toolbox, **settings))
+        run._run()
+    return answer(problem, run.result(), target)
+
+
+# The two catch-alls exist only to name our spelling of SciPy's arguments.
+_SIGNATURE = inspect.signature(minimize)
+_OPTIONS = {name: one for name, one in _SIGNATURE.parameters.items() if name[0] != "_"}
+vars(minimize)["__signature__"] = _SIGNATURE.replace(parameters=[*_OPTIONS.values()])
+
+
+class Trial(NamedTuple):
+    """A point to measure. Tell its value under its `id`."""
+
+    id: int
+    x: Any
+
+
+class Optimizer:
+    """`minimize` by ask and tell, for values that are measured outside Python.
+
+    It takes the arguments of `minimize` but the function. Points may be asked for while others are
+    pending, and told in any order. With a checkpoint every step is saved, so the same `Optimizer`
+    can be made again in another process. Close it, or use it in a ``with`` block, to free the file.
+
+    Examples
+    --------
+    >>> from evoframe.space import Real
+    >>> with Optimizer({"heat": Real(100, 200)}, max_evaluations=20, seed=0) as lab:
+    ...     while trials := lab.ask(2):
+    ...         for trial in trials:
+    ...             lab.tell(trial.id, (trial.x["heat"] - 163) ** 2)
+    >>> round(lab.result().x["heat"])
+    163
+    """
+
+    def __init__(self, bounds: Any = None, *positional: Any, **options: Any) -> None:
+        from evoframe.problems.minimization import prepare, refuse_scipy_spellings
+
+        known = {name: one.default for name, one in _OPTIONS.items() if name != "f"}
+        refuse_scipy_spellings(bounds, positional, options.keys() - known.keys(), known)
+        options = known | options | {"bounds": bounds}
+        self._problem, toolbox, settings = prepare(None, options, stepped=True)
+        self._run = run = Evolution(toolbox, **settings)
+        run._enqueue(run._state.batches)
+        if checkpoint := run._checkpoint:
+            while run._queue and run._queue[0][1] < checkpoint.n_handed_out:
+                run._queue.popleft()
+            checkpoint.check_problem(self._with_constraints_anew)
+            checkpoint.claim(stepped=True)
+
+    __init__.__signature__ = _SIGNATURE.replace(  # type: ignore[attr-defined]
+        parameters=[_OPTIONS["f"].replace(name="self"), *[*_OPTIONS.values()][1:]],
+        return_annotation=None,
     )
-    settings = Settings(
-        max_evaluations=max_evaluations,
-        target=target,
-        time_limit=time_limit,
-        population_size=population_size,
-        seed=seed,
-        callbacks=callbacks,
-        n_jobs=n_jobs,
-        checkpoint=checkpoint,
-        checkpoint_interval=checkpoint_interval,
-    )
-    toolbox, options = problem.prepare(strategy, parts or {}, settings)
-    options["callbacks"] = settings.callback_list() + ([Progress()] if progress else [])
-    try:
-        return problem.answer(evolve(toolbox, **vars(settings) | options), target)
-    except BaseException as error:
-        if isinstance(so_far := getattr(error, "result", None), Result):
-            vars(error)["result"] = problem.answer(so_far, target)
-        raise
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why the search has ended, or None while it goes on."""
+        return self._run.stop_reason
+
+    @property
+    def pending(self) -> list[Trial]:
+        """The trials that were asked for and are not yet told."""
+        return [self._trial(batch, number) for number, batch in self._handed_out().items()]
+
+    @overload
+    def ask(self) -> Trial: ...
+
+    @overload
+    def ask(self, n: int) -> list[Trial]: ...
+
+    def ask(self, n: int | None = None) -> Trial | list[Trial]:
+        """Return the next trial, or a list of `n`. The list is shorter where the budget ends."""
+        check_value("n", n, Natural | None)
+        run, trials = self._run, list[Trial]()
+        with run._step():
+            while len(trials) < (1 if n is None else n) and (following := run._next()):
+                trials.append(self._trial(*following))
+                if run._checkpoint:
+                    run._checkpoint.hand_out(following[1])
+        if trials or n == 0:
+            return trials[0] if n is None else trials
+        if not (run.stop_reason or run._settings.asynchronous) and run._context.evaluations_left:
+            raise RuntimeError(
+                f"This strategy needs the values of all {len(self.pending)} pending trials before "
+                'it can go on. Tell them, or use a strategy that doesn\'t wait, such as "auto".'
+            )
+        if n is None:
+            cause = f"has stopped ({run.stop_reason})" if run.stop_reason else "has no trial left"
+            raise RuntimeError(f"The search {cause}. Tell any that are pending, and call result().")
+        return []
+
+    def tell(self, id: int, value: Any, constraints: Any = None) -> None:
+        """Give a trial's value, or one for each objective. NaN says that the trial failed.
+
+        `constraints` are the values that were measured with it, each at most 0 where met.
+        """
+        run, width = self._run, self._problem.n_constraints
+        check_value("id", id, int)
+        number = int(id) - run._record._n_known
+        if (batch := self._handed_out().get(number)) is None:
+            is_told = id >= 0 and number < (
+                run._queue[0][1] if run._queue else run._record._n_asked
+            )
+            raise ValueError(
+                f"Trial {id} {'was told already' if is_told else 'was never asked for'}. The "
+                f"pending ones are {[trial.id for trial in self.pending]}."
+            )
+        told = {"evaluate": [value]}
+        if constraints is None and width and value != value:
+            constraints = [math.nan] * width
+        if constraints is not None:
+            told["measured"] = as_constraints([constraints], 1)
+        if width and np.size(told.get("measured", ())) != width:
+            raise ValueError(
+                f"With n_constraints={width}, tell needs so many as constraints=[...]."
+            )
+        with run._step(tells=True):
+            asked = batch.asked(range(number, number + 1))
+            run._tell(batch, run._evaluator.told(asked, number, told))
+            run._finish_whole_batches()
+
+    def result(self) -> "Answer":
+        """Return the best that has been told so far, as `minimize` does. At first `x` is None."""
+        from evoframe.problems.answer import Answer, answer
+
+        if result := self._run._result():
+            return answer(self._problem, result, self._run._settings.target)
+        return Answer(
+            message="No value has been told yet.",
+            success=False,
+            status=3,
+            fun=math.nan,
+            x=None,
+            nfev=0,
+            evaluations=self._run._record._frozen(),
+        )
+
+    def close(self) -> None:
+        """Leave the checkpoint as one file, and free it for other processes."""
+        if (checkpoint := self._run._checkpoint) and checkpoint.is_claimed:
+            with closing(checkpoint):
+                checkpoint.save(self._run.logbook, last=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _handed_out(self) -> dict[int, Any]:
+        run = self._run
+        end = run._queue[0][1] if run._queue else math.inf
+        untold = ((n, one) for one in run._state.batches for part in one.missing() for n in part)
+        return {number: batch for number, batch in untold if number < end}
+
+    def _trial(self, batch: Any, number: int) -> Trial:
+        (genes,) = batch.asked(range(number, number + 1)).genes
+        return Trial(number + self._run._record._n_known, self._problem.argument(genes))
+
+    def _with_constraints_anew(self, stored: Population, number: int) -> Population:
+        """Of a stored run, only the constraints that are functions can be checked."""
+        if not self._problem.constraints:
+            return stored
+        told = {"evaluate": stored.objectives}
+        own = self._run._evaluator.told(stored._forgotten(), number, told).population
+        earlier = stored.columns.get(CONSTRAINTS, np.empty((len(stored), 0)))
+        measured = earlier[:, : -own.columns[CONSTRAINTS].shape[1]]
+        return own.with_columns(**{CONSTRAINTS: np.hstack([measured, own.columns[CONSTRAINTS]])})

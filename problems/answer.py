@@ -106,6 +106,7 @@ def answer(problem: FunctionProblem, result: Result, target: float | None) -> An
         nit=result._state.generation,
         seed=result.seed,
         history=result.logbook,
+        evaluations=result.evaluations,
     )
 
 

@@ -42,9 +42,7 @@ class Problem:
     dtype : type
         The floats in which a run keeps the genes, unless it is given its first individuals.
     n_points : float
-        The size of a discrete space in which no point is to be evaluated twice, or 0.
-    any_budget : bool
-        Whether a budget too small for the first population shortens it, and is not refused.
+        The size of a discrete space, at which a run with `cache` ends; 0 if it isn't known.
 
     Examples
     --------
@@ -70,9 +68,6 @@ class Problem:
     generations: int = 300
     dtype: type = np.float64
     n_points: float = 0
-    any_budget: bool = False
-    _gene_type: type = np.float64  # in which the loop keeps the genes
-    _cached_points: float = 0  # the size of a space in which no point is to be evaluated twice
 
     def evaluate(self, genes: Array) -> Any:
         """Return the objectives of read-only `genes`, an array of shape (n, genome.size).

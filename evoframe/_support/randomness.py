@@ -5,12 +5,21 @@ import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 _LOCK = threading.RLock()
-_thread = threading.local()
+_TRIAL = 30  # quick calls that draw nothing, after which seeding stops
+_QUICK = 2e-4  # seconds
+
+
+class _Thread(threading.local):
+    held = nested = False
+
+
+_thread = _Thread()
 
 
 def generator(seed: int) -> np.random.Generator:
@@ -36,30 +45,76 @@ def draw_shares(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtyp
 
 
 @contextmanager
-def borrowed_globals() -> Iterator[None]:
-    """Keep other runs from the global generators, and put their states back afterwards."""
-    with nullcontext() if getattr(_thread, "deputy", False) else _LOCK:
-        restore = _saved_globals()
+def borrowed_globals(*, hold: bool = False) -> Iterator[None]:
+    """Keep other runs from the global generators, and put their states back afterwards.
+
+    Saving them costs as much as a small generation, so a run may `hold` them for several. The
+    blocks directly within that one then save nothing.
+    """
+    held, nested = _thread.held, _thread.nested
+    with nullcontext() if nested else _LOCK:
+        restore = None if held else _saved_globals()
+        _thread.held, _thread.nested = hold, True
         try:
             yield
         finally:
-            restore()
+            _thread.held, _thread.nested = held, nested
+            if restore:
+                restore()
 
 
 @contextmanager
-def deputised() -> Iterator[None]:
+def lent_globals() -> Iterator[None]:
     """Work for a run that holds the lock, so that a run nested in a worker won't wait for it."""
-    before, _thread.deputy = getattr(_thread, "deputy", False), True
+    before, _thread.nested = _thread.nested, True
     try:
         yield
     finally:
-        _thread.deputy = before
+        _thread.nested = before
 
 
 def seed_globals(seed: int) -> None:
     """Seed `random` and `numpy.random`. Call it inside `borrowed_globals`."""
     random.seed(seed)
     np.random.seed(random.getrandbits(32))
+
+
+class Seeding:
+    """Gives each call the global generators with a seed of its own, unless calls never draw.
+
+    Seeding takes longer than a cheap function does. So once a trial has shown no draws, the
+    generators are only watched, and the first call that does draw is made again with its seed.
+    """
+
+    def __init__(self) -> None:
+        self._quiet: float = 0  # quick calls that drew nothing, less the slow ones
+        self.expected: list[float] = []  # clear it when other code may have drawn
+
+    def prepare(self, seed: int) -> None:
+        if self._quiet < _TRIAL:
+            seed_globals(seed)
+        elif not self.expected:
+            self.expected = _first_draws().copy()
+            seed_globals(0)
+
+    def must_repeat(self, seed: int, seconds: float) -> bool:
+        """Whether the call drew without its seed. If so, the generators now have that seed."""
+        if self._quiet < -_TRIAL // 4:
+            return False
+        drawn, unseeded = random.random() + np.random.random(), self._quiet >= _TRIAL
+        if unseeded and drawn == self.expected.pop():
+            return False
+        seed_globals(seed)
+        if unseeded or drawn != random.random() + np.random.random():
+            self._quiet = -math.inf
+        self._quiet += 1 if seconds < _QUICK else -1
+        return unseeded
+
+
+@cache
+def _first_draws() -> list[float]:
+    seed_globals(0)
+    return [random.random() + np.random.random() for _ in range(500)][::-1]
 
 
 @contextmanager

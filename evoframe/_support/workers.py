@@ -1,31 +1,34 @@
-"""Tasks on joblib's workers, with their common data sent once and one BLAS thread each."""
+"""Workers behind the `Executor` interface: processes, threads, a Dask cluster or the user's own."""
 
 import copyreg
 import hashlib
+import multiprocessing
+import os
 import pickle
+import signal
 import sys
-import tempfile
+import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
-from functools import lru_cache
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed, wait
+from contextlib import closing, suppress
+from copy import copy
+from functools import lru_cache, partial
 from itertools import repeat
 from numbers import Integral
 from operator import length_hint
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from evoframe._support import cluster
+_IDLE_SECONDS = 300  # after which a process that waits for reuse exits
 
-Shared = TypeVar("Shared")
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
-_SMALL_PARCEL = 4096  # bytes; cheaper to send along than to put in a file
-_LOCAL_BACKENDS = ("LokyBackend", "MultiprocessingBackend")
+class LostCallError(BrokenExecutor):
+    """The worker died during the call."""
 
-# A worker keeps its latest parcel: the loop sends the same one in every generation.
-_opened: dict[str, Any] = {}
+
+class CallTimeoutError(TimeoutError):
+    """The call was ended at its time limit."""
 
 
 def _reduce_repeat(values: "repeat[Any]") -> tuple[type, tuple[Any]]:
@@ -38,141 +41,122 @@ if sys.version_info >= (3, 14):  # which no longer pickles the one in DEAP's Del
     copyreg.pickle(repeat, _reduce_repeat)
 
 
-def worker_count(n_jobs: int | None) -> int:
-    """Return how many tasks `parallel_map` would run at once under joblib's active back end."""
+def worker_count(n_jobs: int | None, executor: Any = None) -> int:
+    """Return how many tasks run at once, on `executor` or under joblib's active back end."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of workers, or -1 for all; got {n_jobs!r}.")
-    if n_jobs == 1:
+    if executor is not None:
+        own = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else 0
+        usual = own or getattr(executor, "_max_workers", 0) or os.cpu_count() or 1
+        return n_jobs if n_jobs and n_jobs > 0 else usual
+    if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
         return 1
     from joblib import effective_n_jobs
 
     return max(effective_n_jobs(n_jobs), 1)
 
 
+class Workers:
+    """Calls one function on many tasks, with one BLAS thread each. Close it when done.
+
+    Without an `executor`, joblib's active back end says where. Only `reuse` takes processes that
+    earlier work has used, and may have left state in.
+    """
+
+    def __init__(
+        self,
+        n_jobs: int | None,
+        executor: Any = None,
+        timeout: float | None = None,
+        reuse: bool = False,
+    ) -> None:
+        self.count, self._timeout = worker_count(n_jobs, executor), timeout
+        backend = _backend(n_jobs) if executor is None else None
+        self._client = executor if hasattr(executor, "get_executor") else _client_of(backend)
+        self._processes, self._runner = _Processes(_spare if reuse else []), None
+        self._own, self._futures = executor is None or self._client is not None, set[Future]()
+        self._token = os.urandom(8).hex()
+        self._shared: Any = None
+        if self._client is not None:
+            executor = self._client.get_executor(
+                pure=False, **getattr(backend, "submit_kwargs", {})
+            )
+        elif executor is None:
+            executor = ThreadPoolExecutor(self.count)
+            local = backend is None or type(backend).__module__.startswith("joblib.")
+            if not local:
+                self._runner = partial(_through_joblib, backend)
+            elif timeout or not getattr(backend, "supports_sharedmem", False):
+                self._runner = partial(self._processes.call, timeout)
+        self._executor = executor
+        self.in_threads = isinstance(executor, ThreadPoolExecutor) and not (self._runner or timeout)
+
+    @staticmethod
+    def are_asked_for(n_jobs: int | None) -> bool:
+        """Whether the work is to leave this process's thread; on a cluster of one it does too."""
+        return worker_count(n_jobs) > 1 or _client_of(_backend(n_jobs)) is not None
+
+    def share(self, function: Callable[[Any], Any]) -> None:
+        """Name the function for the tasks to come. Workers get it again only if it has changed."""
+        if self.in_threads:
+            self._shared = function
+            return
+        parcel = _Parcel.of(function, self._token)
+        if self._client is None:
+            self._shared = parcel
+        elif self._shared is None or parcel.key not in self._shared.key:
+            self._shared = _published(self._client, parcel)
+
+    def submit(self, task: Any) -> Future:
+        """Start the function on a task."""
+        runner = self._runner or partial(_call, self._timeout)
+        future = self._executor.submit(runner, self._shared, task)
+        self._futures.add(future)
+        future.add_done_callback(self._futures.discard)
+        return future
+
+    @staticmethod
+    def result(future: Future) -> Any:
+        """Return what a task gave. A dead worker raises `LostCallError` on a cluster too."""
+        if type(error := future.exception()).__name__ == "KilledWorker":
+            raise LostCallError("The worker died, and so did each that tried again.") from error
+        return future.result()
+
+    def close(self) -> None:
+        """Cancel the tasks that wait, and end the calls under way where that can be done."""
+        for future in self._futures.copy():
+            future.cancel()
+        self._processes.close()
+        if self._own:
+            self._executor.shutdown(wait=False)
+
+
 def parallel_map(
-    function: Callable[[Shared, Task], Answer],
-    tasks: Iterable[Task],
+    function: Callable[[Any, Any], Any],
+    tasks: Iterable[Any],
     *,
-    shared: Shared,
+    shared: Any,
     n_jobs: int | None,
     ordered: bool = True,
-) -> Generator[Answer, None, None]:
-    """Yield ``function(shared, task)`` for each task.
+) -> Generator[Any, None, None]:
+    """Yield ``function(shared, task)`` for each task: in order, or else as soon as each is ready.
 
-    Parameters
-    ----------
-    function, shared
-        Sent to each worker once. Lambdas and functions of ``__main__`` will do. Tasks must not
-        change `shared`, because a worker keeps its copy.
-    tasks
-        What differs between the calls.
-    n_jobs
-        As in joblib; None follows ``joblib.parallel_config``, and 1 always stays in this process.
-    ordered
-        False yields each result as soon as it is ready.
-
-    Raises
-    ------
-    concurrent.futures.BrokenExecutor
-        If a task kills its worker; on Dask, after the scheduler's retries.
+    `function` and `shared` are sent to each worker once, so tasks must not change them. `n_jobs` is
+    as in joblib. A task that kills its worker raises `concurrent.futures.BrokenExecutor`.
     """
-    if (backend := _backend(n_jobs)) is None:
-        for task in tasks:
-            yield _call(function, shared, task)
+    call = partial(function, shared)
+    if not Workers.are_asked_for(n_jobs):
+        yield from (_call(None, call, task) for task in tasks)
         return
-    if cluster.is_dask(backend):
-        digest, parcel = _send((function, shared), backend, ExitStack())
-        calls = ((digest, parcel, task) for task in tasks)
-        with _one_thread():
-            yield from cluster.results(backend, _open_and_call, calls, ordered)
-        return
-    from joblib import Parallel, delayed
-
-    streams = backend.supports_return_generator
-    kind = "generator" if ordered else "generator_unordered"
-    parallel = Parallel(n_jobs, batch_size=1, return_as=kind if streams else "list")
-    with ExitStack() as cleanup:
-        # Workers that are threads share this limit, and would lift it under one another.
-        cleanup.enter_context(_one_thread())
-        if getattr(backend, "supports_sharedmem", False):
-            answers = parallel(delayed(_call)(function, shared, task) for task in tasks)
-        else:
-            digest, parcel = _send((function, shared), backend, cleanup)
-            answers = parallel(delayed(_open_and_call)(digest, parcel, task) for task in tasks)
-        if streams:
-            cleanup.callback(_abandon, answers)
-        for answer in answers:  # noqa: UP028 (`yield from` would close them with a warning)
-            yield answer
+    # Workers that are threads share this limit, and would lift it under one another.
+    with one_thread(), closing(Workers(n_jobs, reuse=True)) as workers:
+        workers.share(call)
+        futures = [workers.submit(task) for task in tasks]
+        yield from map(workers.result, futures if ordered else as_completed(futures))
 
 
-def _backend(n_jobs: int | None) -> Any:
-    """joblib's active back end, or None if the work stays in this process."""
-    if n_jobs == 1:
-        return None
-    from joblib.parallel import get_active_backend
-
-    backend = get_active_backend()[0]
-    return backend if cluster.is_dask(backend) or worker_count(n_jobs) > 1 else None
-
-
-def _send(content: object, backend: Any, cleanup: ExitStack) -> tuple[str, Any]:
-    """Put `content` where workers can fetch it; return its digest and what stands for it."""
-    from joblib import wrap_non_picklable_objects
-
-    try:
-        parcel = pickle.dumps(wrap_non_picklable_objects(content, keep_wrapper=False))
-    except (pickle.PicklingError, TypeError) as error:
-        raise TypeError(
-            f"The work cannot be sent to other processes: {error}. Open files, locks and "
-            "connections inside the function that uses them, or pass n_jobs=1."
-        ) from error
-    digest = hashlib.sha256(parcel).hexdigest()
-    if cluster.is_dask(backend):
-        return digest, cluster.publish(backend, _arrive, digest, parcel)
-    if type(backend).__name__ in _LOCAL_BACKENDS and len(parcel) > _SMALL_PARCEL:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="evoframe-"))
-        path = Path(folder, digest)
-        path.write_bytes(parcel)
-        return digest, path
-    return digest, parcel
-
-
-def _arrive(digest: str, parcel: bytes) -> bytes:
-    """Open the parcel once, to learn early whether the workers can."""
-    _open(digest, parcel)
-    return parcel
-
-
-def _open(digest: str, parcel: bytes | Path) -> Any:
-    if (content := _opened.get(digest)) is None:
-        content = pickle.loads(parcel.read_bytes() if isinstance(parcel, Path) else parcel)
-        _opened.clear()
-        _opened[digest] = content
-    return content
-
-
-def _open_and_call(digest: str, parcel: bytes | Path, task: object) -> Any:
-    from joblib import parallel_config
-
-    function, shared = _open(digest, parcel)
-    # The workers are busy already, so a forest inside a task must not fan out again.
-    with parallel_config(backend="sequential"):
-        return _call(function, shared, task)
-
-
-def _call(function: Callable[[Shared, Task], Answer], shared: Shared, task: Task) -> Answer:
-    with _one_thread():
-        return function(shared, task)
-
-
-def _abandon(answers: Generator[Any, None, None]) -> None:
-    """Cancel what is still running, without joblib's advice about unused results."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        answers.close()
-
-
-def _one_thread() -> Any:
+def one_thread() -> Any:
+    """Return a context in which BLAS and OpenMP use one thread."""
     return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
@@ -182,3 +166,174 @@ def _thread_pools(n_modules: int) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+class _Parcel(NamedTuple):
+    """A pickled function, which each process opens once. Without content, it is open already."""
+
+    key: str
+    content: bytes = b""
+
+    @classmethod
+    def of(cls, function: Callable[[Any], Any], token: str) -> "_Parcel":
+        import cloudpickle
+
+        try:
+            content = cloudpickle.dumps(function)
+        except (pickle.PicklingError, TypeError) as error:
+            raise TypeError(
+                f"The work cannot be sent to other processes: {error}. Open files, locks and "
+                "connections inside the function that uses them, or pass n_jobs=1 and no timeout."
+            ) from error
+        return cls(token + hashlib.sha256(content).hexdigest(), content)
+
+    def opened(self) -> Callable[[Any], Any]:
+        if (function := _opened.get(self.key)) is None:
+            function = pickle.loads(self.content)
+            _opened.clear()
+            _opened[self.key] = function
+        return function
+
+    def __call__(self, task: Any) -> Any:
+        from joblib import parallel_config
+
+        # The workers are busy already, so a forest inside a task must not fan out again.
+        with parallel_config(backend="sequential"):
+            return _call(None, self.opened(), task)
+
+
+_opened: dict[str, Callable[[Any], Any]] = {}
+
+
+def _call(timeout: float | None, function: Any, task: Any) -> Any:
+    if timeout:  # on another's worker, whose own process we may not end
+        multiprocessing.current_process().daemon = False  # or it could have no children
+        with closing(_Processes(_spare)) as processes:
+            return processes.call(timeout, function, task)
+    with one_thread():
+        return function(task)
+
+
+class _Process:
+    """An executor of one process, since a pool of several breaks when any of them dies."""
+
+    def __init__(self, reused: bool) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self.executor = ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS if reused else None, initializer=_lead_own_group
+        )
+        self.pid, self.key, self.used_at = 0, "", 0.0
+
+    def kill(self) -> None:
+        self.executor.shutdown(wait=False, kill_workers=True)  # with the children that it still has
+        if self.pid and sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)  # and those that have lost their parent
+
+
+_spare: list[_Process] = []
+
+
+class _Processes:
+    """Worker processes, each lent to one call at a time."""
+
+    def __init__(self, idle: list[_Process]) -> None:
+        self._idle, self._busy, self._closed = idle, set[_Process](), False
+        self._lock = threading.Lock()
+
+    def call(self, timeout: float | None, parcel: _Parcel, task: Any) -> Any:
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        with self._lock:
+            if self._closed:
+                raise LostCallError("The run has ended.")
+            self._busy.add(process := _popped(self._idle) or _Process(self._idle is _spare))
+        try:
+            # Starting up and importing are not on the clock.
+            if process.key != parcel.key or time.time() - process.used_at > _IDLE_SECONDS / 2:
+                process.pid = process.executor.submit(_arrive, parcel).result()
+            future = process.executor.submit(_Parcel(parcel.key), task)
+            if wait([future], timeout).not_done:
+                raise CallTimeoutError(f"The call was ended after timeout={timeout:g} seconds.")
+            if isinstance(error := future.exception(), TerminatedWorkerError):
+                raise LostCallError("The worker process died during the call.") from error
+        except BaseException:
+            process.kill()
+            raise
+        finally:
+            self._busy.discard(process)
+        process.key, process.used_at = parcel.key, time.time()
+        self._idle.append(process)
+        return future.result()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for process in self._busy.copy():
+            process.kill()
+        while self._idle is not _spare and (idle := _popped(self._idle)):
+            idle.executor.shutdown(wait=False)
+
+
+def _popped(processes: list[_Process]) -> _Process | None:
+    with suppress(IndexError):  # another thread may take the last one first
+        return processes.pop()
+    return None
+
+
+def _lead_own_group() -> None:
+    """Let a worker and all that it starts be ended together, also when its parent is killed."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.killpg(0, signal.SIGKILL)
+
+    if sys.platform != "win32":
+        os.setsid()
+        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+
+
+def _arrive(parcel: _Parcel) -> int:
+    parcel.opened()
+    with one_thread():
+        return os.getpid()
+
+
+def _backend(n_jobs: int | None) -> Any:
+    """joblib's active back end, or None if the work is to stay in this process."""
+    if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
+        return None
+    from joblib.parallel import get_active_backend
+
+    return get_active_backend()[0]
+
+
+def _client_of(backend: Any) -> Any:
+    return backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
+
+
+def _through_joblib(backend: Any, function: Any, task: Any) -> Any:
+    """Make one call on a back end that another library has registered."""
+    from joblib import Parallel, delayed
+
+    return Parallel(2, backend=copy(backend))([delayed(function)(task)])[0]
+
+
+def _published(client: Any, parcel: _Parcel) -> Any:
+    """Return a future of the parcel. Scattered data would die with its worker; a task is redone."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        future = client.submit(_checked, *parcel, key=f"evoframe-shared-{parcel.key}")
+    if (error := future.exception()) is not None:
+        raise OSError(
+            f"The Dask workers cannot load the work: {error}. Install the same versions of "
+            "evoframe and of your own modules on the scheduler and on every worker."
+        ) from error
+    return future
+
+
+def _checked(key: str, content: bytes) -> _Parcel:
+    (parcel := _Parcel(key, content)).opened()
+    return parcel

@@ -1,16 +1,18 @@
 """The loop and its data. Nothing here knows a problem or an algorithm by name."""
 
-from evoframe.core.checkpoint.encoding import register_encoder
+from evoframe.core.checkpoint.codec import register_encoder
 from evoframe.core.context import Context
+from evoframe.core.evaluations import Evaluations
 from evoframe.core.genome.numeric import Block, Genome
 from evoframe.core.goal import Goal
+from evoframe.core.logbook import Progress
 from evoframe.core.population import Population
-from evoframe.core.progress import Progress
 from evoframe.core.result import Result
 
 __all__ = [
     "Block",
     "Context",
+    "Evaluations",
     "Genome",
     "Goal",
     "Population",

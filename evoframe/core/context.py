@@ -22,18 +22,20 @@ from evoframe.core.deap.representation import (
     Representation,
     are_numbers,
 )
+from evoframe.core.evaluations import Evaluations
 from evoframe.core.genome.base import OBJECT, PERMUTATION
 from evoframe.core.genome.numeric import Genome
 from evoframe.core.genome.objects import ObjectGenome, key_of
 from evoframe.core.goal import Goal
-from evoframe.core.ledger import Ledger
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.ordering import usable
 from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
 from evoframe.core.sampling import make_individuals, sampling_slot
+from evoframe.core.settings import Settings
 from evoframe.core.slots import SLOTS
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
+_USUAL = Settings()
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Context:
     problem : Problem or None
     toolbox : deap.base.Toolbox or None
         None when the operator is called outside a run.
+    settings : object
+        The options of `evolve` that the run was given.
+    n_workers : int
+        How many evaluations run at once.
     genome : Genome
     goal : Goal
 
@@ -75,30 +81,36 @@ class Context:
     memory: dict[str, Array] = field(default_factory=dict)
     problem: Any = None
     toolbox: Any = None
-    _ledger: Ledger | None = None
+    settings: Settings = _USUAL
     n_workers: int = 1
-    asynchronous: bool = False
+    _loop: Any = None
 
     @property
-    def settings(self) -> Any:
-        """The options that the run was given."""
-        return self._in_run().settings
+    def evaluations(self) -> Evaluations:
+        """The record of all that the run has asked for and been told."""
+        return self._in_run()._record
+
+    @property
+    def asynchronous(self) -> bool:
+        """Whether `vary` is called while earlier offspring are pending, so that few are best."""
+        return self.settings.asynchronous
 
     @property
     def noisy(self) -> bool:
         """Whether the same genes get other values each time."""
-        return getattr(self.problem, "_noisy", False)
+        return self.settings.noisy
 
     def declare_best(self, best: Population | None) -> None:
         """Name the run's best individual, where the greatest score so far would mislead."""
-        self._in_run().best = best
+        self._in_run()._declared_best = best
 
     def derived(self, *, population_size: int | None = None, **changes: Any) -> Context:
         """Return the context for an inner strategy, with its own `memory` or `progress`."""
         if population_size is not None:
-            settings = replace(self.settings, population_size=population_size)
-            changes["_ledger"] = replace(self._in_run(), settings=settings)
-        return replace(self, **changes)
+            changes["settings"] = replace(self.settings, population_size=population_size)
+        context = object.__new__(Context)  # `replace` takes five times as long
+        vars(context).update(vars(self), **changes)
+        return context
 
     @property
     def genome(self) -> Genome:
@@ -113,22 +125,22 @@ class Context:
     @property
     def generation(self) -> int:
         """The number of the generation that is being made. The first population is 0."""
-        return self._ledger.before.generation + 1 if self._ledger and self._ledger.before else 0
+        return self._loop._state.generation + 1 if self._loop else 0
 
     @property
     def population_size(self) -> int | None:
         """The size that the user asked for, or None if that is left to the strategy."""
-        return self._ledger.settings.population_size if self._ledger else None
+        return self.settings.population_size
 
     @property
     def n_evaluations(self) -> int:
-        """How many evaluations the run has made."""
-        return self._ledger.n_evaluations if self._ledger else 0
+        """How many evaluations the run has made, or asked for."""
+        return self._loop._record._n_asked if self._loop else 0
 
     @property
     def evaluations_left(self) -> float:
         """How many evaluations the budget still allows; infinity if there is no limit."""
-        return self._ledger.left if self._ledger else math.inf
+        return (self.settings.max_evaluations or math.inf) - self.n_evaluations
 
     def sample(self, n: int) -> Population:
         """Draw `n` new individuals as the first population was drawn, as for a restart.
@@ -140,8 +152,8 @@ class Context:
         columns: Columns = {}
         if isinstance(function, Operator) and OBJECT not in self.genome.kinds:
             genes = function.kernel(n, self._adapted(options), **function.settings(options))
-            if not self._ledger or self._ledger.settings.initial is None:  # those keep every digit
-                genes = np.asarray(genes, dtype=getattr(self.problem, "_gene_type", float))
+            if self.settings.initial is None:  # those keep every digit
+                genes = np.asarray(genes, dtype=getattr(self.problem, "dtype", float))
         else:
             with self._bridging():
                 genes, columns = self.representation.read(make_individuals(self.toolbox, slot, n))
@@ -152,11 +164,11 @@ class Context:
 
         Returns them with their fitness. Where the budget ends, the rest are left out.
         """
-        return self._in_run().evaluate(population)
+        return self._in_run()._evaluate(population)
 
     def stop(self, reason: str = "converged") -> None:
         """End the run after this generation, with `reason` as its `stop_reason`."""
-        self._in_run().stop_reason = str(reason)
+        self._in_run()._own_reason = str(reason)
 
     def select(self, population: Population, k: int, *, slot: str = "select") -> Array:
         """Return the row numbers of `k` individuals that the slot chooses from `population`."""
@@ -238,10 +250,10 @@ class Context:
             raise ValueError(f"`{slot}` gave genes that are NaN or infinite. Draw finite numbers.")
         return Population.unevaluated(genes, len(self.goal.weights))
 
-    def _in_run(self) -> Ledger:
-        if self._ledger is None:
+    def _in_run(self) -> Any:
+        if self._loop is None:
             raise RuntimeError("This operator needs a run. Use it within evolve.")
-        return self._ledger
+        return self._loop
 
     def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Context]:
         """Call the part in `slot`, and return its result with the context that it ran in."""

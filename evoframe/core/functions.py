@@ -13,6 +13,10 @@ from evoframe.core.genome.numeric import Genome
 Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
 
 
+class ReturnValueError(ValueError):
+    """A function's values have the wrong form. That is no failed evaluation, and ends any run."""
+
+
 class RowFunction(ABC):
     """A DEAP callable of one individual, in which the loop can find the form for arrays."""
 
@@ -42,22 +46,17 @@ class RowFunction(ABC):
     def one(self, genes: Array) -> Measured:
         """Measure one row of genes."""
         if not self.vectorized:
-            values, columns = self._measure(genes.copy())
+            values, columns = _paired(getattr(self._owner, self.__name__)(genes.copy()))
             return detached(values), columns
         values, columns = self.batch(genes[None])
-        return values[0], {name: float(column[0]) for name, column in columns.items()}
+        return values[0], {name: column[0] for name, column in columns.items()}
 
     def batch(self, genes: Array) -> Measured:
         """Measure rows of genes in one call."""
         rows = np.array(genes[:, 0].tolist()) if genes.dtype == object else genes
-        values, columns = self._measure(rows)
+        values, columns = _paired(getattr(self._owner, self.__name__)(rows))
         by_column = isinstance(values, tuple)
         return self._read(np.transpose(values) if by_column else values, len(genes)), columns
-
-    def _measure(self, genes: Array) -> Measured:
-        result = getattr(self._owner, self.__name__)(genes)
-        paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
-        return result if paired else (result, {})
 
     @abstractmethod
     def _read(self, values: Any, n_rows: int) -> Array: ...
@@ -102,6 +101,11 @@ def vectorized_constraints(function: Callable[[Array], Any]) -> Callable[[Any], 
     return Constraints(SimpleNamespace(constraints=function, **traits))
 
 
+def _paired(result: Any) -> Measured:
+    paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
+    return result if paired else (result, {})
+
+
 def detached(values: Any) -> Any:
     """Copy what a function returned, if its next call might fill the same list or array."""
     return values.copy() if isinstance(values, list | np.ndarray) else values
@@ -112,7 +116,7 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
     try:
         objectives = _as_table(values)
     except (TypeError, ValueError) as error:
-        raise ValueError(
+        raise ReturnValueError(
             f"Each fitness must be {n_objectives} number(s), one for each objective, and there "
             f"must be one fitness for each individual: {error}."
         ) from error
@@ -122,7 +126,7 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
         failed = np.isnan(objectives).all()  # a lone NaN stands for all the objectives
         objectives = np.full((n_rows, n_objectives), np.nan) if failed else objectives
     if objectives.shape != (n_rows, n_objectives) and (n_rows or objectives.size):
-        raise ValueError(
+        raise ReturnValueError(
             f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
             f"shape {objectives.shape}. Return one value for each objective, and from a vectorised "
             "evaluation one row for each individual. For a function, n_objectives says how many."
@@ -139,7 +143,7 @@ def as_constraints(values: Any, n_rows: int) -> Array:
             hint = ". Return a row for each, as np.column_stack makes them" if turned else ""
             raise ValueError(f"got shape {constraints.shape} for {n_rows} individual(s){hint}")
     except (TypeError, ValueError) as error:
-        raise ValueError(
+        raise ReturnValueError(
             "Constraints must give each individual the same count of numbers, each at most 0 "
             f"where it is met: {error}."
         ) from error
@@ -152,6 +156,8 @@ def _as_table(values: Any, refuse_flags: bool = False) -> Array:
     if not isinstance(values, np.ndarray):
         if isinstance(values, Mapping | Set | str):
             raise TypeError(f"got a {type(values).__name__}, and not a list in their order")
+        if set(map(type, values)) <= {float, np.float64}:  # the usual case, and a quick one
+            return np.array(values, dtype=float)
         values = [_as_row(value) for value in values]
         if len(widths := set(map(len, values))) == 2:  # a lone NaN stands for a failure of them all
             values = [

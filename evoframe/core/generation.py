@@ -1,6 +1,6 @@
-"""One generation: from a state to offspring, and from their fitness to the next state."""
+"""One generation: from a population to offspring, and from their fitness to the survivors."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,125 +8,142 @@ from evoframe._support.arrays import Array
 from evoframe.core import steps
 from evoframe.core.context import Context
 from evoframe.core.deap.fitness import FitnessOrder
-from evoframe.core.ledger import Ledger
-from evoframe.core.ordering import best_row, usable
+from evoframe.core.evaluations import Batch
+from evoframe.core.ordering import best_row, pareto_ranks, usable
 from evoframe.core.population import Population, patched
 from evoframe.core.slots import operator_in
 from evoframe.core.state import State
 
-_N_PROBES = 3
 _IDLE = 25  # generations with only known points, after which new ones are drawn
 _DRAWS = 500
 
-
-class Generation(NamedTuple):
-    """A generation that waits for its evaluations."""
-
-    context: Context
-    individuals: Population  # the offspring, and after them any parents to be scored again
-    rows: Array  # those that need a fitness
-    n_offspring: int
+Proposal = tuple[Population, Array, int | None]  # as in a `Batch`
+Numbered = tuple[Population, Sequence[int]]  # individuals, and the numbers of their evaluations
 
 
-def begin(population: Population, context: Context, starts: bool) -> Generation:
+def propose(state: State, context: Context, starts: bool) -> Proposal:
     """Make the offspring, or the first population, and as many as the budget allows."""
-    ledger = context._in_run()
-    if ledger.before is not None:
-        offspring = steps.vary(population, context)
-    else:
+    settings, population, first = context.settings, state.population, state.generation < 0
+    if _is_stuck(state, context) and len((drawn := new_points(len(population), context))[1]):
+        return drawn
+    if first:
         offspring = steps.vary(population, context, "start") if starts else population
-    if ledger.settings.reevaluate:
-        offspring = offspring._forgotten()
-    if _is_stuck(ledger):
-        offspring = _with_new_points(offspring, context, starts)
-    any_budget = ledger.before is None and getattr(context.problem, "_any_budget", False)
-    if starts or any_budget:  # no parent can stand in for these samples
-        offspring, rows = ledger.affordable(offspring)
     else:
-        offspring, rows = _with_parents_in_place(*ledger.pending(offspring), population, ledger)
-    if _scores_parents_again(context) and len(rows) + len(population) <= ledger.left:
-        both = Population.concatenate([offspring, population._forgotten()])
-        return Generation(context, *ledger.pending(both), len(offspring))
-    return Generation(context, offspring, rows, len(offspring))
+        offspring = steps.vary(population, context)
+    if settings.reevaluate:
+        offspring = offspring._forgotten()
+    if starts or (first and settings.population_size is None):  # no parent can stand in for these
+        offspring, rows = affordable(offspring, context)
+    else:
+        offspring, rows = _unknown(offspring, context)
+        if len(rows) > (left := context.evaluations_left):
+            offspring, rows = _with_parents(offspring, rows, state, context), rows[: int(left)]
+    if settings.reevaluate and not first:
+        survive = operator_in(context.toolbox, "survive")
+        fits = len(rows) + len(population) <= context.evaluations_left
+        if fits and not (survive and survive.generational):
+            both = Population.concatenate([offspring, population._forgotten()])
+            return both, np.isnan(both.score).nonzero()[0], len(offspring)
+    return offspring, rows, len(offspring)
 
 
-def finish(generation: Generation, evaluated: Population, starts: bool) -> tuple[State, Population]:
-    """Let the strategy choose the survivors. Return the next state, and the scored offspring."""
-    context, n_offspring = generation.context, generation.n_offspring
-    ledger = context._in_run()
-    before = ledger.before
-    offspring, parents = evaluated, before.population if before else evaluated[:0]
-    if n_offspring < len(evaluated):
-        offspring, parents = evaluated[:n_offspring], evaluated[n_offspring:]
+def new_points(count: int, context: Context) -> Proposal:
+    """Draw up to `count` points that are not in the record, to join the population directly."""
+    drawn, rows = affordable(context.sample(_DRAWS if context.settings.cache else count), context)
+    drawn = drawn[rows[:count]]
+    return drawn, np.arange(len(drawn)), None
+
+
+def affordable(population: Population, context: Context) -> tuple[Population, Array]:
+    """List the rows that need an evaluation, with the population cut short at the budget's end."""
+    population, rows = _unknown(population, context)
+    if len(rows) <= (left := context.evaluations_left):
+        return population, rows
+    return population[: rows[int(left)]], rows[: int(left)]
+
+
+def survivors(
+    batch: Batch, evaluated: Population, state: State, context: Context, starts: bool
+) -> tuple[Population, Population]:
+    """Let the strategy choose the next population. Return it, and the scored offspring."""
+    first, joins = state.generation < 0, batch.n_offspring is None
+    offspring, parents = evaluated, evaluated[:0] if first and not joins else state.population
+    if batch.n_offspring is not None and batch.n_offspring < len(evaluated):
+        offspring, parents = evaluated[: batch.n_offspring], evaluated[batch.n_offspring :]
     if isinstance(context.goal, FitnessOrder):
         parents, offspring = _ranked(context, parents, offspring)
-    population = offspring
+    if joins:
+        return _joined(parents, offspring, context), offspring
     if not len(offspring):  # the strategy has spent the rest of the budget itself
-        population = parents or ledger.evaluated[-1]
-    elif before or starts:
-        population = steps.survive(parents, offspring, context)
-    number = before.generation + 1 if before else 0
-    best, best_number, improved = _best(context, population)
-    is_new = before is None or ledger.n_evaluations > before.n_evaluations
-    state = State(
-        generation=number,
-        n_evaluations=ledger.n_evaluations,
-        improved_at=before.improved_at if before and not improved else number,
-        evaluated_at=before.evaluated_at if before and not is_new else number,
-        best_number=best_number,
-        population=population,
-        best=best,
-        probes=before.probes if before else ledger.evaluated[0][:_N_PROBES],
-        memory=_as_arrays(context.memory),
-        rng_state=context.rng.bit_generator.state,
-        stop_reason=ledger.stop_reason,
-    )
-    return state, offspring
+        return parents or state.best, offspring
+    if first and not starts:
+        return offspring, offspring
+    return steps.survive(parents, offspring, context), offspring
 
 
-def _is_stuck(ledger: Ledger) -> bool:
+def with_best(
+    state: State, candidates: Sequence[Numbered], context: Context, *, forced: bool = False
+) -> State:
+    """Note the best of the candidates if it beats the best so far, or is `forced` on the run."""
+    for new, numbers in candidates:
+        old = state.best
+        if isinstance(context.goal, FitnessOrder):
+            old, new = _ranked(context, old or new[:0], new)
+        row = best_row(new)
+        improved = state.best is None or new.score[row] > old.score[0]
+        if not improved and old.score[0] == -np.inf and np.isnan(old.objectives).any():
+            improved = not np.isnan(new.objectives[row]).any()
+        if improved or forced:
+            state = state._replace(
+                best=new[np.array([row])],
+                best_number=-1 if forced else numbers[row],
+                improved_at=state.generation + 1 if improved else state.improved_at,
+            )
+    return state
+
+
+def _unknown(population: Population, context: Context) -> tuple[Population, Array]:
+    """Move new genes onto the constraints that the problem keeps, and look them up."""
+    project = getattr(context.problem, "project", None)
+    if project and len(rows := np.isnan(population.score).nonzero()[0]):
+        genes = patched(population.genes, rows, project(population.genes[rows]))
+        population = Population(genes, population.objectives, population.score, population.columns)
+    if context.noisy or context.settings.reevaluate:
+        return population, np.isnan(population.score).nonzero()[0]
+    return context.evaluations._recall(population)
+
+
+def _is_stuck(state: State, context: Context) -> bool:
     """Whether a search of a discrete space only repeats itself, though it is to use up a limit."""
-    before, settings = ledger.before, ledger.settings
-    if ledger.cache is None or before is None or settings.stagnation is not None:
+    settings = context.settings
+    if not settings.cache or settings.stagnation is not None:
         return False
-    limited = settings.max_evaluations is not None or settings.time_limit is not None
-    return limited and before.generation - before.evaluated_at >= _IDLE
+    limited = settings.max_evaluations or settings.time_limit is not None or context.asynchronous
+    return bool(limited) and state.generation - state.evaluated_at >= _IDLE
 
 
-def _with_new_points(offspring: Population, context: Context, starts: bool) -> Population:
-    """Put random points that aren't paid for yet in the place of offspring."""
-    drawn, rows = context._in_run().pending(context.sample(_DRAWS))
-    if not len(new := drawn[rows[: len(offspring)]]):
-        return offspring
-    if starts:  # such a strategy expects its own samples back
-        context.evaluate(new)
-        return offspring
-    places = np.arange(len(new))
-    return offspring.replaced(places, context.offspring(offspring[places], new.genes))
-
-
-def _with_parents_in_place(
-    offspring: Population, rows: Array, parents: Population, ledger: Ledger
-) -> tuple[Population, Array]:
+def _with_parents(offspring: Population, rows: Array, state: State, context: Context) -> Population:
     """Put parents in the place of offspring that the budget has no evaluations left for."""
-    if len(rows) <= ledger.left:
-        return offspring, rows
-    if ledger.before is None:
+    if state.generation < 0:
         raise ValueError(
-            f"max_evaluations={ledger.settings.max_evaluations} doesn't cover the first population "
-            f"of {len(offspring)}. Raise it, or lower population_size."
+            f"max_evaluations={context.settings.max_evaluations} doesn't cover the first "
+            f"population of {len(offspring)}. Raise it, or lower population_size."
         )
     unknown = np.isnan(offspring.score).nonzero()[0]
-    excess = unknown[unknown >= rows[int(ledger.left)]]
-    return offspring.replaced(excess, parents[excess % len(parents)]), rows[: int(ledger.left)]
+    excess = unknown[unknown >= rows[int(context.evaluations_left)]]
+    return offspring.replaced(excess, state.population[excess % len(state.population)])
 
 
-def _scores_parents_again(context: Context) -> bool:
-    ledger = context._in_run()
-    if not ledger.settings.reevaluate or ledger.before is None:
-        return False
-    survive = operator_in(context.toolbox, "survive")
-    return not (survive and survive.generational)
+def _joined(population: Population, newcomers: Population, context: Context) -> Population:
+    """Let each newcomer take the place of the worst, with any columns that it lacks."""
+    for row in range(len(newcomers)):
+        one = newcomers[row : row + 1]
+        pool = Population.concatenate([population, one])
+        ranks = -pool.score if context.goal.ordered else pareto_ranks(pool, context.goal)
+        if (worst := ranks.argmax(keepdims=True))[0] < len(population):
+            one = one.with_columns(**{**population[worst].columns, **one.columns})
+            population = population.replaced(worst, one)
+    return population
 
 
 def _ranked(context: Context, *populations: Population) -> list[Population]:
@@ -140,33 +157,3 @@ def _ranked(context: Context, *populations: Population) -> list[Population]:
     scores = np.split(score, np.cumsum([len(one) for one in populations])[:-1])
     pairs = zip(populations, scores, strict=True)
     return [Population(one.genes, one.objectives, own, one.columns) for one, own in pairs]
-
-
-def _best(context: Context, population: Population) -> tuple[Population, int, bool]:
-    """The best individual, the number of its evaluation, and whether it beats the one before."""
-    ledger = context._in_run()
-    before = ledger.before
-    candidates, first = ledger.evaluated, before.n_evaluations if before else 0
-    if ledger.best is not None or ledger.settings.reevaluate:
-        candidates, first = [ledger.best or population], -1
-    if before and not candidates:
-        return before.best, before.best_number, False
-    new = candidates[0] if len(candidates) == 1 else Population.concatenate(candidates)
-    old = before.best if before else new[:0]
-    if isinstance(context.goal, FitnessOrder):
-        old, new = _ranked(context, old, new)
-    row = best_row(new)
-    improved = not before or new.score[row] > old.score[0]
-    if before and old.score[0] == -np.inf and np.isnan(old.objectives).any():
-        improved = improved or not np.isnan(new.objectives[row]).any()
-    if before and not improved and first >= 0:
-        return before.best, before.best_number, False
-    return new[np.array([row])], first + row if first >= 0 else -1, bool(improved)
-
-
-def _as_arrays(memory: dict[str, Array]) -> dict[str, Array]:
-    arrays = {name: np.asarray(value) for name, value in memory.items()}
-    for name, array in arrays.items():
-        if array.dtype.hasobject:
-            raise TypeError(f"context.memory[{name!r}] must be a number or an array of numbers.")
-    return arrays

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_from
@@ -14,9 +15,9 @@ from evoframe.core.context import Context
 from evoframe.core.deap.classic import represent
 from evoframe.core.deap.representation import ArrayRepresentation, are_numbers
 from evoframe.core.genome.objects import as_objects, attributes_of
-from evoframe.core.ledger import Ledger
 from evoframe.core.population import Population
 from evoframe.core.sampling import make_individuals, sampling_slot
+from evoframe.core.settings import Settings
 from evoframe.core.slots import has_start, operator_in, slots_read
 from evoframe.core.validation import check_part
 
@@ -35,20 +36,22 @@ class Beginning(NamedTuple):
     context: Context
     population: Population  # not evaluated yet
     as_numbers: Context | None = None  # for a classic toolbox whose individuals can be read so
+    initial: Population | None = None  # the given rows, with any fitness that is known
 
 
-def first_population(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beginning:
+def first_population(toolbox: Any, rng: np.random.Generator, settings: Settings) -> Beginning:
     """Make the first population, and learn from it what individuals are like."""
-    size, initial = ledger.settings.population_size, ledger.settings.initial
+    size, initial = settings.population_size, settings.initial
     if (problem := getattr(toolbox, "problem", None)) is None:
-        return _from_classic(toolbox, rng, ledger)
-    size = size or max(problem.population_size, 0 if initial is None else len(initial))
+        return _from_classic(toolbox, rng, settings)
+    size = size or max(problem.population_size, _n_to_place(initial))
     _check_room(size, problem.genome.size)
     representation = ArrayRepresentation(problem.genome, problem.goal)
-    context = Context(representation, rng, 0.0, {}, problem, toolbox, ledger)
+    context = Context(representation, rng, 0.0, {}, problem, toolbox, settings)
     if operator_in(toolbox, slot := sampling_slot(toolbox)):
         check_part("individual", getattr(toolbox, slot), context, size)
-    return Beginning(context, _with_initial(context.sample(size), initial, context))
+    population = context.sample(size)
+    return Beginning(context, population, None, _given(population, context))
 
 
 def generated(individuals: Sequence[Any], context: Context) -> Population:
@@ -63,8 +66,8 @@ def generated(individuals: Sequence[Any], context: Context) -> Population:
     return Population(genes, population.objectives, population.score, columns)
 
 
-def _from_classic(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beginning:
-    size, initial = ledger.settings.population_size, ledger.settings.initial
+def _from_classic(toolbox: Any, rng: np.random.Generator, settings: Settings) -> Beginning:
+    size, initial = settings.population_size, settings.initial
     generates = "generate" in slots_read(toolbox)[0]
     with globals_seeded_from(rng):
         individuals = list(toolbox.generate()) if generates else _made(toolbox, size, initial)
@@ -74,13 +77,13 @@ def _from_classic(toolbox: Any, rng: np.random.Generator, ledger: Ledger) -> Beg
             "and initial, and give those to the strategy behind it."
         )
     representation, numeric = represent(toolbox, individuals)
-    context = Context(representation, rng, 0.0, {}, None, toolbox, ledger)
+    context = Context(representation, rng, 0.0, {}, None, toolbox, settings)
     as_numbers = numeric and replace(context, representation=numeric)
     if generates:
         return Beginning(context, generated(individuals, context), as_numbers)
     genes, columns = representation.read(individuals)
     population = context._sampled("population", len(individuals), genes).with_columns(**columns)
-    return Beginning(context, _with_initial(population, initial, context, numeric), as_numbers)
+    return Beginning(context, population, as_numbers, _given(population, context, numeric))
 
 
 def _made(toolbox: Any, size: int | None, initial: Any) -> list[Any]:
@@ -108,27 +111,42 @@ def _check_room(size: int, n_genes: int) -> None:
     np.empty(_LARGEST_REUSED, np.uint8)
 
 
-def _with_initial(
-    population: Population, initial: Any, context: Context, numeric: Any = None
-) -> Population:
-    if initial is None:
-        return population
-    if len(initial) > len(population):
+def _n_to_place(initial: Any) -> int:
+    """Of a table, the known rows need no place in the population: the record has them."""
+    if isinstance(initial, Population):
+        return np.count_nonzero(np.isnan(initial.score))
+    return 0 if initial is None else len(initial)
+
+
+def _given(population: Population, context: Context, numeric: Any = None) -> Population | None:
+    """Read `initial` as rows that take the first places in `population`."""
+    initial, goal = context.settings.initial, context.goal
+    if (count := _n_to_place(initial)) > len(population):
         raise ValueError(
-            f"initial has {len(initial)} individuals, more than population_size={len(population)}. "
+            f"initial has {count} individuals, more than population_size={len(population)}. "
             "Give fewer, or raise population_size."
         )
-    places = np.arange(len(initial))
+    if initial is None or isinstance(initial, Population):
+        return initial
+    if not count:
+        return None
     if population.genes.dtype != object:
-        given = _as_genes(initial, population[places], context)
+        given, unmoved = _as_genes(initial, population[:count], context)
     else:
         replaced = zip(initial, population.genes[:, 0], strict=False)
         whole = [_as_individual(one, like, numeric) for one, like in replaced]
-        given = context._sampled("initial", len(whole), context.genome.to_array(whole))
-    return population.replaced(places, given)
+        given = context._sampled("initial", count, context.genome.to_array(whole))
+        unmoved = np.ones(count, dtype=bool)
+    objectives, score = given.objectives.copy(), given.score.copy()
+    for row in () if context.settings.reevaluate else unmoved.nonzero()[0]:
+        fitness = getattr(initial[row], "fitness", None)
+        if fitness is not None and fitness.valid and tuple(fitness.weights) == goal.weights:
+            objectives[row], score[row] = fitness.values, 0
+    columns = {**given.columns, **context.representation.columns_of(initial)}
+    return Population(given.genes, objectives, score, columns)
 
 
-def _as_genes(initial: Any, replaced: Population, context: Context) -> Population:
+def _as_genes(initial: Any, replaced: Population, context: Context) -> tuple[Population, Array]:
     try:
         genes, columns = context.representation.read(initial)
     except ValueError:
@@ -138,9 +156,9 @@ def _as_genes(initial: Any, replaced: Population, context: Context) -> Populatio
             f"initial must be a list of individuals, each of {context.genome.size} numbers."
         )
     repaired = context.genome.repair(genes)
-    if not np.array_equal(repaired, genes):
+    if not (unmoved := (repaired == genes).all(axis=1)).all():
         warn("Some genes in `initial` were moved to the nearest value that the genome allows.")
-    return replace(replaced, genes=repaired).with_columns(**columns)
+    return replace(replaced, genes=repaired).with_columns(**columns), unmoved
 
 
 def _as_individual(given: Any, like: Any, numeric: ArrayRepresentation | None) -> Any:

@@ -1,230 +1,382 @@
-"""The one loop: vary, evaluate and survive, until a limit is reached."""
+"""The one loop: ask for individuals, call the fitness, and tell, until a limit is reached."""
 
-from __future__ import annotations
-
-import sys
+import math
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from evoframe._support.messages import warn
-from evoframe._support.randomness import generator
-from evoframe.core import termination
-from evoframe.core.cache import Cache
-from evoframe.core.checkpoint.checkpoint import Checkpoint, Run
-from evoframe.core.checkpoint.file import refusal
-from evoframe.core.checkpoint.recognition import recognises
+from evoframe._support.randomness import borrowed_globals, generator
+from evoframe.core.checkpoint.run import Checkpoint
 from evoframe.core.context import Context
-from evoframe.core.evaluation import Values, evaluate, globals_held
-from evoframe.core.generation import Generation, begin, finish
+from evoframe.core.evaluate import Evaluator, Job
+from evoframe.core.evaluations import Batch, Evaluations, Outcome
+from evoframe.core.generation import (
+    Numbered,
+    Proposal,
+    affordable,
+    new_points,
+    propose,
+    survivors,
+    with_best,
+)
 from evoframe.core.initialization import first_population
-from evoframe.core.ledger import Ledger
-from evoframe.core.logbook import Entry, as_logbook, log_entry, record
-from evoframe.core.ordering import usable
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.logbook import as_logbook, first_entries, log_entry, record
+from evoframe.core.ordering import pareto_ranks, usable
+from evoframe.core.population import CONSTRAINTS, Population, patched
+from evoframe.core.result import Result
 from evoframe.core.settings import Settings
-from evoframe.core.slots import has_start, require_slots
+from evoframe.core.slots import has_start, operator_in, require_slots
 from evoframe.core.state import State
 from evoframe.core.validation import check_toolbox
 
-_STRETCH = 32  # generations
+_STRETCH = 32  # generations for which the global generators are borrowed at once
+_NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 class Loop:
-    """A run of a complete toolbox. `evoframe.Evolution` is its public face."""
+    """A run of a complete toolbox. `evoframe.Evolution` is its public face.
+
+    `_ask` opens a batch in the record, `_tell` enters its results in any order, and `_finish` lets
+    the strategy choose survivors once it is whole. `_run` drives these with the toolbox's fitness.
+    """
 
     def __init__(self, toolbox: Any, settings: Settings) -> None:
         self._started, self._settings = time.monotonic(), settings
-        self._callbacks = settings.callback_list()
-        self._state: State | None = None
-        self._waiting: Generation | None = None
-        self._warned_of_nan = self._told = self._rng_in_step = False
-        self.logbook = as_logbook([])
+        self._callbacks, self.logbook = settings.callback_list(), as_logbook([])
         self.stop_reason: str | None = None
         self._checkpoint = None if settings.checkpoint is None else Checkpoint(settings)
         seed = self._checkpoint.seed if self._checkpoint else settings.seed
         self._seed = int(np.random.default_rng().integers(2**63) if seed is None else seed)
-        n_points = getattr(getattr(toolbox, "problem", None), "_cached_points", 0)
-        self._cache = Cache(n_points) if n_points and not settings.reevaluate else None
+        # A warm start from a run with the same seed must not draw the same points again.
+        shift = len(settings.initial) << 64 if isinstance(settings.initial, Population) else 0
+        self._beginning = first_population(toolbox, generator(self._seed + shift), settings)
+        context = self._beginning.context
+        self._evaluator = Evaluator(toolbox, context.representation, settings, self._seed)
+        light = self._evaluator.is_vectorized or self._beginning.population.genes.dtype == object
+        self._record = Evaluations(
+            context.genome,
+            context.goal,
+            keeps_genes=settings.keep_genes or not light,
+            caches=settings.cache,
+            scales=getattr(context.problem, "scales_constraints", False),
+        )
+        self._may_be_edited = not self._evaluator.is_vectorized  # by `evaluate`, or before `tell`
+        self._context = replace(context, n_workers=self._evaluator.n_workers, _loop=self)
+        self._n_points = (settings.cache and getattr(context.problem, "n_points", 0)) or math.inf
+        self._state, self._starts = State(self._beginning.population), has_start(toolbox)
+        self._queue: deque[tuple[Batch, int]] = deque()  # numbers to hand out one by one
+        # What the steps leave behind through the context.
+        self._evaluated: list[Numbered] = []
+        self._declared_best: Population | None = None
+        self._own_reason: str | None = None
 
-        ledger = Ledger(settings, None, self._measure, self._cache)
-        beginning = first_population(toolbox, generator(self._seed), ledger)
-        self._context, self._first = beginning.context, beginning.population
-        self._starts = has_start(toolbox)
-        size = settings.population_size if self._starts else len(self._first)
-        check_toolbox(self._context, size, beginning.as_numbers)
-        termination.check_limits(settings, self._context.goal)
-        if self._checkpoint and (run := self._checkpoint.attach(beginning)):
-            self._resume(self._checkpoint, run)
-        if not (self._state or self._starts):
-            self._begin()  # so that a budget too small for the first population is refused now
+    def _open(self) -> None:
+        """Refuse what cannot work, and take up a warm start and a checkpoint."""
+        settings, context = self._settings, self._context
+        size = settings.population_size if self._starts else len(self._state.population)
+        check_toolbox(context, size, self._beginning.as_numbers)
+        settings.check_limits(context.goal)
+        if settings.asynchronous and not can_overlap(context.toolbox):
+            raise ValueError(
+                "This strategy waits for whole generations, so it cannot run with "
+                'asynchronous=True. Use "auto", "de" or "mu_plus_lambda".'
+            )
+        if settings.cache and self._state.population.genes.dtype == object:
+            raise ValueError(
+                "cache=True needs a problem's toolbox, whose genes are rows of numbers."
+            )
+        if self._beginning.initial is not None:
+            self._warm_start(self._beginning.initial)
+        if self._checkpoint and self._checkpoint.attach(self._beginning, self._context):
+            self._resume(self._checkpoint)
+        elif not self._starts:
+            self._ask()  # so that a budget too small for the first population is refused now
 
     def _run(self) -> None:
         require_slots(self._context.toolbox, ["evaluate"])
-        with self._saving():
-            self._check_problem()
-            self._told = False
+        evaluator, problem = self._evaluator, self._context.problem
+        draws = evaluator.draws_here and not getattr(problem, "deterministic", False)
+        with closing(evaluator), self._checkpoint_held():
+            if self._settings.asynchronous and evaluator.has_workers:
+                self._run_without_waiting()
             while self.stop_reason is None:
-                with self._stretch() as generations:
-                    for _ in range(generations):
-                        self._finish(self._evaluated(self._begin()))
+                # Callbacks find the global generators as their user left them.
+                with (
+                    borrowed_globals(hold=True) if draws and not self._callbacks else nullcontext()
+                ):
+                    for _ in range(_STRETCH):
+                        batch = self._oldest_batch()
+                        for job in self._jobs(batch):
+                            evaluator.evaluate(job)
+                        self._finish(batch)
                         if self.stop_reason is not None:
                             break
 
-    @contextmanager
-    def _stretch(self) -> Iterator[int]:
-        """Borrow the global generators for several batches, since that costs as much as one."""
-        problem = self._context.problem
-        if self._callbacks or problem is None or problem.deterministic or not problem.vectorized:
-            yield sys.maxsize
-            return
-        with globals_held():
-            yield _STRETCH
+    def _run_without_waiting(self) -> None:
+        evaluator, shared_at, n_ahead = self._evaluator, None, 0
+        self._enqueue(self._state.batches)
+        evaluator.share()
+        with evaluator.guarded():
+            while self.stop_reason is None:
+                began = time.perf_counter()
+                if len(evaluator.running) < evaluator.n_workers + n_ahead and (
+                    trial := self._next()
+                ):
+                    # Where a proposal takes time, one is kept ready for the next free worker.
+                    n_ahead |= time.perf_counter() - began > evaluator.seconds / 100
+                    if shared_at != (shared_at := self._state.generation):
+                        evaluator.share()
+                    if self._checkpoint:
+                        self._checkpoint.save(self.logbook)
+                    evaluator.submit(self._job(trial[0], range(trial[1], trial[1] + 1)))
+                elif evaluator.running and self.stop_reason is None:
+                    evaluator.collect()
+                    self._finish_whole_batches()
 
-    @staticmethod
-    def _evaluated(generation: Generation) -> Population:
-        ledger = generation.context._in_run()
-        return ledger.evaluate_rows(generation.individuals, generation.rows)
-
-    def _begin(self) -> Generation:
-        """Return the generation that waits for its fitness, making it if need be."""
-        if self._waiting is None:
-            population = self._state.population if self._state else self._first
-            self._waiting = begin(population, self._next_context(), self._starts)
-        return self._waiting
-
-    def _next_context(self) -> Context:
-        state, run = self._state, self._context
-        if state is None:
-            return run
-        if not self._rng_in_step:  # the run is resumed, or a generation broke off
-            run.rng.bit_generator.state = state.rng_state
-        self._rng_in_step = False
-        memory = {name: array.copy() for name, array in state.memory.items()}
-        ledger = Ledger(self._settings, state, self._measure, self._cache)
-        progress = termination.progress(self._settings, state)
-        return Context(
-            run.representation, run.rng, progress, memory, run.problem, run.toolbox, ledger
+    def _ask(self) -> None:
+        """Open the next batch, or in an asynchronous run one for each of the first individuals."""
+        state, context, record = self._state, self._context, self._record
+        proposals: list[Proposal]
+        if state.generation >= 0 or not self._settings.asynchronous:
+            proposals = [propose(state, context, self._starts)]
+        elif not record._n_asked:
+            first, rows, size = propose(state, context, self._starts)
+            score = np.fmax(first.score, -np.inf)  # pending rows rank last until they are told
+            state = state._replace(population=replace(first, score=score))
+            alone = [(first[row : row + 1], np.arange(1), None) for row in rows]
+            proposals = [*alone] or [(first, rows, size)]
+        elif state.best is None:  # there is nothing to learn from yet
+            proposals = [new_points(1, context)]
+        else:
+            proposals = [(state.population, _NO_ROWS, len(state.population))]
+        batches = [self._opened(*proposal) for proposal in proposals]
+        if self._evaluated:
+            state = with_best(state, self._evaluated, context)
+        self._commit(
+            state._replace(batches=(*state.batches, *batches), stop_reason=self._own_reason)
         )
 
-    def _measure(
-        self, population: Population, number: int, told: Values | None = None
-    ) -> Population:
-        """Evaluate individuals as the run's evaluations from `number` on."""
-        toolbox, seed = self._context.toolbox, (self._seed << 64) + number
-        if told is None and not hasattr(toolbox, "evaluate"):
-            require_slots(toolbox, ["evaluate"])
-        n_jobs = self._settings.n_jobs
-        measured = evaluate(toolbox, self._context.representation, population, seed, n_jobs, told)
-        if not self._warned_of_nan and np.count_nonzero(np.isnan(measured.objectives)):
-            self._warned_of_nan = True
-            warn("The fitness of some individuals is NaN. They rank worst.")
-        if self._state and (measured.columns or self._state.best.columns):
-            _check_constraints(self._state.best, measured)
-        return measured
+    def _tell(self, batch: Batch, outcome: Outcome) -> None:
+        """Enter results in the record, and in the checkpoint's log."""
+        self._record._tell(batch, outcome)
+        # A failure that ends the run is tried again when the run is resumed.
+        if self._checkpoint and not (outcome.errors and self._settings.on_error == "raise"):
+            self._checkpoint.log(batch, outcome, self.logbook)
 
-    def _finish(self, evaluated: Population) -> None:
-        assert self._waiting is not None
-        state, offspring = finish(self._waiting, evaluated, self._starts)
-        if self._checkpoint:
-            state = state._replace(external=self._checkpoint.external())
-        # The log may run one entry ahead of the state, so that no entry can go missing.
-        record(self.logbook, self._observed(state, offspring))
-        self._state, self._waiting, self._rng_in_step = state, None, True
-        if self._checkpoint and not state.generation:
-            self._checkpoint.try_out(state.population)  # now with what `evaluate` has added
-        self._check_limits(state)
+    def _finish(self, batch: Batch) -> None:
+        """Let the strategy choose survivors from a whole batch, and check the limits."""
+        before, context, settings = self._state, self._context, self._settings
+        evaluated = self._results(batch)
+        population, offspring = survivors(batch, evaluated, before, context, self._starts)
+        if self._declared_best is not None or settings.reevaluate:
+            leaders = [(self._declared_best or population, ())]
+            state = with_best(before, leaders, context, forced=True)
+        else:
+            state = with_best(before, self._evaluated, context)
+        batches = tuple(one for one in before.batches if one is not batch)
+        n_evaluations = self._record._n_asked - sum(len(one.rows) for one in batches)
+        is_new = n_evaluations > before.n_evaluations
+        state = state._replace(
+            population=population,
+            generation=before.generation + 1,
+            n_evaluations=n_evaluations,
+            batches=batches,
+            n_offspring=0,
+            evaluated_at=before.generation + 1 if is_new else before.evaluated_at,
+            stop_reason=self._own_reason,
+        )
+        if settings.halloffame is not None:
+            worthy = offspring[usable(offspring)]
+            settings.halloffame.update(context.representation.individuals(worthy, borrow=True))
+        if before.generation < 0 and batch.n_offspring is None:
+            self._commit(state._replace(generation=-1), finished=batch)
+            if not batches or self._limit_reached(self._state):
+                self._finish(self._opened(population, _NO_ROWS, len(population)))
+            return
+        # Asynchronously, a generation is as many offspring as the population has individuals.
+        n_offspring = before.n_offspring + max(len(offspring), 1)
+        if settings.asynchronous and before.generation >= 0 and n_offspring < len(population):
+            within = state._replace(generation=before.generation, n_offspring=n_offspring)
+            if not self._limit_reached(within):
+                self._commit(within, finished=batch)
+                return
+        self._log(state)  # first, so that no entry can go missing
+        self._commit(state, finished=batch)
+        self.stop_reason = self._limit_reached(state) or self.stop_reason
         wishes = [callback(self) for callback in self._callbacks]
         if wishes and any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
             self.stop_reason = self.stop_reason or "callback"
-        if self._checkpoint and self._checkpoint.due and not self._told:
-            self._checkpoint.save(self._stored())
+        if self._checkpoint and self._checkpoint.due:
+            self._checkpoint.save(self.logbook)
 
-    def _observed(self, state: State, offspring: Population) -> Entry:
-        """Update the hall of fame, and write the generation's entry for the log."""
-        settings, representation = self._settings, self._context.representation
-        nevals = state.n_evaluations - (self._state.n_evaluations if self._state else 0)
-        entry = log_entry(state, representation.goal, nevals)
-        if settings.halloffame is not None:
-            worthy = offspring[usable(offspring)]
-            settings.halloffame.update(representation.individuals(worthy, borrow=True))
-        if settings.stats is not None:
-            entry |= settings.stats.compile(
-                representation.individuals(state.population, borrow=True)
-            )
-        return entry
+    def _evaluate(self, population: Population) -> Population:
+        """Ask, call and tell in the middle of a step."""
+        require_slots(self._context.toolbox, ["evaluate"])
+        batch = self._opened(*affordable(population, self._context), None)
+        for job in self._jobs(batch):
+            self._evaluator.evaluate(job)
+        self._record._open.remove(batch)
+        return self._results(batch)
 
-    def _check_limits(self, state: State) -> None:
+    def _result(self) -> Result | None:
+        """Return what has been found, also in batches that are not whole; None if nothing has."""
+        state, record, context = self._state, self._record, self._context
+        told = [batch.results() for batch in record._open if batch.told]
+        told = [(record._scored(rows, settle=False), numbers) for rows, numbers in told]
+        if self._declared_best is None:
+            state = with_best(state, [*self._evaluated, *told], context)
+        if state.best is None or (state.generation < 0 and len(record._errors) == len(record)):
+            return None
+        latest = [rows for rows, _ in told]
+        if state.generation < 0:
+            known = state.population[state.population.score > -np.inf]
+            population = Population.concatenate([known, *latest]) or state.best
+            state, latest = state._replace(population=population), []
+        n_untold = sum(len(batch.rows) - batch.n_told for batch in record._open)
+        state = state._replace(n_evaluations=record._n_asked - n_untold, batches=())
+        logbook = first_entries(self.logbook, state.generation + 1)
+        return Result(state, context, logbook, self.stop_reason, self._seed, latest)
+
+    def _opened(self, individuals: Population, rows: Any, n_offspring: int | None) -> Batch:
+        batch = self._record._ask(individuals, rows, n_offspring)
+        if self._checkpoint:
+            self._checkpoint.replay(batch)
+        return batch
+
+    def _oldest_batch(self) -> Batch:
+        if not self._state.batches:
+            self._ask()
+        return self._state.batches[0]
+
+    def _next(self) -> tuple[Batch, int] | None:
+        """Hand out one evaluation's number with its batch, or None if there is none for now."""
+        self._finish_whole_batches()
+        while not self._queue and self.stop_reason is None:
+            batches, record = self._state.batches, self._record
+            is_full = len(record._index) + len(record.pending()) >= self._n_points
+            if (batches and not self._settings.asynchronous) or is_full:
+                return None
+            if not self._context.evaluations_left:
+                return None
+            self._ask()
+            self._enqueue(self._state.batches[len(batches) :])
+            self._finish_whole_batches()
+        return self._queue.popleft() if self.stop_reason is None else None
+
+    def _enqueue(self, batches: tuple[Batch, ...]) -> None:
+        self._queue += [(one, number) for one in batches for run in one.missing() for number in run]
+
+    def _finish_whole_batches(self) -> None:
+        for batch in self._state.batches:
+            if batch.n_told == len(batch.rows):
+                self._finish(batch)
+
+    def _job(self, batch: Batch, numbers: range) -> Job:
+        return Job(batch.asked(numbers), numbers.start, partial(self._tell, batch))
+
+    def _jobs(self, batch: Batch) -> list[Job]:
+        return [self._job(batch, numbers) for numbers in batch.missing()]
+
+    def _results(self, batch: Batch) -> Population:
+        """Return a whole batch's individuals with their fitness."""
+        individuals, rows = batch.individuals, batch.rows
+        if not len(rows):
+            return individuals
+        measured, numbers = batch.results()
+        measured = self._record._scored(measured)
+        self._evaluated.append((measured, numbers))
+        if len(rows) == len(individuals.score):
+            return measured
+        genes = individuals.genes
+        if self._may_be_edited:
+            genes = patched(genes, rows, measured.genes)
+        individuals = individuals._patched(genes, rows, measured)
+        return self._record._recall(individuals)[0] if self._settings.cache else individuals
+
+    def _commit(self, state: State, finished: Batch | None = None) -> None:
+        self._state, self._record.best = state, state.best
+        if finished:
+            self._record._open.remove(finished)
+            self._evaluated = []
+            self._context = self._context.derived(progress=self._settings.progress(state))
+        if self._checkpoint:
+            self._checkpoint.note(state)
+
+    def _log(self, state: State) -> None:
+        representation, stats = self._context.representation, self._settings.stats
+        earlier = self.logbook[-1]["evaluations"] if self.logbook else 0
+        entry = log_entry(state, representation.goal, state.n_evaluations - earlier)
+        if stats is not None:
+            entry |= stats.compile(representation.individuals(state.population, borrow=True))
+        record(self.logbook, entry)
+
+    def _limit_reached(self, state: State) -> str | None:
         seconds = time.monotonic() - self._started
-        self.stop_reason = termination.stop_reason(
-            self._settings, state, self._context.goal, seconds
-        )
-        if self._cache and self._cache.is_full and self.stop_reason != "target":
-            self.stop_reason = "exhausted"
+        reason = self._settings.stop_reason(state, self._context.goal, seconds)
+        is_full = len(self._record._index) >= self._n_points and not state.batches
+        return "exhausted" if is_full and reason != "target" else reason
 
-    def _stored(self) -> Run:
-        entries = self._cache.entries() if self._cache else None
-        return Run(self._seed, self._state, self.logbook, self._told, entries)
+    def _warm_start(self, initial: Population) -> None:
+        """Enter the known rows in the record, and put them all first in the first population."""
+        state, context, record = self._state, self._context, self._record
+        is_known = ~np.isnan(initial.score)
+        if len(known := initial[is_known]):
+            told = {"evaluate": known.objectives}
+            if CONSTRAINTS in known.columns:
+                told["returned"] = known.columns[CONSTRAINTS]
+            record._add(outcome := self._evaluator.told(known, -len(known), told))
+            known = record._scored(outcome.population)
+            state = with_best(state, [(known, range(-len(known), 0))], context)
+            initial = initial.replaced(is_known.nonzero()[0], known)
+        if isinstance(self._settings.initial, Population):  # a table, which has no order of its own
+            ranks = -known.score if context.goal.ordered else pareto_ranks(known, context.goal)
+            initial = Population.concatenate(
+                [initial[~is_known], known[ranks.argsort(kind="stable")]]
+            )
+        self._context = replace(context, settings=replace(self._settings, initial=initial))
+        places = np.arange(min(len(initial), len(state.population)))
+        population = state.population.replaced(places, initial[places])
+        self._state, record.best = state._replace(population=population), state.best
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        state, self.logbook = checkpoint.restore()
+        self._state, self._record.best, self._own_reason = state, state.best, state.stop_reason
+        self._declared_best = state.best if self._settings.noisy and state.best_number < 0 else None
+        self._context = self._context.derived(progress=self._settings.progress(state))
+        if state.generation >= 0 and (self._settings.asynchronous or not state.batches):
+            self.stop_reason = self._limit_reached(state)
 
     @contextmanager
-    def _saving(self) -> Iterator[None]:
+    def _checkpoint_held(self) -> Iterator[None]:
         """Hold the checkpoint, and write it when the block ends for any reason."""
-        if self._checkpoint is None:
+        if (checkpoint := self._checkpoint) is None:
             yield
             return
-        self._checkpoint.claim(stepped=False)
-        try:
-            yield
-        finally:
+        checkpoint.claim(stepped=False)
+        with closing(checkpoint):
+            checkpoint.check_problem(self._evaluator.measure)
+            checkpoint.told = False
             try:
-                self._checkpoint.save(self._stored(), last=True)
+                yield
             finally:
-                self._checkpoint.release()
-
-    def _resume(self, checkpoint: Checkpoint, run: Run) -> None:
-        self._seed, self._state, self.logbook, self._told = run[:4]
-        if self._cache is not None and run.cache:
-            self._cache.extend(run.cache)
-        self._waiting = checkpoint.waiting(self._next_context)
-        if self._state:
-            self._check_limits(self._state)
-
-    def _check_problem(self) -> None:
-        """Refuse a stored run whose individuals now get another fitness."""
-        if not (self._checkpoint and self._state) or self._settings.reevaluate:
-            return
-        verdict = recognises(self._state, self._measure, self._context)
-        if verdict is None:
-            warn(
-                f"The fitness is not repeatable, so {self._checkpoint.path} is resumed on trust "
-                "that it belongs to this problem."
-            )
-        elif not verdict:
-            finding = "is from another problem: its individuals now get a different fitness"
-            raise refusal(self._checkpoint.path, finding)
+                checkpoint.save(self.logbook, last=True)
 
 
-def _check_constraints(earlier: Population, now: Population) -> None:
-    values = [one.columns.get(CONSTRAINTS) for one in (earlier, now)]
-    before, after = (0 if one is None else one.shape[1] for one in values)
-    if before != after and not any(
-        one is not None and one.size and np.isnan(one).all() for one in values
-    ):
-        raise ValueError(
-            f"Earlier individuals had {before} constraint(s), and these have {after}. Give "
-            "the same constraints for every individual."
-        )
+def can_overlap(toolbox: Any) -> bool:
+    """Whether the strategy can propose individuals while others are pending."""
+    vary = operator_in(toolbox, "vary")
+    inner = [slot for slot in (vary and vary.reads) or () if slot.endswith("_vary")]
+    steps = [vary, *(operator_in(toolbox, slot) for slot in inner)]
+    return all(step and step.asynchronous for step in steps)
 
 
 def trial_run(toolbox: Any, size: int) -> tuple[Context, Population]:
     """Draw a first population, in a context whose evaluations have no limit."""
-
-    def measure(population: Population, number: int) -> Population:
-        return evaluate(toolbox, beginning.context.representation, population, number, None)
-
-    ledger = Ledger(Settings(population_size=size), None, measure)
-    beginning = first_population(toolbox, generator(0), ledger)
-    return beginning.context, beginning.population
+    loop = Loop(toolbox, Settings(population_size=size, seed=0))
+    return loop._context, loop._state.population

@@ -1,14 +1,16 @@
 """What a run found, as the user sees it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from deap import tools
 
 from evoframe.core import ordering
+from evoframe.core.context import Context
 from evoframe.core.deap.fitness import overrides
 from evoframe.core.deap.individual import Fitness
-from evoframe.core.deap.representation import Representation
 from evoframe.core.population import Population
 from evoframe.core.state import State
 
@@ -37,6 +39,8 @@ class Result:
         value in the best individual or, without a fold, its best value in the population. With
         constraints, ``violation`` is that of the best, and only the feasible count in the mean.
     n_evaluations : int
+    evaluations : Evaluations
+        Every evaluation. Its ``to_frame()`` makes a table of them.
     stop_reason : str or None
         "generations", "evaluations", "time", "target", "stagnation", "callback", "interrupt",
         "error", or a strategy's own, such as "converged".
@@ -57,18 +61,18 @@ class Result:
     def __init__(
         self,
         state: State,
-        representation: Representation,
+        context: Context,
         logbook: tools.Logbook,
         stop_reason: str | None,
         seed: int,
+        latest: Sequence[Population] = (),
     ) -> None:
-        self._state = state
-        self._representation = representation
-        self.logbook = logbook
+        self._state, self._representation = state, context.representation
+        self._latest = latest  # results of batches that are not whole
+        self.logbook, self.stop_reason, self.seed = logbook, stop_reason, seed
         self.n_evaluations = state.n_evaluations
-        self.stop_reason = stop_reason
-        self.memory = state.memory
-        self.seed = seed
+        self.evaluations = context.evaluations._frozen()
+        self.memory = {name: np.array(value) for name, value in context.memory.items()}
 
     @cached_property
     def best(self) -> Any:
@@ -107,9 +111,8 @@ class Result:
     def _candidates(self) -> Population:
         state = self._state
         lost = not ordering.usable(state.population).any()
-        if self._representation.goal.ordered or lost:
-            return Population.concatenate([state.best, state.population])
-        return state.population
+        best = [state.best] if self._representation.goal.ordered or lost else []
+        return Population.concatenate([*best, state.population, *self._latest])
 
     @property
     def _front(self) -> Population:

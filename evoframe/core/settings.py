@@ -1,14 +1,21 @@
-"""All that can be said about a run, beside its toolbox."""
+"""A run's options, and the limits among them: when it stops, and how far along it is."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
-from evoframe._support.arrays import Array
 from evoframe._support.files import PathLike
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
+from evoframe.core.goal import Goal
+from evoframe.core.ordering import usable
+from evoframe.core.slots import STEPS, operator_in
+from evoframe.core.state import State
 
 Callback = Callable[[Any], bool | None]
+
+_LIMITS = ("generations", "max_evaluations", "time_limit", "target", "stagnation")
+# Without this, a run that changes nothing would never use up a budget of evaluations.
+_IDLE_GENERATIONS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +25,7 @@ class Settings:
     population_size: Count | None = None
     generations: Natural | None = None
     seed: Natural | None = None
-    initial: Sequence[Any] | Array | None = None
+    initial: Any = None
     callbacks: Iterable[Callback] | Callback = ()
     checkpoint: PathLike | None = None
     checkpoint_interval: NonNegative = 5.0
@@ -27,26 +34,81 @@ class Settings:
     target: float | None = None
     stagnation: Count | None = None
     n_jobs: int | None = None
+    executor: Any = None
+    asynchronous: bool = False
+    timeout: NonNegative | None = None
+    on_error: Literal["raise", "worst"] = "raise"
+    keep_genes: bool = False
     cxpb: float | None = None
     mutpb: float | None = None
     stats: Any = None
     halloffame: Any = None
     reevaluate: bool = False
+    noisy: bool = False
+    cache: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(budget := self.max_evaluations, float) and budget.is_integer():
+            object.__setattr__(self, "max_evaluations", int(budget))  # as people write 1e4
         for option in fields(self):
             check_value(option.name, getattr(self, option.name), option.type)
         if self.n_jobs == 0:
             raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
+        if self.cache and (self.noisy or self.reevaluate):
+            raise ValueError("cache=True would hand out old values of a fitness that varies.")
+        if self.timeout == 0:
+            raise ValueError("timeout=0 would end every call at once. Use None for no limit.")
         for name, method, kind in (
-            ("stats", "compile", "Statistics"),
-            ("halloffame", "update", "HallOfFame"),
+            ("stats", "compile", "deap.tools.Statistics"),
+            ("halloffame", "update", "deap.tools.HallOfFame"),
+            ("executor", "submit", "concurrent.futures.Executor"),
         ):
             if (given := getattr(self, name)) is not None and not hasattr(given, method):
-                raise TypeError(f"{name} must be like deap.tools.{kind}; got {given!r}.")
+                raise TypeError(f"{name} must be like {kind}; got {given!r}.")
 
     def callback_list(self) -> list[Callback]:
         callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
         if not all(map(callable, callbacks)):
             raise TypeError("callbacks must be a list of functions, each taking the run.")
         return callbacks
+
+    def check_limits(self, goal: Goal) -> None:
+        """Refuse limits that a run with this goal could not honour."""
+        if not goal.ordered and (self.target is not None or self.stagnation is not None):
+            raise ValueError(
+                "target and stagnation follow the best individual, and a problem with several "
+                "objectives and no fold has none. Stop by generations, evaluations or time."
+            )
+
+    def has_end(self, toolbox: Any) -> bool:
+        """Whether a limit is set, or the strategy says that it stops by itself."""
+        steps = [operator_in(toolbox, slot) for slot in STEPS]
+        limited = any(getattr(self, name) is not None for name in _LIMITS)
+        return limited or any(step and step.stops for step in steps)
+
+    def progress(self, state: State) -> float:
+        """The share used of the generations or the evaluations, whichever is greater."""
+        if state.generation < 0:
+            return 0.0
+        share = state.n_evaluations / self.max_evaluations if self.max_evaluations else 0.0
+        if self.generations is None:
+            return share
+        return max(share, state.generation / self.generations if self.generations else 1.0)
+
+    def stop_reason(self, state: State, goal: Goal, seconds: float) -> str | None:
+        """Name the limit that has been reached, or else the strategy's own reason to stop."""
+        best, target = state.best, self.target
+        reachable = target is not None and best is not None and usable(best)
+        if reachable and goal.score(best.objectives) >= goal.reported(target):
+            return "target"
+        idle_limit = _IDLE_GENERATIONS if self.generations is None else None
+        for reason, used, limit in (
+            ("generations", state.generation, self.generations),
+            ("evaluations", state.n_evaluations, self.max_evaluations),
+            ("stagnation", state.generation - state.improved_at, self.stagnation),
+            ("stagnation", state.generation - state.evaluated_at, idle_limit),
+            ("time", seconds, self.time_limit),
+        ):
+            if limit is not None and used >= limit:
+                return reason
+        return state.stop_reason

@@ -1,24 +1,21 @@
-"""All that a run knows between two generations."""
+"""All that a run knows between two of its steps."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from evoframe._support.arrays import Array
+from evoframe.core.evaluations import Batch
 from evoframe.core.population import Population
 
 
 class State(NamedTuple):
-    """A run after a generation. The loop swaps it whole, so no interrupt finds half of one."""
+    """A run between two steps. The loop swaps it whole, so no interrupt finds half of one."""
 
-    generation: int
-    n_evaluations: int
-    improved_at: int  # the generation that found `best`
-    evaluated_at: int  # the last generation that had anything new
-    best_number: int  # how many evaluations came before that of `best`, or −1 if not known
-    population: Population
-    best: Population
-    probes: Population  # the first few evaluated, by which a checkpoint knows its problem
-    memory: Mapping[str, Array]
-    rng_state: Mapping[str, Any]
+    population: Population  # not evaluated before generation 0
+    generation: int = -1
+    n_evaluations: int = 0  # without those of the open batches
+    batches: tuple[Batch, ...] = ()
+    n_offspring: int = 0  # of the unfinished generation of an asynchronous run
+    best: Any = None  # a Population of one, as soon as there is one
+    best_number: int = -1  # that of its evaluation, or negative if it has none
+    improved_at: int = 0  # the generation that found it
+    evaluated_at: int = 0  # the last generation that had anything new
     stop_reason: str | None = None  # the strategy's own
-    external: Any = None  # for a checkpoint: the encoded objects behind `generate` and `update`

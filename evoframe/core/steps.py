@@ -64,5 +64,5 @@ def _stepped(slot: str, context: Context, *populations: Population) -> tuple[Pop
 
 
 def _known(context: Context, *populations: Population) -> set[object]:
-    evaluated = context._ledger.evaluated if context._ledger else []
+    evaluated = [one for one, _ in context._loop._evaluated] if context._loop else []
     return {key for one in (*populations, *evaluated) for key in context.genome._keys(one.genes)}

@@ -8,13 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.randomness import generator
-from evoframe.core.context import Context
-from evoframe.core.evaluation import evaluate
-from evoframe.core.initialization import first_population
-from evoframe.core.ledger import Ledger
 from evoframe.core.population import Population
-from evoframe.core.settings import Settings
 from evoframe.problems import Problem
 
 
@@ -53,17 +47,6 @@ def attempting(what: str) -> Iterator[None]:
         raise Failure(
             " ".join([f"fails {what}. {type(error).__name__}: {error}", *notes])
         ) from error
-
-
-def some_individuals(toolbox: Any, size: int) -> tuple[Context, Population]:
-    """Draw a first population, in a context whose evaluations have no limit."""
-
-    def measure(population: Population, number: int) -> Population:
-        return evaluate(toolbox, beginning.context.representation, population, number, None)
-
-    ledger = Ledger(Settings(population_size=size), None, measure)
-    beginning = first_population(toolbox, generator(0), ledger)
-    return beginning.context, beginning.population
 
 
 def require_problem(problem: object) -> None:

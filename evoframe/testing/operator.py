@@ -12,8 +12,8 @@ import numpy as np
 from evoframe._support.messages import suggest
 from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.context import Context
-from evoframe.core.evaluation import evaluate
 from evoframe.core.genome.base import PERMUTATION
+from evoframe.core.loop import trial_run
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import Population
 from evoframe.core.slots import SLOTS, STEPS, has_start
@@ -203,7 +203,7 @@ def _trials(part: Part, slot: str, problem: Problem, strategy: Any) -> list[_Tri
     cases = [(max(least, 12), 0.0), (max(least, 21), 0.9)]
     if slot in _ROW_BY_ROW:  # DEAP's algorithms hand these one individual at a time
         cases.append((1, 0.5))
-    context, first = contract.some_individuals(toolbox, 2 * cases[1][0])
+    context, first = trial_run(toolbox, 2 * cases[1][0])
     with contract.attempting("when it is registered"):
         check_part(slot, part, context, cases[0][0])
     pool = _evaluated(first, context)
@@ -232,7 +232,7 @@ def _inputs(slot: str, some: Population, others: Population, context: Context) -
 
 
 def _evaluated(population: Population, context: Context) -> Population:
-    return evaluate(context.toolbox, context.representation, population, 0, None)
+    return context.evaluate(population._forgotten())
 
 
 def _bounds(context: Context) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import borrowed_globals, seed_globals
 from evoframe.core.functions import Evaluator, as_objectives
+from evoframe.core.loop import trial_run
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
 from evoframe.testing import contract
@@ -69,7 +70,7 @@ def _some_genes(problem: Problem) -> Array:
     toolbox = problem.toolbox()
     # With as many rows as genes or objectives, a wrong axis would go unnoticed.
     rows = min({7, 8, 9} - {problem.genome.size, len(problem.goal.weights)})
-    return contract.some_individuals(toolbox, rows)[1].genes
+    return trial_run(toolbox, rows)[1].genes
 
 
 def _measure(problem: Problem, genes: Array, *, seed: int = 0, what: str = "") -> _Measurement:

@@ -94,7 +94,7 @@ class ResponseSurfaceProblem(Problem):
     strategy = "ga"
     population_size = 500
     generations = 500
-    dtype = _gene_type = np.float32  # most of a run is spent moving genes, so halve them
+    dtype = np.float32  # most of a run is spent moving genes, so halve them
 
     def __init__(
         self,

@@ -197,9 +197,9 @@ def test_damage_is_refused_wherever_it_is(path):
 
 
 def test_a_newer_format_is_named(problem, path):
-    header = json.dumps({"format": "evoframe-checkpoint", "version": 3})
+    header = json.dumps({"format": "evoframe-checkpoint", "version": 4})
     np.savez(path, header=np.frombuffer(header.encode(), np.uint8))
-    assert_refused(problem.toolbox(), path, "format 3, from a newer evoframe")
+    assert_refused(problem.toolbox(), path, "format 4, from a newer evoframe")
 
 
 def test_a_pickle_is_never_opened(problem, path):

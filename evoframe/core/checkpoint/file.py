@@ -1,21 +1,30 @@
-"""The checkpoint file: a NumPy archive with a JSON header and a checksum, and no pickle."""
+"""A checkpoint's files: a NumPy archive with a checksum and no pickle, its log, and its lock."""
 
 import hashlib
 import io
 import json
+import os
+import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary, finalize
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from evoframe._support.arrays import Array
 from evoframe._support.files import replacing
+from evoframe.core.checkpoint.codec import Codec
+from evoframe.core.population import Population
 
 FORMAT = "evoframe-checkpoint"
-VERSION = 2
+VERSION = 3
 
 _SEAL_LENGTH = 64
+_FIELDS = ("genes", "objectives", "score")
+_AS_JSON = ".json"
 
 
 class Archive(NamedTuple):
@@ -25,7 +34,7 @@ class Archive(NamedTuple):
 
 def write(path: Path, archive: Archive) -> None:
     """Write an archive whose comment, at its very end, is the checksum of all before it."""
-    header = as_bytes(json.dumps({"format": FORMAT, "version": VERSION, **archive.header}).encode())
+    header = as_bytes(json.dumps({"format": FORMAT, **archive.header, "version": VERSION}).encode())
     buffer = io.BytesIO()
     arrays: dict[str, Any] = archive.arrays
     np.savez(buffer, header=header, **arrays)
@@ -49,7 +58,7 @@ def read(path: Path) -> Archive:
                 content = file.read()
                 if version < 1 or content[-_SEAL_LENGTH:] != _seal(content):
                     raise ValueError("its version is unknown, or its checksum is wrong")
-                return _from_version_1(header, arrays) if version == 1 else Archive(header, arrays)
+                return Archive(header, arrays)
         # Damage shows up as almost any exception in zipfile, NumPy or json.
         except Exception as error:
             raise refusal(path, "is damaged, or is not an evoframe checkpoint") from error
@@ -76,10 +85,147 @@ def refusal(path: Path, finding: str) -> ValueError:
     )
 
 
-def _from_version_1(header: dict[str, Any], arrays: dict[str, Array]) -> Archive:
-    renamed = {name.replace("witnesses/", "probes/"): array for name, array in arrays.items()}
-    renamed["log"] = as_bytes("".join(json.dumps(one) + "\n" for one in header["log"]).encode())
-    return Archive(header, renamed)
+def put_population(
+    arrays: dict[str, Array], name: str, population: Population, codec: Codec
+) -> None:
+    """Add a population's arrays to an archive's. Those of objects are kept as JSON."""
+    columns = {f"columns/{key}": array for key, array in population.columns.items()}
+    for key, array in ({key: getattr(population, key) for key in _FIELDS} | columns).items():
+        if array.dtype.hasobject:
+            key, array = key + _AS_JSON, as_bytes(json.dumps(codec.encode(array)).encode())
+        arrays[f"{name}/{key}"] = array
+
+
+def get_population(arrays: dict[str, Array], name: str, codec: Codec) -> Any:
+    """Return the population that `put_population` added under this name, or None."""
+    found = {}
+    for key, array in arrays.items():
+        if key.startswith(f"{name}/"):
+            if key.endswith(_AS_JSON):
+                array = codec.decode(json.loads(array.tobytes()))
+            found[key.removeprefix(f"{name}/").removesuffix(_AS_JSON)] = array
+    columns = {key.removeprefix("columns/"): a for key, a in found.items() if key not in _FIELDS}
+    return (
+        Population(found["genes"], found["objectives"], found["score"], columns) if found else None
+    )
+
+
+class Log:
+    """Lines of JSON that are only ever appended, so that a save costs no more late than early.
+
+    They stand in a file beside the snapshot while a run goes on, and within it afterwards.
+    """
+
+    def __init__(self, checkpoint: Path) -> None:
+        self._checkpoint, self._path = checkpoint, checkpoint.with_name(f"{checkpoint.name}.log")
+        self.is_apart, self.size = False, 0
+        self._held, self._digest = b"", hashlib.sha256()  # the content, while it isn't apart
+        if self._path.exists():
+            with self._path.open("rb") as file:
+                if not re.match(rb'$|\{"(id|gen)": ', file.read(9)):
+                    raise ValueError(
+                        f"The checkpoint would keep its log in {self._path}, which is another "
+                        "file. Move that, or give the checkpoint another name."
+                    )
+
+    def load(self, within: Array | None, reference: Any) -> list[dict[str, Any]]:
+        """Read the lines that a snapshot refers to by size and digest, and any whole later ones."""
+        size, digest = reference
+        apart = self._path.read_bytes() if self._path.is_file() else b""
+        for content in (apart, b"" if within is None else within.tobytes()):
+            if hashlib.sha256(content[:size]).hexdigest() == digest:
+                break
+        else:
+            raise refusal(self._checkpoint, f"needs its log {self._path.name} beside it, whole")
+        lines = []
+        with suppress(ValueError):  # a kill may have cut the last line short
+            for line in content[: content.rfind(b"\n") + 1].splitlines(keepends=True):
+                lines.append(json.loads(line))
+                self.size += len(line)
+        self._held = content[: self.size]
+        self._digest.update(self._held)
+        return lines
+
+    def append(self, entry: dict[str, Any]) -> None:
+        self._set_apart()
+        line = json.dumps(entry).encode() + b"\n"
+        with self._path.open("r+b", buffering=0) as file:
+            file.seek(self.size)  # over what a failed write has left
+            if file.write(line) < len(line):
+                raise OSError(
+                    f"Cannot write {self._path}: the disk is full. Make room, and resume."
+                )
+        self._digest.update(line)
+        self.size += len(line)
+
+    def reference(self, *, apart: bool) -> list[Any]:
+        """Return the size and digest of the lines so far; if `apart`, once they are in the file."""
+        if apart:
+            self._set_apart()
+            with self._path.open("r+b") as file:
+                os.fsync(file.fileno())
+        return [self.size, self._digest.hexdigest()]
+
+    def content(self) -> bytes:
+        return self._path.read_bytes()[: self.size] if self.is_apart else self._held
+
+    def remove_file(self) -> None:
+        """Call it once the snapshot holds the content."""
+        self._held, self.is_apart = self.content(), False
+        self._path.unlink(missing_ok=True)
+
+    def _set_apart(self) -> None:
+        if not self.is_apart:
+            with replacing(self._path) as file:
+                file.write(self._held)
+            self.is_apart, self._held = True, b""
+
+
+class Lock:
+    """A lock on a hidden file beside the checkpoint. The system frees it if the process dies."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = FileLock(path.with_name(f".{path.name[:200]}.lock"), thread_local=False)
+        finalize(self, _release, self._lock)
+
+    @property
+    def is_locked(self) -> bool:
+        return self._lock.is_locked
+
+    def acquire(self, *, stepped: bool) -> bool:
+        """Take the lock, and return whether that was news. Refuse if another run has it.
+
+        A run that is `stepped` by ask and tell has no end that we could see, so it makes way for
+        the next one in its own process.
+        """
+        if self.is_locked:
+            return False
+        if (idle := _stepped.pop(self._path, None)) is not None:
+            idle.release()
+        try:
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            raise ValueError(
+                f"Another run is using the checkpoint {self._path}. Wait for it to end, or give "
+                "each run a path of its own."
+            ) from None
+        if stepped:
+            _stepped[self._path] = self
+        return True
+
+    def release(self) -> None:
+        _release(self._lock)
+
+
+_stepped: WeakValueDictionary[Path, Lock] = WeakValueDictionary()
+
+
+def _release(lock: FileLock) -> None:
+    if lock.is_locked:
+        with suppress(OSError):  # Windows deletes no open file
+            Path(lock.lock_file).unlink()
+        lock.release(force=True)
 
 
 def _seal(content: bytes | memoryview) -> bytes:

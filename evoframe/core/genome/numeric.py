@@ -174,6 +174,11 @@ class Genome(BaseGenome):
         # Adding zero turns −0.0 into 0.0, so that equal genes have equal bytes.
         return np.where(self.integer, np.rint(genes) + 0.0, genes) if self.has_integers else genes
 
+    def to_columns(self, genes: Array) -> dict[str, Array]:
+        """Return rows of genes as a table, with columns ``x0``, ``x1`` and so on."""
+        columns = zip(genes.T, self.integer, strict=True)
+        return {f"x{i}": a.astype(int if whole else float) for i, (a, whole) in enumerate(columns)}
+
     def to_lists(self, genes: Array) -> list[list[Any]]:
         """Turn rows of genes into the lists that DEAP sees, with integers as ``int``."""
         if self._whole.size == self.size:

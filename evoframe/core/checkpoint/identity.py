@@ -1,10 +1,10 @@
-"""A run's settings as plain data, by which a checkpoint is known to be its own."""
+"""Whether a checkpoint is a run's own: by its settings, and by evaluating a few points again."""
 
 import hashlib
 import inspect
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -12,17 +12,24 @@ from typing import Any
 
 import numpy as np
 
+from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
-from evoframe.core.checkpoint.encoding import Codec
+from evoframe.core.checkpoint.codec import Codec
 from evoframe.core.checkpoint.file import refusal
+from evoframe.core.context import Context
 from evoframe.core.initialization import Beginning
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
+from evoframe.core.ordering import usable
+from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Settings
 from evoframe.core.slots import PARTS, STEPS, has_start, slots_read
+from evoframe.core.state import State
 
 _MAY_RISE = ("generations", "max_evaluations")
 _MAY_CHANGE = ("target", "stagnation")
 _PROBLEM = re.compile(r"problem=\w+")
+# Coarse noise can repeat by chance, so one repeat doesn't show that there is none.
+_REPEATS = 8
 
 
 def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict[str, Any]:
@@ -36,7 +43,10 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
             initial = np.frombuffer(json.dumps(codec.encode(keys)).encode(), np.uint8)
     else:
         shape = np.array([genome.low, genome.high, genome.integer])
-        initial = None if initial is None else genome.to_array(initial)
+        if isinstance(initial, Population):
+            initial = np.column_stack([initial.genes, initial.objectives])
+        elif initial is not None:
+            initial = genome.to_array(initial)
     slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *PARTS]
     described = {
         **{name: getattr(settings, name) for name in ("population_size", "seed")},
@@ -51,13 +61,9 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
     return {name: _plain(value) for name, value in described.items()}
 
 
-def compare(path: Path, header: dict[str, Any], now: dict[str, Any], classic: bool) -> None:
+def compare(path: Path, stored: dict[str, Any], now: dict[str, Any]) -> None:
     """Refuse a checkpoint that was made with other settings, unless they only let the run go on."""
-    stored = header["settings"]
     changed = [name for name in {**stored, **now} if _differ(stored.get(name), now.get(name))]
-    if header["version"] == 1 and classic:  # it guessed the genome, and kept `initial` as numbers
-        reworded = [n for n in ("genome", "initial") if (stored.get(n) is None) == (now[n] is None)]
-        changed = [name for name in changed if name not in reworded]
     raised = [
         name
         for name in changed
@@ -71,6 +77,85 @@ def compare(path: Path, header: dict[str, Any], now: dict[str, Any], classic: bo
             f"Resuming {path} with {name} raised from {stored[name]} to {now[name]}. Operators "
             f"that follow progress won't act as in a run that had {now[name]} from its start."
         )
+
+
+def recognises(
+    probes: Mapping[int, Population],
+    state: State,
+    measure: Callable[[Population, int], Population],
+    context: Context,
+    slack: float,
+) -> bool | None:
+    """Whether stored individuals still get their values; None if those vary by themselves.
+
+    `measure(individuals, number)` evaluates them with the noise that the run's evaluations had
+    from `number` on. A constraint's value may differ by `slack`.
+    """
+    first, batched = (
+        Population.concatenate([*probes.values()]),
+        getattr(context.problem, "vectorized", False),
+    )
+    # Near an optimum, rounding is all that is left. So the first individuals set the scale.
+    sizes = np.nan_to_num(np.abs(_values(first)), posinf=0)
+    n_objectives = len(context.goal.weights)
+    margin = 1e-13 * np.nan_to_num(np.fmin.reduce(np.abs(_values(first))), posinf=0)
+    margin[n_objectives:] = slack + (1e-7 if slack else 1e-13) * sizes.max(axis=0)[n_objectives:]
+
+    def close(one: Population, other: Population, spread: Any = 0) -> bool:
+        a, b = _values(one), _values(other)
+        if not a.shape == b.shape == (len(a), len(margin)):  # a failure may lack its constraints
+            return np.array_equal(
+                a[:, :n_objectives], b[:, :n_objectives], equal_nan=True
+            ) and bool(
+                (np.isnan(a).any(axis=1) & np.isnan(b).any(axis=1)).all() or np.array_equal(a, b)
+            )
+        with np.errstate(all="ignore"):
+            near = abs(a - b) <= 1e-12 * abs(a) + margin + spread
+        return bool(((near & np.isfinite(a)) | (a == b) | (np.isnan(a) & np.isnan(b))).all())
+
+    def agrees(stored: Population, number: int) -> bool | None:
+        now = measure(stored, max(number, 0))
+        if close(now, stored):
+            return True
+        if context.genome._inherited(now.genes, stored.genes)[1].any():
+            return None  # `evaluate` changes its individuals, each time anew
+        # A batch's noise depends on its size, so there any noise at all excuses a difference.
+        varied = batched or number < 0
+        numbers = [number + 2 + i if varied else number for i in range(_REPEATS)]
+        if not all(close(now, measure(stored, again)) for again in numbers):
+            return None
+        if not batched:
+            return False
+        # The last digits of a matrix product depend on the batch that it was part of.
+        rows, values = np.arange(len(stored)), _values(now)
+        batches = [np.resize(rows, len(rows) + more) for more in (1, 16, len(state.population))]
+        others = [_values(measure(stored[batch], 0)[rows]) for batch in batches]
+        with np.errstate(all="ignore"):
+            spread = np.nan_to_num(np.abs(np.array(others) - values).max(axis=0), posinf=0)
+            rounding = (
+                1e-5 * abs(values) * (values.astype(np.float32) == values) * (values % 1 != 0)
+            )
+            return close(now, stored, 30 * spread + rounding)
+
+    checks = [(one, number) for number, one in probes.items()]
+    if max(probes) - min(probes) < len(probes):
+        checks = [(first, min(probes))]
+    for stored, number in checks:
+        if not (verdict := agrees(stored, number)):
+            return verdict
+    # Two problems may differ only near the answer.
+    if context.goal.ordered:
+        return state.best_number < 0 or agrees(state.best, state.best_number) is not False
+    front = state.population[usable(state.population)]
+    if not len(front):
+        return True
+    ends = np.unique((front.objectives * context.goal.signs).argmax(axis=0))
+    return agrees(front[ends[:2]], -1) is not False
+
+
+def _values(population: Population) -> Array:
+    constraints = population.columns.get(CONSTRAINTS, np.empty((len(population), 0)))
+    return np.hstack([population.objectives, constraints])
 
 
 def _differ(stored: Any, now: Any) -> bool:

@@ -69,6 +69,17 @@ class Codec:
         finally:
             self._shared.clear()
 
+    def pack(self, values: np.ndarray) -> Any:
+        """Encode an array for the log, where one of numbers must take little time and room."""
+        if values.dtype.hasobject:
+            return self.encode(values)
+        return [values.dtype.str, values.shape, base64.b64encode(values.tobytes()).decode()]
+
+    def unpack(self, data: Any) -> np.ndarray:
+        if data[0] == "object":
+            return self.decode(data)
+        return np.frombuffer(base64.b64decode(data[2]), data[0]).reshape(data[1])
+
     def _encode(self, value: Any) -> Any:
         kind = type(value)
         if kind in _PLAIN:

@@ -1,0 +1,400 @@
+"""The calls of the fitness: on a whole batch, one at a time, or on workers."""
+
+import math
+import pickle
+import reprlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evoframe._support.messages import warn
+from evoframe._support.randomness import Seeding, borrowed_globals, lent_globals, seed_globals
+from evoframe._support.workers import (
+    CallTimeoutError,
+    LostCallError,
+    Workers,
+    one_thread,
+    worker_count,
+)
+from evoframe.core.deap.changes import watch
+from evoframe.core.deap.representation import Representation, as_columns
+from evoframe.core.evaluations import Outcome
+from evoframe.core.functions import (
+    ReturnValueError,
+    RowFunction,
+    as_constraints,
+    as_objectives,
+    detached,
+)
+from evoframe.core.operator import Registration
+from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.settings import Settings
+
+_SLOTS = ("evaluate", "constraints")
+_BRIEF = 0.01  # seconds of calls that are told, or sent to a worker, together
+
+Parts = dict[str, Any]  # the functions by slot
+Tell = Callable[[Outcome], None]
+
+
+class Reply(NamedTuple):
+    """What the calls for one individual gave."""
+
+    values: list[Any]  # of each part
+    extra: Any  # the columns that came with them, or the changes to a copy of the individual
+    seconds: float
+    error: Exception | None = None
+
+
+class Job(NamedTuple):
+    """Individuals that are to be evaluated, as the evaluations from `number` on."""
+
+    population: Population
+    number: int
+    tell: Tell
+
+    def part(self, start: int, stop: int) -> "Job":
+        return Job(self.population[start:stop], self.number + start, self.tell)
+
+
+class Evaluator:
+    """Calls a toolbox's `evaluate` and `constraints`, and tells each outcome as it comes.
+
+    A function that draws from the global generators finds them seeded by the run's seed and the
+    evaluation's number, so that noise is repeatable on any number of workers.
+    """
+
+    def __init__(
+        self, toolbox: Any, representation: Representation, settings: Settings, seed: int
+    ) -> None:
+        self._toolbox, self._representation, self._settings = toolbox, representation, settings
+        self._seed, self._seeding, self._warned = seed << 64, Seeding(), False
+        self._workers: Workers | None = None
+        self.running: dict[Future, Job] = {}
+        self.seconds = math.inf  # of a recent call on a worker
+        mapper = getattr(toolbox, "map", map)
+        self._map = None if Registration.of(mapper).function is map else mapper
+        insists = settings.timeout is not None or settings.executor is not None
+        if self._map and (insists or settings.asynchronous):
+            raise ValueError(
+                "The toolbox's `map` cannot time a call out, nor wait for single calls. Unregister "
+                "it, and give n_jobs or its pool as executor."
+            )
+        self._one_by_one = insists or self._map is not None
+        self._read_parts()
+        self.is_vectorized = "evaluate" in self._batched
+        stays = self._map or self.is_vectorized
+        self.has_workers = insists or (not stays and Workers.are_asked_for(settings.n_jobs))
+        self.n_workers = 1 if stays else worker_count(settings.n_jobs, settings.executor)
+        self.draws_here = not (self.has_workers or self._map)
+
+    def evaluate(self, job: Job) -> None:
+        """Evaluate all the individuals of a job."""
+        self._read_parts()
+        if "evaluate" in self._batched:
+            self._deliver(job, *self._in_one_call(job))
+        elif self.has_workers:
+            self.share()
+            count = len(job.population.score)
+            size = 1 if self._settings.timeout else int(_BRIEF / max(self.seconds, 1e-6))
+            size = max(min(size, math.ceil(count / self.n_workers)), 1)
+            with self.guarded():
+                for start in range(0, count, size):
+                    self.submit(job.part(start, start + size))
+                while any(one.tell is job.tell for one in self.running.values()):
+                    self.collect()
+        else:
+            subjects, first = self._subjects(job.population), self._seed + job.number
+            with borrowed_globals(), one_thread() if self._settings.n_jobs else nullcontext():
+                if self._map:
+                    call = partial(_call_copy, self._single, self._on_genes)
+                    self._read(job, subjects, self._map(call, list(enumerate(subjects, first))))
+                else:
+                    self._read(job, subjects, self._in_turn(job.population, subjects, first))
+
+    def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
+        """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
+        self._read_parts(without=values)
+        outcome, error = self._in_one_call(Job(population, number, print), values)
+        if error and self._settings.on_error == "raise":
+            raise error
+        return outcome._replace(seconds=[math.nan])
+
+    def measure(self, population: Population, number: int) -> Population:
+        """Evaluate individuals outside the record, with the noise that `number` on would have."""
+        told: dict[int, Population] = {}
+        self.evaluate(
+            Job(
+                population._forgotten(),
+                number,
+                lambda one: told.update({one.number: one.population}),
+            )
+        )
+        return Population.concatenate([told[number] for number in sorted(told)])
+
+    def share(self) -> None:
+        """Send the functions to the workers, as they are now."""
+        settings = self._settings
+        self._workers = self._workers or Workers(
+            settings.n_jobs, settings.executor, settings.timeout
+        )
+        stops = settings.on_error == "raise"
+        self._workers.share(partial(_call_chunk, self._single, self._on_genes, stops))
+
+    def guarded(self) -> ExitStack:
+        """Return a context to wait in. Threads share the global generators and BLAS with us."""
+        stack = ExitStack()
+        if self._workers and self._workers.in_threads:
+            stack.enter_context(borrowed_globals())
+            stack.enter_context(one_thread())
+        return stack
+
+    def submit(self, job: Job) -> None:
+        """Start a job on a worker."""
+        assert self._workers is not None
+        tasks = list(enumerate(self._subjects(job.population), self._seed + job.number))
+        self.running[self._workers.submit(tasks)] = job
+
+    def collect(self) -> None:
+        """Wait for a job to end, and tell all that have."""
+        wait(self.running, return_when=FIRST_COMPLETED)
+        with ExitStack() as all_told:  # also those that come after one that raises
+            for future in reversed([one for one in self.running if one.done()]):
+                all_told.callback(self._receive, future, self.running.pop(future))
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
+        self._workers, self.running = None, {}
+
+    def _read_parts(self, without: Iterable[str] = ()) -> None:
+        """Look the functions up anew, since a callback may have registered others."""
+        self._single: Parts = {}
+        self._batched: Parts = {}
+        for slot in _SLOTS:
+            if slot not in without and callable(part := getattr(self._toolbox, slot, None)):
+                function = Registration.of(part).function
+                if not isinstance(function, RowFunction):
+                    self._single[slot] = part
+                elif function.vectorized and not self._one_by_one:
+                    self._batched[slot] = function
+                else:
+                    self._single[slot] = function
+        parts = self._single.values()
+        self._on_genes = all(isinstance(part, RowFunction) and part.genome for part in parts)
+
+    def _subjects(self, population: Population) -> list[Any]:
+        if self._on_genes:
+            return list(population.genes)
+        return self._representation.individuals(population)
+
+    def _in_turn(self, population: Population, subjects: list[Any], first: int) -> Iterator[Reply]:
+        parts, on_genes, seeding = self._single, self._on_genes, self._seeding
+        seeding.expected.clear()
+        for row, subject in enumerate(subjects):
+            seeding.prepare(first + row)
+            reply = _call(parts, on_genes, subject)
+            if seeding.must_repeat(first + row, reply.seconds):
+                (subjects[row],) = self._subjects(population[row : row + 1])
+                reply = _call(parts, on_genes, subjects[row])
+            yield reply
+
+    def _receive(self, future: Future, job: Job) -> None:
+        try:
+            replies = Workers.result(future)
+            self.seconds = max(reply.seconds for reply in replies)
+        except (CallTimeoutError, LostCallError) as error:
+            if len(job.population) > 1:  # only the guilty call is to fail
+                for row in range(len(job.population)):
+                    self.submit(job.part(row, row + 1))
+                return
+            timed_out = isinstance(error, CallTimeoutError)
+            replies = [Reply([], None, self._settings.timeout if timed_out else math.nan, error)]
+        self._read(job, self._subjects(job.population), replies)
+
+    def _read(self, job: Job, subjects: list[Any], replies: Iterable[Reply]) -> None:
+        """Tell replies in groups of brief calls, or each at once if a checkpoint is to log it."""
+        patience = 0 if self._settings.checkpoint and self.draws_here else _BRIEF
+        start, held = 0, list[Reply]()
+
+        def tell() -> None:
+            nonlocal start, held
+            first, group, start, held = start, held, start + len(held), []
+            part = job.part(first, start)
+            self._deliver(part, *self._outcome(part, subjects[first:start], group, {}))
+
+        try:
+            for reply in replies:
+                if reply.error and held:
+                    tell()
+                held.append(reply)
+                if reply.error or reply.seconds >= patience:
+                    tell()
+        finally:
+            if held:
+                tell()
+
+    def _in_one_call(
+        self, job: Job, told: Mapping[str, Any] = {}
+    ) -> tuple[Outcome, Exception | None]:
+        subjects, replies = [], []
+        if self._single:
+            subjects = self._subjects(job.population)
+            with borrowed_globals():
+                replies = list(self._in_turn(job.population, subjects, self._seed + job.number))
+        return self._outcome(job, subjects, replies, told)
+
+    def _outcome(
+        self, job: Job, subjects: list[Any], replies: list[Reply], told: Mapping[str, Any]
+    ) -> tuple[Outcome, Exception | None]:
+        """Gather replies and what is told, call the vectorised parts, and read the values."""
+        population, count, goal = (
+            job.population,
+            len(job.population.score),
+            self._representation.goal,
+        )
+        values, columns, seconds = dict(told), {}, [0.0]
+        errors = {row: reply.error for row, reply in enumerate(replies) if reply.error}
+        if replies:
+            failed = [math.nan] * len(self._single)
+            rows = zip(*(failed if reply.error else reply.values for reply in replies), strict=True)
+            values.update(zip(self._single, rows, strict=True))
+            population, columns = self._with_extras(population, subjects, replies)
+            seconds = [reply.seconds for reply in replies]
+        for slot, function in self._batched.items():
+            began = perf_counter()
+            try:
+                with nullcontext() if function.deterministic else borrowed_globals():
+                    if not function.deterministic:
+                        seed_globals(self._seed + job.number)
+                    values[slot], extra = function.batch(population.genes)
+                columns |= extra
+            except Exception as error:
+                values[slot], errors = np.full(count, np.nan), dict.fromkeys(range(count), error)
+            seconds[-1] += perf_counter() - began
+        objectives = values["evaluate"]
+        if errors or "evaluate" not in self._batched:  # a batch is read as it returns
+            objectives = as_objectives(objectives, count, len(goal.weights))
+            objectives[list(errors)] = np.nan
+        returned = [columns[CONSTRAINTS]] if CONSTRAINTS in columns else []
+        if returned := returned + [values[slot] for slot in values if slot != "evaluate"]:
+            parts = [as_constraints(part, count) for part in returned]
+            failed = (part for part in parts if part.shape[1] == 1 and np.isnan(part).all())
+            columns[CONSTRAINTS] = next(failed, np.hstack(parts)) if parts[1:] else parts[0]
+        if population.columns:
+            columns = {k: a for k, a in population.columns.items() if k != CONSTRAINTS} | columns
+        measured = Population(population.genes, objectives, goal.score(objectives), columns)
+        if not errors:
+            return Outcome(job.number, measured, seconds), None
+        texts = {job.number + row: f"{type(e).__name__}: {e}" for row, e in errors.items()}
+        return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
+
+    def _with_extras(
+        self, population: Population, subjects: list[Any], replies: list[Reply]
+    ) -> tuple[Population, dict[str, Any]]:
+        """Take over what the functions returned beside their values, or did to the individuals."""
+        representation = self._representation
+        if self._on_genes:
+            extras = [reply.extra or {} for reply in replies]
+            returned = [extra.pop(CONSTRAINTS, math.nan) for extra in extras] if any(extras) else []
+            columns: dict[str, Any] = as_columns(extras)
+            if any(map(np.ndim, returned)):
+                columns[CONSTRAINTS] = returned
+            return population, columns
+        for individual, reply in zip(subjects, replies, strict=True):
+            if reply.extra:
+                reply.extra.apply(individual)
+        if (edited := with_edits(population, subjects, representation)) is None:
+            warn("`evaluate` changes its individual beyond the genome, and the change is lost.")
+        return edited or population, representation.columns_of(subjects)
+
+    def _deliver(self, job: Job, outcome: Outcome, error: Exception | None) -> None:
+        if isinstance(error, ReturnValueError):
+            raise error
+        job.tell(outcome)
+        if error and self._settings.on_error == "raise":
+            if len(outcome.errors) == 1:
+                row = min(outcome.errors) - job.number
+                note = f"The evaluation failed at {self._shown(job.population[row : row + 1])}."
+                if isinstance(error, CallTimeoutError | LostCallError):
+                    error.args = (f'{error} {note} With on_error="worst" the run goes on.',)
+                else:
+                    error.add_note(note)
+            raise error
+        if not self._warned and np.count_nonzero(np.isnan(outcome.population.objectives)):
+            self._warned = True
+            if error:
+                warn(f"Points that fail count as worst. The first raised {error!r}.")
+            else:
+                warn("The fitness of some individuals is NaN. They rank worst.")
+
+    def _shown(self, one: Population) -> str:
+        genome, shown = self._representation.genome, reprlib.Repr()
+        shown.maxlist = shown.maxdict = 50
+        shown.maxother = shown.maxstring = 500
+        if hasattr(genome, "point"):
+            return shown.repr(genome.point(one.genes[0]))
+        return shown.repr(one.genes[0, 0] if one.genes.dtype == object else one.genes[0].tolist())
+
+
+def with_edits(
+    population: Population, individuals: Sequence[Any], representation: Representation
+) -> Population | None:
+    """Take over what was done to individuals, or return None if the genome doesn't allow it."""
+    try:
+        genes, columns = representation.read(individuals)
+        genes = genes.astype(population.genes.dtype, copy=False)
+        if genes.dtype != object and not (representation.genome.repair(genes) == genes).all():
+            return None
+    except ValueError:
+        return None
+    columns = {**population.columns, **columns}
+    return Population(genes, population.objectives, population.score, columns)
+
+
+def _call(parts: Parts, on_genes: bool, subject: Any) -> Reply:
+    began, values, columns = perf_counter(), [], {}
+    try:
+        for part in parts.values():
+            if on_genes:
+                value, extra = part.one(subject)
+                columns.update(extra)
+            values.append(value if on_genes else detached(part(subject)))
+    except Exception as error:
+        return Reply([], None, perf_counter() - began, error)
+    return Reply(values, columns, perf_counter() - began)
+
+
+def _call_copy(parts: Parts, on_genes: bool, task: tuple[int, Any]) -> Reply:
+    """A worker gets a copy, so what the functions do to it must be sent back, as must an error."""
+    seed, subject = task
+    changes = None if on_genes else watch(subject)
+    seed_globals(seed)
+    with lent_globals():
+        reply = _call(parts, on_genes, subject)
+    if error := reply.error:
+        import cloudpickle
+
+        note = f"On the worker:\n{''.join(traceback.format_tb(error.__traceback__)[1:])}"
+        try:
+            pickle.loads(cloudpickle.dumps(error))
+        except Exception:
+            error = RuntimeError(f"{type(error).__name__}: {error}")
+        error.add_note(note.rstrip())
+        return reply._replace(error=error)
+    return reply._replace(extra=changes()) if changes else reply
+
+
+def _call_chunk(parts: Parts, on_genes: bool, stops: bool, tasks: list[Any]) -> list[Reply]:
+    replies: list[Reply] = []
+    for task in tasks:
+        replies.append(_call_copy(parts, on_genes, task))
+        if stops and replies[-1].error:
+            break
+    return replies
