@@ -20,6 +20,15 @@ _ARGUMENTS = {
     "evaluate": ("individual",),
     "constraints": ("individual",),
 }
+# Names that users give a part by mistake, and the slots that they may have meant.
+_MEANT = {
+    "crossover": ("mate", "recombine"),
+    "cross": ("mate", "recombine"),
+    "recombination": ("recombine", "mate"),
+    "mutation": ("mutate", "donor"),
+    "selection": ("select", "accept"),
+    "acceptance": ("accept",),
+}
 _IN_WORDS = {
     NUMERIC: "a fixed number of free numbers",
     PERMUTATION: "a permutation",
@@ -40,6 +49,8 @@ def check_toolbox(context: Context, size: int | None, as_numbers: Context | None
     """
     toolbox = context.toolbox
     slots, complete = slots_read(toolbox)
+    if complete:
+        _refuse_misnamed(toolbox, slots)
     require_slots(toolbox, slots)
     standard = [slot for slot in PARTS if hasattr(toolbox, slot) and slot not in slots]
     for slot in standard if complete else ():
@@ -53,6 +64,19 @@ def check_toolbox(context: Context, size: int | None, as_numbers: Context | None
             operator = Registration.of(part).innermost
             bridged = isinstance(operator, Operator) and not context._suits(operator)
             check_part(slot, part, as_numbers if bridged and as_numbers else context, size)
+
+
+def _refuse_misnamed(toolbox: Any, slots: list[str]) -> None:
+    """Beside a slot that the user has filled, such a name may be a helper of theirs."""
+    for name, part in vars(toolbox).items():
+        meant = [slot for slot in _MEANT.get(name.lower(), ()) if slot in slots]
+        if meant and name not in slots and callable(part):
+            filled = getattr(toolbox, meant[0], None)
+            if filled is None or filled in getattr(toolbox, "_default_parts", ()):
+                raise ValueError(
+                    f"`{name}` is no slot, and would be ignored. The slot is `{meant[0]}`: "
+                    f'write toolbox.register("{meant[0]}", ...).'
+                )
 
 
 def check_part(slot: str, part: Callable[..., Any], context: Context, size: int | None) -> None:

@@ -57,8 +57,13 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
                     toolbox.register(slot, part)
             problem.recipe(toolbox, strategy)
         vars(toolbox).update(kept)
-    elif problem is not None and all(hasattr(toolbox, step) for step in STEPS):
-        _fill_empty_slots(toolbox, problem)
+    else:
+        kept = dict(vars(toolbox))
+        if problem is not None and all(hasattr(toolbox, step) for step in STEPS):
+            _fill_empty_slots(toolbox, problem)
+    # Noted, so that a part which the user registers under a wrong name can be refused.
+    added = [part for slot, part in vars(toolbox).items() if slot in PARTS and slot not in kept]
+    toolbox._default_parts = (*getattr(toolbox, "_default_parts", ()), *added)
 
 
 def _fill_empty_slots(toolbox: Toolbox, problem: Any) -> None:

@@ -206,6 +206,12 @@ class Genome(BaseGenome):
             rows[dealt] = self._deal(rows[dealt], self.blocks[0].size)
         return self._in_blocks(rows)
 
+    def _in_list(self, name: str) -> slice:
+        """Where a block lies in the list that DEAP sees."""
+        if not self.interleaved:
+            return self[name]
+        return slice(list(self._slices).index(name), self.size, len(self.blocks))
+
     def _in_blocks(self, genes: Array) -> Array:
         return genes.view(_InBlocks) if self.interleaved else genes
 
