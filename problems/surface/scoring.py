@@ -19,7 +19,7 @@ _MOST_OUTPUTS = 2**24  # 64 MiB at once; fewer would reread a long table more of
 # What a product of its own costs a group, in multiplications: to call, and to add an output.
 _CALL, _SCATTER = 5e5, 30
 _MOST_NONZERO = 40  # with more nonzero terms in a row, BLAS beats the compiled kernel
-_DOUBT = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
+_TOLERANCE = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
 
 
 class Scorer:
@@ -133,9 +133,9 @@ class SignCounter(Scorer):
     def _count(self, weights: Array, used: Array) -> Array:
         """Count the rows that each column of `weights` gets right."""
         single = weights.astype(np.float32, copy=False)
-        doubt = _DOUBT * np.sqrt(np.einsum("ij,ij->j", single, single).max(initial=0))
+        tolerance = _TOLERANCE * np.sqrt(np.einsum("ij,ij->j", single, single).max(initial=0))
         outputs = self._outputs(single, used)
-        hits, settled = outputs > doubt, outputs < -doubt
+        hits, settled = outputs > tolerance, outputs < -tolerance
         settled |= hits
         counts = _column_counts(hits)
         if np.count_nonzero(settled) < settled.size:
@@ -168,19 +168,13 @@ class SignCounter(Scorer):
         weights = weights.T.take(order, 1).T if weights.flags.f_contiguous else weights[order]
         starts = [*keys.take(order).searchsorted(chosen).tolist(), len(used)]
         outputs = self._signed.take(used[: starts[0]], 0).T @ weights[: starts[0]]
-        kernels = compiled(_KERNELS, weights)
-        add_rows = kernels.add_rows if kernels else _add_rows
         for group, start, end in zip(chosen.tolist(), starts, starts[1:], strict=False):
             (members, table), rows = self._tables[group], self._supports[group]
             if end - start < len(members):
                 table = table.take(members.searchsorted(used[start:end]), 0)
-            add_rows(outputs, rows, table.T @ weights[start:end])
+            part = table.T @ weights[start:end]
+            outputs[rows] = np.add(part, outputs.take(rows, 0), out=part)
         return outputs
-
-
-def _add_rows(total: Array, rows: Array, part: Array) -> None:
-    part += total.take(rows, 0)
-    total[rows] = part
 
 
 def _column_counts(flags: Array) -> Array:

@@ -5,9 +5,9 @@ from numba import njit  # type: ignore[import-not-found, import-untyped, unused-
 
 from evoframe._support.arrays import Array
 
-_DOUBT = 2.0**-20
+_TOLERANCE = 2.0**-20
 _ROUNDING = 2.0**-18  # outweighs that of a range, which is found in single precision
-_ANY_ORDER = {"contract", "reassoc", "nnan", "nsz"}  # `_DOUBT` covers sums in any order
+_ANY_ORDER = {"contract", "reassoc", "nnan", "nsz"}  # `_TOLERANCE` covers sums in any order
 
 
 @njit(cache=True, nogil=True)
@@ -37,15 +37,6 @@ def masked(genes: Array, used: Array) -> Array:
     return weights
 
 
-@njit(cache=True, nogil=True)
-def add_rows(total: Array, rows: Array, part: Array) -> None:
-    """Add each row of `part` to the row of `total` that `rows` names."""
-    for i, row in enumerate(rows):
-        target, source = total[row], part[i]
-        for j in range(len(source)):
-            target[j] += source[j]
-
-
 @njit(cache=True, nogil=True, fastmath=_ANY_ORDER)
 def count_right(
     weights: Array, used: Array, signed: Array, values: Array, positive: Array
@@ -58,7 +49,7 @@ def count_right(
             lengths[j] += weights[k, j] * weights[k, j]
     lengths = np.sqrt(lengths)
     middle, reach = _ranges(weights, lengths, used, signed)
-    doubt = np.float32(_DOUBT) * lengths.max()
+    tolerance = np.float32(_TOLERANCE) * lengths.max()
     counts, outputs = np.zeros(n, np.int32), np.empty(n, np.float32)
     terms, factors, settled = np.zeros(n_used + 4, np.intp), np.zeros(n_used + 4, np.float32), 0
     for row in range(len(positive)):
@@ -79,11 +70,11 @@ def count_right(
                 outputs[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
         doubtful = 0
         for j in range(n):
-            counts[j] += outputs[j] > doubt
-            doubtful += abs(outputs[j]) <= doubt
+            counts[j] += outputs[j] > tolerance
+            doubtful += abs(outputs[j]) <= tolerance
         if doubtful:
             _add_exact(
-                counts, np.abs(outputs) <= doubt, weights, used, values[:, row], positive[row]
+                counts, np.abs(outputs) <= tolerance, weights, used, values[:, row], positive[row]
             )
     return counts + settled
 
