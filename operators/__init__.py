@@ -16,6 +16,7 @@ from evoframe.operators.acceptance import (
     accept_pareto,
     accept_smaller_weights,
 )
+from evoframe.operators.composition import chain, on_block
 from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
 from evoframe.operators.differential import (
     best_1,
@@ -95,6 +96,7 @@ __all__ = [
     "binomial",
     "bit_flip",
     "blx",
+    "chain",
     "cma_sample",
     "cma_start",
     "cma_update",
@@ -129,6 +131,7 @@ __all__ = [
     "mixed_mutation",
     "mutation",
     "non_uniform",
+    "on_block",
     "order_crossover",
     "partially_matched",
     "polynomial",

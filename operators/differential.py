@@ -1,5 +1,6 @@
 """Differential evolution: donors, their recombination with targets, and the two steps."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ from evoframe.operators.initialization import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]
 Repair = Literal["clip", "redraw", "midpoint"]
+
+_TARGET = "_target"  # the column with the row that a steady-state trial competes for
 
 
 @donor(genomes=[NUMERIC], min_population=4)
@@ -122,11 +125,12 @@ def exponential(
     return np.where(taken, donors, targets.genes)
 
 
-@variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
+@variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"), asynchronous=True)
 def make_trials(population: Population, context: Context, *, repair: Repair = "clip") -> Population:
     """Make one trial for each individual, from its donor.
 
-    This is the `vary` step of differential evolution. It calls `donor` and `recombine`.
+    This is the `vary` step of differential evolution. It calls `donor` and `recombine`. In an
+    asynchronous run it is steady-state, and each call makes the trial of the next individual.
 
     Parameters
     ----------
@@ -134,6 +138,15 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
         Where a gene that left its bounds goes: onto the bound, anywhere between the bounds, or
         halfway from its parent to the bound.
     """
+    trials = trials_for(population, context, repair)
+    if not context.asynchronous:
+        return trials
+    target = context.memory["target"] = (int(context.memory.get("target", -1)) + 1) % len(trials)
+    return trials[[target]].with_columns(**{_TARGET: np.array([target])})
+
+
+def trials_for(population: Population, context: Context, repair: Repair) -> Population:
+    """Recombine every individual with its donor, and repair the result."""
     donors = _rounded_by_lot(context.donor(population), context)
     genes, genome = context.recombine(population, donors), context.genome
     if repair != "clip":
@@ -155,6 +168,11 @@ def keep_accepted(population: Population, trials: Population, context: Context) 
     This is the `survive` step of differential evolution. The rule decides only between feasible
     individuals; otherwise the smaller violation wins.
     """
+    if _TARGET in trials.columns:
+        columns = dict(trials.columns)
+        target, trial = columns.pop(_TARGET).astype(np.intp), replace(trials, columns=columns)
+        accepted = context.accept(population[target], trial)
+        return population.replaced(target[accepted], trial[accepted])
     return with_accepted(population, trials, context.accept(population[: len(trials)], trials))
 
 

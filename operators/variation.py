@@ -75,12 +75,28 @@ def copy_cross_mutate(
     return Population.concatenate(offspring)
 
 
+def _can_overlap(context: Context, **others: Any) -> None:
+    survive = operator_in(context.toolbox, "survive")
+    if context.asynchronous and survive and survive.generational:
+        raise ValueError(
+            f"{survive.__name__} replaces whole generations, so it cannot run with "
+            'asynchronous=True. Call operators.use_strategy(toolbox, "mu_plus_lambda") first.'
+        )
+
+
 def _can_select(context: Context, *, n_offspring: int | None, **others: Any) -> None:
+    _can_overlap(context)
     if size := context.population_size:
         check_selection_size(getattr(context.toolbox, "select", None), size, n_offspring or size)
 
 
-@variation(genomes=ANY, trusted=True, reads=("select", "mate", "mutate"), check=_can_select)
+@variation(
+    genomes=ANY,
+    trusted=True,
+    reads=("select", "mate", "mutate"),
+    check=_can_select,
+    asynchronous=True,
+)
 def cross_and_mutate(
     population: Population,
     context: Context,
@@ -91,6 +107,8 @@ def cross_and_mutate(
 ) -> Population:
     """The scheme of DEAP's ``eaSimple``: select parents, cross some pairs, then mutate some.
 
+    In an asynchronous run it is steady-state, and each call makes one child.
+
     Parameters
     ----------
     cxpb, mutpb : float
@@ -98,13 +116,15 @@ def cross_and_mutate(
     n_offspring : int, optional
         λ; by default the size of the population.
     """
-    rows = context.select(population, n_offspring or len(population))
+    rows = context.select(population, 2 if context.asynchronous else n_offspring or len(population))
     if context.generation == 1 and len(context.goal.weights) > 1:
         _warn_if_nobody_is_selected_away(rows, len(population), context)
     return _varied(population[rows], context, cxpb, mutpb)
 
 
-@variation(genomes=ANY, trusted=True, reads=("mate", "mutate"))
+@variation(
+    genomes=ANY, trusted=True, reads=("mate", "mutate"), check=_can_overlap, asynchronous=True
+)
 def shuffle_cross_mutate(
     population: Population, context: Context, *, cxpb: Probability = 0.5, mutpb: Probability = 0.2
 ) -> Population:
@@ -115,7 +135,8 @@ def shuffle_cross_mutate(
     cxpb, mutpb : float
         The chance that a pair is crossed, and that an individual is mutated.
     """
-    return _varied(population[context.rng.permutation(len(population))], context, cxpb, mutpb)
+    rows = context.rng.permutation(len(population))
+    return _varied(population[rows[:2] if context.asynchronous else rows], context, cxpb, mutpb)
 
 
 def _warn_if_nobody_is_selected_away(rows: Array, size: int, context: Context) -> None:
@@ -139,7 +160,9 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
     left = 2 * np.flatnonzero(context.rng.random(len(parents) // 2) < cxpb)
     children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
     offspring = parents.replaced(np.concatenate([left, left + 1]), children)
-    mutating = context.rng.random(len(parents)) < mutpb
+    if context.asynchronous:
+        offspring = offspring[:1]
+    mutating = context.rng.random(len(offspring)) < mutpb
     if mutating.all():
         return context.mutate(offspring)
     return offspring.replaced(mutating, context.mutate(offspring[mutating]))

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.operator import Operator
-from evoframe.core.population import Population
+from evoframe.core.population import ATTRIBUTES, Population
 from evoframe.core.slots import SLOTS
 from evoframe.core.validation import check_needs
 
@@ -30,13 +29,15 @@ def _rows(context: Context, *individuals: Any) -> list[Population]:
     return [context.representation.population([individual]) for individual in individuals]
 
 
-def _overwrite(individual: Any, genes: Array, context: Context) -> Any:
+def _overwrite(individual: Any, child: Population, context: Context) -> Any:
     representation: Any = context.representation
-    if genes.dtype == object:
-        return genes[0, 0]
-    values = representation.lists(genes)[0]
+    if child.genes.dtype == object:
+        return child.genes[0, 0]
+    values = representation.lists(child.genes)[0]
     is_array = isinstance(individual, array.array)
     individual[:] = array.array(individual.typecode, values) if is_array else values
+    if isinstance(attributes := child.column(ATTRIBUTES)[0], dict):
+        vars(individual).update(attributes)
     return individual
 
 
@@ -68,7 +69,7 @@ class Crossover(_InSlot, slot="mate"):
         context = Context._around(self, [first, second], options)
         parents = _rows(context, first, second)
         one, other = map(context.offspring, parents, _apply(self, context, options, *parents))
-        return _overwrite(first, one.genes, context), _overwrite(second, other.genes, context)
+        return _overwrite(first, one, context), _overwrite(second, other, context)
 
 
 class Mutation(_InSlot, slot="mutate"):
@@ -77,8 +78,8 @@ class Mutation(_InSlot, slot="mutate"):
     def __call__(self, individual: Any, **options: Any) -> tuple[Any]:
         context = Context._around(self, [individual], options)
         (parent,) = _rows(context, individual)
-        mutant = context.offspring(parent, _apply(self, context, options, parent))
-        return (_overwrite(individual, mutant.genes, context),)
+        mutant = context._children(parent, _apply(self, context, options, parent))
+        return (_overwrite(individual, mutant, context),)
 
 
 class Donor(_InSlot, slot="donor"):
@@ -105,7 +106,7 @@ class Recombination(_InSlot, slot="recombine"):
         genes = _apply(self, context, options, *_rows(context, target), vector)
         # Within evolve the strategy repairs, in the way that it was told to.
         mend = context.genome.repair if context.toolbox is None else context.genome.rounded
-        return (_overwrite(target, mend(genes), context),)
+        return (_overwrite(target, Population.unevaluated(mend(genes), 1), context),)
 
 
 class Acceptance(_InSlot, slot="accept"):

@@ -130,11 +130,12 @@ class Operator:
 
     def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Check the keywords given to the operator, and return all of the kernel's own."""
-        for name in options.keys() - self.parameters.keys() - set(CONTEXT_OPTIONS):
-            raise TypeError(
-                f"{self.__name__} has no parameter {name!r}. {suggest(name, self.parameters)}"
-            )
-        values = {}
+        values = self.own(options)
+        if not passes_everything_on(self.kernel):
+            for name in values.keys() - self.parameters.keys():
+                raise TypeError(
+                    f"{self.__name__} has no parameter {name!r}. {suggest(name, self.parameters)}"
+                )
         for name, parameter in self.parameters.items():
             values[name] = options.get(name, parameter.default)
             if values[name] is parameter.empty:

@@ -20,7 +20,7 @@ from evoframe.operators.differential import (
     Repair,
     binomial,
     current_to_pbest_1,
-    make_trials,
+    trials_for,
     with_accepted,
 )
 from evoframe.operators.strategies.de import de
@@ -58,7 +58,7 @@ def shade_trials(
         memory.setdefault(name, np.full(history, 0.5))
     f, cr = _draw_f_and_cr(memory, len(population), rng)
     adapted = population.with_columns(F=f, CR=cr)
-    return make_trials.kernel(adapted, context, repair=repair)
+    return trials_for(adapted, context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
@@ -144,7 +144,7 @@ def lshade_trials(
         f = np.minimum(f, 0.7)
     if context.progress < 0.5:
         cr = np.maximum(cr, 0.7 if context.progress < 0.25 else 0.6)
-    return make_trials.kernel(population.with_columns(F=f, CR=cr), context, repair=repair)
+    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)

@@ -1,0 +1,142 @@
+"""Operators made of others: aimed at one block of genes, or applied in turn."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from evoframe._support.arrays import Array
+from evoframe.core.context import Context
+from evoframe.core.deap.representation import ArrayRepresentation
+from evoframe.core.decorators import crossover, mutation
+from evoframe.core.genome.base import ANY, NUMERIC, PERMUTATION
+from evoframe.core.genome.numeric import Genome
+from evoframe.core.operator import Operator, Registration
+from evoframe.core.population import ATTRIBUTES, Population
+from evoframe.core.validation import check_part
+
+Part = Callable[..., Any]
+
+
+def on_block(block: str, operator: Part, /, **parameters: Any) -> Part:
+    """Aim a mutation or a crossover at one block of the genome, and leave the others as they are.
+
+    Parameters
+    ----------
+    block : str
+        The name of a `Block`, such as "coefficients".
+    operator : callable
+        One of ours, DEAP's or your own. It sees individuals that have only this block's genes.
+    **parameters
+        The operator's own. They can also be given to ``toolbox.register``.
+
+    Examples
+    --------
+    >>> from deap import tools
+    >>> from evoframe.problems import ResponseSurfaceProblem
+    >>> individual = ResponseSurfaceProblem([[-1], [1]], [0, 1]).toolbox().individual()
+    >>> individual.selectors = [1, 0, 0]
+    >>> (mutant,) = on_block("selectors", tools.mutFlipBit, indpb=1)(individual)
+    >>> mutant.selectors
+    array([0., 1., 1.])
+    """
+    if not isinstance(block, str) or not callable(operator):
+        raise TypeError('Give a block and an operator, as in on_block("coefficients", gaussian).')
+    part = partial(operator, **parameters)
+    return partial(_mate_block if _is_crossover(part) else _mutate_block, block=block, part=part)
+
+
+def chain(*mutations: Part) -> Part:
+    """Make one mutation that applies several in turn. Genes are repaired after each.
+
+    Parameters
+    ----------
+    *mutations : callable
+        Give their parameters with `functools.partial`, or pass entries of a toolbox.
+
+    Examples
+    --------
+    >>> from evoframe.operators import bit_flip
+    >>> chain(partial(bit_flip, rate=1), partial(bit_flip, rate=1))([0, 1, 1])
+    ([0, 1, 1],)
+    """
+    if not mutations or not all(map(callable, mutations)):
+        raise TypeError("chain takes one or more mutations, as in chain(gaussian, bit_flip).")
+    return partial(_chain, mutations=mutations)
+
+
+def _is_crossover(part: Part) -> bool:
+    """Ours know their slot, and DEAP's are named for it. Others need two individuals."""
+    _, args, options = registration = Registration.of(part)
+    if isinstance(function := registration.innermost, Operator):
+        return function.slot == "mate"
+    if registration.name.startswith(("cx", "mut")):
+        return registration.name.startswith("cx")
+    needed = [
+        name
+        for name, one in inspect.signature(function).parameters.items()
+        if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
+    ]
+    return len(set(needed[len(args) :]) - options.keys()) == 2
+
+
+def _with_part(context: Context, part: Part, **changes: Any) -> Context:
+    """Return a context whose `mate` and `mutate` call `part`."""
+    if "progress" in (options := Registration.of(part).options):
+        context = context._adapted({"progress": options["progress"]})
+    return context.derived(toolbox=SimpleNamespace(mate=part, mutate=part), **changes)
+
+
+def _in_block(context: Context, block: str, part: Part, **parameters: Any) -> Context:
+    """Return the context in which `part` sees the block as the whole genome."""
+    context.genome[block]  # refuses an unknown name
+    genome = Genome(*(one for one in context.genome.blocks if one.name == block))
+    representation = ArrayRepresentation(genome, context.goal)
+    return _with_part(context, partial(part, **parameters), representation=representation)
+
+
+def _check_block(slot: str, context: Context, **settings: Any) -> None:
+    inner = _in_block(context, **settings)
+    check_part(slot, inner.toolbox.mate, inner, None)
+
+
+def _block_of(population: Population, block: slice) -> Population:
+    return Population(np.array(population.genes[:, block]), population.objectives, population.score)
+
+
+def _with_block(population: Population, block: slice, changed: Population) -> Array:
+    genes = population.genes.copy()
+    genes[:, block] = changed.genes
+    return genes
+
+
+@mutation(genomes=[NUMERIC, PERMUTATION], check=partial(_check_block, "mutate"))
+def _mutate_block(parents: Population, context: Context, **settings: Any) -> Array:
+    inner, block = _in_block(context, **settings), context.genome[settings["block"]]
+    return _with_block(parents, block, inner.mutate(_block_of(parents, block)))
+
+
+@crossover(genomes=[NUMERIC, PERMUTATION], check=partial(_check_block, "mate"))
+def _mate_block(
+    first: Population, second: Population, context: Context, **settings: Any
+) -> tuple[Array, Array]:
+    inner, block = _in_block(context, **settings), context.genome[settings["block"]]
+    one, other = inner.mate(_block_of(first, block), _block_of(second, block))
+    return _with_block(first, block, one), _with_block(second, block, other)
+
+
+def _check_chain(context: Context, *, mutations: Sequence[Part]) -> None:
+    for part in mutations:
+        operator = Registration.of(part).innermost
+        if not isinstance(operator, Operator) or context._suits(operator):
+            check_part("mutate", part, context, None)
+
+
+@mutation(genomes=ANY, arithmetic=False, check=_check_chain)
+def _chain(parents: Population, context: Context, *, mutations: Sequence[Part]) -> Any:
+    for part in mutations:
+        parents = _with_part(context, part).mutate(parents)
+    return (parents.genes, parents.columns) if ATTRIBUTES in parents.columns else parents.genes
