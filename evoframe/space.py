@@ -17,8 +17,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.limits import TooLargeError
 from evoframe._support.parameters import Count, NonNegative, check_value
-from evoframe.core.genome.numeric import Block, Genome
-from evoframe.core.genome.objects import as_objects
+from evoframe.core.genome import Block, Genome, as_objects
 
 __all__ = ["Choice", "Integer", "Permutation", "Real"]
 

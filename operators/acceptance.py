@@ -8,7 +8,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative
 from evoframe.core.context import Context
 from evoframe.core.decorators import acceptance
-from evoframe.core.genome.base import ANY
+from evoframe.core.genome import ANY
 from evoframe.core.population import Population
 
 # The names under which a rule asks for an objective in `Goal.names`.

@@ -12,8 +12,7 @@ from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.deap.representation import ArrayRepresentation
 from evoframe.core.decorators import crossover, mutation
-from evoframe.core.genome.base import ANY, NUMERIC, PERMUTATION
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import ANY, NUMERIC, PERMUTATION, Genome
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import ATTRIBUTES, Population
 from evoframe.core.validation import check_part

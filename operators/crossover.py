@@ -8,7 +8,7 @@ from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_shares
 from evoframe.core.context import Context
 from evoframe.core.decorators import crossover
-from evoframe.core.genome.base import NUMERIC
+from evoframe.core.genome import NUMERIC
 from evoframe.core.population import Population
 
 # A term is in the model at this selector and above, which is the paper's rounding.

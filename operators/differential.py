@@ -10,7 +10,7 @@ from evoframe._support.parameters import Probability, Range
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import donor, recombination, survival, variation
-from evoframe.core.genome.base import ANY, NUMERIC
+from evoframe.core.genome import ANY, NUMERIC
 from evoframe.core.population import Population
 from evoframe.operators.initialization import between_bounds
 

@@ -5,7 +5,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.decorators import initialization
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import Genome
 
 
 @initialization(needs_bounds=True)

@@ -7,8 +7,7 @@ from evoframe._support.parameters import NonNegative
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import crossover, mutation
-from evoframe.core.genome.base import NUMERIC, PERMUTATION
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import NUMERIC, PERMUTATION, Genome
 from evoframe.core.population import Population
 from evoframe.operators import permutation
 from evoframe.operators.crossover import sbx

@@ -12,7 +12,7 @@ from evoframe._support.parameters import Count, NonNegative, Probability, check_
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import mutation
-from evoframe.core.genome.base import NUMERIC
+from evoframe.core.genome import NUMERIC
 from evoframe.core.population import Population
 
 _RARE = 0.1

@@ -7,7 +7,7 @@ from evoframe._support.parameters import Count
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import selection
-from evoframe.core.genome.base import ANY
+from evoframe.core.genome import ANY
 from evoframe.core.ordering import crowding_distances, pareto_ranks
 from evoframe.core.population import Population
 

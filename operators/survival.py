@@ -4,7 +4,7 @@ import numpy as np
 
 from evoframe.core.context import Context
 from evoframe.core.decorators import survival
-from evoframe.core.genome.base import ANY
+from evoframe.core.genome import ANY
 from evoframe.core.ordering import distinct_rows
 from evoframe.core.population import Population
 from evoframe.operators.selection import by_rank_and_crowding

@@ -9,9 +9,9 @@ from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe.core.functions import Constraints, Evaluator
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import Genome
 from evoframe.core.goal import Goal
-from evoframe.core.sampling import repeat_individual
+from evoframe.core.slots import repeat_individual
 from evoframe.operators import uniform_genes, use_strategy
 from evoframe.operators.strategies.registry import Strategy
 

@@ -16,7 +16,7 @@ from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.randomness import generator, globals_seeded_from
 from evoframe.core.functions import as_constraints
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import Genome
 from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS
 from evoframe.operators import make_trials, mixed_crossover, mixed_mutation, uniform_genes

@@ -3,7 +3,7 @@
 from evoframe.core.checkpoint.codec import register_encoder
 from evoframe.core.context import Context
 from evoframe.core.evaluations import Evaluations
-from evoframe.core.genome.numeric import Block, Genome
+from evoframe.core.genome import Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.logbook import Progress
 from evoframe.core.population import Population

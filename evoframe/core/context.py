@@ -23,16 +23,13 @@ from evoframe.core.deap.representation import (
     are_numbers,
 )
 from evoframe.core.evaluations import Evaluations
-from evoframe.core.genome.base import OBJECT, PERMUTATION
-from evoframe.core.genome.numeric import Genome
-from evoframe.core.genome.objects import ObjectGenome, key_of
+from evoframe.core.genome import OBJECT, PERMUTATION, Genome, ObjectGenome, key_of
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.ordering import usable
 from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
-from evoframe.core.sampling import make_individuals, sampling_slot
 from evoframe.core.settings import Settings
-from evoframe.core.slots import SLOTS
+from evoframe.core.slots import SLOTS, make_individuals, sampling_slot
 
 _running: ContextVar[Context | None] = ContextVar("running", default=None)
 _USUAL = Settings()
@@ -238,7 +235,8 @@ class Context:
         children = self.offspring(parents, genes)
         if ATTRIBUTES not in columns:
             return children
-        pairs = zip(columns[ATTRIBUTES], parents.column(ATTRIBUTES), strict=True)
+        before = [old if isinstance(old, dict) else {} for old in parents.column(ATTRIBUTES)]
+        pairs = zip(columns[ATTRIBUTES], before, strict=True)
         changed = np.array([key_of(new) != key_of(old) for new, old in pairs])
         return children.with_columns(**columns)._forgotten(changed)
 

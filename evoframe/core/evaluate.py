@@ -22,7 +22,7 @@ from evoframe._support.workers import (
     one_thread,
     worker_count,
 )
-from evoframe.core.deap.changes import watch
+from evoframe.core.deap.individual import watch
 from evoframe.core.deap.representation import Representation, as_columns
 from evoframe.core.evaluations import Outcome
 from evoframe.core.functions import (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import Genome
 
 Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
 

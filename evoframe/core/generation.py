@@ -7,7 +7,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.core import steps
 from evoframe.core.context import Context
-from evoframe.core.deap.fitness import FitnessOrder
+from evoframe.core.deap.individual import FitnessOrder
 from evoframe.core.evaluations import Batch
 from evoframe.core.ordering import best_row, pareto_ranks, usable
 from evoframe.core.population import Population, patched

@@ -14,11 +14,10 @@ from evoframe._support.randomness import globals_seeded_from
 from evoframe.core.context import Context
 from evoframe.core.deap.classic import represent
 from evoframe.core.deap.representation import ArrayRepresentation, are_numbers
-from evoframe.core.genome.objects import as_objects, attributes_of
+from evoframe.core.genome import as_objects, attributes_of
 from evoframe.core.population import Population
-from evoframe.core.sampling import make_individuals, sampling_slot
 from evoframe.core.settings import Settings
-from evoframe.core.slots import has_start, operator_in, slots_read
+from evoframe.core.slots import has_start, make_individuals, operator_in, sampling_slot, slots_read
 from evoframe.core.validation import check_part
 
 # The column in which the individuals that `generate` made wait for `update`.

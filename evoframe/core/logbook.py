@@ -8,7 +8,7 @@ from typing import Any, TextIO
 import numpy as np
 from deap.tools import Logbook
 
-from evoframe.core.deap.fitness import FitnessOrder
+from evoframe.core.deap.individual import FitnessOrder
 from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS
 from evoframe.core.state import State

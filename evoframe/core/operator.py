@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import check_value
-from evoframe.core.genome.base import ANY
+from evoframe.core.genome import ANY
 
 # Keywords that every operator takes. They stand in for what `evolve` would supply.
 CONTEXT_OPTIONS = ("bounds", "problem", "progress")

@@ -4,7 +4,7 @@ import moocore
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.genome.base import BaseGenome, first_occurrences, row_keys
+from evoframe.core.genome import BaseGenome, first_occurrences, row_keys
 from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS, Population
 

@@ -9,8 +9,7 @@ from deap import tools
 
 from evoframe.core import ordering
 from evoframe.core.context import Context
-from evoframe.core.deap.fitness import overrides
-from evoframe.core.deap.individual import Fitness
+from evoframe.core.deap.individual import Fitness, overrides
 from evoframe.core.population import Population
 from evoframe.core.state import State
 

@@ -1,7 +1,10 @@
-"""The one table of the slots that an operator can fill."""
+"""The slots that an operator can fill, and how a toolbox makes new individuals."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from deap import tools
 
 from evoframe.core.deap import bridge
 from evoframe.core.operator import Operator, Registration
@@ -66,3 +69,32 @@ def slots_read(toolbox: Any) -> tuple[list[str], bool]:
         slots += new
         steps += [slot for slot in new if slot.endswith(("_start", "_vary", "_survive"))]
     return slots, complete
+
+
+def repeat_individual(toolbox: Any, n: int) -> list[Any]:
+    """Make `n` individuals with whatever the toolbox has as `individual` by now."""
+    return [toolbox.individual() for _ in range(n)]
+
+
+def sampling_slot(toolbox: Any) -> str:
+    """Name the slot that makes new individuals."""
+    slot = "population"
+    if not hasattr(toolbox, slot) or Registration.of(toolbox.population)[0] is repeat_individual:
+        slot = "individual"
+    if not hasattr(toolbox, slot):
+        require_slots(toolbox, ["population", "individual"])
+    return slot
+
+
+def make_individuals(toolbox: Any, slot: str, size: int) -> list[Any]:
+    """Call that slot the DEAP way."""
+    if slot == "individual":
+        return repeat_individual(toolbox, size)
+    function, args, options = Registration.of(toolbox.population)
+    if function is tools.initRepeat and len(args) > 2:
+        raise TypeError("Register `population` without its size, and give that as population_size.")
+    by_name = "n" in options or "n" in inspect.signature(function).parameters
+    made = list(toolbox.population(n=size) if by_name else toolbox.population(size))
+    if len(made) != size:
+        raise ValueError(f"`population` was asked for {size} and made {len(made)} individuals.")
+    return made

@@ -7,8 +7,8 @@ from typing import Any
 
 from evoframe._support.messages import suggest, warn
 from evoframe.core.context import Context
-from evoframe.core.deap.stock import check_stock, is_stock
-from evoframe.core.genome.base import ANY, NUMERIC, OBJECT, PERMUTATION
+from evoframe.core.deap.bridge import check_stock, is_stock
+from evoframe.core.genome import ANY, NUMERIC, OBJECT, PERMUTATION
 from evoframe.core.operator import Operator, Registration, passes_everything_on
 from evoframe.core.slots import PARTS, SLOTS, STEPS, has_start, require_slots, slots_read
 

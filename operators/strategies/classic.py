@@ -8,10 +8,9 @@ from deap import tools
 from deap.base import Toolbox
 
 from evoframe.core.context import Context
-from evoframe.core.deap.stock import selections_called
+from evoframe.core.deap.bridge import selections_called
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome.base import ANY
-from evoframe.core.genome.objects import attributes_of
+from evoframe.core.genome import ANY, attributes_of
 from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
 from evoframe.core.population import Population

@@ -18,7 +18,7 @@ from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Range
 from evoframe.core.context import Context
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome.base import NUMERIC
+from evoframe.core.genome import NUMERIC
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import Population
 from evoframe.operators.initialization import n_given, ranges

@@ -11,7 +11,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, Natural, check_value
 from evoframe.core.context import Context
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome.base import ANY
+from evoframe.core.genome import ANY
 from evoframe.core.population import Population
 from evoframe.core.slots import operator_in
 from evoframe.operators.selection import by_rank_and_crowding

@@ -8,7 +8,7 @@ from deap.base import Toolbox
 from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome.base import NUMERIC, PERMUTATION
+from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.core.ordering import constrained_score
 from evoframe.core.population import CONSTRAINTS, Population, violation_of
 from evoframe.operators.mixed import ordinal

@@ -15,7 +15,7 @@ from evoframe._support.parameters import Count, NonNegative, Probability, check_
 from evoframe._support.randomness import draw_below, generator
 from evoframe.core.context import Context
 from evoframe.core.decorators import mutation, survival
-from evoframe.core.genome.base import ANY, NUMERIC
+from evoframe.core.genome import ANY, NUMERIC
 from evoframe.core.ordering import distinct_rows, pareto_ranks, usable
 from evoframe.core.population import Population
 from evoframe.operators.crossover import sbx

@@ -13,7 +13,7 @@ from evoframe._support.parameters import Count, Probability
 from evoframe._support.randomness import draw_below
 from evoframe.core.context import Context
 from evoframe.core.decorators import donor, start, survival, variation
-from evoframe.core.genome.base import NUMERIC
+from evoframe.core.genome import NUMERIC
 from evoframe.core.population import Population
 from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import (

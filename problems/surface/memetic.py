@@ -14,7 +14,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
-from evoframe.core.genome.numeric import Block, Genome
+from evoframe.core.genome import Block, Genome
 from evoframe.core.goal import Goal
 from evoframe.core.result import Result
 from evoframe.operators import (

@@ -193,7 +193,7 @@ def _plain_part(registration: Registration) -> str:
         options = {
             name: value
             for name, value in options.items()
-            if name in CONTEXT_OPTIONS or _plain(value) != defaults[name]
+            if name in CONTEXT_OPTIONS or _plain(value) != defaults.get(name)
         }
     shown = [str(_plain(value)) for value in args]
     shown += [f"{name}={_plain(options[name])}" for name in sorted(options)]

@@ -1,6 +1,6 @@
-"""Per-individual DEAP functions, applied to whole populations."""
+"""DEAP's per-individual functions on whole populations, and what its stock ones assume."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +8,32 @@ from deap import tools
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
-from evoframe.core.deap import stock
 from evoframe.core.deap.representation import Columns, Representation
-from evoframe.core.deap.stock import Part
-from evoframe.core.genome.objects import key_of
+from evoframe.core.genome import key_of
 from evoframe.core.operator import Registration, passes_everything_on
 from evoframe.core.ordering import crowding_distances, pareto_ranks
 from evoframe.core.population import Population
 
 Children = tuple[Array, Columns]
+Part = Callable[..., Any]
+
+BY_SHARE = (tools.selRoulette, tools.selStochasticUniversalSampling)
+_REORDERING = (
+    tools.cxOrdered,
+    tools.cxPartialyMatched,
+    tools.cxUniformPartialyMatched,
+    tools.mutShuffleIndexes,
+    tools.mutInversion,
+)
 
 
 def select(part: Part, representation: Representation, population: Population, k: int) -> Array:
     function = Registration.of(part).innermost
-    stock.check_selection_size(part, len(population), k)
+    check_selection_size(part, len(population), k)
     individuals = representation.individuals(population, for_comparing=True, borrow=True)
-    if function in stock.BY_SHARE and min(one.fitness.values[0] for one in individuals) < 0:
+    if function in BY_SHARE and min(one.fitness.values[0] for one in individuals) < 0:
         warn(f"{function.__name__} needs fitness values of 0 or more. Use selTournament.")
-    if function is tools.selTournamentDCD or not stock.is_stock(function):
+    if function is tools.selTournamentDCD or not is_stock(function):
         ranks = pareto_ranks(population, representation.goal)
         for one, distance in zip(individuals, crowding_distances(population, ranks), strict=True):
             one.fitness.crowding_dist = distance
@@ -34,7 +42,7 @@ def select(part: Part, representation: Representation, population: Population, k
     except (KeyError, TypeError) as error:
         error.add_note("A selection takes (individuals, k) and returns k of those individuals.")
         raise
-    return rows[:k] if stock.is_stock(function) else rows  # selTournamentDCD chooses in fours
+    return rows[:k] if is_stock(function) else rows  # selTournamentDCD chooses in fours
 
 
 def mate(
@@ -102,7 +110,7 @@ class _SlicedByCopy(np.ndarray):
 def _crossed(part: Part, pair: Sequence[Any], count: int) -> Sequence[Any]:
     if isinstance(pair[0], np.ndarray):
         function = Registration.of(part).innermost
-        if stock.is_stock(function) or passes_everything_on(function):  # which may hide one
+        if is_stock(function) or passes_everything_on(function):  # which may hide one
             views = [_viewed(one, _SlicedByCopy, one) for one in pair]
             children = _returned(part, part(*views), count)
             return [_viewed(c, type(p), p) for c, p in zip(children, pair, strict=False)]
@@ -129,3 +137,43 @@ def _returned(part: Part, result: Any, count: int) -> Any:
             f"do. End it with `return {example}`."
         )
     return result[:count]
+
+
+def is_stock(function: Part) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("deap.tools")
+
+
+def selections_called(function: Part) -> list[Part]:
+    """DEAP's selections that a user's function calls by their names."""
+    names = () if is_stock(function) else getattr(getattr(function, "__code__", 0), "co_names", ())
+    return [vars(tools)[name] for name in names if name.startswith("sel") and name in vars(tools)]
+
+
+def check_stock(slot: str, part: Part, representation: Representation) -> None:
+    """Refuse one of DEAP's operators on a goal or a genome that it cannot serve."""
+    registration = Registration.of(part)
+    function, name = registration.innermost, registration.name
+    on_fitness = registration.options.get("fit_attr", "fitness") == "fitness"
+    if function in BY_SHARE and on_fitness and representation.goal.weights[0] < 0:
+        raise ValueError(
+            f"{name} takes raw fitness values for shares, so it would favour the greatest cost. "
+            "Use a selection that compares, such as selTournament."
+        )
+    for inner in set(selections_called(function)).intersection(BY_SHARE):
+        if representation.goal.weights[0] < 0:  # no refusal, since it may turn the values first
+            warn(f"{name} calls {inner.__name__}, which on raw costs favours the greatest.")
+    permutations = getattr(representation.genome, "permutations", ())
+    if permutations and slot != "select" and is_stock(function) and function not in _REORDERING:
+        raise ValueError(
+            f"{name} would break a permutation. Use an operator that reorders, such as cxOrdered "
+            "or mutShuffleIndexes."
+        )
+
+
+def check_selection_size(part: Any, size: int, k: int) -> None:
+    """Refuse to choose k of `size` individuals with a selection that cannot."""
+    if Registration.of(part).innermost is tools.selTournamentDCD and -(-k // 4) * 4 > size:
+        raise ValueError(
+            f"selTournamentDCD chooses in fours, and cannot choose {k} of {size} individuals. "
+            "Make population_size a multiple of 4, or use crowded_tournament."
+        )

@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.messages import warn
-from evoframe.core.deap.fitness import goal_of
-from evoframe.core.deap.individual import Individual
+from evoframe.core.deap.individual import Individual, goal_of
 from evoframe.core.deap.representation import (
     ArrayRepresentation,
     ObjectRepresentation,
     Representation,
     are_numbers,
 )
-from evoframe.core.genome.base import OBJECT
-from evoframe.core.genome.numeric import Genome
-from evoframe.core.genome.objects import ObjectGenome
+from evoframe.core.genome import OBJECT, Genome, ObjectGenome
 from evoframe.core.operator import Registration
 from evoframe.core.slots import STEPS, operator_in, slots_read
 

@@ -1,16 +1,18 @@
-"""An individual as DEAP sees it: a list of genes with a fitness."""
+"""Individuals and fitnesses as DEAP sees them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import array
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from typing import Any, cast
+from functools import cmp_to_key
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from deap import base
 
 from evoframe._support.arrays import Array
-from evoframe.core.genome.numeric import Genome
+from evoframe.core.genome import Genome, attributes_of, key_of
 from evoframe.core.goal import Goal
 from evoframe.core.ordering import INFEASIBLE
 
@@ -67,7 +69,8 @@ class _BlockGenes(np.ndarray):
 
     def __setitem__(self, index: Any, values: Any) -> None:
         if self.owner is None:  # an array made from a block
-            return np.asarray(self).__setitem__(index, values)
+            np.asarray(self)[index] = values
+            return
         genes = np.array(getattr(*self.owner))
         genes[index] = values
         setattr(*self.owner, genes)
@@ -127,7 +130,8 @@ class Individual(list[Any]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(self) or name not in vars(self).get("genome", ()):
-            return super().__setattr__(name, value)
+            super().__setattr__(name, value)
+            return
         integer = self.genome.integer[self.genome[name]].tolist()
         if np.shape(value) not in ((), (len(integer),)):
             raise ValueError(
@@ -144,3 +148,85 @@ class Individual(list[Any]):
         for name in vars(self).keys() - {"genome"}:
             setattr(copy, name, deepcopy(getattr(self, name), memo))
         return copy
+
+
+class FitnessOrder(Goal):
+    """A goal whose individuals only their fitnesses' comparison can rank."""
+
+    @property
+    def ordered(self) -> bool:
+        return True
+
+    def ranks(self, fitnesses: Sequence[Any]) -> Array:
+        """Number the fitnesses from the worst up, equal ones alike."""
+        # DEAP derives > from <=, so a class that defines only < has a > that ignores it.
+        by_greater = overrides(fitnesses[0], "__gt__", "__le__")
+
+        def compare(one: int, other: int) -> int:
+            a, b = fitnesses[one], fitnesses[other]
+            return int(a > b) - int(b > a) if by_greater else int(b < a) - int(a < b)
+
+        order = sorted(range(len(fitnesses)), key=cmp_to_key(compare))
+        ranks = np.empty(len(order))
+        ranks[order] = np.cumsum([0, *(step != 0 for step in map(compare, order[1:], order))])
+        return ranks
+
+
+def goal_of(fitness: Any) -> Goal:
+    """Return the goal that a DEAP fitness stands for."""
+    own_order = overrides(fitness, "__lt__", "__le__", "__gt__")
+    return (FitnessOrder if own_order else Goal)(fitness.weights)
+
+
+def overrides(fitness: Any, *methods: str) -> bool:
+    """Whether a fitness has its own version of any of these methods."""
+    kind = type(fitness)
+    return any(getattr(kind, name, None) is not getattr(base.Fitness, name) for name in methods)
+
+
+class Changes(NamedTuple):
+    """What `evaluate` did to an individual in another process.
+
+    The individual itself isn't sent back, because unpickling would build its `creator` class anew.
+    """
+
+    genes: Any  # in a built-in container, or None if they are as they were
+    attributes: dict[str, Any]
+    fitness: dict[str, Any]
+
+    def apply(self, individual: Any) -> None:
+        if isinstance(self.genes, set | dict):
+            individual.clear()
+            individual.update(self.genes)
+        elif isinstance(individual, list) and self.genes is not None:
+            list.__init__(individual, self.genes)  # a tree would refuse its own nodes as a slice
+        elif self.genes is not None:
+            individual[:] = self.genes
+        for owner, values in ((individual, self.attributes), (individual.fitness, self.fitness)):
+            for name, value in values.items():
+                setattr(owner, name, value)
+
+
+def watch(individual: Any) -> Callable[[], Changes]:
+    """Note how an individual is, and return a function that tells what has changed since."""
+    genes, owners = key_of(individual), (individual, individual.fitness)
+    noted = [{name: key_of(v) for name, v in attributes_of(owner).items()} for owner in owners]
+
+    def changes() -> Changes:
+        own, of_fitness = (
+            {k: v for k, v in attributes_of(owner).items() if (k, key_of(v)) not in keys.items()}
+            for owner, keys in zip(owners, noted, strict=True)
+        )
+        return Changes(None if key_of(individual) == genes else _bare(individual), own, of_fitness)
+
+    return changes
+
+
+def _bare(individual: Any) -> Any:
+    if isinstance(individual, array.array):
+        return individual[:]
+    if isinstance(individual, np.ndarray):
+        return np.array(individual)
+    return next(
+        (kind(individual) for kind in (list, set, dict) if isinstance(individual, kind)), None
+    )

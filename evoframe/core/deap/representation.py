@@ -15,8 +15,7 @@ from deap import base, gp
 
 from evoframe._support.arrays import Array
 from evoframe.core.deap.individual import Fitness, Individual
-from evoframe.core.genome.numeric import Block, Genome
-from evoframe.core.genome.objects import ATOMS, ObjectGenome, as_objects, attributes_of
+from evoframe.core.genome import ATOMS, Block, Genome, ObjectGenome, as_objects, attributes_of
 from evoframe.core.goal import Goal
 from evoframe.core.ordering import usable
 from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population

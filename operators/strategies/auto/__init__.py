@@ -4,7 +4,7 @@ from deap.base import Toolbox
 
 from evoframe.core.context import Context
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome.base import NUMERIC, PERMUTATION
+from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.core.population import Population
 from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import binomial

@@ -1,21 +1,68 @@
-"""Genomes of a fixed number of numbers: reals, integers, choices and permutations."""
+"""What a solution is made of: a fixed number of numbers, or an object of any kind."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import array
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 import numpy as np
+from deap import base, gp
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
-from evoframe.core.genome.base import NUMERIC, PERMUTATION, BaseGenome, row_keys
 
+# The kinds of genes, as operators name them in their trait `genomes`.
+NUMERIC, PERMUTATION, OBJECT = ANY = ("numeric", "permutation", "object")
 _LARGEST_EXACT_INTEGER = 2**53
+ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
+
+
+class BaseGenome(ABC):
+    """The genes of many individuals are an array with a row for each, and `size` columns."""
+
+    size: int
+    kinds: frozenset[str]
+    bounded: bool
+
+    @abstractmethod
+    def repair(self, genes: Array) -> Array:
+        """Return the nearest genes that the genome allows."""
+
+    @abstractmethod
+    def to_array(self, individuals: Sequence[Any] | Array) -> Array:
+        """Turn DEAP's individuals into rows of genes."""
+
+    @abstractmethod
+    def _keys(self, genes: Array) -> list[Hashable]:
+        """A value for each row that is equal only for equal rows."""
+
+    @abstractmethod
+    def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        """Repair new genes, and tell which rows then differ from their parents."""
+
+    def _distinct(self, genes: Array) -> Array:
+        return first_occurrences(self._keys(genes))
+
+
+def first_occurrences(keys: Sequence[Hashable]) -> Array:
+    """Return the place of the first of each set of equal keys, in order."""
+    firsts: dict[Hashable, int] = {}
+    for place, key in enumerate(keys):
+        firsts.setdefault(key, place)
+    return np.fromiter(firsts.values(), dtype=np.intp, count=len(firsts))
+
+
+def row_keys(rows: Array) -> list[Any]:
+    """Return the bytes of each row of numbers."""
+    return np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,3 +323,69 @@ def _spelt_out(block: Block) -> Block:
         return block
     low = np.nan_to_num(np.min(block.low), neginf=0)
     return replace(block, low=low, high=low + block.size - 1, integer=True)
+
+
+class ObjectGenome(BaseGenome):
+    """Each row holds one object: the individual itself, with its class and attributes."""
+
+    size = 1
+    kinds = frozenset({OBJECT})
+    bounded = False
+
+    def repair(self, genes: Array) -> Array:
+        return genes
+
+    def to_array(self, individuals: Sequence[Any] | Array) -> Array:
+        return as_objects(individuals)[:, None]
+
+    def _keys(self, genes: Array) -> list[Hashable]:
+        return [(key_of(one), key_of(attributes_of(one))) for one in genes[:, 0]]
+
+    def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        return genes, np.fromiter(map(_differ, genes[:, 0], parents[:, 0]), bool, len(genes))
+
+    def __repr__(self) -> str:
+        return "ObjectGenome()"
+
+
+def _differ(child: Any, parent: Any) -> bool:
+    if isinstance(child, gp.PrimitiveTree) and isinstance(parent, gp.PrimitiveTree):
+        # Clones of a tree share its nodes, so few of them need a closer look.
+        others = compress(zip(child, parent, strict=False), map(is_not, child, parent))
+        if len(child) != len(parent) or any(key_of(a) != key_of(b) for a, b in others):
+            return True
+    elif key_of(child) != key_of(parent):
+        return True
+    own, inherited = attributes_of(child), attributes_of(parent)
+    return bool(own or inherited) and key_of(own) != key_of(inherited)
+
+
+def as_objects(values: Sequence[Any] | Array) -> Array:
+    """Make a vector of objects, which NumPy would unpack if they were sequences."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def attributes_of(individual: Any) -> dict[str, Any]:
+    """What an individual carries beside its genes and its fitness."""
+    held = dict(getattr(individual, "__dict__", ()))
+    held.pop("fitness", None)
+    return held
+
+
+def key_of(value: Any) -> Hashable:
+    """Freeze a value's content. An object of unknown make equals only itself."""
+    if type(value) in ATOMS or isinstance(value, np.generic):
+        return value
+    if isinstance(value, gp.Primitive):
+        return value.name
+    if isinstance(value, gp.Terminal):
+        return value.name, key_of(value.value)
+    if isinstance(value, np.ndarray):
+        return value.shape, key_of(value.tolist()) if value.dtype.hasobject else value.tobytes()
+    if isinstance(value, list | tuple | array.array):
+        return tuple(value) if set(map(type, value)) <= ATOMS else tuple(map(key_of, value))
+    if isinstance(value, set | frozenset):
+        return frozenset(value)
+    if isinstance(value, Mapping):
+        return tuple((name, key_of(item)) for name, item in value.items())
+    return value.wvalues if isinstance(value, base.Fitness) else id(value)

@@ -1,1 +1,0 @@
-"""What a solution is made of."""
