@@ -9,7 +9,6 @@ from typing import Any, Self
 import pandas as pd
 
 from evoframe._support.messages import suggest, warn
-from evoframe.data.cells import BLANKS, is_bound, is_gap, to_number
 from evoframe.data.columns import ColumnReader, Notation
 from evoframe.data.datasets import open_grid
 from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns, fold, match_name, some
@@ -97,9 +96,9 @@ def read_inputs(
     reader = ColumnReader(grid, options, known)
     columns = {column.name: column for column in grid.columns}
     inputs = {
-        name: reader.with_clock(reader.read(found[name], schema.kinds.get(name, "number")))
+        name: reader.read(found[name], schema.kinds.get(name, "number"))
         if levels is None
-        else _as_levels(name, columns[found[name]].cells(), levels, options.missing)
+        else _as_labels(columns[found[name]].cells(), {*options.missing} - {*levels})
         for name, levels in schema.inputs.items()
         if name in found
     }
@@ -153,36 +152,7 @@ def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: s
     )
 
 
-def _as_levels(
-    name: str, cells: list[str], levels: Sequence[str], missing: Sequence[str]
-) -> pd.Series:
-    """Spell each cell as the level that it stands for, if there is just one."""
-    exact, alike = set(levels), defaultdict(list)
-    for level in levels:
-        alike[_essence(level)].append(level)
-    spelt: dict[str, str | None] = {}
-    respelt = []
-    for cell in dict.fromkeys(cells):
-        label = cell.strip()
-        if label in exact:
-            spelt[cell] = label
-        elif len(matches := alike[_essence(label)]) == 1:
-            spelt[cell] = matches[0]
-            respelt += [label] * (matches[0].strip() != label)
-        else:
-            spelt[cell] = None if label in missing or _is_missing(label) else label
-    if respelt:
-        known = [alike[_essence(label)][0] for label in respelt]
-        warn(f"In column {name!r}, read {some(respelt)} as {some(known)}, as spelt in fitting.")
-    return pd.Series([spelt[cell] for cell in cells], dtype=object)
-
-
-def _essence(label: str) -> str | float:
-    """A spreadsheet turns 007 into 7, and true into TRUE."""
-    number = to_number(label)
-    return fold(label) if pd.isna(number) or is_bound(label) else number
-
-
-def _is_missing(label: str) -> bool:
-    # "None" could be a new category, and the model says when it meets one.
-    return label in BLANKS or (is_gap(label) and label.casefold() != "none")
+def _as_labels(cells: list[str], missing: set[str]) -> pd.Series:
+    return pd.Series(
+        [None if one in missing else one for one in map(str.strip, cells)], dtype=object
+    )

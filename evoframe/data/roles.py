@@ -1,23 +1,25 @@
-"""Which columns are no use as inputs, and what kind of task a target sets."""
+"""What a table's columns are for, in the estimators and in the commands alike.
+
+A file differs from a DataFrame only in that it has no index, so its row numbers are a column.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import warn
-from evoframe.data.cells import is_date
+from evoframe.data.dates import are_dates, is_birth, parse_dates
 from evoframe.data.grid import Grid, some
 
 Task = Literal["classification", "regression"]
 
-ROW_COUNTER, ROW_INDEX, IDENTIFIER = "row counter", "row index", "identifier"
-ONE_VALUE, WITH_UNITS = "one value or missing", "numbers with units"
-# For columns that do say something, but not as they are written.
-_REMEDIES = {
-    ONE_VALUE: "If the missing cells mean something, write a word for that in them.",
+ROW_COUNTER, ROW_INDEX, IDENTIFIER, GROUP = "row counter", "row index", "identifier", "group"
+COPY, DATE, WITH_UNITS = "copy of the target", "date", "numbers with units"
+OVERRULE = "To overrule this, name it in keep= or --keep."
+REMEDIES = {
+    DATE: "Write dates as 2024-01-31.",
     WITH_UNITS: "Move the unit from the cells to the column's name.",
 }
 
@@ -25,101 +27,193 @@ _MOST_CLASSES = 10  # that whole numbers are taken for
 _MANY_LEVELS = 20
 _LEAK_ROWS = 1000
 _ENOUGH_ROWS = 10  # for uniqueness to mean anything
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+_COMMON_BLANKS = (5, 0.03)  # at least so many cells, and this share of the rows
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#|[0-9]+")
 _QUANTITY = re.compile(r"[+-]?[0-9][0-9.,]* ?(°?[^\W\d]{1,7}(?:/[^\W\d]{1,3})?[²³.]?|°)")
-_CODE = re.compile(r"[^\W\d]*[ _#-]?\d+")  # such as P017
-_KEY_WORDS = {"id", "uuid", "guid", "key"}
-_SUBJECT_WORDS = {"subject", "patient", "participant", "person", "customer", "user", "animal"}
-_RUN_NAME = re.compile(r"(run|std|standard|trial|experiment|exp)(order|no|nr|number)?|order")
-_SERIAL_WORDS = {"#", "no", "nr", "number", "index", "idx", "row", "code", "serial", "unnamed"}
-# What pandas, R, Spark, Stata and others call a saved index, in lower case and without signs.
+
+# These match a name's words, in lower case and joined by spaces.
+_SUBJECT = (
+    "u?subj(ect)?|patient|participant|person|individual|respondent|customer|client|user|member|"
+    "student|pupil|employee|household|family|donor|player|animal|mouse|rat|cow|chick"
+)
+_SERIAL = "#|no|nr|num|code|serial"
+_KEY = re.compile(
+    rf"(.* )?(id|uuid|guid|key|identifier)|(id|uuid|guid) .*|[pu]id|p(a?t)id|mrn|{_SUBJECT}"
+    rf"|(.* )?({_SUBJECT}|record|case|sample|account) ?(id|number|name|{_SERIAL})"
+)
+_SERIAL_NAME = re.compile(rf"(.* )?({_SERIAL}|row)|(serial|invoice|order|ticket) number")
+_COUNT_NAME = re.compile(r"(.* )?(number|index|idx)")  # which a Reynolds number has too
+_RUN_NAME = re.compile(r"(run|std|standard|trial|experiment|exp) ?(order|no|nr|number)?|order")
+_TIME_NAME = re.compile(
+    r"t|(.* )?(time|sec(ond)?|min(ute)?|hour|hr|day|week|wk|month|quarter|year|yr|period|epoch"
+    r"|cycle|(time)?step|age|tag|woche|monat|jahr|jour|semaine|mois|dia|semana|mes)s?( .*)?"
+)
+_DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp|datum|fecha|dob)( .*)?")
+# What pandas, R, Spark, Stata and others call a saved index.
 _INDEX_NAME = re.compile(
-    r"(unnamed|level|indexlevel)\d+(level\d+)?|(df|old|orig|original)?(index|idx)\d?|rn|obs"
-    r"|row(names?|labels?|id|index|idx|num|number|nr|no)?"
+    r"(unnamed|level|index ?level) \d+( level \d+)?|((df|old|orig|original) ?)?(index|idx)( \d)?"
+    r"|rn|obs|row ?(names?|labels?|id|index|idx|num|number|nr|no)?"
 )
 _NAMELESS = re.compile(r"\.\.\.\d+|_n_?|(X|V|C|_c|Var|[Cc]olumn ?|field)\.?[01]?")
-_DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha", "dob"}
 # Spreadsheets' day numbers, 20240131, and Unix seconds and milliseconds.
 _DATE_RANGES = ((10_000, 75_000), (19_000_101, 21_001_231), (1e8, 4e9), (1e11, 4e12))
 
 
-def judge_inputs(inputs: dict[str, pd.Series], trusted: set[str], table: Grid) -> dict[str, str]:
-    """Return the reason for each input that should be set aside, and is not `trusted`."""
-    reasons, names, is_first = {}, table.names, True
-    for name in names:
-        if name in inputs and name not in trusted:
-            if reason := why_set_aside(inputs[name], is_first=is_first):
+def assign_roles(
+    inputs: Mapping[str, pd.Series],
+    classes: np.ndarray | None,
+    keep: Collection[str],
+    *,
+    grouped: bool = False,
+    file: Grid | None = None,
+) -> dict[str, str]:
+    """Return the reason for each column that is no input, other than those to `keep`.
+
+    Unless the rows are `grouped` already, the coarsest repeated key has the reason `GROUP`.
+    """
+    reasons, is_first = {}, file is not None
+    for name in file.names if file else inputs:
+        if name in inputs and name not in keep:
+            if reason := why_set_aside(inputs[name], file, is_first):
                 reasons[name] = reason
-            elif is_row_index(inputs[name], names, is_first, name in table.unnamed):
-                reasons[name] = ROW_INDEX
+            elif classes is not None and len(inputs) > 1 and _is_copy(inputs[name], classes):
+                reasons[name] = COPY
         # A table that was saved twice has two indexes.
         is_first &= reasons.get(name) in (ROW_INDEX, ROW_COUNTER, IDENTIFIER) and (
-            name in table.unnamed or name.startswith(("X", "...", "Unnamed"))
+            name in (file.unnamed if file else ()) or name.startswith(("X", "...", "Unnamed"))
         )
-    for reason, remedy in _REMEDIES.items():
-        if unusable := [name for name in reasons if reasons[name] == reason]:
-            warn(f"Cannot use {some(unusable)} ({reason}). {remedy}")
+    keys = {n: inputs[n].nunique() for n in reasons if _KEY.fullmatch(_words(n))}
+    repeated = [n for n, count in keys.items() if _MANY_LEVELS < count < inputs[n].count()]
+    if repeated and not grouped:
+        reasons[min(repeated, key=keys.__getitem__)] = GROUP
     # A count that is the only input is the x of a curve.
     return {} if len(inputs) == 1 and ROW_COUNTER in reasons.values() else reasons
 
 
-def check_target(y: pd.Series, task: Task | None) -> None:
-    """Refuse a target from which there is nothing to learn."""
-    if y.dtype.kind in "if" or task == "classification":
-        problem = why_set_aside(y, is_first=False) if y.nunique() < 2 else None
-    else:
-        problem = why_set_aside(y, is_first=False) or ("date" if y.dtype.kind == "M" else None)
-    if problem in _REMEDIES:
-        raise ValueError(
-            f"The target {y.name!r} holds {problem}. {_REMEDIES[problem]} "
-            "Or name another column with --target."
-        )
-    if problem:
-        looks = "is" if problem in ("empty", "constant") else "looks like a column of"
-        plural = "s" if problem in ("date", IDENTIFIER) else ""
-        raise ValueError(
-            f"The target {y.name!r} {looks} {problem}{plural}, so there is nothing to learn. "
-            "Name the column to predict with --target."
-        )
+def role_notes(reasons: Mapping[str, str]) -> list[str]:
+    """Say in a line for each reason which columns were set aside."""
+    notes = []
+    for reason in dict.fromkeys(reasons.values()):
+        names = some([name for name in reasons if reasons[name] == reason])
+        done = f"Set aside {names} ({reason})."
+        if reason == GROUP:
+            done = f"Several rows share each {names}, so it is the group, and no input."
+        notes.append(f"{done} {REMEDIES.get(reason, OVERRULE)}")
+    return notes
 
 
-def why_set_aside(column: pd.Series, *, is_first: bool) -> str | None:
+def why_set_aside(
+    column: pd.Series, file: Grid | None = None, is_first: bool = False
+) -> str | None:
     """Say in a word or two why a column should not be an input, or return None."""
-    values = column.dropna()
+    values, words = column.dropna(), _words(str(column.name))
     if values.empty:
         return "empty"
-    if (values == values.iloc[0]).all():
-        return "constant" if len(values) == len(column) else ONE_VALUE
-    if column.dtype.kind == "M":
+    if (values == values.iloc[0]).all():  # among common blanks, one value is a tick box
+        return None if are_common(len(column) - len(values), len(column)) else "constant"
+    if column.dtype.kind in "mMb":
         return None
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return _judge_text(values, _words(column))
-    return _judge_numbers(values.to_numpy(), _words(column), is_first)
+    if column.dtype.kind in "fiu":
+        reason = _judge_numbers(values.to_numpy(float), words, file is not None, is_first)
+    else:
+        reason = _judge_text(pd.Index(values.unique()).astype(str), len(values), words)
+    return reason or (ROW_INDEX if _is_row_index(column, file, is_first) else None)
 
 
-def is_row_index(column: pd.Series, names: Sequence[str], is_first: bool, unnamed: bool) -> bool:
+def are_common(n_blank: int, n_rows: int) -> bool:
+    """Say whether a column has so many blanks that they are a level of their own."""
+    count, share = _COMMON_BLANKS
+    return n_blank >= max(count, share * n_rows)
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def _judge_text(levels: pd.Index, n_cells: int, words: str) -> str | None:
+    sample = levels[:: len(levels) // 200 + 1].tolist()
+    n_words = np.mean([len(level.split()) for level in sample])
+    distinct, many = len(levels) / n_cells, len(levels) > _MANY_LEVELS
+    scattered = (many and distinct > 0.5) or (len(levels) >= _ENOUGH_ROWS and distinct > 0.9)
+    if are_dates(sample) and (many or parse_dates(sample) is None):
+        return DATE
+    if (scattered and n_words > 3) or (many and n_words > 5):
+        return "free text"
+    if _KEY.fullmatch(words) and (many or distinct == 1):
+        return IDENTIFIER
+    if not scattered:
+        return None
+    units = {found[1] if (found := _QUANTITY.fullmatch(level)) else None for level in sample}
+    return WITH_UNITS if len(units) == 1 and None not in units else IDENTIFIER
+
+
+def _judge_numbers(values: np.ndarray, words: str, in_file: bool, is_first: bool) -> str | None:
+    low, high, n = values.min(), values.max(), len(values)
+    is_dated = any(first <= low and high <= last for first, last in _DATE_RANGES)
+    if in_file and is_dated and _DATE_NAME.fullmatch(words):
+        return DATE
+    if np.any(values != np.rint(values)):
+        return None
+    n_distinct, is_key = len(pd.unique(values)), _KEY.fullmatch(words)
+    if n_distinct < n:
+        return IDENTIFIER if is_key and n_distinct > _MANY_LEVELS else None
+    if _TIME_NAME.fullmatch(words) and not is_key:
+        return None
+    # Rows may have been deleted since they were numbered.
+    gapless, dense = high - low + 1 == n, high - low < 1.5 * n
+    is_serial = _SERIAL_NAME.fullmatch(words) or (dense and _COUNT_NAME.fullmatch(words))
+    named = is_key or (is_serial and n >= _ENOUGH_ROWS)
+    if gapless and low == 1 and _RUN_NAME.fullmatch(words):  # of an experiment
+        return ROW_COUNTER
+    if np.all(np.diff(values) > 0) and (gapless or (is_first and dense)):
+        # Years count up too, but start at neither 0 nor 1.
+        counts = in_file and n >= _ENOUGH_ROWS and (low in (0, 1) or (is_first and n > 150))
+        if named or counts:
+            return ROW_COUNTER
+    shuffled = in_file and gapless and n > _MANY_LEVELS and (low in (0, 1) or n > 150)
+    return IDENTIFIER if named or shuffled else None
+
+
+def _is_row_index(column: pd.Series, file: Grid | None, is_first: bool) -> bool:
     """Say whether a column is a data frame's saved index, in any order and with any gaps."""
     name = str(column.name)
+    words, unnamed = _words(name), file is not None and name in file.unnamed
     stem = _NAMELESS.fullmatch(name) if is_first else None
     # X beside Y is a coordinate, and V1 beside V2 a variable.
     sibling = "Y" if name == "X" else rf"{stem and stem[1]}[2-9]"
-    made_up = stem and not any(re.fullmatch(sibling, other) for other in names)
-    plain = re.sub(r"[\W_]", "", name.lower())
-    if plain == "rownames":
+    made_up = stem and file and not any(re.fullmatch(sibling, other) for other in file.names)
+    if words in ("rownames", "row names"):
         return True
-    if not (unnamed or made_up or _INDEX_NAME.fullmatch(plain)):
-        return False
-    if column.isna().any() or column.dtype.kind == "M":
+    if not (unnamed or made_up or _INDEX_NAME.fullmatch(words)) or column.isna().any():
         return False
     distinct = column.nunique() / len(column)
-    if column.dtype.kind not in "if":
+    if column.dtype.kind not in "fiu":
         return distinct == 1 and is_first
     # R calls a row that was drawn again 7.1.
     if column.min() < 0 or not (column // 1).isin(column[column % 1 == 0]).all():
         return False
-    if made_up or name.lower() == "row":
+    if made_up or words == "row":
         return distinct == 1
     return distinct > 0.5 or (is_first and (unnamed or column.nunique() > _MANY_LEVELS))
+
+
+def _is_copy(column: pd.Series, classes: np.ndarray) -> bool:
+    """Say whether a column has one value for each class. A blank may be one of them."""
+    sizes = np.bincount(classes)
+    if column.iloc[:_LEAK_ROWS].nunique() > len(sizes):
+        return False
+    codes = pd.factorize(column)[0]
+    for rows in (codes >= 0, codes >= -1):
+        pairs = pd.unique((codes[rows] + 1) * len(sizes) + classes[rows])
+        is_paired = len(pairs) == len(sizes) == len({*pairs % len(sizes)})
+        if is_paired and len({*pairs // len(sizes)}) == len(sizes):
+            return _changes(classes[rows]) >= 9 * (len(sizes) - 1)  # fewer may agree by chance
+    return False
+
+
+def _changes(classes: np.ndarray) -> float:
+    """How often the class changes from one row to the next, with the rows in a random order."""
+    return float(len(classes) * (1 - np.sum((np.bincount(classes) / len(classes)) ** 2)))
 
 
 def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
@@ -130,9 +224,8 @@ def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
     rows = np.random.default_rng(0).permutation(len(y))[:_LEAK_ROWS]  # so ties fall at random
     classes = task == "classification" or y.nunique() <= _MANY_LEVELS
     target = pd.factorize(y)[0][rows] if classes else y.iloc[rows].rank().to_numpy()
-    if classes:  # the changes of class that a useless column would give
-        usual = len(rows) * (1 - np.sum((np.bincount(target) / len(rows)) ** 2))
-        needed = len(np.unique(target)) - 1
+    if classes:
+        usual, needed = _changes(target), len(np.unique(target)) - 1
         allowed = needed + min(0.1 * usual, 0.05 * len(rows))
         if usual < 9 * needed or not needed:  # so few rows may line up by chance
             return []
@@ -147,80 +240,28 @@ def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
     return leaks
 
 
-def is_repeated_key(column: pd.Series, reason: str | None) -> bool:
-    """Say whether a column names things, such as patients, that have several rows each."""
-    words, values = _words(column), column.dropna().drop_duplicates()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        are_labels = True
-        are_codes = len(values) > _MANY_LEVELS and all(map(_CODE.fullmatch, values))
-    else:
-        are_labels, are_codes = column.dtype.kind in "if" and not (values % 1).any(), False
-    names_subjects = bool(_SUBJECT_WORDS & {*words[-1:]}) and are_labels and len(values) > 4
-    is_key = reason == IDENTIFIER or _is_key(words) or are_codes or names_subjects
-    return is_key and 1 < len(values) < column.count()
+def number_groups(labels: pd.Series) -> np.ndarray:
+    """Number the groups from 0. A row without one is a group of its own."""
+    codes = pd.factorize(labels)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    if codes.max() == 0:
+        raise ValueError(f"All rows have the same {labels.name or 'group'!r}. Give two groups.")
+    return codes
 
 
-def _words(column: pd.Series) -> list[str]:
-    return [word.lower() for word in _WORD.findall(str(column.name))]
+def observation_date(X: pd.DataFrame) -> str | None:
+    """Return the column of dates that says when a row was observed, which no birth date does.
 
-
-def _judge_text(values: pd.Series, name: list[str]) -> str | None:
-    levels = values.cat.categories
-    sample = levels[:: len(levels) // 200 + 1]
-    if np.mean([is_date(level) for level in sample]) > 0.8:
-        return "date"
-    n_words = np.mean([len(level.split()) for level in sample])
-    distinct = len(levels) / len(values)
-    many = len(levels) > _MANY_LEVELS
-    scattered = (many and distinct > 0.5) or (len(levels) >= _ENOUGH_ROWS and distinct > 0.9)
-    if (scattered and n_words > 3) or (many and n_words > 5):
-        return "free text"
-    if _is_key(name) and (many or distinct == 1):
-        return IDENTIFIER
-    if scattered:
-        return WITH_UNITS if _share_a_unit(sample) else IDENTIFIER
-    return None
-
-
-def _share_a_unit(levels: pd.Index) -> bool:
-    units = {found[1] if (found := _QUANTITY.fullmatch(level)) else None for level in levels}
-    return len(units) == 1 and None not in units
-
-
-def _judge_numbers(values: np.ndarray, name: list[str], is_first: bool) -> str | None:
-    low, high = values.min(), values.max()
-    if _DATE_WORDS & set(name) and any(a <= low and high <= b for a, b in _DATE_RANGES):
-        return "date"
-    if np.any(values % 1):
-        return None
-    n_distinct = len(np.unique(values))
-    if n_distinct < len(values):
-        return IDENTIFIER if _is_key(name) and n_distinct > _MANY_LEVELS else None
-    named = _is_key(name) or (bool(_SERIAL_WORDS & set(name[-1:])) and len(values) >= _ENOUGH_ROWS)
-    gapless = high - low + 1 == len(values)
-    if gapless and low == 1 and _RUN_NAME.fullmatch("".join(name)):  # of an experiment
-        return ROW_COUNTER
-    if np.all(np.diff(values) > 0):
-        # Rows may have been deleted since they were numbered.
-        dense = gapless or (is_first and high - low < 1.5 * len(values))
-        # Years count up too, but start at neither 0 nor 1.
-        counts = low in (0, 1) or (is_first and len(values) > 150)
-        if dense and (named or (counts and len(values) >= _ENOUGH_ROWS)):
-            return ROW_COUNTER
-    shuffled = gapless and len(values) > _MANY_LEVELS and (low in (0, 1) or len(values) > 150)
-    return IDENTIFIER if named or shuffled else None
-
-
-def _is_key(name: list[str]) -> bool:
-    return bool(_KEY_WORDS & {*name[:1], *name[-1:]})
+    Of several, it is one by which the rows are sorted, or else the latest.
+    """
+    dates = [name for name in X if X[name].dtype.kind == "M" and not is_birth(str(name))]
+    ranks = {str(n): (X[n].dropna().is_monotonic_increasing, X[n].median()) for n in dates}
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def infer_task(y: pd.Series) -> tuple[Task, bool]:
     """Return the task that a target suggests, and whether the other one is plausible too."""
-    if y.dtype.kind not in "if":
-        return "classification", False
-    n_values = y.nunique()
-    if n_values <= 2:
+    if y.dtype.kind not in "if" or (n_values := y.nunique()) <= 2:
         return "classification", False
     if (y % 1).any():
         return "regression", False

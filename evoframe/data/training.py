@@ -7,19 +7,27 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
+from evoframe.data.cells import is_clock
 from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
-from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, on_lines, some
+from evoframe.data.grid import Grid, Kind, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
+from evoframe.data.outliers import coded_targets, n_rows
 from evoframe.data.read import chosen_kinds, source_name
 from evoframe.data.roles import (
-    ONE_VALUE,
+    COPY,
+    DATE,
+    GROUP,
+    IDENTIFIER,
+    REMEDIES,
     Task,
-    check_target,
+    assign_roles,
     find_leaks,
     infer_task,
-    is_repeated_key,
-    judge_inputs,
+    number_groups,
+    observation_date,
+    role_notes,
+    why_set_aside,
 )
 
 
@@ -52,64 +60,82 @@ class TrainingData:
     origin: Origin
     lines: np.ndarray  # each row's line in the file
     order: pd.Series | None  # numbers or dates, from the column that `Roles.order_by` names
-    repeated: list[str]  # the identifiers whose values repeat, which may be groups
+    date: str | None  # the column of `X` that holds the date of observation
+    keep: list[str]  # for the estimator's parameter of that name
+    notes: list[str]  # what was done to the table, a line each
 
 
 def load_training_data(source: str, options: ReadOptions, roles: Roles) -> TrainingData:
     """Read a file, or else the set of that name, and judge its columns."""
     table = open_grid(source, options)
-    reader = ColumnReader(table, options)
-    target = find_column(roles.target or table.target or table.names[-1], table.names)
-    group = find_column(roles.group, table.names) if roles.group else None
-    kinds = chosen_kinds(table.names, roles.categories, roles.numbers)
-    set_aside = dict.fromkeys(find_columns(roles.ignore, table.names), "ignored")
+    reader, names = ColumnReader(table, options), table.names
+    target = find_column(roles.target or table.target or names[-1], names)
+    group = find_column(roles.group, names) if roles.group else None
+    kinds = chosen_kinds(names, roles.categories, roles.numbers)
+    set_aside = dict.fromkeys(find_columns(roles.ignore, names), "ignored")
     if target == group or target in set_aside:
         raise ValueError(
             f"{target!r} is the target, so it can be neither ignored nor the group. "
             "Choose another target with --target."
         )
-    if group:
-        set_aside[group] = "group"
-    labelled, y, task = _settle_target(
-        reader.read(target, kinds.get(target), True), table, roles.task
-    )
+    set_aside |= {group: GROUP} if group else {}
+    kept = find_columns(roles.keep, names)
+    y = reader.read(target, kinds.get(target), True)
+    labelled, y, task, notes = _settle_target(y, table, roles.task, kept)
     inputs = {
-        name: reader.read(name, kinds.get(name))
-        for name in table.names
+        name: _read_input(reader, name, kinds.get(name))[labelled].reset_index(drop=True)
+        for name in names
         if name != target and name not in set_aside
     }
-    trusted = {*kinds, *find_columns(roles.keep, table.names)}
-    set_aside |= judge_inputs(inputs, trusted, table)
+    classes = pd.factorize(y)[0] if task == "classification" else None
+    reasons = assign_roles(inputs, classes, {*kinds, *kept}, grouped=bool(group), file=table)
+    notes += role_notes({n: why for n, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)})
+    set_aside |= reasons
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
     if X.columns.empty:
         raise ValueError(_no_inputs(source, set_aside))
-    X = X[labelled].reset_index(drop=True)
     if X.shape[1] > 1 and (leaks := find_leaks(X, y, task)):
-        warn(
+        notes.append(
             f"The target {target!r} is all but given away by {some(leaks)} alone. If that is an "
             "index, or is not known until the target is, leave it out with --ignore."
         )
-    order = None
+    groups = order = None
+    if group := next((name for name, why in set_aside.items() if why == GROUP), None):
+        labels = inputs[group] if group in inputs else reader.read(group, "category")[labelled]
+        groups = pd.Series(number_groups(labels), name=group)
+        if alone := labels.isna().sum():
+            notes.append(f"{group!r} is missing in {n_rows(alone)}, each a group of its own.")
     if roles.order_by:
-        name = find_column(roles.order_by, table.names)
-        if name == target:
+        if (name := find_column(roles.order_by, names)) == target:
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
-        cells = inputs[name] if name in inputs and name not in kinds else reader.read(name)
+        cells = reader.with_clock(_read_input(reader, name, None))
         order = _as_order(cells[labelled], table.lines[labelled])
+    for note in notes:
+        warn(note)
+    # The estimators judge a column with a chosen type too, unless they are told to keep it.
+    doubted = [name for name in kinds if name in X and why_set_aside(X[name])]
     return TrainingData(
         name=source_name(source),
         form=table.form if table.has_header else f"{table.form}, no header",
         X=X,
         y=y,
         task=task,
-        groups=_number_groups(reader.read(group, "category")[labelled]) if group else None,
-        set_aside={name: set_aside[name] for name in table.names if name in set_aside},
+        groups=groups,
+        set_aside={name: set_aside[name] for name in names if name in set_aside},
         n_without_target=int((~labelled).sum()),
         origin=Origin.of(table, reader, options),
         lines=table.lines[labelled],
         order=order,
-        repeated=[n for n, cells in inputs.items() if is_repeated_key(cells, set_aside.get(n))],
+        date=observation_date(X),
+        keep=[name for name in [*X, target] if name in kept or name in doubted],
+        notes=notes,
     )
+
+
+def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series:
+    cells = reader.read(name, kind)
+    levels = cells.cat.categories if kind is None and cells.dtype == "category" else ()
+    return reader.read(name, "time") if len(levels) > 2 and all(map(is_clock, levels)) else cells
 
 
 def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
@@ -118,39 +144,53 @@ def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
         raise ValueError(
             f"--order-by needs {cells.name!r} in every row, and it is missing on {where}."
         )
-    if cells.dtype.kind in "ifM":
+    if cells.dtype.kind in "ifmM":
         return cells.reset_index(drop=True)
     need = "--order-by needs numbers, or dates such as 2024-01-31, and"
     return _as_numbers(cells, need).reset_index(drop=True)
 
 
 def _settle_target(
-    y: pd.Series, table: Grid, task: Task | None
-) -> tuple[np.ndarray, pd.Series, Task]:
-    """Return which rows have a target, its values there, and the task."""
-    name = y.name
+    y: pd.Series, table: Grid, task: Task | None, keep: Sequence[str]
+) -> tuple[np.ndarray, pd.Series, Task, list[str]]:
+    """Return which rows have a target, its values there, the task, and notes."""
+    name = str(y.name)
     if task == "regression" and y.dtype.kind not in "if":
         fix = " Choose another --target, leave out --task, or pass --numbers to drop such rows."
         y = _as_numbers(y, "Regression needs numbers, and the target", fix)
-    check_target(y, task)
-    labelled = y.notna().to_numpy()
+    _check_target(y, task)
+    coded, notes = coded_targets(name, y.to_numpy(), keep)
+    labelled = y.notna().to_numpy() & ~coded
     y = y[labelled].reset_index(drop=True)
-    if not labelled.all():
-        where = on_lines(table.lines[~labelled].tolist())
-        count = int((~labelled).sum())
-        warn(f"Set aside {count:,} row{'s' * (count > 1)} with no target {name!r} ({where}).")
+    if lines := table.lines[~labelled].tolist():
+        notes.append(f"Set aside {n_rows(len(lines))} with no target {name!r} ({on_lines(lines)}).")
     if task is None:
         task, doubtful = infer_task(y)
         if doubtful:
             other = "regression" if task == "classification" else "classification"
-            warn(
+            notes.append(
                 f"The target {name!r} has {y.nunique()} different whole numbers, so the task was "
                 f"taken for {task}. Pass --task {other} if it isn't."
             )
     if task == "classification" and y.dtype.kind == "f":
         # Labels print as they were written: 1, not 1.0.
         y = y.astype(str) if (y % 1).any() or y.abs().max() > 2**53 else y.astype(np.int64)
-    return labelled, y, task
+    return labelled, y, task, notes
+
+
+def _check_target(y: pd.Series, task: Task | None) -> None:
+    """Refuse a target from which there is nothing to learn."""
+    if y.nunique() < 2:
+        problem = "is constant" if y.count() else "is empty"
+        if 0 < y.count() < len(y):
+            problem = "has one value. If its missing cells mean something, write a word in them"
+    elif y.dtype.kind in "if" or task == "classification":
+        return
+    elif reason := DATE if y.dtype.kind == "M" else why_set_aside(y):
+        problem = f"looks like a column of {reason}{'s' * (reason in (DATE, IDENTIFIER))}"
+    else:
+        return
+    raise ValueError(f"The target {y.name!r} {problem}. Name the column to predict with --target.")
 
 
 def _as_numbers(cells: pd.Series, need: str, fix: str = "") -> pd.Series:
@@ -166,17 +206,6 @@ def _no_inputs(source: str, set_aside: dict[str, str]) -> str:
     if not set_aside:
         return f"{source_name(source)} has only one column. If it has more, pass --separator."
     listed = ", ".join(f"{name!r} ({why})" for name, why in list(set_aside.items())[:10])
-    varied = set(set_aside.values()) - {"empty", "constant", ONE_VALUE}
+    varied = set(set_aside.values()) - {"empty", "constant"}
     advice = "Use a column anyway with --keep." if varied else "An input must vary."
     return f"No inputs are left after setting aside {listed}. {advice}"
-
-
-def _number_groups(labels: pd.Series) -> pd.Series:
-    """Number the groups. A row without one is a group of its own."""
-    name, codes = labels.name, pd.factorize(labels)[0]
-    if alone := int((codes < 0).sum()):
-        warn(f"{alone:,} rows have no {name!r}, so each counts as a group of its own.")
-        codes[codes < 0] = codes.max() + 1 + np.arange(alone)
-    if codes.max() == 0:
-        raise ValueError(f"All rows have the same {name!r}, and --group needs at least two groups.")
-    return pd.Series(codes, name=name)

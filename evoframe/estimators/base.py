@@ -6,8 +6,8 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,11 +18,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
+from evoframe._support.messages import warn
 from evoframe._support.printable import Text
 from evoframe._support.validation import check_weights
 from evoframe.core import Progress, Result
-from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.encoder import Encoding, TableInput, has_names, training_table
+from evoframe.data.outliers import coded_targets
+from evoframe.data.roles import GROUP, role_notes
+from evoframe.estimators.encoding.columns import Category, ColumnLearner, Number, Unused
+from evoframe.estimators.encoding.encoder import Encoding, TableInput, training_table
 from evoframe.estimators.equation.printing import imputation
 from evoframe.estimators.parameters import check_parameters, draw_seed
 from evoframe.estimators.target import (
@@ -35,35 +38,22 @@ from evoframe.estimators.target import (
     target_name,
     target_values,
 )
+from evoframe.estimators.training import (
+    Training,
+    check_alignment,
+    constant_sums,
+    fit_without_slips,
+    forced_columns,
+    group_labels,
+    kept_columns,
+    set_aside,
+)
 from evoframe.operators import configure
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
 
-# The encoded table, and the working copy that a problem may make of it.
-_COPIES = 2
 _LINES_SHOWN = 40
 _THRESHOLD_ROWS = 2_500  # of each class
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The rows of one fit, as numbers.
-
-    `weights` average 1, and are None where all are equal. `sample_weight` is the user's own,
-    without the classes' weights.
-    """
-
-    encoding: Encoding
-    target: Target
-    table: pd.DataFrame
-    y: np.ndarray
-    weights: np.ndarray | None
-    sample_weight: np.ndarray
-
-    @cached_property
-    def X(self) -> np.ndarray:
-        """The table as scaled numbers and indicators."""
-        return self.encoding.encode(self.table, copies=_COPIES)
 
 
 class EvolvedEstimator(TableInput, ABC):
@@ -73,6 +63,7 @@ class EvolvedEstimator(TableInput, ABC):
     _SCALES: ClassVar[dict[str, str]]
 
     method: str
+    keep: Sequence[str | int] | None = None
     strategy: Any = None
     population_size: int | None
     generations: int | None
@@ -88,9 +79,12 @@ class EvolvedEstimator(TableInput, ABC):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         callbacks: Iterable[Callable[..., Any]] = (),
     ) -> Self:
         """Learn the encoding and evolve a model.
+
+        Whatever it sets aside or mends is told in a warning, and kept in `notes_`.
 
         On Ctrl-C the estimator is left fitted with the best model so far, and the
         `KeyboardInterrupt` goes on. Only the memetic method has one before a generation ends.
@@ -104,6 +98,10 @@ class EvolvedEstimator(TableInput, ABC):
             A label for each row or, for a regressor, a number. Its name heads the equation.
         sample_weight : array-like of shape (rows,), optional
             Only the weights' ratios count. A row of weight 0 is left out altogether.
+        groups : array-like of shape (rows,) or str, optional
+            Labels for rows that belong together, such as a patient's visits, or the column that
+            holds them. The model is then chosen for new groups, and its standard errors allow for
+            them. By default, a DataFrame's repeated key, such as ``patient_id``, if it has one.
         callbacks : iterable of callables, optional
             Passed to `evoframe.evolve`.
 
@@ -113,8 +111,17 @@ class EvolvedEstimator(TableInput, ABC):
         """
         started = time.monotonic()
         self._check_parameters()
-        training = self._prepare(X, y, sample_weight)
-        seed = draw_seed(self.random_state)
+        training = self._prepare(X, y, sample_weight, groups)
+        run = partial(self._fit_rows, draw_seed(self.random_state), [*callbacks], started)
+        fit_without_slips(training, run, self)
+        for note in self.notes_:
+            warn(note)
+        return self
+
+    def _fit_rows(
+        self, seed: int, callbacks: list[Callable[..., Any]], started: float, training: Training
+    ) -> bool:
+        """Evolve a model of these rows, and say whether time remains."""
         problem = self._make_problem(training, seed)
         result = None
         try:
@@ -125,7 +132,7 @@ class EvolvedEstimator(TableInput, ABC):
             if (result := self._result_so_far(problem, result, seed)) is not None:
                 self._store(problem, result, training)
             raise
-        return self
+        return self.stop_reason_ != "time"
 
     def summary(self, *, brief: bool = False) -> str:
         """Describe the fitted model in text, as `print` does.
@@ -133,7 +140,7 @@ class EvolvedEstimator(TableInput, ABC):
         Parameters
         ----------
         brief : bool, default=False
-            Leave out how blank and far cells are treated.
+            Leave out `notes_`, and how blank and far cells are treated.
 
         Returns
         -------
@@ -148,13 +155,21 @@ class EvolvedEstimator(TableInput, ABC):
             search += f", stopped by {escape.terminal(self.stop_reason_)}"
         heading = f"{type(self).__name__} ({search})"
         small_print = [] if brief else self._small_print()
-        return Text("\n\n".join([heading, *self._describe(), *small_print, *self._cautions()]))
+        notes = [] if brief else listing("Notes", [*map(escape.terminal, self.notes_)])
+        parts = [heading, *self._describe(), *small_print, *notes, *self._cautions()]
+        return Text("\n\n".join(parts))
 
     @property
     def target_name_(self) -> str | None:
         """The name of `y`, if it had one."""
         check_is_fitted(self)
         return self._target.name
+
+    @property
+    def set_aside_(self) -> dict[str, str]:
+        """The reason for each column that varies but is no input, such as ``"identifier"``."""
+        columns = self._fitted_encoding().columns
+        return {c.name: c.reason for c in columns if isinstance(c, Unused) and c.reason}
 
     def __str__(self) -> str:
         return str(self.summary()) if self.__sklearn_is_fitted__() else repr(self)
@@ -199,22 +214,37 @@ class EvolvedEstimator(TableInput, ABC):
         """Unlike `get_params`, this includes those that a subclass's constructor fixes."""
         return {name: value for name, value in vars(self).items() if name.strip("_") == name}
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         table = training_table(X)
-        values = target_values(y, len(table))
-        given = check_weights(sample_weight, len(table))
-        class_weight = getattr(self, "class_weight", None)
-        weights = given * class_factors(class_weight, values, given)
-        if not (kept := weights > 0).all():
-            table, values, weights = table[kept], values[kept], weights[kept]
+        values, name = target_values(y, len(table)), target_name(y)
+        check_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
+        keep = frozenset(kept_columns(self.keep, [*table, name or "y"]))
+        labels = None if groups is None else group_labels(groups, table)
+        coded, notes = coded_targets(name or "y", values, keep)
+        given = check_weights(sample_weight, len(table)) * ~coded
+        factors = class_factors(getattr(self, "class_weight", None), values, given)
+        if not (rows := given * factors > 0).all():
+            table, values, given, factors = table[rows], values[rows], given[rows], factors[rows]
+            labels = None if labels is None else labels[rows]
         require_rows(len(table))
-        target, values = self._learn_target(target_name(y), values)
-        scale, robust = self._SCALES[self.method], self.method != "paper"
-        encoding = Encoding.learn(table, scale, named=has_names(X), robust=robust)
+        target, values = self._learn_target(name, values)
+
+        robust = self.method != "paper"
+        learner = ColumnLearner(self._SCALES[self.method], robust, robust, keep)
+        encoding, reasons = Encoding.learn(table, learner, X), {}
+        if encoding.named:
+            trusted = {*keep, *forced_columns(getattr(self, "force", None), encoding.names)}
+            classes = None if target.classes is None else values
+            reasons = set_aside(encoding, table, classes, trusted, groups is not None)
+            labels = next((table[n] for n in reasons if reasons[n] == GROUP), labels)
+        notes += [*role_notes(reasons), *learner.notes]
+        encoding = encoding.without(reasons | ({groups: GROUP} if isinstance(groups, str) else {}))
         if not encoding.features:
-            raise ValueError("No column of X varies, so there is nothing to learn from.")
-        relative = weights / weights.mean() if np.ptp(weights) else None
-        return Training(encoding, target, table, values, relative, given[kept])
+            why = " ".join(notes) or "No column of X varies."
+            raise ValueError(f"There is nothing to learn from. {why}")
+        totals = constant_sums([c for c in encoding.columns if c.name not in keep], table)
+        encoding = replace(encoding, totals=totals)
+        return Training(encoding, target, table, values, given, factors, labels, learner, notes)
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -239,17 +269,17 @@ class EvolvedEstimator(TableInput, ABC):
 
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
         self._store_model(problem, result, training)
-        self._set_fitted(
-            training.encoding, training.target, result.logbook, str(result.stop_reason)
-        )
+        reason = str(result.stop_reason)
+        self._set_fitted(training.encoding, training.target, result.logbook, reason, training.notes)
 
     def _set_fitted(
-        self, encoding: Encoding, target: Target, logbook: Logbook, stop_reason: str
+        self, encoding: Encoding, target: Target, logbook: Logbook, reason: str, notes: list[str]
     ) -> None:
         self._fitted_with = self._parameters()
         self._target = target
         self.logbook_ = logbook
-        self.stop_reason_ = stop_reason
+        self.stop_reason_ = reason
+        self.notes_ = notes
         self._encoding = encoding
 
     def _table(self, X: Any) -> pd.DataFrame:

@@ -7,12 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from evoframe.estimators.base import Training
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation.inference import Refit, refit
 from evoframe.estimators.equation.intervals import Curve, learn_intervals
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.memetic import mistyped_rows
+from evoframe.estimators.training import Training
 
 # Rows times squared terms. Refitting stops there, but always covers the chosen equation.
 _REFIT_WORK = 5e7
@@ -108,15 +107,14 @@ def with_evidence(
 ) -> tuple[list[Candidate], list[Curve], Region | None]:
     """The front with its refits and quantiles, the curves of the errors' spread, and the region."""
     front, X, y = list(front), training.encoding.unscaled(training.table), training.y
-    left_out = mistyped_rows(training)
-    weights = training.sample_weight * ~left_out
+    weights = training.sample_weight
     work = 0.0
     for at in dict.fromkeys([chosen, *range(0 if hurried else len(front))]):
         equation = front[at].equation
         work += len(y) * equation.n_terms**2
         if at != chosen and work > _REFIT_WORK:
             break
-        fit = refit(equation, X, y, weights)._replace(left_out=int(left_out.sum()))
+        fit = refit(equation, X, y, weights, training.groups)._replace(left_out=training.n_slips)
         front[at] = front[at]._replace(refit=fit)
     curves: list[Curve] = []
     if training.target.classes is None:

@@ -1,6 +1,6 @@
 """The evolutionary extreme learning machine, as a classifier."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -12,11 +12,12 @@ from evoframe._support import escape
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
 from evoframe.core import Result
-from evoframe.estimators.base import EvolvedClassifier, Training, imputations
-from evoframe.estimators.encoding.encoder import blocks
+from evoframe.estimators.base import EvolvedClassifier, imputations
 from evoframe.estimators.target import rule
+from evoframe.estimators.training import Training
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
 from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
+from evoframe.problems.surface.model import row_blocks
 
 ARRAYS = ("weights", "biases", "readout", "intercept")
 # Population and generations. A longer search gains nothing on new rows.
@@ -47,6 +48,9 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         What is traded against accuracy: S², or the rate of the class that fares worst.
     fairness : float, default=1.0
         The weight of that objective against C: 0 asks for accuracy alone. Adaptive only.
+    keep : list, optional
+        Columns to take as they are: never set aside, made the group, or searched for codes and
+        slips.
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
     threshold : float or "auto", optional
@@ -83,6 +87,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     imputed_values_, input_kinds_ : dict
         For each column, what stands in for a missing cell, and its kind: ``"number"``,
         ``"category"`` or ``"date"``.
+    notes_, set_aside_
+        What `fit` did to the table, a line each, and the reason for each column set aside.
     logbook_ : deap.tools.Logbook
     stop_reason_ : str
 
@@ -104,6 +110,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         n_hidden: Count | None = None,
         objective: Literal["dispersion", "minimum_sensitivity"] = "dispersion",
         fairness: NonNegative = 1.0,
+        keep: Sequence[str | int] | None = None,
         class_weight: dict[Any, float] | str | None = None,
         threshold: Probability | Literal["auto"] | None = None,
         strategy: Any = None,
@@ -118,6 +125,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         self.n_hidden = n_hidden
         self.objective = objective
         self.fairness = fairness
+        self.keep = keep
         self.class_weight = class_weight
         self.threshold = threshold
         self.strategy = strategy
@@ -191,7 +199,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         """Return the network's scores: positive for ``classes_[1]``, or a column per class."""
         table = self._table(X)
         scores = np.empty((len(table), len(self.classes_)))
-        for rows in blocks(len(table), len(self._encoding.features)):
+        for rows in row_blocks(len(table), len(self._encoding.features)):
             scores[rows] = self._network.scores(self._encoding.encode(table.iloc[rows]))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -208,7 +216,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         return (np.diff(row.network.scores(X))[:, 0] for row in self._front.rows)
 
     def _make_problem(self, training: Training, seed: int) -> Problem:
-        options: dict[str, Any] = {"sample_weight": training.weights, "objective": self.objective}
+        options: dict[str, Any] = {"sample_weight": training.weights, "groups": training.groups}
+        options["objective"] = self.objective
         if self.n_hidden is not None:
             options["n_hidden"] = self.n_hidden
         if self.method == "paper":

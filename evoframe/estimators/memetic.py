@@ -5,19 +5,13 @@ from numbers import Integral
 from typing import Any
 from unicodedata import digit
 
-import numpy as np
-
 from evoframe._support.messages import suggest
-from evoframe.estimators.base import Training
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
+from evoframe.estimators.training import Training
 from evoframe.problems import MemeticSurfaceProblem
 from evoframe.problems.surface.basis import UnusableColumnError
 from evoframe.problems.surface.factors import SHAPES
-
-# A row with a mistyped input would bend a quantity's equation toward a value that is not its own.
-_MISTYPED_WEIGHT = 1e-6
-_MOST_MISTYPED = 0.1  # with a greater share of such rows, the columns just have long tails
 
 
 def memetic_problem(
@@ -26,8 +20,6 @@ def memetic_problem(
     """Pose the search over the table's own columns, in their own units."""
     encoding, is_quantity = training.encoding, training.target.classes is None
     X, weights = encoding.unscaled(training.table), training.weights
-    if (mistyped := mistyped_rows(training)).any():
-        weights = np.where(mistyped, _MISTYPED_WEIGHT, 1) * (1 if weights is None else weights)
 
     shapes, link = parameters["shapes"], parameters.get("link", "identity")
     is_polynomial = shapes is None and parameters["degree"] != "auto"
@@ -53,16 +45,6 @@ def memetic_problem(
         )
     except UnusableColumnError as error:
         raise UnusableColumnError(error.column, names[error.column]) from None
-
-
-def mistyped_rows(training: Training) -> np.ndarray:
-    """Which rows a quantity's equation ignores, because an input lay far out and was trimmed."""
-    mistyped = np.zeros(len(training.y), dtype=bool)
-    for column in training.encoding.inputs if training.target.classes is None else ():
-        if isinstance(column, Number) and column.trimmed:
-            cells = column.cells(training.table[column.source])
-            mistyped |= (cells < column.low) | (cells > column.high)
-    return mistyped & (mistyped.mean() <= _MOST_MISTYPED)
 
 
 def _trends(positions: list[int], encoding: Encoding) -> list[int]:

@@ -71,6 +71,7 @@ _FORMS: dict[str, tuple[Any, str]] = {
         "a probability between 0 and 1, 'auto' or None",
     ),
     "force": (_are_columns, "a list such as ['age', 'age*dose']"),
+    "keep": (_are_columns, "a list such as ['store_id']"),
     "parts": (
         lambda parts: isinstance(parts, Mapping) and all(isinstance(slot, str) for slot in parts),
         "a dict such as {'mate': 'sbx', 'mate.eta': 15}",

@@ -10,15 +10,12 @@ from sklearn.base import RegressorMixin
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, Probability
 from evoframe.core import Result
-from evoframe.estimators.base import (
-    EvolvedClassifier,
-    Training,
-    per_class,
-)
+from evoframe.estimators.base import EvolvedClassifier, per_class
 from evoframe.estimators.equation.intervals import intervals
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
+from evoframe.estimators.training import Training
 from evoframe.problems import Problem
 from evoframe.problems.surface.memetic import FullDegree, Link
 from evoframe.problems.training import sharpness

@@ -15,12 +15,7 @@ from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Result
-from evoframe.estimators.base import (
-    EvolvedEstimator,
-    Training,
-    imputations,
-    listing,
-)
+from evoframe.estimators.base import EvolvedEstimator, imputations, listing
 from evoframe.estimators.candidates import Candidate, Region, with_evidence
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation import export, printing
@@ -34,6 +29,7 @@ from evoframe.estimators.optimum.result import describe
 from evoframe.estimators.optimum.search import Search
 from evoframe.estimators.optimum.variables import variables
 from evoframe.estimators.target import class_position
+from evoframe.estimators.training import Training
 from evoframe.optimize import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
 from evoframe.problems.surface.decoding import ExtremeScaleError

@@ -12,7 +12,6 @@ from sklearn.utils.validation import column_or_1d
 from evoframe._support import escape
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import find_level, spell
-from evoframe.estimators.encoding.outliers import warn_of_outliers
 
 _FEWEST_ROWS = 4
 _MANY_CLASSES = 20
@@ -66,10 +65,10 @@ def _as_array(y: Any) -> np.ndarray:
     return values
 
 
-def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray | float:
+def class_factors(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What `class_weight` multiplies each row's weight by."""
     if class_weight is None:
-        return 1.0
+        return np.ones(len(y))
     classes, codes = _classes(y)
     if not isinstance(class_weight, Mapping):
         totals = np.bincount(codes, weights)
@@ -141,7 +140,6 @@ def learn_quantity(name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]
         ) from error
     if not np.all(np.abs(values) < 1e150):
         raise ValueError("y must hold finite numbers below 1e150. Correct or rescale it.")
-    warn_of_outliers("The target" if name is None else f"The target {name!r}", values)
     return Target(name, spread=float(values.std()) or 1.0), values
 
 

@@ -30,7 +30,12 @@ def load(write):
         ("n", [*range(20), *range(25, N + 5)], "row counter"),
         ("n", RNG.permutation(N), "identifier"),
         ("CustomerID", RNG.choice(10**6, N, replace=False), "identifier"),
-        ("patient_id", np.arange(N) // 2, "identifier"),
+        ("patient_id", np.arange(N) // 2, "group"),
+        ("treatment_id", np.arange(N) % 3, None),
+        ("day", range(1, N + 1), None),
+        ("week_no", range(1, N + 1), None),
+        ("Reynolds number", 100 * RNG.choice(10**4, N, replace=False), None),
+        ("ticked", ["x", None, None] * 20, None),
         ("ref", [f"AB-{i}" for i in range(N)], "identifier"),
         ("ref", [f"{i:05}" for i in range(N)], "identifier"),
         ("remark", [f"came back on visit {i}, much better" for i in range(N)], "free text"),
@@ -177,7 +182,7 @@ def test_rows_keep_their_lines_and_their_order_in_time(load):
     columns = {"day": DAYS.strftime("%d-%m-%Y"), "site_id": np.arange(N) % 4, "y": [None, *X[1:]]}
     data = load(columns, order_by="day")
     assert data.order.tolist() == DAYS[1:].tolist()
-    assert (data.lines[0], data.repeated) == (3, ["site_id"])
+    assert (data.lines[0], data.date, data.groups) == (3, "day", None)
     for cells, message in [(LABELS, "holds 'a'"), ([1, None] * 30, "missing on lines 3, 5")]:
         with pytest.raises(ValueError, match=message):
             load({"day": cells, "x": X, "y": X}, order_by="day")
@@ -190,8 +195,29 @@ def test_the_run_numbers_of_a_small_experiment_are_set_aside(load, name):
     assert data.set_aside == {name: "row counter"}
 
 
-def test_subjects_with_several_rows_are_known_by_their_name_or_their_codes(load):
-    each = np.arange(N) // 2
-    columns = {"Subject": 300 + each % 9, "who": [f"P{i:03}" for i in each], "age": each + 20}
-    others = {"patient": each % 2, "per person": each / 8, "size": [f"S{i % 4}" for i in each]}
-    assert load(columns | others | {"y": X}).repeated == ["Subject", "who"]
+def test_the_coarsest_key_is_the_group_unless_another_is_chosen(load):
+    columns = {"eye_id": np.arange(N) // 1.5, "Subject": np.arange(N) // 2, "x": X, "y": X[::-1]}
+    data = load(columns)
+    assert data.set_aside == {"eye_id": "identifier", "Subject": "group"}
+    assert data.groups.nunique() == 30 and "'Subject', so it is the group" in data.notes[0]
+    assert load(columns, keep=["Subject"]).groups.name == "eye_id"
+    assert load(columns, group="eye_id").set_aside == {"eye_id": "group", "Subject": "identifier"}
+
+
+def test_a_coded_target_is_missing_unless_it_is_kept(load):
+    columns = {"x": X, "y": [-999, *[0, 1] * 29, -999]}
+    data = load(columns)
+    assert (data.n_without_target, set(data.y)) == (2, {0, 1})
+    assert "-999 in 2 rows, read as missing" in data.notes[0]
+    assert (load(columns, keep=["y"]).y.min(), load(columns, keep=["y"]).keep) == (-999, ["y"])
+
+
+def test_the_date_of_observation_is_no_birth_date(load):
+    born, hired = RNG.permutation(DAYS), RNG.permutation(DAYS - pd.Timedelta(days=900))
+    assert load({"date_of_birth": born, "y": X}).date is None
+    assert load({"hired": hired, "dob": DAYS, "seen": born, "y": X}).date == "seen"
+
+
+def test_a_time_of_day_is_an_input(load):
+    clock = [f"{hour % 24}:{hour:02}" for hour in range(N)]
+    assert load({"at": clock, "y": X}).X["at"][25] == pd.Timedelta(hours=1, minutes=25)

@@ -1,12 +1,10 @@
 """Labels, column names and values as they come from real analyses."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators import TableEncoder
 
 x, z = np.random.default_rng(0).normal(size=(2, 80))
@@ -58,30 +56,6 @@ def test_dates_as_categories_match_in_any_unit():
     encoder = TableEncoder().fit(pd.DataFrame({"day": pd.Categorical(DAYS.as_unit("s"))}))
     encoded = encoder.transform(pd.DataFrame({"day": DAYS.as_unit("ns")}))
     assert encoded[:, 0].tolist() == (x <= 0).tolist()
-
-
-@pytest.mark.parametrize("kind", [ResponseSurfaceClassifier, EvolutionaryELMClassifier])
-def test_outliers_that_drown_a_column_are_named(kind):
-    with pytest.warns(UserWarning, match="Column 'x' .* but for 2 rows, as far out as -9999,"):
-        fitted(X.assign(x=np.r_[-9999, 5000, x[2:]]), x > 0, kind)
-
-
-def test_outliers_that_drown_a_target_are_named():
-    with pytest.warns(UserWarning, match="The target 'cost' .* but for 1 row, as far out as 8765,"):
-        fitted(X, pd.Series(np.r_[8765, x[1:]], name="cost"), ResponseSurfaceRegressor)
-
-
-@pytest.mark.parametrize("values", [np.exp(x), np.r_[8, x[1:]], np.r_[8765, 1, 2, np.zeros(77)]])
-def test_skewed_and_sparse_columns_pass_in_silence(values):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        TableEncoder().fit(values[:, None])
-
-
-@pytest.mark.parametrize("kind", [ResponseSurfaceClassifier, EvolutionaryELMClassifier])
-def test_a_code_for_unknown_is_named_at_any_share(kind):
-    with pytest.warns(UserWarning, match="Column 'z' has 99999, apart from"):
-        fitted(X.assign(z=np.r_[[99999] * 20, z[20:]]), x > 0, kind)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

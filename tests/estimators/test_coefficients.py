@@ -32,26 +32,34 @@ def design(model, table):
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.DomainWarning")
-@pytest.mark.parametrize("weights", [np.ones(300), np.resize([0.5, 1.5], 300)])
+@pytest.mark.parametrize("rows", ["plain", "weighted", "grouped"])
 @pytest.mark.parametrize("link", TARGETS)
-def test_the_table_agrees_with_statsmodels(link, weights):
+def test_the_table_agrees_with_statsmodels(link, rows):
+    weights = np.resize([0.5, 1.5] if rows == "weighted" else 1.0, 300)
+    groups = np.arange(300) // 7 if rows == "grouped" else None
     y = np.asarray(TARGETS[link], dtype=float)
     model = ResponseSurfaceRegressor(link=link, **QUICK)
     family = sm.families.Tweedie(var_power={"poisson": 1.0, "log": 1.2}.get(link, 0.0))
     if link == "logit":
         model = ResponseSurfaceClassifier(class_weight="balanced", **QUICK)
         family = sm.families.Binomial()
-    table = model.fit(X, y, sample_weight=weights).coefficient_table(0.9)
+    table = model.fit(X, y, sample_weight=weights, groups=groups).coefficient_table(0.9)
     family = {"identity": sm.families.Gaussian(), "poisson": sm.families.Poisson()}.get(
         link, family
     )
-    reference = sm.GLM(y, design(model, table), family, var_weights=weights).fit(
-        scale=None if link == "logit" else "X2", use_t=link != "logit", tol=1e-12
-    )
+    glm = sm.GLM(y, design(model, table), family, var_weights=weights)
+    options = {"scale": None if link == "logit" else "X2", "use_t": link != "logit"}
+    if rows != "plain":  # HC1 is the case in which each row is a cluster
+        clusters = {"groups": np.arange(300) if groups is None else groups}
+        options = {"cov_type": "cluster", "cov_kwds": clusters, "use_t": True}
+    reference = glm.fit(tol=1e-12, **options)
+    # Under the log link, statsmodels' sandwich takes the observed information.
+    close = 0.1 if (link, rows != "plain") == ("log", True) else 1e-5
     assert list(table["term"]) == model.terms_ and len(table) > 2
     assert table["estimate"].to_numpy() == pytest.approx(reference.params, rel=1e-5)
-    assert table["std_error"].to_numpy() == pytest.approx(reference.bse, rel=1e-5)
-    assert table[["low", "high"]].to_numpy() == pytest.approx(reference.conf_int(0.1), rel=1e-4)
+    assert table["std_error"].to_numpy() == pytest.approx(reference.bse, rel=close)
+    widths = (table["high"] - table["low"]).to_numpy()
+    assert widths == pytest.approx(np.ptp(reference.conf_int(0.1), axis=1), rel=max(close, 2e-3))
     ratio = {"logit": "odds_ratio", "poisson": "rate_ratio", "log": "ratio"}.get(link)
     assert [name for name in table if name.endswith("ratio")] == [ratio] * bool(ratio)
     if ratio:

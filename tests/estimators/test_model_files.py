@@ -189,8 +189,8 @@ def test_the_first_format_of_an_elm_still_opens():
         (b'{"name": "package"}', "not an evoframe model"),
         (pickle.dumps({"format": 1}), "not an evoframe model"),
         (b'{"a":' * 100_000, "not an evoframe model"),
-        (b'{"format": "evoframe-model", "version": 3}', "newer.*Upgrade"),
-        (b'{"format": "evoframe-model", "version": 1}', "estimator is missing"),
+        (b'{"format": "evoframe-model", "version": 4}', "newer.*Upgrade"),
+        (b'{"format": "evoframe-model", "version": 2}', "estimator is missing"),
     ],
     ids=range(8),
 )

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
-from evoframe.estimators.encoding.outliers import plausible_range
+from evoframe.data.outliers import plausible_range
 from evoframe.problems.surface.fitted import FittedModel
 
 QUICK = {"population_size": 4, "generations": 1, "random_state": 0}
@@ -61,7 +61,7 @@ def test_a_few_mistyped_values_do_no_harm(kind):
     y = X[:, 0] - 50 + X[:, 1]
     y = y if kind is ResponseSurfaceRegressor else y > 0
     typed = X[:300].copy()
-    typed[:3, 0] = 5000, 520, -9999
+    typed[:3, 0] = 5000, 520, -7000
     with pytest.warns(UserWarning, match="'x0' lies between .* but for 3 rows"):
         model = kind(**QUICK).fit(typed, y[:300])
     with warnings.catch_warnings(action="ignore"):
@@ -74,7 +74,7 @@ def test_a_few_mistyped_values_do_no_harm(kind):
 def test_long_tails_are_not_taken_for_slips(draw):
     for seed in range(20):
         values = getattr(np.random.default_rng(seed), draw)(size=500).astype(float)
-        assert plausible_range("x", values) == (values.min(), values.max())
+        assert plausible_range(values) == (values.min(), values.max())
 
 
 @pytest.mark.parametrize("filled", [["shed", "court"], ["yes"], [1.0]])

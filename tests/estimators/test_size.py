@@ -17,11 +17,10 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-@pytest.mark.filterwarnings("ignore:Column 'id'")
 @pytest.mark.parametrize("model", [ResponseSurfaceClassifier("paper"), EvolutionaryELMClassifier()])
 def test_a_huge_category_is_refused_with_a_way_out(model):
-    X = pd.DataFrame({"id": [f"c{row % 100_000}" for row in range(400_000)]})
-    with pytest.raises(ValueError, match=r"GiB.*'id' has 100,000 levels: drop it"):
+    X = pd.DataFrame({"town": [f"c{row % 100_000}" for row in range(400_000)]})
+    with pytest.raises(ValueError, match=r"GiB.*'town' has 100,000 levels: drop it"):
         model.fit(X, np.arange(len(X)) % 2)
 
 

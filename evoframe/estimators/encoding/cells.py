@@ -2,6 +2,9 @@
 
 import math
 
+# In lower case. Each is a missing value, unless it is one of the column's levels.
+GAPS = ("", "?", ".", "-", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "<null>", "\\n")
+
 
 def spell(value: object) -> str:
     """A cell as text: empty if it is missing, and a whole number without its `.0`."""
@@ -21,15 +24,19 @@ def as_number(text: str) -> float | None:
 
 
 def find_level(text: str, levels: tuple[str, ...]) -> str | None:
-    """The level with this spelling, or else the only one that is the same number.
+    """The level with this spelling, or else the only one that is the same word or number.
 
-    Numbers of single precision are spelt with more digits once they pass through Python.
+    Case and spaces don't count. Numbers of single precision are spelt with more digits once they
+    pass through Python.
     """
     if text in levels:
         return text
-    number = as_number(text)
-    if number is None:
-        return None
+    if text.strip() in levels:
+        return text.strip()
+    word, number = "".join(text.casefold().split()), as_number(text)
+    alike = [level for level in levels if "".join(level.casefold().split()) == word]
+    if number is None or len(alike) == 1:
+        return alike[0] if len(alike) == 1 else None
     numbers = {level: value for level in levels if (value := as_number(level)) is not None}
     alike = [level for level, value in numbers.items() if value == number]
     if not alike and not number.is_integer():

@@ -2,8 +2,8 @@
 
 import datetime
 import math
-import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -13,12 +13,22 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
-from evoframe._support.unknown import warn_of_codes
-from evoframe.estimators.encoding.cells import as_number, find_level, spell
-from evoframe.estimators.encoding.outliers import plausible_range, warn_of_outliers
+from evoframe.data import dates
+from evoframe.data.cells import is_clock, is_gap, to_number
+from evoframe.data.columns import holds_numbers, merge_spellings
+from evoframe.data.grid import some
+from evoframe.data.outliers import (
+    NINES,
+    NO_CODES,
+    code_limits,
+    code_notes,
+    is_code,
+    plausible_range,
+)
+from evoframe.data.roles import OVERRULE, are_common
+from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.problems.surface.factors import summarise
 
-SCALES = ("standard", "range", "rounded")
 BLANK = "(blank)"  # the level of the missing cells, where they are common
 CYCLES = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
@@ -35,26 +45,30 @@ _BRIEF = 60  # over more days than this, the time of day adds nothing to the tre
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date", "period")
 _DURATIONS = ("timedelta64", "timedelta", "time")
-_LIKE_A_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?")
-_MANY_LEVELS = 30
-_COMMON_BLANKS = (5, 0.03)  # at least so many cells, and this share of the rows
+_FEW_LEVELS = 12  # text with no more is a category, even if it spells numbers
 
 
 class DatePart(NamedTuple):
     """One thing that is read from the dates in the column `source`.
 
     `unit` is one of `CYCLES`, or ``"days"`` for the days since `origin`. These are whole days,
-    unless the part is `timed`.
+    unless the part is `timed`. `day_first` and `last_year` say how dates in text were written.
     """
 
     source: str
     unit: str
     origin: datetime.date = EPOCH
     timed: bool = False
+    day_first: bool | None = None
+    last_year: int | None = None
+
+    def times(self, cells: pd.Series) -> np.ndarray:
+        """The dates themselves."""
+        return read_times(self.source, cells, self.day_first, self.last_year)
 
     def values(self, cells: pd.Series) -> np.ndarray:
         """The days, or each date's position in the cycle. NaN where the date is missing."""
-        times = read_times(self.source, cells)
+        times = self.times(cells)
         if self.unit == "days":
             days, seconds = np.divmod((times - np.datetime64(self.origin)).astype(np.int64), DAY)
             values = days + self.timed * seconds / DAY
@@ -96,6 +110,9 @@ class Number(_Input):
     `low` and `high` are its range in fitting, which a file of the first format lacks. If the
     column is `trimmed`, a few values lay far outside that range, and encoding holds them to it.
     It is `whole` if it held only whole numbers, and `two_valued` if only `low` and `high`.
+
+    Beyond `code_limits`, a run of nines is missing. A column that arrived as text has a `decimal`
+    mark. If it was `untidy`, with codes or stray words, these cause no further warnings.
     """
 
     kind: ClassVar[str] = "number"
@@ -107,10 +124,26 @@ class Number(_Input):
     trimmed: bool = False
     whole: bool = False
     two_valued: bool = False
+    code_limits: tuple[float, float] = NO_CODES
+    decimal: str | None = None
+    untidy: bool = False
+
+    @property
+    def codes(self) -> tuple[float, ...]:
+        """The values that are read as missing."""
+        nines = np.r_[NINES, np.negative(NINES)]
+        return tuple(nines[is_code(nines, self.code_limits)].tolist())
 
     def cells(self, cells: pd.Series) -> np.ndarray:
         """The values as they are, with NaN for the missing ones."""
-        return _numbers(self.name, cells) if self.part is None else self.part.values(cells)
+        if self.part is not None:
+            return self.part.values(cells)
+        values, strays = _numbers(self.name, cells, self.decimal)
+        coded = is_code(values, self.code_limits)
+        if not self.untidy:
+            for note in _missing_notes(self.name, values[coded], strays):
+                warn(note)
+        return np.where(coded, np.nan, values) if coded.any() else values
 
     def read(self, cells: pd.Series) -> np.ndarray:
         """The values less the centre, with the missing ones filled."""
@@ -120,11 +153,21 @@ class Number(_Input):
         return centred
 
 
+class Time(Number):
+    """A time of day or a duration, in hours."""
+
+    kind: ClassVar[str] = "time"
+
+    def cells(self, cells: pd.Series) -> np.ndarray:
+        return _hours(self.name, cells)
+
+
 @dataclass(frozen=True, eq=False)
 class Category(_Input):
     """A column of levels, encoded as 0/1 indicators.
 
     Its cells were of the type `held`. The `commonest` level is given where it isn't `fill`.
+    `shares` are those of the training rows, which files before the third format lack.
     """
 
     kind: ClassVar[str] = "category"
@@ -132,6 +175,11 @@ class Category(_Input):
     levels: tuple[str, ...]
     held: str = "text"
     commonest: str | None = None
+    shares: tuple[float, ...] = ()
+
+    def share_of(self, positions: Iterable[int]) -> float:
+        """The value of these levels' indicator at a level not seen in fitting."""
+        return sum(self.shares[at] for at in positions) if self.shares else 0.0
 
     def as_given(self, level: str) -> str | float:
         """A level in the type that its cells had."""
@@ -147,29 +195,32 @@ class Category(_Input):
 
     def read(self, cells: pd.Series) -> np.ndarray:
         """Each cell's position among the levels, or −1 for a level not seen in fitting."""
-        codes, texts = _distinct(
-            self.name, cells if self.part is None else _cycle(self.part, cells)
-        )
-        found = [self._position(text or self.fill) for text in texts]
+        if self.part is not None:
+            places = np.nan_to_num(self.part.values(cells), nan=-1).astype(int)
+            cells = pd.Series(pd.Categorical.from_codes(places, pd.Index(CYCLES[self.part.unit])))
+        codes, texts = _distinct(self.name, cells)
+        found = [*map(self.position, texts)]
         if unseen := [text for text, position in zip(texts, found, strict=True) if position < 0]:
+            outcome = "the training rows' mix" if self.shares else "none"
             warn(
                 f"Column {self.name!r} holds levels not seen in fitting, such as {unseen[0]!r}. "
-                "They count as none of the known levels."
+                f"They count as {outcome} of the known levels."
             )
         return np.array(found)[codes]
 
-    def _position(self, text: str) -> int:
-        if text in self.positions:
-            return self.positions[text]
-        return self.positions.get(find_level(text, self.levels), -1)
+    def position(self, text: str) -> int:
+        """The position of the level that a cell's text stands for, or −1."""
+        level = text if text in self.positions else find_level(text, self.levels)
+        return self.positions.get(level or self.fill * (text.strip().lower() in GAPS), -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Unused:
-    """A column that gives no input: it is empty, constant or holds durations."""
+    """A column that gives no input. It is empty or constant, or was set aside for a `reason`."""
 
     name: str
     kind: str
+    reason: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,36 +235,132 @@ class Date:
 Column = Number | Category | Date | Unused
 
 
-def learn_column(name: str, cells: pd.Series, scale: str, *, robust: bool = False) -> Column:
-    """Decide what a column is, and learn its encoding.
+@dataclass(frozen=True)
+class ColumnLearner:
+    """Decides what a column is, learns its encoding, and adds what it did to `notes`.
 
-    If `robust`, a few far values don't set a number's scale, and common blanks become a level.
+    If `robust`, common blanks become a level. If it is to `trim`, a few far values don't set a
+    number's range and scale. The columns to `keep` are taken at face value.
     """
-    content = _content(cells)
-    if content == "complex":
-        raise ValueError(f"Complex data not supported: split column {name!r} into two real ones.")
-    if content in _DATES:
-        return _learn_date(name, pd.Series(read_times(name, cells)), scale, robust)
-    if content in _DURATIONS:
-        warn(
-            f"Column {name!r} holds durations or times without dates, and is not used. To use "
-            "it, turn it into numbers, such as minutes."
-        )
-        return Unused(name, Category.kind)
-    if content in _NUMBERS:
-        values = _numbers(name, cells)
-        number = _learn_number(name, values, scale, robust)
+
+    scale: str
+    robust: bool = False
+    trim: bool = False
+    keep: frozenset[str] = frozenset()
+    notes: list[str] = field(default_factory=list)
+
+    def learn(self, name: str, cells: pd.Series) -> Column:
+        content = _content(cells)
+        if content == "complex":
+            raise ValueError(f"Complex data not supported: split column {name!r} into two reals.")
+        if content in _DATES:
+            return self._date(DatePart(name, "days"), cells)
+        if content in _DURATIONS:
+            return self._scaled(name, _hours(name, cells), Time)
+        if content in _NUMBERS:
+            is_compact = content == "integer" and cells.gt(19e6).all()  # as 20240131 is
+            return (is_compact and self._from_text(name, cells)) or self._number(name, cells)
+        may_be_text = content != "categorical" and name not in self.keep
+        return (may_be_text and self._from_text(name, cells)) or self._category(name, cells)
+
+    def _from_text(self, name: str, cells: pd.Series) -> Column | None:
+        """The times of day, dates or numbers that a column's text spells, if it does."""
+        counts = _counts(name, cells)
+        texts = [text.strip() for text in counts if not is_gap(text)]
+        if len(texts) > 2 and all(map(is_clock, texts)):
+            return self._scaled(name, _hours(name, cells), Time)
+        found = dates.parse_dates(texts, name=name) if dates.are_dates(texts) else None
+        if found and not np.isnat(found.times).any():
+            part = DatePart(name, "days", day_first=found.day_first, last_year=found.last_year)
+            return self._date(part, cells)
+        # Text that is nothing but digits was made text on purpose, as postcodes are.
+        is_meant = all(text.isdecimal() for text in counts if text)
+        if len(texts) <= _FEW_LEVELS or is_meant or not holds_numbers(counts):
+            return None
+        sample = texts[:: len(texts) // 200 + 1]
+        mark = min(".,", key=lambda mark: sum(math.isnan(to_number(t, mark)) for t in sample))
+        return self._number(name, cells, mark)
+
+    def _number(self, name: str, cells: pd.Series, decimal: str | None = None) -> Column:
+        values, strays = _numbers(name, cells, decimal)
+        limits = NO_CODES if name in self.keep else code_limits(values)
+        coded = is_code(values, limits)
+        self.notes.extend(notes := _missing_notes(name, values[coded], strays))
+        number = self._scaled(name, values[~coded] if notes else values)
+        if isinstance(number, Number):
+            return replace(number, code_limits=limits, decimal=decimal, untidy=bool(notes))
         # One value among blanks is a tick box.
-        if isinstance(number, Number) or not robust or not _are_common(np.isnan(values)):
-            return number
-        ticks = _learn_category(name, pd.Series(values), robust)
-        return ticks if isinstance(ticks, Category) else number
-    return _learn_category(name, cells, robust)
+        ticks = self._category(name, pd.Series(values))
+        return ticks if isinstance(ticks, Category) and BLANK in ticks.levels else number
 
+    def _range(self, name: str, values: np.ndarray) -> tuple[float, float]:
+        if self.trim and name not in self.keep:
+            return plausible_range(values)
+        return float(values.min()), float(values.max())
 
-def _are_common(blank: np.ndarray) -> bool:
-    count, share = _COMMON_BLANKS
-    return bool(blank.sum() >= max(count, share * len(blank)))
+    def _scaled(
+        self, name: str, values: np.ndarray, kind: type[Number] = Number, source: str = ""
+    ) -> Number | Unused:
+        values = values[~np.isnan(values)]
+        if not len(values) or (width := np.ptp(values)) <= 4 * math.ulp(np.abs(values).max()):
+            return Unused(name, kind.kind)
+        if not 1e-300 < width < 1e300:
+            raise ValueError(
+                f"Column {name!r} runs from {values.min():g} to {values.max():g}. Rescale it."
+            )
+        low, high = self._range(source or name, values)
+        if trimmed := bool(high - low < width):
+            values = values.clip(low, high)
+        fill, centre, deviation = summarise(values, rounded=self.scale == "rounded")
+        if self.scale == "range":
+            centre, deviation = low + (high - low) / 2, (high - low) / 2
+        whole, two = (values == np.rint(values)).all(), ((values == low) | (values == high)).all()
+        return kind(name, fill, centre, deviation, low, high, trimmed, bool(whole), bool(two))
+
+    def _date(self, part: DatePart, cells: pd.Series) -> Date | Unused:
+        name = part.source
+        known = pd.Series(part.times(cells)).dropna()
+        days = part._replace(timed=True).values(known)
+        if len(distinct := np.unique(days)) < 2:
+            return Unused(name, Date.kind)
+        first, last = self._range(name, days)
+        timed = bool(last - first < _BRIEF and (distinct % 1).any())
+        trend = part._replace(origin=EPOCH + datetime.timedelta(int(first // 1)), timed=timed)
+        number = self._scaled(f"days({name})", trend.values(known), source=name)
+        assert isinstance(number, Number)
+        parts: list[Number | Category] = [replace(number, part=trend)]
+        for unit, names in CYCLES.items():
+            cycle = part._replace(unit=unit)
+            counts = np.bincount(cycle.values(known).astype(int))
+            is_chance = unit == "weekday" and np.diff(distinct).min() >= _MONTHLY
+            if last - first >= _LEAST_SPANS[unit] and (counts > 0).sum() > 1 and not is_chance:
+                levels = tuple(names[at] for at in np.flatnonzero(counts))
+                shares = tuple((counts[counts > 0] / len(known)).tolist())
+                fill = names[counts.argmax()]
+                parts.append(Category(f"{unit}({name})", fill, levels, shares=shares, part=cycle))
+        return Date(name, tuple(parts))
+
+    def _category(self, name: str, cells: pd.Series) -> Category | Unused:
+        counts = _counts(name, cells)
+        n_blank = counts.pop("", 0)
+        if name not in self.keep and not isinstance(cells.dtype, pd.CategoricalDtype):
+            merged = merge_spellings(counts)
+            for label, commonest in merged.items():
+                counts[commonest] += counts.pop(label)
+            if merged:
+                spelt = f"{some([*merged])} as {some([*merged.values()])}"
+                self.notes.append(f"In column {name!r}, read {spelt}. {OVERRULE}")
+        if has_blanks := self.robust and are_common(n_blank, len(cells)):
+            counts[BLANK] += n_blank
+        if len(counts) < 2:
+            return Unused(name, Category.kind)
+        levels = tuple(sorted(counts, key=lambda level: (as_number(level) or 0.0, level)))
+        commonest, total = max(levels, key=counts.__getitem__), counts.total()
+        fill = BLANK if has_blanks else commonest
+        content = infer_dtype(np.asarray(cells.dropna().unique()))
+        held = "number" if content in _NUMBERS else "boolean" if content == "boolean" else "text"
+        shares = tuple(counts[level] / total for level in levels)
+        return Category(name, fill, levels, held, None if commonest == fill else commonest, shares)
 
 
 def _content(cells: pd.Series) -> str:
@@ -223,102 +370,15 @@ def _content(cells: pd.Series) -> str:
     return infer_dtype([cell for cell in cells.dropna() if not isinstance(cell, str) or cell])
 
 
-def _learn_number(name: str, values: np.ndarray, scale: str, robust: bool) -> Number | Unused:
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return Unused(name, Number.kind)
-    low, high = float(values.min()), float(values.max())
-    width = high - low
-    if width <= 4 * math.ulp(max(abs(low), abs(high))):
-        return Unused(name, Number.kind)
-    if not 1e-300 < width < 1e300:
-        raise ValueError(f"Column {name!r} runs from {low:g} to {high:g}. Rescale it.")
-    if not robust:
-        warn_of_outliers(f"Column {name!r}", values)
-    elif (plausible := plausible_range(name, values)) != (low, high):
-        return _scaled(name, values.clip(*plausible), scale, trimmed=True)
-    else:
-        warn_of_codes(f"Column {name!r}", values)
-    return _scaled(name, values, scale, trimmed=False)
+def _missing_notes(name: str, codes: np.ndarray, strays: list[str]) -> list[str]:
+    notes = code_notes(f"Column {name!r}", codes)
+    if strays:
+        notes.append(f"Column {name!r} holds numbers, but also {some(strays)}, read as missing.")
+    return notes
 
 
-def _scaled(name: str, values: np.ndarray, scale: str, *, trimmed: bool) -> Number:
-    low, high = float(values.min()), float(values.max())
-    fill, centre, deviation = summarise(values, rounded=scale == "rounded")
-    if scale == "range":
-        centre, deviation = low + (high - low) / 2, (high - low) / 2
-    whole, two_valued = values == np.rint(values), (values == low) | (values == high)
-    return Number(
-        name, fill, centre, deviation, low, high, trimmed, bool(whole.all()), bool(two_valued.all())
-    )
-
-
-def _learn_date(name: str, cells: pd.Series, scale: str, robust: bool) -> Date | Unused:
-    known = cells.dropna()
-    days = DatePart(name, "days", timed=True).values(known)
-    if not len(days) or not np.ptp(days):
-        return Unused(name, Date.kind)
-    first, last = days.min(), days.max()
-    if robust:
-        first, last = plausible_range(name, days, DatePart(name, "days").spell)
-    plausible = (first <= days) & (days <= last)
-    trend, *cycles = useful_parts(name, known, first, last)
-    elapsed = trend.values(known)
-    elapsed = elapsed.clip(elapsed[plausible].min(), elapsed[plausible].max())
-    number = _scaled(f"days({name})", elapsed, scale, trimmed=not plausible.all())
-    parts: list[Number | Category] = [replace(number, part=trend)]
-    for part in cycles:
-        counts = np.bincount(part.values(known).astype(int))
-        names = CYCLES[part.unit]
-        if len(levels := tuple(names[at] for at in np.flatnonzero(counts))) > 1:
-            parts.append(
-                Category(f"{part.unit}({name})", names[counts.argmax()], levels, part=part)
-            )
-    return Date(name, tuple(parts))
-
-
-def _cycle(part: DatePart, cells: pd.Series) -> pd.Series:
-    """The name of each date's month, weekday or hour."""
-    codes = np.nan_to_num(part.values(cells), nan=-1).astype(int)
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(CYCLES[part.unit])))
-
-
-def _learn_category(name: str, cells: pd.Series, robust: bool) -> Category | Unused:
-    codes, texts = _distinct(name, cells)
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(codes % len(texts)), strict=False):
-        counts[text] += int(count)
-    del counts[""]
-    if has_blanks := robust and _are_common(np.array([not text for text in texts])[codes]):
-        counts[BLANK] += len(cells) - counts.total()
-    if len(counts) < 2:
-        return Unused(name, Category.kind)
-    levels = tuple(sorted(counts, key=lambda level: (as_number(level) or 0.0, level)))
-    if len(levels) > _MANY_LEVELS and not isinstance(cells.dtype, pd.CategoricalDtype):
-        _warn_if_unlike_a_category(name, levels, len(cells))
-    commonest = max(levels, key=counts.__getitem__)
-    fill = BLANK if has_blanks else commonest
-    content = infer_dtype(np.asarray(cells.dropna().unique()))
-    held = "number" if content in _NUMBERS else "boolean" if content == "boolean" else "text"
-    return Category(name, fill, levels, held, None if commonest == fill else commonest)
-
-
-def _warn_if_unlike_a_category(name: str, levels: tuple[str, ...], n_rows: int) -> None:
-    words = [level for level in levels if as_number(level) is None]
-    if len(words) < len(levels) / 10:
-        stray = f", but for {words[0]!r}" if words else ""
-        advice = f"They look like numbers{stray}: if so, convert it with pandas.to_numeric."
-    elif all(_LIKE_A_DATE.fullmatch(level) for level in levels if level != BLANK):
-        advice = "They look like dates: if so, convert it with pandas.to_datetime."
-    elif len(levels) > n_rows / 2:
-        advice = "If it is an identifier or free text, drop it."
-    else:
-        return
-    warn(f"Column {name!r} holds text, and is read as {len(levels):,} categories. {advice}")
-
-
-def _numbers(name: str, cells: pd.Series) -> np.ndarray:
-    """The cells as floats, NaN where missing."""
+def _numbers(name: str, cells: pd.Series, decimal: str | None) -> tuple[np.ndarray, list[str]]:
+    """The cells as floats, NaN where missing, and the stray words of a column of text."""
     if cells.dtype.kind in "fiub":
         # A column of a row-major array is slow to pass over, so it is passed over only once.
         values = np.ascontiguousarray(cells.to_numpy(dtype=float, na_value=np.nan))
@@ -327,15 +387,31 @@ def _numbers(name: str, cells: pd.Series) -> np.ndarray:
                 f"Column {name!r} contains infinity. Replace it with a number, or with NaN to "
                 "have it treated as missing."
             )
-        return values
+        return values, []
     codes, texts = _distinct(name, cells)
-    numbers = [as_number(text) if text else math.nan for text in texts]
-    if None in numbers:
+    plain = (None if decimal == "," else as_number(text) for text in texts)
+    numbers = [
+        to_number(text, decimal or ".") if number is None else number
+        for text, number in zip(texts, plain, strict=True)
+    ]
+    strays = [texts[at] for at in np.flatnonzero(np.isnan(numbers)) if not is_gap(texts[at])]
+    if strays and not decimal:
         raise ValueError(
-            f"Column {name!r} is numeric, but contains {texts[numbers.index(None)]!r}. Replace "
-            "that with a finite number, or with NaN to have it treated as missing."
+            f"Column {name!r} is numeric, but contains {strays[0]!r}. Replace that with a finite "
+            "number, or with NaN to have it treated as missing."
         )
-    return np.array(numbers)[codes]
+    return np.array(numbers)[codes], strays
+
+
+def _hours(name: str, cells: pd.Series) -> np.ndarray:
+    """Times of day and durations in hours, which a plain number is taken for."""
+    if _content(cells) in ("timedelta64", "timedelta"):
+        return (pd.to_timedelta(cells) / pd.Timedelta(hours=1)).to_numpy(float, na_value=np.nan)
+    codes, texts = _distinct(name, cells)
+    hours = dates.parse_clock([t.removeprefix("0 days") for t in texts]) / np.timedelta64(1, "h")
+    others = np.isnan(hours)
+    hours[others] = _numbers(name, pd.Series(texts, dtype=object)[others], None)[0]
+    return hours[codes]
 
 
 def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -353,34 +429,29 @@ def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, [*map(spell, distinct), ""]
 
 
-def useful_parts(source: str, cells: pd.Series, first: float, last: float) -> list[DatePart]:
-    """The trend, and the cycles that dates between these days after `EPOCH` can show."""
-    days = DatePart(source, "days", timed=True).values(cells)
-    distinct = np.unique(days[~np.isnan(days)])
-    origin = EPOCH + datetime.timedelta(int(first // 1))
-    timed = bool(last - first < _BRIEF and (distinct % 1).any())
-    cycles = [unit for unit, span in _LEAST_SPANS.items() if last - first >= span]
-    if "weekday" in cycles and np.diff(distinct).min() >= _MONTHLY:
-        cycles.remove("weekday")
-    return [DatePart(source, "days", origin, timed), *(DatePart(source, unit) for unit in cycles)]
+def _counts(name: str, cells: pd.Series) -> Counter[str]:
+    codes, texts = _distinct(name, cells)
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(codes % len(texts)).tolist(), strict=False):
+        counts[text] += count
+    return counts
 
 
-def read_times(name: str, cells: pd.Series) -> np.ndarray:
+def read_times(
+    name: str, cells: pd.Series, day_first: bool | None = None, last_year: int | None = None
+) -> np.ndarray:
     """The cells as the local clock showed them, to the second. NaT where they are missing."""
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        cells = cells.dt.to_timestamp()
+    if _content(cells) == "period":
+        cells = pd.PeriodIndex(cells).to_timestamp().to_series()
     if cells.dtype.kind == "M":
         return pd.DatetimeIndex(cells).tz_localize(None).to_numpy().astype("datetime64[s]")
-    codes, distinct = pd.factorize(cells)
-    return np.array([_time(name, cell) for cell in (*distinct, None)], "datetime64[s]")[codes]
-
-
-def _time(name: str, cell: object) -> datetime.datetime | None:
-    text = spell(cell.start_time if isinstance(cell, pd.Period) else cell).strip()
-    try:
-        return datetime.datetime.fromisoformat(text).replace(tzinfo=None) if text else None
-    except ValueError:
+    codes, texts = _distinct(name, cells)
+    found = dates.parse_dates([*map(str.strip, texts)], day_first, name=name, last_year=last_year)
+    unread = [text for at, text in enumerate(texts) if not found or np.isnat(found.times[at])]
+    if strays := [text for text in unread if not is_gap(text)]:
         raise ValueError(
-            f"Column {name!r} holds dates, but contains {text!r}. Convert it with "
+            f"Column {name!r} holds dates, but contains {strays[0]!r}. Convert it with "
             "pandas.to_datetime, or write dates as in 2024-12-31."
-        ) from None
+        )
+    assert found
+    return found.times.astype("datetime64[s]")[codes]

@@ -1,11 +1,11 @@
 """A table's learnt encoding, and the transformer that offers it to users."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest, warn
+from evoframe._support.parameters import check_value
 from evoframe.data.grid import some
 from evoframe.estimators.encoding.columns import (
-    SCALES,
     Category,
     Column,
+    ColumnLearner,
     Date,
     Number,
-    learn_column,
+    Unused,
 )
-
-_BLOCK_CELLS = 2**21
-_BLOCK_ROWS = 2**16
 
 
 class Feature(NamedTuple):
@@ -47,17 +45,40 @@ class Feature(NamedTuple):
         return f"{column}={self.level}" if self.level else column
 
 
+class Total(NamedTuple):
+    """The columns, each times its sign, add up to the `value`."""
+
+    signs: dict[str, float]
+    value: float
+
+
 @dataclass(frozen=True)
 class Encoding:
-    """Every column of a table, in order. `named` says whether the user named them."""
+    """Every column of a table, in order. `named` says whether the user named them.
+
+    `labels` are a DataFrame's own, where they were numbers. `totals` are the sums of columns
+    that were the same in every row.
+    """
 
     columns: tuple[Column, ...]
     named: bool
+    labels: tuple[str, ...] = ()
+    totals: tuple[Total, ...] = ()
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, scale: str, *, named: bool, robust: bool = False) -> Self:
-        columns = (learn_column(name, table[name], scale, robust=robust) for name in table)
-        return cls(tuple(columns), named)
+    def learn(cls, table: pd.DataFrame, learner: ColumnLearner, X: Any) -> Self:
+        """Learn each column of the `table` that was made from `X`."""
+        columns = tuple(learner.learn(name, table[name]) for name in table)
+        labels = tuple(map(str, X.columns)) if isinstance(X, pd.DataFrame) else ()
+        return cls(columns, has_names(X), () if labels == tuple(table) else labels)
+
+    def without(self, reasons: Mapping[str, str]) -> Self:
+        """The encoding with some columns set aside, each for its reason."""
+        columns = (
+            Unused(c.name, c.kind, reasons[c.name]) if c.name in reasons else c
+            for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
 
     @cached_property
     def names(self) -> list[str]:
@@ -92,8 +113,41 @@ class Encoding:
         return np.array([positions[feature.column.source] for feature in self.features], dtype=int)
 
     def match(self, X: Any, owner: object) -> pd.DataFrame:
-        """`X` as a table with this encoding's columns."""
-        return matching_table(X, self.names, named=self.named, owner=type(owner).__name__)
+        """`X` as a table with these columns: found by name, or in an array by position."""
+        table, names, model = _as_table(X), self.names, type(owner).__name__
+        present = set(table.columns)
+        learnt_from_array = not self.named and names == _numbered(range(len(names)))
+        if hasattr(X, "columns") and not (learnt_from_array and present.isdisjoint(names)):
+            needed = [c.name for c in self.columns if not (isinstance(c, Unused) and c.reason)]
+            if missing := [name for name in needed if name not in present]:
+                spare = sorted(present.difference(names))
+                hint = suggest(missing[0], spare) if spare else "Add it, empty if unknown."
+                raise ValueError(f"X lacks {_listed(missing)}, which {model} needs. {hint}")
+            _refuse_repeats(table, needed)
+            return table
+        if table.shape[1] != len(names):
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {model} is expecting {len(names)} features "
+                "as input. Pass the columns it was fitted with, in the same order."
+            )
+        if self.named or has_names(X):
+            has, was = ("does not have valid", "with") if self.named else ("has", "without")
+            warn(
+                f"X {has} feature names, but {model} was fitted {was} feature names. Its columns "
+                "are taken in the fitted order."
+            )
+        table.columns = names
+        return table
+
+    def as_read(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with its numbers, times and dates as they are read, and codes as NaN."""
+        read: dict[str, Any] = {}
+        for column in self.columns:
+            if isinstance(column, Number):
+                read[column.name] = column.cells(table[column.name])
+            elif isinstance(column, Date) and (part := column.parts[0].part):
+                read[column.name] = part.times(table[column.name])
+        return table.assign(**read)
 
     def encode(self, table: pd.DataFrame, *, copies: int = 1) -> np.ndarray:
         """All the features, centred and scaled, if there is room for `copies` of them."""
@@ -102,9 +156,16 @@ class Encoding:
             f"Encoding {len(table):,} rows as {len(self.features):,} inputs",
             self._way_out(),
         )
-        encoded = read_features(table, self.features)
-        encoded /= np.array([feature.scale for feature in self.features])
-        return encoded
+        values, last = np.empty((len(table), len(self.features)), order="F"), None
+        for at, (column, level) in enumerate(self.features):
+            if column is not last:
+                last, cells = column, column.read(table[column.source])
+            if isinstance(column, Number):
+                values[:, at] = cells / column.scale
+            else:
+                own = column.positions[level]
+                values[:, at] = np.where(cells < 0, column.share_of([own]), cells == own)
+        return values
 
     def unscaled(self, table: pd.DataFrame) -> np.ndarray:
         """A column of numbers for each of `inputs`.
@@ -134,26 +195,6 @@ class Encoding:
         )
 
 
-def read_features(table: pd.DataFrame, features: Sequence[Feature]) -> np.ndarray:
-    """These features alone, centred but in their own units. Other columns are not read."""
-    values = np.empty((len(table), len(features)), order="F")
-    last = None
-    for position, (column, level) in enumerate(features):
-        if column is not last:
-            last, cells = column, column.read(table[column.source])
-        if isinstance(column, Number):
-            values[:, position] = cells
-        else:
-            values[:, position] = cells == column.positions[level]
-    return values
-
-
-def blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Runs of rows short enough that `width` numbers for each take little memory."""
-    step = min(max(_BLOCK_CELLS // max(width, 1), 1), _BLOCK_ROWS)
-    return (slice(start, start + step) for start in range(0, n_rows, step))
-
-
 class TableInput(BaseEstimator):
     """An estimator that reads tables through an `Encoding`."""
 
@@ -173,7 +214,7 @@ class TableInput(BaseEstimator):
 
     @property
     def input_kinds_(self) -> dict[str, str]:
-        """Whether each column was read as a ``"number"``, a ``"category"`` or a ``"date"``."""
+        """How each column was read: ``"number"``, ``"category"``, ``"date"`` or ``"time"``."""
         return {column.name: column.kind for column in self._fitted_encoding().columns}
 
     @property
@@ -205,9 +246,9 @@ class TableEncoder(TransformerMixin, TableInput):
 
     Numbers are centred and scaled, and a missing one becomes the median. Text, boolean and
     categorical columns become 0/1 indicators, one for each level or a single one for two levels;
-    a missing level becomes the most frequent, and an unseen one sets no indicator. A date gives
-    the days elapsed and indicators of its month, weekday and hour, after the other outputs. Empty
-    and constant columns are dropped.
+    a missing level becomes the most frequent, and an unseen one gets the levels' shares. A date
+    gives the days elapsed and indicators of its month, weekday and hour, after the other outputs.
+    Empty and constant columns are dropped, and codes such as −999 are missing.
 
     Parameters
     ----------
@@ -221,7 +262,7 @@ class TableEncoder(TransformerMixin, TableInput):
     groups_ : ndarray of int
         For each output, the position of the column it comes from.
     input_kinds_ : dict
-        ``"number"``, ``"category"`` or ``"date"`` for each column.
+        ``"number"``, ``"category"``, ``"date"`` or ``"time"`` for each column.
     imputed_values_ : dict
         What stands in for a missing cell in each column.
 
@@ -238,9 +279,11 @@ class TableEncoder(TransformerMixin, TableInput):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the encoding from `X`, an array or a DataFrame. `y` is ignored."""
-        if self.scale not in SCALES:
-            raise ValueError(f"Unknown scale {self.scale!r}. {suggest(self.scale, SCALES)}")
-        self._encoding = Encoding.learn(training_table(X), self.scale, named=has_names(X))
+        check_value("scale", self.scale, Literal["standard", "range", "rounded"])
+        learner = ColumnLearner(self.scale)
+        self._encoding = Encoding.learn(training_table(X), learner, X)
+        for note in learner.notes:
+            warn(note)
         self.groups_ = self._encoding.groups
         return self
 
@@ -279,33 +322,6 @@ def has_names(X: Any) -> bool:
     if not isinstance(X, pd.DataFrame) and hasattr(X, "schema"):
         return True  # Arrow and Polars have no other kind of name
     return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-
-
-def matching_table(X: Any, names: Sequence[str], *, named: bool, owner: str) -> pd.DataFrame:
-    """A table that holds the columns `names`: found by name, or in an array by position."""
-    table = _as_table(X)
-    present = set(table.columns)
-    learnt_from_array = not named and list(names) == _numbered(range(len(names)))
-    if hasattr(X, "columns") and not (learnt_from_array and present.isdisjoint(names)):
-        if missing := [name for name in names if name not in present]:
-            unused = present.difference(names)
-            hint = suggest(missing[0], sorted(unused)) if unused else "Add it, empty if unknown."
-            raise ValueError(f"X lacks {_listed(missing)}, which {owner} was fitted with. {hint}")
-        _refuse_repeats(table, names)
-        return table
-    if table.shape[1] != len(names):
-        raise ValueError(
-            f"X has {table.shape[1]} features, but {owner} is expecting {len(names)} features as "
-            "input. Pass the columns it was fitted with, in the same order."
-        )
-    if named or has_names(X):
-        has, was = ("does not have valid", "with") if named else ("has", "without")
-        warn(
-            f"X {has} feature names, but {owner} was fitted {was} feature names. Its columns are "
-            "taken in the fitted order."
-        )
-    table.columns = list(names)
-    return table
 
 
 def _as_table(X: Any) -> pd.DataFrame:

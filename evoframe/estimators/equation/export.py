@@ -9,10 +9,9 @@ from collections import Counter
 from typing import Any
 
 from evoframe.estimators.encoding import cells
-from evoframe.estimators.encoding.columns import BLANK, Category, Number
-from evoframe.estimators.encoding.dates import CYCLES
+from evoframe.estimators.encoding.columns import BLANK, CYCLES, Category, Number
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.threshold import cutoff
+from evoframe.estimators.target import cutoff
 from evoframe.problems.surface.expression import TEXT, write
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import Term

@@ -14,11 +14,10 @@ import numpy as np
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import as_number, find_level
-from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.encoding.dates import CYCLES, DAY, DatePart
+from evoframe.estimators.encoding.columns import CYCLES, DAY, Category, DatePart, Number
 from evoframe.estimators.equation.export import plain_label
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.threshold import cutoff
+from evoframe.estimators.target import cutoff
 from evoframe.problems.surface.expression import TEXT, evaluate, write
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import Term

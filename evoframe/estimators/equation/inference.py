@@ -1,7 +1,7 @@
 """An equation's terms refitted without shrinkage, and the table of their coefficients."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,11 @@ _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
 # A coefficient that runs off to infinity leaves its term with almost no information.
 _LOST = 1e6
 _RATIOS = {"logit": "odds_ratio", "score": "odds_ratio", "poisson": "rate_ratio", "log": "ratio"}
-_NAMED = 5
+_ERRORS = {
+    "sandwich": "The standard errors are sandwich estimates, since the rows' weights differ.",
+    "cluster": "The standard errors are cluster-robust, so they allow for the groups.",
+    "poisson": "Standard errors allow for counts that vary more or less than Poisson's.",
+}
 _MOST_COVARIED = 40  # terms; a covariance would swell the files of longer equations
 
 
@@ -26,8 +30,9 @@ class Refit(NamedTuple):
     """Maximum-likelihood coefficients in the user's units, NaN where a term has none.
 
     `separated` lists the terms whose estimates are infinite. Any other that is NaN is a
-    combination of the rest. `freedom` is the rows less the terms estimated, and `left_out`
-    counts the rows that were not used. The `covariance` is for the interval of a probability.
+    combination of the rest. `freedom` is that of Student's t, and `left_out` counts the mistyped
+    rows. The `covariance` is for the interval of a probability. `robust` errors are of the kind
+    ``"sandwich"`` or ``"cluster"``.
     """
 
     estimates: np.ndarray
@@ -36,12 +41,14 @@ class Refit(NamedTuple):
     freedom: int
     left_out: int
     covariance: np.ndarray | None = None
+    robust: str | None = None
 
 
-def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Refit:
-    """Fit the equation's terms as a generalised linear model, to the rows of positive weight."""
-    used = np.flatnonzero(weights)
-    y, weights, n_terms = y[used], weights[used] / weights[used].mean(), equation.n_terms
+def refit(
+    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+) -> Refit:
+    """Fit the equation's terms as a generalised linear model."""
+    weights, n_rows, n_terms = weights / weights.mean(), len(y), equation.n_terms
     outputs = np.repeat(np.arange(len(equation.sums)), [*map(len, equation.sums)])
     constants = np.array([not term.factors for term in equation.terms], dtype=bool)
     unit, level = 1.0, 0.0  # the target's, taken out so that tolerances can be absolute
@@ -51,12 +58,12 @@ def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray)
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit
     loss, scales, zeros = equation.loss, equation.term_scales, np.zeros(n_terms)
-    parts = list(row_blocks(len(used), n_terms))
-    whole = equation.scaled_values(X[used]) if len(parts) == 1 else None
+    parts = list(row_blocks(n_rows, n_terms))
+    whole = equation.scaled_values(X) if len(parts) == 1 else None
 
     def designs(terms: Any = slice(None)) -> Iterator[Design]:
         for rows in parts:
-            block = equation.scaled_values(X[used[rows]]) if whole is None else whole
+            block = equation.scaled_values(X[rows]) if whole is None else whole
             yield Design(block[terms], y[rows], weights[rows])
 
     flat = measure(loss, designs, outputs, zeros, zeros)
@@ -65,8 +72,8 @@ def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray)
     kept = independent(gram, np.argsort(outputs == 0, kind="stable").tolist())
     estimates, errors = np.full((2, n_terms), np.nan)
     if not len(kept):
-        return Refit(estimates, errors, (), len(used), 0)
-    square, freedom = np.ix_(kept, kept), len(used) - len(kept)
+        return Refit(estimates, errors, (), n_rows, 0)
+    square, freedom = np.ix_(kept, kept), n_rows - len(kept)
     shrunk = equation.coefficients * scales / unit - level / unit * constants
     start = solve(gram[square], gram[kept] @ shrunk) * (equation.link != "score")
     best = newton(loss, lambda: designs(kept), outputs[kept], zeros[kept], start, _TOLERANCE)
@@ -74,22 +81,48 @@ def refit(equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray)
     hessian, dispersion = best.hessian - np.diag(best.stiffness), best.deviance
     if equation.is_exponential:
         hessian, dispersion = _information(designs(kept), best.coefficients, loss.power)
-    if loss.dispersed:
-        dispersion = dispersion / freedom if freedom else np.nan
-    variances, at_zero = (_inverse(one).diagonal() for one in (hessian, gram[square]))
-    lost = (variances > _LOST * at_zero) & (np.abs(solve(best.hessian, best.gradient)).max() > 1e-3)
-    estimates[kept] = best.coefficients
-    errors[kept] = np.sqrt(variances * (dispersion if loss.dispersed else 1.0))
-    estimates[kept[lost]] = errors[kept[lost]] = np.nan
-    with np.errstate(over="ignore"):
-        estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
-    fit = Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0)
-    if equation.target.classes is None or lost.any() or n_terms > _MOST_COVARIED:
-        return fit
+    inverse = _inverse(hessian)
+    is_moving = np.abs(solve(best.hessian, best.gradient)).max() > 1e-3
+    lost = (inverse.diagonal() > _LOST * _inverse(gram[square]).diagonal()) & is_moving
+    robust = "cluster" if groups is not None else "sandwich" if np.ptp(weights) else None
+    if robust and freedom:
+        scores = (
+            one.values * loss.slopes(one, outputs[kept], best.coefficients).residuals[outputs[kept]]
+            for one in designs(kept)
+        )
+        spread, freedom = _sandwich(inverse, zip(parts, scores, strict=True), weights, groups)
+    else:
+        spread = inverse * ((dispersion / freedom if freedom else np.nan) if loss.dispersed else 1)
     covariance = np.zeros((n_terms, n_terms))
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        covariance[square] = _inverse(hessian) / np.outer(scales, scales)[square]
-    return fit._replace(covariance=covariance) if np.isfinite(covariance).all() else fit
+        estimates[kept] = np.where(lost, np.nan, best.coefficients)
+        errors[kept] = np.where(lost, np.nan, np.sqrt(spread.diagonal()))
+        estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
+        covariance[square] = spread / np.outer(scales, scales)[square]
+    fit = Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0, robust=robust)
+    is_wanted = equation.target.classes is not None and n_terms <= _MOST_COVARIED
+    is_sound = not lost.any() and np.isfinite(covariance).all()
+    return fit._replace(covariance=covariance) if is_wanted and is_sound else fit
+
+
+def _sandwich(
+    bread: np.ndarray,
+    scores: Iterable[tuple[slice, np.ndarray]],
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+) -> tuple[np.ndarray, int]:
+    """Liang and Zeger's covariance from blocks of rows' scores, and its degrees of freedom.
+
+    Without groups each row is one, and this is White's HC1.
+    """
+    labels, n_terms = np.arange(len(weights)) if groups is None else groups, len(bread)
+    sums = np.zeros((labels.max() + 1, n_terms))
+    for rows, block in scores:
+        np.add.at(sums, labels[rows], block.T)
+    influences, n_groups, n_rows = sums @ bread, len(sums), len(weights)
+    correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - n_terms)
+    kish = weights.sum() ** 2 / (weights @ weights)  # few heavy rows tell as little as few rows
+    return correction * influences.T @ influences, max(min(n_groups - 1, int(kish) - n_terms), 1)
 
 
 def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
@@ -134,7 +167,8 @@ def is_unshrunk(equation: Equation, fit: Refit) -> bool:
 def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     """A row for each term, with notes on how to read them."""
     is_quantity, tail = equation.target.classes is None, (1 + level) / 2
-    reach = fit.std_errors * (stdtrit(fit.freedom, tail) if is_quantity else ndtri(tail))
+    is_student = is_quantity or fit.robust
+    reach = fit.std_errors * (stdtrit(fit.freedom, tail) if is_student else ndtri(tail))
     names = term_names(equation)
     ends = {"low": fit.estimates - reach, "high": fit.estimates + reach}
     columns = {"term": names, "estimate": fit.estimates, "std_error": fit.std_errors, **ends}
@@ -149,26 +183,27 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
         f"The {100 * level:g}% intervals take the chosen terms as given, so they are too narrow "
         "for terms that the search picked."
     ]
-    if equation.link == "poisson":
-        notes.append("Standard errors allow for counts that vary more or less than Poisson's.")
+    if errors := _ERRORS.get(fit.robust or equation.link):
+        notes.append(errors)
     if equation.link == "log":
         power = equation.loss.power
         notes.append(
             f"The refit is Tweedie's, in which variance grows as the mean to the {power:g}."
         )
     if fit.left_out:
-        notes.append(f"Rows with a mistyped input are left out: {fit.left_out:,}.")
+        notes.append(f"Mistyped rows are left out: {fit.left_out:,}.")
     if not fit.freedom and is_quantity:
         notes.append("There are as many terms as rows, so the errors cannot be estimated.")
     if overlapping := sorted({*np.flatnonzero(np.isnan(fit.estimates))} - {*fit.separated}):
         notes.append(
             f"Left at 0 as the reference, since the other terms cover the same ground: "
-            f"{_listed(names, overlapping)}."
+            f"{listed([names[at] for at in overlapping])}."
         )
     if fit.separated:
+        terms = listed([names[at] for at in fit.separated])
         what = "rows whose target is 0 from the rest" if is_quantity else "the classes"
         notes.append(
-            f"Separation: there is no finite estimate for {_listed(names, [*fit.separated])}, "
+            f"Separation: there is no finite estimate for {terms}, "
             f"because the terms separate {what} perfectly in some or all of the rows. The "
             "equation's shrunk coefficients still predict. Collect more rows, merge rare levels, "
             "or look for an input that gives the target away."
@@ -178,6 +213,6 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     return table
 
 
-def _listed(names: list[str], positions: list[int]) -> str:
-    more = f" and {len(positions) - _NAMED:,} more" * (len(positions) > _NAMED)
-    return ", ".join(names[at] for at in positions[:_NAMED]) + more
+def listed(names: list[str], most: int = 8) -> str:
+    """The first few names, and a count of the rest."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -14,12 +14,12 @@ from evoframe._support import escape
 from evoframe._support.printable import Text
 from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.encoding.columns import Number
+from evoframe.estimators.equation.inference import listed
 from evoframe.estimators.equation.intervals import Curve, intervals
 from evoframe.estimators.optimum.search import Point, Search
 from evoframe.estimators.optimum.variables import Options, Range
 from evoframe.problems.surface.factors import Interval, roundest
 
-_NAMED = 8
 _REACHED = 1e-3  # of the target's spread, or of a probability
 _SHOWN = 1e-5  # of a range: a setting is printed no finer
 
@@ -61,7 +61,7 @@ def describe(
     edges = [name for name in search.free if name not in plateaus and _at_end(search, point, name)]
     if edges:
         hope = " Better settings may lie beyond it." * (search.target is None or not success)
-        notes.append(f"On an edge of the range searched: {_listed(edges)}.{hope}")
+        notes.append(f"On an edge of the range searched: {listed(edges)}.{hope}")
     far = _far_notes(search, point, region)
     notes += [*far, *cautions, *_choice_notes(search, plateaus)]
     text = _report(search, point, value, interval, level, notes)
@@ -149,10 +149,10 @@ def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]
                 (beyond if edges.low < value < edges.high else held).append(column.source)
     notes = []
     if beyond:
-        notes.append(f"Outside the training range, and so far from the data: {_listed(beyond)}.")
+        notes.append(f"Outside the training range, and so far from the data: {listed(beyond)}.")
     if held:
         notes.append(
-            f"So far from the data that the model holds them, and is level beyond: {_listed(held)}."
+            f"So far from the data that the model holds them, and is level beyond: {listed(held)}."
         )
     if not notes and region and region.is_far(equation, numbers):
         notes.append(
@@ -172,10 +172,10 @@ def _choice_notes(search: Search, plateaus: dict[str, tuple[float, float]]) -> I
             ends = (_shown(variables[name], end) for end in (low, high))
             yield f"{name} does as well anywhere from {' to '.join(ends)}."
     if idle:
-        yield f"Left at a usual value, since it makes no difference here: {_listed(idle)}."
+        yield f"Left at a usual value, since it makes no difference here: {listed(idle)}."
     whole = [n for n in free if n not in idle and getattr(variables[n], "whole", False)]
     if whole:
-        yield f"Kept to whole numbers, as in the data, unless named continuous: {_listed(whole)}."
+        yield f"Kept to whole numbers, as in the data, unless named continuous: {listed(whole)}."
 
 
 def _report(
@@ -214,7 +214,3 @@ def _shown(variable: Range | Options, point: float) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return "(blank)" if pd.isna(value) else f"{value:.15g}" if type(value) is float else str(value)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)

@@ -14,8 +14,16 @@ import pandas as pd
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import as_number, find_level, spell
-from evoframe.estimators.encoding.columns import BLANK, Category, Column, Date, Number
-from evoframe.estimators.encoding.dates import CYCLES, DAY, read_times
+from evoframe.estimators.encoding.columns import (
+    BLANK,
+    CYCLES,
+    DAY,
+    Category,
+    Column,
+    Date,
+    Number,
+    read_times,
+)
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.model import Equation
 from evoframe.problems.surface.factors import Interval

@@ -22,6 +22,7 @@ from evoframe._support.files import PathLike, write_text
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
+from evoframe.data.outliers import NO_CODES
 from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import (
@@ -31,6 +32,7 @@ from evoframe.estimators.encoding.columns import (
     Date,
     DatePart,
     Number,
+    Time,
     Unused,
 )
 from evoframe.estimators.encoding.encoder import Encoding
@@ -38,6 +40,7 @@ from evoframe.estimators.equation.inference import Refit
 from evoframe.estimators.equation.intervals import SCORES, Curve
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.parameters import GENERATORS
+from evoframe.estimators.storage.migrations import VERSION, migrate
 from evoframe.estimators.storage.values import (
     Node,
     read_classes,
@@ -54,7 +57,6 @@ from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import LINKS, Term
 
 FORMAT = "evoframe-model"
-VERSION = 2
 ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
@@ -99,6 +101,7 @@ def save(model: Any, path: PathLike) -> None:
         "target": {"name": target.name, "classes": classes, "spread": target.spread},
         **(_write_network(model) if is_elm else _write_front(model)),
         "thresholds": getattr(model, "_thresholds", None) or None,
+        "notes": model.notes_,
         "stop_reason": model.stop_reason_,
         "logbook": [{key: write_label(row[key]) for key in row} for row in model.logbook_],
         "training_file": model._origin,
@@ -132,7 +135,7 @@ def load(path: PathLike) -> Any:
             f"{__version__} can read (version {VERSION}). Upgrade evoframe."
         )
     try:
-        root["version"].require(root["version"].of(int) >= 1, f"from 1 to {VERSION}")
+        migrate(root)
         return _read_estimator(root)
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise ValueError(
@@ -176,25 +179,6 @@ def _parse(path: Path) -> dict[str, Any]:
     return document
 
 
-def _migrate(root: Node, model: Any) -> None:
-    """Bring an older file up to date. A field that a version only added has a default instead."""
-    if root["version"].value > 1 or isinstance(model, EvolutionaryELMClassifier):
-        return
-    # Version 1 held nothing, and a factor was a number's name, or a category's name and a level.
-    centres = {column.name: getattr(column, "centre", 0) for column in model._encoding.columns}
-
-    def factor(node: Node) -> dict[str, Any]:
-        name, *levels = node.read(list[str]) or [""]
-        if levels:
-            return {"column": name, "form": "levels", "levels": levels}
-        return {"column": name, "form": "linear", "knot": centres.get(name)}
-
-    for row in root["front"].entries():
-        for term in (term for terms in row["polynomials"].entries() for term in terms.entries()):
-            term.value["factors"] = [*map(factor, term["factors"].entries())]
-        row.value |= {"link": _links(model)[0], "edges": {}, "limits": [None, None]}
-
-
 def _read_estimator(root: Node) -> Any:
     model = ESTIMATORS[root["estimator"].one_of(list(ESTIMATORS))]()
     given = root["parameters"]
@@ -206,6 +190,10 @@ def _read_estimator(root: Node) -> Any:
     encoding = root.record(Encoding, columns=tuple(map(_read_column, columns.entries())))
     columns.require(len(set(encoding.names)) == len(encoding.names), "differently named")
     columns.require(encoding.features, "at least one column in use")
+    numeric = {column.name for column in encoding.columns if isinstance(column, Number)}
+    for total in encoding.totals:
+        is_sum = total.signs.keys() <= numeric and {*map(abs, total.signs.values())} == {1}
+        root["totals"].require(is_sum, "sums of numeric columns")
     classes = (
         read_classes(node["classes"]) if is_classifier(model) else node["classes"].of(NoneType)
     )
@@ -214,10 +202,10 @@ def _read_estimator(root: Node) -> Any:
     log = [
         {k: read_label(row[k]) for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows
     ]
-    model._set_fitted(encoding, target, as_logbook(log), root["stop_reason"].of(str))
+    reason, notes = root["stop_reason"].of(str), root["notes"].read(list[str])
+    model._set_fitted(encoding, target, as_logbook(log), reason, notes)
     model._origin = root.value.get("training_file")
 
-    _migrate(root, model)
     (_read_network if isinstance(model, EvolutionaryELMClassifier) else _read_front)(model, root)
     if getattr(model, "threshold", None) is not None:
         model._thresholds = root["thresholds"].array(model._front_size).tolist()
@@ -274,9 +262,11 @@ def _write_column(column: Column) -> dict[str, Any]:
 def _read_column(node: Node) -> Column:
     name, kind = node["name"].of(str), node["kind"].one_of(["number", "category", "date", "time"])
     if not node["used"].of(bool):
-        return Unused(name, kind)
-    if kind == Number.kind:
-        number = node.record(Number, scale=node["scale"].positive(), part=None)
+        return node.record(Unused)
+    if kind in (Number.kind, Time.kind):
+        limits = (*_interval(node["code_limits"]),) if "code_limits" in node else NO_CODES
+        given = {"scale": node["scale"].positive(), "part": None, "code_limits": limits}
+        number = node.record(Number if kind == Number.kind else Time, **given)
         node.require(number.low < number.high, "such that high is above low")
         return number
     if kind == Category.kind:
@@ -285,6 +275,8 @@ def _read_column(node: Node) -> Column:
         node["levels"].require(distinct, "two or more different texts")
         named = {column.fill, column.commonest or column.fill}
         node["fill"].require(named <= {*column.levels}, "one of the levels")
+        is_mix = len(column.shares) == len(column.levels) and max(map(abs, column.shares)) <= 1
+        node.require(is_mix or not column.shares, "such that each level has a share")
         return column
     parts = tuple(_read_date_part(name, part) for part in node["parts"].entries())
     node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
@@ -461,5 +453,5 @@ def _read_network(model: EvolutionaryELMClassifier, root: Node) -> None:
         return RatedNetwork(replace(model._network, **own), *figures)
 
     rows = [*map(rated, root["sensitivity_front"].entries())] if "sensitivity_front" in root else []
-    chosen = root["chosen"].index(rows) if rows else 0
+    chosen = root["chosen"].index(rows) if "sensitivity_front" in root else 0
     model._front = NetworkFront(rows, chosen, root["front"].array(None, 2))

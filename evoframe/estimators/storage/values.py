@@ -102,6 +102,8 @@ class Node:
             return origin(entry.read(members[0]) for entry in self.entries())
         if origin is dict:
             return {key: self[key].read(members[1]) for key in self.of(dict)}
+        if hasattr(hint, "_fields"):
+            return self.record(hint)
         if hint is datetime.date:
             return hint.fromisoformat(self.of(str))
         if hint is int:

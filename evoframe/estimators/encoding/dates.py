@@ -1,1 +1,0 @@
-from evoframe.estimators.encoding.columns import CYCLES, DAY, DatePart, read_times  # noqa: F401

@@ -1,1 +1,0 @@
-from evoframe.estimators.target import cutoff, rule  # noqa: F401
