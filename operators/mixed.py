@@ -45,7 +45,8 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
 
     A number takes a normal step whose size varies over three orders of magnitude, on the scale on
     which it is searched. A choice becomes any other. A permutation gets an inversion, an insertion
-    or a swap: at random, or as the population's column "move" numbers them.
+    or a swap. The variable and the move are drawn at random, unless the population's columns
+    "variable" and "move" number them.
 
     Parameters
     ----------
@@ -59,13 +60,15 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
     if not count:
         return genes
     chosen = rng.random((n, count)) < 0.5 / count
-    chosen[np.arange(n), draw_below(rng, count, n)] = True
+    first = parents.columns.get("variable")
+    chosen[np.arange(n), draw_below(rng, count, n) if first is None else first.astype(int) % count] = True
     rows, places = chosen[:, : len(free)].nonzero()
-    genes[rows, free[places]] = _changed(genes[rows, free[places]], free[places], scale, context)
+    if len(rows):
+        genes[rows, free[places]] = _changed(genes[rows, free[places]], free[places], scale, context)
     for block, wanted in zip(genome.permutations, chosen[:, len(free) :].T, strict=True):
         moves = parents.columns.get("move", draw_below(rng, len(permutation.MOVES), n))
-        for number, move in enumerate(permutation.MOVES):
-            rows = np.flatnonzero(wanted & (moves == number))
+        for number in sorted(set(moves[wanted].tolist())):
+            rows, move = (wanted & (moves == number)).nonzero()[0], permutation.MOVES[int(number)]
             genes[rows, block] = permutation.reordered(genes[rows, block], move, rng)
     return genes
 

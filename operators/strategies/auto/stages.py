@@ -40,6 +40,7 @@ def stages_for(run: Schedule) -> Sequence[Stage]:
             Stage(_model, 0.02 if constrained else 1),
             Stage(_polish, 0.2),
             Stage(_descend_beside, 0.7 * constrained),
+            Stage(_climb, 1),
             Stage(_anneal, 0.25),
             Stage(_polish, 0.1),
             Stage(_adapt, 0.25),
@@ -226,11 +227,16 @@ def _evolve_groups(run: Schedule) -> Search | None:
     return LSHADE(run.best, free, min(most, fair))
 
 
+def _climb(run: Schedule) -> Search | None:
+    """Where nothing is real, a walk that takes no step down, for as long as it gains."""
+    wanted = not (run.launches or len(_reals(run)))
+    return Annealing(run.best, run.best_score, 10 * run.context.genome.size) if wanted else None
+
+
 def _anneal(run: Schedule) -> Search:
-    size = int(np.clip(run.allowance / 3000, 2, 32))
     if run.is_stuck:
-        return Annealing(run.context.sample(1).genes[0], -np.inf, size)
-    return Annealing(run.best, run.best_score, size)
+        return Annealing(run.context.sample(1).genes[0], -np.inf)
+    return Annealing(run.best, run.best_score)
 
 
 def _anneal_briefly(run: Schedule) -> Search | None:
