@@ -35,7 +35,7 @@ def around_start(n: int, context: Context, *, start: Array) -> Array:
 
 def start_of(context: Context) -> Array | None:
     """Return the genes of the problem's `x0`, if it has one."""
-    return getattr(context.problem, "start", getattr(context.problem, "_start", None))
+    return getattr(context.problem, "start", None)
 
 
 def magnitudes(genes: Array) -> Array:

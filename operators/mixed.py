@@ -61,10 +61,14 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
         return genes
     chosen = rng.random((n, count)) < 0.5 / count
     first = parents.columns.get("variable")
-    chosen[np.arange(n), draw_below(rng, count, n) if first is None else first.astype(int) % count] = True
+    chosen[
+        np.arange(n), draw_below(rng, count, n) if first is None else first.astype(int) % count
+    ] = True
     rows, places = chosen[:, : len(free)].nonzero()
     if len(rows):
-        genes[rows, free[places]] = _changed(genes[rows, free[places]], free[places], scale, context)
+        genes[rows, free[places]] = _changed(
+            genes[rows, free[places]], free[places], scale, context
+        )
     for block, wanted in zip(genome.permutations, chosen[:, len(free) :].T, strict=True):
         moves = parents.columns.get("move", draw_below(rng, len(permutation.MOVES), n))
         for number in sorted(set(moves[wanted].tolist())):

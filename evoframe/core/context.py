@@ -52,7 +52,8 @@ class Context:
     progress : float
         The share of the generation or evaluation budget that is used, from 0 to 1.
     memory : dict of str to array
-        What the run has learnt. It is checkpointed, and returned with the result.
+        What the run has learnt: arrays, numbers, text, or dicts of these. It is checkpointed, and
+        returned with the result, where an inner dict's items are named ``"outer: inner"``.
     problem : Problem or None
     toolbox : deap.base.Toolbox or None
         None when the operator is called outside a run.
@@ -75,7 +76,7 @@ class Context:
     representation: Representation
     rng: np.random.Generator
     progress: float = 0.0
-    memory: dict[str, Array] = field(default_factory=dict)
+    memory: dict[str, Any] = field(default_factory=dict)
     problem: Any = None
     toolbox: Any = None
     settings: Settings = _USUAL
@@ -319,6 +320,17 @@ class Context:
         if running:
             context = replace(context, progress=running.progress, memory=running.memory)
         return context._adapted(options)
+
+
+def flat_memory(memory: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
+    """Copy a run's memory into arrays, each under the names of the dicts that hold it."""
+    flat = {}
+    for name, value in memory.items():
+        if isinstance(value, dict):
+            flat |= flat_memory(value, f"{prefix}{name}: ")
+        else:
+            flat[prefix + name] = np.array(value)
+    return flat
 
 
 def _representation_for(operator: Operator, individuals: Sequence[Any]) -> Representation:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
+from evoframe.core.context import flat_memory
 from evoframe.core.evaluate import with_edits
 from evoframe.core.loop import Loop
 from evoframe.core.population import Population
@@ -44,7 +45,7 @@ class SteppedLoop(Loop):
     @property
     def memory(self) -> Mapping[str, Array]:
         """A copy of what the strategy has learnt."""
-        return {name: np.array(value) for name, value in self._context.memory.items()}
+        return flat_memory(self._context.memory)
 
     def result(self) -> Result:
         """Return what the run has found so far."""

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from deap import tools
 
 from evoframe.core import ordering
-from evoframe.core.context import Context
+from evoframe.core.context import Context, flat_memory
 from evoframe.core.deap.individual import Fitness, overrides
 from evoframe.core.population import Population
 from evoframe.core.state import State
@@ -71,7 +70,7 @@ class Result:
         self.logbook, self.stop_reason, self.seed = logbook, stop_reason, seed
         self.n_evaluations = state.n_evaluations
         self.evaluations = context.evaluations._frozen()
-        self.memory = {name: np.array(value) for name, value in context.memory.items()}
+        self.memory = flat_memory(context.memory)
 
     @cached_property
     def best(self) -> Any:

@@ -62,10 +62,9 @@ def cma_start(
     """
     search = _Restarted(context, population.genes[0], sigma, context.population_size, diagonal)
     first = search.ask(population, context, 1)
-    given = np.arange(min(n_given(context), len(first)))
-    search.skips = len(given) > 0
-    search.store(context.memory)
-    return first.replaced(given, population[given])
+    given = population[: n_given(context)]
+    context.memory.update(vars(search), skips=len(given) > 0)
+    return Population.concatenate([given, first[len(given) :]])
 
 
 @variation(genomes=[NUMERIC], trusted=True, needs_order=True, reads=())
@@ -80,31 +79,28 @@ def cma_sample(
         Each restart multiplies the population's size by this.
     """
     leader = population.score.argmax()
-    if "mean" in context.memory:
-        search = _Restarted.load(context.memory)
-    else:
-        search = _Restarted(context, population.genes[leader], 0.25, max(len(population), 3))
+    if "mean" not in context.memory:
+        fresh = _Restarted(context, population.genes[leader], 0.25, max(len(population), 3))
+        context.memory.update(vars(fresh))
+    search = _Restarted.within(context.memory)
     if search.converged:
         search.size = max(min(round(growth * search.size), _LARGEST_SIZE), search.size)
         search.reset(context.sample(1).genes[0], search.C.ndim == 1)
     elif population.score[leader] > search.to_beat:  # a migrant, or the best of those given
         search.mean = _unbent(population.genes[leader, search.free], search.edges)
         search.to_beat = population.score[leader]
-    offspring = search.ask(population, context, 1)
-    search.store(context.memory)
-    return offspring
+    return search.ask(population, context, 1)
 
 
 @survival(genomes=[NUMERIC], trusted=True, needs_order=True, generational=True, reads=())
 def cma_update(population: Population, offspring: Population, context: Context) -> Population:
     """Move the mean toward the better offspring, and adapt the covariance and the step size."""
     if "mean" in context.memory:
-        search = _Restarted.load(context.memory)
+        search = _Restarted.within(context.memory)
         if not search.skips:
             search.tell(population, offspring, context)
             search.to_beat = max(search.to_beat, offspring.score.max())
         search.skips = False
-        search.store(context.memory)
     return offspring
 
 
@@ -245,7 +241,6 @@ class CMA(Search):
 class _Restarted(CMA):
     """The search of the strategy `cma`, over every gene that can vary."""
 
-    prefix = ""
     skips = False  # the next batch, which wasn't all drawn from the distribution
 
     def __init__(

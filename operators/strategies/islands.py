@@ -1,6 +1,6 @@
 """Any strategy on islands that exchange their best (Whitley, Rana and Heckendorn, 1999)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -35,7 +35,7 @@ def islands(
     """Make a strategy that runs another on several islands, with migration between them.
 
     It is one run, with one seed, one budget and one checkpoint. All islands' offspring are
-    evaluated together, so workers share them and don't change the result. Each individual's
+    evaluated together, so that workers share them. Each individual's
     ``columns["island"]`` says where it lives.
 
     Parameters
@@ -159,14 +159,10 @@ def _migrated(
     return settled
 
 
-def _each(context: Context) -> Iterator[Context]:
-    """Yield a context for each island, and put what it then holds back in the run's memory."""
-    memory = context.memory
-    for island in range(int(memory["islands"])):
-        prefix = f"island {island}: "
-        own = {k.removeprefix(prefix): memory.pop(k) for k in list(memory) if k.startswith(prefix)}
-        yield _INNER.context(context, own, context.progress)
-        memory.update({prefix + name: values for name, values in own.items()})
+def _each(context: Context) -> list[Context]:
+    """Return a context for each island, with a memory of its own."""
+    memory, islands = context.memory, range(int(context.memory["islands"]))
+    return [context.derived(memory=memory.setdefault(f"island {i}", {})) for i in islands]
 
 
 def _apart(population: Population, context: Context) -> list[Population]:

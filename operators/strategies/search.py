@@ -3,34 +3,23 @@
 import math
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from evoframe._support.arrays import Array
 from evoframe.core.context import Context
 from evoframe.core.population import Population
 
 
 class Stored:
-    """State whose attributes, all numbers, text or arrays, wait in `context.memory` between steps.
+    """An object whose attributes, all numbers, text or arrays, live in a dict of a run's memory.
 
     Class attributes are the defaults, and take no room there.
     """
 
-    prefix: ClassVar[str] = ""
-
     @classmethod
-    def load(cls, memory: dict[str, Any]) -> Self:
-        """Take the state out of the memory. `__init__` is not called."""
-        self, skipped = cls.__new__(cls), len(cls.prefix)
-        for key in [key for key in memory if key.startswith(cls.prefix)]:
-            value = memory.pop(key)
-            is_boxed = isinstance(value, np.ndarray) and not value.ndim
-            vars(self)[key[skipped:]] = value.item() if is_boxed else value
+    def within(cls, memory: dict[str, Any]) -> Self:
+        """Return the object whose attributes are the items of `memory`, without `__init__`."""
+        self = cls.__new__(cls)
+        self.__dict__ = memory
         return self
-
-    def store(self, memory: dict[str, Any]) -> None:
-        """Put the state into the memory."""
-        memory.update({self.prefix + name: value for name, value in vars(self).items()})
 
 
 class Search(Stored):
@@ -39,7 +28,6 @@ class Search(Stored):
     `context.progress` is the share that it has used of its own part of the budget.
     """
 
-    prefix = "search."
     named: ClassVar[dict[str, type["Search"]]] = {}  # the subclasses, by the names that are stored
 
     evaluations = math.inf  # the most that it wants

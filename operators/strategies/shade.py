@@ -23,6 +23,7 @@ from evoframe.operators.differential import (
     trials_for,
     with_accepted,
 )
+from evoframe.operators.initialization import n_given
 from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.search import Search, filling, unevaluated
 
@@ -94,7 +95,7 @@ def lshade_start(population: Population, context: Context) -> Population:
     """Size the first population by the number of variables and the budget, unless it is given."""
     size = context.population_size or _first_size(context.genome.size, context.evaluations_left)
     if size <= len(population):
-        return population[:size]
+        return population[: max(size, n_given(context))]
     return Population.concatenate([population, context.sample(size - len(population))])
 
 

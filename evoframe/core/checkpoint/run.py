@@ -5,7 +5,7 @@ import json
 import time
 import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from evoframe._support.messages import warn
 from evoframe.core.checkpoint import file, identity
 from evoframe.core.checkpoint.codec import Codec
 from evoframe.core.checkpoint.migrate import migrated
-from evoframe.core.context import Context
+from evoframe.core.context import Context, flat_memory
 from evoframe.core.evaluations import Batch, Outcome, digests
 from evoframe.core.initialization import Beginning
 from evoframe.core.logbook import as_logbook, entry_at
@@ -132,8 +132,7 @@ class Checkpoint:
         header = {"rng": context.rng.bit_generator.state, "external": self._external()}
         header |= {"n_asked": record._n_asked, "n_constraints": record._n_constraints}
         header["scales"] = None if record._scales is None else record._scales.tolist()
-        memory = {f"memory/{name}": np.array(value) for name, value in context.memory.items()}
-        self._noted = state, header, memory
+        self._noted = state, header, flat_memory(context.memory, "memory/")
 
     def log(self, batch: Batch, outcome: Outcome, logbook: Logbook) -> None:
         """Append results to the log, where they outlast a kill."""
@@ -222,7 +221,9 @@ class Checkpoint:
         context.rng.bit_generator.state = self._codec.decode(header["rng"])
         for name, array in arrays.items():
             if name.startswith("memory/"):
-                context.memory[name.removeprefix("memory/")] = array
+                *outer, inner = name.removeprefix("memory/").split(": ")
+                own = reduce(lambda held, key: held.setdefault(key, {}), outer, context.memory)
+                own[inner] = array[()]
         for holder, attributes in zip(self._holders, header["external"] or (), strict=False):
             vars(holder).update(self._codec.decode(attributes))
         if (hall := self._settings.halloffame) is not None and (famous := get("halloffame")):

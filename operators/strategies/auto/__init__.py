@@ -33,16 +33,18 @@ def auto(toolbox: Toolbox) -> None:
 @start(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_start(population: Population, context: Context) -> Population:
     """Begin with a small sample of the space, or with as many points as the run asks for."""
-    usual = min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1))
-    return population[: context.population_size or int(max(usual, n_given(context)))]
+    usual = int(min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1)))
+    size = context.population_size or max(usual, min(n_given(context), len(population)))
+    size += -size % context.n_workers
+    return Population.concatenate([population, context.sample(size)])[:size]
 
 
-@variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True)
+@variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True, asynchronous=True)
 def auto_vary(population: Population, context: Context) -> Population:
     """Ask the present search for points, or start the next search if it has ended.
 
     L-SHADE's turns read the slots `donor`, `recombine` and `accept`, and annealing reads `mutate`.
-    A run without any limit ends once more searching has stopped paying.
+    A run without any limit ends once restarts find no improvement, unless it is asynchronous.
     """
     return Schedule.of(population, context).ask(stages_for)
 
@@ -50,6 +52,6 @@ def auto_vary(population: Population, context: Context) -> Population:
 @survival(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_survive(population: Population, offspring: Population, context: Context) -> Population:
     """Hand the evaluated points to the search that asked for them."""
-    if not Schedule.is_in(context.memory):  # the first sample
+    if "schedule" not in context.memory:  # the first sample
         return offspring
     return Schedule.of(population, context).tell(offspring)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from evoframe.core.population import Population
 from evoframe.operators.initialization import ranges
 from evoframe.operators.strategies.auto.sqp import SQP
 from evoframe.operators.strategies.cma import CMA
-from evoframe.operators.strategies.search import Search, Stored
+from evoframe.operators.strategies.search import Search, Stored, unevaluated
 
 _ROUND = 2000  # evaluations for each variable in the first round, where there is no budget
+_SHORT_ROUND = 200  # evaluations, in its place in an asynchronous run, where they are costly
+_PATIENCE = 20  # times a batch's usual wait, after which its search is given up
 _MOST_ROUNDS = 4  # without any limit; each is twice as long as the one before
 AGREEING = 4  # so many searches that all end at one value end a run without any limit
 _IDLE = 20  # generations with only known points end a search; one with new points undoes three
@@ -32,7 +34,6 @@ class Schedule(Stored):
     """Rounds of stages, each of which runs searches in turn. Times are counts of evaluations."""
 
     __slots__ = ("context", "population", "search")  # for the length of a step, and not stored
-    prefix = "schedule."
 
     rounds = round_start = round_end = 0.0
     stage, stage_end = -1, 0.0
@@ -42,6 +43,9 @@ class Schedule(Stored):
     search_best = -math.inf
     search_best_extended = -math.inf  # when it last got more evaluations
     idle = last_told = 0
+    workers = 1  # in an asynchronous run, the most points that were ever pending at once
+    n_asked = 0  # the rows of the last batch that the search asked for; 0 once they are told
+    asked_at = 0
 
     best = np.empty(0)  # the genes of the best point so far
     best_score = -math.inf
@@ -58,19 +62,11 @@ class Schedule(Stored):
     @classmethod
     def of(cls, population: Population, context: Context) -> Schedule:
         """Take up the run's schedule, or else begin one."""
-        self = cls.load(context.memory)
+        self = cls.within(context.memory.setdefault("schedule", {}))
         self.context, self.population, self.search = context, population, None
         if self.running:
-            self.search = Search.named[self.running].load(context.memory)
-        else:
-            self.ranges = ranges(context)
-            self.typical_score = float(np.sort(population.score)[len(population) // 2])
-        self._note_best(population)  # it may hold a migrant
+            self.search = Search.named[self.running].within(context.memory["search"])
         return self
-
-    @classmethod
-    def is_in(cls, memory: dict[str, Any]) -> bool:
-        return f"{cls.prefix}running" in memory
 
     @property
     def now(self) -> int:
@@ -91,7 +87,7 @@ class Schedule(Stored):
         """Whether it is left to the searches to end the run."""
         settings = self.context.settings
         limits = (settings.max_evaluations, settings.generations, settings.time_limit)
-        return all(limit is None for limit in limits)
+        return all(limit is None for limit in limits) and not settings.asynchronous
 
     @property
     def is_stuck(self) -> bool:
@@ -108,24 +104,43 @@ class Schedule(Stored):
         return score - other > margin * scale + 1e-14 * abs(other)
 
     def ask(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> Population:
-        """Return the batch of the running search, or of the next if it has ended."""
-        if self.search is None or self._has_ended():
+        """Return the batch of the running search, or of the next, and work for idle workers."""
+        context = self.context
+        self._note_best(self.population)  # it may hold a migrant
+        if not context.asynchronous:
+            self.workers = context.n_workers
+        else:
+            self.workers = max(self.workers, len(context.evaluations.pending()) + 1)
+            if self.n_asked and self.now < self.asked_at + _PATIENCE * (
+                self.n_asked + self.workers
+            ):
+                return self._spare_points(1)
+        if self.search is None or (context.asynchronous and self.n_asked) or self._has_ended():
             self._close_search()
             self._launch(stages_for)
-        return self._saved(self.search.ask(self.population, self._search_context(), 1))
+        batch = self.search.ask(self.population, self._search_context(), self.workers)
+        self.n_asked, self.asked_at = len(batch), self.now
+        if context.asynchronous:
+            return batch.with_columns(asked_at=np.full(len(batch), self.now))
+        if spare := -len(batch) % self.workers:
+            return Population.concatenate([batch, self._spare_points(spare)])
+        return batch
 
     def tell(self, batch: Population) -> Population:
-        """Hand the batch to its search, and return the next population."""
-        survivors = self.search.tell(self.population, batch, self._search_context())
-        self.search_best = max(self.search_best, self._note_best(batch))
+        """Hand the search what it asked for, and return the next population."""
+        best = self._note_best(batch)
+        if self.context.asynchronous and batch.column("asked_at")[0] != self.asked_at:
+            return self.population
+        if self.n_asked < len(batch):
+            best = self._note_best(batch := batch[: self.n_asked])
+        self.search_best, self.n_asked = max(self.search_best, best), 0
         self.idle = max(self.idle + (1 if self.now == self.last_told else -3), 0)
         self.last_told = self.now
-        return self._saved(survivors)
+        return self.search.tell(self.population, batch, self._search_context())
 
-    def _saved(self, population: Population) -> Population:
-        self.store(self.context.memory)
-        self.search.store(self.context.memory)
-        return population
+    def _spare_points(self, n: int) -> Population:
+        """Points that the search has not asked for, and is not told of."""
+        return self.context.mutate(unevaluated(np.tile(self.best, (n, 1)), self.context))
 
     def _search_context(self) -> Context:
         """The run, with the progress and the memory of the search."""
@@ -165,6 +180,11 @@ class Schedule(Stored):
             self.context.stop()
 
     def _launch(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> None:
+        if not self.rounds:
+            self.ranges = ranges(self.context)
+            if self.context.generation > 1:  # from a checkpoint that has no schedule
+                self._note_best(self.context.evaluations.best)
+            self.typical_score = float(np.sort(self.population.score)[len(self.population) // 2])
         while True:
             stages = stages_for(self)
             going = 0 <= self.stage < len(stages) and self.allowance > 0
@@ -177,7 +197,7 @@ class Schedule(Stored):
             self.stage_end = self.now + share * (self.round_end - self.now)
         search.to_beat, self.launches = self.best_score, self.launches + 1
         self.search, self.running, self.idle = search, type(search).__name__, 0
-        self.search_start = self.now
+        self.context.memory["search"], self.search_start = vars(search), self.now
         self.search_end = min(self.now + search.evaluations, self.stage_end)
         self.search_best = self.search_best_extended = -math.inf
 
@@ -187,6 +207,7 @@ class Schedule(Stored):
             self.context.stop()
         length = self.context.evaluations_left
         if length == math.inf:
-            length = _ROUND * self.context.genome.size * 2.0 ** min(self.rounds, 30)
+            first = _SHORT_ROUND if self.context.asynchronous else _ROUND * self.context.genome.size
+            length = first * 2.0 ** min(self.rounds, 30)
         self.round_start, self.round_end = self.now, self.now + length
         self.rounds, self.stage = self.rounds + 1, 0

@@ -122,10 +122,12 @@ def _descend_beside(run: Schedule) -> Search | None:
 
 
 def _descend(run: Schedule) -> Search | None:
-    """One local search: from the user's starting point, or else from the best so far."""
-    given = not run.running and n_given(run.context) == 1
-    origin = run.population.genes[0] if given else run.best
-    return None if run.launches else _local_search(run, origin)
+    """A local search from the user's starting point, and one from the best if that is another."""
+    if not run.running and run.context.generation == 1 and n_given(run.context) == 1:
+        initial = run.context.settings.initial
+        return _local_search(run, start_of(run.context) if initial is None else initial.genes[0])
+    wanted = not run.launches or (run.launches == 1 and run.best_score > run.search_best)
+    return _local_search(run, run.best) if wanted else None
 
 
 def _descend_elsewhere(run: Schedule) -> Search | None:
@@ -230,7 +232,7 @@ def _evolve_groups(run: Schedule) -> Search | None:
 def _climb(run: Schedule) -> Search | None:
     """Where nothing is real, a walk that takes no step down, for as long as it gains."""
     wanted = not (run.launches or len(_reals(run)))
-    return Annealing(run.best, run.best_score, 10 * run.context.genome.size) if wanted else None
+    return Annealing(run.best, run.best_score, 25 * run.context.genome.size) if wanted else None
 
 
 def _anneal(run: Schedule) -> Search:
@@ -240,7 +242,7 @@ def _anneal(run: Schedule) -> Search:
 
 
 def _anneal_briefly(run: Schedule) -> Search | None:
-    return None if run.launches else _anneal(run)
+    return None if run.launches else _climb(run) or _anneal(run)
 
 
 class _Model(Search):
