@@ -164,9 +164,14 @@ class Evaluator:
     def collect(self) -> None:
         """Wait for a job to end, and tell all that have."""
         wait(self.running, return_when=FIRST_COMPLETED)
-        with ExitStack() as all_told:  # also those that come after one that raises
-            for future in reversed([one for one in self.running if one.done()]):
-                all_told.callback(self._receive, future, self.running.pop(future))
+        errors = []  # raised only once all that has finished is told
+        for future in [one for one in self.running if one.done()]:
+            try:
+                self._receive(future, self.running.pop(future))
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def close(self) -> None:
         if self._workers:

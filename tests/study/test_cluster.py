@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from evoframe import evolve
+from evoframe import evolve, minimize
 from evoframe._support.workers import parallel_map
 from evoframe.problems import FunctionProblem
 from evoframe.study import benchmark, compare
@@ -135,3 +135,28 @@ def test_a_benchmark_runs_there_with_the_same_result(client):
         benchmark(["de", "ga"], "sphere", max_evaluations=200, seeds=2, n_jobs=n) for n in (-1, 1)
     )
     pd.testing.assert_frame_equal(there.curves, here.curves)
+
+
+@pytest.mark.filterwarnings("ignore:Points that fail")
+def test_an_asynchronous_run_survives_a_killed_worker_and_a_hang(client):
+    def simulate(x):
+        time.sleep(600 if x[0] == 1 else 0.05)
+        return x @ x
+
+    def kill_one(run):
+        if run.generation == 1:
+            os.kill(pids[0], signal.SIGKILL)
+
+    pids = list(client.run(os.getpid).values())
+    options = {"asynchronous": True, "timeout": 2, "on_error": "worst", "callbacks": kill_one}
+    result = minimize(
+        simulate,
+        [(-2, 2)] * 2,
+        x0=[1, 1],
+        strategy="de",
+        executor=client,
+        max_evaluations=40,
+        **options,
+    )
+    assert result.evaluations.to_frame()["state"].tolist() == ["failed"] + ["done"] * 39
+    assert pids[0] not in client.run(os.getpid).values()
