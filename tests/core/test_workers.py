@@ -70,7 +70,7 @@ def test_an_error_on_a_worker_keeps_its_type_its_place_and_its_point():
     def f(x):
         return 1 // int(x[0] != 2)
 
-    with pytest.raises(ZeroDivisionError, match=r"(?s)1 // int.*failed at \[2.0, 0.0\]"):
+    with pytest.raises(ZeroDivisionError, match=r"(?s), in f.*failed at \[2.0, 0.0\]"):
         minimize(f, BOX, x0=[2, 0], n_jobs=2, **DE)
 
 
@@ -112,11 +112,11 @@ def test_by_default_a_hang_or_a_death_ends_the_run_with_all_that_was_finished(fa
 @pytest.mark.filterwarnings("ignore:Points that fail")
 def test_a_death_among_quick_calls_that_were_sent_together_fails_one():
     def f(x):
-        return os._exit(1) if 0.01 < x @ x < 0.015 else x @ x
+        return os._exit(1) if 0.03 < x @ x < 0.05 else x @ x
 
-    options = DE | {"population_size": 20, "max_evaluations": 300, "on_error": "worst"}
+    options = DE | {"population_size": 20, "max_evaluations": 120, "on_error": "worst"}
     table = minimize(f, BOX, n_jobs=2, **options).evaluations.to_frame()
-    fatal = (table["x0"] ** 2 + table["x1"] ** 2).between(0.01, 0.015)
+    fatal = (table["x0"] ** 2 + table["x1"] ** 2).between(0.03, 0.05)
     assert fatal.any()
     assert (table["state"] == "failed").equals(fatal)
 

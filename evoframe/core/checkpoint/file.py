@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, finalize
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from evoframe._support.arrays import Array
 from evoframe._support.files import replacing
@@ -185,6 +184,8 @@ class Lock:
     """A lock on a hidden file beside the checkpoint. The system frees it if the process dies."""
 
     def __init__(self, path: Path) -> None:
+        from filelock import FileLock  # which takes long to import, as it brings asyncio
+
         self._path = path
         self._lock = FileLock(path.with_name(f".{path.name[:200]}.lock"), thread_local=False)
         finalize(self, _release, self._lock)
@@ -205,7 +206,7 @@ class Lock:
             idle.release()
         try:
             self._lock.acquire(timeout=0)
-        except Timeout:
+        except TimeoutError:
             raise ValueError(
                 f"Another run is using the checkpoint {self._path}. Wait for it to end, or give "
                 "each run a path of its own."
@@ -221,7 +222,7 @@ class Lock:
 _stepped: WeakValueDictionary[Path, Lock] = WeakValueDictionary()
 
 
-def _release(lock: FileLock) -> None:
+def _release(lock: Any) -> None:
     if lock.is_locked:
         with suppress(OSError):  # Windows deletes no open file
             Path(lock.lock_file).unlink()

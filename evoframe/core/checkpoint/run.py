@@ -151,8 +151,9 @@ class Checkpoint:
         if len(self._probes) < _N_PROBES or number < max(self._probes):
             sound = [row for row in range(len(measured)) if number + row not in errors]
             new = {number + row: measured[np.array([row])] for row in sound[:_N_PROBES]}
+            had = len(self._probes)
             self._probes = dict(sorted((self._probes | new).items())[:_N_PROBES])
-            if len(self._probes) == len(new):  # a log is of no use without a snapshot
+            if not self._seal or len(self._probes) > had:  # a log is of no use without these
                 self.save(logbook)
 
     def replay(self, batch: Batch) -> None:
