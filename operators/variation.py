@@ -8,9 +8,10 @@ from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, Probability
 from evoframe.core.context import Context
-from evoframe.core.deap.bridge import check_selection_size
+from evoframe.core.deap.bridge import check_selection_size, mate_objects, mutate_objects
 from evoframe.core.decorators import variation
 from evoframe.core.genome import ANY
+from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import Population
 from evoframe.core.slots import operator_in
 from evoframe.operators.selection import random_selection
@@ -157,12 +158,28 @@ def _batches(rows: Array, population: Population) -> list[Array]:
 
 
 def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:
-    left = 2 * np.flatnonzero(context.rng.random(len(parents) // 2) < cxpb)
-    children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
-    offspring = parents.replaced(np.concatenate([left, left + 1]), children)
-    if context.asynchronous:
-        offspring = offspring[:1]
-    mutating = context.rng.random(len(offspring)) < mutpb
-    if mutating.all():
-        return context.mutate(offspring)
-    return offspring.replaced(mutating, context.mutate(offspring[mutating]))
+    size, toolbox, rng = len(parents), context.toolbox, context.rng
+    left = 2 * (rng.random(size // 2) < cxpb).nonzero()[0]
+    if parents.genes.dtype == object and not any(map(_is_kernel, (toolbox.mate, toolbox.mutate))):
+        # Objects need no repair between the operators, so they stay in one list.
+        representation = context.representation
+        objects = representation.individuals(parents, for_comparing=True, borrow=True)
+        if len(left):
+            with context._bridging():
+                mate_objects(toolbox.mate, representation, objects, left.tolist())
+        if mutating := (rng.random(size) < mutpb).nonzero()[0].tolist():
+            with context._bridging():
+                mutate_objects(toolbox.mutate, representation, objects, mutating)
+        offspring = context.offspring(parents, representation.read(objects)[0])
+    else:
+        children = Population.concatenate(context.mate(parents[left], parents[left + 1]))
+        offspring = parents.replaced(np.concatenate([left, left + 1]), children)
+        if len(rows := (rng.random(size) < mutpb).nonzero()[0]) == size:
+            offspring = context.mutate(offspring)
+        else:
+            offspring = offspring.replaced(rows, context.mutate(offspring[rows]))
+    return offspring[:1] if context.asynchronous else offspring
+
+
+def _is_kernel(part: Any) -> bool:
+    return isinstance(Registration.of(part).function, Operator)

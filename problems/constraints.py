@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.functions import as_constraints, detached
 
 # As shares of a constraint's scale:
@@ -72,7 +72,7 @@ class Constraint:
         with np.errstate(all="ignore"):
             if self._linear:
                 return self._measure(genes)
-            with globals_seeded_from(generator(0)):
+            with borrowed_globals(generator(0)):
                 if self._problem.vectorized:
                     with suppress(Exception):
                         return self._measure(genes)

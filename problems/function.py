@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
-from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.functions import as_constraints
 from evoframe.core.genome import Genome
 from evoframe.core.goal import Goal
@@ -153,7 +153,7 @@ class FunctionProblem(Problem):
         if self.start is None and not self.genome.bounded:
             raise ValueError("Some variables lack finite bounds. Give a starting point x0.")
         draw = self.parts().get("individual", partial(uniform_genes, problem=self))
-        with globals_seeded_from(generator(0)):
+        with borrowed_globals(generator(0)):
             return self.genome.to_array([draw() for _ in range(n)])
 
     def to_columns(self, genes: Array) -> dict[str, Array]:

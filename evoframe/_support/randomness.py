@@ -45,17 +45,19 @@ def draw_shares(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtyp
 
 
 @contextmanager
-def borrowed_globals(*, hold: bool = False) -> Iterator[None]:
+def borrowed_globals(rng: Any = None, *, hold: bool = False) -> Iterator[None]:
     """Keep other runs from the global generators, and put their states back afterwards.
 
     Saving them costs as much as a small generation, so a run may `hold` them for several. The
-    blocks directly within that one then save nothing.
+    blocks directly within that one then save nothing. With `rng`, they are seeded from it.
     """
     held, nested = _thread.held, _thread.nested
     with nullcontext() if nested else _LOCK:
         restore = None if held else _saved_globals()
         _thread.held, _thread.nested = hold, True
         try:
+            if rng is not None:
+                seed_globals(rng.bit_generator.random_raw() >> 1)
             yield
         finally:
             _thread.held, _thread.nested = held, nested
@@ -115,14 +117,6 @@ class Seeding:
 def _first_draws() -> list[float]:
     seed_globals(0)
     return [random.random() + np.random.random() for _ in range(500)][::-1]
-
-
-@contextmanager
-def globals_seeded_from(rng: np.random.Generator) -> Iterator[None]:
-    """Make the global generators follow from `rng` for the length of the block."""
-    with borrowed_globals():
-        seed_globals(int(rng.integers(2**63)))
-        yield
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe._support.randomness import generator, globals_seeded_from
+from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.deap.individual import Individual
 from evoframe.core.deap.representation import (
     ArrayRepresentation,
@@ -279,7 +279,7 @@ class Context:
         """Let DEAP-style code draw from this run, and our operators within it see the run."""
         token = _running.set(self)
         try:
-            with globals_seeded_from(self.rng):
+            with borrowed_globals(self.rng):
                 yield
         finally:
             _running.reset(token)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Set
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,6 +12,8 @@ from evoframe._support.arrays import Array
 from evoframe.core.genome import Genome
 
 Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
+
+_NUMBERS = {int, float, np.float64}
 
 
 class ReturnValueError(ValueError):
@@ -118,7 +121,8 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
     except (TypeError, ValueError) as error:
         raise ReturnValueError(
             f"Each fitness must be {n_objectives} number(s), one for each objective, and there "
-            f"must be one fitness for each individual: {error}."
+            f"must be one fitness for each individual: {error}. If f also returns constraints, say "
+            "how many with n_constraints."
         ) from error
     if n_objectives == 1 and objectives.ndim == 1:
         objectives = objectives[:, None]
@@ -129,7 +133,8 @@ def as_objectives(values: Any, n_rows: int, n_objectives: int) -> Array:
         raise ReturnValueError(
             f"The fitness of {n_rows} individual(s) with {n_objectives} objective(s) came with "
             f"shape {objectives.shape}. Return one value for each objective, and from a vectorised "
-            "evaluation one row for each individual. For a function, n_objectives says how many."
+            "evaluation one row for each individual. For a function, n_objectives says how many. "
+            "If it takes a point in each column, as SciPy's do, pass lambda X: f(X.T)."
         )
     return objectives.reshape(n_rows, n_objectives)
 
@@ -156,8 +161,12 @@ def _as_table(values: Any, refuse_flags: bool = False) -> Array:
     if not isinstance(values, np.ndarray):
         if isinstance(values, Mapping | Set | str):
             raise TypeError(f"got a {type(values).__name__}, and not a list in their order")
-        if set(map(type, values)) <= {float, np.float64}:  # the usual case, and a quick one
+        # The usual cases, and quick ones: floats, or DEAP's tuples of numbers.
+        if (kinds := set(map(type, values))) <= {float, np.float64}:
             return np.array(values, dtype=float)
+        even = kinds == {tuple} and len(set(map(len, values))) == 1
+        if even and _NUMBERS.issuperset(map(type, numbers := [*chain.from_iterable(values)])):
+            return np.array(numbers, dtype=float).reshape(len(values), -1)
         values = [_as_row(value) for value in values]
         if len(widths := set(map(len, values))) == 2:  # a lone NaN stands for a failure of them all
             values = [

@@ -342,18 +342,21 @@ class ObjectGenome(BaseGenome):
         return [(key_of(one), key_of(attributes_of(one))) for one in genes[:, 0]]
 
     def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
-        return genes, np.fromiter(map(_differ, genes[:, 0], parents[:, 0]), bool, len(genes))
+        pairs = zip(genes.ravel().tolist(), parents.ravel().tolist(), strict=True)
+        return genes, np.array([a is not b and _differ(a, b) for a, b in pairs], dtype=bool)
 
     def __repr__(self) -> str:
         return "ObjectGenome()"
 
 
 def _differ(child: Any, parent: Any) -> bool:
-    if isinstance(child, gp.PrimitiveTree) and isinstance(parent, gp.PrimitiveTree):
-        # Clones of a tree share its nodes, so few of them need a closer look.
-        others = compress(zip(child, parent, strict=False), map(is_not, child, parent))
-        if len(child) != len(parent) or any(key_of(a) != key_of(b) for a, b in others):
+    if isinstance(child, list) and isinstance(parent, list):
+        if len(child) != len(parent):
             return True
+        # Clones share their plain genes and their nodes, so few need a closer look.
+        for one, other in compress(zip(child, parent), map(is_not, child, parent)):  # noqa: B905
+            if one != other if type(one) is type(other) is float else key_of(one) != key_of(other):
+                return True
     elif key_of(child) != key_of(parent):
         return True
     own, inherited = attributes_of(child), attributes_of(parent)

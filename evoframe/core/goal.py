@@ -42,7 +42,7 @@ class Goal:
             raise ValueError("Give one weight for each objective: 1 maximises, −1 minimises.")
         if len(self.names) != len(self.weights):
             raise ValueError(f"Give one name for each of the {len(self.weights)} objectives.")
-        self.signs = np.sign(self.weights)
+        self._factors, self.signs = np.array(self.weights), np.sign(self.weights)
 
     @property
     def ordered(self) -> bool:

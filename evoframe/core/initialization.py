@@ -10,7 +10,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
-from evoframe._support.randomness import globals_seeded_from
+from evoframe._support.randomness import borrowed_globals
 from evoframe.core.context import Context
 from evoframe.core.deap.classic import represent
 from evoframe.core.deap.representation import ArrayRepresentation, are_numbers
@@ -68,7 +68,7 @@ def generated(individuals: Sequence[Any], context: Context) -> Population:
 def _from_classic(toolbox: Any, rng: np.random.Generator, settings: Settings) -> Beginning:
     size, initial = settings.population_size, settings.initial
     generates = "generate" in slots_read(toolbox)[0]
-    with globals_seeded_from(rng):
+    with borrowed_globals(rng):
         individuals = list(toolbox.generate()) if generates else _made(toolbox, size, initial)
     if generates and (initial is not None or size not in (None, len(individuals))):
         raise ValueError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ CONSTRAINTS = "_constraints"  # of shape (n, constraints)
 ATTRIBUTES = "_attributes"  # what DEAP code has set on individuals whose genes are numbers
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Population:
     """Individuals as read-only arrays with a row for each: what a kernel is given.
 
@@ -44,13 +44,16 @@ class Population:
     genes: Array
     objectives: Array
     score: Array
-    columns: Mapping[str, Array] = field(default_factory=dict)
+    columns: Mapping[str, Array]
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self, genes: Any, objectives: Any, score: Any, columns: Mapping[str, Any] | None = None
+    ) -> None:
         # Generations share arrays, and an interrupted run falls back on the last of them.
-        array: Any
-        for array in (self.genes, self.objectives, self.score, *self.columns.values()):
+        columns = columns or {}
+        for array in (genes, objectives, score, *columns.values()):
             array.setflags(False)  # `write`, which takes three times as long by keyword
+        self.__dict__.update(genes=genes, objectives=objectives, score=score, columns=columns)
 
     @classmethod
     def unevaluated(cls, genes: Array, n_objectives: int) -> Population:

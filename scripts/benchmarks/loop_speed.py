@@ -1,64 +1,71 @@
-"""Time the loop: on trees beside `eaSimple`, and on arrays beside another checkout.
-
-The functions cost next to nothing, so this is the time of the loop and its operators.
-"""
+"""Time `evolve` beside `eaSimple`, on plain DEAP toolboxes whose fitness costs next to nothing."""
 
 import argparse
-import os
 import random
 import runpy
-import subprocess
-import sys
-import time
-from itertools import product
 from pathlib import Path
+from statistics import geometric_mean
 
-from _common import print_table
+from _common import print_table, quickest
 
 # isort: split
 import numpy as np
-from deap import algorithms, gp
+from deap import algorithms, base, benchmarks, creator, gp, tools
 
 from evoframe import evolve
 
-WORKER = """
-import sys, time
-from evoframe import evolve, problems
-for line in sys.stdin:
-    strategy, *numbers = line.split()
-    size, variables, generations, seed = map(int, numbers)
-    make = problems.zdt1 if strategy == "nsga2" else problems.sphere
-    toolbox, started = make(variables).toolbox(strategy), time.process_time()
-    evolve(toolbox, population_size=size, generations=generations, seed=seed)
-    print((time.process_time() - started) / generations, flush=True)
-"""
-SIZES = [(30, 10, 300), (100, 30, 150), (1000, 100, 20)]  # individuals, variables, generations
-SEEDS = range(11)
+SIZES = [(40, 100), (300, 40)]  # individuals and generations
+TREE_SEEDS = range(11)
+
+creator.create("Gain", base.Fitness, weights=(1.0,))
+creator.create("Loss", base.Fitness, weights=(-1.0,))
+creator.create("Bits", list, fitness=creator.Gain)
+creator.create("Reals", list, fitness=creator.Loss)
 
 
-def worker_in(checkout):
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", WORKER], cwd=checkout, env=environment, **pipes)
+def bits():
+    toolbox = base.Toolbox()
+    toolbox.register("gene", random.randint, 0, 1)
+    toolbox.register("individual", tools.initRepeat, creator.Bits, toolbox.gene, 100)
+    toolbox.register("evaluate", lambda individual: (sum(individual),))
+    toolbox.register("select", tools.selTournament, tournsize=3)
+    toolbox.register("mate", tools.cxTwoPoint)
+    toolbox.register("mutate", tools.mutFlipBit, indpb=0.05)
+    return toolbox
 
 
-def microseconds(worker, *run):
-    print(*run, file=worker.stdin, flush=True)
-    return 1e6 * float(worker.stdout.readline())
+def reals():
+    toolbox = base.Toolbox()
+    toolbox.register("gene", random.uniform, -5.12, 5.12)
+    toolbox.register("individual", tools.initRepeat, creator.Reals, toolbox.gene, 20)
+    toolbox.register("evaluate", benchmarks.rastrigin)
+    toolbox.register("select", tools.selTournament, tournsize=3)
+    toolbox.register("mate", tools.cxBlend, alpha=0.5)
+    toolbox.register("mutate", tools.mutGaussian, mu=0, sigma=1, indpb=0.1)
+    return toolbox
 
 
-def rows(other):
-    """The two checkouts take turns at each seed, so that both meet the same machine."""
-    with (
-        worker_in(other.resolve()) as there,
-        worker_in(Path(__file__).resolve().parents[2]) as here,
-    ):
-        for strategy, size in product(("ga", "de", "shade", "nsga2"), SIZES):
-            times = np.array(
-                [[microseconds(one, strategy, *size, s) for one in (there, here)] for s in SEEDS]
-            )
-            medians = (f"{median:.0f}" for median in np.median(times, axis=0))
-            yield strategy, *size[:2], *medians, f"{np.median(times[:, 1] / times[:, 0]):.2f}"
+def in_deap(toolbox, size, generations, seed=0):
+    random.seed(seed)
+    first = [toolbox.individual() for _ in range(size)]
+    algorithms.eaSimple(first, toolbox, 0.5, 0.2, generations, verbose=False)
+
+
+def in_evoframe(toolbox, size, generations, seed=0):
+    evolve(toolbox, population_size=size, generations=generations, cxpb=0.5, mutpb=0.2, seed=seed)
+
+
+def row(name, *runs):
+    """Add up, over the runs, the least of three CPU times."""
+    times = [[seconds for seconds, _ in quickest([in_deap, in_evoframe], *run)] for run in runs]
+    theirs, ours = np.sum(times, axis=0)
+    return name, *runs[0][1:3], f"{theirs:.3f}", f"{ours:.3f}", f"{ours / theirs:.2f}"
+
+
+def list_rows():
+    rows = [row(make.__name__, (make(), *size)) for make in (bits, reals) for size in SIZES]
+    mean = geometric_mean(float(one[-1]) for one in rows)
+    return [*rows, ("Geometric mean", "", "", "", "", f"{mean:.2f}")]
 
 
 def tree_rows():
@@ -71,36 +78,19 @@ def tree_rows():
         function = gp.compile(tree, primitives)
         return (sum((function(a) - b) ** 2 for a, b in points) / len(points),)
 
-    def in_deap(seed):
-        random.seed(seed)
-        first = [toolbox.individual() for _ in range(200)]
-        algorithms.eaSimple(first, toolbox, 0.5, 0.2, 20, verbose=False)
-
-    def in_evoframe(seed):
-        evolve(toolbox, population_size=200, generations=20, seed=seed)
-
     for name, evaluate in (
-        ("Error on 20 points", point_by_point),
-        ("Distance from 25 nodes, which costs nothing", lambda tree: (abs(len(tree) - 25),)),
+        ("trees, error on 20 points", point_by_point),
+        ("trees, distance from 25 nodes", lambda tree: (abs(len(tree) - 25),)),
     ):
         toolbox.register("evaluate", evaluate)
-        seconds = {in_deap: 0.0, in_evoframe: 0.0}
-        for seed in SEEDS:
-            for loop in seconds:
-                started = time.process_time()
-                loop(seed)
-                seconds[loop] += time.process_time() - started
-        theirs, ours = seconds.values()
-        yield name, f"{theirs:.1f}", f"{ours:.1f}", f"{ours / theirs:.2f}"
+        yield row(name, *((toolbox, 200, 20, seed) for seed in TREE_SEEDS))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "checkout", nargs="?", type=Path, help="as from: git worktree add ../before e3b6626"
-    )
-    other = parser.parse_args().checkout
-    print_table(["Fitness of a tree", "eaSimple, s", "evolve, s", "Ratio"], tree_rows())
-    if other:
-        header = ["Strategy", "Individuals", "Variables", "There, µs", "Here, µs", "Here ÷ there"]
-        print_table(header, rows(other))
+    parser.add_argument("--only", choices=["lists", "trees"])
+    only = parser.parse_args().only
+    header = ["Toolbox", "Individuals", "Generations", "eaSimple, s", "evolve, s", "Ratio"]
+    for name, rows in (("lists", list_rows), ("trees", tree_rows)):
+        if only in (name, None):
+            print_table(header, rows())

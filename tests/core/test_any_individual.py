@@ -311,11 +311,12 @@ def test_a_clone_is_its_own_and_a_change_to_it_is_noticed(kinds, kind):
     representation, genome = run._context.representation, run._context.genome
     for one in first:
         one.fitness.values = (1.0,)
-        clone = representation._cloned(one)
+        clone = representation.clones([one])[0]
         assert (type(clone), clone, vars(clone).keys()) == (type(one), one, vars(one).keys())
         assert clone.fitness == one.fitness and clone.fitness is not one.fitness
         assert getattr(clone, "notes", [clone])[0] is clone
-    one, same, other = first[1], copy.deepcopy(list(first[1])), representation._cloned(first[1])
+    one, same = first[1], copy.deepcopy(list(first[1]))
+    (other,) = representation.clones([one])
     list.reverse(other)
     children = genome.to_array([type(one)(same), other, type(one)(one[:1])])
     changed = genome._inherited(children, genome.to_array([one] * 3))[1]

@@ -5,7 +5,8 @@ import pytest
 from deap import tools
 from scipy import stats
 
-from evoframe import operators
+from evoframe import Optimizer, evolve, operators
+from evoframe.problems import FunctionProblem
 
 N = 6000
 LEVEL = 0.001
@@ -114,3 +115,47 @@ def test_nsga2_survival_copes_with_repeats_infinity_and_nan(make_context, rows):
         assert (
             sorted(operators.keep_fronts(pool[:size], pool[size:], context).genes[:, 0]) == expected
         )
+
+
+@pytest.mark.parametrize("strategy", ["de", "mu_plus_lambda"])
+def test_in_steady_state_each_offspring_competes_as_its_value_arrives(strategy):
+    def bowl(x):
+        return float((x - 1) @ (x - 1))
+
+    toolbox, sizes = FunctionProblem(bowl, [(-5, 5)] * 3).toolbox(strategy), set()
+
+    def watched(survive):
+        def counted(population, offspring, context, **options):
+            sizes.add((len(population), len(offspring)))
+            survivors = survive(population, offspring, context, **options)
+            assert (np.sort(survivors.score) >= np.sort(population.score)).all()
+            return survivors
+
+        return counted
+
+    toolbox.decorate("survive", watched)
+    result = evolve(toolbox, population_size=20, max_evaluations=500, asynchronous=True, seed=0)
+    assert sizes == {(20, 1)}
+    assert result.n_evaluations == 500 and result.best.fitness.values[0] < 0.01
+    assert not any(one.columns for one in result.population)
+
+
+@pytest.mark.parametrize("strategy", ["de", "mu_plus_lambda"])
+def test_steady_state_takes_results_out_of_order(strategy):
+    def value(trial):
+        return float(trial.x @ trial.x)
+
+    optimizer = Optimizer([(-5, 5)] * 3, strategy=strategy, population_size=20, seed=0)
+    pending, rng = optimizer.ask(8), np.random.default_rng(0)
+    for _ in range(500):
+        trial = pending.pop(rng.integers(8))
+        optimizer.tell(trial.id, value(trial))
+        pending.append(optimizer.ask())
+    assert optimizer.result().fun < 0.02
+
+
+def test_a_generational_scheme_is_refused_an_asynchronous_run():
+    toolbox = FunctionProblem(sum, [(0, 1)]).toolbox("mu_plus_lambda")
+    toolbox.register("survive", operators.keep_offspring)
+    with pytest.raises(ValueError, match="keep_offspring replaces whole generations"):
+        evolve(toolbox, generations=1, asynchronous=True)

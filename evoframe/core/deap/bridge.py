@@ -1,6 +1,7 @@
 """DEAP's per-individual functions on whole populations, and what its stock ones assume."""
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ _REORDERING = (
 
 def select(part: Part, representation: Representation, population: Population, k: int) -> Array:
     function = Registration.of(part).innermost
-    check_selection_size(part, len(population), k)
+    if function is tools.selTournamentDCD:
+        check_selection_size(part, len(population), k)
     individuals = representation.individuals(population, for_comparing=True, borrow=True)
     if function in BY_SHARE and min(one.fitness.values[0] for one in individuals) < 0:
         warn(f"{function.__name__} needs fitness values of 0 or more. Use selTournament.")
@@ -58,6 +60,20 @@ def mutate(part: Part, representation: Representation, parents: Population) -> C
     return representation.read([_returned(part, part(one), 1)[0] for one in clones])
 
 
+def mate_objects(part: Part, representation: Any, objects: list[Any], left: list[int]) -> None:
+    """Put children in the places of the objects at `left` and their right-hand neighbours."""
+    clones = iter(representation.clones([objects[row + side] for row in left for side in (0, 1)]))
+    for row, *pair in zip(left, clones, clones, strict=True):
+        objects[row : row + 2] = _crossed(part, pair, 2)
+
+
+def mutate_objects(part: Part, representation: Any, objects: list[Any], rows: list[int]) -> None:
+    """Put mutants in the places of the objects at `rows`."""
+    clones = representation.clones(representation.whole([objects[row] for row in rows]))
+    for row, clone in zip(rows, clones, strict=True):
+        (objects[row],) = _returned(part, part(clone), 1)
+
+
 def donor(part: Part, representation: Representation, population: Population) -> Array:
     individuals = _clones(representation, population)
     return representation.genome.to_array([part(target, individuals) for target in individuals])
@@ -84,12 +100,12 @@ def _clones(representation: Representation, population: Population) -> list[Any]
 
 
 def _rows_of(chosen: Sequence[Any], individuals: Sequence[Any]) -> Array:
-    row_of: dict[Any, int] = {id(one): row for row, one in enumerate(individuals)}
-    keys: list[Any] = list(map(id, chosen))
-    if not row_of.keys() >= set(keys):  # the selection has cloned them
-        row_of = {_content(one): row for row, one in enumerate(individuals)}
-        keys = list(map(_content, chosen))
-    return np.array([row_of[key] for key in keys], dtype=np.intp)
+    row_of: dict[Any, int] = dict(zip(map(id, individuals), count()))
+    rows = [*map(row_of.get, map(id, chosen))]
+    if None in rows:  # the selection has cloned them
+        row_of = dict(zip(map(_content, individuals), count()))
+        rows = [row_of[_content(one)] for one in chosen]
+    return np.array(rows, dtype=np.intp)
 
 
 def _content(individual: Any) -> Any:
@@ -107,14 +123,14 @@ class _SlicedByCopy(np.ndarray):
         np.asarray(self)[index] = value  # NumPy would write into the copy
 
 
-def _crossed(part: Part, pair: Sequence[Any], count: int) -> Sequence[Any]:
+def _crossed(part: Part, pair: Sequence[Any], n: int) -> Sequence[Any]:
     if isinstance(pair[0], np.ndarray):
         function = Registration.of(part).innermost
         if is_stock(function) or passes_everything_on(function):  # which may hide one
             views = [_viewed(one, _SlicedByCopy, one) for one in pair]
-            children = _returned(part, part(*views), count)
+            children = _returned(part, part(*views), n)
             return [_viewed(c, type(p), p) for c, p in zip(children, pair, strict=False)]
-    return _returned(part, part(*pair), count)
+    return _returned(part, part(*pair), n)
 
 
 def _viewed(genes: Any, kind: type, parent: Any) -> Any:
@@ -123,20 +139,20 @@ def _viewed(genes: Any, kind: type, parent: Any) -> Any:
     return view
 
 
-def _returned(part: Part, result: Any, count: int) -> Any:
+def _returned(part: Part, result: Any, n: int) -> Any:
     # A bare individual is a sequence too, but of genes.
     sequence = isinstance(result, (tuple, list)) and not hasattr(result, "fitness")
     if not (
         sequence
-        and len(result) >= count
+        and len(result) >= n
         and (hasattr(result[0], "fitness") or hasattr(result[0], "__len__"))
     ):
-        example = "(individual,)" if count == 1 else "first, second"
+        example = "(individual,)" if n == 1 else "first, second"
         raise TypeError(
             f"{Registration.of(part).name} must return a tuple of individuals, as DEAP's operators "
             f"do. End it with `return {example}`."
         )
-    return result[:count]
+    return result[:n]
 
 
 def is_stock(function: Part) -> bool:

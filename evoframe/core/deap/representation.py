@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import array
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,10 +20,12 @@ from evoframe._support.arrays import Array
 from evoframe.core.deap.individual import Fitness, Individual
 from evoframe.core.genome import ATOMS, Block, Genome, ObjectGenome, as_objects, attributes_of
 from evoframe.core.goal import Goal
-from evoframe.core.ordering import usable
+from evoframe.core.ordering import INFEASIBLE, usable
 from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
 
 Columns = dict[str, Array]
+
+_NUMBERS = (float, int, bool)
 
 
 @dataclass(frozen=True)
@@ -49,15 +54,19 @@ class Representation(ABC):
         """
         made = self._made(population, borrow)
         objectives = self._last_if_unusable(population) if for_comparing else population.objectives
-        rows = zip(made, objectives.tolist(), population.score.tolist(), strict=True)
-        for individual, values, score in rows:
-            fitness = individual.fitness
-            if score != score:  # NaN: not evaluated yet
-                del fitness.values
-            elif isinstance(fitness, Fitness):
-                fitness.assign(values, score)
-            else:
-                fitness.values = tuple(values)
+        scores = population.score.tolist()
+        if made and _is_plain(type(made[0].fitness)):
+            weighted = zip(*(objectives * self.goal._factors).T.tolist(), strict=True)
+            for individual, wvalues, score in zip(made, weighted, scores, strict=True):
+                individual.fitness.wvalues = wvalues if score == score else ()
+        else:
+            for individual, values, score in zip(made, objectives.tolist(), scores, strict=True):
+                if score != score:  # NaN: not evaluated yet
+                    del individual.fitness.values
+                elif isinstance(individual.fitness, Fitness):
+                    individual.fitness.assign(values, score)
+                else:
+                    individual.fitness.values = tuple(values)
         if CONSTRAINTS in population.columns:
             for individual, violation in zip(made, population.violation.tolist(), strict=True):
                 if individual.fitness.valid:
@@ -81,9 +90,9 @@ class Representation(ABC):
 
     def _last_if_unusable(self, population: Population) -> Array:
         """DEAP's selections read fitness in many ways, and all of them heed the values."""
-        last = ~usable(population) & ~np.isnan(population.score)
-        if not last.any():
+        if not np.count_nonzero(population.score < INFEASIBLE):
             return population.objectives
+        last = ~usable(population) & ~np.isnan(population.score)
         gains = population.objectives * self.goal.signs
         others = gains[~last]
         worst = np.min(others, axis=0, where=np.isfinite(others), initial=np.inf)
@@ -172,16 +181,23 @@ class ObjectRepresentation(Representation):
     clone: Callable[[Any], Any] = deepcopy
 
     def read(self, individuals: Sequence[Any]) -> tuple[Array, Columns]:
-        whole = [o if hasattr(o, "fitness") else self.individual_class(o) for o in individuals]
-        return self.genome.to_array(whole), {}
+        return self.genome.to_array(self.whole(individuals)), {}
+
+    def whole(self, individuals: Iterable[Any]) -> list[Any]:
+        """Make individuals of the bare genes that an operator may have returned."""
+        return [o if hasattr(o, "fitness") else self.individual_class(o) for o in individuals]
+
+    def clones(self, individuals: list[Any]) -> list[Any]:
+        """Copy individuals as the toolbox's `clone` does."""
+        if self.clone is deepcopy and _are_flat(individuals):
+            return _shallow_clones(individuals)
+        return [self._cloned(one) for one in individuals]
 
     def _made(self, population: Population, borrow: bool) -> list[Any]:
-        own = population.genes[:, 0].tolist()
-        return own if borrow else [self._cloned(one) for one in own]
+        own = population.genes.ravel().tolist()
+        return own if borrow else self.clones(own)
 
     def _cloned(self, individual: Any) -> Any:
-        if self.clone is deepcopy and _shares_its_genes(individual):
-            return _shallow_clone(individual)
         clone = self.clone(individual)
         if isinstance(clone, set):
             # A set's order depends on its history, which a checkpoint cannot keep.
@@ -207,24 +223,38 @@ def as_columns(rows: Sequence[Any]) -> Columns:
     return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
 
 
-def _shallow_clone(individual: Any) -> Any:
-    """What `deepcopy` would give, in a fraction of its time."""
-    clone: Any = list.__new__(type(individual))
-    list.extend(clone, individual)
-    held, fitness = vars(individual), individual.fitness
-    plain = isinstance(fitness, base.Fitness) and vars(fitness).keys() <= {"wvalues"}
-    if len(held) == 1 and plain and type(fitness).__deepcopy__ is base.Fitness.__deepcopy__:
-        clone.fitness = object.__new__(type(fitness))
-        clone.fitness.wvalues = fitness.wvalues
-    else:
-        vars(clone).update(deepcopy(held, {id(individual): clone}))
-    return clone
+@lru_cache(maxsize=64)
+def _is_plain(fitness: type) -> bool:
+    """Whether a fitness class keeps and copies its values as DEAP's base class does."""
+    inherited = ("values", "__deepcopy__")
+    return all(getattr(fitness, name, None) is getattr(base.Fitness, name) for name in inherited)
 
 
-def _shares_its_genes(individual: Any) -> bool:
-    """Whether a deep copy would hold the very same genes: a tree's nodes, or plain values."""
-    if not isinstance(individual, list) or hasattr(individual, "__slots__"):
+def _are_flat(individuals: list[Any]) -> bool:
+    """Whether they are lists whose deep copies hold the very same genes: nodes or plain values."""
+    kind, *others = set(map(type, individuals)) or [object]
+    if others or not issubclass(kind, list) or hasattr(kind, "__slots__"):
         return False
-    if copier := getattr(type(individual), "__deepcopy__", None):
+    if copier := getattr(kind, "__deepcopy__", None):
         return copier is gp.PrimitiveTree.__deepcopy__
-    return set(map(type, individual)) <= ATOMS
+    with suppress(Exception):  # adding numbers up is several times quicker than asking their types
+        if type(individuals[0][0]) in _NUMBERS and type(sum(map(sum, individuals))) in _NUMBERS:
+            return True
+    return ATOMS.issuperset(map(type, chain.from_iterable(individuals)))
+
+
+def _shallow_clones(individuals: list[Any]) -> list[Any]:
+    """What `deepcopy` would give, in a fraction of its time."""
+    kind, fitness = type(individuals[0]), type(individuals[0].fitness)
+    new, extend, blank = list.__new__, list.extend, object.__new__
+    clones, plain = [], _is_plain(fitness)
+    for individual in individuals:
+        clones.append(clone := new(kind))
+        extend(clone, individual)
+        held = individual.fitness.__dict__ if plain else ()
+        if plain and len(individual.__dict__) == 1 and len(held) == ("wvalues" in held):
+            clone.fitness = copied = blank(fitness)
+            copied.wvalues = individual.fitness.wvalues
+        else:
+            vars(clone).update(deepcopy(vars(individual), {id(individual): clone}))
+    return clones
