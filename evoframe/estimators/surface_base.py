@@ -255,7 +255,8 @@ class ResponseSurface(EvolvedEstimator):
             raise ValueError(f"target must be {wanted}; got {target!r}.")
         equation = current.equation
         space = variables(self._encoding, equation, bounds, fixed, continuous)
-        search = Search(equation, current.sharpness, space, position, maximize, target)
+        totals = self._encoding.totals
+        search = Search(equation, current.sharpness, space, position, maximize, target, totals)
         evidence = current, self._curves, self._region
         return describe(search, *evidence, self._cautions(), level=float(level), seed=seed)
 

@@ -100,6 +100,30 @@ def test_coded_levels_are_continuous_and_two_values_are_not():
     assert between.x["c"] == 15
 
 
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_mixture_keeps_its_sum(whole, tmp_path):
+    shares = np.array([one for one in itertools.product(range(4), repeat=3) if sum(one) == 3])
+    X = pd.DataFrame((whole * shares / 3).round(2 * (whole == 1)), columns=[*"abc"])
+    a, b, c = shares.T / 3
+    model = ResponseSurfaceRegressor(force=["a", "b", "a*b"], degree=2, max_terms=4, **QUICK)
+    evoframe.save(model.fit(X, 11 * a + 9 * b + 12 * c + 20 * a * b), tmp_path / "model.json")
+    best = evoframe.load(tmp_path / "model.json").optimize()
+    assert sum(best.x.values()) == pytest.approx(whole) and f"a + b + c = {whole}" in str(best)
+    assert [*best.x.values()] == pytest.approx([0.55 * whole, 0.45 * whole, 0], abs=0.011 * whole)
+    hit = model.optimize(target=13, fixed={"c": 0.2 * whole})
+    assert (sum(hit.x.values()), hit.fun) == pytest.approx((whole, 13), rel=0.005)
+    with pytest.raises(ValueError, match="No settings within"):
+        model.optimize(fixed={"a": 0.7 * whole, "b": 0.7 * whole})
+    assert sum(model.set_params(keep=["c"]).fit(X, a + b).optimize().x.values()) > 1.5 * whole
+
+
+def test_one_of_several_indicators_is_set():
+    X = pd.DataFrame(np.eye(3, dtype=int)[np.arange(30) % 3], columns=[*"abc"]).assign(t=range(30))
+    model = ResponseSurfaceRegressor(degree=1, force=["a", "b", "t"], **QUICK)
+    best = model.fit(X, 5 * X["a"] + 7 * X["b"] + X["t"]).optimize()
+    assert best.x == {"a": 0, "b": 1, "c": 0, "t": 29}
+
+
 def test_a_corner_without_data_is_far():
     rng = np.random.default_rng(0)
     height = rng.uniform(0, 1, 200)

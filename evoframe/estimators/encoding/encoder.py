@@ -51,6 +51,10 @@ class Total(NamedTuple):
     signs: dict[str, float]
     value: float
 
+    def __str__(self) -> str:
+        terms = " ".join(f"{'+' if sign > 0 else '−'} {name}" for name, sign in self.signs.items())
+        return f"{terms.removeprefix('+ ')} = {self.value:g}"
+
 
 @dataclass(frozen=True)
 class Encoding:

@@ -17,7 +17,7 @@ from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.equation.inference import listed
 from evoframe.estimators.equation.intervals import Curve, intervals
 from evoframe.estimators.optimum.search import Point, Search
-from evoframe.estimators.optimum.variables import Options, Range
+from evoframe.estimators.optimum.variables import Variable
 from evoframe.problems.surface.factors import Interval, roundest
 
 _REACHED = 1e-3  # of the target's spread, or of a probability
@@ -109,7 +109,10 @@ def _probability(
     scores, sums = search.scores(point)[0], current.equation.sums
     is_wanted = np.arange(len(scores)) == search.position
     slopes = is_wanted - softmax(np.where(is_wanted, -np.inf, scores))
-    gradient = np.repeat(slopes[-len(sums) :], [*map(len, sums)]) * np.ravel(search.terms(point))
+    gradient = (
+        np.repeat(slopes[-len(sums) :], [*map(len, sums)])
+        * current.equation.values(search.inputs(point))[:, 0]
+    )
     reach = ndtri((1 + level) / 2) * np.sqrt(max(gradient @ fit.covariance @ gradient, 0))
     low, value, high = expit(log_odds + np.array([-reach, 0, reach])).tolist()
     return value, (low, high), []
@@ -117,20 +120,20 @@ def _probability(
 
 def _at_end(search: Search, point: Point, name: str) -> bool:
     variable = search.variables[name]
-    if isinstance(variable, Range):
+    if variable.values is None:
         return point[name] in (variable.low, variable.high)
     trend = next(iter(variable.inputs.values()))  # the same for every hour of the last day
-    return variable.ordered and trend[int(point[name])] in (trend[0], trend[-1])
+    return bool(variable.scale) and trend[int(point[name])] in (trend[0], trend[-1])
 
 
 def _plateaus(search: Search, point: Point) -> dict[str, tuple[float, float]]:
     """For each variable along which the equation is level at the point, how far it is."""
     plateaus = {}
-    for name in search.free:
+    for name in (n for n in search.free if not any(n in one.signs for one in search.totals)):
         variable, (trials, best) = search.variables[name], search.ties(point, name)
         runs = np.cumsum(~best)
         level = trials[best & (runs == runs[np.searchsorted(trials, point[name])])]
-        is_wide = len(level) > 3 and isinstance(variable, Range)
+        is_wide = len(level) > 3 and variable.values is None
         if best.all() or is_wide:
             plateaus[name] = (level[0], level[-1])
     return plateaus
@@ -140,10 +143,9 @@ def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]
     equation = search.equation
     beyond: list[str] = []
     held: list[str] = []
-    cells = search.cells(point, {column.source for column in equation.columns.values()})
-    numbers = {}
+    cells, numbers = search.inputs(point)[0], {}
     for at, column in equation.columns.items():
-        if isinstance(column, Number) and not np.isnan(value := cells[at][0]):
+        if isinstance(column, Number) and not np.isnan(value := cells[at]):
             numbers[at], edges = value, equation.edges.get(at, Interval())
             if not column.low <= value <= column.high:
                 (beyond if edges.low < value < edges.high else held).append(column.source)
@@ -171,9 +173,12 @@ def _choice_notes(search: Search, plateaus: dict[str, tuple[float, float]]) -> I
         else:
             ends = (_shown(variables[name], end) for end in (low, high))
             yield f"{name} does as well anywhere from {' to '.join(ends)}."
+    yield from (f"As in the data, {total}." for total in search.totals)
     if idle:
         yield f"Left at a usual value, since it makes no difference here: {listed(idle)}."
-    whole = [n for n in free if n not in idle and getattr(variables[n], "whole", False)]
+    whole = [
+        n for n in free if n not in idle and variables[n].whole and variables[n].values is None
+    ]
     if whole:
         yield f"Kept to whole numbers, as in the data, unless named continuous: {listed(whole)}."
 
@@ -196,8 +201,7 @@ def _report(
     if interval:
         kind = "prediction" if target.classes is None else "confidence"
         lines.append(f"{100 * level:g}% {kind} interval: {' to '.join(map(figure, interval))}")
-    used = {column.source for column in search.equation.columns.values()}
-    shown = {name: one for name, one in search.variables.items() if name in used}
+    shown = {name: search.variables[name] for name in search.used}
     width = max(map(len, shown), default=0)
     lines += [""] * bool(shown) + [
         f"  {name:{width}}  {_shown(one, point[name])}{'  (fixed)' * (one.low == one.high)}"
@@ -207,9 +211,9 @@ def _report(
     return "\n".join(lines + [textwrap.fill(escape.terminal(note), 100) for note in notes])
 
 
-def _shown(variable: Range | Options, point: float) -> str:
+def _shown(variable: Variable, point: float) -> str:
     value: Any = variable.value(point)
-    if isinstance(variable, Range) and not variable.whole:
+    if not variable.whole:
         value = roundest(value, _SHOWN * (variable.high - variable.low))
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")

@@ -1,28 +1,28 @@
 """The search for the best settings: `minimize` over the variables that an equation reads."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import logit, logsumexp
 
 from evoframe.estimators.base import per_class
+from evoframe.estimators.encoding.encoder import Total
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.optimum.variables import Cells, Range, Variable
+from evoframe.estimators.optimum.variables import Variable
 from evoframe.optimize import minimize
-from evoframe.problems.surface.expression import evaluate
-from evoframe.problems.surface.factors import Factor
 
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
 _MOST_SWEEPS = 20
-_FINE = 300  # values
 # These are in units of the target's spread, or of its logarithm or log-odds.
 _TIE = 1e-12
 _HIT = 1e-7
+_ROUNDED = 0.05  # shares typed as 0.33 may miss their sum by this much of their spread
+_PENALTY = 1e6  # for missing a constant sum by one standard deviation
 _NEARNESS = 1e-5  # the price of distance from the usual settings, beside a squared miss
 
 Point = dict[str, Any]
@@ -32,7 +32,8 @@ Point = dict[str, Any]
 class Search:
     """A search for the highest or lowest response, or for the `target`.
 
-    The response is a quantity, or the probability of the class at `position`.
+    The response is a quantity, or the probability of the class at `position`. Each point is
+    moved onto the `totals` before it is evaluated.
     """
 
     equation: Equation
@@ -41,69 +42,68 @@ class Search:
     position: int | None
     maximize: bool
     target: float | None
+    totals: Sequence[Total]
+
+    @cached_property
+    def used(self) -> list[str]:
+        """The columns that the equation reads, and those that share a sum with one."""
+        used = {column.source for column in self.equation.columns.values()}
+        used.update(*(total.signs for total in self.totals if used & total.signs.keys()))
+        return [name for name in self.variables if name in used]
 
     @cached_property
     def free(self) -> list[str]:
-        """The columns that the equation reads and that have a choice of values."""
-        used = {column.source for column in self.equation.columns.values()}
-        return [name for name, one in self.variables.items() if name in used and one.low < one.high]
+        """Those of them that have a choice of values."""
+        return [name for name in self.used if self.variables[name].low < self.variables[name].high]
 
     def run(self, seed: int) -> tuple[Point, int]:
         """The best point, and the evaluations that `minimize` took."""
         point = {name: variable.usual for name, variable in self.variables.items()}
         if not (free := self.free):
-            return point, 0
+            return self._settled(point), 0
         # Of the many settings that hit a target, the usual ones are best known. Only a finely
         # divided input can afterwards make up what that preference has cost.
-        is_fine = any(self.variables[name].space()._count() > _FINE for name in free)
+        is_fine = any(self.variables[name].is_fine for name in free)
         nearness = _NEARNESS if is_fine else _TIE
         # Sweeps settle a sum of separate effects exactly, and `minimize` settles the interactions.
         start = self._swept(point) if self.target is None else self._approached(point)
 
-        def objective(genes: Mapping[str, np.ndarray]) -> np.ndarray:
-            points = point | {name: one.astype(float) for name, one in genes.items()}
-            return self.cost(points) if self.target is None else self._priced(points, nearness)
+        # Whole numbers are rounded here, so that a small space does not make the search idle.
+        own = [self.variables[name] for name in free]
+
+        def decoded(genes: np.ndarray) -> Point:
+            columns = (one.nearest(column) for one, column in zip(own, genes.T, strict=True))
+            return point | dict(zip(free, columns, strict=True))
 
         least, each, most = _POPULATION
         size = min(least + each * len(free), most)
         found = minimize(
-            objective,
-            {name: self.variables[name].space() for name in free},
-            x0={name: start[name] if self._is_real(name) else int(start[name]) for name in free},
+            lambda genes: self._priced(decoded(genes), nearness),
+            [(one.low - one.whole / 2, one.high + one.whole / 2) for one in own],
+            x0=[start[name] for name in free],
             vectorized=True,
             strategy="lshade",  # a large population costs a vectorised equation little more
             population_size=size,
             max_evaluations=size * _GENERATIONS,
             seed=seed,
         )
-        point |= found.x
-        return (self._swept(point) if self.target is None else self._hit(point)), found.nfev
+        point = decoded(found.x)
+        point = self._swept(point) if self.target is None else self._hit(point)
+        return self._settled(point), found.nfev
 
-    def cells(self, points: Point, names: Any) -> Cells:
-        """The equation's inputs that come from these columns."""
-        own = (self.variables[name].cells(np.atleast_1d(points[name])) for name in names)
-        return {at: values.astype(float) for cells in own for at, values in cells.items()}
-
-    def terms(self, points: Point) -> list[np.ndarray]:
-        """Each term's value at the points, without its coefficient."""
-        equation, value_of = self.equation, {}
-        cells = self.cells(points, {column.source for column in equation.columns.values()})
-        for factor in equation.factors:
-            value_of[factor] = self._factor(factor, cells[factor.column])
-        ones = np.ones(max(map(len, cells.values()), default=1))
-        return [math.prod((value_of[f] for f in t.factors), start=ones) for t in equation.terms]
+    def inputs(self, points: Point) -> np.ndarray:
+        """The equation's `X` at the points, each of whose variables is a number or an array."""
+        points = self._balanced(points)
+        X = np.zeros((max(map(np.size, points.values())), self.equation.n_inputs), order="F")
+        for name in self.used:
+            for at, cells in self.variables[name].cells(points[name]).items():
+                X[:, at] = cells
+        return X
 
     def scores(self, points: Point) -> np.ndarray:
-        """The sums, a column each. For classes, each has one, and they are log-odds."""
-        values = iter(self.terms(points))
-        sums = [
-            np.atleast_1d(sum(term.coefficient * next(values) for term in terms))
-            for terms in self.equation.sums
-        ]
-        scores = np.column_stack(np.broadcast_arrays(*sums))
-        if self.position is None:
-            return scores
-        return self.sharpness * (per_class(scores[:, 0]) if len(sums) == 1 else scores)
+        """The sum, or a column of log-odds for each class."""
+        scores = self.equation.decision_function(self.inputs(points))
+        return scores if self.position is None else self.sharpness * per_class(scores)
 
     def response(self, points: Point) -> np.ndarray:
         """The response on the scale of its link, where neither limits nor saturation level it."""
@@ -111,13 +111,15 @@ class Search:
         if self.position is not None:
             others = np.delete(scores, self.position, axis=1)
             return scores[:, self.position] - logsumexp(others, axis=1)
-        return scores[:, 0] / self._unit
+        return scores / self._unit
 
     def cost(self, points: Point) -> np.ndarray:
         """What is minimised."""
-        if self.target is None:
-            return -self.response(points) if self.maximize else self.response(points)
-        return np.abs(self.response(points) - self._goal)
+        response, points = self.response(points), self._balanced(points)
+        penalty = _PENALTY * sum(self._gap(total, points) for total in self.totals)
+        if self.target is not None:
+            return np.abs(response - self._goal) + penalty
+        return penalty - response if self.maximize else penalty + response
 
     def ties(self, point: Point, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Values across a variable, its own among them, and which are as good as the best."""
@@ -134,17 +136,49 @@ class Search:
         assert self.target is not None
         if self.position is not None:
             return float(logit(self.target))
-        target = float(np.clip(self.target, *self.equation.limits))
-        return (
-            math.log(max(target, 1e-300)) if self.equation.is_exponential else target / self._unit
-        )
+        return self.equation.output_at(np.clip(self.target, *self.equation.limits)) / self._unit
 
-    def _factor(self, factor: Factor, cells: np.ndarray) -> np.ndarray:
-        X = np.broadcast_to(cells[:, None], (len(cells), self.equation.n_inputs))
-        return evaluate(self.equation._factor(factor), X, self.equation.fills)
+    def _signed(self, total: Total, points: Point) -> dict[str, Any]:
+        cells = {name: self.variables[name].cells(points[name]) for name in total.signs}
+        return {name: total.signs[name] * sum(own.values()) for name, own in cells.items()}
 
-    def _is_real(self, name: str) -> bool:
-        return isinstance(variable := self.variables[name], Range) and not variable.whole
+    def _gap(self, total: Total, points: Point) -> Any:
+        """How far the points are from a sum, beyond rounding, in units of its columns."""
+        gap = np.abs(sum(self._signed(total, points).values()) - total.value)
+        scale = max(self.equation.inputs[self.variables[n].at].scale for n in total.signs)
+        return np.where(gap > _ROUNDED * scale, gap / scale, 0.0)
+
+    def _balanced(self, points: Point) -> Point:
+        """Shift the numbers of each sum alike, within their ranges, until they add up to it."""
+        for total in self.totals:
+            signed = self._signed(total, points)
+            names = [n for n in total.signs if self.variables[n].values is None]
+            if not names:
+                continue
+            wanted = total.value - sum(one for n, one in signed.items() if n not in names)
+            *own, wanted = np.broadcast_arrays(*(signed[name] for name in names), wanted)
+            signs = np.array([total.signs[name] for name in names])
+            ends = np.array([(self.variables[n].low, self.variables[n].high) for n in names])
+            low, high = np.sort(ends.T * signs, axis=0)
+            start, shift = np.stack(own, axis=-1), np.zeros_like(wanted, dtype=float)
+            for step in 0.5 ** np.arange(1, 50):
+                moved = (start + shift[..., None] * (high - low)).clip(low, high)
+                shift += step * np.sign(wanted - moved.sum(axis=-1))
+            moved = np.where(high - moved < _TIE * (high - low), high, moved)
+            moved = np.where(moved - low < _TIE * (high - low), low, moved)
+            if all(self.variables[name].whole for name in names):
+                moved = np.diff(np.rint(moved.cumsum(axis=-1)), prepend=0)
+            points = points | dict(zip(names, (moved * signs).T, strict=True))
+        return points
+
+    def _settled(self, point: Point) -> Point:
+        point = self._balanced(point)
+        for total in (total for total in self.totals if self._gap(total, point)):
+            raise ValueError(
+                f"In the data, {total}. No settings within these bounds and fixed values do that. "
+                "Widen them, or fit with those columns in keep."
+            )
+        return point
 
     def _swept(self, point: Point) -> Point:
         """Move one variable at a time to its best trial, and among equals to the most usual."""
@@ -162,7 +196,9 @@ class Search:
         return point
 
     def _priced(self, points: Point, nearness: float) -> np.ndarray:
-        """The squared miss, plus a price for each step away from the usual settings."""
+        """The cost or, for a target, its square plus a price for leaving the usual settings."""
+        if self.target is None:
+            return self.cost(points)
         distance = sum(self.variables[name].distance(points[name]) for name in self.free)
         return self.cost(points) ** 2 + nearness * distance
 
@@ -178,30 +214,23 @@ class Search:
     def _hit(self, point: Point) -> Point:
         """Close the last gap to the target by moving the continuous input that stays most usual."""
         for _ in range(2):
-            moves = [self._root(point, name) for name in self.free if self._is_real(name)]
-            if found := [move for move in moves if move]:
-                _, name, value = min(found)
-                return point | {name: value}
+            moves = [
+                self._root(point, name) for name in self.free if not self.variables[name].whole
+            ]
+            if hits := [move for move in moves if self.cost(move)[0] < _HIT]:
+                return min(hits, key=lambda move: self._priced(move, 1.0)[0])
             point = self._swept(point)
         return point
 
-    def _root(self, point: Point, name: str) -> tuple[float, str, float] | None:
-        """The distance added, the name and the nearest value of a variable that hits the target."""
-        variable, start = self.variables[name], point[name]
-        trials = np.union1d(variable.trials(), [start])
-        for _ in range(8):
-            misses = self.response(point | {name: trials}) - self._goal
-            if not len(crossed := np.flatnonzero(misses[:-1] * misses[1:] <= 0)):
-                return None
-            at = crossed[np.abs(trials[crossed] - start).argmin()]
-            value, miss = min(zip(trials[at:], misses[at : at + 2], strict=False), key=_by_size)
-            trials = np.linspace(trials[at], trials[at + 1], 65)
-        return (
-            (float(variable.distance(value) - variable.distance(start)), name, value)
-            if abs(miss) < _HIT
-            else None
-        )
+    def _root(self, point: Point, name: str) -> Point:
+        """The point with one variable moved to the nearest crossing of the target, if any."""
+        trials = np.union1d(self.variables[name].trials(), [point[name]])
+        misses = self.response(point | {name: trials}) - self._goal
+        if not len(crossed := np.flatnonzero(misses[:-1] * misses[1:] <= 0)):
+            return point
+        low, high = trials[crossed[np.abs(trials[crossed] - point[name]).argmin()] :][:2]
 
+        def miss(value: float) -> float:
+            return float(self.response(point | {name: value})[0] - self._goal)
 
-def _by_size(pair: tuple[float, float]) -> float:
-    return abs(pair[1])
+        return point | {name: brentq(miss, low, high, xtol=_TIE * (high - low))}

@@ -1,22 +1,21 @@
 """What each column may be in a search for the best settings, from its training range or bounds.
 
-A point has a number for each variable: the value itself in a `Range`, and else a position.
+A point has a number for each variable: the value itself, or a position among its `values`.
 """
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import suggest
-from evoframe.estimators.encoding.cells import as_number, find_level, spell
+from evoframe.estimators.encoding.cells import as_number, spell
 from evoframe.estimators.encoding.columns import (
     BLANK,
-    CYCLES,
     DAY,
     Category,
     Column,
@@ -26,10 +25,11 @@ from evoframe.estimators.encoding.columns import (
 )
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.training import kept_columns
 from evoframe.problems.surface.factors import Interval
-from evoframe.space import Choice, Integer, Real
 
 _GRID = 101
+_FINE = 300  # values
 _MOST_MOMENTS = 1_000_000
 _OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
 _EXACT = 2**52  # above this, every float is whole
@@ -38,69 +38,56 @@ Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is
 
 
 @dataclass(frozen=True)
-class Range:
-    """A number between two ends, which is the equation's input `at` and varies by `scale`."""
+class Variable:
+    """A number from `low` to `high`, which is the equation's input `at` and varies by `scale`.
+
+    If there are `values`, it is a position among them, and each gives its `inputs`. Levels have
+    no order, and so no scale.
+    """
 
     at: int
     low: float
     high: float
-    whole: bool
-    usual: float
-    scale: float
-    knots: Sequence[float]
+    usual: float = 0
+    scale: float | None = None
+    whole: bool = True
+    knots: Sequence[float] = ()
+    values: Any = None
+    inputs: Cells = field(default_factory=dict)
 
-    def space(self) -> Real | Integer:
-        return Integer(int(self.low), int(self.high)) if self.whole else Real(self.low, self.high)
+    @property
+    def is_fine(self) -> bool:
+        return not self.whole or self.high - self.low > _FINE
 
-    def cells(self, points: np.ndarray) -> Cells:
-        return {self.at: points}
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        return np.rint(points).clip(self.low, self.high) if self.whole else points
 
-    def value(self, point: float) -> float:
+    def cells(self, points: Any) -> Cells:
+        if self.values is None:
+            return {self.at: points}
+        return {at: cells[np.asarray(points, int)] for at, cells in self.inputs.items()}
+
+    def value(self, point: float) -> Any:
+        if self.values is not None:
+            return self.values[int(point)]
         return int(point) if self.whole else float(point)
 
     def trials(self) -> np.ndarray:
-        """Points across the range, with those at which the equation bends."""
+        """All positions, or points across the range with those at which the equation bends."""
+        if self.values is not None:
+            return np.arange(self.high + 1.0)
         points = np.r_[np.linspace(self.low, self.high, _GRID), self.knots, self.usual]
         if self.whole:
             points = np.r_[np.floor(points), np.floor(points) + 1]
         return np.unique(points.clip(self.low, self.high))
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        return ((points - self.usual) / self.scale) ** 2
+        gaps = points - self.usual
+        return _OTHER_LEVEL * (gaps != 0) if self.scale is None else (gaps / self.scale) ** 2
 
 
-@dataclass(frozen=True)
-class Options:
-    """A list of values, each with the `inputs` that it gives. Only dates are `ordered`."""
-
-    values: Any
-    inputs: Cells
-    usual: float = 0
-    ordered: bool = False
-    low = 0
-
-    @property
-    def high(self) -> int:
-        return len(self.values) - 1
-
-    def space(self) -> Integer | Choice:
-        return Integer(0, self.high) if self.ordered else Choice(range(self.high + 1))
-
-    def cells(self, points: np.ndarray) -> Cells:
-        return {at: cells[points.astype(int)] for at, cells in self.inputs.items()}
-
-    def value(self, point: float) -> Any:
-        return self.values[int(point)]
-
-    def trials(self) -> np.ndarray:
-        return np.arange(self.high + 1.0)
-
-    def distance(self, points: np.ndarray) -> np.ndarray:
-        gaps = (points - self.usual) / (self.high or 1)
-        return 12 * gaps**2 if self.ordered else _OTHER_LEVEL * (gaps != 0)
-
-
-Variable = Range | Options
+def _among(at: int, values: Any, inputs: Cells, usual: int = 0, scale: Any = None) -> Variable:
+    return Variable(at, 0, len(values) - 1, usual, scale, values=values, inputs=inputs)
 
 
 def variables(
@@ -114,6 +101,9 @@ def variables(
     if both := [name for name in bounds if name in fixed]:
         raise ValueError(f"{both[0]!r} is both fixed and given bounds. Keep one of the two.")
     used = {column.source for column in equation.columns.values()}
+    fractional = {c.name for c in encoding.columns if isinstance(c, Number) and not c.whole}
+    for total in encoding.totals:
+        continuous |= total.signs if fractional & total.signs.keys() else {}
     found: dict[str, Variable] = {}
     for at, column in enumerate(encoding.columns):
         name = column.name
@@ -126,9 +116,9 @@ def variables(
             levels = [one for one in column.levels if one != BLANK or not column.commonest]
             found[name] = _levels(at, column, bounds.get(name, levels))
         elif isinstance(column, Date):
-            found[name] = _moments(encoding, column, bounds.get(name))
+            found[name] = _moments(encoding, at, column, bounds.get(name))
         elif not isinstance(column, Number):
-            found[name] = Options([None], {})
+            found[name] = _among(at, [None], {})
         elif name not in used and name not in bounds and math.isinf(column.high):
             found[name] = _fixed(encoding, at, column, column.fill)
         else:
@@ -139,19 +129,11 @@ def variables(
 def _by_name(argument: str, given: Any, encoding: Encoding) -> dict[str, Any]:
     if not isinstance(given, Mapping | pd.Series | None):
         raise TypeError(f"{argument} must be a dict by column name; got {given!r}.")
-    names, named = encoding.names, {}
-    known = set(names)
-    for key, value in () if given is None else given.items():
-        name = names[int(key)] if isinstance(key, Integral) and 0 <= int(key) < len(names) else key
-        if name not in known:
-            raise ValueError(
-                f"The model has no column {key!r} for {argument}. {suggest(key, names)}"
-            )
-        named[name] = value
-    return named
+    entries = {} if given is None else dict(given.items())
+    return dict(zip(kept_columns(entries, encoding.names, argument), entries.values(), strict=True))
 
 
-def _fixed(encoding: Encoding, at: int, column: Column, value: Any) -> Options:
+def _fixed(encoding: Encoding, at: int, column: Column, value: Any) -> Variable:
     if isinstance(column, Category):
         return _levels(at, column, [value])
     if isinstance(column, Date):
@@ -160,12 +142,12 @@ def _fixed(encoding: Encoding, at: int, column: Column, value: Any) -> Options:
         for place, cells in inputs.items():
             if isinstance(part := encoding.inputs[place], Category) and cells[0] < 0:
                 raise ValueError(f"In fitting, {part.name} was never what it is at {value}.")
-        return Options(pd.DatetimeIndex(times), inputs)
+        return _among(at, pd.DatetimeIndex(times), inputs)
     if not isinstance(column, Number):
-        return Options([value], {})
+        return _among(at, [value], {})
     number = _number(column.name, value, math.nan)
     shown = None if math.isnan(number) else int(number) if _is_whole(column, number) else number
-    return Options([shown], {at: np.array([number])})
+    return _among(at, [shown], {at: np.array([number])})
 
 
 def _is_whole(column: Number, number: float) -> bool:
@@ -192,7 +174,7 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
     if column.two_valued and given is None and not continuous:
         ends = [column.low, column.high]
         values = [int(end) if _is_whole(column, end) else end for end in ends]
-        return Options(values, {at: np.array(ends)}, int(column.fill == column.high))
+        return _among(at, values, {at: np.array(ends)}, int(column.fill == column.high))
     first, last = _pair(name, given)
     low, high = _number(name, first, column.low), _number(name, last, column.high)
     if math.isinf(low) or math.isinf(high):
@@ -216,29 +198,27 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
     low, high = (math.ceil(low), math.floor(high)) if whole else (low, high)
     usual = min(max(round(column.fill) if whole else column.fill, low), high)
     knots = [factor.knot for factor in equation.factors if factor.column == at]
-    return Range(at, low, high, whole, usual, column.scale, knots)
+    return Variable(at, low, high, usual, column.scale, whole, knots)
 
 
-def _levels(at: int, column: Category, given: Any) -> Options:
+def _levels(at: int, column: Category, given: Any) -> Variable:
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
     positions = set()
     for value in given if is_list else [given]:
-        text = spell(value) or column.fill
-        level = text if text in column.positions else find_level(text, column.levels)
-        if level is None:
+        if (position := column.position(spell(value))) < 0:
             hint = suggest(value, column.levels)
             raise ValueError(f"{column.name!r} had no level {value!r} in fitting. {hint}")
-        positions.add(column.positions[level])
+        positions.add(position)
     if not positions:
         raise ValueError(f"The bounds of {column.name!r} must list at least one of its levels.")
     levels = [column.levels[position] for position in sorted(positions)]
     values = [None if level == BLANK else column.as_given(level) for level in levels]
     commonest = column.commonest or column.fill
     usual = levels.index(commonest) if commonest in levels else 0
-    return Options(values, {at: np.array(sorted(positions))}, usual)
+    return _among(at, values, {at: np.array(sorted(positions))}, usual)
 
 
-def _moments(encoding: Encoding, column: Date, given: Any) -> Options:
+def _moments(encoding: Encoding, at: int, column: Date, given: Any) -> Variable:
     """Every day, hour or second in the range whose month, weekday and hour were seen in fitting."""
     trend = column.parts[0]
     assert isinstance(trend, Number) and trend.part
@@ -253,8 +233,8 @@ def _moments(encoding: Encoding, column: Date, given: Any) -> Options:
     times = np.arange(first, last + np.timedelta64(1, "s"), np.timedelta64(step, "s"))
     inputs = _date_inputs(encoding, column, times)
     known = np.ones(len(times), dtype=bool)
-    for at, cells in inputs.items():
-        known &= isinstance(encoding.inputs[at], Number) | (cells >= 0)
+    for place, cells in inputs.items():
+        known &= isinstance(encoding.inputs[place], Number) | (cells >= 0)
     if not known.any():
         raise ValueError(
             f"No date from {first} to {last} is like those that {column.name!r} held in fitting. "
@@ -262,17 +242,14 @@ def _moments(encoding: Encoding, column: Date, given: Any) -> Options:
         )
     inputs = {at: cells[known] for at, cells in inputs.items()}
     usual = np.abs(next(iter(inputs.values())) - trend.fill).argmin()
-    return Options(pd.DatetimeIndex(times[known]), inputs, int(usual), ordered=True)
+    return _among(at, pd.DatetimeIndex(times[known]), inputs, int(usual), known.sum() / 12**0.5)
 
 
 def _date_inputs(encoding: Encoding, column: Date, times: np.ndarray) -> Cells:
     """The trend, and the position among each cycle's levels, which is −1 for an unseen one."""
-    inputs = {}
-    for at, one in enumerate(encoding.inputs):
-        if isinstance(one, Number | Category) and one.part and one.source == column.name:
-            inputs[at] = one.part.values(pd.Series(times))
-            if isinstance(one, Category):
-                levels = [*CYCLES[one.part.unit], one.fill]
-                positions = np.array([one.positions.get(level, -1) for level in levels])
-                inputs[at] = positions[np.nan_to_num(inputs[at], nan=-1).astype(int)]
+    inputs, cells = {}, pd.Series(times)
+    with warnings.catch_warnings(action="ignore"):
+        for at, one in enumerate(encoding.inputs):
+            if isinstance(one, Number | Category) and one.source == column.name:
+                inputs[at] = one.read(cells) if isinstance(one, Category) else one.cells(cells)
     return inputs
