@@ -124,7 +124,7 @@ class ModelFlags:
 
         parameters = self.parameters() | {"random_state": seed}
         if self.force:
-            parameters["force"] = _forced(self.force, data)
+            parameters["force"] = data.force
         is_elm = self.model == ModelName.elm
         if data.task == "regression":
             given = {
@@ -174,22 +174,3 @@ def _shapes(texts: Sequence[str]) -> list[str]:
             reason = f"there is no shape {shape!r}. {suggest(shape, SHAPES)}"
             raise typer.BadParameter(reason, param_hint="--shapes")
     return shapes
-
-
-def _forced(texts: Sequence[str], data: TrainingData) -> list[Any]:
-    """Find the columns of each forced term as other flags do: by name in any case, or by place."""
-    from evoframe.data.grid import find_column, match_name
-
-    names, terms = data.origin.columns, []
-
-    def split(text: str, mark: str) -> list[str]:
-        return [text] if match_name(text, names) else [part.strip() for part in text.split(mark)]
-
-    for term in (term for text in texts for term in split(text, ",")):
-        columns = [find_column(factor, names) for factor in split(term, "*")]
-        for name in columns:
-            if name not in data.X:
-                why = data.set_aside.get(name, "the target")
-                raise ValueError(f"Cannot force {name!r}, because it is no input ({why}).")
-        terms.append(columns[0] if len(columns) == 1 else tuple(columns))
-    return terms

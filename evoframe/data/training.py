@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,16 @@ from evoframe._support.messages import warn
 from evoframe.data.cells import is_clock
 from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
-from evoframe.data.grid import Grid, Kind, ReadOptions, find_column, find_columns, on_lines, some
+from evoframe.data.grid import (
+    Grid,
+    Kind,
+    ReadOptions,
+    find_column,
+    find_columns,
+    match_name,
+    on_lines,
+    some,
+)
 from evoframe.data.matching import Origin
 from evoframe.data.outliers import coded_targets, n_rows
 from evoframe.data.read import chosen_kinds, source_name
@@ -43,6 +53,7 @@ class Roles:
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
     order_by: str | None = None
+    force: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,7 @@ class TrainingData:
     order: pd.Series | None  # numbers or dates, from the column that `Roles.order_by` names
     date: str | None  # the column of `X` that holds the date of observation
     keep: list[str]  # for the estimator's parameter of that name
+    force: list[str | tuple[str, ...]]  # likewise
     notes: list[str]  # what was done to the table, a line each
 
 
@@ -80,6 +92,11 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         )
     set_aside |= {group: GROUP} if group else {}
     kept = find_columns(roles.keep, names)
+    terms = (term for text in roles.force for term in _split(text, ",", names))
+    force = [tuple(find_column(n, names) for n in _split(term, "*", names)) for term in terms]
+    for name in (forced := {*chain(*force)}) & {target, *set_aside}:
+        why = set_aside.get(name, "the target")
+        raise ValueError(f"Cannot force {name!r}, because it is no input ({why}).")
     y = reader.read(target, kinds.get(target), True)
     labelled, y, task, notes = _settle_target(y, table, roles.task, kept)
     inputs = {
@@ -88,7 +105,9 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         if name != target and name not in set_aside
     }
     classes = pd.factorize(y)[0] if task == "classification" else None
-    reasons = assign_roles(inputs, classes, {*kinds, *kept}, grouped=bool(group), file=table)
+    reasons = assign_roles(
+        inputs, classes, {*kinds, *kept, *forced}, grouped=bool(group), file=table
+    )
     notes += role_notes({n: why for n, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)})
     set_aside |= reasons
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
@@ -128,8 +147,13 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         order=order,
         date=observation_date(X),
         keep=[name for name in [*X, target] if name in kept or name in doubted],
+        force=[term if len(term) > 1 else term[0] for term in force],
         notes=notes,
     )
+
+
+def _split(text: str, mark: str, names: list[str]) -> list[str]:
+    return [text] if match_name(text, names) else [part.strip() for part in text.split(mark)]
 
 
 def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series:

@@ -65,7 +65,8 @@ class Training:
         if not slips.any():
             return replace(self, notes=[*self.notes])
         rows, index = ~slips, ", ".join(map(str, self.table.index[slips][:5]))
-        note = f"Left out {n_rows(slips.sum())} as mistyped ({self.table.index.name or 'index'} {index}): {why}."
+        place = f"{self.table.index.name or 'index'} {index}"
+        note = f"Left out {n_rows(slips.sum())} as mistyped ({place}): {why}."
         return replace(
             self,
             target=replace(self.target, spread=float(self.y[rows].std()) or 1.0),
