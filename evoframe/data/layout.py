@@ -29,7 +29,7 @@ from evoframe.data.grid import (
 
 HEAD_ROWS, TAIL_ROWS = 500, 300  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNIT_ROWS = 300, 4
-_DECIMALS = re.compile(r"\.\d{5,}")
+_PLAIN_CELL = re.compile(rf"{BREAK}-?\d+(?:[.,]\d+)?(?![^{BREAK}])")
 _YEAR = re.compile(r"(19|20)\d\d")
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
@@ -175,9 +175,9 @@ def _type(cell: str) -> str:
 
 
 def _types(row: Row) -> str:
-    # Cells that differ only in their last decimals are of one type, which is worked out once.
-    text = _DECIMALS.sub(".1", BREAK.join(row.cells[:_JUDGED_COLUMNS]))
-    return "".join(map(_type, text.split(BREAK)))
+    # Plain numbers are most of the cells, so all become one, whose type is worked out once.
+    text = _PLAIN_CELL.sub(f"{BREAK}1", BREAK.join(["", *row.cells[:_JUDGED_COLUMNS]]))
+    return "".join(map(_type, text.split(BREAK)[1:]))
 
 
 def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
