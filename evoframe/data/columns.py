@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from evoframe.data.cells import (
     is_word,
     to_number,
 )
-from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, cite, fold, quote, some
+from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, cite, fold, some
 
 DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")  # missing among numbers, but maybe a label
 _CODE = re.compile("0[0-9]+")
@@ -35,7 +36,7 @@ _NOT_PLAIN = re.compile(f"[^0-9.,+eE {BREAK}-]")
 _ONE_DIGIT = str.maketrans("023456789", "1" * 9)
 _LOGICAL = {"true", "false", "t", "f"}
 _CLOCK_NAME = re.compile(r"time|hour|clock|zeit|heure|hora|^ora|tijd|tid$|^x\d+$", re.I)
-_ISO = "write the dates as 2024-01-31"
+_ISO = "Write the dates as 2024-01-31"
 _FEW_LEVELS, _SAMPLE, _ENOUGH_VOTES, _MOST_CELLS_ASKED = 12, 200, 25, 5000
 
 
@@ -62,155 +63,149 @@ class ColumnReader:
         """Read a column as `kind`, or else as the file declares or its cells suggest."""
         column = self._columns[name]
         kind = kind or column.kind
-        if kind == "number" or (kind is None and column.load):
+        if kind == "number" or (kind is None and column.parsed):
             return self._numbers(column)
-        codes, written = column.distinct()
+        column = column.as_text()
         missing = self._missing if column.kind else self._missing | BLANKS
-        labels = ["" if cell in missing else cell for cell in map(str.strip, written)]
+        labels = ["" if cell in missing else cell for cell in map(str.strip, column.distinct())]
         if kind == "time":
-            return self._times(column, dates.parse_clock(labels), codes, labels, "times of day")
+            return self._times(column, dates.parse_clock(labels), labels, "times of day")
         is_dated = kind == "date" or (kind is None and dates.are_dates(labels))
-        if is_dated and (times := self._dates(column, codes, labels, kind == "date")) is not None:
-            return times
-        counts: Counter[str] = Counter()
-        for label, count in zip(labels, np.bincount(codes).tolist(), strict=True):
-            counts[label] += count
+        if is_dated and (times := self._dates(column, labels, kind == "date")) is not None:
+            return self._times(column, times, labels, "dates")
+        counts = _count(labels, column)
         if kind is None and holds_numbers(counts):
             return self._numbers(column)
         renamed = {} if column.kind else self._gaps(name, counts, kind is None, is_target)
         if kind is None:
             renamed |= (merged := merge_spellings(counts))
-            _report_spellings(name, counts, bool(merged))
-            _report_padding(name, written)
-            self._report_many_numbers(column, counts)
+            self._report_categories(column, labels, bool(merged))
         labels = [renamed.get(label, label) for label in labels]
         # ARFF can declare the empty level, and then has only ? for missing.
         present = set(labels) - {"?" if "" in column.levels else ""}
         levels = [level for level in column.levels if level in present] or sorted(present)
         kept = pd.Categorical([label if label in present else None for label in labels], levels)
-        return pd.Series(kept.take(codes), name=name)
+        return pd.Series(kept.take(column.codes), name=name)
 
     def with_clock(self, days: pd.Series) -> pd.Series:
         """Add to a column of bare dates the times of day in the next column, if it has them."""
         if days.dtype.kind != "M" or (days > days.dt.normalize()).any():
             return days
-        following = self._grid.columns[self._grid.names.index(str(days.name)) + 1 :]
-        if not (following and _CLOCK_NAME.search(following[0].name)) or following[0].load:
-            return days
-        codes, cells = following[0].distinct()
-        if not all(is_clock(cell) or is_gap(cell) for cell in cells):
-            return days
-        return (
-            days
-            + pd.TimedeltaIndex(dates.parse_clock(cells)).fillna(pd.Timedelta(0)).to_numpy()[codes]
-        )
+        for clock in self._grid.columns[self._grid.names.index(str(days.name)) + 1 :][:1]:
+            cells = clock.distinct()
+            is_time = not clock.parsed and all(is_clock(cell) or is_gap(cell) for cell in cells)
+            if is_time and _CLOCK_NAME.search(clock.name):
+                return (
+                    days + pd.Index(dates.parse_clock(cells)).fillna(pd.Timedelta(0))[clock.codes]
+                )
+        return days
 
-    def _dates(
-        self, column: Column, codes: np.ndarray, labels: list[str], required: bool
-    ) -> pd.Series | None:
-        """Return the column's dates. If that cannot be done, raise if they are `required`."""
-        name = column.name
-        day_first = self._known.day_first.get(name)
-        if day_first is None and any(map(dates.is_swappable, labels)):
-            day_first = self._file_day_first
-        parsed = dates.parse_dates(
-            labels, day_first, name=name, last_year=self._known.last_years.get(name)
-        )
-        if parsed is None:
-            row = np.array([*map(dates.is_swappable, labels)])[codes].argmax()
-            problem = (
-                f"Column {name!r} has {cite(column.cells(), [int(row)], self._grid.lines)}, where "
-                f"day and month could be swapped. To use it, {_ISO}."
+    def _warn(self, column: Column, marked: Any, message: str) -> None:
+        """Warn, if any of the different cells is `marked`, and cite its rows in place of {}."""
+        if np.any(marked):
+            warn(
+                f"Column {column.name!r} {message.format(cite(column, marked, self._grid.lines))}."
             )
+
+    def _dates(self, column: Column, labels: list[str], required: bool) -> np.ndarray | None:
+        """Return the date of each label. If that cannot be done, raise if they are `required`."""
+        name, swappable = column.name, [*map(dates.is_swappable, labels)]
+        day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
+        if day_first is None and any(swappable):
+            day_first = self._file_day_first
+        if not (found := dates.parse_dates(labels, day_first, name=name, last_year=last_year)):
+            cited = cite(column, np.arange(len(labels)) == swappable.index(True), self._grid.lines)
+            problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
             if required:
                 raise ValueError(problem)
             warn(problem)
             return None
-        n_dates = np.sum(~np.isnat(parsed.times)[codes])
-        n_strays = len(_stray_rows(parsed.times, codes, labels))
-        if not required and n_strays > min(max(1, len(codes) / 50), n_dates / 2):
+        counts, is_read = np.bincount(column.codes), ~np.isnat(found.times)
+        n_strays = counts[_strays(found.times, labels)].sum()
+        if not required and n_strays > min(max(1, counts.sum() / 50), counts[is_read].sum() / 2):
             return None
-        if parsed.day_first is not None:
-            self.notation.day_first[name] = parsed.day_first
-        if parsed.last_year:
-            self.notation.last_years[name] = parsed.last_year
-            at = int(np.argmin(np.isnat(parsed.times)))
-            if dates.DAY_AND_MONTH.match(labels[at]):
-                read = f"{labels[at]!r} as {str(parsed.times[at])[:10]}"
-                warn(f"In column {name!r}, read {read}. If that is wrong, {_ISO}.")
-        return self._times(column, parsed.times, codes, labels, "dates")
+        if found.day_first is not None:
+            self.notation.day_first[name] = found.day_first
+        if found.last_year:
+            self.notation.last_years[name] = found.last_year
+            if dates.DAY_AND_MONTH.match(labels[at := is_read.argmax()]):
+                read = f"{labels[at]!r} as {str(found.times[at])[:10]}"
+                warn(f"In column {name!r}, read {read}. {_ISO} if that is wrong.")
+        return found.times
 
-    def _times(
-        self, column: Column, times: np.ndarray, codes: np.ndarray, labels: list[str], what: str
-    ) -> pd.Series:
-        if strays := _stray_rows(times, codes, labels):
-            cited = cite(column.cells(), strays, self._grid.lines)
-            warn(f"Column {column.name!r} holds {what}, but also {cited}, read as missing.")
-        return pd.Series(times[codes], name=column.name)
+    def _times(self, column: Column, times: np.ndarray, labels: list[str], what: str) -> pd.Series:
+        self._warn(column, _strays(times, labels), f"holds {what}, but also {{}}, read as missing")
+        return pd.Series(times[column.codes], name=column.name)
 
     @cached_property
     def _file_day_first(self) -> bool | None:
         """The order of day and month that the file's dates agree on."""
         dated = (column for column in self._grid.columns if any(map(is_date, column.head())))
-        orders = dates.shown_orders(cell.strip() for one in dated for cell in one.distinct()[1])
+        orders = dates.shown_orders(cell.strip() for one in dated for cell in one.distinct())
         return orders.pop() if len(orders) == 1 else None
 
-    def _report_many_numbers(self, column: Column, counts: Counter[str]) -> None:
-        """Speak up where a column that is mostly numbers has become a great many categories."""
-        sample = list(counts)[:: len(counts) // _SAMPLE + 1]
-        if len(counts) > _FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
-            cells = [*map(str.strip, column.cells())]
-            odd = (row for row, cell in enumerate(cells) if _CODE.fullmatch(cell) or is_word(cell))
+    def _report_categories(self, column: Column, labels: list[str], merged: bool) -> None:
+        """Speak up about labels that are nearly the same, and about a great many numeric ones."""
+        spellings = _spellings(_count(column.distinct(), column))
+        if clashes := [one for one in spellings if len(one) > 1 and one[0].strip() not in BLANKS]:
+            listed = "; ".join(map(some, clashes[:3])) + "; and more" * (len(clashes) > 3)
+            outcome = "Each set is now one label. --categories keeps the case"
             warn(
-                f"Column {column.name!r} was read as {len(counts.keys() - {''}):,} categories, "
-                f"because of {cite(cells, [next(odd, 0)], self._grid.lines)}. If it holds "
-                "quantities, pass --numbers."
+                f"Column {column.name!r} has labels that differ only in case or spaces: {listed}. "
+                f"{outcome if merged else 'Only their outer spaces were removed'}."
+            )
+        sample = labels[:: len(labels) // _SAMPLE + 1]
+        if len(labels) > _FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
+            self._warn(
+                column,
+                [bool(_CODE.fullmatch(label)) or is_word(label) for label in labels],
+                f"was read as {len(set(labels) - {''}):,} categories, because of {{}}. If it holds "
+                "quantities, pass --numbers",
             )
 
     def _numbers(self, column: Column) -> pd.Series:
         mark = self._decimal_mark(column)
-        is_plain = bool(column.load and column.parsed.get(mark) is not None)
-        values = parse_numbers(column, mark)
-        if not is_plain and (np.isnan(values).any() or _NOT_PLAIN.search(column.packed)):
-            self._mend(column, values, mark)
-        for code in self._missing - set(filter(is_bound, self._missing)):
-            values[values == to_number(code, mark if mark in code else ".")] = np.nan
-        whole = np.all(values == np.round(values)) and np.all(np.abs(values) <= 2**53)
-        return pd.Series(values.astype(np.int64) if whole else values, name=column.name, copy=False)
-
-    def _mend(self, column: Column, values: np.ndarray, mark: str) -> None:
-        """Fill in numbers written with the other decimal mark, and report what is not plain."""
-        cells, name = [*map(str.strip, column.cells())], column.name
-        found = defaultdict(list)
-        for row, (cell, is_nan) in enumerate(zip(cells, np.isnan(values).tolist(), strict=True)):
-            if cell in self._missing:
-                values[row] = np.nan
-            elif not is_nan:
-                found["bound"] += [row] * is_bound(cell)
-            elif is_gap(cell):
-                found["dash" if is_dash(cell) else cell.lower()].append(row)
-            else:
-                values[row] = to_number(cell, "," if mark == "." else ".")
-                found["stray" if math.isnan(values[row]) else "mixed"].append(row)
-        outcomes = {
-            "bound": "read as the number itself",
-            "dash": "read as missing. If a dash means zero, write 0; if not, pass --missing=-",
-            "mixed": f"read with the other decimal mark than {mark!r}",
-            "stray": "read as missing. Correct the file, or fit with --categories if these are "
-            "categories",
-        }
-        if "none" in found and len(np.unique(values)) <= _FEW_LEVELS:  # as in a count of garages
-            outcomes["none"] = (
-                "read as missing. If it means zero, write 0; if it is a category, fit with "
-                "--categories"
+        if column.parsed and column.parsed.decimal == mark:
+            values = column.parsed.values
+        else:
+            values = self._mended(column := column.as_text(), mark)[column.codes]
+        for code in (code for code in self._missing if not is_bound(code)):
+            values = np.where(
+                values == to_number(code, mark if mark in code else "."), np.nan, values
             )
+        if all(np.all((v == np.round(v)) & (abs(v) <= 2**53)) for v in (values[:9], values)):
+            values = values.astype(np.int64)
+        return pd.Series(values, name=column.name, copy=False)
+
+    def _mended(self, column: Column, mark: str) -> np.ndarray:
+        """Return the value of each different cell, under either mark, and report what is odd."""
+        values, other = parse_numbers(column, mark), "," if mark == "." else "."
+        cells, found = column.distinct(), np.full(len(values), "", object)
+        is_plain = not (self._missing or _NOT_PLAIN.search(column.packed))
+        for at in np.flatnonzero(np.isnan(values) | (not is_plain)):
+            if (cell := cells[at].strip()) in self._missing:
+                values[at] = np.nan
+            elif not math.isnan(values[at]):
+                found[at] = "bound" * is_bound(cell)
+            elif is_gap(cell):
+                found[at] = "dash" if is_dash(cell) else cell.lower()
+            else:
+                values[at] = to_number(cell, other)
+                found[at] = "stray" if math.isnan(values[at]) else "mixed"
+        outcomes = {
+            "bound": "the number itself",
+            "dash": "missing. If a dash means zero, write 0; if not, pass --missing=-",
+            "mixed": f"having the decimal mark {other!r}",
+            "stray": "missing. Correct the file, or fit with --categories if these are categories",
+        }
+        if len(values) <= _FEW_LEVELS:  # as in a count of garages
+            outcomes["none"] = "missing. If it means zero, write 0; if not, fit with --categories"
         for kind, outcome in outcomes.items():
-            if found[kind]:
-                cited = cite(cells, found[kind], self._grid.lines)
-                warn(f"Column {name!r} holds numbers, but also {cited}, {outcome}.")
-        shapes = set(column.packed.translate(_ONE_DIGIT).split(BREAK))
+            self._warn(column, found == kind, f"holds numbers, but also {{}}, read as {outcome}")
+        shapes = () if is_plain else set(column.packed.translate(_ONE_DIGIT).split(BREAK))
         if len(mixed := sorted(set(map(currency, filter(is_number, shapes))) - {""})) > 1:
-            warn(f"Column {name!r} mixes {some(mixed)}, which are not converted.")
+            warn(f"Column {column.name!r} mixes {some(mixed)}, which are not converted.")
+        return values
 
     def _decimal_mark(self, column: Column) -> str:
         if column.kind:  # formats that declare their types also fix their notation
@@ -221,7 +216,7 @@ class ColumnReader:
             mark = self._file_mark or self._guess_mark(column, doubtful)
         if mark:
             self.notation.decimal_marks[column.name] = mark
-        return mark or next(iter(column.parsed if column.load else "."))
+        return mark or (column.parsed.decimal if column.parsed else ".")
 
     @cached_property
     def _file_mark(self) -> str | None:
@@ -234,12 +229,12 @@ class ColumnReader:
         european = self._grid.form == "semicolon-separated"
         mark = "," if european and "," in cell else "."
         if european or "," in cell:
-            row = [*map(str.strip, column.cells())].index(cell)
-            other = "," if mark == "." else "."
-            warn(
-                f"{quote(cell)} in column {column.name!r}, line {self._grid.lines[row]}, is "
-                f"ambiguous and was read as {to_number(cell, mark):g}. "
-                f"If it means {to_number(cell, other):g}, pass --decimal '{other}'."
+            other, column = "," if mark == "." else ".", column.as_text()
+            self._warn(
+                column,
+                [one.strip() == cell for one in column.distinct()],
+                f"has {{}}, which is ambiguous and was read as {to_number(cell, mark):g}. "
+                f"If it means {to_number(cell, other):g}, pass --decimal '{other}'",
             )
         return mark
 
@@ -268,7 +263,7 @@ class ColumnReader:
     @cached_property
     def _gaps_in_numbers(self) -> set[str]:
         marked = (c for c in self._grid.columns if any(gap in c.packed for gap in DOUBTFUL_GAPS))
-        counted = (Counter(map(str.strip, column.packed.split(BREAK))) for column in marked)
+        counted = (_count(map(str.strip, column.distinct()), column) for column in marked)
         return {
             gap for cells in filter(holds_numbers, counted) for gap in DOUBTFUL_GAPS if cells[gap]
         }
@@ -303,21 +298,19 @@ def _are_codes(cells: list[str], counts: Mapping[str, int]) -> bool:
     return n_padded > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
 
 
-def plain_mark(packed: str) -> str | None:
+def plain_mark(sample: Column) -> str | None:
     """Return the decimal mark of a sample that pandas reads as we do, or "" if it needs none.
 
     Return None for any other: words, codes, dates, and numbers that are formatted or ambiguous.
     """
-    cells = list(set(packed.split(BREAK)) - {*BLANKS, *DOUBTFUL_GAPS})
-    if not cells or _NOT_PLAIN.search("".join(cells)) or any(map(_CODE.fullmatch, cells)):
+    cells = [cell for cell in sample.distinct() if cell not in BLANKS and cell not in DOUBTFUL_GAPS]
+    text = BREAK.join(["", *cells, ""])
+    if not cells or _NOT_PLAIN.search(text) or re.search(f"{BREAK}{_CODE.pattern}{BREAK}", text):
         return None
-    mark, doubtful = weigh_marks(packed)
-    is_plain = (
-        (mark or not doubtful)
-        and all(map(is_number, cells[:9]))
-        and not dates.are_dates(cells[:20])
-    )
-    return mark or "" if is_plain and not ("." in packed and "," in packed) else None
+    mark, doubtful = weigh_marks(text)
+    is_unsure = (doubtful and not mark) or ("." in text and "," in text)
+    are_numbers = all(map(is_number, cells[:9])) and not dates.are_dates(cells[:9])
+    return mark or "" if are_numbers and not is_unsure else None
 
 
 def weigh_marks(packed: str) -> tuple[str | None, str | None]:
@@ -342,17 +335,10 @@ def weigh_marks(packed: str) -> tuple[str | None, str | None]:
 
 
 def parse_numbers(column: Column, decimal: str) -> np.ndarray:
-    """Return each cell's value, and NaN for a cell that is no finite number."""
-    values = column.parsed.get(decimal)
-    if values is None:
-        text = BREAK.join(column.cells()) if column.load else column.packed
-        text = text if decimal == "." else text.translate(SWAP_MARKS)
-        # Python's float is much quicker than our patterns, but would read 1_000 too.
-        values = np.fromiter(
-            map(to_number if "_" in text else _quick_number, text.split(BREAK)), float
-        )
-        if not column.load:
-            column.parsed[decimal] = values
+    """Return the value of each different cell, and NaN for one that is no finite number."""
+    text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
+    # Python's float is much quicker than our patterns, but would read 1_000 too.
+    values = np.fromiter(map(to_number if "_" in text else _quick_number, text.split(BREAK)), float)
     return np.where(np.isinf(values), np.nan, values)
 
 
@@ -363,10 +349,19 @@ def _quick_number(cell: str) -> float:
         return to_number(cell) if cell else math.nan
 
 
-def _stray_rows(times: np.ndarray, codes: np.ndarray, labels: list[str]) -> list[int]:
-    """Return the rows whose cell is neither one of the `times` nor a gap."""
-    strays = [at for at in np.flatnonzero(np.isnat(times)) if not is_gap(labels[at])]
-    return np.flatnonzero(np.isin(codes, strays)).tolist()
+def _strays(times: np.ndarray, labels: list[str]) -> np.ndarray:
+    """Mark the labels that are neither one of the `times` nor a gap."""
+    unread = np.isnat(times)
+    unread[unread] = [not is_gap(labels[at]) for at in np.flatnonzero(unread)]
+    return unread
+
+
+def _count(labels: Iterable[str], column: Column) -> Counter[str]:
+    """Count the rows, given a label for each of a column's different cells."""
+    counts: Counter[str] = Counter()
+    for label, count in zip(labels, np.bincount(column.codes).tolist(), strict=True):
+        counts[label] += count
+    return counts
 
 
 def merge_spellings(counts: Counter[str]) -> dict[str, str]:
@@ -384,24 +379,3 @@ def _spellings(counts: Counter[str]) -> list[list[str]]:
         if label:
             spellings[fold(label)].append(label)
     return list(spellings.values())
-
-
-def _report_spellings(name: str, counts: Counter[str], merged: bool) -> None:
-    if clashes := [labels for labels in _spellings(counts) if len(labels) > 1]:
-        outcome = "merged into the first. --categories keeps them apart" if merged else "kept apart"
-        warn(f"{_clash(name, clashes)}. They were {outcome}.")
-
-
-def _report_padding(name: str, cells: list[str]) -> None:
-    spellings = defaultdict(list)
-    for cell in cells:
-        if cell.strip() not in BLANKS:
-            spellings[cell.strip()].append(cell)
-    if clashes := [labels for labels in spellings.values() if len(labels) > 1]:
-        warn(f"{_clash(name, clashes)}. The outer spaces were removed.")
-
-
-def _clash(name: str, clashes: Collection[list[str]]) -> str:
-    examples = "; ".join(some(labels) for labels in list(clashes)[:3])
-    more = f"; and {len(clashes) - 3:,} more" if len(clashes) > 3 else ""
-    return f"Column {name!r} has labels that differ only in case or spaces: {examples}{more}"

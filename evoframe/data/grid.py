@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -45,43 +45,55 @@ class Row(NamedTuple):
     after_blank: bool = False
 
 
-@dataclass(frozen=True)
-class Column:
-    """One column's cells, packed into one string, which takes a fifth of the memory.
+class Parsed(NamedTuple):
+    """A long column that pandas has read as numbers, and the way to its text."""
 
-    If pandas has parsed a long column as numbers, `packed` is only a sample of it, and `load`
-    fetches all its text for the rare reader who needs that.
+    values: np.ndarray
+    decimal: str
+    load: Callable[[], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column's different cells, packed into one string to save memory, and each row's number.
+
+    Of a `parsed` column, these are only a sample.
     """
 
     name: str
     packed: str = field(repr=False)
+    codes: np.ndarray
     kind: Kind | None = None  # where the file declares it
     levels: tuple[str, ...] = ()
-    parsed: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # by decimal mark
-    load: Callable[[], list[str]] | None = None
+    parsed: Parsed | None = None
 
-    def cells(self) -> list[str]:
-        return self.load() if self.load else self.packed.split(BREAK)
+    @classmethod
+    def of(cls, cells: Any, name: str = "", **fields: Any) -> Self:
+        """Pack a list or an array of texts."""
+        codes, distinct = pd.factorize(np.array(cells, object) if type(cells) is list else cells)
+        return cls(name, BREAK.join(distinct.tolist()), codes.astype(np.int32), **fields)
+
+    def as_text(self) -> Self:
+        """Return the column with the text of all its rows."""
+        return self.of(self.parsed.load(), self.name) if self.parsed else self
+
+    def distinct(self) -> list[str]:
+        return self.packed.split(BREAK)
+
+    def cells(self) -> np.ndarray:
+        whole = self.as_text()
+        return np.array(whole.distinct(), object)[whole.codes]
 
     def head(self) -> list[str]:
-        """Return the first few cells."""
+        """Return the first few different cells."""
         return self.packed[:400].split(BREAK)[:9]
 
-    def distinct(self) -> tuple[np.ndarray, list[str]]:
-        """Return each row's position among the different cells, and those cells."""
-        codes, cells = pd.factorize(np.array(self.cells(), dtype=object))
-        return codes, cells.tolist()
-
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> Self:
         """Return the column with only these rows."""
-
-        def load() -> list[str]:
-            return np.array(self.cells(), dtype=object)[rows].tolist()
-
-        parsed = {mark: values[rows] for mark, values in self.parsed.items()}
-        if self.load:
-            return replace(self, parsed=parsed, load=load)
-        return replace(self, parsed=parsed, packed=BREAK.join(load()))
+        if not (parsed := self.parsed):
+            return self.of(self.cells()[rows], self.name)
+        fewer = Parsed(parsed.values[rows], parsed.decimal, lambda: parsed.load()[rows])
+        return replace(self, parsed=fewer)
 
     def is_blank(self) -> bool:
         return not self.packed.replace(BREAK, "").strip()
@@ -113,7 +125,8 @@ def pack(rows: Iterable[Row]) -> tuple[list[Column], np.ndarray]:
         blocks.append([*map(BREAK.join, zip(*(row.cells for row in block), strict=True))])
     if not lines:
         raise ValueError("it has column names but no rows of data.")
-    return [Column("", BREAK.join(parts)) for parts in zip(*blocks, strict=True)], np.array(lines)
+    columns = (BREAK.join(parts).split(BREAK) for parts in zip(*blocks, strict=True))
+    return [*map(Column.of, columns)], np.array(lines)
 
 
 def unique_names(written: Sequence[str]) -> list[str]:
@@ -179,8 +192,9 @@ def some(texts: Sequence[str], limit: int = 5) -> str:
     return _listed(map(quote, texts[:limit]), len(texts) - limit)
 
 
-def cite(cells: Sequence[str], rows: Sequence[int], lines: np.ndarray) -> str:
-    """Quote the first few of some rows' cells with their lines, and count the rest."""
+def cite(column: Column, marked: Any, lines: np.ndarray) -> str:
+    """Quote the first rows whose cell is `marked` among the different ones, with their lines."""
+    rows, cells = np.flatnonzero(np.array(marked)[column.codes]), column.cells()
     cited = (f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows[:3])
     return _listed(cited, len(rows) - 3)
 

@@ -149,10 +149,9 @@ def _report(rows: Sequence[Row], where: str) -> None:
 
 def _report_merged_cells(column: Column) -> None:
     """Merged cells, saved as CSV, leave each label in only the first of its rows."""
-    cells = column.packed.split(BREAK)
-    labels = [cell for cell in cells if cell.strip()]
-    each_once = cells[0].strip() and 1 < len(set(labels)) == len(labels) <= len(cells) / 2
-    if each_once and all(map(is_word, labels)):
+    cells, counts = column.distinct(), np.bincount(column.codes)
+    each_once = 2 < len(cells) <= counts.max() + 1 == len(column.codes) - len(cells) + 2
+    if each_once and cells[0] and not cells[counts.argmax()] and is_word(cells[0]):
         warn(
             f"Column {column.name!r} has empty cells below each label, read as missing. If "
             "they mean the label above, fill it in, or save merged cells as xlsx."

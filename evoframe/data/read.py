@@ -252,9 +252,10 @@ def _as_column(name: str, cells: pd.Series) -> Column:
         "" if missing else str(cell).replace(BREAK, "")
         for cell, missing in zip(cells, cells.isna(), strict=True)
     ]
-    packed, first = BREAK.join(texts), next(iter(cells.dropna()), 0)
+    first = next(iter(cells.dropna()), 0)
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        return Column(name, packed, "category", tuple(filter(None, map(str, cells.cat.categories))))
+        levels = tuple(filter(None, map(str, cells.cat.categories)))
+        return Column.of(texts, name, kind="category", levels=levels)
     if cells.dtype.kind in "iuf" or isinstance(first, Decimal):
-        return Column(name, packed, "number")
-    return Column(name, packed, None if is_date(str(first)) else "category")
+        return Column.of(texts, name, kind="number")
+    return Column.of(texts, name, kind=None if is_date(str(first)) else "category")

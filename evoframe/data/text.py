@@ -6,10 +6,10 @@ import re
 import unicodedata
 import warnings
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, tee
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from charset_normalizer import from_bytes
 from evoframe._support.messages import warn
 from evoframe.data.cells import BLANKS, is_number
 from evoframe.data.columns import DOUBTFUL_GAPS, plain_mark
-from evoframe.data.grid import BREAK, Column, Grid, ReadOptions, Row, pack
+from evoframe.data.grid import BREAK, Column, Grid, Parsed, ReadOptions, Row, pack
 from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, filled, find_layout, main_run
 
 # A table has too few words to show its language. Given more encodings to choose from,
@@ -36,9 +36,10 @@ _NOT_TEXT = "it is not text. Save it as CSV or xlsx, or name its --encoding."
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 _ALIASES = _SEPARATORS | {r"\t": "\t", r"\s+": " ", "whitespace": " "}
 _NO_SEPARATOR = "\x1f"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.I)
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d(\.\d+)?)?")
-_SAMPLE_CHARACTERS, _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 2000, 1000
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.I)
+_DATE_AND_TIME = re.compile(rf"(\d{{4}}-\d\d-\d\d){BREAK}(?=\d\d:\d\d)")
+_LINE, _NEXT_LINE = re.compile(".*\n"), re.compile("\n.*")
+_SAMPLE_CHARACTERS, _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 1000, 500
 
 
 def decode(content: bytes, encoding: str | None) -> str:
@@ -81,137 +82,128 @@ def _decode_as(content: bytes, encoding: str) -> str:
 
 def read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     """Find the table from the first and last rows of the text, and read its cells."""
-    lines, separator, skip = text.split("\n"), options.separator, options.skip or 0
-    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+    separator, skip = options.separator, options.skip or 0
+    text = text if text.endswith("\n") else text + "\n"
+    if hint := _EXCEL_HINT.match(text):
         separator, skip = separator or hint[1], max(skip, 1)
-    # Blanked, not removed, so that messages give the file's own line numbers.
-    lines[:skip] = [""] * min(skip, len(lines))
-    lines = ["" if line.startswith("```") else line for line in lines]
-    separator = _guess_separator(lines) if separator is None else _check_separator(separator)
+    # Lines are blanked, not removed, so that messages give the file's own line numbers.
+    text = _LINE.sub("\n", text, count=min(skip, len(text))) if skip else text
+    text = re.sub("(?m)^```.*", "", text) if "`" in text else text
+    separator = _guess_separator(text) if separator is None else _check_separator(separator)
     name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
     form = "one column" if separator == _NO_SEPARATOR else f"{name}-separated"
-    source = _Lines(lines, separator)
+    source = _Delimited(text, separator)
     head = list(islice(filled(source.rows()), HEAD_ROWS))
-    tail = source.tail(below=head[-1].line) if len(head) == HEAD_ROWS else []
+    tail = (
+        [row for row in source.tail() if row.line > head[-1].line] if head[HEAD_ROWS - 1 :] else []
+    )
     layout = find_layout([*head, *tail], form, options, expected)
     parsed = source.parse(layout) if tail else None
     return layout.grid(*parsed or pack(layout.body(source.rows())))
 
 
-class _Lines:
-    """The lines of a file, and how they split into cells."""
+class _Delimited:
+    """Lines of text, and how they split into cells."""
 
-    def __init__(self, lines: list[str], separator: str) -> None:
+    def __init__(self, text: str, separator: str) -> None:
         if separator == " ":
-            lines = [line.replace("\t", " ").strip() for line in lines]
-        quoted = "\n".join(line for line in lines if '"' in line)
+            text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
+        self._is_quoted = '"' in text
         # R writes a quote as \", but a backslash as it is, so only sound quoting tells them apart.
-        if '\\"' in quoted:
-            edge, text = rf"[^{re.escape(separator)}\n ]", "\n".join(lines)
+        if self._is_quoted and '\\"' in text:
+            edge = rf"[^{re.escape(separator)}\n ]"
             sound = re.compile(rf'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})')
             readings = text, text.replace('\\"', '""')
-            lines = min(readings, key=lambda text: sound.sub("", text).count('"')).split("\n")
-        self._lines, self._separator = lines, separator
+            text = min(readings, key=lambda text: sound.sub("", text).count('"'))
+        self._text, self._separator, self._n_lines = text, separator, text.count("\n")
         # Otherwise spaces are kept, so that labels which differ only by them can be reported.
-        padded = separator == " " or f'{separator} "' in quoted
+        padded = separator == " " or (self._is_quoted and f'{separator} "' in text)
         self._dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
-        """Yield the rows below the first `start` lines."""
-        reader, done, width = self._reader(self._lines[start:]), start, 0
+    def rows(self, offset: int = 0) -> Iterator[Row]:
+        """Yield the rows from a position in the text on."""
+        start = done = self._n_lines - self._text.count("\n", offset) if offset else 0
+        lines, again = tee(line[0] for line in _LINE.finditer(self._text, offset))
+        reader, width = csv.reader(lines, **self._dialect), 0
         try:
             for cells in reader:
-                end = start + reader.line_num
-                if end > done + 1:  # a line break in a cell, or a quote left open
-                    next(self._reader(self._lines[done:end], strict=True))
+                own = list(islice(again, start + reader.line_num - done))
+                if len(own) > 1:  # a line break in a cell, or a quote left open
+                    next(csv.reader(own, strict=True, **self._dialect))
                 if self._separator == " " and cells[:1] == ["#"]:
                     cells[:2] = [f"# {''.join(cells[1:2])}"]
                 elif self._separator == " " and 0 < width < len(cells):
-                    cells = _with_times_joined(cells)
+                    # R leaves the space between a date and its time unquoted.
+                    cells = _DATE_AND_TIME.sub(r"\1 ", BREAK.join(cells)).split(BREAK)
                 width = len(cells) or width
                 yield Row(done + 1, cells)
-                done = end
+                done += len(own)
         except csv.Error:
             raise ValueError(
                 f"line {done + 1} has a quote that is never closed, or a cell too long for a "
                 'table. Inside a quoted cell, write a quote as "".'
             ) from None
 
-    def tail(self, below: int) -> list[Row]:
+    def tail(self) -> Iterable[Row]:
         """Return the last rows that are not empty."""
-        end = len(self._lines)
-        while not self._lines[end - 1].strip(f'{self._separator} \t"') and end > below:
-            end -= 1
-        start = max(end - TAIL_ROWS, 0)
+        above = self._text.rstrip(f'{self._separator} \t"\n').rsplit("\n", TAIL_ROWS + 1)
+        offset = len(above[0]) + 1
         # Only a reader that starts at the top knows whether a line begins inside a quoted cell.
-        unsure = self._separator == " " or any(line.count('"') % 2 for line in self._lines[start:])
-        rows = deque(filled(self.rows(0 if unsure else start)), TAIL_ROWS)
-        return [row for row in rows if row.line > below]
+        odd = any(line.count('"') % 2 for line in self._text[offset:].split("\n"))
+        return deque(filled(self.rows(0 if odd else offset)), TAIL_ROWS)
 
     def parse(self, layout: Layout) -> tuple[list[Column], np.ndarray] | None:
         """Let pandas parse a long table, unless some line is not one whole row of it."""
-        last = layout.last or len(self._lines)
-        while not self._lines[last - 1]:
-            last -= 1
-        body, width = self._lines[layout.first - 1 : last], len(layout.names)
-        content = "\n".join(body).encode()
-        is_repeated = not set(self._lines[: layout.first - 1]).isdisjoint(body)
-        sample = self._whole_rows(body[:: len(body) // _SAMPLE_ROWS + 1], width)
-        if is_repeated or not sample or (b"#" in content and b"\n# " in content):
-            return None
-        samples = [BREAK.join(cells) for cells in zip(*sample, strict=True)]
-        marks = [*map(plain_mark, samples)]
-        mark = max(".,", key=marks.count)
-        numeric = {j for j in range(width) if marks[j] in ("", mark)}
-        read = partial(self._frame, content)
-        try:
-            frame = read(
-                decimal=mark,
-                dtype={j: object for j in range(width) if j not in numeric},
-                na_values={j: [*BLANKS, *DOUBTFUL_GAPS] for j in numeric},
-            )
-        except ValueError:
-            return None
-        if frame.shape != (len(body), width):
-            return None
-        # pandas pads a short or empty row in silence, which leaves its last cell empty.
-        ends = frame[width - 1]
-        padded = [body[row] for row in np.flatnonzero(ends.isna() | (ends == ""))]
-        if self._whole_rows(padded, width) is None:
-            return None
-
-        def column(j: int) -> Column:
-            def load() -> list[str]:
-                return read(usecols=[j], dtype=object)[j].tolist()
-
-            values = frame.pop(j).to_numpy()
-            if j in numeric and values.dtype.kind in "if" and not np.isinf(values).any():
-                return Column("", samples[j], parsed={mark: np.asarray(values, float)}, load=load)
-            return Column("", BREAK.join(load() if j in numeric else values))
-
-        return [*map(column, range(width))], np.arange(layout.first, last + 1)
-
-    def _whole_rows(self, lines: list[str], width: int) -> list[list[str]] | None:
-        with suppress(csv.Error):
-            rows = list(self._reader(lines))
-            if all(len(cells) == width and any(map(str.strip, cells)) for cells in rows):
-                return rows
+        *top, body = self._text.split("\n", layout.first - 1)
+        below = self._n_lines - layout.last + 1 if layout.last else 0
+        body = body.rsplit("\n", below)[0].rstrip("\n")
+        n_rows, width = body.count("\n") + 1, len(layout.names)
+        starts = range(0, len(body), len(body) // _SAMPLE_ROWS + 1)
+        lines = (found[0] for at in starts if (found := _NEXT_LINE.search(body, at)))
+        with suppress(csv.Error, ValueError):  # the rows are then read one by one
+            is_joined = layout.header and f"\n{top[layout.header.line - 1]}\n" in body
+            if is_joined or ("#" in body and "\n# " in body):
+                return None
+            cells = zip(*csv.reader((line[1:] for line in lines), **self._dialect), strict=True)
+            columns = self._columns(body.encode(), [Column.of(list(one)) for one in cells], n_rows)
+            if len(columns) == width:
+                return columns, layout.first + np.arange(n_rows)
         return None
 
-    def _reader(self, lines: list[str], strict: bool = False) -> Any:
-        return csv.reader((line + "\n" for line in lines), strict=strict, **self._dialect)
+    def _columns(self, content: bytes, samples: list[Column], n_rows: int) -> list[Column]:
+        """Parse as numbers the columns whose `samples` are plain ones. Raise if a row is ragged."""
+        marks = [*map(plain_mark, samples)]
+        mark = max(".,", key=marks.count)
+        gaps = {j: [*BLANKS, *DOUBTFUL_GAPS] for j, own in enumerate(marks) if own in ("", mark)}
+        options = {"header": None, "keep_default_na": False, "skip_blank_lines": False}
 
-    def _frame(self, content: bytes, **options: Any) -> pd.DataFrame:
-        # A column of mixed types is read again as text.
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
-                io.BytesIO(content),
-                engine="c",
-                header=None,
-                keep_default_na=False,
-                skip_blank_lines=False,
-                **self._dialect | options,
-            )
+        def read(**more: Any) -> pd.DataFrame:
+            with warnings.catch_warnings(action="ignore"):  # a column of mixed types is read again
+                return pd.read_csv(io.BytesIO(content), **self._dialect, **options, **more)
+
+        def column(j: int) -> Column:
+            def load() -> np.ndarray:
+                return read(usecols=[j], dtype=object)[j].to_numpy()
+
+            if j not in gaps:
+                return Column.of(frame[j].array)
+            if frame[j].dtype.kind not in "if" or np.isinf(frame[j].to_numpy()).any():
+                return Column.of(load())
+            return replace(samples[j], parsed=Parsed(frame[j].to_numpy(), mark, load))
+
+        repeats = {j: one.codes.max() < len(one.codes) * 0.9 for j, one in enumerate(samples)}
+        types = {j: "category" if repeats[j] else object for j in repeats.keys() - gaps}
+        frame = read(decimal=mark, dtype=types, na_values=gaps)
+        if frame.shape != (n_rows, len(samples)):
+            raise ValueError("A cell spans lines.")
+        # pandas pads a short or empty row in silence, which leaves its last cell empty.
+        last = frame.iloc[:, -1]
+        if len(padded := np.flatnonzero(last.isna() | (last == ""))):
+            lines = content.split(b"\n")
+            rows = csv.reader((lines[at].decode() for at in padded), **self._dialect)
+            if any(len(cells) != len(samples) or not "".join(cells).strip() for cells in rows):
+                raise ValueError("A row is short or empty.")
+        return [*map(column, range(len(samples)))]
 
 
 def _check_separator(separator: str) -> str:
@@ -221,23 +213,13 @@ def _check_separator(separator: str) -> str:
     return separator
 
 
-def _with_times_joined(cells: list[str]) -> list[str]:
-    """R leaves the space between a date and its time unquoted."""
-    joined = cells[:1]
-    for cell in cells[1:]:
-        if _DATE_AND_TIME.fullmatch(f"{joined[-1]} {cell}"):
-            joined[-1] += f" {cell}"
-        else:
-            joined.append(cell)
-    return joined
-
-
-def _guess_separator(lines: Sequence[str]) -> str:
+def _guess_separator(text: str) -> str:
     """Return the separator that gives the most regular table."""
+    lines = (line[0] for line in _LINE.finditer(text))
     written = (line for line in lines if line.strip() and not line.startswith("# "))
     sample = list(islice(written, HEAD_ROWS))
     text = "".join(sample)
-    scores = {mark: _regularity(sample, mark) for mark in _SEPARATORS.values() if mark in text}
+    scores = {mark: _regularity(text, mark) for mark in _SEPARATORS.values() if mark in text}
     if not any(score > 0 for score in scores.values()) or _is_one_column_of_numbers(sample):
         return _NO_SEPARATOR
     return max(scores, key=scores.__getitem__)
@@ -249,11 +231,11 @@ def _is_one_column_of_numbers(sample: Sequence[str]) -> bool:
     return named and all(is_number(line) and " " not in line.strip() for line in sample[1:])
 
 
-def _regularity(sample: list[str], separator: str) -> float:
+def _regularity(sample: str, separator: str) -> float:
     """Score by the share of rows as wide as the main run, plus the share of numbers in it."""
     rows = []
     with suppress(ValueError):  # the sample may end inside a quoted cell
-        for row in _Lines(sample, separator).rows():
+        for row in _Delimited(sample, separator).rows():
             rows.append(row)
     run = [rows[at] for at in main_run(rows)]
     if not run or (width := len(run[0].cells)) == 1:

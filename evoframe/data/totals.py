@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -17,7 +16,7 @@ import pandas as pd
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_number, is_word
 from evoframe.data.columns import parse_numbers, weigh_marks
-from evoframe.data.grid import BREAK, Column, Grid, on_lines, quote
+from evoframe.data.grid import Column, Grid, on_lines, quote
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
@@ -34,102 +33,86 @@ _NONE: Reading = (1.0, [])
 def without_totals(grid: Grid, decimal: str | None) -> Grid:
     """Leave out the rows that sum up other rows, with a warning."""
     numeric = [column for column in grid.columns if _holds(column, is_number)]
-    values = [
-        parse_numbers(c, _mark(c, decimal))
-        for c in numeric[:_MOST_COLUMNS] + numeric[_MOST_COLUMNS:][-_MOST_COLUMNS:]
-    ]
+    ends = numeric[:_MOST_COLUMNS] + numeric[_MOST_COLUMNS:][-_MOST_COLUMNS:]
+    values = [_values(column, decimal) for column in ends]
     n_searched = min(_MOST_COLUMNS, max(3, _MOST_CELLS // len(grid.lines)))
     if len(values) > n_searched:  # totals show best where some cells dwarf the usual ones
         values = sorted(values, key=_peak_to_mean)[-n_searched:]
-    labels = _Labels(grid.columns)
     kept = np.arange(len(grid.lines))
     while values and len(kept) > 2:  # each round removes one level of totals
-        table = _Numbers(np.column_stack(values)[kept], kept, labels)
-        upside_down = _Numbers(table.cells[::-1], kept[::-1], labels)
+        table = _Numbers(np.column_stack(values)[kept], kept, grid.columns)
+        upside_down = _Numbers(table.cells[::-1], kept[::-1], grid.columns)
         chance, rows = min(table.find_totals(), upside_down.find_totals(), table.find_summary())
         if chance > _CERTAIN:
             if chance < _DOUBTFUL and len(rows) == 1:
                 warn(f"Line {grid.lines[rows[0]]} may sum up other rows. If so, delete it.")
             break
         kept = kept[~np.isin(kept, rows)]
-    while len(kept) > 1 and _is_called_total(grid.columns, kept, len(grid.lines)):
+    while len(kept) > 1 and _is_called_total(grid.columns, kept):
         kept = kept[:-1]
     if len(kept) == len(grid.lines):
         return grid
     skipped = np.setdiff1d(np.arange(len(grid.lines)), kept)
-    written = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.load]
+    written = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.parsed]
     text = quote(" ".join(" ".join(written).split()))
     warn(f"Skipped {on_lines(grid.lines[skipped].tolist())} ({text}): a total or a mean.")
     return replace(grid, columns=[c.take(kept) for c in grid.columns], lines=grid.lines[kept])
 
 
-def _mark(column: Column, decimal: str | None) -> str:
-    return next(iter(column.parsed), None) or decimal or weigh_marks(column.packed)[0] or "."
+def _values(column: Column, decimal: str | None) -> np.ndarray:
+    if column.parsed:
+        return column.parsed.values.astype(float, copy=False)
+    return parse_numbers(column, decimal or weigh_marks(column.packed)[0] or ".")[column.codes]
 
 
 def _peak_to_mean(values: np.ndarray) -> float:
-    sizes = np.abs(values[~np.isnan(values)])
-    return float(sizes.max() / sizes.mean()) if sizes.any() else 0
+    usual = np.nansum(np.abs(values[:: len(values) // 1000 + 1]))
+    return max(np.fmax.reduce(values), -np.fmin.reduce(values)) / usual if usual else 0
 
 
 def _holds(column: Column, kind: Callable[[str], bool]) -> bool:
     return sum(map(kind, column.head())) > sum(map(is_word, column.head()))
 
 
-def _is_called_total(columns: list[Column], kept: np.ndarray, n_rows: int) -> bool:
+def _is_called_total(columns: list[Column], kept: np.ndarray) -> bool:
     """A last row that calls itself a total is one, even if rows have been deleted since."""
-    cells = [_label(column, int(kept[-1] - n_rows)) for column in columns]
-    first, *others = [position for position, cell in enumerate(cells) if cell] or [0]
+    texts = {c: c.distinct()[c.codes[kept[-1]]].strip() for c in columns if not c.parsed}
+    first = next((column for column, text in texts.items() if text), None)
+    label = texts.pop(first) if first else ""
     # In a short file, "Average" may well be a category that comes only once.
-    mean = cells[first].lower() in ("average", "mean") and len(kept) > 30
-    if len(columns) == 1 or not (mean or _TOTAL.fullmatch(cells[first])):
+    mean = label.lower() in ("average", "mean") and len(kept) > 30
+    if not first or len(columns) == 1 or not (mean or _TOTAL.fullmatch(label)):
         return False
-    alone = sum(cell.strip() == cells[first] for cell in columns[first].cells()) == 1
-    return alone and not any(is_word(cells[position]) for position in others)
+    return np.sum(first.codes == first.codes[kept[-1]]) == 1 and not any(
+        map(is_word, texts.values())
+    )
 
 
-def _label(column: Column, row: int) -> str:
-    """Return the text of a row, counted from the end. Parsed numbers have none."""
-    return "" if column.load else column.packed.rsplit(BREAK, -row)[row].strip()
-
-
-class _Labels:
-    """Tells whether rows stand out by their text, as totals nearly always do."""
-
-    def __init__(self, columns: list[Column]) -> None:
-        self._columns = columns[:6] + columns[6:][-2:]
-
-    @cached_property
-    def _counted(self) -> list[tuple[list[str], Counter[str], bool]]:
-        cells = [*map(_as_labels, self._columns)]
-        numeric = [_holds(c, is_number) or _holds(c, is_date) for c in self._columns]
-        return list(zip(cells, map(Counter, cells), numeric, strict=True))
-
-    def set_apart(self, rows: list[int]) -> bool:
-        """Say whether, in some column, these rows have blanks or words that others lack."""
-        for cells, counts, numeric in self._counted:
-            own = Counter(cells[row] for row in rows)
-            names_each_row = not numeric and len(counts) - len(own) > 0.7 * (len(cells) - len(rows))
-            if all(
-                counts[cell] <= n + (not cell and len(rows) > 1)
-                and (not cell or (is_word(cell) and (n > 1 or not names_each_row)))
-                for cell, n in own.items()
-            ):
-                return True
-        return False
-
-
-def _as_labels(column: Column) -> list[str]:
-    if column.load:  # only its blanks can set a row apart
-        return np.where(np.isnan(*column.parsed.values()), "", "0").tolist()
-    return [*map(str.strip, column.cells())]
+def _stand_out(columns: list[Column], rows: list[int]) -> bool:
+    """Say whether some rows have blanks or words that others lack, as totals nearly always do."""
+    for column in columns[:6] + columns[6:][-2:]:
+        cells, codes = ["0", ""], column.codes  # of parsed numbers, only the blanks can stand out
+        if column.parsed:
+            codes = np.isnan(column.parsed.values).astype(int)
+        else:
+            cells = [*map(str.strip, column.distinct())]
+        own, counts = Counter(codes[rows].tolist()), np.bincount(codes)
+        is_text = not (_holds(column, is_number) or _holds(column, is_date))
+        names_each_row = is_text and len(cells) - len(own) > 0.7 * (len(codes) - len(rows))
+        if all(
+            counts[at] <= n + (not cells[at] and len(rows) > 1)
+            and (not cells[at] or (is_word(cells[at]) and (n > 1 or not names_each_row)))
+            for at, n in own.items()
+        ):
+            return True
+    return False
 
 
 class _Numbers:
     """The numeric columns of some `rows` of a table, searched for totals below their groups."""
 
-    def __init__(self, cells: np.ndarray, rows: np.ndarray, labels: _Labels) -> None:
-        self.cells, self._rows, self._labels = cells, rows, labels
+    def __init__(self, cells: np.ndarray, rows: np.ndarray, columns: list[Column]) -> None:
+        self.cells, self._rows, self._columns = cells, rows, columns
         usual = (np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50)
         self._values = np.asfortranarray(np.where(usual, cells, 0))  # all work is by column
         self._running = np.zeros((len(cells) + 1, cells.shape[1]), order="F")
@@ -164,7 +147,7 @@ class _Numbers:
         chance = prod({*np.exp(np.log(each).round(6))}) * len(self.cells)
         if chance > _CERTAIN or np.any(each > 1) or np.sum(each < 0.05) < 2:
             return _NONE
-        return (chance if self._labels.set_apart(rows) else _DOUBTFUL / 2), rows
+        return (chance if _stand_out(self._columns, rows) else _DOUBTFUL / 2), rows
 
     def find_summary(self) -> Reading:
         """Return the last rows, if they hold the means, or share the total between them.
@@ -186,7 +169,7 @@ class _Numbers:
             if (
                 close[filled].all()
                 and chance < 1
-                and all(self._labels.set_apart([r]) for r in rows)
+                and all(_stand_out(self._columns, [r]) for r in rows)
             ):
                 found.append((chance * _LABELLED, rows))
         return min(found)
@@ -240,7 +223,7 @@ class _Numbers:
         n_left = len(self.cells) - len(extras) - sum(row + 1 - start for start, row in groups)
         log = sum(evidence) + n_left * np.log10(_UNEXPLAINED)
         log += len(groups) * 2 * np.log10(1 + 2 * n_against)
-        if sum(evidence) < -0.3 and log < 3 * len(rows) and self._labels.set_apart(rows):
+        if sum(evidence) < -0.3 and log < 3 * len(rows) and _stand_out(self._columns, rows):
             log += len(rows) * np.log10(_LABELLED)
         elif n_against > len(each.T) / 2 and (n_left or not self._is_largest(groups[0][1])):
             return _NONE  # columns of differences add up by chance
