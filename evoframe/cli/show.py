@@ -95,8 +95,9 @@ def command(
         style["precision"] = precision
     if probability_of is not None:
         style["probability_of"] = _class_named(model, probability_of)
-    if format == Format.excel:
-        style["columns"] = _sheet_columns(model, columns)
+    if columns:  # a known name may hold a comma
+        parts = ([text] if text in model.input_kinds_ else text.split(",") for text in columns)
+        style["columns"] = [name.strip() for names in parts for name in names]
 
     if as_json:
         output.show_json(model_as_json(model, level or 0.95, **style))
@@ -113,20 +114,7 @@ def command(
     else:
         output.write(model.equation(**style).rstrip("\n") + "\n")
         if format == Format.excel:
-            output.note(_layout(model, style["columns"]))
-        if format in (Format.python, Format.sql, Format.excel):
-            _warn_of_markers(model, model_file)
-
-
-def _warn_of_markers(model: Any, path: Path) -> None:
-    """`predict` remembers --missing, which is no part of the equation."""
-    from evoframe.data.matching import Schema
-
-    if (origin := Schema.of(model).origin) and origin.missing:
-        output.warn(
-            f"The model was fitted with {', '.join(origin.missing)} as missing. The export does "
-            "not know that, so empty those cells first."
-        )
+            output.note(_layout(model, style.get("columns")))
 
 
 def _show_coefficients(model: Any, level: float) -> None:
@@ -147,24 +135,13 @@ def _class_named(model: Any, text: str) -> Any:
     return labels[text]
 
 
-def _sheet_columns(model: Any, given: list[str] | None) -> list[str]:
-    """The headings given, or else the training file's, so that the formula fits that sheet."""
-    from evoframe.data.matching import Schema
+def _layout(model: Any, columns: list[str] | None) -> str:
+    from evoframe.estimators.equation.export import Source
 
-    origin = Schema.of(model).origin
-    known = list(origin.headings or origin.columns) if origin else list(model.input_kinds_)
-    parts = ([text] if text in known else text.split(",") for text in given or ())
-    return [name.strip() for names in parts for name in names] or known
-
-
-def _layout(model: Any, columns: list[str]) -> str:
-    from openpyxl.utils import get_column_letter
-
-    used = set().union(*model._current.equation.term_columns)
-    cells = [
-        f"{name} in {get_column_letter(at + 1)}2" for at, name in enumerate(columns) if name in used
-    ]
-    return f"Paste it into row 2, and fill down. It reads {', '.join(cells) or 'no cell'}."
+    source = Source.of(model._encoding, model._origin, columns)
+    used = sorted(set().union(*model._current.equation.term_columns), key=source.cell)
+    cells = ", ".join(f"{name} in {source.cell(name)}" for name in used)
+    return f"Paste it into row 2, and fill down. It reads {cells or 'no cell'}."
 
 
 def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None) -> Any:

@@ -10,7 +10,7 @@ from evoframe.data.roles import OVERRULE
 NINES = (*(10.0**digits - 1 for digits in range(3, 11)), 99.9, 99.99, 999.9, 999.99, 9999.9)
 NO_CODES = (-math.inf, math.inf)
 
-_STORED_NINES = [*NINES, *(float(np.float32(nines)) for nines in NINES if nines % 1)]
+STORED_NINES = [*NINES, *(float(np.float32(nines)) for nines in NINES if nines % 1)]
 _FAR = 3.0  # times the farthest other value on the same side of zero
 _FEWEST_ROWS = 12
 _MOST_SLIPS = (3, 0.02)  # on one side of an input: so many, or this share of the rows
@@ -37,7 +37,7 @@ def code_limits(values: np.ndarray) -> tuple[float, float]:
 def is_code(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
     """Return which values are runs of nines beyond the limits."""
     found = (values < limits[0]) | (values > limits[1])
-    found[found] = np.isin(np.abs(values[found]), _STORED_NINES)
+    found[found] = np.isin(np.abs(values[found]), STORED_NINES)
     return found
 
 

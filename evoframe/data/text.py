@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
+from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import BLANKS, is_number
@@ -38,6 +39,7 @@ _ALIASES = _SEPARATORS | {r"\t": "\t", r"\s+": " ", "whitespace": " "}
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.I)
 _DATE_AND_TIME = re.compile(rf"(\d{{4}}-\d\d-\d\d){BREAK}(?=\d\d:\d\d)")
+_CODES = re.compile(rf"(?:[\d.,{BREAK}]|true|false)*+", re.I)
 _LINE, _NEXT_LINE = re.compile(".*\n"), re.compile("\n.*")
 _SAMPLE_CHARACTERS, _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 1000, 500
 
@@ -146,8 +148,10 @@ class _Delimited:
 
     def tail(self) -> Iterable[Row]:
         """Return the last rows that are not empty."""
-        above = self._text.rstrip(f'{self._separator} \t"\n').rsplit("\n", TAIL_ROWS + 1)
-        offset = len(above[0]) + 1
+        offset, n_filled = len(self._text), 0
+        while offset and n_filled < TAIL_ROWS:
+            end, offset = offset, self._text.rfind("\n", 0, offset - 1) + 1
+            n_filled += bool(self._text[offset:end].strip(f'{self._separator} \t"\n'))
         # Only a reader that starts at the top knows whether a line begins inside a quoted cell.
         odd = any(line.count('"') % 2 for line in self._text[offset:].split("\n"))
         return deque(filled(self.rows(0 if odd else offset)), TAIL_ROWS)
@@ -185,15 +189,17 @@ class _Delimited:
             def load() -> np.ndarray:
                 return read(usecols=[j], dtype=object)[j].to_numpy()
 
-            if j not in gaps:
-                return Column.of(frame[j].array)
-            if frame[j].dtype.kind not in "if" or np.isinf(frame[j].to_numpy()).any():
-                return Column.of(load())
-            return replace(samples[j], parsed=Parsed(frame[j].to_numpy(), mark, load))
+            cells = frame[j]
+            if j in gaps and cells.dtype.kind in "if" and not np.isinf(cells.to_numpy()).any():
+                return replace(samples[j], parsed=Parsed(cells.to_numpy(), mark, load))
+            is_text = j not in gaps and infer_dtype(cells) == "string"
+            return Column.of(cells.array if is_text else load())
 
-        repeats = {j: one.codes.max() < len(one.codes) * 0.9 for j, one in enumerate(samples)}
-        types = {j: "category" if repeats[j] else object for j in repeats.keys() - gaps}
-        frame = read(decimal=mark, dtype=types, na_values=gaps)
+        # Naming a type slows pandas down, so it is done only where pandas would not keep the text.
+        codes = [
+            j for j, one in enumerate(samples) if j not in gaps and _CODES.fullmatch(one.packed)
+        ]
+        frame = read(decimal=mark, dtype=dict.fromkeys(codes, object) or None, na_values=gaps)
         if frame.shape != (n_rows, len(samples)):
             raise ValueError("A cell spans lines.")
         # pandas pads a short or empty row in silence, which leaves its last cell empty.

@@ -32,10 +32,10 @@ _NONE: Reading = (1.0, [])
 
 def without_totals(grid: Grid, decimal: str | None) -> Grid:
     """Leave out the rows that sum up other rows, with a warning."""
-    numeric = [column for column in grid.columns if _holds(column, is_number)]
+    numeric = [column for column in grid.columns if column.parsed or _holds(column, is_number)]
     ends = numeric[:_MOST_COLUMNS] + numeric[_MOST_COLUMNS:][-_MOST_COLUMNS:]
     values = [_values(column, decimal) for column in ends]
-    n_searched = min(_MOST_COLUMNS, max(3, _MOST_CELLS // len(grid.lines)))
+    n_searched = min(_MOST_COLUMNS, max(2, _MOST_CELLS // len(grid.lines)))
     if len(values) > n_searched:  # totals show best where some cells dwarf the usual ones
         values = sorted(values, key=_peak_to_mean)[-n_searched:]
     kept = np.arange(len(grid.lines))
@@ -160,8 +160,9 @@ class _Numbers:
             above, steps = self._running[first], self._steps
             below, filled = self._running[-1] - above, ~np.isnan(self.cells[first])
             if len(rows) == 1:
-                others = np.ma.masked_invalid(self.cells[:-1])
-                meant, spread = others.mean(axis=0).filled(np.nan), others.ptp(axis=0).filled(0)
+                others = self.cells[:-1].T.copy()
+                meant = above / np.maximum(np.sum(~np.isnan(others), axis=1), 1)
+                spread = np.nan_to_num(np.fmax.reduce(others, 1) - np.fmin.reduce(others, 1))
             else:  # with a grand total among them, they hold the sum twice
                 meant, spread = above * np.where(abs(below) > 1.5 * abs(above), 2, 1), abs(above)
             close = np.abs(below - meant) <= np.minimum(steps / 2, spread / 100) + 1e-9 * spread

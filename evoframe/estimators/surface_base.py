@@ -114,8 +114,8 @@ class ResponseSurface(EvolvedEstimator):
         probability_of : label, optional
             For SQL and Excel: give this class's probability, in place of the predicted class.
         columns : list of str, optional
-            For Excel: the sheet's headings, from column A on. By default, the columns of `fit`
-            in their order.
+            For Excel: the sheet's headings, from column A on. By default, those of the training
+            file, or else the columns of `fit` in their order.
 
         Returns
         -------
@@ -130,17 +130,15 @@ class ResponseSurface(EvolvedEstimator):
         if probability_of is not None and format not in ("sql", "excel"):
             raise ValueError("probability_of is for the formats 'sql' and 'excel'.")
         threshold = getattr(self, "_threshold", None)
-        if format == "python":
-            return export.as_python(equation, sharpness, threshold)
         if format in ("text", "latex"):
             write = printing.as_text if format == "text" else printing.as_latex
             return Text(write(equation, precision, threshold))
-        headings = self._encoding.names if columns is None else [*map(str, columns)]
-        language = Sql(equation) if format == "sql" else Excel(equation, headings)
-        if probability_of is None:
-            return language.finished(language.prediction(sharpness, threshold))
-        position = class_position(self._target, probability_of)
-        return language.finished(language.probability(position, sharpness))
+        source = export.Source.of(self._encoding, self._origin, columns)
+        if format == "python":
+            return export.Python(equation, source).module(sharpness, threshold)
+        position = None if probability_of is None else class_position(self._target, probability_of)
+        writer = (Sql if format == "sql" else Excel)(equation, source)
+        return writer.formula(sharpness, threshold, position)
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
         """Estimate each term's effect without shrinkage, with its standard error and interval.

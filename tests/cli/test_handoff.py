@@ -106,7 +106,14 @@ def test_output_that_windows_would_encode_as_cp1252_is_utf8(cli, people, monkeyp
     assert evoframe.load("model.json").equation() in Path("out.txt").read_text("utf-8")
 
 
-@pytest.mark.parametrize("format", ["python", "sql", "excel"])
-def test_an_export_says_that_it_lacks_the_markers_of_missing_values(cli, people, format):
-    cli(f"fit people.csv --missing=-999 {QUICK}")
-    assert "-999 as missing" in cli(f"show model.json --format {format}").err
+def test_exports_know_the_markers_of_missing_values(cli, people):
+    cli(f"fit people.csv --missing=-5 --missing unknown --force income,branch {QUICK}")
+    rows = people[:3].assign(income=["-5.0", "unknown", "2000"], branch=["unknown", "-5", ""])
+    rows.to_csv("new.csv", index=False)
+    expected = pytest.approx(cli("predict model.json new.csv").table["probability_yes"].tolist())
+    expression, module = cli("show model.json --format sql --probability-of yes").out, {}
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.to_sql("t", database)
+        assert [row[0] for row in database.execute(f"SELECT {expression} FROM t")] == expected
+    exec(cli("show model.json --format python").out, module)
+    assert [module["predict_proba"](row)[1] for row in rows.to_dict("records")] == expected
