@@ -9,10 +9,11 @@ import pytest
 from sklearn.base import is_classifier
 
 import evoframe
+from evoframe.data.outliers import NINES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-WORDS = ["yes", "no", "New York", "Zürich", "Ёлка", "it's", 'a "b"', "=1+1", "*", "NA", "<25"]
+WORDS = ["yes", "no", "New York", "Straße", "Ёлка", "it's", 'a "b"', "=1+1", "*", "NA", "<25"]
 N = 90
 
 
@@ -165,6 +166,11 @@ def test_any_name_finds_its_column(engine, names):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=names)
     model = fitted(X, X @ [2, 1])
     assert_same(engine(X, model.equation("sql")), model.predict(X))
+
+
+def test_every_run_of_nines_is_missing_in_the_formula(line):
+    X = pd.DataFrame({"x": [*np.negative(NINES), -99, -998, -9.9, -1999]})
+    assert_same(in_spreadsheet(X, line.equation("excel")), line.predict(X))
 
 
 def test_numeric_levels_match_decimals():
