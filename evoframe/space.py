@@ -315,7 +315,7 @@ class Space(Genome):
             self._discrete[block] = True
         with np.errstate(invalid="ignore"):
             middle = np.nan_to_num(self.low / 2 + self.high / 2, posinf=0, neginf=0)
-        self._resting = middle.clip(self.low, self.high)
+        self._resting = super().rounded(middle.clip(self.low, self.high))
         for block in self.permutations:
             self._resting[block] = np.arange(block.stop - block.start)
 
@@ -328,23 +328,14 @@ class Space(Genome):
         )
         return cls({f"x{place}": variable for place, variable in enumerate(variables)})
 
-    def active(self, genes: Array) -> Array:
-        """Mark the genes that count: all but those of options that aren't chosen."""
-        active = np.ones(genes.shape, dtype=bool)
-        for block, chosen in self._conditions:
-            active[..., block] = self._are_chosen(genes, chosen)[..., None]
-        return active
-
     def rounded(self, genes: Array) -> Array:
         """Return `genes` on their steps, and with fixed values for those that don't count."""
-        if self.conditional:
-            genes = np.where(self.active(genes), genes, self._resting)
-        genes = super().rounded(genes)
-        if self._log_steps:
-            genes = genes.copy()
-            rows = np.atleast_2d(genes)
-            for block, variable in self._log_steps:
-                rows[:, block.start] = variable._encode(variable._values(rows[:, block]))
+        genes = np.array(super().rounded(genes))
+        rows = np.atleast_2d(genes)
+        for block, chosen in self._conditions:
+            rows[~self._are_chosen(rows, chosen), block] = self._resting[block]
+        for block, variable in self._log_steps:
+            rows[:, block.start] = variable._encode(variable._values(rows[:, block]))
         return genes
 
     def point(self, genes: Array) -> dict[str, Any]:
@@ -393,7 +384,7 @@ class Space(Genome):
                 columns[node.column] = values
         return {name: _typed(cells) for name, cells in columns.items()}
 
-    def from_columns(self, table: Any, strict: bool) -> Array:
+    def from_columns(self, table: Any, strict: bool = True) -> Array:
         """Return the genes of a table's rows. One that doesn't fit raises, or is NaN."""
         cells = {str(name): _cells(table[name]) for name in table}
         genes = np.tile(self._resting, (len(next(iter(cells.values()), ())), 1))

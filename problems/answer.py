@@ -103,7 +103,7 @@ def answer(problem: FunctionProblem, result: Result, target: float | None) -> An
         feasible=not best.violation.any(),
         maxcv=_greatest_violation(problem, best),
         nfev=result.n_evaluations,
-        nit=result._state.generation,
+        nit=max(result._state.generation, 0),
         seed=result.seed,
         history=result.logbook,
         evaluations=result.evaluations,
@@ -113,8 +113,7 @@ def answer(problem: FunctionProblem, result: Result, target: float | None) -> An
 def _status(best: Population, result: Result, target: float | None) -> tuple[int, str]:
     valued = _have_values(best)
     if not valued.all() or best.violation.any():
-        record = getattr(result, "evaluations", None)
-        seen = record.finished() if record else best
+        seen = result.evaluations.finished()
         valued, feasible = _have_values(seen), seen.violation == 0
         if not valued.any():
             each = " in every objective" if best.objectives.shape[1] > 1 else ""
@@ -128,6 +127,11 @@ def _status(best: Population, result: Result, target: float | None) -> tuple[int
             )
         if np.isinf(seen.violation).all():
             return _INFEASIBLE, "The constraints had no finite value at any point."
+        if unknown := (~valued & ~np.isfinite(seen.violation)).sum():
+            return _INFEASIBLE, (
+                f"The function failed at {unknown:,} points, and all others violate the "
+                "constraints; x violates them least."
+            )
         return _INFEASIBLE, "No feasible point was found; x violates the constraints least."
     if result.stop_reason in ("interrupt", "error"):
         return _STOPPED, ""

@@ -4,13 +4,14 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import borrowed_globals, generator
-from evoframe.core.functions import as_constraints, detached
+from evoframe.core.functions import Constraints, ReturnValueError, as_constraints, detached
 
 # As shares of a constraint's scale:
 _TOLERANCE = 1e-8  # of an equality, by default
@@ -105,13 +106,13 @@ class Constraint:
         if self._linear:
             given = function(problem.argument(genes))
         elif problem.vectorized:
-            given = problem.unambiguous(function, genes)(problem.argument(genes))
-            given = np.transpose(given) if isinstance(given, tuple) else given
+            owner = SimpleNamespace(constraints=lambda rows: function(problem.argument(rows)))
+            given = np.vstack([Constraints(owner).batch(one)[0] for one in problem.batches(genes)])
         else:
             given = [detached(function(problem.argument(row))) for row in genes]
         values = as_constraints(given, len(genes))
         if self.low.size not in (1, values.shape[1]) and not np.isnan(values).all():
-            raise ValueError(
+            raise ReturnValueError(
                 f"A constraint gave {values.shape[1]} value(s) for {self.low.size} pairs of limits."
             )
         return values
@@ -120,9 +121,9 @@ class Constraint:
 class Projection:
     """Moves points onto the constraints that are to be kept and, if asked, onto all equalities."""
 
-    def __init__(self, problem: Any, constraints: list[Constraint], equalities: bool) -> None:
-        self._problem, self._genome, self._equalities = problem, problem.genome, equalities
-        self._constraints = [c for c in constraints if (c.kept | (c.equal & equalities)).any()]
+    def __init__(self, problem: Any, constraints: list[Constraint]) -> None:
+        self._problem, self._genome, self._constraints = problem, problem.genome, constraints
+        self._equalities = problem.projects_equalities
         self._widths = np.ptp(problem.sample(64), axis=0)
 
     def __call__(self, genes: Array) -> Array:

@@ -3,8 +3,8 @@
 import math
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.randomness import borrowed_globals, generator
-from evoframe.core.functions import as_constraints
+from evoframe.core.functions import Evaluator, ReturnValueError, as_constraints, detached
 from evoframe.core.genome import Genome
 from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS
@@ -72,7 +72,7 @@ class FunctionProblem(Problem):
     {'kernel': 'poly', 'degree': 3}
     """
 
-    scales_constraints = True
+    scales_constraints = projects_equalities = True
     _passes_ints = True  # `minimize` passes floats, as SciPy does
 
     def __init__(
@@ -99,13 +99,11 @@ class FunctionProblem(Problem):
         self.n_constraints = n_constraints
         self._type = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
-        given = [Constraint(one, self, equality_tolerance) for one in listed if one is not None]
-        self._constraints, self.project = given, None
-        if given:
+        self._constraints = [
+            Constraint(c, self, equality_tolerance) for c in listed if c is not None
+        ]
+        if self._constraints:
             self.constraints = self._constraint_values
-        # With one objective, the default search follows equalities by their gradients.
-        if any((one.kept | (one.equal & (n_objectives > 1))).any() for one in given):
-            self.project = Projection(self, given, equalities=n_objectives > 1)
         if n_objectives > 1:
             self.strategy = "nsga2" if n_objectives == 2 else "nsga3"
         elif self.genome.permutations:
@@ -126,12 +124,22 @@ class FunctionProblem(Problem):
             return math.inf
         return min(math.prod((genome.high - genome.low + 1).tolist()), 2.0**63)
 
+    @cached_property
+    def project(self) -> Projection | None:
+        """What moves points onto the constraints before they are evaluated, if any are to be."""
+        held = [c for c in self._constraints if (c.kept | c.equal & self.projects_equalities).any()]
+        return Projection(self, held) if held else None
+
     def evaluate(self, genes: Array) -> Any:
         """Call `f` on rows of genes, or on one row unless the problem is vectorised."""
         if self.f is None:
             raise ValueError("This problem has no function. Give it one, or use ask and tell.")
-        returned = self.unambiguous(self.f, genes)(self.argument(genes))
-        return self._with_constraints(returned, genes) if self.n_constraints else returned
+        if genes.ndim == 1 or len(batches := self.batches(genes)) == 1:
+            returned = self.f(self.argument(genes))
+            return self._with_constraints(returned, genes) if self.n_constraints else returned
+        own = SimpleNamespace(evaluate=partial(FunctionProblem.evaluate, self), goal=self.goal)
+        (first, columns), (last, more) = map(Evaluator(own).batch, batches)
+        return np.vstack([first, last]), {k: np.concatenate([columns[k], more[k]]) for k in more}
 
     def decode(self, individual: Any) -> Any:
         """Return the vector or the dict that `f` is given for this individual."""
@@ -139,14 +147,13 @@ class FunctionProblem(Problem):
 
     def argument(self, genes: Array) -> Any:
         """Return what `f` is given for one row of genes, or for many."""
-        return (
-            self.genome.point(genes) if isinstance(self.genome, Space) else genes.astype(self._type)
-        )
+        genome = self.genome
+        return genome.point(genes) if isinstance(genome, Space) else genes.astype(self._type)
 
-    def unambiguous(self, function: Callable[[Any], Any], genes: Array) -> Callable[[Any], Any]:
-        """Return `function`, made to take a square batch in two, which tells rows from columns."""
-        square = genes.ndim == 2 and 1 < len(genes) == genes.shape[1] and not self.deterministic
-        return partial(_in_two, function) if square and type(self.genome) is Genome else function
+    def batches(self, genes: Array) -> list[Array]:
+        """Split a square batch, on which a function of columns would pass for one of rows."""
+        square = 1 < len(genes) == genes.shape[1] and type(self.genome) is Genome
+        return [genes[:-1], genes[-1:]] if square and not self.deterministic else [genes]
 
     def sample(self, n: int) -> Array:
         """Draw the genes of `n` points as a first population is drawn, always the same ones."""
@@ -155,25 +162,6 @@ class FunctionProblem(Problem):
         draw = self.parts().get("individual", partial(uniform_genes, problem=self))
         with borrowed_globals(generator(0)):
             return self.genome.to_array([draw() for _ in range(n)])
-
-    def to_columns(self, genes: Array) -> dict[str, Array]:
-        """Return rows of genes as a table: a column of values for each variable.
-
-        Without names, the variables are ``x0``, ``x1`` and so on. Those within an option have
-        dotted names, such as ``model.depth``, and are empty where it isn't chosen.
-        """
-        if isinstance(self.genome, Space):
-            return self.genome.to_columns(genes)
-        columns = zip(genes.T, self.genome.integer, strict=True)
-        return {f"x{i}": a.astype(int if whole else float) for i, (a, whole) in enumerate(columns)}
-
-    def from_columns(self, table: Any, *, strict: bool = True) -> Array:
-        """Return the genes of a table such as `to_columns` makes, also one read back from a file.
-
-        Other columns are ignored. A row that is no point of the space raises `ValueError`, or
-        becomes a row of NaN if `strict` is False.
-        """
-        return self.space.from_columns(table, strict)
 
     def parts(self) -> dict[str, Any]:
         """Return the operators for a starting point, choices and permutations, if there are any."""
@@ -199,15 +187,15 @@ class FunctionProblem(Problem):
     def _with_constraints(self, returned: Any, genes: Array) -> tuple[Any, dict[str, Array]]:
         """Part the pair that `f` returned into its objectives and a column of its constraints."""
         k, rows = self.n_constraints, genes.shape[:-1]
-        if isinstance(returned, float) and math.isnan(returned):
-            return returned, {CONSTRAINTS: np.full((*rows, k), np.nan)}
-        if isinstance(returned, tuple | list) and len(returned) == 2:
-            value, given = returned
-            given = np.transpose(given) if isinstance(given, tuple) else given
+        failed = isinstance(returned, float) and math.isnan(returned)
+        pair = (returned, returned) if failed else returned
+        if isinstance(pair, tuple | list) and len(pair) == 2:
+            value, given = pair
+            given = np.transpose(given) if rows and isinstance(given, tuple | list) else given
             values = as_constraints(given if rows else [given], len(genes) if rows else 1)
             if values.shape[1] == k or np.isnan(values).all():
-                return deepcopy(value), {CONSTRAINTS: np.resize(values, (*rows, k))}
-        raise ValueError(
+                return detached(value), {CONSTRAINTS: np.resize(values, (*rows, k))}
+        raise ReturnValueError(
             f"With n_constraints={k}, f must return a pair: its value, and a list of {k} "
             f"constraint value(s). It returned {reprlib.repr(returned)}."
         )
@@ -218,27 +206,6 @@ class FunctionProblem(Problem):
         failed = [part for part in parts if part.size and np.isnan(part).all()]
         values = failed[0] if failed else np.hstack(parts)
         return values if genes.ndim == 2 else values[0]
-
-
-def _in_two(function: Callable[[Any], Any], x: Array) -> Any:
-    first = function(x[:-1])
-    if not isinstance(first, tuple) and np.shape(first)[:1] == (len(x),):
-        raise ValueError(
-            f"A vectorised function gave {len(x)} values for {len(x) - 1} points. Each row is a "
-            "point. For one that takes columns, as SciPy's do, pass lambda X: f(X.T)."
-        )
-    return _joined(deepcopy(first), function(x[-1:]))  # it may fill the same array again
-
-
-def _joined(first: Any, second: Any) -> Any:
-    if isinstance(first, tuple):
-        return tuple(map(_joined, first, second))
-    if isinstance(first, Mapping):
-        return {name: _joined(first[name], second[name]) for name in first}
-    join = (
-        np.ma.concatenate if np.ma.is_masked(first) or np.ma.is_masked(second) else np.concatenate
-    )
-    return join([np.atleast_1d(first), np.atleast_1d(second)])
 
 
 def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array | None]:

@@ -83,6 +83,8 @@ def prepare(
     )
     usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
     problem.population_size = min(usual, max(budget // 8, 8)) if budget else usual
+    follows_equalities = n_objectives == 1 and options["strategy"] in (None, "auto", "surrogate")
+    problem.projects_equalities = noisy or not follows_equalities
     toolbox = problem.toolbox(options["strategy"] or ("auto" if n_objectives == 1 else None))
     configure(toolbox, options["parts"] or {})
     limited = stepped or budget or settings.time_limit is not None
@@ -126,7 +128,7 @@ def _initial_rows(problem: FunctionProblem, table: Any) -> Population | None:
     frame = table.to_frame() if isinstance(table, Evaluations) else pd.DataFrame(table)
     if not len(frame := frame.dropna(how="all")):
         return None
-    variables = problem.to_columns(np.empty((0, problem.genome.size))).keys()
+    variables = problem.genome.to_columns(np.empty((0, problem.genome.size))).keys()
     if frame.columns.tolist() == list(range(len(variables))):  # bare points
         frame = frame.set_axis(list(variables), axis=1)
     others = {str(k).strip().lower(): column for k, column in frame.items() if k not in variables}
@@ -152,10 +154,12 @@ def _initial_rows(problem: FunctionProblem, table: Any) -> Population | None:
     if problem.f is None and not (width or problem.constraints):
         width = sum(name.startswith("constraint") for name in others)
     columns = {CONSTRAINTS: numbers("constraint", width)} if width and known.any() else {}
-    genes = problem.from_columns(frame, strict=False)
+    genes = problem.space.from_columns(frame, strict=False)
     outside = np.isnan(genes).any(axis=1)
     if outside.all() or (outside & ~known).any():
-        problem.from_columns(frame[outside & (~known | outside.all())])  # which says what is wrong
+        problem.space.from_columns(
+            frame[outside & (~known | outside.all())]
+        )  # which says what is wrong
     if outside.any():
         warn(f"{outside.sum():,} row(s) of initial lie outside the space, and are left out.")
     return Population(genes, values, np.where(known, 0, np.nan), columns)[~outside]

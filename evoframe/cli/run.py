@@ -27,9 +27,7 @@ if TYPE_CHECKING:
 
 _STOP, _DATA = "When to stop", "Problems that learn from a table"
 # The arguments of `minimize` that are given as --set problem.NAME=VALUE.
-_SETTINGS = (
-    "args equality_tolerance integrality n_constraints n_objectives noisy on_error vectorized"
-)
+_SETTINGS = "args equality_tolerance integrality n_objectives noisy on_error vectorized"
 
 Scale = StrEnum("Scale", ["standard", "range", "rounded"])
 OnError = StrEnum("OnError", ["raise", "worst"])

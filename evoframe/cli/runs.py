@@ -6,8 +6,7 @@ import statistics
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from evoframe.core.slots import slots_read
 from evoframe.data.write import is_table, read_output, write_table
 from evoframe.metrics import hypervolume
 from evoframe.operators import configure
-from evoframe.optimize import Evolution, evolve, minimize
+from evoframe.optimize import Evolution, Optimizer, evolve, minimize
 from evoframe.problems import Surface
 
 Record = dict[str, Any]
@@ -49,10 +48,9 @@ class Plan:
     def check(self) -> None:
         """Raise what a run would raise before its first evaluation."""
         if self.arguments is None:
-            Evolution(self._toolbox(), seed=0, **self.limits)
-            return
-        with suppress(_Reached):
-            replace(self, arguments={**self.arguments, **_TRIAL})._result(seed=0, n_jobs=1)
+            Evolution(self._toolbox(), **self._options())
+        else:
+            Optimizer(**{k: v for k, v in self._options().items() if k != "f"})
 
     def part_names(self) -> dict[str, str]:
         """Name the operator in each slot that the strategy of a named problem reads."""
@@ -91,35 +89,34 @@ class Plan:
 
     def record(self, result: Any) -> Record:
         """Describe a run, finished or not, as plain data."""
+        goal, found = self.problem.goal, Record()
         if self.arguments:
-            logbook, feasible = result.history, result.feasible
-            found = {"message": result.message, "success": result.success}
+            logbook, count = result.history, result.nfev
+            found |= {"message": result.message, "success": result.success}
             if self.arguments["constraints"] or self.arguments.get("n_constraints"):
-                found["violation"] = 0.0 if feasible else result.maxcv
-            if self.problem.goal.ordered:
+                found["violation"] = 0.0 if result.feasible else result.maxcv
+            if goal.ordered:
                 found |= {"best": result.fun, "solution": _plain(result.x)}
             else:
                 pairs = zip(result.fun.tolist(), _plain(result.x), strict=True)
                 found["front"] = [{**self._named(values), "solution": x} for values, x in pairs]
         else:
-            logbook, feasible = result.logbook, result.feasible
-            found = {"stop_reason": result.stop_reason}
+            logbook, count, best = result.logbook, result.n_evaluations, result.best
+            found["stop_reason"] = result.stop_reason
             if self.problem.constraints:
-                found["violation"] = (result.best or result.front[0]).fitness.violation
-            if result.best is not None:
-                found |= {"best": logbook[-1]["best"], **self._individual(result.best)}
-                found["solution"] = self._solution(result.best)
-            if len(self.problem.goal.weights) > 1:
+                found["violation"] = (best or result.front[0]).fitness.violation
+            if best is not None:
+                found["best"] = goal.reported(goal.score(np.array([best.fitness.values]))[0])
+                found |= {**self._individual(best), "solution": self._solution(best)}
+            if len(goal.weights) > 1:
                 found["front"] = [self._individual(one) for one in result.front]
         if self.reference:
             points = np.array([[*one["objectives"].values()] for one in found["front"]])
-            points = points[np.isfinite(points).all(axis=1) & feasible]
-            found["hypervolume"] = hypervolume(
-                points, self.reference, maximize=self.problem.goal.signs > 0
-            )
+            points = points[np.isfinite(points).all(axis=1) & result.feasible]
+            found["hypervolume"] = hypervolume(points, self.reference, maximize=goal.signs > 0)
         if self.keeps_evaluations:
             found["table"] = result.evaluations.to_frame()
-        counts = {"generations": logbook[-1]["gen"], "evaluations": logbook[-1]["evaluations"]}
+        counts = {"generations": max(len(logbook) - 1, 0), "evaluations": count}
         return {"seed": result.seed, **counts, **found, "logbook": list(logbook)}
 
     def is_log(self, path: Path) -> bool:
@@ -141,20 +138,19 @@ class Plan:
         configure(toolbox, self.parts)
         return toolbox
 
-    def _result(self, **options: Any) -> Any:
-        limits = {name: value for name, value in self.limits.items() if value is not None}
-        options |= {"keep_genes": True} if self.keeps_evaluations else {}
-        if self.arguments is None:
-            return evolve(self._toolbox(), **limits, **options)
-        return minimize(
-            **self.arguments, **limits, strategy=self.strategy, parts=self.parts, **options
-        )
+    def _options(self) -> dict[str, Any]:
+        options = {name: value for name, value in self.limits.items() if value is not None}
+        if self.arguments:
+            options |= {**self.arguments, "strategy": self.strategy, "parts": self.parts}
+        return options | {"keep_genes": self.keeps_evaluations}
 
     def _run(self, seed: int, **options: Any) -> Record:
+        options |= {**self._options(), "seed": seed}
         if self.checkpoints:
             self.checkpoints.mkdir(parents=True, exist_ok=True)
             options["checkpoint"] = self.checkpoints / f"seed-{seed}.npz"
-        return self.record(self._result(seed=seed, **options))
+        result = minimize(**options) if self.arguments else evolve(self._toolbox(), **options)
+        return self.record(result)
 
     def _on_worker(self, seed: int) -> tuple[Record, list[str]]:
         """Return the run's warnings too, as a worker has no terminal."""
@@ -184,17 +180,6 @@ class Plan:
         return None if wordless and not plain else _plain(decoded)
 
 
-class _Reached(BaseException):
-    """A run has come as far as its first evaluation."""
-
-
-def _reach(*arguments: Any) -> None:
-    raise _Reached
-
-
-_TRIAL = {"f": _reach}
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _plain(one) for name, one in value.items()}
@@ -208,8 +193,9 @@ def _plain(value: Any) -> Any:
 def write_log(records: Sequence[Record], path: Path) -> None:
     """Write a row for each seed and generation."""
     rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]
-    table = pd.DataFrame(rows).drop(columns="nevals").rename(columns={"gen": "generation"})
-    write_table(table, path)
+    if rows:
+        table = pd.DataFrame(rows).drop(columns="nevals")
+        write_table(table.rename(columns={"gen": "generation"}), path)
 
 
 def write_evaluations(records: Sequence[Record], path: Path) -> None:

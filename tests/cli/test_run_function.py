@@ -1,6 +1,8 @@
 import runpy
+import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from evoframe import minimize
@@ -29,6 +31,11 @@ def letters(x):
 
 def root(x):
     return math.sqrt(x[0])
+
+OPTIONS = {"flag": Choice(["-O2", "50%", "007", None, (1, 2)]), "n": Integer(1, 3)}
+
+def options(x):
+    return len(str(x["flag"])) * x["n"], [x["n"] - 2]
 
 if __name__ == "__main__":
     raise SystemExit("not for evoframe run")
@@ -131,3 +138,41 @@ def test_bad_input_is_explained(cli, line, code, message):
 def test_workers_give_the_same_runs(cli, seeds):
     line = f"run mine.py:bowl {BOX} --constraints mine.py:at_most_one --seeds {seeds} --json"
     assert cli(f"{line} --jobs 2").json == cli(line).json
+
+
+def test_evaluations_are_written_and_start_the_next_run(cli):
+    line = "run mine.py:options --bounds mine.py:OPTIONS --n-constraints 1 --max-evaluations"
+    cli(f"{line} 8 --evaluations all.csv")
+    cli(f"{line} 4 --initial all.csv --evaluations more.csv")
+    first, then = pd.read_csv("all.csv"), pd.read_csv("more.csv")
+    assert len(first) == 8 and then[:8][["flag", "n", "value"]].equals(
+        first[["flag", "n", "value"]]
+    )
+    assert len(then) == len(then.drop_duplicates(["flag", "n"])) == 12
+
+
+def test_only_an_untouched_table_of_evaluations_is_replaced(cli):
+    line = f"run mine.py:bowl {BOX} --strategy de --evaluations all.csv --csv log.csv"
+    assert cli(line).code == cli(f"{line} --seeds 2").code == 0
+    table = pd.read_csv("all.csv")
+    assert table.groupby("seed").size().tolist() == [300, 300]
+    for edited in (table.assign(note="good"), pd.concat([table, table[:1][["x0", "value"]]])):
+        edited.to_csv("all.csv", index=False)
+        assert "--overwrite" in cli(line).err and pd.read_csv("all.csv").shape == edited.shape
+    assert cli(f"{line} --overwrite").code == 0
+
+
+def test_a_failure_keeps_the_evaluations_before_it(cli):
+    ended = cli(f"run mine.py:root {BOX} --x0 1,1 --evaluations all.csv --csv log.csv")
+    states = pd.read_csv("all.csv")["state"].tolist()
+    assert (ended.code, states[0], states[-1]) == (1, "done", "failed")
+
+
+@pytest.mark.skipif(not shutil.which("awk"), reason="the program is written in awk")
+def test_a_program_is_the_function(cli):
+    Path("sim.awk").write_text('BEGIN { print "meshing"; print (a - 1)^2 + b^2; exit a < -3 }')
+    flags = "--bounds -5,5 --x0 -4,0 --max-evaluations 30 --json --command"
+    program = "awk -v a={x0} -v b={x1} -f sim.awk"
+    assert "exited with 1" in cli(f"run {flags}", program).err
+    (run,) = cli(f"run --on-error worst {flags}", program).json["runs"]
+    assert run["best"] < 0.1

@@ -62,7 +62,7 @@ def test_integrality_passes_floats_and_integer_passes_ints():
 @pytest.mark.parametrize("where", ["f", "constraints"])
 def test_a_function_of_columns_is_not_read_by_rows_in_a_square_batch(where):
     functions = {"f": lambda X: X.sum(axis=1), where: rosen}
-    with pytest.raises(ValueError, match="Each row is a point"):
+    with pytest.raises(ValueError, match="came with shape|got shape"):
         minimize(bounds=BOX * 4, vectorized=True, population_size=8, **functions, **SHORT)
 
 

@@ -56,8 +56,8 @@ def seen_by(space, **options):
 def test_points_come_back_from_a_csv_file_and_as_a_start(space):
     problem = FunctionProblem(None, space)
     genes = problem.genome.repair(problem.sample(5))
-    text = pd.DataFrame(problem.to_columns(genes)).assign(value=1).to_csv(index=False)
-    assert problem.from_columns(pd.read_csv(io.StringIO(text))) == pytest.approx(genes)
+    text = pd.DataFrame(problem.genome.to_columns(genes)).assign(value=1).to_csv(index=False)
+    assert problem.space.from_columns(pd.read_csv(io.StringIO(text))) == pytest.approx(genes)
     assert FunctionProblem(None, space, x0=problem.decode(genes[0])).start == pytest.approx(
         genes[0]
     )
@@ -102,10 +102,10 @@ def test_named_variables_may_lack_bounds():
 def test_a_row_outside_the_space_is_named_or_else_marked():
     problem, table = FunctionProblem(None, {"n": Integer(1, 5)}), {"n": [2, 9, 2.5, "two"]}
     with pytest.raises(ValueError, match="Row 2 of the table has n = 9"):
-        problem.from_columns(table)
-    assert np.isnan(problem.from_columns(table, strict=False)[:, 0]).tolist() == [0, 1, 1, 1]
+        problem.space.from_columns(table)
+    assert np.isnan(problem.space.from_columns(table, strict=False)[:, 0]).tolist() == [0, 1, 1, 1]
     with pytest.raises(ValueError, match="no column for the variable 'n'"):
-        problem.from_columns({"N": [2]})
+        problem.space.from_columns({"N": [2]})
 
 
 @pytest.mark.parametrize(
