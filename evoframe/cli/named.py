@@ -66,8 +66,8 @@ def make_problem(
                 f"{name} is for classes, and the target is a quantity. Run a surface, or pass "
                 "--task classification if the target's values are classes."
             )
-        if built_in and "groups" in known:  # in a plug-in, the word might mean groups of rows
-            supplied["groups"] = encoder.groups_
+        if built_in and "groups" in known:  # a surface's are of inputs, and an ELM's of rows
+            supplied["groups"] = encoder.groups_ if "task" in known else data.groups
     problem = blaming_settings(lambda given: make(*table, **{**supplied, **given}), settings)
     if not isinstance(problem, Problem):
         raise TypeError(

@@ -3,13 +3,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from evoframe import evolve
-from evoframe.core.loop import Loop
+from evoframe.cli import output
 from evoframe.operators import sbx
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems import sphere
@@ -101,22 +102,20 @@ def test_hypervolume_is_the_area_under_the_front(cli):
 
 def test_ctrl_c_reports_the_best_so_far_and_checkpoints_resume(cli, monkeypatch):
     line = f"{SMALL} --strategy shade --generations 6 --seeds 2 --csv curves.csv"
-    whole, ask = cli(f"{line} --json").json, Loop._begin
-    asked = []
+    whole, shown = cli(f"{line} --json").json, []
 
-    def interrupted(run):
-        asked.append(run.generation)
-        if len(asked) == 13:
+    def advance(share, detail):
+        shown.append(detail.partition(", best")[0])
+        if shown[-1] == "seed 1, generation 2" and shown.count(shown[-1]) == 1:
             raise KeyboardInterrupt
-        return ask(run)
 
-    monkeypatch.setattr(Loop, "_begin", interrupted)
+    monkeypatch.setattr(output, "progress", lambda *_, **__: nullcontext(advance))
     ended = cli(f"{line} --checkpoint saved")
     assert ended.code == 130
     assert "interrupt" in ended.out
     assert pd.read_csv("curves.csv").groupby("seed")["generation"].max().tolist() == [6, 2]
     assert cli(f"{line} --checkpoint saved --json").json == whole
-    assert asked[13:] == [2, 3, 4, 5]
+    assert shown.count("seed 1, generation 1") == shown.count("seed 1, generation 3") == 1
     assert "other settings" in cli(f"{line} --checkpoint saved --set donor.p=0.5").err
 
 

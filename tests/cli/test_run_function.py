@@ -144,10 +144,8 @@ def test_evaluations_are_written_and_start_the_next_run(cli):
     line = "run mine.py:options --bounds mine.py:OPTIONS --n-constraints 1 --max-evaluations"
     cli(f"{line} 8 --evaluations all.csv")
     cli(f"{line} 4 --initial all.csv --evaluations more.csv")
-    first, then = pd.read_csv("all.csv"), pd.read_csv("more.csv")
-    assert len(first) == 8 and then[:8][["flag", "n", "value"]].equals(
-        first[["flag", "n", "value"]]
-    )
+    first, then = (pd.read_csv(name)[["flag", "n", "value"]] for name in ("all.csv", "more.csv"))
+    assert len(first) == len(first.merge(then[:8])) == 8
     assert len(then) == len(then.drop_duplicates(["flag", "n"])) == 12
 
 
