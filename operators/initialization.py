@@ -3,9 +3,8 @@
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
+from evoframe.core import Context, Genome, Population
 from evoframe.core.decorators import initialization
-from evoframe.core.genome import Genome
 
 
 @initialization(needs_bounds=True)
@@ -57,6 +56,13 @@ def n_given(context: Context) -> int:
     """Count the individuals at the head of the first population that the user chose."""
     initial = context.settings.initial
     return int(start_of(context) is not None) if initial is None else len(initial)
+
+
+def resized(population: Population, size: int, context: Context) -> Population:
+    """Cut a first population down to `size`, though not what the user gave, or draw more."""
+    if size <= len(population):
+        return population[: max(size, n_given(context))]
+    return Population.concatenate([population, context.sample(size - len(population))])
 
 
 def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:

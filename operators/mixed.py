@@ -5,10 +5,9 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, mutation
 from evoframe.core.genome import NUMERIC, PERMUTATION, Genome
-from evoframe.core.population import Population
 from evoframe.operators import permutation
 from evoframe.operators.crossover import sbx
 from evoframe.operators.initialization import magnitudes, start_of

@@ -6,10 +6,9 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, mutation
 from evoframe.core.genome import PERMUTATION
-from evoframe.core.population import Population
 
 # Each takes the places 0 … size − 1 in a row, and two of them for each individual in columns.
 Move = Callable[[Array, Array, Array], Array]

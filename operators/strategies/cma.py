@@ -8,7 +8,7 @@ diagonal form is that of Ros and Hansen (2008).
 
 import math
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from deap.base import Toolbox
@@ -16,13 +16,12 @@ from deap.base import Toolbox
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Range
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC
 from evoframe.core.ordering import INFEASIBLE
-from evoframe.core.population import Population
 from evoframe.operators.initialization import n_given, ranges
-from evoframe.operators.strategies.search import Search, filling, unevaluated
+from evoframe.operators.strategies.search import Search, filling, placed, unevaluated
 
 _FULL_UP_TO = 100  # variables; beyond, only the diagonal of C is learnt
 _LARGEST_SIZE = 2**12  # restarts grow no further
@@ -60,10 +59,10 @@ def cma_start(
     diagonal : bool, optional
         Learn only each variable's scale, which costs far less. The default does so beyond 100.
     """
-    search = _Restarted(context, population.genes[0], sigma, context.population_size, diagonal)
-    first = search.ask(population, context, 1)
-    given = population[: n_given(context)]
-    context.memory.update(vars(search), skips=len(given) > 0)
+    search = _begun(context, population.genes[0], sigma, context.population_size or 0, diagonal)
+    first, given = search.ask(population, context, 1), population[: n_given(context)]
+    if len(given):  # they are no sample of the distribution, so it learns nothing from this batch
+        search.z = search.z[:0]
     return Population.concatenate([given, first[len(given) :]])
 
 
@@ -80,9 +79,8 @@ def cma_sample(
     """
     leader = population.score.argmax()
     if "mean" not in context.memory:
-        fresh = _Restarted(context, population.genes[leader], 0.25, max(len(population), 3))
-        context.memory.update(vars(fresh))
-    search = _Restarted.within(context.memory)
+        _begun(context, population.genes[leader], 0.25, max(len(population), 3))
+    search = CMA.within(context.memory)
     if search.converged:
         search.size = max(min(round(growth * search.size), _LARGEST_SIZE), search.size)
         search.reset(context.sample(1).genes[0], search.C.ndim == 1)
@@ -95,13 +93,22 @@ def cma_sample(
 @survival(genomes=[NUMERIC], trusted=True, needs_order=True, generational=True, reads=())
 def cma_update(population: Population, offspring: Population, context: Context) -> Population:
     """Move the mean toward the better offspring, and adapt the covariance and the step size."""
-    if "mean" in context.memory:
-        search = _Restarted.within(context.memory)
-        if not search.skips:
-            search.tell(population, offspring, context)
-            search.to_beat = max(search.to_beat, offspring.score.max())
-        search.skips = False
+    if len(context.memory.get("z", ())):
+        search = CMA.within(context.memory)
+        search.tell(population, offspring, context)
+        search.to_beat = max(search.to_beat, offspring.score.max())
     return offspring
+
+
+def _begun(
+    context: Context, origin: Array, sigma: float, size: int, diagonal: bool | None = None
+) -> "CMA":
+    """Put a search of every gene that can vary into the run's memory."""
+    varies = context.genome.low < context.genome.high
+    free = np.flatnonzero(varies) if varies.any() else np.arange(1)
+    scale, size = sigma * ranges(context)[free], size or usual_size(len(free))
+    context.memory.update(vars(CMA(context, origin, free, scale, size, diagonal)))
+    return CMA.within(context.memory)
 
 
 class CMA(Search):
@@ -149,15 +156,12 @@ class CMA(Search):
         shrunk = self.size - int(self.size * self.shrinkage * context.progress) // 4 * 4
         size = filling(max(shrunk, min(self.size, 2 * usual_size(n))), workers)
         self.z = context.rng.standard_normal((size, n))
-        genes = points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
+        points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
         rows, columns, beyond = _bend(points, self.edges)
         if len(rows):
             beyond /= self._deviations()[columns]
         self.strayed = np.bincount(rows, beyond**2, size)
-        if n < context.genome.size:
-            genes = np.tile(self.origin, (size, 1))
-            genes[:, self.free] = points
-        return unevaluated(genes, context)
+        return unevaluated(placed(points, self.free, self.origin), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         if len(batch) != len(self.z):
@@ -169,7 +173,7 @@ class CMA(Search):
         best, median = float(batch.score[order[0]]), float(batch.score[order[len(order) // 2]])
         if genome.has_integers:
             # A floor on an integer's deviation keeps it moving (Marty et al., 2024).
-            floor = min(_rates(n, len(order), False).mu_eff / n, 0.2) * genome.integer[self.free]
+            floor = min(_Rates(n, len(order), False).mu_eff / n, 0.2) * genome.integer[self.free]
             self.scale = self.scale * np.maximum(floor / self._deviations(), 1)
         elif best == median:  # a plateau
             self.sigma *= 1.4
@@ -185,8 +189,10 @@ class CMA(Search):
 
     def _update(self, z: Array) -> bool:
         """Learn from standard normal vectors, the best first. Return False if C is degenerate."""
+        from scipy.linalg.lapack import dpotrf
+
         n, diagonal = z.shape[1], self.C.ndim == 1
-        r, y = _rates(n, len(z), diagonal), self._correlated(z)
+        r, y = _Rates(n, len(z), diagonal), self._correlated(z)
         good = r.weights[: r.parents]
         step = good @ y[: r.parents]
         self.mean = self.mean + self.sigma * self.scale * step
@@ -211,11 +217,8 @@ class CMA(Search):
             self.factor = np.sqrt(np.abs(self.C))
             return bool(self.C.min() > 0)
         self.C = decay * self.C + (r.c_1 * path)[:, None] * path + (y.T * weights) @ y
-        try:
-            self.factor = np.linalg.cholesky(self.C)
-        except np.linalg.LinAlgError:
-            return False
-        return True
+        self.factor, failed = dpotrf(self.C, lower=True)
+        return not failed
 
     def _has_converged(self, best: float, median: float) -> bool:
         n, window = len(self.free), 10 + 10 * len(self.free) // self.size
@@ -238,72 +241,35 @@ class CMA(Search):
         return spread <= max(_FLAT * abs(top), _HOPELESS * behind)
 
 
-class _Restarted(CMA):
-    """The search of the strategy `cma`, over every gene that can vary."""
-
-    skips = False  # the next batch, which wasn't all drawn from the distribution
-
-    def __init__(
-        self,
-        context: Context,
-        origin: Array,
-        sigma: float,
-        size: int | None,
-        diagonal: bool | None = None,
-    ) -> None:
-        varies = context.genome.low < context.genome.high
-        free = np.flatnonzero(varies) if varies.any() else np.arange(1)
-        scale = sigma * ranges(context)[free]
-        super().__init__(context, origin, free, scale, size or usual_size(len(free)), diagonal)
-
-
-class _Rates(NamedTuple):
-    weights: Array
-    parents: int
-    mu_eff: float
-    c_sigma: float
-    d_sigma: float
-    c_c: float
-    c_1: float
-    c_mu: float
-    decay: float  # of C
-    expected_norm: float
-
-
 def usual_size(n: int) -> int:
     """The default λ for n variables."""
     return 4 + int(3 * math.log(max(n, 1)))
 
 
 @lru_cache(maxsize=32)
-def _rates(n: int, size: int, diagonal: bool) -> _Rates:
-    weights, parents = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1)), size // 2
-    good, bad = weights[:parents], weights[parents:]
-    mu_eff, mu_eff_bad = (float(w.sum() ** 2 / (w @ w)) for w in (good, bad))
-    speed = (n + 2) / 3 if diagonal else 1
-    c_1 = min(speed * 2 / ((n + 1.3) ** 2 + mu_eff), 0.5)
-    c_mu = min(1 - c_1, speed * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))
-    if not diagonal:  # a low rate can be raised safely, but a high one forgets too soon
-        c_mu = max(c_mu, min(1.5 * c_mu, 0.3))
-    # The last limit keeps C positive definite. The tutorial's, with n, allows for all bad steps
-    # lying on one line, which doesn't happen, and all but ends their use in large populations.
-    room = (1 - c_1 - c_mu) / (c_mu * (n if diagonal else min(n, 4)))
-    limits = 1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), room
-    good /= good.sum()
-    bad *= min(limits) / -bad.sum()
-    c_sigma = (mu_eff + 2) / (n + mu_eff + 3)
-    return _Rates(
-        weights=weights,
-        parents=parents,
-        mu_eff=mu_eff,
-        c_sigma=c_sigma,
-        d_sigma=1 + c_sigma + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1),
-        c_c=(4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n),
-        c_1=c_1,
-        c_mu=c_mu,
-        decay=1 - c_1 - c_mu * float(weights.sum()),
-        expected_norm=math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2)),
-    )
+class _Rates:
+    """The weights and learning rates for n variables and a population of `size`."""
+
+    def __init__(self, n: int, size: int, diagonal: bool) -> None:
+        self.weights = math.log((size + 1) / 2) - np.log(np.arange(1, size + 1))
+        good, bad = self.weights[: size // 2], self.weights[size // 2 :]
+        mu_eff, mu_eff_bad = (float(w.sum() ** 2 / (w @ w)) for w in (good, bad))
+        speed = (n + 2) / 3 if diagonal else 1
+        c_1 = min(speed * 2 / ((n + 1.3) ** 2 + mu_eff), 0.5)
+        c_mu = min(1 - c_1, speed * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))
+        if not diagonal:  # a low rate can be raised safely, but a high one forgets too soon
+            c_mu = max(c_mu, min(1.5 * c_mu, 0.3))
+        # The last limit keeps C positive definite. The tutorial's, with n, allows for all bad steps
+        # lying on one line, which doesn't happen, and all but ends their use in large populations.
+        room = (1 - c_1 - c_mu) / (c_mu * (n if diagonal else min(n, 4)))
+        good /= good.sum()
+        bad *= min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), room) / -bad.sum()
+        self.parents, self.mu_eff, self.c_1, self.c_mu = len(good), mu_eff, c_1, c_mu
+        self.c_sigma = (mu_eff + 2) / (n + mu_eff + 3)
+        self.d_sigma = 1 + self.c_sigma + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1)
+        self.c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
+        self.decay = 1 - c_1 - c_mu * float(self.weights.sum())  # of C
+        self.expected_norm = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
 
 def _bend(points: Array, edges: Array) -> tuple[Array, Array, Array]:

@@ -9,11 +9,11 @@ from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, Natural, check_value
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import ANY
-from evoframe.core.population import Population
 from evoframe.core.slots import operator_in
+from evoframe.operators.initialization import resized
 from evoframe.operators.selection import by_rank_and_crowding
 from evoframe.operators.strategies.nesting import Inner
 from evoframe.operators.strategies.registry import Strategy, use_strategy
@@ -70,12 +70,8 @@ def islands(
 
 def _on_islands(toolbox: Toolbox, strategy: str | Strategy, number: int, migration: dict) -> None:
     use_strategy(toolbox, strategy)
-    steps = (
-        partial(split_into_islands, number=number),
-        island_offspring,
-        partial(island_survival, **migration),
-    )
-    _INNER.wrap(toolbox, *steps)
+    split = partial(split_into_islands, number=number)
+    _INNER.wrap(toolbox, split, island_offspring, partial(island_survival, **migration))
 
 
 def _islands_are_large_enough(context: Context, *, number: int) -> None:
@@ -94,8 +90,7 @@ def split_into_islands(
 ) -> Population:
     """Deal the first population out, and start each island."""
     size = context.population_size
-    if size is None and (more := 15 * number - len(population)) > 0:
-        population = Population.concatenate([population, context.sample(more)])
+    population = resized(population, size or max(15 * number, len(population)), context)
     context.memory["islands"] = np.array(number)
     firsts = []
     for island, own in enumerate(_each(context)):
@@ -113,8 +108,7 @@ def island_offspring(population: Population, context: Context) -> Population:
             "The budget ended before every island had its first population, so this run cannot "
             "be continued. Start it afresh, with a new checkpoint."
         )
-    homes = zip(_each(context), apart, strict=True)
-    return _joined([_INNER.vary(own, inner) for inner, own in homes])
+    return _joined(list(map(_INNER.vary, apart, _each(context))))
 
 
 @survival(genomes=ANY, trusted=True, reads=())
@@ -128,10 +122,8 @@ def island_survival(
     topology: Topology = "ring",
 ) -> Population:
     """Let each island choose its survivors, and then migrate if it is time. See `islands`."""
-    homes = zip(
-        _each(context), _apart(population, context), _apart(offspring, context), strict=True
-    )
-    survivors = [_INNER.survive(parents, young, inner) for inner, parents, young in homes]
+    homes = _apart(population, context), _apart(offspring, context), _each(context)
+    survivors = list(map(_INNER.survive, *homes))
     if context.generation and not context.generation % interval and len(survivors) > 1:
         survivors = _migrated(survivors, migrants, topology, context)
     return _joined(survivors)
@@ -141,11 +133,9 @@ def _migrated(
     homes: list[Population], migrants: int, topology: Topology, context: Context
 ) -> list[Population]:
     def best_first(population: Population) -> Array:
-        return (
-            population.best_first()
-            if context.goal.ordered
-            else by_rank_and_crowding(population, context)
-        )
+        if context.goal.ordered:
+            return population.best_first()
+        return by_rank_and_crowding(population, context)
 
     orders = [best_first(home) for home in homes]
     leaving = [home[order[:migrants]] for home, order in zip(homes, orders, strict=True)]

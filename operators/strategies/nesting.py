@@ -6,9 +6,7 @@ from typing import Any
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
-from evoframe.core import steps
-from evoframe.core.context import Context
-from evoframe.core.population import Population
+from evoframe.core import Context, Population, steps
 from evoframe.core.slots import STEPS, has_start, operator_in, require_slots
 
 

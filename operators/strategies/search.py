@@ -3,9 +3,10 @@
 import math
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
-from evoframe.core.population import Population
+from evoframe.core import Context, Population
 
 
 class Stored:
@@ -52,6 +53,15 @@ def filling(size: int, workers: int) -> int:
     return size if workers == 1 else max(math.ceil(size / workers), 2) * workers
 
 
+def placed(values: Array, free: Array, origin: Array) -> Array:
+    """Return a copy of `origin` for each row of `values`, with those in its `free` genes."""
+    genes = origin[None].repeat(len(values), 0)
+    genes[:, free] = values
+    return genes
+
+
 def unevaluated(genes: Array, context: Context) -> Population:
     """Make a batch of rows of genes, moved to the nearest values that the genome allows."""
+    if not context.genome.bounded:  # a cost without a minimum leads ever farther
+        genes = np.fmin(np.fmax(genes, -1e150), 1e150)
     return Population.unevaluated(context.genome.repair(genes), len(context.goal.weights))

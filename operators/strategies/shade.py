@@ -11,10 +11,9 @@ from deap.base import Toolbox
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, Probability
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.core.population import Population
 from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import (
     Repair,
@@ -23,9 +22,9 @@ from evoframe.operators.differential import (
     trials_for,
     with_accepted,
 )
-from evoframe.operators.initialization import n_given
+from evoframe.operators.initialization import resized
 from evoframe.operators.strategies.de import de
-from evoframe.operators.strategies.search import Search, filling, unevaluated
+from evoframe.operators.strategies.search import Search, filling, placed, unevaluated
 
 _SPREAD = 0.1
 _SMALLEST = 4
@@ -85,18 +84,15 @@ def lshade(toolbox: Toolbox) -> None:
 
 def _first_size(n: int, budget: float) -> int:
     """jSO's 25·√n·ln(n) for n variables, or fewer where the budget allows too few generations."""
-    return max(
-        round(min(25 * math.sqrt(n) * math.log(max(n, 2)), budget / (20 + 6 * n))), 2 * _SMALLEST
-    )
+    usual = 25 * math.sqrt(n) * math.log(max(n, 2))
+    return max(round(min(usual, budget / (20 + 6 * n))), 2 * _SMALLEST)
 
 
 @start(genomes=[NUMERIC], trusted=True, min_population=_SMALLEST)
 def lshade_start(population: Population, context: Context) -> Population:
     """Size the first population by the number of variables and the budget, unless it is given."""
     size = context.population_size or _first_size(context.genome.size, context.evaluations_left)
-    if size <= len(population):
-        return population[: max(size, n_given(context))]
-    return Population.concatenate([population, context.sample(size - len(population))])
+    return resized(population, size, context)
 
 
 @donor(genomes=[NUMERIC], min_population=_SMALLEST, needs_order=True)
@@ -186,12 +182,9 @@ class LSHADE(Search):
     def ask(self, population: Population, context: Context, workers: int) -> Population:
         if self.started:
             return lshade_trials.kernel(population, context)
-        # Along a single variable, a handful of points would soon all be the same.
-        self.smallest = filling(_SMALLEST * (3 if len(self.free) == 1 else 1), workers)
-        size = max(_first_size(len(self.free), self.evaluations), self.smallest)
-        genes = np.tile(self.origin, (size, 1))
-        genes[:, self.free] = context.sample(size).genes[:, self.free]
-        return unevaluated(genes, context)
+        self.smallest = filling(3 * _SMALLEST, workers)  # fewer would soon all be the same
+        drawn = context.sample(max(_first_size(len(self.free), self.evaluations), self.smallest))
+        return unevaluated(placed(drawn.genes[:, self.free], self.free, self.origin), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         if not self.started:

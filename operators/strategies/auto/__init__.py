@@ -1,14 +1,14 @@
 """The default of `minimize`: several searches take turns, and those that pay get more."""
 
+import numpy as np
 from deap.base import Toolbox
 
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC, PERMUTATION
-from evoframe.core.population import Population
 from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import binomial
-from evoframe.operators.initialization import n_given
+from evoframe.operators.initialization import resized
 from evoframe.operators.mixed import mixed_mutation
 from evoframe.operators.strategies.auto.schedule import Schedule
 from evoframe.operators.strategies.auto.stages import stages_for
@@ -34,9 +34,9 @@ def auto(toolbox: Toolbox) -> None:
 def auto_start(population: Population, context: Context) -> Population:
     """Begin with a small sample of the space, or with as many points as the run asks for."""
     usual = int(min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1)))
-    size = context.population_size or max(usual, min(n_given(context), len(population)))
-    size += -size % context.n_workers
-    return Population.concatenate([population, context.sample(size)])[:size]
+    return resized(
+        population, context.population_size or usual + -usual % context.n_workers, context
+    )
 
 
 @variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True, asynchronous=True)
@@ -46,7 +46,8 @@ def auto_vary(population: Population, context: Context) -> Population:
     L-SHADE's turns read the slots `donor`, `recombine` and `accept`, and annealing reads `mutate`.
     A run without any limit ends once restarts find no improvement, unless it is asynchronous.
     """
-    return Schedule.of(population, context).ask(stages_for)
+    with np.errstate(all="ignore"):  # scores may be infinite
+        return Schedule.of(population, context).ask(stages_for)
 
 
 @survival(genomes=_GENOMES, trusted=True, needs_order=True)
@@ -54,4 +55,5 @@ def auto_survive(population: Population, offspring: Population, context: Context
     """Hand the evaluated points to the search that asked for them."""
     if "schedule" not in context.memory:  # the first sample
         return offspring
-    return Schedule.of(population, context).tell(offspring)
+    with np.errstate(all="ignore"):
+        return Schedule.of(population, context).tell(offspring)

@@ -6,9 +6,8 @@ The temperature is set by the share of worse neighbours that it accepts, so no s
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.ordering import INFEASIBLE
-from evoframe.core.population import Population
 from evoframe.operators.permutation import MOVES
 from evoframe.operators.strategies.search import Search, filling
 

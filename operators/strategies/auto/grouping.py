@@ -7,8 +7,7 @@ Groups that don't can be searched one at a time, in far fewer dimensions.
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
-from evoframe.core.population import Population
+from evoframe.core import Context, Population
 from evoframe.operators.strategies.search import Search, unevaluated
 
 _ROUNDING = 1e-11  # as a share of the costs that are added up

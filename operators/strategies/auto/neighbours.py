@@ -3,8 +3,7 @@
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
-from evoframe.core.population import Population
+from evoframe.core import Context, Population
 from evoframe.operators.strategies.auto.sqp import SQP, cost_and_constraints
 from evoframe.operators.strategies.search import unevaluated
 
@@ -20,10 +19,10 @@ class Neighbours(SQP):
     predicts what a descent from there would reach. The most promising of all so far is next.
     """
 
-    screening = False
+    screening, hopeless = False, 0.3
 
     def __init__(self, origin: Array, free: Array, scale: Array) -> None:
-        super().__init__(origin, free, scale, hopeless=0.3)
+        super().__init__(origin, free, scale, np.zeros(0))
         self.queue, self.predicted = np.empty((0, len(origin))), np.empty(0)
         self.seen, self.best = self.x[None], self.x
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.ordering import INFEASIBLE
-from evoframe.core.population import Population
 from evoframe.operators.initialization import ranges
 from evoframe.operators.strategies.auto.sqp import SQP
 from evoframe.operators.strategies.cma import CMA

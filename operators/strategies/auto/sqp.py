@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
+from evoframe.core import Context
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import CONSTRAINTS, Population
-from evoframe.operators.strategies.search import Search, unevaluated
+from evoframe.operators.strategies.search import Search, placed, unevaluated
 
 _FORWARD, _CENTRAL = 1e-8, 1e-6  # steps of the differences, as shares of a gene's size
 _FIRST_STEP = 0.1  # as a share of the ranges
@@ -32,16 +32,11 @@ class SQP(Search):
     share `hopeless` of the way to an earlier search's best.
     """
 
-    def __init__(
-        self,
-        origin: Array,
-        free: Array,
-        scale: Array,
-        logarithmic: Array | bool = False,
-        hopeless: float = 1e-3,
-    ) -> None:
-        self.free, self.scale = free, scale
-        self.logarithmic, self.hopeless = np.flatnonzero(logarithmic), hopeless
+    hopeless = 1e-3
+    at_once = 1  # tries along a line; more cost evaluations and save generations
+
+    def __init__(self, origin: Array, free: Array, scale: Array, logarithmic: Array) -> None:
+        self.free, self.scale, self.logarithmic = free, scale, np.flatnonzero(logarithmic)
         self.restart(origin)
 
     def restart(self, origin: Array) -> None:
@@ -56,7 +51,7 @@ class SQP(Search):
     def ask(self, population: Population, context: Context, workers: int) -> Population:
         here = self._scaled(self.x)
         if self.on_line:
-            lengths = self.length * _factors(min(workers, _MOST_TRIES))
+            lengths = self.length * _factors(min(max(workers, self.at_once), _MOST_TRIES))
             return unevaluated(self._genes(here + lengths[:, None] * self.step), context)
         self.central |= workers >= 2 * len(here)  # idle workers make them free
         h = (_CENTRAL if self.central else _FORWARD) * np.maximum(np.abs(here), 0.1)
@@ -68,9 +63,8 @@ class SQP(Search):
         return unevaluated(genes if len(self.values) else np.vstack([genes, self.x]), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
-        with np.errstate(all="ignore"):
-            step = self._try_points if self.on_line else self._differentiate
-            self.converged = not step(batch.genes, cost_and_constraints(batch, context), context)
+        step = self._try_points if self.on_line else self._differentiate
+        self.converged = not step(batch.genes, cost_and_constraints(batch, context), context)
         return batch
 
     def _scaled(self, genes: Array) -> Array:
@@ -82,9 +76,7 @@ class SQP(Search):
     def _genes(self, scaled: Array) -> Array:
         if len(self.logarithmic):
             scaled[:, self.logarithmic] = np.sinh(scaled[:, self.logarithmic].clip(-200, 200))
-        genes = self.x[None].repeat(len(scaled), 0)
-        genes[:, self.free] = scaled * self.scale
-        return genes
+        return placed(scaled * self.scale, self.free, self.x)
 
     def _differentiate(self, genes: Array, values: Array, context: Context) -> bool:
         """Find the gradients of the cost and the constraints, update the Hessian, and set out."""
@@ -239,16 +231,12 @@ def solve_qp(
     Returns d and the constraints' multipliers, or None if there is no solution. It is solved as a
     problem of least distance (Lawson and Hanson, 1974).
     """
-    from scipy.linalg import solve_triangular
+    from scipy.linalg.lapack import dpotrf, dtrtri
 
-    if not (np.isfinite(hessian).all() and np.isfinite(values).all()):
+    factor, failed = dpotrf(hessian, lower=True)
+    if failed or not (np.isfinite(factor).all() and np.isfinite(values).all()):
         return None
-    try:
-        factor = np.linalg.cholesky(hessian)
-    except np.linalg.LinAlgError:
-        return None
-    unit = np.eye(len(gradient))
-    inverse = solve_triangular(factor, unit, lower=True, check_finite=False)
+    unit, inverse = np.eye(len(gradient)), dtrtri(factor, lower=True)[0]
     newton = -(inverse @ gradient) @ inverse
     rows, limits = np.vstack([jacobian, unit, -unit]), np.concatenate([-values, high, -low])
     # Most bounds never bind, so a row is taken in only once a step has crossed it.

@@ -50,7 +50,7 @@ def stages_for(run: Schedule) -> Sequence[Stage]:
         ]
     if run.budget < _SMALL_BUDGET * n:
         return [Stage(_model, 0.6), Stage(_polish, 1), *finish]
-    descent = Stage(_descend, min(0.6, max(0.1, 200 * n / max(run.budget, 1))))
+    descent = Stage(_descend, min(0.6, max(0.1, 200 * (n + run.workers - 1) / max(run.budget, 1))))
     if constrained:
         return [
             descent,
@@ -85,11 +85,12 @@ def _reals(run: Schedule) -> Array:
     return np.flatnonzero(~genome._discrete & (genome.low < genome.high))
 
 
-def _local_search(run: Schedule, origin: Array, **options: Any) -> SQP | None:
+def _local_search(run: Schedule, origin: Array, by_factors: bool = False) -> SQP | None:
     if not 0 < len(free := _reals(run)) <= min(_MOST_FOR_SQP, run.allowance / 3):
         return None
-    scale = np.where(_unscaled(run), 4 * magnitudes(origin), run.ranges)
-    return SQP(origin, free, scale[free], **options)
+    unscaled = _unscaled(run)
+    scale = np.where(unscaled, magnitudes(origin) * (0.04 if by_factors else 4), run.ranges)
+    return SQP(origin, free, scale[free], unscaled[free] & by_factors)
 
 
 def _unscaled(run: Schedule) -> Array:
@@ -108,11 +109,7 @@ def _descend_by_factors(run: Schedule) -> Search | None:
     drawn = np.where(unscaled & (start != 0), drawn, run.context.sample(1).genes[0])
     if run.launches % 2:
         drawn = np.where(rng.random(len(start)) < 0.5, run.best, drawn)
-    origin = run.context.genome.repair(drawn)
-    search = _local_search(run, origin, logarithmic=unscaled[_reals(run)])
-    if search:
-        search.scale[search.logarithmic] /= 100
-    return search
+    return _local_search(run, run.context.genome.repair(drawn), by_factors=True)
 
 
 def _descend_beside(run: Schedule) -> Search | None:
@@ -126,8 +123,7 @@ def _descend(run: Schedule) -> Search | None:
     if not run.running and run.context.generation == 1 and n_given(run.context) == 1:
         initial = run.context.settings.initial
         return _local_search(run, start_of(run.context) if initial is None else initial.genes[0])
-    wanted = not run.launches or (run.launches == 1 and run.best_score > run.search_best)
-    return _local_search(run, run.best) if wanted else None
+    return _polish(run, tries=2)
 
 
 def _descend_elsewhere(run: Schedule) -> Search | None:
@@ -136,7 +132,9 @@ def _descend_elsewhere(run: Schedule) -> Search | None:
         return None
     if run.launches and run.beats(run.best_score, run.search.to_beat, 1e-3):
         run.stage_end = min(run.stage_end + run.now - run.search_start, run.round_end)
-    return _local_search(run, run.context.sample(1).genes[0])
+    if search := _local_search(run, run.context.sample(1).genes[0]):
+        search.at_once = 1 if CONSTRAINTS in run.population.columns else 4
+    return search
 
 
 def _confirm(run: Schedule) -> Search | None:
@@ -146,8 +144,8 @@ def _confirm(run: Schedule) -> Search | None:
     return _descend_elsewhere(run) if run.launches else _cma(run, _anywhere(run), 0.2, 0)
 
 
-def _polish(run: Schedule) -> Search | None:
-    wanted = not run.launches and run.best_score > run.polished_score
+def _polish(run: Schedule, tries: int = 1) -> Search | None:
+    wanted = run.launches < tries and run.best_score > run.polished_score
     return _local_search(run, run.best) if wanted else None
 
 
