@@ -49,10 +49,12 @@ def test_the_table_agrees_with_statsmodels(link, rows):
     )
     glm = sm.GLM(y, design(model, table), family, var_weights=weights)
     options = {"scale": None if link == "logit" else "X2", "use_t": link != "logit"}
-    if rows != "plain":  # HC1 is the case in which each row is a cluster
-        clusters = {"groups": np.arange(300) if groups is None else groups}
-        options = {"cov_type": "cluster", "cov_kwds": clusters, "use_t": True}
+    if rows == "grouped":
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": groups}, "use_t": True}
     reference = glm.fit(tol=1e-12, **options)
+    if rows == "weighted":  # HC3 is that of the last step of reweighted least squares
+        working = glm.exog @ reference.params + reference.resid_working
+        reference = sm.WLS(working, glm.exog, glm.weights).fit(cov_type="HC3", use_t=True)
     # Under the log link, statsmodels' sandwich takes the observed information.
     close = 0.1 if (link, rows != "plain") == ("log", True) else 1e-5
     assert list(table["term"]) == model.terms_ and len(table) > 2

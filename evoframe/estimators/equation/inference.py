@@ -11,7 +11,7 @@ from scipy.special import ndtri, stdtrit
 from evoframe._support.messages import warn
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable, term_names
-from evoframe.problems.surface.losses import Design, invert, measure, newton, solve
+from evoframe.problems.surface.losses import Design, Loss, invert, measure, newton, solve
 from evoframe.problems.surface.model import row_blocks
 
 _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
@@ -23,6 +23,7 @@ _ERRORS = {
     "cluster": "The standard errors are cluster-robust, so they allow for the groups.",
     "poisson": "Standard errors allow for counts that vary more or less than Poisson's.",
 }
+_MOST_LEVERAGE = 0.9
 _MOST_COVARIED = 40  # terms; a covariance would swell the files of longer equations
 
 
@@ -86,11 +87,11 @@ def refit(
     lost = (inverse.diagonal() > _LOST * _inverse(gram[square]).diagonal()) & is_moving
     robust = "cluster" if groups is not None else "sandwich" if np.ptp(weights) else None
     if robust and freedom:
-        scores = (
-            one.values * loss.slopes(one, outputs[kept], best.coefficients).residuals[outputs[kept]]
-            for one in designs(kept)
-        )
-        spread, freedom = _sandwich(inverse, zip(parts, scores, strict=True), weights, groups)
+        blocks = zip(parts, designs(kept), strict=True)
+        spread = _sandwich(loss, blocks, outputs[kept], best.coefficients, inverse, groups)
+        kish = n_rows**2 / (weights @ weights)  # a few heavy rows tell as little as a few rows
+        n_groups = n_rows if groups is None else int(groups.max()) + 1
+        freedom = max(min(n_groups - 1, int(kish + 0.5) - len(kept)), 1)
     else:
         spread = inverse * ((dispersion / freedom if freedom else np.nan) if loss.dispersed else 1)
     covariance = np.zeros((n_terms, n_terms))
@@ -106,23 +107,29 @@ def refit(
 
 
 def _sandwich(
+    loss: Loss,
+    blocks: Iterable[tuple[slice, Design]],
+    outputs: np.ndarray,
+    coefficients: np.ndarray,
     bread: np.ndarray,
-    scores: Iterable[tuple[slice, np.ndarray]],
-    weights: np.ndarray,
     groups: np.ndarray | None,
-) -> tuple[np.ndarray, int]:
-    """Liang and Zeger's covariance from blocks of rows' scores, and its degrees of freedom.
-
-    Without groups each row is one, and this is White's HC1.
-    """
-    labels, n_terms = np.arange(len(weights)) if groups is None else groups, len(bread)
-    sums = np.zeros((labels.max() + 1, n_terms))
-    for rows, block in scores:
-        np.add.at(sums, labels[rows], block.T)
-    influences, n_groups, n_rows = sums @ bread, len(sums), len(weights)
-    correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - n_terms)
-    kish = weights.sum() ** 2 / (weights @ weights)  # few heavy rows tell as little as few rows
-    return correction * influences.T @ influences, max(min(n_groups - 1, int(kish) - n_terms), 1)
+) -> np.ndarray:
+    """Liang and Zeger's covariance for groups, or else MacKinnon and White's HC3."""
+    meat = np.zeros(bread.shape)
+    sums = np.zeros((0 if groups is None else groups.max() + 1, len(bread)))
+    for rows, design in blocks:
+        slopes = loss.slopes(design, outputs, coefficients)
+        scores = design.values * slopes.residuals[outputs]
+        if groups is None:
+            weighted = design.values * np.sqrt(slopes.curvatures[outputs])
+            scores /= 1 - np.minimum(((bread @ weighted) * weighted).sum(axis=0), _MOST_LEVERAGE)
+            meat += scores @ scores.T
+        else:
+            np.add.at(sums, groups[rows], scores.T)
+    if groups is not None:
+        n_groups, n_rows = len(sums), len(groups)
+        meat = sums.T @ sums * n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - len(bread))
+    return bread @ meat @ bread
 
 
 def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
