@@ -16,7 +16,7 @@ _FEWEST_ROWS = 12
 _MOST_SLIPS = (3, 0.02)  # on one side of an input: so many, or this share of the rows
 _GAP = 2.0
 _ROWS_PER_SLIP = 200  # in a target; where far values are commoner, they are its tail
-_LEAST_RATIO = 5.0  # of a slip's error to the next
+_LEAST_RATIO = 8.0  # of a slip's error to the next
 _TAIL_SCALES = 6.0
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
-from evoframe.data.cells import is_clock
 from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
 from evoframe.data.grid import (
@@ -31,6 +30,7 @@ from evoframe.data.roles import (
     IDENTIFIER,
     REMEDIES,
     Task,
+    are_times,
     assign_roles,
     find_leaks,
     infer_task,
@@ -159,7 +159,7 @@ def _split(text: str, mark: str, names: list[str]) -> list[str]:
 def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series:
     cells = reader.read(name, kind)
     levels = cells.cat.categories if kind is None and cells.dtype == "category" else ()
-    return reader.read(name, "time") if len(levels) > 2 and all(map(is_clock, levels)) else cells
+    return reader.read(name, "time") if are_times(levels, len(cells)) else cells
 
 
 def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:

@@ -159,6 +159,11 @@ def test_a_long_tail_is_seldom_taken_for_slips(size):
         assert sum(mistyped_targets(y).any() for y in draws) <= 2
 
 
+def test_the_papers_encoding_names_the_slips_that_it_keeps():
+    with pytest.warns(UserWarning, match="'x0' lies between .* will drown"):
+        assert TableEncoder().fit(np.r_[8765, x][:, None]).input_ranges_["x0"][1] == 8765
+
+
 def test_far_rows_that_agree_with_the_equation_stay():
     area, y = np.r_[300, 400, x[2:]], 100 * z
     y[:2] = -80

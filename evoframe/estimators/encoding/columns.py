@@ -14,7 +14,7 @@ from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
 from evoframe.data import dates
-from evoframe.data.cells import is_clock, is_gap, to_number
+from evoframe.data.cells import is_gap, to_number
 from evoframe.data.columns import holds_numbers, merge_spellings
 from evoframe.data.grid import some
 from evoframe.data.outliers import (
@@ -25,7 +25,7 @@ from evoframe.data.outliers import (
     is_code,
     plausible_range,
 )
-from evoframe.data.roles import OVERRULE, are_common
+from evoframe.data.roles import OVERRULE, are_common, are_times
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.problems.surface.factors import summarise
 
@@ -45,6 +45,7 @@ _BRIEF = 60  # over more days than this, the time of day adds nothing to the tre
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date", "period")
 _DURATIONS = ("timedelta64", "timedelta", "time")
+_DROWNING = 30  # the factor by which far values must widen a range to be reported
 _FEW_LEVELS = 12  # text with no more is a category, even if it spells numbers
 
 
@@ -267,7 +268,7 @@ class ColumnLearner:
         """The times of day, dates or numbers that a column's text spells, if it does."""
         counts = _counts(name, cells)
         texts = [text.strip() for text in counts if not is_gap(text)]
-        if len(texts) > 2 and all(map(is_clock, texts)):
+        if are_times(texts, len(cells)):
             return self._scaled(name, _hours(name, cells), Time)
         found = dates.parse_dates(texts, name=name) if dates.are_dates(texts) else None
         if found and not np.isnat(found.times).any():
@@ -294,9 +295,14 @@ class ColumnLearner:
         return ticks if isinstance(ticks, Category) and BLANK in ticks.levels else number
 
     def _range(self, name: str, values: np.ndarray) -> tuple[float, float]:
-        if self.trim and name not in self.keep:
-            return plausible_range(values)
-        return float(values.min()), float(values.max())
+        low, high = ends = float(values.min()), float(values.max())
+        usual = ends if name in self.keep else plausible_range(values)
+        if not self.trim and high - low > _DROWNING * (usual[1] - usual[0]):
+            self.notes.append(
+                f"Column {name!r} lies between {usual[0]:g} and {usual[1]:g} but for a few rows, "
+                "which are taken at face value and will drown the rest. Correct them."
+            )
+        return usual if self.trim else ends
 
     def _scaled(
         self, name: str, values: np.ndarray, kind: type[Number] = Number, source: str = ""
