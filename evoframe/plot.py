@@ -1,6 +1,6 @@
 """Plots in matplotlib. Each function draws on the ``ax`` given, or a new one, and returns it."""
 
-from evoframe.report.plots.effects import contributions, effect, importance
+from evoframe.report.plots.effects import contributions, effect, forecast, importance
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.report.plots.runs import convergence, front
 from evoframe.report.plots.scores import (
@@ -23,6 +23,7 @@ __all__ = [
     "decision_surface",
     "dispersion_plane",
     "effect",
+    "forecast",
     "front",
     "importance",
     "residuals",

@@ -44,7 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    _build()(arguments, prog_name="evoframe")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    _build()(arguments, prog_name="evoframe", obj=arguments)
 
 
 def _build() -> typer.Typer:
@@ -124,7 +125,8 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             except _REFUSALS as error:
                 if os.environ.get("EVOFRAME_DEBUG"):
                     raise
-                output.error(str(error) or "There is not enough memory. Use less data.")
+                message = str(error) or "There is not enough memory. Use less data."
+                output.error("\n".join([message, *getattr(error, "__notes__", ())]))
                 raise typer.Exit(1) from None
 
     flat = [flag for name, one in own.items() for flag in groups.get(name, {name: one}).values()]

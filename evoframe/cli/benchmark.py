@@ -73,16 +73,17 @@ def command(
     running: studies.Running,
 ) -> None:
     """Compare optimisers at equal evaluations, with plots and tests. A rerun goes on."""
-    from evoframe.study.optimizers.results import MEASURES, run_plan
+    from evoframe.study.optimizers.results import run_plan
     from evoframe.study.optimizers.runs import BenchmarkPlan
-    from evoframe.study.results import checked_measure
+    from evoframe.study.results import MEASURES, checked_measure
 
-    running.check_outputs(out, "benchmark", data or [])
+    tables = running.load(table, data or [])
+    running.check_outputs(out, "benchmark", data or [], tables.values())
     own = [one.removeprefix("problem.") for one in settings or () if one.startswith("problem.")]
     parts = [one for one in settings or () if not one.startswith("problem.")]
     options.parse_settings(settings)  # refuses what is no setting
     with redirect_stdout(sys.stderr):  # what a contestant prints is no result
-        made = _problems(split_specs(problems), own, running.load(table, data or []))
+        made = _problems(split_specs(problems), own, tables)
         with options.wrong_usage():
             checked_measure(measure, list(MEASURES))
             point = reference and [float(number) for number in reference.split(",")]

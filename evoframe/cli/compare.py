@@ -62,8 +62,8 @@ def command(
     with options.wrong_usage():
         protocol = Protocol.of(folds, test_size, repeats, seed)
     sources, specs = _sources_and_specs(data, models or [])
-    running.check_outputs(out, "study", sources)
     tables = running.load(table, sources)
+    running.check_outputs(out, "study", sources, tables.values())
     tasks = {str(one.task): name for name, one in tables.items()}
     if len(tasks) > 1:
         raise ValueError(
@@ -73,8 +73,9 @@ def command(
     (task,) = tasks
     with options.wrong_usage():
         estimators = named_models(specs or _USUAL_MODELS[task], strategy, task == "classification")
-    datasets = {name: (one.X, one.y, one.groups, one.order) for name, one in tables.items()}
-    plan = ComparisonPlan.of(estimators, datasets, protocol)
+    datasets = {name: (t.X, t.y, *table.groups_and_order(t)) for name, t in tables.items()}
+    keep = {name: one.keep for name, one in tables.items()}
+    plan = ComparisonPlan.of(estimators, datasets, protocol, keep)
     with options.wrong_usage():
         measure = ordering_measure(measure, plan.measures)
     running.run(partial(plan.run, needs=[measure]), out, measure)

@@ -1,5 +1,6 @@
 """What `fit` found, for the terminal, for scripts and as a page."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,12 +15,15 @@ from evoframe._version import __version__
 from evoframe.cli import output
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
-from evoframe.report.summary import coefficients, figure, write_coefficients
+from evoframe.data.write import is_table, read_output, write_table
+from evoframe.report.coefficients import coefficients, write_coefficients
+from evoframe.report.document import number
 from evoframe.study.cross_validation import TITLES, CrossValidation
 
-_MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 4  # that are listed one by one
+_MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
 _MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
-_LINE, _LONGEST_TERM = 64, 40  # characters, in a list of terms
+_DIGITS = {"rmse": None, "mae": None, "brier": 4, "dispersion": 4}  # other scores get three
+_LONGEST_TERM = 40  # characters
 _ABANDONED = 0.25  # a class rate below this share of the accuracy
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 
@@ -44,17 +48,18 @@ class Findings:
             title=f"{data.y.name} in {Path(data.name).name}",
             facts={**facts, "Version": f"evoframe {__version__}"},
             remarks=[*self._remarks(), *self._abandoned()],
+            notes=data.notes,
             command=command,
         )
 
-    def out_of_fold(self) -> pd.DataFrame:
-        """Return the folds' predictions, beside each row's line in the file and its true value."""
+    def write_out_of_fold(self, path: Path) -> None:
+        """Write the folds' predictions, beside each row's line in the file and its true value."""
         if not self.validation.n_folds:
             raise ValueError("no fold was finished.")
         table, name = self.validation.predictions, str(self.data.y.name)
         table.insert(0, "line", self.data.lines)
         table.insert(2, "observed" if name in table else name, self.data.y.to_numpy())
-        return table
+        write_table(table, path)
 
     def _as_text(self) -> Iterator[RenderableType]:
         data, validation = self.data, self.validation
@@ -65,10 +70,13 @@ class Findings:
             table = ", or with --coefficients that table" * is_long
             yield f"`evoframe show` lists how blank and far values are treated{table}."
         if validation.n_folds:
-            scores = validation.table()
-            rows = [[name, *_written(name, values)] for name, *values in scores.itertuples()]
+            guess = validation.baseline
+            rows = [
+                [TITLES[name], *(number(v, _DIGITS.get(name, 3)) for v in (score, guess[name]))]
+                for name, score in validation.scores.items()
+            ]
             yield from ("", output.heading("Cross-validated scores", validation.plan))
-            yield output.table(["", *scores.columns], rows)
+            yield output.table(["", *validation.table()], rows)
             yield from map(output.indented, _details(validation))
         yield from map(output.indented if validation.n_folds else str, self._remarks())
         if hasattr(self.model, "equation"):
@@ -89,6 +97,7 @@ class Findings:
                 "task": str(data.task),
             },
             "model": model_as_json(self.model),
+            "notes": list(dict.fromkeys([*data.notes, *self.model.notes_])),
             "remarks": self._remarks(),
             "cross_validation": self.validation.to_dict() if self.validation.n_folds else None,
         }
@@ -104,27 +113,26 @@ class Findings:
     def _terms(self) -> Iterator[RenderableType]:
         """A short equation gets its coefficients, and a long one only its terms' recurrence."""
         table = coefficients(self.model) if self.model.n_terms_ <= _MOST_COEFFICIENTS else None
-        shares, n_folds = self.validation.recurrence, len(self.validation._large_folds)
-        is_part = n_folds < self.validation.n_folds
-        folds = f"the {n_folds}{' largest' if is_part else ''} folds"
+        shares, n = self.validation.recurrence, len(self.validation._large_folds)
+        is_part = n < self.validation.n_folds
+        folds = f"the {n}{' largest' if is_part else ''} folds"
         if table is None:
             if shares:
                 yield ""
                 yield output.heading("How often each term recurs", f"or one like it, in {folds}")
                 yield output.table(["", ""], _recurrence_rows(shares, self.model.terms_), left=2)
             return
-        header, rows, notes = write_coefficients(table, brief=True)
-        header += ["recurs in"] * bool(shares)
-        for row in rows:
-            count = f"{shares[row[0]] * n_folds:.0f} of {n_folds} folds" if row[0] in shares else ""
-            row[:] = output.shortened(row[0], _LONGEST_TERM), *row[1:], *[count] * bool(shares)
-        yield from ("", output.heading("Coefficients", "refitted without shrinkage"))
-        yield output.table(header, rows)
-        caveat = (
-            "Terms are centred as in the equation. The intervals take the chosen terms as given."
-        )
-        counted = [f"Recurrence is counted in {folds}."] * bool(shares and is_part)
-        yield from map(output.indented, [caveat, *notes, *counted])
+        title, header, rows, note, _ = write_coefficients(table, brief=True)
+        counts = {term: f"{share * n:.0f} of {n} folds" for term, share in shares.items()}
+        rows = [
+            [output.shortened(term, _LONGEST_TERM), *cells, counts.get(term, "")]
+            for term, *cells in rows
+        ]
+        yield from ("", output.heading(title, "refitted without shrinkage"))
+        yield output.table([*header, "recurs in" * bool(shares)], rows)
+        caveat = "Terms are centred as in the equation, and the intervals take them as given."
+        counted = f"Recurrence is counted in {folds}." * bool(shares and is_part)
+        yield from map(output.indented, filter(None, [caveat, note, counted]))
 
     def _abandoned(self) -> Iterator[str]:
         """Warn, with the remedy, if the model almost never finds some class."""
@@ -140,13 +148,18 @@ class Findings:
         is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
         worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
         listed = [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]
-        if len(listed) > _MOST_NAMES:
-            listed[_MOST_NAMES - 1 :] = [f"and {len(listed) - _MOST_NAMES + 1} more"]
         if listed:
             remedies = " or ".join(_remedies(self.model))
             remedy = f"Try {remedies}." if remedies else "Merge rare classes, or add rows."
-            classes = f"class{'es' * (len(worst) > 1)} {', '.join(listed)}"
+            classes = f"class{'es' * (len(worst) > 1)} {output.listed(listed, _MOST_NAMES)}"
             yield f"The model all but abandons {classes}. {remedy}"
+
+
+def is_out_of_fold(path: Path) -> bool:
+    """Say whether a file is an earlier ``--out-of-fold``, to which nobody has added."""
+    line, fold, target, prediction, *_ = read_output(path)
+    is_own = is_table("line|fold|prediction|probability_.*", re.escape(target))
+    return (line, fold, prediction) == ("line", "fold", "prediction") and is_own(path)
 
 
 def _remedies(model: Any) -> Iterator[str]:
@@ -174,23 +187,8 @@ def _recurrence_rows(shares: dict[str, float], own: list[str]) -> Iterator[tuple
             groups[how_often if term in own else "in most, but not the model"].append(term)
         elif term in own:
             groups["in half or fewer"].append(term)
-    return ((label, _listed(terms)) for label, terms in groups.items())
-
-
-def _listed(terms: list[str]) -> str:
-    """As many terms as a line holds, and a count of the rest."""
-    names = [output.shortened(term, _LONGEST_TERM) for term in terms]
-    n_shown = int((np.cumsum([len(name) + 2 for name in names]) <= _LINE).sum())
-    more = f" and {len(names) - n_shown:,} more" * (n_shown < len(names))
-    return ", ".join(names[:n_shown]) + more
-
-
-def _written(name: str, values: list[float]) -> list[str]:
-    """Scores without a unit get three decimals, so that they line up."""
-    if name in (TITLES["rmse"], TITLES["mae"]):
-        return list(map(figure, values))
-    decimals = 4 if name in (TITLES["brier"], TITLES["dispersion"]) else 3  # these run small
-    return [f"{value:z.{decimals}f}" if abs(value) < 1000 else figure(value) for value in values]
+    for label, terms in groups.items():
+        yield label, output.listed([output.shortened(term, _LONGEST_TERM) for term in terms], 3)
 
 
 def _details(validation: CrossValidation) -> Iterator[str]:
@@ -198,9 +196,9 @@ def _details(validation: CrossValidation) -> Iterator[str]:
         name = "Accuracy" if validation.data.classes else "RMSE"
         if validation.data.order is not None and len(by_fold) <= _MOST_FOLDS:
             # The last folds had the most to learn from, and say most about the next forecast.
-            yield f"{name} by fold, the earliest first: {'; '.join(map(figure, by_fold))}."
+            yield f"{name} by fold, the earliest first: {'; '.join(map(number, by_fold))}."
         else:
-            yield f"{name} by fold: {figure(min(by_fold))} to {figure(max(by_fold))}."
+            yield f"{name} by fold: {number(min(by_fold))} to {number(max(by_fold))}."
     if 0 < len(validation.data.classes) <= _MOST_CLASSES:
         rates = validation.class_rates.items()
         yield f"Rate by class: {', '.join(f'{rate:.0%} for {label}' for label, rate in rates)}."

@@ -21,7 +21,6 @@ from evoframe.cli.options import option
 if TYPE_CHECKING:
     from evoframe.study import CrossValidation
 
-_NOT_IN_COMMAND = ("as_json", "quiet", "jobs", "scheduler")  # they don't change the result
 _FOLDS = options.must(lambda n: n == 0 or n > 1, "give 2 or more, or 0 for no cross-validation.")
 
 
@@ -42,6 +41,7 @@ def command(
     *,
     flags: ModelFlags,
     table: options.SplitTable,
+    overwrite: options.Overwrite = False,
     time_limit: options.TimeLimit = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -50,8 +50,8 @@ def command(
 ) -> None:
     """Fit a model to a table, and cross-validate it."""
     started = time.monotonic()
-    from evoframe.cli.findings import Findings
-    from evoframe.data.write import write_table
+    from evoframe.cli.findings import Findings, is_out_of_fold
+    from evoframe.data import write
     from evoframe.estimators import save
     from evoframe.study import CrossValidation
 
@@ -59,8 +59,10 @@ def command(
     if out_of_fold and not folds:
         raise typer.BadParameter("it needs --folds of 2 or more.", param_hint="--out-of-fold")
     options.check_table_name(out_of_fold, "--out-of-fold")
-    options.check_outputs([out, report, out_of_fold], [data])
-    rows, files = table.load(data, quiet), _Files(quiet)
+    rows, files = table.load(data, quiet, flags.force or ()), _Files(quiet)
+    outputs = [(out, write.is_model), (report, write.is_signed("model"))]
+    outputs.append((out_of_fold, is_out_of_fold))
+    write.check_outputs(outputs, [data], overwrite=overwrite, measured=[str(rows.y.name)])
     model = flags.estimator(rows, seed)
     model._origin = asdict(rows.origin)
     save_model = partial(files.write, out, "the model", partial(save, model))
@@ -68,7 +70,7 @@ def command(
         left = time_limit and time_limit - (time.monotonic() - started)
         adjust = partial(options.use_sensitivity, rate=flags.min_sensitivity)
         validation = CrossValidation(
-            model, rows.X, rows.y, rows.groups, rows.order, folds, seed, left, n_jobs, adjust
+            model, rows.X, rows.y, *table.groups_and_order(rows), folds, seed, left, n_jobs, adjust
         )
         findings = Findings(rows, validation)
         try:
@@ -84,9 +86,9 @@ def command(
                 output.note("The first generation was not finished, so there is no model.")
             raise
     findings.show(as_json)
-    files.write(out_of_fold, "the predictions", lambda to: write_table(findings.out_of_fold(), to))
-    command_line = _command_line(context)
-    files.write(report, "the report", lambda to: write_text(to, findings.as_page(command_line)))
+    files.write(out_of_fold, "the predictions", findings.write_out_of_fold)
+    page = partial(findings.as_page, shlex.join(["evoframe", *context.obj]))
+    files.write(report, "the report", lambda to: write_text(to, write.signed(page(), "model")))
     if not out and not quiet:
         output.note("", "To keep the model, add --out model.json.")
     if files.report():
@@ -161,18 +163,3 @@ def _fit_folds(validation: CrossValidation, quiet: bool) -> None:
             validation.fit_folds(advance)
     except ValueError as error:  # a part of the rows may be refused where the whole is not
         output.warn(f"There are no scores, because a fold could not be fitted: {error}")
-
-
-def _command_line(context: typer.Context) -> str:
-    """Spell the command again: the seed, and every flag that is not at its default."""
-    words = ["evoframe", "fit", context.params["data"]]
-    for parameter in context.command.params:
-        name, value = parameter.name, context.params.get(parameter.name or "")
-        if name in ("data", *_NOT_IN_COMMAND) or (value == parameter.default and name != "seed"):
-            continue
-        if isinstance(value, bool):
-            words.append((parameter.opts if value else parameter.secondary_opts)[0])
-        elif value is not None:
-            for each in value if isinstance(value, list | tuple) else [value]:
-                words += [parameter.opts[0], str(each)]
-    return shlex.join(words)

@@ -122,7 +122,7 @@ class ModelFlags:
         """Return the unfitted estimator for a table, or refuse flags that do not suit its task."""
         from evoframe import estimators
 
-        parameters = self.parameters() | {"random_state": seed}
+        parameters = self.parameters() | {"random_state": seed, "keep": data.keep or None}
         if self.force:
             parameters["force"] = data.force
         is_elm = self.model == ModelName.elm

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from evoframe._support.files import check_writable
 from evoframe._support.messages import warn
 from evoframe._support.specs import parse_value
 from evoframe.cli import output
@@ -117,8 +116,8 @@ class Reading:
 
         return ReadOptions(**self._given(ReadOptions))
 
-    def _given(self, kind: Any) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name, None) for field in fields(kind)}
+    def _given(self, kind: Any, **more: Any) -> dict[str, Any]:
+        values = {field.name: (vars(self) | more).get(field.name) for field in fields(kind)}
         return {name: value for name, value in values.items() if value is not None}
 
 
@@ -138,11 +137,15 @@ class Table(Reading):
     )
     numbers: Annotated[list[str] | None, _columns("Read columns as numbers.")] = None
 
-    def load(self, source: str, quiet: bool) -> TrainingData:
+    def load(self, source: str, quiet: bool, force: Sequence[str] = ()) -> TrainingData:
         """Read a file or a named set, and say what it holds unless `quiet`."""
+        import pandas as pd
+
         from evoframe.data.training import Roles, load_training_data
 
-        data = load_training_data(source, self.read_options(), Roles(**self._given(Roles)))
+        roles = Roles(**self._given(Roles, force=force))
+        data = load_training_data(source, self.read_options(), roles)
+        data.X.index = data.y.index = pd.Index(data.lines, name="line")  # as notes name rows
         facts = output.describe(data)
         if not quiet:
             title = output.heading(f"Read {data.name}", data.form)
@@ -162,6 +165,13 @@ class SplitTable(Table):
     order_by: Annotated[
         str | None, option("Predict later rows from earlier ones, in this order.", metavar="COL")
     ] = None
+    shuffle: Annotated[bool, option("Shuffle even if there is a trend.", "--shuffle")] = False
+
+    def groups_and_order(self, data: TrainingData) -> tuple[Any, Any]:
+        """Return them as a study takes them. The table's key has been judged already."""
+        if self.shuffle and self.order_by:
+            raise typer.BadParameter("give --order-by or --shuffle, not both.")
+        return False if data.groups is None else data.groups, False if self.shuffle else data.order
 
 
 def use_sensitivity(model: Any, rate: float | None) -> None:
@@ -210,18 +220,6 @@ def blaming_settings(attempt: Callable[[Mapping[str, Any]], T], settings: Mappin
         raise typer.BadParameter(str(error), param_hint="--set") from error
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[str | Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    taken = [Path(path).expanduser() for path in inputs]
-    for path in filter(None, outputs):
-        if any(_same_file(path, other) for other in taken):
-            raise ValueError(
-                f"Cannot write {path}: this command already uses that file. Choose another name."
-            )
-        check_writable(path)
-        taken.append(path)
-
-
 def check_table_name(path: Path | None, flag: str) -> None:
     """Refuse, before any work, a name that says a format in which tables cannot be written."""
     if path is not None:
@@ -229,12 +227,6 @@ def check_table_name(path: Path | None, flag: str) -> None:
 
         with wrong_usage(flag):
             write.check_table_name(path)
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    if one.exists() and other.exists():
-        return one.is_file() and one.samefile(other)
-    return one.resolve() == other.resolve()
 
 
 @contextmanager

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Advance = Callable[..., None]  # takes the share of the work that is done, and perhaps a detail
 
 _MOST_NAMES = 8
-_HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+_HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates", "time": "Times"}
 _UNWRAPPED = 10_000  # columns; a file or a pipe gets whole lines
 _QUIET_SECONDS = 10
 
@@ -178,13 +178,13 @@ def describe(data: TrainingData) -> dict[str, str]:
     unlabelled = f", and {data.n_without_target:,} set aside with no target"
     facts = {"Rows": f"{len(data.y):,}{unlabelled if data.n_without_target else ''}"}
     for kind, names in _by_value(input_kinds(data)).items():
-        facts[_HEADINGS[kind]] = f"{len(names):,}: {_listed(names)}"
+        facts[_HEADINGS[kind]] = f"{len(names):,}: {listed(names)}"
     gaps = data.X.isna().sum()
-    where = f" in {_listed(list(gaps.index[gaps > 0]))}" if gaps.any() else ""
+    where = f" in {listed(list(gaps.index[gaps > 0]))}" if gaps.any() else ""
     facts["Missing cells"] = f"{gaps.sum():,}{where}"
     if data.set_aside:
         reasons = _by_value(data.set_aside)
-        aside = "; ".join(f"{_listed(names)} ({why})" for why, names in reasons.items())
+        aside = "; ".join(f"{listed(names)} ({why})" for why, names in reasons.items())
         guessed = reasons.keys() - {"ignored", "group", "empty", "constant"}
         facts["Set aside"] = aside + (". --keep COL uses one anyway." if guessed else "")
     facts["Target"] = f"{data.y.name}: {_target_values(data)}"
@@ -193,15 +193,15 @@ def describe(data: TrainingData) -> dict[str, str]:
 
 
 def input_kinds(data: TrainingData) -> dict[str, str]:
-    """Say of each input whether it is a number, a date or a category."""
-    kinds = {"i": "number", "f": "number", "M": "date"}
+    """Say of each input whether it is a number, a date, a time or a category."""
+    kinds = {"i": "number", "f": "number", "M": "date", "m": "time"}
     return {name: kinds.get(dtype.kind, "category") for name, dtype in data.X.dtypes.items()}
 
 
 def _target_values(data: TrainingData) -> str:
     if data.task == "regression":
         return f"from {data.y.min():.6g} to {data.y.max():.6g}"
-    return _listed([f"{label} ({n:,})" for label, n in data.y.value_counts().items() if n])
+    return listed([f"{label} ({n:,})" for label, n in data.y.value_counts().items() if n])
 
 
 def _by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
@@ -211,6 +211,7 @@ def _by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
     return groups
 
 
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names) if more < 2 else f"{', '.join(names[:_MOST_NAMES])} and {more:,} more"
+def listed(names: list[str], most: int = _MOST_NAMES) -> str:
+    """Join the first names, and count the rest."""
+    more = len(names) - most
+    return ", ".join(names) if more < 2 else f"{', '.join(names[:most])} and {more:,} more"

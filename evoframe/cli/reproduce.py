@@ -23,5 +23,5 @@ def command(
     """Rebuild a paper's tables, with the published figures beside ours."""
     from evoframe.study import reproduce
 
-    running.check_outputs(out, paper.value, [])
+    running.check_outputs(out, paper.value)
     running.run(partial(reproduce, paper.value, quick=quick), out)

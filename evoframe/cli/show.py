@@ -118,11 +118,11 @@ def command(
 
 
 def _show_coefficients(model: Any, level: float) -> None:
-    from evoframe.report.summary import write_coefficients
+    from evoframe.report.coefficients import write_coefficients
 
     with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
-        header, rows, notes = write_coefficients(model.coefficient_table(level), level)
-    output.show(output.table(header, rows), "", *map(output.indented, notes))
+        table = write_coefficients(model.coefficient_table(level), level)
+    output.show(output.table(table.header, table.rows), "", output.indented(table.note))
 
 
 def _class_named(model: Any, text: str) -> Any:
@@ -166,7 +166,7 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
 
 def model_as_json(model: Any, level: float = 0.95, **style: Any) -> dict[str, Any]:
     """Describe a fitted model for scripts. `style` goes to its `equation`."""
-    from evoframe.report.summary import coefficients
+    from evoframe.report.coefficients import coefficients
 
     facts = {
         "estimator": type(model).__name__,

@@ -28,16 +28,20 @@ Folder = Annotated[Path, option("The folder for the reports and finished cells."
 class Running:
     """How a study runs, and how its results are shown."""
 
+    overwrite: options.Overwrite = False
     jobs: options.Jobs = None
     scheduler: options.Scheduler = None
     as_json: options.Json = False
     quiet: options.Quiet = False
 
-    def check_outputs(self, out: Path, stem: str, inputs: Sequence[str]) -> None:
-        """Refuse, before any work, reports that would replace an input."""
-        if out.is_dir():
-            endings = (".csv", "-summary.csv", "-curves.csv", ".md", ".tex", ".html")
-            options.check_outputs([out / f"{stem}{ending}" for ending in endings], inputs)
+    def check_outputs(self, out: Path, stem: str, inputs: Any = (), tables: Any = ()) -> None:
+        """Refuse, before any work, reports that would replace an input or somebody's work."""
+        from evoframe.data.write import check_outputs
+        from evoframe.study.results import report_files
+
+        present = (file for file in report_files(out, stem) if file[0].exists())
+        targets = [table.y.name for table in tables]
+        check_outputs(present, inputs, overwrite=self.overwrite, measured=targets)
 
     def load(self, flags: options.Table, sources: Sequence[str]) -> dict[str, TrainingData]:
         """Read each table, and name it by its file, or by its whole source where those clash."""

@@ -1,9 +1,10 @@
 """The look that all plots share, set on each Axes so that matplotlib's settings stay the user's."""
 
 import math
+import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,24 +17,14 @@ from evoframe._support import escape
 Style = dict[str, Any]
 
 INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
-BLUE, ORANGE, GREEN = "#1f6fb2", "#e07b1a", "#1b9e77"
-SIZE, SMALL = (5.8, 4.1), (3.9, 3.0)
+BLUE, ORANGE, GREEN, RED = "#1f6fb2", "#e07b1a", "#1b9e77", "#d43d2f"
+SIZE, SMALL, WIDE = (5.8, 4.1), (3.9, 3.0), (11.5, 4.1)
 RING: Style = {"s": 170, "facecolors": "none", "edgecolors": ORANGE, "linewidths": 2, "zorder": 3}
 _WORST_MISSES = 50
 _FEW_ROWS, _MOST_SHAPES = 60, 400
-_MOST_NAMED = 12
-_COLOURS = (
-    BLUE,
-    ORANGE,
-    GREEN,
-    "#c2407e",
-    "#7356b8",
-    "#8c5a3c",
-    "#45b1dc",
-    "#a8a116",
-    INK,
-    "#d43d2f",
-)
+_MOST_NAMED, _MOST_PANELS = 12, 24
+_COLOURS = (BLUE, ORANGE, GREEN, "#c2407e", "#7356b8", "#8c5a3c", "#45b1dc", "#a8a116", INK, RED)
+_BELOW, _ABOVE = "[<≤]|under|below|less than|up to", "[>≥]|over|above|more than"
 _MARKERS = "osD^vPX<>hp"
 
 
@@ -57,15 +48,27 @@ def blank(size: tuple[float, float] = SIZE) -> Figure:
     return Figure(figsize=size, layout="constrained")
 
 
-def panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
-    """A figure with a titled panel for each name, up to three in a row."""
-    columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    rows = math.ceil(len(titles) / columns)
+def panels(titles: Iterable[str], height: float) -> tuple[Figure, dict[str, Axes]]:
+    """A figure with a titled panel for each of the first names, up to three in a row."""
+    titles = list(titles)
+    shown = titles[:_MOST_PANELS]
+    columns = 2 if len(shown) == 4 else min(len(shown), 3)
+    rows = math.ceil(len(shown) / columns)
     figure = blank((SIZE[0] if columns == 1 else 11.5, max(height * rows + 0.4, SIZE[1])))
-    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
-    for ax, title in zip(axes, titles, strict=True):
-        ax.set_title(plain(title), loc="left", fontsize=10.5, fontweight="bold")
+    if len(shown) < len(titles):
+        figure.suptitle(f"The first {len(shown)} of {len(titles)}")
+    axes = {name: figure.add_subplot(rows, columns, at) for at, name in enumerate(shown, 1)}
+    for name, ax in axes.items():
+        prepared(ax).set_title(plain(name), loc="left", fontsize=10.5, fontweight="bold")
     return figure, axes
+
+
+def spans_orders(values: Any) -> bool:
+    """Say whether positive values differ a hundredfold and would crowd one end of a linear axis."""
+    values = np.asarray(values, float)
+    if not len(values := values[np.isfinite(values)]):
+        return False
+    return bool(0 < 100 * values.min() <= values.max() and 5 * np.median(values) < values.max())
 
 
 def look(index: int) -> Style:
@@ -81,13 +84,48 @@ def plain(text: object, longest: int = 40) -> str:
     return "\u200b" * label.startswith("_") + label.replace("$", r"\$")
 
 
-def cell(value: object) -> str:
-    """A table's cell in a few characters."""
-    if pd.isna(value):
-        return "missing"
+def cell(value: object, longest: int = 40) -> str:
+    """A table's cell as a label."""
     if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+        value = str(value).removesuffix(" 00:00:00")
+    text = f"{value:.6g}" if isinstance(value, float | np.floating) else value
+    return "missing" if pd.isna(value) else plain(text, longest)
+
+
+def natural_codes(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each cell's place among the levels, and those in order: <25, 25-29, 100+, missing."""
+
+    is_ordered = cells.dtype.kind in "biufmM" or getattr(cells.dtype, "ordered", False)
+    codes, levels = pd.factorize(cells, sort=is_ordered, use_na_sentinel=False)
+    if is_ordered:
+        return codes, levels
+    order = sorted(range(len(levels)), key=lambda at: _band(levels[at]))
+    return np.argsort(order)[codes], levels[order]
+
+
+def _band(level: Any) -> tuple[Any, ...]:
+    """Order levels by their words up to the first number, and then by that number."""
+    text = str(level).casefold()
+    if not (number := re.search(r"(?:(?<!\w)-)?\d[\d,]*(?:\.\d+)?", text)):
+        return pd.isna(level), text, -math.inf
+    words = text[: number.start()]
+    side = bool(re.search(_ABOVE, words)) - bool(re.search(_BELOW, words))
+    words = re.sub(rf"{_ABOVE}|{_BELOW}|\W", "", words)
+    return False, words, float(number[0].replace(",", "")), side, text
+
+
+def scale(ax: Axes, side: str, is_log: bool) -> None:
+    """Make the x- or y-axis logarithmic, or else give it a few ticks."""
+    if is_log:
+        ax.set(**{f"{side}scale": "log"})
+    else:
+        ax.locator_params(axis=side, nbins=6)
+
+
+def name_ticks(ax: Axes, places: Any, names: Sequence[str], room: int) -> None:
+    """Label the x-axis, at a slant if the names need more than `room` characters."""
+    slanted = max(map(len, names)) * len(names) > room
+    ax.set_xticks(places, names, rotation=40 * slanted, ha="right" if slanted else "center")
 
 
 def some_rows(n_rows: int, most: int = 3000, *, misses: np.ndarray | None = None) -> np.ndarray:

@@ -1,11 +1,9 @@
 """What a report is made of. Every string in it is plain text, which each format escapes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 MISSING = "–"
 
@@ -14,28 +12,23 @@ class Best(str):
     """A table cell to stress."""
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Facts:
-    items: Mapping[str, str]
+class Facts(NamedTuple):
+    items: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """The first `n_labels` columns hold words, and the others numbers."""
 
     title: str
@@ -44,26 +37,31 @@ class Table:
     note: str = ""
     n_labels: int = 1
 
+    def typeset(self) -> list[list[str]]:
+        """The header and the rows, with real minus signs in the numbers."""
+        rows = [list(row) for row in (self.header, *self.rows)]
+        for row in rows[1:]:
+            numbers = row[self.n_labels :]
+            row[self.n_labels :] = [type(cell)(re.sub(r"(?<!e)-", "−", cell)) for cell in numbers]
+        return rows
 
-@dataclass(frozen=True)
-class Picture:
-    """`name` is the stem of its file, where it gets one."""
+
+class Picture(NamedTuple):
+    """A matplotlib figure. `name` is the stem of its file, where it gets one."""
 
     name: str
     title: str
     note: str
-    figure: Figure
+    figure: Any
 
 
 Element = Heading | Paragraph | Code | Facts | Table | Picture
 
 
 def number(value: float, digits: int | None = None) -> str:
-    """Write `digits` decimals, or else four significant figures, with a real minus sign."""
-    if pd.isna(value):
-        return MISSING
+    """Write `digits` decimals, or else four significant figures."""
+    if not math.isfinite(value):
+        return "∞" if value > 0 else MISSING
     if digits is not None and abs(value) < 1e6:
-        text = f"{value:z.{digits}f}"
-    else:
-        text = f"{value:,.0f}" if 1e3 <= np.abs(value) < 1e9 else f"{value:z#.4g}"
-    return "−" + text[1:] if text.startswith("-") else text
+        return f"{value:z,.{digits}f}"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}" if value else "0"

@@ -51,10 +51,11 @@ def _block(block: Element) -> str:
 
 
 def _table(table: Table) -> str:
-    rows = "\n".join(_row(row, "td", table.n_labels) for row in table.rows)
+    header, *body = table.typeset()
+    rows = "\n".join(_row(row, "td", table.n_labels) for row in body)
     return (
         f'<figure class="table">{_caption(table)}<div class="scroll"><table>\n'
-        f"<thead>{_row(table.header, 'th', table.n_labels)}</thead>\n"
+        f"<thead>{_row(header, 'th', table.n_labels)}</thead>\n"
         f"<tbody>{rows}</tbody></table></div></figure>"
     )
 
@@ -117,7 +118,7 @@ def latex(blocks: Iterable[Element]) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    rows = [_cells(row, escape.markdown, "**", "**") for row in (table.header, *table.rows)]
+    rows = [_cells(row, escape.markdown, "**", "**") for row in table.typeset()]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * (width - 1) + "-:"[i >= table.n_labels] for i, width in enumerate(widths)]
     lines = []
@@ -132,8 +133,7 @@ def _markdown_table(table: Table) -> str:
 
 def _latex_table(table: Table) -> str:
     header, *rows = (
-        " & ".join(_cells(row, escape.latex, r"\textbf{", "}")) + r" \\"
-        for row in (table.header, *table.rows)
+        " & ".join(_cells(row, escape.latex, r"\textbf{", "}")) + r" \\" for row in table.typeset()
     )
     columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
     caption = escape.latex(f"{table.title}. {table.note}".strip())

@@ -12,6 +12,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from evoframe import metrics
 from evoframe.report import canvas
+from evoframe.report.coefficients import coefficients, write_coefficients
 from evoframe.report.document import (
     Code,
     Element,
@@ -26,7 +27,6 @@ from evoframe.report.formats import page
 from evoframe.report.plots import effects, runs, scores, surface
 from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
 from evoframe.report.plots.probe import NothingToDrawError, Probe
-from evoframe.report.summary import coefficients, write_coefficients
 
 _MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -46,6 +46,7 @@ def model_page(
     facts: Mapping[str, str] | None = None,
     scores: pd.DataFrame | None = None,
     remarks: Sequence[str] = (),
+    notes: Sequence[str] = (),
     predictions: Any = None,
     probabilities: Any = None,
     recurrence: Mapping[str, float] | None = None,
@@ -65,6 +66,8 @@ def model_page(
         Cross-validated scores, shown with their index and columns.
     remarks : list of str, optional
         Paragraphs to show under the scores.
+    notes : list of str, optional
+        What was done to the data before fitting. The model's own ``notes_`` follow them.
     predictions : array-like, optional
         A cross-validated prediction for each row; rows with a missing one are left out.
         Without them, the plots of predictions use the training rows, and say so.
@@ -90,11 +93,14 @@ def model_page(
     probe = Probe(model, X, y)
     summary, small_print = model.summary(brief=True), "\n\n".join(model._small_print())
     blocks: list[Element] = [Heading("The model"), Code(summary), *_coefficient_table(model)]
+    if notes := list(dict.fromkeys([*notes, *model.notes_])):
+        blocks += [Heading("What was done to the data"), *map(Paragraph, notes)]
     blocks.append(Heading("How good it is"))
     if scores is not None and not scores.empty:
         blocks.append(_score_table(scores))
     blocks += map(Paragraph, remarks)
-    blocks += _quality(probe, X, predictions, probabilities)
+    blocks += _quality(probe, predictions, probabilities)
+    blocks += _forecast(probe)
     if probe.influential:
         blocks += [Heading("What each input does"), *_effects(probe)]
     blocks += [Heading("How it decides"), *_workings(probe, X)]
@@ -124,12 +130,9 @@ def _call(model: Any) -> str:
 
 def _coefficient_table(model: Any) -> Iterator[Table]:
     if (table := coefficients(model)) is not None:
-        header, rows, notes = write_coefficients(table)
-        rows = [
-            [_LONG_SET.sub(r"\1…}", term), *(re.sub(r"(?<!e)-", "−", cell) for cell in cells)]
-            for term, *cells in rows
-        ]
-        yield Table("Coefficients", [name.capitalize() for name in header], rows, " ".join(notes))
+        written = write_coefficients(table)
+        rows = [[_LONG_SET.sub(r"\1…}", term), *cells] for term, *cells in written.rows]
+        yield written._replace(header=[name.capitalize() for name in written.header], rows=rows)
 
 
 def _score_table(scores: pd.DataFrame) -> Table:
@@ -162,13 +165,13 @@ def _recurrence(recurrence: Mapping[str, float], own: Sequence[str]) -> Iterator
         yield Table("How often each term recurs", header, rows, note)
 
 
-def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iterator[Element]:
+def _quality(probe: Probe, predictions: Any, probabilities: Any) -> Iterator[Element]:
     model, y = probe.model, np.ravel(probe.truth)  # type: ignore[arg-type]
-    if predictions is not None and (known := pd.Series(predictions).notna().to_numpy()).any():
-        predicted = pd.Series(predictions)[known].infer_objects().to_numpy()
-        truth, source = y[known], _HELD_OUT
+    given = pd.Series([] if predictions is None else pd.Series(predictions)[probe.usable])
+    if (known := given.notna().to_numpy()).any():
+        truth, predicted, source = y[known], given[known].infer_objects().to_numpy(), _HELD_OUT
     else:
-        truth, predicted, source = y, model.predict(X), _SEEN
+        truth, predicted, source = y, probe.ask("predict", probe.table), _SEEN
     if not is_classifier(model):
         yield _picture("Predicted against true", source, scores.agreement, truth, predicted)
         note = f"A bend is a missed pattern, and a fan means errors that grow. {source}"
@@ -194,7 +197,7 @@ def _quality(probe: Probe, X: Any, predictions: Any, probabilities: Any) -> Iter
 
 
 def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table:
-    codes, labels = pd.factorize(np.append(truth.astype(object), predicted), sort=True)
+    codes, labels = canvas.natural_codes(pd.Series([*truth, *predicted]))
     *shares, sizes = precision_recall_fscore_support(*np.split(codes, 2), zero_division=np.nan)
     rows = [
         [str(label), f"{size:,.0f}", *(number(share, 3) for share in own)]
@@ -218,6 +221,13 @@ def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]
         yield _picture("ROC curve", note, scores.roc, y[known], chances[known])
         note = f"On the diagonal, the probabilities can be taken as risks. {source}"
         yield _picture("Calibration", note, scores.calibration, y[known], chances[known])
+
+
+def _forecast(probe: Probe) -> Iterator[Element]:
+    if not probe.classifies and (date := probe.date) in probe.influential:
+        note = "The model's fit to the rows, and what it predicts for the dates after them."
+        yield Heading("What comes next")
+        yield _picture("Forecast", note, effects.draw_forecast, probe, date, size=canvas.WIDE)
 
 
 def _effects(probe: Probe) -> Iterator[Element]:
@@ -255,7 +265,7 @@ def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
     note = "Over the numeric inputs that matter most."
     note += " It fades where there are no data." * (len(axes) == 2)
     for fixed in _slices(probe, axes):
-        where = "".join(f" where {probe.label(k)} = {canvas.cell(v)}" for k, v in fixed.items())
+        where = "".join(f" where {probe.label(k)} = {v}" for k, v in fixed.items())
         yield _picture(title + where, note, surface.draw_surface, probe, axes, fixed)
 
 

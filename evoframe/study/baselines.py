@@ -1,6 +1,7 @@
 """Ready-made models: those that ``evoframe compare`` knows by name, and the papers' baselines."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -59,18 +60,27 @@ def encoded(model: Any, scale: str = "standard") -> Pipeline:
     return make_pipeline(TableEncoder(scale), model)
 
 
-def pruned_tree(criterion: str) -> Pipeline:
-    tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=2)
-    return _tuned(tree, {"ccp_alpha": [0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05]})
-
-
-def sparse_logistic() -> Pipeline:
+def paper_models(paper: str) -> dict[str, Any]:
+    """Our matches to the algorithms in a paper's tables."""
+    kind = ResponseSurfaceClassifier if paper == "surface" else EvolutionaryELMClassifier
+    tree = partial(DecisionTreeClassifier, min_samples_leaf=2)
+    prunings = {"ccp_alpha": [0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05]}
     # scikit-learn 1.8 moved the choice of penalty to l1_ratio.
     old = LogisticRegression().get_params().get("penalty") == "l2"
-    lasso = LogisticRegression(
-        solver="liblinear", tol=1e-3, **({"penalty": "l1"} if old else {"l1_ratio": 1})
-    )
-    return _tuned(OneVsRestClassifier(lasso), {"estimator__C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0]})
+    l1 = {"penalty": "l1"} if old else {"l1_ratio": 1}
+    lasso = OneVsRestClassifier(LogisticRegression(solver="liblinear", tol=1e-3, **l1))
+    return {
+        "paper method": kind("paper"),
+        "default": kind(),
+        "plain ELM": PlainELM(),
+        "RBF SVM": encoded(SVC()),
+        "linear SVM": encoded(SVC(kernel="linear")),
+        "entropy tree": _tuned(tree(criterion="entropy"), prunings),
+        "Gini tree": _tuned(tree(criterion="gini"), prunings),
+        "logistic": encoded(LogisticRegression(C=1e4, max_iter=2000)),
+        "L1 logistic": _tuned(lasso, {"estimator__C": [0.03, 0.1, 0.3, 1.0, 3.0, 10.0]}),
+        "MLP": encoded(MLPClassifier(max_iter=500)),
+    }
 
 
 def _tuned(model: Any, grid: Mapping[str, list[float]]) -> Pipeline:

@@ -21,7 +21,7 @@ from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study import scores
 from evoframe.study.recurrence import TermValues, recurrence, term_values
-from evoframe.study.splits import FEWEST_TRAINING_ROWS, Dataset, Protocol, Split
+from evoframe.study.splits import FEWEST_TRAINING_ROWS, Dataset, Protocol, Split, kept_columns
 from evoframe.study.store import Cell, FitRecord
 
 Adjust = Callable[[Any], object]
@@ -69,7 +69,9 @@ def fit_split(
     # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
     with globals_seeded_if_free(seed):
         started = time.perf_counter()
-        model.fit(data.inputs(split.train), data.y[split.train], **_group_argument(model, groups))
+        model.fit(
+            data.inputs(split.train), data.target(split.train), **_group_argument(model, groups)
+        )
         if adjust:
             adjust(model)
         fitted = time.perf_counter()
@@ -107,7 +109,10 @@ def fit_cell(plan: Mapping[str, Any], cell: Cell) -> FitRecord:
     data, split = plan["datasets"][dataset], plan["splits"][dataset][index]
     # The report shows the worst class's rate on test rows, which says more.
     warnings.filterwarnings("ignore", "The model all but abandons")
-    fit = fit_split(plan["models"][model], data, split, plan["protocol"].seed_of(index))
+    estimator = clone(plan["models"][model])
+    if (keep := plan["keep"].get(dataset)) and "keep" in estimator.get_params(deep=False):
+        estimator.set_params(keep=keep)
+    fit = fit_split(estimator, data, split, plan["protocol"].seed_of(index))
     confusion, found = score(data, fit.predictions)
     return FitRecord(
         None if confusion is None else confusion.tolist(),
@@ -158,11 +163,12 @@ def cross_validate(
         Any scikit-learn classifier or regressor. Copies of it are fitted.
     X, y
         The rows.
-    groups : array-like, optional
+    groups : array-like, column name or False, optional
         No group is in both the training and the test rows of a fold, and a model whose ``fit``
-        takes ``groups`` gets them.
-    order : array-like of numbers or datetimes, optional
-        Each fold is predicted from earlier rows.
+        takes ``groups`` gets them. By default they are a DataFrame's repeated key, if it has one.
+    order : array-like of numbers or datetimes, column name or False, optional
+        Each fold is predicted from earlier rows. By default this is a DataFrame's date of
+        observation, if an equation fitted to all rows uses its trend. False shuffles the rows.
     folds : int, default 5
         Fewer are used, with a warning, if there are too few rows or groups.
     seed : int, default 0
@@ -227,7 +233,8 @@ class CrossValidation:
     ) -> None:
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
         self.model, self._y, self._adjust = model, y, adjust
-        self.data = Dataset.of(X, y, groups, order, classifies=is_classifier(model))
+        keep = kept_columns([model], X)
+        self.data = Dataset.of(X, y, groups, order, classifies=is_classifier(model), keep=keep)
         self.n_folds, self.n_planned = 0, folds
         self._seed, self._n_jobs, self._overrun = seed, n_jobs, 0.0
         self._folds: list[_Fold] = []
@@ -244,6 +251,7 @@ class CrossValidation:
 
     def fit_folds(self, progress: Callable[[float], object] = float) -> None:
         """The second step of `cross_validate`. `progress` gets the share that is done."""
+        self.data = self.data.following_trend(self.model)
         n_folds = min(self.n_planned, self.data.n_groups)
         splits = Protocol(n_folds, None, 1, self._seed).splits(self.data) if n_folds > 1 else []
         if any(len(split.train) < FEWEST_TRAINING_ROWS for split in splits):
@@ -322,7 +330,12 @@ class CrossValidation:
     @property
     def remarks(self) -> list[str]:
         """What the scores mean, in sentences."""
-        return list(self._verdict()) if self.n_folds else []
+        forward = (
+            "The equation follows a trend in time, so the folds run forward. To shuffle them, "
+            "pass --shuffle or order=False."
+        )
+        is_forward = self.data.date is not None and self.data.order is not None
+        return [*[forward] * is_forward, *self._verdict()] if self.n_folds else []
 
     def table(self) -> pd.DataFrame:
         """Return the scores beside the baseline's."""

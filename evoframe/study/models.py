@@ -12,44 +12,28 @@ import sklearn
 from sklearn.base import clone, is_classifier, is_regressor
 
 from evoframe._support.files import PathLike
+from evoframe._support.messages import warn
 from evoframe._support.workers import worker_count
 from evoframe._version import __version__
 from evoframe.data import load_dataset
 from evoframe.report import canvas
-from evoframe.report.document import MISSING, Element, Heading, Picture, Table
+from evoframe.report.document import MISSING, Element, Picture, Table
 from evoframe.report.plots.plane import dispersion_plane
-from evoframe.report.plots.scores import dot_rows
 from evoframe.study.cross_validation import fit_cell
 from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
 from evoframe.study.results import (
-    MOST_PANELS,
-    Measure,
+    MEASURES,
     Results,
     checked_measure,
-    stressed,
+    dot_rows,
     with_holm,
 )
 from evoframe.study.runner import Failure, Watcher, named_once, run_cells, storable
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
-from evoframe.study.splits import Dataset, Protocol, Split
+from evoframe.study.splits import Dataset, Protocol, Split, kept_columns
 from evoframe.study.statistics import corrected_t_test
 from evoframe.study.store import Cell, CellStore, FitRecord
 
-MEASURES = {
-    "error": Measure("Error", 1, 4),
-    "C": Measure("Accuracy C", -1, 4),
-    "S2": Measure("S²", 1, 4),
-    "fair_accuracy": Measure("C − S²", -1, 4),
-    "minimum_sensitivity": Measure("Worst class rate", -1, 3),
-    "auc": Measure("AUC", -1, 3),
-    "brier": Measure("Brier score", 1, 4),
-    "calibration_slope": Measure("Calibration slope", 0, 2),
-    "r2": Measure("R²", -1, 4),
-    "rmse": Measure("RMSE", 1, None),
-    "mae": Measure("MAE", 1, None),
-    "size": Measure("Size", 0, 1),
-    "fit_seconds": Measure("Fit time (s)", 1, 3),
-}
 _OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
 _IN_OWN_UNITS = ("rmse", "mae")  # so they have no mean across data sets
 
@@ -78,6 +62,7 @@ def compare(
         A string is a name for `evoframe.load_dataset`. With ``(X, y, groups)``, the rows of a
         group stay on one side of every split. With ``(X, y, groups, order)``, where `groups` may
         be None, the rows are split into `folds` or else five folds, each predicted from the past.
+        Both are as in `cross_validate`, so a DataFrame's own columns decide by default.
     folds : int, optional
         Use k-fold cross-validation in place of holdout. Both are stratified for classifiers.
     test_size : float, default 0.25
@@ -123,19 +108,25 @@ class ComparisonPlan:
     datasets: dict[str, Dataset]
     splits: dict[str, list[Split]]
     protocol: Protocol
+    keep: dict[str, list[str]]
 
     @classmethod
-    def of(cls, models: Any, datasets: Any, protocol: Protocol) -> "ComparisonPlan":
-        """Refuse now whatever would make every cell fail."""
-        plan = cls(_named_models(models), {}, {}, protocol)
+    def of(
+        cls, models: Any, datasets: Any, protocol: Protocol, keep: Any = None
+    ) -> "ComparisonPlan":
+        """Refuse now whatever would make every cell fail. `keep` has columns by data set."""
+        plan = cls(_named_models(models), {}, {}, protocol, keep or {})
         classifies = _classifies(plan.models)
         for name, given in _named_data(datasets).items():
             try:
                 rows = load_dataset(given) if isinstance(given, str) else given
                 if not isinstance(rows, tuple | list) or not 2 <= len(rows) <= 4:
                     raise ValueError("give it as (X, y), (X, y, groups, order), or a set's name.")
-                plan.datasets[name] = Dataset.of(*rows, classifies=classifies)
-                plan.splits[name] = protocol.splits(plan.datasets[name])
+                kept = plan.keep.get(name) or kept_columns(plan.models.values(), rows[0])
+                data = Dataset.of(*rows, classifies=classifies, keep=kept).following_trend()
+                plan.datasets[name], plan.splits[name] = data, protocol.splits(data)
+                for note in data.notes:
+                    warn(note)
                 if not plan.splits[name]:
                     raise ValueError("too few rows come before the others to predict them.")
             except ValueError as error:
@@ -177,6 +168,8 @@ class ComparisonPlan:
             facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
             facts += [f"{len(self.splits[name])} folds"] * (data.order is not None)
             words[f"Data set {name}"] = ", ".join(facts + data.how_split())
+            if data.order is not None:
+                words["Protocol"] += f"; {name} forward in {data.order.name or 'time'}"
         for name, model in self.models.items():
             words[f"Model {name}"] = " ".join(repr(model).split())
         return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
@@ -186,7 +179,8 @@ class ComparisonPlan:
         models, splits = storable(self.models, fingerprint), {}
         for name, data in self.datasets.items():
             groups = () if data.groups is None else (data.groups.to_numpy(),)
-            content = fingerprint((data.X, data.y, bool(data.classes), *groups))
+            kept = self.keep.get(name, ())
+            content = fingerprint((data.X, data.y, bool(data.classes), *groups, *kept))
             for index, split in enumerate(self.splits[name]):
                 splits[name, index] = fingerprint(
                     (content, split[:2], self.protocol.seed_of(index))
@@ -253,11 +247,16 @@ class Study(Results):
     """
 
     _STEM, _ROW, _COLUMN = "study", "data set", "model"
-    _TEST, _MEASURES = "corrected resampled t-test", MEASURES
+    _TEST = "t_tests", "corrected resampled t-test"
 
     def __init__(self, plan: ComparisonPlan, records: Mapping[Cell, FitRecord | Failure]) -> None:
         self.models, self.datasets = tuple(plan.models), tuple(plan.datasets)
         self.measures, self.settings = plan.measures, plan.in_words()
+        self._how_split = [
+            f"The splits of {name}: {', '.join(phrases)}."
+            for name, data in plan.datasets.items()
+            if (phrases := data.how_split())
+        ]
         rows, confusions, lacking = [], defaultdict(list), []
         place = (*FitRecord.NAMES, "repeat", "seed", "n_train", "n_test")
         for (dataset, model, index), record in records.items():
@@ -313,125 +312,70 @@ class Study(Results):
     def _losses(self, measure: str) -> pd.DataFrame:
         return self.table(measure) * MEASURES[measure].sign
 
-    def _pair_tests(self, measure: str | None) -> tuple[str, pd.DataFrame]:
-        return "t_tests", self.t_tests(measure)
-
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
-        measure = self._checked(measure)
-        found: list[Element] = [Heading("Scores"), self._overview(), *self._probabilities()]
-        if pictures and len(self.datasets) <= MOST_PANELS:
-            found += self._score_pictures(measure)
-        found += self._test_blocks(measure, pictures=pictures)
-        if len(self.datasets) > 1:
-            found += [Heading("By data set"), *map(self._by_dataset, self.measures)]
-        return [*found, *self._closing()]
+    def _scores(self, measure: str) -> Iterator[Table]:
+        left_out = PROBABILITY_SCORES + _IN_OWN_UNITS * (len(self.datasets) > 1)
+        names = [name for name in self.measures if name not in left_out]
+        yield self._means("Mean test scores", names, " ".join(self._how_split))
+        if "auc" in self.measures:
+            note = f"A calibration slope of 1 is right, and a lower one too confident. {MISSING} "
+            note += "marks a model without probabilities, or a score that is undefined."
+            if self._outdated:
+                note += " Some stored cells are older than these scores: --measure auc reruns them."
+            yield self._means("Probabilities for two classes", PROBABILITY_SCORES, note)
 
     def _digest(self, measure: str | None) -> list[Element]:
         measure = self._checked(measure)
-        found: list[Element] = [self._overview(), *self._probabilities()]
-        if len(self.datasets) > 1:
-            hides_small_classes = measure in ("S2", "fair_accuracy")
-            found += map(
-                self._by_dataset, [measure, *["minimum_sensitivity"] * hides_small_classes]
-            )
-        return [*found, *self._test_blocks(measure, pictures=False), *self._troubles()]
+        names = [measure, *["minimum_sensitivity"] * (measure in ("S2", "fair_accuracy"))]
+        return [*map(self._by_dataset, names * (len(self.datasets) > 1)), *super()._digest(measure)]
 
-    def _overview(self) -> Table:
-        """A row for each model, and a column for each measure."""
-        several = len(self.datasets) > 1
+    def _details(self) -> Iterator[Table]:
+        return map(self._by_dataset, self.measures)
+
+    def _means(self, title: str, names: Sequence[str], note: str = "") -> Table:
+        """A row for each model, over the data sets that have the first of the measures."""
+        scored = self.table(names[0]).dropna(how="all").index
         columns = {}
-        for name in self.measures:
-            if name not in PROBABILITY_SCORES and not (several and name in _IN_OWN_UNITS):
-                means = self.table(name).mean(skipna=False)
-                columns[MEASURES[name].title] = self._flagged(_stressed(means, name), self.datasets)
-        sizes = zip(columns["Size"], self._units(), strict=True)
-        columns["Size"] = [f"{size} {unit}" if size != MISSING else size for size, unit in sizes]
-        rows = [list(row) for row in zip(self.models, *columns.values(), strict=True)]
-        where = f"over {len(self.datasets)} data sets" if several else f"on {self.datasets[0]}"
-        return Table(f"Mean test scores {where}", ["Model", *columns], rows, self._failure_note())
-
-    def _probabilities(self) -> Iterator[Table]:
-        """The scores of probabilities, over the data sets that have them."""
-        if "auc" not in self.measures:
-            return
-        scored = self.table("auc").dropna(how="all").index
-        names = [MEASURES[name].title for name in PROBABILITY_SCORES]
-        columns = [
-            _stressed(self.table(name).loc[scored].mean(skipna=False), name)
-            for name in PROBABILITY_SCORES
-        ]
-        note = f"A calibration slope of 1 is right, and a lower one too confident. {MISSING} marks "
-        note += "a model without probabilities, or a score that the test rows leave undefined."
-        if self._outdated:
-            note += " Some stored cells are older than these scores: --measure auc runs them again."
+        for name in names:
+            texts = self._written(self.table(name).loc[scored].mean(skipna=False), MEASURES[name])
+            if name == "size":
+                texts = [" ".join(pair).strip() for pair in zip(texts, self._units(), strict=True)]
+            columns[MEASURES[name].title] = texts
         where = f"on {scored[0]}" if len(scored) == 1 else f"over {len(scored)} data sets"
-        title = f"Probabilities for two classes {where if len(scored) else ''}".strip()
-        yield Table(title, ["Model", *names], list(zip(self.models, *columns, strict=True)), note)
+        rows = zip(self.models, *columns.values(), strict=True)
+        return self._table(f"{title} {where}", ["Model", *columns], rows, note)
 
-    def _by_dataset(self, measure: str) -> Table:
-        """A row for each data set, and a column for each model."""
-        means = self.table(measure)
-        rows = [
-            [name, *self._flagged(_stressed(row, measure), (name,))]
-            for name, row in means.iterrows()
-        ]
-        if measure not in _IN_OWN_UNITS:
-            mean = _stressed(means.mean(skipna=False), measure)
-            rows.append(["Mean", *self._flagged(mean, self.datasets)])
-        if measure == "size":
-            rows.append(["Unit", *(unit or MISSING for unit in self._units())])
-        return Table(
-            MEASURES[measure].title, ["Data set", *self.models], rows, self._failure_note()
-        )
-
-    def _flagged(self, texts: list[str], datasets: tuple[str, ...]) -> list[str]:
-        failed = self.summary["failed"]
-        return [
-            f"{text}†"
-            if text != MISSING and any(failed[name, model] for name in datasets)
-            else text
-            for model, text in zip(self.models, texts, strict=True)
-        ]
-
-    def _failure_note(self) -> str:
-        note = f"Some cells failed: † marks a mean of the others, and {MISSING} one that has none."
-        return note if len(self.failures) else ""
+    def _by_dataset(self, name: str) -> Table:
+        means = self.table(name).dropna(how="all").mean(skipna=False)
+        last = [["Mean", *self._written(means, MEASURES[name])]] * (name not in _IN_OWN_UNITS)
+        return self._by_row(name, last=last + [["Unit", *self._units()]] * (name == "size"))
 
     def _units(self) -> list[str]:
         return list(self.cells.groupby("model", sort=False)["size_unit"].max())
 
-    def _splits_picture(self, measure: str, stem: str) -> Picture:
-        name = MEASURES[measure].title
-        figure, axes = canvas.panels(self.datasets, 0.9 + 0.26 * len(self.models))
-        for ax, (_, cells) in zip(axes, self.cells.groupby("dataset", sort=False), strict=True):
-            scores = cells.pivot(index="split", columns="model", values=measure)
-            dot_rows(ax, {name: scores[name].dropna() for name in self.models}, np.mean)
-            ax.set_xlabel(name, fontsize=9)
-        note = "A dot is a split; the stroke is the mean."
-        return Picture(stem, f"{name} on each split", note, figure)
-
-    def _score_pictures(self, measure: str) -> Iterator[Picture]:
+    def _pictures(self, measure: str) -> Iterator[Picture]:
         yield self._splits_picture(measure, "splits")
         if "C" in self.measures and self.summary["C"].count():
-            figure, axes = canvas.panels(self.datasets, 2.9)
-            for ax, dataset in zip(axes, self.datasets, strict=True):
-                means = self.summary.loc[dataset]
-                pairs = {name: row.to_numpy() for name, row in means[["C", "S2"]].iterrows()}
+            figure, panels = canvas.panels(self.datasets, 2.9)
+            for dataset, ax in panels.items():
+                pairs = self.summary.loc[dataset][["C", "S2"]].T.to_dict("list")
                 dispersion_plane(pairs, zoom=True, ax=ax)
-            canvas.share_legend(figure, *axes[0].get_legend_handles_labels())
-            note = (
-                "Further right is more accurate; lower treats the classes more evenly. S² weighs "
-            )
-            note += "classes by their size, so read it with the worst class rate."
+            canvas.share_legend(figure, *ax.get_legend_handles_labels())
+            note = "Further right is more accurate; lower treats the classes more evenly. "
+            note += "S² weighs classes by their size, so read it with the worst class rate."
             yield Picture("plane", "Accuracy and evenness", note, figure)
             if measure != "minimum_sensitivity":
                 yield self._splits_picture("minimum_sensitivity", "worst-class")
+
+    def _splits_picture(self, measure: str, stem: str) -> Picture:
+        figure, panels = canvas.panels(self.datasets, 0.9 + 0.26 * len(self.models))
+        scores = self.cells.pivot(index=["dataset", "split"], columns="model", values=measure)
+        for dataset, ax in panels.items():
+            dot_rows(ax, {one: scores.loc[dataset, one].dropna() for one in self.models}, np.mean)
+            ax.set_xlabel(MEASURES[measure].title, fontsize=9)
+        note = "A dot is a split; the stroke is the mean."
+        return Picture(stem, f"{MEASURES[measure].title} on each split", note, figure)
 
 
 def ordering_measure(measure: str | None, offered: Sequence[str]) -> str:
     """The measure asked for, or the first, of those that put models in order."""
     return checked_measure(measure, [name for name in offered if MEASURES[name].sign])
-
-
-def _stressed(values: pd.Series, measure: str) -> list[str]:
-    return stressed(values, *MEASURES[measure][1:])

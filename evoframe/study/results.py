@@ -2,18 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from evoframe._support import escape
 from evoframe._support.files import PathLike, replacing, write_text
 from evoframe._support.messages import suggest
+from evoframe.data.write import IsOwn, as_csv, is_plot, is_signed, is_table, read_output, signed
 from evoframe.report import canvas, formats
 from evoframe.report.document import (
+    MISSING,
     Best,
     Element,
     Facts,
@@ -25,17 +28,45 @@ from evoframe.report.document import (
 )
 from evoframe.report.plots.scores import critical_difference
 from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError, holm, rank
-from evoframe.study.store import make_folder
+from evoframe.study.store import FitRecord, RunRecord, make_folder
 
-MOST_PANELS = 24
+_PICTURES = "splits plane worst-class figure3 targets convergence final fronts ranks"
+_COLUMNS = (
+    "dataset|model|split|repeat|seed|n_train|n_test|size_unit|predict_seconds|warning|failure|"
+    "problem|contestant|violation|feasible|evaluations|q1|q3|failed"
+)
 
 
 class Measure(NamedTuple):
-    """`sign` is 1 if lower is better, −1 if higher is, and 0 if it puts models in no order."""
+    """`sign` is 1 if lower is better, −1 if higher is, and 0 if it does not say."""
 
     title: str
-    sign: int
+    sign: float
     digits: int | None
+
+
+MEASURES = {
+    "error": Measure("Error", 1, 4),
+    "C": Measure("Accuracy C", -1, 4),
+    "S2": Measure("S²", 1, 4),
+    "fair_accuracy": Measure("C − S²", -1, 4),
+    "minimum_sensitivity": Measure("Worst class rate", -1, 3),
+    "auc": Measure("AUC", -1, 3),
+    "brier": Measure("Brier score", 1, 4),
+    "calibration_slope": Measure("Calibration slope", 0, 2),
+    "r2": Measure("R²", -1, 4),
+    "rmse": Measure("RMSE", 1, None),
+    "mae": Measure("MAE", 1, None),
+    "size": Measure("Size", 0, 1),
+    "fit_seconds": Measure("Fit time (s)", 1, 3),
+    "value": Measure("Final value", 0, None),  # its sign is each problem's own
+    "targets": Measure("Share of targets", -1, 3),
+    "hypervolume": Measure("Hypervolume", -1, None),
+    "igd": Measure("IGD", 1, None),
+    "igd_plus": Measure("IGD+", 1, None),
+    "seconds": Measure("Time (s)", 1, 3),
+    "overhead": Measure("Overhead (s)", 1, 3),
+}
 
 
 def checked_measure(measure: str | None, offered: Sequence[str]) -> str:
@@ -54,8 +85,7 @@ class Results(ABC):
     _STEM: ClassVar[str]  # of the files' names
     _ROW: ClassVar[str]
     _COLUMN: ClassVar[str]
-    _TEST: ClassVar[str]  # of pairs, within a row
-    _MEASURES: ClassVar[Mapping[str, Measure]]
+    _TEST: ClassVar[tuple[str, str]]  # of pairs within a row: the method, and its name in words
 
     measures: tuple[str, ...]
     settings: dict[str, str]
@@ -99,18 +129,17 @@ class Results(ABC):
             found = self.ranking(measure)
             ranking = vars(found) | {"ranks": dict(found.ranks)}
             ranking["pairs"] = found.pairs.to_dict("records")
-        name, tests = self._pair_tests(measure)
         return {
             "settings": self.settings,
             "summary": self.summary.reset_index().to_dict("records"),
-            name: tests.to_dict("records"),
+            self._TEST[0]: getattr(self, self._TEST[0])(measure).to_dict("records"),
             "ranking": ranking,
             "failures": self.failures.to_dict("records"),
         }
 
     def to_csv(self) -> str:
         """Return CSV with a row for each cell."""
-        return _csv(self._cells)
+        return as_csv(self._cells)
 
     def to_markdown(self, measure: str | None = None) -> str:
         """Return the tables, and the tests of `measure`, as Markdown."""
@@ -150,16 +179,34 @@ class Results(ABC):
         """A table like `table`, in which lower is better."""
 
     @abstractmethod
-    def _pair_tests(self, measure: str | None) -> tuple[str, pd.DataFrame]:
-        """The name of the method that tests the pairs within each row, and its result."""
+    def _scores(self, measure: str) -> Iterator[Table]:
+        """The tables that open the report."""
 
     @abstractmethod
+    def _pictures(self, measure: str) -> Iterator[Picture]: ...
+
+    @abstractmethod
+    def _details(self) -> Iterator[Table]:
+        """The tables that a terminal leaves out."""
+
+    def _caveats(self) -> Iterator[Paragraph]:
+        """What limits the tests of pairs."""
+        yield from ()
+
     def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
-        """The whole report."""
+        measure = self._checked(measure)
+        found: list[Element] = [Heading("Scores"), *self._scores(measure)]
+        found += self._pictures(measure) if pictures else ()
+        found += self._test_blocks(measure, pictures=pictures)
+        if len(self.table()) > 1:
+            found += [Heading(f"By {self._ROW}"), *self._details()]
+        return [*found, *self._closing()]
 
-    @abstractmethod
     def _digest(self, measure: str | None) -> list[Element]:
         """As much of the report as suits a terminal."""
+        measure = self._checked(measure)
+        tests = self._test_blocks(measure, pictures=False)
+        return [*self._scores(measure), *tests, *self._troubles()]
 
     def _checked(self, measure: str | None) -> str:
         return checked_measure(measure, self.measures)
@@ -181,27 +228,46 @@ class Results(ABC):
         make_folder(Path(folder))
         tables = {"": self._cells, **self._more_tables()}
         texts = {
-            f"{stem}.html": formats.page(title, self.settings["Protocol"], blocks),
-            **{f"{stem}{end}.csv": _csv(table) for end, table in tables.items()},
-            f"{stem}.md": formats.markdown(blocks, picture_prefix=f"{stem}-"),
-            f"{stem}.tex": formats.latex(blocks),
+            f"{stem}.html": signed(formats.page(title, self.settings["Protocol"], blocks), stem),
+            **{f"{stem}{end}.csv": as_csv(table) for end, table in tables.items()},
+            f"{stem}.md": signed(formats.markdown(blocks, picture_prefix=f"{stem}-"), stem),
+            f"{stem}.tex": signed(formats.latex(blocks), stem, "% {}"),
         }
         figures = {f"{stem}-{b.name}.png": b.figure for b in blocks if isinstance(b, Picture)}
         for name, text in texts.items():
             write_text(Path(folder, name), text)
         for name, figure in figures.items():
             with replacing(Path(folder, name)) as file:
-                canvas.save(figure, file, format="png")
+                canvas.save(figure, file, format="png", metadata={"Software": "evoframe"})
         return [Path(folder, name) for name in (*texts, *figures)]
 
-    def _test_blocks(self, measure: str, *, pictures: bool, caveat: str = "") -> Iterator[Element]:
-        losses, title = self._losses(measure), self._MEASURES[measure].title
+    def _written(self, values: pd.Series, measure: Measure, row: str | None = None) -> list[str]:
+        """A value for each column, marked where a cell failed in that row, or else in any."""
+        failed = self._unstacked(self.summary["failed"])
+        marks = failed.sum() if row is None else failed.loc[row]
+        return [
+            type(text)(text + "†" * (n_failed > 0 and text != MISSING))
+            for text, n_failed in zip(stressed(values, measure), marks, strict=True)
+        ]
+
+    def _table(self, title: str, header: Any, rows: Any, note: str = "", **options: int) -> Table:
+        if len(self.failures):
+            note += f" † marks a figure without the cells that failed, and {MISSING} that all did."
+        return Table(title, list(header), list(rows), note.strip(), **options)
+
+    def _by_row(self, name: str, note: str = "", last: Sequence[Any] = ()) -> Table:
+        """One measure, with a row for each data set or problem that has it."""
+        values, measure = self.table(name).dropna(how="all"), MEASURES[name]
+        rows = [[row, *self._written(own, measure, row)] for row, own in values.iterrows()]
+        return self._table(measure.title, [self._ROW.capitalize(), *values], [*rows, *last], note)
+
+    def _test_blocks(self, measure: str, *, pictures: bool) -> Iterator[Element]:
+        losses, title = self._losses(measure), MEASURES[measure].title
         if losses.shape[1] < 2:
             return
         yield Heading("Which differences are more than chance")
-        yield self._against_best(losses, self._pair_tests(measure)[1], title)
-        if caveat:
-            yield Paragraph(caveat)
+        yield self._against_best(losses, getattr(self, self._TEST[0])(measure), title)
+        yield from self._caveats()
         try:
             ranking = self.ranking(measure)
         except TooFewToRankError:
@@ -237,8 +303,8 @@ class Results(ABC):
             cells = {one: _p(p.get((name, frozenset((one, best))), math.nan)) for one in losses}
             rows.append([name, *(Best("best") if one == best else cells[one] for one in cells)])
         note = (
-            f"p-values of the {self._TEST}, Holm-adjusted for all pairs of {self._COLUMN}s on that "
-            f"{self._ROW}; * marks p < 0.05."
+            f"p-values of the {self._TEST[1]}, Holm-adjusted for all pairs of {self._COLUMN}s on "
+            f"that {self._ROW}; * marks p < 0.05."
         )
         heading = f"{measure}: each {self._COLUMN} against the best"
         return Table(heading, [self._ROW.capitalize(), *losses], rows, note)
@@ -286,22 +352,42 @@ def with_holm(rows: Sequence[tuple[Any, ...]], columns: Sequence[str]) -> pd.Dat
     return tests.assign(p_holm=tests.groupby(columns[0])["p"].transform(holm))
 
 
-def stressed(values: pd.Series, sign: float, digits: int | None) -> list[str]:
-    """The values as text, with the least marked if `sign` is 1, and the greatest if it is −1."""
-    texts = [number(value, digits) for value in values]
-    if not sign or len(values) < 2 or not values.count():
+def stressed(values: pd.Series, measure: Measure) -> list[str]:
+    """The values as text, with the best marked. An infinite one is of an infeasible run."""
+    finite = values[np.isfinite(values)]
+    texts = ["infeasible" if np.isinf(one) else number(one, measure.digits) for one in values]
+    if not measure.sign or len(values) < 2 or finite.empty:
         return texts
-    best = number(values.min() if sign > 0 else values.max(), digits)
+    best = number(finite.min() if measure.sign > 0 else finite.max(), measure.digits)
     return [Best(text) if text == best else text for text in texts]
+
+
+def dot_rows(ax: Axes, samples: Mapping[str, Any], middle: Callable[[Any], float]) -> None:
+    """Draw a row of dots for each sample, with a stroke at its `middle`."""
+    for row, values in enumerate(samples.values()):
+        heights, colour = row + np.linspace(-0.15, 0.15, len(values)), canvas.look(row)["color"]
+        ax.scatter(values, heights, s=18, color=colour, alpha=0.6, linewidths=0)
+        if len(values):
+            ax.plot([middle(values)] * 2, [row - 0.3, row + 0.3], color=canvas.INK, linewidth=1.8)
+    ax.set_yticks(range(len(samples)), [canvas.plain(name, 24) for name in samples])
+    ax.set_ylim(len(samples) - 0.5, -0.5)
+    ax.locator_params(axis="x", nbins=4)
+
+
+def report_files(folder: Path, stem: str) -> Iterator[tuple[Path, IsOwn]]:
+    """Each file that `write` may replace, with the test for an earlier output of its kind."""
+    tests = dict.fromkeys((".html", ".md", ".tex"), is_signed(stem))
+    tests |= dict.fromkeys((".csv", "-summary.csv", "-curves.csv"), _is_our_table)
+    tests |= {f"-{name}.png": is_plot for name in _PICTURES.split()}
+    return ((folder / f"{stem}{ending}", test) for ending, test in tests.items())
+
+
+def _is_our_table(path: Path) -> bool:
+    names = tuple(read_output(path).columns[:2])
+    is_ours = names in (FitRecord.NAMES[:2], RunRecord.NAMES[:2])
+    return is_ours and is_table(_COLUMNS, *MEASURES)(path)
 
 
 def _p(value: float) -> str:
     text = "<0.001" if value < 0.001 else number(value, 3)
     return f"{text}*" if value < ALPHA else text
-
-
-def _csv(table: pd.DataFrame) -> str:
-    guarded = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        guarded[name] = [escape.csv_cell(c) if isinstance(c, str) else c for c in table[name]]
-    return guarded.to_csv(index=False, lineterminator="\n")

@@ -3,18 +3,16 @@
 import sys
 import time
 import warnings
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 from evoframe._support.messages import warn
-from evoframe._support.workers import parallel_map, worker_count
+from evoframe._support.workers import Workers, one_thread
 from evoframe.study.store import Cell, CellStore
 
 Work = Callable[[Any, Cell], Any]  # takes what all cells share, and returns a record
@@ -26,9 +24,6 @@ class Failure:
 
     def measures(self) -> dict[str, Any]:
         return {"failure": self.reason}
-
-
-_CRASH = Failure("Its worker process died, as happens when memory runs out.")
 
 
 @dataclass(frozen=True)
@@ -103,15 +98,17 @@ def run_cells(
     results = {cell: found for cell, key in keys.items() if store and (found := store.get(key))}
     # One of each pairing comes first, which shows failures and costs early.
     missing = sorted((cell for cell in cells if cell not in results), key=lambda cell: cell[2])
-    tally = _Tally(missing, reused=len(results))
-    watch(tally.status())
-    with closing(_results(work, shared, missing, n_jobs)) as finished:
-        for cell, result in finished:
-            if store and cell in keys and not isinstance(result, Failure):
-                store.put(keys[cell], cell, result)
+    reused, n_failed, started = len(results), 0, time.monotonic()
+    watch(Status(reused, len(cells), reused, 0, None))
+    with closing(_results(partial(_attempt, work, shared), missing, n_jobs)) as finished:
+        for n_run, (cell, result) in enumerate(finished, 1):
             results[cell] = result
-            tally.add(cell, result)
-            watch(tally.status())
+            if isinstance(result, Failure):
+                n_failed += 1
+            elif store and cell in keys:
+                store.put(keys[cell], cell, result)
+            left = (time.monotonic() - started) * (len(missing) / n_run - 1)
+            watch(Status(len(results), len(cells), reused, n_failed, left))
     if failed := [cell for cell in cells if isinstance(results[cell], Failure)]:
         warn(
             f"{len(failed)} of {len(cells)} cells failed, first {failed[0][1]!r} on "
@@ -120,15 +117,15 @@ def run_cells(
     return {cell: results[cell] for cell in cells}
 
 
-def _attempt(work: Work, shared: object, cell: Any) -> tuple[Any, Any]:
+def _attempt(work: Work, shared: object, cell: Cell) -> Any:
     """Whatever the work raises or warns of becomes part of the answer."""
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, one_thread():
             warnings.simplefilter("always", UserWarning)
             result = work(shared, cell)
     except (Exception, SystemExit) as error:
-        return cell, Failure(_first_line(error))
-    return cell, replace(result, warning=_first_line(caught[0].message)) if caught else result
+        return Failure(_first_line(error))
+    return replace(result, warning=_first_line(caught[0].message)) if caught else result
 
 
 def _first_line(problem: object) -> str:
@@ -136,53 +133,20 @@ def _first_line(problem: object) -> str:
 
 
 def _results(
-    work: Work, shared: object, cells: list[Any], n_jobs: int | None
-) -> Generator[tuple[Any, Any], None, None]:
-    """Run the cells. If a worker dies, those that may have been running are tried one by one."""
-    waiting, suspects = dict.fromkeys(cells), 0
-    n_workers = worker_count(n_jobs)  # now, as a cluster may have none just after a crash
-    while waiting:
-        batch = [next(iter(waiting))] if suspects else list(waiting)
-        suspects = max(suspects - 1, 0)
-        answers = parallel_map(
-            partial(_attempt, work), batch, shared=shared, n_jobs=n_jobs, ordered=False
-        )
-        try:
-            with closing(answers):
-                for cell, result in answers:
-                    del waiting[cell]
-                    yield cell, result
-        except BrokenExecutor:
-            if len(batch) > 1:
-                suspects = 2 * n_workers
-            else:
-                suspects = 0
-                del waiting[batch[0]]
-                yield batch[0], _CRASH
-
-
-class _Tally:
-    """Counts cells, and estimates the time left from what each pairing has cost so far."""
-
-    def __init__(self, missing: list[Any], reused: int) -> None:
-        self.left = Counter(cell[:2] for cell in missing)
-        self.costs: dict[tuple[str, str], float] = {}
-        self.total, self.reused, self.failed = len(missing) + reused, reused, 0
-        self.spent, self.started = 0.0, time.monotonic()
-
-    def add(self, cell: Any, result: Any) -> None:
-        self.left[cell[:2]] -= 1
-        self.failed += isinstance(result, Failure)
-        self.costs[cell[:2]] = cost = 0.0 if isinstance(result, Failure) else result.seconds
-        self.spent += cost
-
-    def status(self) -> Status:
-        seconds = None
-        if self.spent:
-            usual = fmean(self.costs.values())
-            work = sum(count * self.costs.get(pair, usual) for pair, count in self.left.items())
-            seconds = work / self.spent * (time.monotonic() - self.started)
-        return Status(self.total - self.left.total(), self.total, self.reused, self.failed, seconds)
+    attempt: Callable[[Cell], Any], cells: list[Cell], n_jobs: int | None
+) -> Generator[tuple[Cell, Any], None, None]:
+    if not (cells and Workers.are_asked_for(n_jobs)):
+        yield from ((cell, attempt(cell)) for cell in cells)
+        return
+    with one_thread(), closing(Workers(n_jobs, reuse=True)) as workers:
+        workers.share(attempt)
+        futures = {workers.submit(cell): cell for cell in cells}
+        for future in as_completed(futures):
+            try:
+                result = workers.result(future)
+            except BrokenExecutor:
+                result = Failure("Its worker process died, as happens when memory runs out.")
+            yield futures[future], result
 
 
 def _print_status(status: Status) -> None:

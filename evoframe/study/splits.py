@@ -1,7 +1,9 @@
 """Rows to learn from, and their splits: shuffled, by group, forward in time, or both of those."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,12 @@ from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.utils.multiclass import type_of_target
 
+from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Range, check_value
+from evoframe.data import roles
+from evoframe.data.outliers import coded_targets
+from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe.estimators.training import check_alignment, forced_columns, read_frame
 
 Seed = Annotated[int, Range(0, 2**32 - 1)]
 
@@ -30,27 +37,63 @@ class Dataset:
     """Checked rows. `classes` is empty for a quantity.
 
     `groups` numbers each row's group, and `order` counts the rows that come strictly before it.
-    Both keep the names that they came with.
+    Both keep the names that they came with. `date` is a column of `X` that may become the order.
+    A row is not `usable` if its target is a code for missing, which the `notes` then say.
     """
 
     X: Any
     y: np.ndarray
+    name: Any
     classes: list[Any]
     groups: pd.Series | None
     order: pd.Series | None
+    date: pd.Series | None
+    usable: np.ndarray
+    notes: list[str]
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, groups: Any = None, order: Any = None, *, classifies: bool
+        cls,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        order: Any = None,
+        *,
+        classifies: bool,
+        keep: Any = (),
     ) -> "Dataset":
+        """Where `groups` or `order` is None, a DataFrame's columns decide. False means none."""
+        check_alignment(X, y=y, groups=groups, order=order)
+        key, date = _key_and_date(X, keep) if groups is None or order is None else (None, None)
+        date = date if order is None else None
+        groups, order = _column(X, key if groups is None else groups), _column(X, order)
         X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
         for name, column in {"y": y, "groups": groups, "order": order}.items():
             if column is not None and len(column) != X.shape[0]:
                 raise ValueError(
                     f"X has {X.shape[0]} rows and {name} has {len(column)}. They must be as many."
                 )
-        y = _target(y, classifies)
-        return cls(X, y, np.unique(y).tolist() if classifies else [], _codes(groups), _ranks(order))
+        name, y = getattr(y, "name", None), _target(y, classifies)
+        coded, notes = coded_targets(name or "y", np.zeros(len(y)) if classifies else y, keep)
+        classes = np.unique(y).tolist() if classifies else []
+        return cls(X, y, name, classes, _codes(groups), _ranks(order), date, ~coded, notes)
+
+    def following_trend(self, model: Any = None) -> "Dataset":
+        """Order the rows by their `date` if an equation fitted to all of them uses its trend.
+
+        A quick equation stands in for a `model` that is none.
+        """
+        if self.date is None:
+            return self
+        if not hasattr(model, "equation"):
+            kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
+            with warnings.catch_warnings(action="ignore"):
+                model = kind(generations=0, random_state=0).fit(self.X, self.y, groups=self.groups)
+        equation = model._current.equation
+        parts = filter(None, (equation.inputs[at].part for at in equation.columns))
+        if not any(part.source == self.date.name and part.unit == "days" for part in parts):
+            return self
+        return replace(self, order=_ranks(self.date.fillna(self.date.min())))
 
     @property
     def n_groups(self) -> int:
@@ -59,6 +102,12 @@ class Dataset:
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+
+    def target(self, rows: np.ndarray) -> Any:
+        """With its name, if it has one, since a model's ``keep`` may name it."""
+        if self.name is None or not hasattr(self.X, "iloc"):
+            return self.y[rows]
+        return pd.Series(self.y[rows], self.X.index[rows], name=self.name)
 
     def how_split(self) -> list[str]:
         """Phrases on what sets these rows' splits apart from shuffled ones."""
@@ -103,16 +152,18 @@ class Protocol:
             units = "rows" if data.groups is None else "groups"
             raise ValueError(f"{data.n_groups} {units} cannot fill {self.folds} folds. Use fewer.")
         if data.order is not None:
-            return _forward(data, self.folds or _FORWARD_FOLDS, self.seed)
+            folds = self.folds or _FORWARD_FOLDS
+            pairs = _forward(data, folds, self.seed)
+        else:
+            folds, rows = self.folds or 1, (data.y, data.y, data.groups)
+            pairs = (pair for one in self._splitters(data) for pair in one.split(*rows))
         with warnings.catch_warnings():
             # Pooling the folds' predictions copes with a class that some folds lack.
             warnings.filterwarnings("ignore", "The least populated class")
-            pairs = [
-                pair
-                for splitter in self._splitters(data)
-                for pair in splitter.split(data.y, data.y, data.groups)
+            splits = [
+                Split(train[data.usable[train]], test[data.usable[test]], index // folds)
+                for index, (train, test) in enumerate(pairs)
             ]
-        splits = (Split(*pair, index // (self.folds or 1)) for index, pair in enumerate(pairs))
         return [split for split in splits if len(split.test)]
 
     def _splitters(self, data: Dataset) -> list[Any]:
@@ -144,13 +195,13 @@ class Protocol:
         return f"{plan}, seed {self.seed}"
 
 
-def _forward(data: Dataset, n_folds: int, seed: int) -> list[Split]:
+def _forward(data: Dataset, n_folds: int, seed: int) -> Iterator[tuple[Any, Any]]:
     """Cut as scikit-learn's `TimeSeriesSplit` does, but never between rows that tie.
 
     With groups, a fold tests those that are new in it and its own share of the others, whose
     earlier rows it does not train on.
     """
-    ranks, splits = np.asarray(data.order), []
+    ranks = np.asarray(data.order)
     n_folds = min(n_folds, len(ranks) - 1)
     cuts = len(ranks) - len(ranks) // (n_folds + 1) * np.arange(n_folds, 0, -1)
     # A run of ties starts at its rank, and goes whole to the fold in which its middle falls.
@@ -162,17 +213,37 @@ def _forward(data: Dataset, n_folds: int, seed: int) -> list[Split]:
         train &= ~np.isin(groups, groups[test & (shares == fold)])
         test &= ~np.isin(groups, groups[train])
         if test.any() and train.sum() >= FEWEST_TRAINING_ROWS:
-            splits.append(Split(np.flatnonzero(train), np.flatnonzero(test)))
-    return splits
+            yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def kept_columns(models: Iterable[Any], X: Any) -> list[Any]:
+    """The columns that the models name in their parameters ``keep`` and ``force``."""
+    given = [getattr(model, name, None) for model in models for name in ("keep", "force")]
+    return list(forced_columns(given, [*map(str, getattr(X, "columns", ()))]))
+
+
+def _key_and_date(X: Any, keep: Any) -> tuple[pd.Series | None, pd.Series | None]:
+    """A DataFrame's repeated key and its date of observation, found as the estimators find them."""
+    with suppress(TypeError, ValueError):  # other models may take cells that ours do not
+        if isinstance(X, pd.DataFrame):
+            table, key = read_frame(X, keep)
+            return table.get(key), table.get(roles.observation_date(table))
+    return None, None
+
+
+def _column(X: Any, given: Any) -> Any:
+    if not isinstance(given, str):
+        return None if given is False else given
+    if given not in (names := list(getattr(X, "columns", ()))):
+        raise ValueError(f"X has no column {given!r}. {suggest(given, names)}")
+    return X[given]
 
 
 def _codes(groups: Any) -> pd.Series | None:
     if groups is None:
         return None
-    codes, levels = pd.factorize(np.ravel(groups), use_na_sentinel=False)
-    if len(levels) < 2:
-        raise ValueError("all rows are in one group, which cannot be split. Drop the groups.")
-    return pd.Series(codes, name=getattr(groups, "name", None))
+    labels = pd.Series(np.ravel(groups), name=getattr(groups, "name", None))
+    return pd.Series(roles.number_groups(labels), name=labels.name)
 
 
 def _ranks(order: Any) -> pd.Series | None:

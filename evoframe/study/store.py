@@ -38,10 +38,6 @@ class FitRecord:
     predict_seconds: float
     warning: str = ""
 
-    @property
-    def seconds(self) -> float:
-        return self.fit_seconds + self.predict_seconds
-
     def is_sound(self) -> bool:
         scores = dict(self.scores or {})
         if (rows := self.confusion) is not None:
@@ -50,7 +46,7 @@ class FitRecord:
             sound &= set(scores) in (set(), set(PROBABILITY_SCORES))
         else:
             sound = set(scores) == set(REGRESSION_SCORES)
-        numbers = (self.size, self.seconds, *scores.values())
+        numbers = (self.size, self.fit_seconds, self.predict_seconds, *scores.values())
         sound &= all(isinstance(number, int | float | None) for number in numbers)
         return sound and isinstance(self.size_unit, str)
 

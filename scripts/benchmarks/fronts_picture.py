@@ -8,7 +8,8 @@ from evoframe.report import canvas
 
 if __name__ == "__main__":
     figure, axes = canvas.panels(["Two objectives: ZDT3", "Five objectives: DTLZ2"], 3.5)
-    for ax, problem in zip(axes, (problems.zdt3(), problems.dtlz2(n_objectives=5)), strict=True):
+    shown = problems.zdt3(), problems.dtlz2(n_objectives=5)
+    for ax, problem in zip(axes.values(), shown, strict=True):
         plot.front(evolve(problem.toolbox(), population_size=126, generations=200, seed=0), ax=ax)
     with Path(sys.argv[1]).open("wb") as file:
         canvas.save(figure, file)

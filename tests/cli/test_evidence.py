@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from functools import partial
@@ -75,10 +76,8 @@ def test_the_out_of_fold_file_gives_the_printed_scores(cli):
 
 
 def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
-    shuffled = cli(f"fit sales.csv --json {QUICK}").json
-    assert "--order-by day" in shuffled["remarks"][-1]
+    shuffled = cli(f"fit sales.csv --shuffle --json {QUICK}").json
     forward = cli(f"fit sales.csv --order-by day --out-of-fold oof.xlsx --json {QUICK}").json
-    assert "--order-by" not in str(forward["remarks"])
     r2 = forward["cross_validation"]["scores"]["r2"]
     assert r2 < 0.3 < 0.8 < shuffled["cross_validation"]["scores"]["r2"]
     rows = read_excel("oof.xlsx").set_index(sales.index).sort_index()
@@ -86,13 +85,23 @@ def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
     assert r2_score(rows["sold"][40:], rows["prediction"][40:]) == pytest.approx(r2)
 
 
-def test_a_repeated_identifier_points_to_groups(cli, people):
-    people.assign(id=people["id"] % 40).rename(columns={"id": "patient id"}).to_csv(
-        "p.csv", index=False
-    )
-    assert "--group 'patient id'" in cli(f"fit p.csv --folds 2 {QUICK}").out
-    assert "--group" not in cli(f"fit p.csv --folds 2 {QUICK} --group", "patient id").out
-    assert "--group" not in cli(f"fit people.csv --folds 2 {QUICK}").out
+def test_a_repeated_identifier_is_the_group_unless_it_is_kept(cli, people):
+    people.assign(id=people["id"] % 40).to_csv("p.csv", index=False)
+    usual, kept = (cli(f"fit p.csv --folds 2 --json {QUICK} {f}").json for f in ("", "--keep id"))
+    assert (usual["cross_validation"]["group"], kept["cross_validation"]["group"]) == ("id", None)
+    assert "it is the group" in usual["notes"][0] and not kept["notes"]
+    study = cli("compare p.csv --keep id --models surface:generations=0 --repeats 1 --json")
+    assert "Warnings" not in Path("evoframe-study/study.md").read_text("utf-8")
+    assert "groups" not in study.json["settings"]["Data set p.csv"]
+
+
+def test_what_was_done_is_in_the_page_and_the_json(cli):
+    table = pd.DataFrame({"x": np.arange(60) / 7, "y": np.arange(60) + np.cos(np.arange(60))})
+    table.loc[:2, "y"] = table.loc[5:7, "x"] = -999
+    table.to_csv("coded.csv", index=False)
+    notes = cli(f"fit coded.csv --folds 0 --json --report r.html {QUICK}").json["notes"]
+    page = html.unescape(Path("r.html").read_text("utf-8"))
+    assert [page.count(note) for note in notes if "-999" in note] == [1, 1]
 
 
 def test_the_remedy_for_an_abandoned_class_works_and_is_saved(cli):
@@ -179,9 +188,13 @@ def test_forward_folds_are_listed_in_order(cli, sales):
     assert "the 2 largest folds" in ended.out
 
 
-def test_compare_says_that_its_splits_ignore_dates(cli, sales):
-    ended = cli("compare sales.csv --models linear,baseline --repeats 2 --json -q")
-    assert ended.code == 0 and "evoframe fit with --order-by day" in ended.err
+def test_a_trend_turns_the_folds_forward_in_fit_and_compare(cli, sales):
+    sales.assign(sold=sales.index**1.5).drop(columns="season").to_csv("trend.csv", index=False)
+    fitted = cli(f"fit trend.csv --folds 2 --json {QUICK}").json
+    assert fitted["cross_validation"]["order_by"] == "day" and "--shuffle" in fitted["remarks"][0]
+    line = "compare trend.csv --models baseline --folds 2 -q"
+    assert "rows before it in day" in cli(line).out
+    assert "rows before" not in cli(f"{line} --shuffle").out
 
 
 def test_columns_that_give_the_target_away_draw_a_word(cli):

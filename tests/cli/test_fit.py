@@ -131,7 +131,7 @@ def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, peo
         ("people.csv --set mate", 2, "mate=sbx"),
         ("people.csv --shapes hing", 2, "Did you mean 'hinge'"),
         ("people.csv --method paper --force income", 2, "no use for it"),
-        ("people.csv --force id", 1, "row counter"),
+        ("people.csv --force id --ignore id", 1, "ignored"),
         ("people.csv --link log", 1, "is for a quantity"),
         ("people.csv --hidden 5", 2, "--model elm"),
         ("people.csv --model elm --method memetic", 2, "adaptive or paper"),
@@ -175,3 +175,13 @@ def test_files_from_the_wild_fit_and_predict(cli, paper_data, file, flags, task,
         result["cross_validation"]["scores"][score] > result["cross_validation"]["baseline"][score]
     )
     assert len(cli("predict model.json", path).table) == result["data"]["rows"]
+
+
+@pytest.mark.parametrize("flag", ["--out", "--report", "--out-of-fold"])
+def test_only_an_earlier_output_is_replaced_and_measured_results_never(cli, people, flag):
+    fit = f"fit people.csv --folds 2 --generations 0 --ignore branch,member,noise {flag} b.csv"
+    for table, more in ((people[["bought"]], "--overwrite"), (people[["id"]], "")):
+        table.to_csv("b.csv", index=False)
+        ended = cli(f"{fit} {more}")
+        assert (ended.code, ended.out) == (1, "") and pd.read_csv("b.csv").equals(table)
+    assert cli(f"{fit} --overwrite").code == cli(fit).code == 0

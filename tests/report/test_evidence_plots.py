@@ -176,3 +176,65 @@ def test_what_is_no_risk_is_refused(risks):
         plot.roc(y, chance, pos_label="Ill")
     with pytest.raises(ValueError, match="one probability for each"):
         plot.roc(y, chance[1:])
+
+
+@pytest.fixture
+def planets():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": 10 ** rng.uniform(-1, 2, 60), "moons": rng.integers(0, 200, 60)})
+    return Formula(lambda X: X["a"] ** 1.5 * (1 + X["moons"] / 100)), X
+
+
+def test_only_columns_that_span_orders_of_magnitude_get_log_axes(planets):
+    model, X = planets
+    y, axes = model.predict(X), Figure().subplots(5)
+    plot.effect(model, X, y, input="a", ax=axes[0])
+    plot.effect(model, X, input="moons", ax=axes[1])
+    plot.decision_surface(model, X, y, ax=axes[2])
+    plot.agreement(y, y, ax=axes[3])
+    plot.agreement(uniform := np.linspace(0.001, 1, 50), uniform, ax=axes[4])
+    scales = [f"{ax.get_xscale()} {ax.get_yscale()}" for ax in axes]
+    assert scales == ["log log", "linear linear", "log linear", "log log", "linear linear"]
+
+
+@pytest.mark.parametrize("inputs", ["a", "moons", ["a", "moons"]])
+def test_no_curve_is_drawn_beyond_the_data_or_between_whole_numbers(planets, inputs, ax):
+    X, asked = planets[1], []
+    model = Formula(lambda rows: asked.append(rows) or rows["a"] + rows["moons"])
+    plot.decision_surface(model, X, inputs=inputs, ax=ax)
+    rows = pd.concat(asked)
+    assert (rows.min() >= X.min() - 1e-9).all() and (rows.max() <= X.max() + 1e-9).all()
+    assert inputs != "moons" or not np.any(ax.lines[0].get_xdata() % 1)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<25", "25-29", "30-34", "100+", "unknown"],
+        ["under 5", "5 to 9", "10 to 19", "over 20"],
+        ["$500-999", "$1,000-4,999", ">$5,000"],
+        ["-10 to -5", "-5 to 0", "0.5-1", "1", ">1"],
+        ["site 2", "site 10", "ward 1"],
+    ],
+)
+@pytest.mark.parametrize("kind", [object, "category"])
+def test_bands_come_in_their_natural_order(levels, kind):
+    X, (left, right) = pd.DataFrame({"band": sorted(levels)}, dtype=kind), Figure().subplots(2)
+    plot.effect(Formula(lambda X: X["band"].map(levels.index)), X, input="band", ax=left)
+    assert list(left.lines[0].get_ydata()) == list(range(len(levels)))
+    shown = plot.confusion(X["band"], X["band"], ax=right).get_xticklabels()
+    assert [label.get_text().replace("\\", "") for label in shown] == levels
+
+
+@pytest.mark.parametrize("step", ["MS", "W", "B"])
+def test_a_forecast_goes_on_at_the_dates_own_step(step, ax):
+    dates = pd.date_range("2020-01-01", periods=51, freq=step)
+    X = pd.DataFrame({"day": dates[:40], "price": np.arange(40) // 30}).iloc[::-1]
+    model = Formula(lambda X: X["day"].dt.day_of_year + X["price"])
+    model.predict_interval = lambda X: np.add.outer(model.predict(X), [-1, 1])
+    fitted, later = plot.forecast(model, X, ax=ax).lines
+    assert list(fitted.get_ydata()) == list(model.predict(X)[::-1])
+    assert list(later.get_ydata()) == list(dates[40 : 48 if step == "B" else 51].day_of_year + 1)
+    assert "90%" in ax.get_legend_handles_labels()[1] and "price = 1" in small_print(ax)
+    with pytest.raises(ValueError, match="datetimes"):
+        plot.forecast(model, X, input="price")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import OptimizeResult
 
-from evoframe import Evolution, evolve, plot, problems
+from evoframe import Evolution, Optimizer, evolve, plot, problems
 from evoframe.core.goal import Goal
 from evoframe.report import canvas
 from evoframe.report.plots.runs import median_band
@@ -107,3 +107,15 @@ def test_an_infeasible_best_is_not_drawn_as_a_fitness(ax):
     assert plot.convergence(log, ax=ax).lines[0].get_xdata().tolist() == [2, 3]
     with pytest.raises(ValueError, match="constraints"):
         plot.convergence(log[:2])
+
+
+def test_the_best_value_against_time_follows_the_order_in_which_results_came(ax):
+    with Optimizer([(0, 1)], n_constraints=1, seed=0) as optimizer:
+        told = [(1, 1), (np.nan, 0), (5, 0), (7, 0), (3, 0), (4, 0)]
+        for trial, (value, limit) in zip(optimizer.ask(6)[::-1], told, strict=True):
+            optimizer.tell(trial.id, value, constraints=[limit])
+        result = optimizer.result()
+    seconds, best = plot.convergence(result, x="seconds", ax=ax).lines[0].get_data()
+    assert list(best) == [5, 3, 3]
+    assert list(seconds) == list(np.sort(result.evaluations.times)[[2, 4, 5]])
+    assert ax.get_xlabel() == "Seconds"

@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import moocore
-import moocore
 import numpy as np
 import pandas as pd
 import pytest

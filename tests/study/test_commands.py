@@ -149,3 +149,14 @@ def test_wrong_usage_is_named_before_any_work(run, tmp_path, line, message):
     code, _, err = run(line)
     assert (code, list(tmp_path.iterdir())) == (2, [])
     assert message in err
+
+
+@pytest.mark.parametrize("name", ["study.md", "study.csv", "study.html", "study-splits.png"])
+def test_a_report_that_was_added_to_is_replaced_only_on_request(run, tmp_path, name):
+    line = "compare iris --models baseline --repeats 2 --out ."
+    assert run(line)[0] == 0
+    with (tmp_path / name).open("a") as file:
+        file.write("my own notes\n")
+    code, _, err = run(line)
+    assert code == 1 and "--overwrite" in err and "my own" in (tmp_path / name).read_text("utf-8")
+    assert run(f"{line} --overwrite")[0] == 0

@@ -139,7 +139,7 @@ def test_progress_counts_every_cell_and_estimates_the_rest(data, models, capsys)
 
 def test_any_container_of_rows_gives_the_same_scores(data):
     X, y = data
-    shuffled_index = np.arange(len(y))[::-1]
+    shuffled_index = np.arange(len(y))[::-1] + 1
     datasets = {
         "array": data,
         "lists": (X.tolist(), y.tolist()),
@@ -193,7 +193,7 @@ def test_a_splitter_within_a_model_gets_the_seed_unless_it_has_one(given, used):
 
 
 @pytest.mark.parametrize(
-    ("groups", "complaint"), [([0, 1], "93 rows and groups has 2"), ([0] * 93, "in one group")]
+    ("groups", "complaint"), [([0, 1], "93 rows and groups has 2"), ([0] * 93, "two groups")]
 )
 def test_groups_that_cannot_be_split_are_refused(data, models, groups, complaint):
     with pytest.raises(ValueError, match=complaint):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit, cross_val_predict
@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evoframe import ResponseSurfaceClassifier, load_dataset
+from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor, load_dataset
 from evoframe.study import compare, cross_validate, cross_validation
 from evoframe.study.recurrence import TermValues, recurrence
 from evoframe.study.scores import auc_interval
@@ -104,6 +104,43 @@ def test_groups_and_order_combine(stay):
     for train, test, _ in splits:
         assert order[train].max() < order[test].min()
         assert set(groups[train]).isdisjoint(groups[test])
+
+
+@pytest.mark.parametrize(
+    ("name", "slope", "order", "expected"),
+    [
+        ("day", 1, None, "day"),
+        ("day", 0, None, None),
+        ("day", 1, False, None),
+        ("born", 1, None, None),
+    ],
+)
+def test_folds_run_forward_only_for_a_trend_in_the_date_of_observation(
+    name, slope, order, expected
+):
+    days, noise = pd.date_range("1990-01-01", periods=80), np.random.default_rng(0).normal(size=80)
+    X = pd.DataFrame({name: days.strftime("%Y-%m-%d")})
+    y = slope * np.arange(80) + 9 * (days.day_of_week == 6) + noise
+    for model in (ResponseSurfaceRegressor(generations=0), DummyRegressor()):
+        assert cross_validate(model, X, y, order=order, folds=2).to_dict()["order_by"] == expected
+
+
+@pytest.mark.filterwarnings("ignore:Several rows share")
+def test_a_repeated_key_is_the_group_for_any_model():
+    X = pd.DataFrame({"patient": np.arange(120) // 4, "x": np.cos(np.arange(120))})
+    rows = cross_validate(Spy(), X, X["x"]).predictions
+    assert (
+        set(rows["prediction"]) == {24} and rows.groupby(X["patient"])["fold"].nunique().max() == 1
+    )
+    assert not cross_validate(Spy(), X, X["x"], groups=False).predictions["prediction"].any()
+    assert "30 groups" in compare([Spy()], {"d": (X, X["x"])}, repeats=1).settings["Data set d"]
+
+
+def test_a_target_that_is_a_code_for_missing_is_not_scored():
+    X, y = counting(np.r_[-999, -999, np.arange(2, 50)])
+    with pytest.warns(UserWarning, match="999"):
+        cells = compare([LinearRegression()], {"d": (X, y)}, folds=2).cells
+    assert cells["n_test"].sum() == 48 and cells["rmse"].max() < 1e-9
 
 
 def test_a_class_that_the_past_lacks_has_no_probability():

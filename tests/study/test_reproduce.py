@@ -40,7 +40,7 @@ def test_protocols_and_baselines_are_complete(name, splitter, data):
     choices = {"folds": None, "test_size": None, "repeats": None, "seed": 0} | paper.protocol
     ours = Protocol.of(**choices).splits(Dataset.of(*data, classifies=True))
     np.testing.assert_equal([split[:2] for split in ours], list(splitter.split(*data)))
-    matched = {entry.published for entry in paper.entries} - {""}
+    matched = {names[0] for names in paper.algorithms} - {""}
     assert matched == set(paper.published.index.unique("algorithm"))
 
 

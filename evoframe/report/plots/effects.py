@@ -1,6 +1,7 @@
 """What each input, or each term of an equation, does to a model's predictions."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,36 @@ def effect(model: Any, X: Any, y: Any = None, *, input: Hashable, ax: Axes | Non
     """
     probe = Probe(model, X, y)
     return draw_effect(probe, probe.find(input), ax=ax)
+
+
+def forecast(
+    model: Any, X: Any, y: Any = None, *, input: Hashable = None, ax: Axes | None = None
+) -> Axes:
+    """Plot a regressor's predictions over time, and on for a quarter as long again.
+
+    Beyond the data, the other inputs are held at values typical of the latest tenth of the rows.
+    A model that has ``predict_interval`` gets a band for 90% of the new values.
+
+    Parameters
+    ----------
+    model : fitted regressor
+    X : DataFrame
+        The rows so far. Those that share a date are drawn as their mean prediction.
+    y : array-like, optional
+        Draws the true values too.
+    input : column name or position, optional
+        The dates. By default, the column that holds the date of observation.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    probe = Probe(model, X, y)
+    date = probe.date if input is None else probe.find(input)
+    if probe.classifies or date is None or probe.table[date].dtype.kind != "M":
+        raise NothingToDrawError("A forecast needs a regressor, and a column of datetimes in X.")
+    return draw_forecast(probe, date, ax=ax)
 
 
 def importance(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
@@ -164,58 +195,91 @@ def draw_importance(probe: Probe, *, top: int = 15, ax: Axes | None = None) -> A
     return ax
 
 
-def draw_effect(probe: Probe, column: Hashable, *, ax: Axes | None = None) -> Axes:
-    """Draw what `effect` describes."""
-    cells = probe.table[column]
+def draw_effect(
+    probe: Probe,
+    column: Hashable,
+    held: pd.DataFrame | None = None,
+    belongs: Any = True,
+    note: str = "",
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw what `effect` describes, or the curve of one `held` row with the rows that belong."""
+    cells, ax, omitted = probe.table[column], canvas.prepared(ax), ""
     if cells.isna().all():
         raise NothingToDrawError(f"{column!r} is empty, so it has no effect to draw.")
-    ax = canvas.prepared(ax)
     is_level = not (probe.is_number(column) or cells.dtype.kind == "M") or cells.nunique() <= 2
     if is_level:
-        points, places, note = _levels(ax, cells)
+        points, places, omitted = _levels(ax, cells)
         along = np.arange(len(points))
+    elif probe.is_number(column):
+        points = along = _numbers(ax, places := cells.to_numpy(float, na_value=np.nan))
     else:
-        places = probe.numbers(column) if probe.is_number(column) else _as_dates(ax, cells)
-        points = _numbers(places) if probe.is_number(column) else _dates(cells)
-        along = points if probe.is_number(column) else _as_dates(ax, points)
-        note = ""
-        if probe.is_number(column):
-            ax.xaxis.set_major_locator(
-                MaxNLocator(5, steps=[1, 2, 5, 10], integer=not np.any(points % 1))
-            )
+        places, along = _as_dates(ax, cells), _as_dates(ax, points := _dates(cells))
     n_rows = np.clip(MOST_CELLS // (len(points) * probe.table.shape[1]), 5, _AVERAGED_ROWS)
-    curves = probe.varied(probe.sample.head(n_rows), {column: points})
+    curves = probe.varied(probe.sample.head(n_rows) if held is None else held, {column: points})
     _draw_curves(ax, probe, along, curves, is_level)
-    sample = _draw_data(ax, probe, places, is_level)
+    sample = _draw_data(ax, probe, np.where(belongs, places, np.nan), is_level)
     ax.set_xlabel(canvas.plain(probe.label(column), 44))
-    canvas.footnote(ax, note, sample)
+    canvas.footnote(ax, note, omitted, sample)
     return ax
+
+
+def draw_forecast(probe: Probe, date: Hashable, *, ax: Axes | None = None) -> Axes:
+    """Draw what `forecast` describes."""
+    ax, cells = canvas.prepared(ax), probe.table[date]
+    past = pd.Series(probe.outputs(probe.table)[:, 0]).groupby(cells).mean()
+    row = probe.typical(probe.table[cells >= cells.quantile(0.9, "lower")].tail(_MOST_ROWS))
+    future = row.iloc[np.zeros(len(dates := _later_dates(past.index)), int)].copy()
+    future[date] = dates
+    along, predicted = _as_dates(ax, dates), probe.outputs(future)[:, 0]
+    past = past.iloc[:: len(past) // _MOST_ROWS + 1]
+    ax.plot(_as_dates(ax, past.index), past, color=canvas.INK, linewidth=1, label="fitted")
+    ax.plot(along, predicted, color=canvas.ORANGE, linewidth=1.5, label="forecast")
+    with suppress(AttributeError, ValueError):  # an old model file has no intervals
+        band: canvas.Style = {"color": canvas.ORANGE, "alpha": 0.2, "linewidth": 0}
+        ax.fill_between(along, *probe.ask("predict_interval", future).T, label="90%", **band)
+    sample = _draw_data(ax, probe, _as_dates(ax, cells), is_level=False)
+    ax.set(xlabel=canvas.plain(probe.label(date), 44), ylabel=probe.target)
+    canvas.top_legend(ax)
+    canvas.footnote(ax, probe.held(row, [date]), sample)
+    return ax
+
+
+def _later_dates(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Go on at the dates' usual step, so that monthly rows are forecast by the month."""
+    if pd.isna(step := dates.diff().median()):
+        raise NothingToDrawError("A forecast needs two different dates or more.")
+    freq = pd.DateOffset(months=round(step.days / 30.4)) if step.days >= 28 else step
+    later = pd.date_range(dates[-1], periods=min(len(dates) // 4 + 2, _MOST_ROWS), freq=freq)[1:]
+    # Rows of working days get no forecast for weekends.
+    shows_weeks = step.days < 7 and (dates[-1] - dates[0]).days >= 14
+    return later[later.day_of_week.isin(dates.day_of_week)] if shows_weeks else later
 
 
 def _levels(ax: Axes, cells: pd.Series) -> tuple[pd.Series, np.ndarray, str]:
     """Label the axis with the commonest levels. Return them, each row's place, and a note."""
-    try:
-        codes, levels = pd.factorize(cells, sort=True, use_na_sentinel=False)
-    except TypeError:  # text and numbers in one column have no order
-        codes, levels = pd.factorize(cells, use_na_sentinel=False)
+    codes, levels = canvas.natural_codes(cells)
     kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS])
     places = np.full(len(levels), np.nan)
     places[kept] = np.arange(len(kept))
-    names = [canvas.plain(canvas.cell(level), 16) for level in levels[kept]]
-    slanted = max(map(len, names)) * len(names) > 32
-    ax.set_xticks(places[kept], names, rotation=40 * slanted, ha="right" if slanted else "center")
+    canvas.name_ticks(ax, places[kept], [canvas.cell(level, 16) for level in levels[kept]], 32)
     ax.set_xlim(-0.5, len(kept) - 0.5)
     note = f"The {len(kept)} commonest of {len(levels):,} levels." * (len(kept) < len(levels))
     return cells.iloc[np.unique(codes, return_index=True)[1][kept]], places[codes], note
 
 
-def _numbers(values: np.ndarray) -> np.ndarray:
-    """Even steps, and as many again where the rows are dense; or all of a few values."""
-    distinct = np.unique(values[~np.isnan(values)])
-    if len(distinct) <= _POINTS and not np.any(distinct % 1):
+def _numbers(ax: Axes, values: np.ndarray) -> np.ndarray:
+    """Scale the axis. Return even steps along it, and as many again where the rows are dense."""
+    distinct, is_log = np.unique(values[~np.isnan(values)]), canvas.spans_orders(values)
+    is_whole = not np.any(distinct % 1)
+    ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=is_whole))
+    canvas.scale(ax, "x", is_log)
+    if is_whole and len(distinct) <= _POINTS:
         return distinct
-    shares = np.linspace(0, 1, _POINTS // 2)
-    return np.union1d(np.interp(shares, [0, 1], distinct[[0, -1]]), np.quantile(distinct, shares))
+    steps = (np.geomspace if is_log else np.linspace)(*distinct[[0, -1]], _POINTS // 2)
+    points = np.r_[steps, np.quantile(distinct, np.linspace(0, 1, _POINTS // 2))]
+    return np.unique(points.round() if is_whole else points)
 
 
 def _dates(cells: pd.Series) -> pd.Series:
@@ -230,9 +294,9 @@ def _dates(cells: pd.Series) -> pd.Series:
 
 def _as_dates(ax: Axes, cells: Any) -> np.ndarray:
     """Make the axis one of dates, and return the cells' places on it."""
-    locator = AutoDateLocator(minticks=3, maxticks=6)
+    locator = AutoDateLocator(minticks=3, maxticks=7)
     ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-    return date2num(cells.dt.tz_localize(None).to_numpy())
+    return date2num(pd.DatetimeIndex(cells).tz_localize(None).to_numpy())
 
 
 def _draw_curves(ax: Axes, probe: Probe, along: Any, curves: np.ndarray, is_level: bool) -> None:
@@ -260,12 +324,13 @@ def _draw_curves(ax: Axes, probe: Probe, along: Any, curves: np.ndarray, is_leve
 def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> str:
     """Draw the rows, and return what there is to say of the sample."""
     known = np.flatnonzero(~np.isnan(places))
-    misses = None if probe.classifies or probe.misses is None else probe.misses[known]
-    rows = known[canvas.some_rows(len(known), misses=misses)]
+    rows = probe.rows_to_draw(known)
     across = places[rows] + is_level * np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     if probe.truth is not None and not probe.classifies:
         style = canvas.bold_if_few(len(rows)) or {"s": 8, "alpha": 0.35}
         canvas.dots(ax, across, probe.truth[rows].astype(float), **style)
+        if ax.dataLim.ymin > 0 and canvas.spans_orders(probe.truth):
+            ax.set_yscale("log")
         return canvas.sample_note(len(rows), len(known), worst=True)
     ticks: canvas.Style = {"color": canvas.BLUE, "alpha": 0.3, "linewidth": 0.8, "rasterized": True}
     ax.vlines(across, 0, 0.04, transform=ax.get_xaxis_transform(), **ticks)

@@ -1,7 +1,7 @@
 """Asking a fitted model what it would predict for rows like its data's."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,12 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
+from evoframe.data.outliers import coded_targets
+from evoframe.data.roles import observation_date
 from evoframe.report import canvas
 
 MOST_CELLS = 4_000_000  # in a table of made-up rows
+_MOST_HELD = 6  # values named under a plot
 _MOST_CANDIDATES = 100  # inputs whose importance is measured
 
 
@@ -31,12 +34,26 @@ class Probe:
         self.model, self.classifies = model, is_classifier(model)
         self.named = isinstance(X, pd.DataFrame)
         table = X if self.named else pd.DataFrame(np.asarray(X))
-        self.table = table.infer_objects().reset_index(drop=True)
-        self.truth = None if y is None else np.ravel(y)
-        self.sample = self.table.iloc[canvas.some_rows(len(X))].reset_index(drop=True)
+        if hasattr(model, "_encoding"):  # so that no curve runs out to a code for missing
+            with warnings.catch_warnings(action="ignore"):
+                read = model._encoding.as_read(model._table(X))
+            table = read.set_axis(table.columns, axis=1)
+        table = table.infer_objects().replace([np.inf, -np.inf], np.nan)
+        self.usable = np.ones(len(X), bool)
+        if y is not None and hasattr(model, "_encoding") and not self.classifies:
+            name = model.target_name_ or "y"
+            self.usable = ~coded_targets(name, np.ravel(y).astype(float), model.keep or ())[0]
+        self.table = table[self.usable].reset_index(drop=True)
+        self.truth = None if y is None else np.ravel(y)[self.usable]
+        self.sample = self.table.iloc[canvas.some_rows(len(self.table))].reset_index(drop=True)
         self.target = canvas.plain(getattr(model, "target_name_", None) or "Prediction")
         known = set(getattr(model, "feature_names_in_", self.table) if self.named else self.table)
         self.inputs = [name for name in self.table if name in known or str(name) in known]
+
+    @property
+    def date(self) -> Hashable:
+        """The input that holds the date of observation, or None."""
+        return observation_date(self.table[self.inputs])
 
     def label(self, column: Hashable) -> str:
         """Return what the equation calls a column."""
@@ -47,11 +64,6 @@ class Probe:
         kind = getattr(self.model, "input_kinds_", {}).get(self.label(column))
         return self.table[column].dtype.kind in "iuf" and kind != "category"
 
-    def numbers(self, column: Hashable) -> np.ndarray:
-        """Return a numeric column as floats, with NaN where a cell is missing or infinite."""
-        values = self.table[column].to_numpy(float, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan)
-
     def find(self, column: Any) -> Hashable:
         """Return the input of that name, or else at that position."""
         if column in self.inputs:
@@ -60,16 +72,17 @@ class Probe:
             return self.table.columns[column]
         raise ValueError(f"{column!r} is not an input. {suggest(column, self.inputs)}")
 
+    def ask(self, method: str, table: pd.DataFrame) -> Any:
+        """Call one of the model's methods, without the warnings that made-up rows would bring."""
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return getattr(self.model, method)(table if self.named else table.to_numpy())
+
     def outputs(self, table: pd.DataFrame) -> np.ndarray:
         """Return a column for each class's probability, or the one column of a regressor."""
-        rows = table if self.named else table.to_numpy()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # they would speak of made-up rows
-            if not self.classifies:
-                return np.reshape(self.model.predict(rows), (-1, 1))
-            if hasattr(self.model, "predict_proba"):
-                return self.model.predict_proba(rows)
-            return (self.model.predict(rows)[:, None] == self.model.classes_).astype(float)
+        if self.classifies and hasattr(self.model, "predict_proba"):
+            return self.ask("predict_proba", table)
+        predicted = np.reshape(self.ask("predict", table), (-1, 1))
+        return (predicted == self.model.classes_).astype(float) if self.classifies else predicted
 
     @cached_property
     def misses(self) -> np.ndarray | None:
@@ -114,11 +127,10 @@ class Probe:
         """The inputs that change the outputs at all, the most important first."""
         return list(self.importances.index[self.importances > 0])
 
-    @cached_property
-    def typical(self) -> pd.DataFrame:
-        """One row, of each number's median and each other column's commonest value."""
-        row = self.sample.head(1).copy()
-        for name, column in self.sample.dropna(axis=1, how="all").items():
+    def typical(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return one row, of each number's median and each other column's commonest value."""
+        row = rows.head(1).copy()
+        for name, column in rows.dropna(axis=1, how="all").items():
             ordered = self.is_number(name) or column.dtype.kind == "M"
             if ordered and column.nunique() > 2:
                 row[name] = column.quantile(0.5, "lower" if column.dtype.kind == "M" else "linear")
@@ -126,6 +138,22 @@ class Probe:
                 commonest = column.value_counts(dropna=False, sort=False).idxmax()
                 row[name] = column[column.isin([commonest])].head(1).array
         return row
+
+    def held(self, row: pd.DataFrame, axes: Sequence[Hashable], fixed: Sequence[Any] = ()) -> str:
+        """Name the values in `row` of the other inputs that matter, the `fixed` ones first."""
+        others = [name for name in dict.fromkeys([*fixed, *self.influential]) if name not in axes]
+        values = [
+            f"{canvas.plain(self.label(name), 24)} = {canvas.cell(row[name].iloc[0], 20)}"
+            for name in others[: max(_MOST_HELD, len(fixed))]
+        ]
+        if more := len(others) - len(values):
+            values.append(f"and {more} more at typical values")
+        return f"Held at {', '.join(values)}." if values else ""
+
+    def rows_to_draw(self, rows: np.ndarray) -> np.ndarray:
+        """Return as many of these rows as a plot can show, with the worst misses."""
+        misses = None if self.misses is None else self.misses[rows]
+        return rows[canvas.some_rows(len(rows), misses=misses)]
 
     def varied(self, rows: pd.DataFrame, values: Mapping[Hashable, Any]) -> np.ndarray:
         """Return the outputs, by row, point and output, as some columns run through `values`."""

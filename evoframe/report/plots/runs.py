@@ -16,7 +16,7 @@ from evoframe.core.fronts import read_front
 from evoframe.core.result import Result
 from evoframe.report import canvas
 
-XAxis = Literal["generations", "evaluations"]
+XAxis = Literal["generations", "evaluations", "seconds"]
 
 _LOGBOOKS = ("logbook", "history", "logbook_")
 _MOST_LABELS = 10  # as many as there are colours
@@ -39,9 +39,9 @@ def convergence(
         logbook. Each run of a list gets its own line, unless the list has a label.
     label : str, optional
         Names the run, or the list of runs, in the legend.
-    x : {"generations", "evaluations"}, default "generations"
+    x : {"generations", "evaluations", "seconds"}, default "generations"
         What the horizontal axis counts. Evaluations are the fair measure where strategies or
-        population sizes differ.
+        population sizes differ. Seconds run from the start, and need the result of a run.
     ax : Axes, optional
 
     Returns
@@ -70,13 +70,15 @@ def convergence(
         style: canvas.Style = {
             "color": canvas.look(len(ax.lines))["color"],
             "marker": "o" if len(steps) == 1 else "",
+            "drawstyle": "steps-post" if x == "seconds" else "default",
         }
         ax.plot(steps, best, linewidth=2, label=canvas.plain(name), zorder=3, **style)
-    if label is None and _is_run(run) and "mean" in _logbook(run)[0]:
+    if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
         mean = _curve(run, column, "mean")
         ax.plot(*mean, color=canvas.FAINT, linewidth=1.5, label="population mean")
-    ax.xaxis.set_major_locator(_whole_numbers())
-    ax.set(xlabel="Generation" if x == "generations" else "Evaluations", ylabel="Fitness")
+    if x != "seconds":
+        ax.xaxis.set_major_locator(_whole_numbers())
+    ax.set(xlabel="Generation" if x == "generations" else x.capitalize(), ylabel="Fitness")
     if len(groups) <= _MOST_LABELS or isinstance(run, Mapping):
         canvas.legend(ax)
     return ax
@@ -204,8 +206,23 @@ def _logbook(run: Any) -> Sequence[Mapping[str, Any]]:
     return run if isinstance(run, list | tuple) else fitted(run, *_LOGBOOKS)
 
 
+def _improvements(run: Any) -> list[dict[str, float]]:
+    """A log of the evaluations that beat all that ended before them, up to the last moment."""
+    record = fitted(run.result() if hasattr(run, "tell") else run, "evaluations")
+    order = np.argsort(times := record.times, kind="stable")
+    rows = record.finished()[order]
+    best = np.maximum.accumulate(rows.score)
+    leaders = np.flatnonzero(best > np.r_[-np.inf, best[:-1]])
+    values = rows.objectives[:, 0] * (1 if rows.objectives.shape[1] == 1 else np.nan)
+    log = [
+        {"seconds": times[order[at]], "best": values[at], "violation": rows.violation[at]}
+        for at in leaders
+    ]
+    return log + [entry | {"seconds": times.max()} for entry in log[-1:]]
+
+
 def _curve(run: Any, across: str, up: str) -> tuple[Array, Array]:
-    log = _logbook(run)
+    log = _improvements(run) if across == "seconds" else _logbook(run)
     if not len(log):
         raise ValueError("This run has no generation to plot yet. Evaluate its first population.")
     log = [entry for entry in log if not entry.get("violation")]
@@ -260,8 +277,7 @@ def _parallel_coordinates(points: Array, names: Sequence[str], ax: Axes) -> Axes
     for place, (low, high) in enumerate(zip(least, most, strict=True)):
         ax.text(place, -0.02, _end_label(low, high - low), va="top", color=canvas.SOFT, **text)
         ax.text(place, 1.02, _end_label(high, high - low), va="bottom", color=canvas.SOFT, **text)
-    slanted = max(map(len, names)) * len(names) > 45
-    ax.set_xticks(places, names, rotation=30 * slanted, ha="right" if slanted else "center")
+    canvas.name_ticks(ax, places, names, 45)
     margin = 0.22 if crowded else 0.07
     ax.set(xlim=(-0.3, len(names) - 0.7), ylim=(-margin, 1 + margin), yticks=[])
     ax.spines[["left", "bottom"]].set_visible(False)

@@ -1,6 +1,5 @@
 """Plots of how well models did."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,7 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     Axes
     """
     truth, predicted = _columns(y_true, y_pred)
-    codes, classes = pd.factorize(pd.concat([truth, predicted]), sort=True, use_na_sentinel=False)
+    codes, classes = canvas.natural_codes(pd.concat([truth, predicted]))
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(np.split(codes, 2)), 1)
     totals = counts.sum(axis=1)
@@ -54,8 +53,7 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
 
     ticks = np.arange(0, len(classes), -(-len(classes) // _MOST_LABELS))
     names = [canvas.plain(classes[tick], 22) for tick in ticks]
-    slanted = max(map(len, names)) * len(names) > 40
-    ax.set_xticks(ticks, names, rotation=40 * slanted, ha="right" if slanted else "center")
+    canvas.name_ticks(ax, ticks, names, 40)
     ax.set_yticks(ticks, names)
     ax.set(xlabel="Predicted class", ylabel="True class", ylim=(edges[-1], edges[0]))
     rates = ax.secondary_yaxis("right")
@@ -171,6 +169,8 @@ def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
     ax = canvas.prepared(ax)
     _draw_rows(ax, truth, predicted, np.abs(truth - predicted))
+    for side in "xy":
+        canvas.scale(ax, side, canvas.spans_orders(np.r_[truth, predicted]))
     span = [truth.min(), truth.max()]
     ax.plot(span, span, color=canvas.INK, linewidth=1, label="perfect prediction")
     ax.set(xlabel="True value", ylabel="Predicted value")
@@ -199,6 +199,7 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     errors = truth - predicted
     ax = canvas.prepared(ax)
     _draw_rows(ax, predicted, errors, np.abs(errors))
+    canvas.scale(ax, "x", canvas.spans_orders(predicted))
     ax.axhline(0, color=canvas.INK, linewidth=1)
     ax.set(xlabel="Predicted value", ylabel="True − predicted")
     if (n_bins := min(len(truth) // _ROWS_IN_A_BIN, _MOST_BINS)) > 2 and np.ptp(predicted):
@@ -252,23 +253,9 @@ def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def dot_rows(ax: Axes, samples: Mapping[str, Any], middle: Callable[[Any], float]) -> None:
-    """Draw a row of dots for each sample, with a stroke at its `middle`."""
-    canvas.prepared(ax)
-    for row, values in enumerate(samples.values()):
-        heights, colour = row + np.linspace(-0.15, 0.15, len(values)), canvas.look(row)["color"]
-        ax.scatter(values, heights, s=18, color=colour, alpha=0.6, linewidths=0)
-        if len(values):
-            ax.plot([middle(values)] * 2, [row - 0.3, row + 0.3], color=canvas.INK, linewidth=1.8)
-    ax.set_yticks(range(len(samples)), [canvas.plain(name, 24) for name in samples])
-    ax.set_ylim(len(samples) - 0.5, -0.5)
-    ax.locator_params(axis="x", nbins=4)
-
-
 def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
     rows = canvas.some_rows(len(misses), misses=misses)
     canvas.dots(ax, across[rows], up[rows], **canvas.bold_if_few(len(rows)))
-    ax.locator_params(axis="x", nbins=6)
     canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 
 

@@ -1,21 +1,22 @@
 """A model's predictions over one or two inputs, with the others held at stated values."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 from scipy.spatial import KDTree
 
 from evoframe._support.messages import suggest
 from evoframe.report import canvas
+from evoframe.report.plots.effects import draw_effect
 from evoframe.report.plots.probe import MOST_CELLS, NothingToDrawError, Probe
 
-_MOST_HELD = 6  # values named under the plot
-_LEAST_REACH = 0.07  # of an axis; this near to a row, nothing fades
+_MARGIN = 0.04  # of an axis; it stays blank, since values beyond the data may be impossible
+_LEAST_REACH = 0.075  # of an axis; this near to a row, nothing fades
 _MOST_FADING = 0.85
 _MOST_NEIGHBOURS = 20_000
 
@@ -74,18 +75,24 @@ def draw_surface(
     probe: Probe, columns: list[Hashable], fixed: Mapping[Hashable, Any], *, ax: Axes | None = None
 ) -> Axes:
     """Draw what `decision_surface` describes."""
-    view = _Slice(probe, columns, fixed)
-    ax = canvas.prepared(ax, grid=len(columns) == 1)
+    row, belongs = probe.typical(probe.sample), probe.table[columns].notna().all(axis=1).to_numpy()
+    for name, value in fixed.items():
+        row[name], belongs = [value], belongs & _matches(probe, name, value)
+    held = probe.held(row, columns, list(fixed))
     if len(columns) == 1:
-        _draw_curve(ax, view)
-    else:
-        (_draw_regions if probe.classifies else _draw_heights)(ax, view)
-        _fade(ax, view)
-        ax.set_ylabel(canvas.plain(probe.label(columns[1]), 44))
-    ax.set_xlabel(canvas.plain(probe.label(columns[0]), 56))
-    ax.locator_params(axis="x", nbins=6)
-    sample = canvas.sample_note(len(view.drawn), len(view.rows), worst=True)
-    canvas.footnote(ax, view.held(), "" if view.truth is None else sample)
+        return draw_effect(probe, columns[0], row, belongs, held, ax=ax)
+    ax, view = canvas.prepared(ax, grid=False), _Slice(probe, columns, row, belongs)
+    (_draw_regions if probe.classifies else _draw_heights)(ax, view)
+    veil = np.ones((*view.remoteness.shape, 4))
+    veil[..., 3] = _MOST_FADING * view.remoteness
+    inner = np.array([_MARGIN, 1 + _MARGIN] * 2) / (1 + 2 * _MARGIN)
+    ax.imshow(veil, extent=inner, transform=ax.transAxes, origin="lower", aspect="auto", zorder=3)
+    limits = view.from_unit(np.array([[-_MARGIN], [1 + _MARGIN]])).T
+    for side, name, is_log, ends in zip("xy", columns, view.is_log, limits, strict=True):
+        canvas.scale(ax, side, is_log)
+        ax.set(**{f"{side}lim": ends, f"{side}label": canvas.plain(probe.label(name), 44)})
+    sample = canvas.sample_note(len(view.drawn), belongs.sum(), worst=True)
+    canvas.footnote(ax, held, "" if view.truth is None else sample)
     return ax
 
 
@@ -102,78 +109,52 @@ def _checked_axes(probe: Probe, inputs: Any, fixed: Mapping[Hashable, Any]) -> l
     return columns
 
 
+def _matches(probe: Probe, name: Hashable, value: Any) -> Any:
+    """Mark the rows that belong with a fixed value: all of them, for a continuous input."""
+    cells = probe.table[name]
+    same = (cells.isna() if pd.isna(value) else cells.isin([value])).to_numpy()
+    if probe.is_number(name) or cells.dtype.kind == "M":
+        return same if same.any() and cells.nunique() <= 2 else True
+    if not same.any():
+        raise ValueError(f"No row has {name} = {value!r}. {suggest(value, cells.unique())}")
+    return same
+
+
 class _Slice:
-    """The model's outputs on a grid over the axes, and the rows that belong with them."""
+    """The model's outputs on a grid over two inputs, and the rows that are `drawn` on it."""
 
-    def __init__(self, probe: Probe, columns: list[Hashable], fixed: Mapping[Hashable, Any]):
-        self.probe, self.columns, self.fixed = probe, columns, fixed
-        self.row = probe.typical.copy()
-        self.points = np.column_stack([probe.numbers(name) for name in columns])
-        belongs = ~np.isnan(self.points).any(axis=1)
-        for name, value in fixed.items():
-            self.row[name] = [value]
-            belongs &= self._matches(name, value)
-        self.rows = np.flatnonzero(belongs)
-        misses = None if probe.misses is None else probe.misses[self.rows]
-        self.drawn = self.rows[canvas.some_rows(len(self.rows), misses=misses)]
+    def __init__(self, probe: Probe, columns: list[Hashable], row: pd.DataFrame, belongs: Any):
+        self.probe, rows = probe, np.flatnonzero(belongs)
+        self.points = probe.table[columns].to_numpy(float)
+        self.drawn = probe.rows_to_draw(rows)
         self.truth = None if probe.truth is None else probe.truth[self.drawn]
-
+        self.is_log = np.array([canvas.spans_orders(axis) for axis in self.points.T])
+        scaled = np.log(self.points, where=self.is_log, out=self.points.copy())
+        self._low, self._high = np.nanmin(scaled, axis=0), np.nanmax(scaled, axis=0)
         side = int(np.clip(np.sqrt(MOST_CELLS / probe.table.shape[1]), 20, 150))
-        low, high = np.nanmin(self.points, axis=0), np.nanmax(self.points, axis=0)
-        margin = 0.04 * (high - low)
-        self.low, self.high = low - margin, high + margin
-        steps = np.linspace(self.low, self.high, side if len(columns) == 2 else 300)
-        self.grids = np.meshgrid(*steps.T)
+        steps = np.linspace(0, 1, side)
+        self.grids = np.meshgrid(*self.from_unit(steps[:, None]).T)
         values = {name: grid.ravel() for name, grid in zip(columns, self.grids, strict=True)}
-        self.outputs = probe.varied(self.row, values).reshape(*self.grids[0].shape, -1)
+        self.outputs = probe.varied(row, values).reshape(side, side, -1)
+        near = np.union1d(rows[canvas.some_rows(len(rows), _MOST_NEIGHBOURS)], self.drawn)
+        self.remoteness = _remoteness((scaled - self._low) / (self._high - self._low), near, steps)
 
-    def held(self) -> str:
-        """Name the values of the other inputs that matter, the user's own first."""
-        probe = self.probe
-        names = dict.fromkeys([*self.fixed, *probe.influential])
-        others = [name for name in names if name not in self.columns]
-        values = [
-            f"{canvas.plain(probe.label(name), 24)} = "
-            + canvas.plain(canvas.cell(self.row[name].iloc[0]), 20)
-            for name in others[: max(_MOST_HELD, len(self.fixed))]
-        ]
-        if more := len(others) - len(values):
-            values.append(f"and {more} more at typical values")
-        return f"Held at {', '.join(values)}." if values else ""
-
-    @cached_property
-    def remoteness(self) -> np.ndarray:
-        """For each point of the grid, from 0 near a row to 1 far from any."""
-        if not len(self.rows):
-            return np.ones(self.grids[0].shape)
-        rows = self.rows[canvas.some_rows(len(self.rows), _MOST_NEIGHBOURS)]
-        points = np.unique(self.points[np.union1d(rows, self.drawn)], axis=0)
-        # The reach follows the rows' spacing, so that nothing fades between the runs of a
-        # designed experiment, or between whole numbers.
-        sides = self.high - self.low
-        steps = [np.median(np.diff(np.unique(axis[~np.isnan(axis)]))) for axis in self.points.T]
-        reach = np.maximum(0.6 * np.array(steps), _LEAST_REACH * sides)
-        tree = KDTree(points / reach)
-        spacing = np.median(tree.query(tree.data, 2)[0][:, 1]) if len(points) > 1 else 0
-        distances = tree.query(np.stack(self.grids, axis=-1) / reach)[0]
-        return np.clip(distances / max(spacing, 1) - 1, 0, 1)
-
-    def _matches(self, name: Hashable, value: Any) -> Any:
-        cells = self.probe.table[name]
-        same = (cells.isna() if pd.isna(value) else cells.isin([value])).to_numpy()
-        if self.probe.is_number(name) or cells.dtype.kind == "M":
-            return same if same.any() and cells.nunique() <= 2 else True
-        if not same.any():
-            raise ValueError(f"No row has {name} = {value!r}. {suggest(value, cells.unique())}")
-        return same
+    def from_unit(self, shares: np.ndarray) -> np.ndarray:
+        """The inputs' values at shares of the way along their axes."""
+        scaled = self._low + shares * (self._high - self._low)
+        return np.exp(scaled, where=self.is_log, out=scaled)
 
 
-def _fade(ax: Axes, view: _Slice) -> None:
-    veil = np.ones((*view.grids[0].shape, 4))
-    veil[..., 3] = _MOST_FADING * view.remoteness
-    edges = (view.low[0], view.high[0], view.low[1], view.high[1])
-    ax.imshow(veil, extent=edges, origin="lower", aspect="auto", interpolation="bilinear", zorder=3)
-    ax.set(xlim=edges[:2], ylim=edges[2:])
+def _remoteness(points: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """For each point of a grid on the unit square, from 0 near one of the rows to 1 far away."""
+    # The reach follows the rows' spacing, so that nothing fades between the runs of a designed
+    # experiment, or between whole numbers.
+    gaps = [np.median(np.diff(np.unique(axis[~np.isnan(axis)]))) for axis in points.T]
+    reach = np.maximum(0.6 * np.array(gaps), _LEAST_REACH)
+    tree = KDTree(np.unique(points[rows], axis=0) / reach)
+    spacing = np.median(tree.query(tree.data, 2)[0][:, 1]) if tree.n > 1 else 0
+    distances = tree.query(np.stack(np.meshgrid(steps, steps), axis=-1) / reach)[0]
+    return np.clip(distances / max(spacing, 1) - 1, 0, 1)
 
 
 def _draw_regions(ax: Axes, view: _Slice) -> None:
@@ -201,31 +182,16 @@ def _draw_heights(ax: Axes, view: _Slice) -> None:
     known = heights[view.remoteness == view.remoteness.min()]
     if view.probe.truth is not None:
         known = np.append(known, view.probe.truth.astype(float))
-    levels = MaxNLocator(16).tick_values(known.min(), known.max())
-    bands = ax.contourf(*view.grids, heights.clip(levels[0], levels[-1]), levels, cmap="viridis")
+    levels, norm = MaxNLocator(16).tick_values(known.min(), known.max()), None
+    if canvas.spans_orders(known):
+        levels, norm = np.geomspace(known.min(), known.max(), 16), LogNorm()
+    heights = heights.clip(levels[0], levels[-1])
+    bands = ax.contourf(*view.grids, heights, levels, cmap="viridis", norm=norm)
     if view.truth is not None:
         style: canvas.Style = {"s": 18, "alpha": 1, "edgecolors": "white", "linewidths": 0.5}
         style |= {"color": None, "c": view.truth.astype(float), "norm": bands.norm, "zorder": 4}
         style |= canvas.bold_if_few(len(view.drawn))
         canvas.dots(ax, *view.points[view.drawn].T, cmap="viridis", **style)
-    bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target)
+    bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target, format=norm and "%.3g")
     bar.ax.tick_params(labelsize=9, length=0)
     bar.ax.spines[:].set_visible(False)
-
-
-def _draw_curve(ax: Axes, view: _Slice) -> None:
-    along, curves, places = view.grids[0], view.outputs.T, view.points[view.drawn, 0]
-    if not view.probe.classifies:
-        ax.plot(along, curves[0], color=canvas.INK, linewidth=2)
-        if view.truth is not None:
-            canvas.dots(ax, places, view.truth.astype(float))
-        ax.set_ylabel(view.probe.target)
-        return
-    for index, label in enumerate(view.probe.model.classes_):
-        colour = canvas.look(index)["color"]
-        ax.plot(along, curves[index], color=colour, linewidth=2, label=canvas.plain(label, 20))
-        if view.truth is not None:
-            own = places[view.truth == label]
-            canvas.dots(ax, own, np.full(len(own), -0.04 * (index + 1)), color=colour)
-    ax.set(ylabel="Probability", yticks=np.linspace(0, 1, 6))
-    canvas.name_classes(ax, len(curves))

@@ -16,11 +16,10 @@ from evoframe._support.arrays import Array
 from evoframe.report import canvas
 from evoframe.report.document import Picture
 from evoframe.report.plots.runs import median_band
-from evoframe.report.plots.scores import dot_rows
 from evoframe.study.fingerprint import fingerprint
 from evoframe.study.optimizers.problems import PRECISION, Setup, beyond
 from evoframe.study.optimizers.runs import measure_fronts
-from evoframe.study.results import MOST_PANELS
+from evoframe.study.results import dot_rows
 from evoframe.study.store import Cell, RunRecord
 
 _SETTLED = 0.02  # the share of the budget after which a curve must fit on a linear axis
@@ -49,6 +48,8 @@ class ProblemResults:
     ----------
     sign : float
         Turns a cost into a value.
+    shown : str
+        What tables and plots show of a run.
     curves : dict of Cell to Curve
     targets : array of costs
     """
@@ -56,6 +57,7 @@ class ProblemResults:
     def __init__(self, setup: Setup, runs: Mapping[Cell, RunRecord]) -> None:
         self.setup, self.runs, self.reference = setup, runs, setup.reference
         self.sign = -1.0 if setup.has_front else float(setup.signs[0])
+        self.shown = "Hypervolume" if setup.has_front else "Error" if self.has("error") else "Value"
         self.distances: dict[Cell, dict[str, float | None]] = {}
         if setup.has_front and self.reference is None:
             fronts = [run.front(len(setup.signs)) for run in runs.values() if run.costs]
@@ -87,9 +89,7 @@ class ProblemResults:
         for curve in (curve for cell, curve in self.curves.items() if cell[1] == contestant):
             costs = np.append(np.inf, curve.costs)
             costs = np.append(costs, costs[-1])
-            values = (
-                self.sign * costs if optimum is None else np.maximum(costs - optimum, PRECISION)
-            )
+            values = self.sign * costs if optimum is None else (costs - optimum).clip(PRECISION)
             shown.append((np.r_[0, curve.evaluations, self.setup.budget], values))
         return shown
 
@@ -136,8 +136,8 @@ def targets_picture(shares: pd.DataFrame, problems: Mapping[str, ProblemResults]
 
 
 def convergence_picture(problems: Mapping[str, ProblemResults], names: Sequence[str]) -> Picture:
-    figure, panels = _panels(problems, 2.9)
-    for ax, problem in panels:
+    figure, panels = canvas.panels(problems, 2.9)
+    for ax, problem in zip(panels.values(), problems.values(), strict=False):
         budget, settled = problem.setup.budget, [np.empty(0)]
         for index, name in enumerate(names):
             if steps := problem.steps(name):
@@ -153,18 +153,18 @@ def convergence_picture(problems: Mapping[str, ProblemResults], names: Sequence[
         ax.set_xlabel("Evaluations", fontsize=9)
     _legend(figure, names)
     note = "The line is the median of the runs' best so far, and the band lies between the "
-    note += f"quartiles. Only feasible points count.{_omitted(problems)}"
+    note += "quartiles. Only feasible points count."
     return Picture("convergence", "Best so far against evaluations", note, figure)
 
 
 def final_picture(problems: Mapping[str, ProblemResults], names: Sequence[str]) -> Picture:
-    figure, panels = _panels(problems, 0.9 + 0.26 * len(names))
-    for ax, problem in panels:
+    figure, panels = canvas.panels(problems, 0.9 + 0.26 * len(names))
+    for ax, problem in zip(panels.values(), problems.values(), strict=False):
         finals = {name: [y[-1] for _, y in problem.steps(name)] for name in names}
         dot_rows(ax, finals, np.median)
         _value_axis(ax, "x", problem, list(finals.values()))
     note = "A dot is a run that found a feasible point; the stroke is the median."
-    return Picture("final", "Each run's final value", note + _omitted(problems), figure)
+    return Picture("final", "Each run's final value", note, figure)
 
 
 def front_pictures(
@@ -172,8 +172,8 @@ def front_pictures(
 ) -> Iterator[Picture]:
     if not (shown := {name: one for name, one in problems.items() if len(one.setup.signs) == 2}):
         return
-    figure, panels = _panels(shown, 3.2)
-    for ax, problem in panels:
+    figure, panels = canvas.panels(shown, 3.2)
+    for ax, problem in zip(panels.values(), shown.values(), strict=False):
         signs = problem.setup.signs
         if (true_front := problem.setup.true_front) is not None:
             ax.scatter(*(true_front * signs).T, s=3, color=canvas.FAINT, rasterized=True)
@@ -190,21 +190,13 @@ def front_pictures(
     yield Picture("fronts", "Fronts of two objectives", note, figure)
 
 
-def _panels(
-    problems: Mapping[str, ProblemResults], height: float
-) -> tuple[Figure, Iterator[tuple[Axes, ProblemResults]]]:
-    figure, axes = canvas.panels(list(problems)[:MOST_PANELS], height)
-    return figure, zip(map(canvas.prepared, axes), problems.values(), strict=False)
-
-
 def _value_axis(ax: Axes, side: str, problem: ProblemResults, parts: Sequence[Any]) -> Array:
     """Label the axis of values, and scale it to the finite ones of `parts`, which are returned."""
     values, axis = np.concatenate(parts), getattr(ax, f"{side}axis")
     values, has_error = values[np.isfinite(values)], problem.has("error")
     if (has_error or problem.sign > 0) and len(values) and 0 < 20 * values.min() < values.max():
         ax.set(**{f"{side}scale": "log"})
-    label = "Hypervolume" if problem.setup.has_front else "Error" if has_error else "Value"
-    axis.set_label_text(label, fontsize=9)
+    axis.set_label_text(problem.shown, fontsize=9)
     if not any(run.costs for run in problem.runs.values()):
         text = "No run found a feasible point"
         ax.text(0.5, 0.5, text, color=canvas.SOFT, ha="center", transform=ax.transAxes)
@@ -223,7 +215,3 @@ def _mark_last_line(ax: Axes, index: int) -> None:
 def _legend(figure: Figure, names: Sequence[str]) -> None:
     handles = [Line2D([], [], **canvas.look(index)) for index in range(len(names))]
     canvas.share_legend(figure, handles, [canvas.plain(name) for name in names])
-
-
-def _omitted(problems: Mapping[str, ProblemResults]) -> str:
-    return f" Only the first {MOST_PANELS} problems are drawn." * (len(problems) > MOST_PANELS)

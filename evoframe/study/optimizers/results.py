@@ -15,29 +15,18 @@ from evoframe._support.arrays import Array
 from evoframe._support.files import PathLike
 from evoframe._support.messages import suggest
 from evoframe._support.workers import worker_count
-from evoframe.report.document import MISSING, Element, Heading, Table, number
+from evoframe.report.document import Paragraph, Picture, Table, number
 from evoframe.report.plots.runs import quartiles
 from evoframe.study.fingerprint import ignoring_side_effects
 from evoframe.study.optimizers import curves
 from evoframe.study.optimizers.curves import ProblemResults
 from evoframe.study.optimizers.problems import PRECISION
 from evoframe.study.optimizers.runs import BenchmarkPlan, run_cell
-from evoframe.study.results import Measure, Results, checked_measure, stressed, with_holm
+from evoframe.study.results import MEASURES, Measure, Results, checked_measure, with_holm
 from evoframe.study.runner import Failure, Watcher, run_cells
 from evoframe.study.statistics import ALPHA, TooFewToRankError
 from evoframe.study.store import Cell, CellStore, RunRecord
 
-# The sign of the value is each problem's own.
-MEASURES = {
-    "value": Measure("Final value", 0, None),
-    "error": Measure("Error", 1, None),
-    "targets": Measure("Share of targets", -1, 3),
-    "hypervolume": Measure("Hypervolume", -1, None),
-    "igd": Measure("IGD", 1, None),
-    "igd_plus": Measure("IGD+", 1, None),
-    "seconds": Measure("Time (s)", 1, 3),
-    "overhead": Measure("Overhead (s)", 1, 3),
-}
 _PAIRING = ["problem", "contestant"]
 
 
@@ -164,7 +153,7 @@ class Benchmark(Results):
     """
 
     _STEM, _ROW, _COLUMN = "benchmark", "problem", "contestant"
-    _TEST, _MEASURES = "Mann–Whitney rank-sum test", MEASURES
+    _TEST = "rank_sum_tests", "Mann–Whitney rank-sum test"
 
     def __init__(self, plan: BenchmarkPlan, records: Mapping[Cell, RunRecord | Failure]) -> None:
         self.contestants, self.problems = tuple(plan.contestants), tuple(plan.setups)
@@ -310,116 +299,68 @@ class Benchmark(Results):
         runs = self.runs.assign(place=self._places(measure))
         return self._unstacked(runs.groupby(_PAIRING)["place"].mean())
 
-    def _pair_tests(self, measure: str | None) -> tuple[str, pd.DataFrame]:
-        return "rank_sum_tests", self.rank_sum_tests(measure)
-
     def _more_tables(self) -> dict[str, pd.DataFrame]:
         return {"-summary": self.summary.reset_index(), "-curves": self.curves}
 
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
-        measure, drawn = self._checked(measure), (self._problems, self.contestants)
-        found: list[Element] = [Heading("Overall"), self._overview(measure)]
-        if pictures:
-            found.append(curves.targets_picture(self.targets_reached(), self._problems))
-            found += [Heading("Convergence"), curves.convergence_picture(*drawn)]
-        found += [Heading("At the end of the budget"), self._final_values(), *self._distances()]
-        if pictures:
-            found += [curves.final_picture(*drawn), *curves.front_pictures(*drawn)]
-        if len(self.problems) > 1:
-            found.append(self._by_problem("targets", "The mean over the runs."))
-        tests = self._test_blocks(measure, pictures=pictures, caveat=self._too_few_seeds())
-        return [*found, *tests, *self._closing()]
+    def _scores(self, measure: str) -> Iterator[Table]:
+        yield self._final_values()
+        if any(results.has("igd") for results in self._problems.values()):
+            for name in ("igd", "igd_plus"):
+                yield self._by_row(name, "The median distance from the true front.")
+        yield self._overview(measure)
 
-    def _digest(self, measure: str | None) -> list[Element]:
-        measure = self._checked(measure)
-        tests = self._test_blocks(measure, pictures=False, caveat=self._too_few_seeds())
-        tables = [self._final_values(), *self._distances(), self._overview(measure)]
-        return [*tables, *tests, *self._troubles()]
+    def _details(self) -> Iterator[Table]:
+        yield self._by_row("targets", "The mean over the runs.")
 
-    def _too_few_seeds(self) -> str:
+    def _pictures(self, measure: str) -> Iterator[Picture]:
+        yield curves.targets_picture(self.targets_reached(), self._problems)
+        yield curves.convergence_picture(self._problems, self.contestants)
+        yield curves.final_picture(self._problems, self.contestants)
+        yield from curves.front_pictures(self._problems, self.contestants)
+
+    def _caveats(self) -> Iterator[Paragraph]:
         # Two samples of n runs that do not overlap have p = 2 / C(2n, n), before the adjustment.
         n_pairs = math.comb(len(self.contestants), 2)
         needed = next(n for n in count(2) if 2 * n_pairs / math.comb(2 * n, n) < ALPHA)
-        lacking = self.runs["seed"].nunique() < needed
-        return f"An exact test needs at least {needed} seeds to reach p < 0.05 here." * lacking
+        if self.runs["seed"].nunique() < needed:
+            yield Paragraph(f"An exact test needs at least {needed} seeds to reach p < 0.05 here.")
 
     def _overview(self, measure: str) -> Table:
         """A row for each contestant."""
-        runs = self.runs[self.runs["failure"] == ""]
-        sums = runs.groupby("contestant")[["overhead", "evaluations", "seconds", "feasible"]].sum()
-        sums, counts = sums.reindex(self.contestants), runs["contestant"].value_counts()
-        counts = counts.reindex(self.contestants)
-        columns = {"Share of targets": _stressed(self.targets_reached().iloc[-1], -1, 3)}
+        runs = self.runs[self.runs["failure"] == ""].groupby("contestant")
+        means = runs.mean(numeric_only=True).reindex(self.contestants)
+        columns = {MEASURES["targets"]: self.targets_reached().iloc[-1]}
         with suppress(TooFewToRankError):
-            columns["Mean rank"] = _stressed(self.ranking(measure).ranks.reindex(sums.index), 1, 2)
-        if not runs["feasible"].all():
-            columns["Share feasible"] = _stressed(sums["feasible"] / counts, -1, 2)
-        columns["Evaluations"] = [
-            MISSING if np.isnan(mean) else f"{mean:,.0f}" for mean in sums["evaluations"] / counts
-        ]
-        columns["Time (s)"] = _stressed(sums["seconds"] / counts, 1, 3)
-        columns["Overhead (µs)"] = _stressed(1e6 * sums["overhead"] / sums["evaluations"], 1, 1)
+            columns[Measure("Mean rank", 1, 2)] = self.ranking(measure).ranks.reindex(means.index)
+        if (means["feasible"] < 1).any():
+            columns[Measure("Share feasible", -1, 2)] = means["feasible"]
+        columns[Measure("Evaluations", 0, 0)] = means["evaluations"]
+        columns[MEASURES["seconds"]] = means["seconds"]
+        columns[Measure("Overhead (µs)", 1, 1)] = 1e6 * means["overhead"] / means["evaluations"]
         note = (
             "Means over all runs. Overhead is the CPU time that a contestant spends on each "
             "evaluation, outside the problem."
         )
-        note += " A failed run counts only as reaching no target." * (len(runs) < len(self.runs))
-        rows = list(zip(self.contestants, *columns.values(), strict=True))
-        return Table("Contestants", ["Contestant", *columns], rows, note)
+        rows = zip(self.contestants, *map(self._written, columns.values(), columns), strict=True)
+        return self._table("Contestants", ["Contestant", *(m.title for m in columns)], rows, note)
 
     def _final_values(self) -> Table:
         rows = []
         for problem, results in self._problems.items():
             summary = self.summary.loc[problem].loc[list(self.contestants)]
-            shown, medians, sign = "value", summary["value"], results.sign
-            spreads = summary["q3"] - summary["q1"]
-            if results.setup.optimum is not None:
-                shown, medians, sign = (
-                    "error",
-                    summary["error"].where(lambda e: ~(e < PRECISION), 0),
-                    1,
-                )
-                spreads = spreads.where(~(spreads < PRECISION), 0)
+            medians, sign, spreads = summary["value"], results.sign, summary["q3"] - summary["q1"]
+            if results.has("error"):
+                medians, spreads = (s.mask(s < PRECISION, 0) for s in (summary["error"], spreads))
+                sign = 1
+            texts = self._written(medians, Measure("", sign, None), problem)
             cells = [
-                type(text)(
-                    text
-                    + (f" ({number(spread) if spread else 0})" if np.isfinite(spread) else "")
-                    + "†" * (failed > 0 and text != MISSING)
-                )
-                for text, spread, failed in zip(
-                    _stressed(medians, sign, None), spreads, summary["failed"], strict=True
-                )
+                type(text)(f"{text} ({number(spread)})") if np.isfinite(spread) else text
+                for text, spread in zip(texts, spreads, strict=True)
             ]
-            shown = "hypervolume" if results.setup.has_front else shown
-            rows.append([problem, f"{shown}, {'low' if sign > 0 else 'high'} is good", *cells])
+            good = "low" if sign > 0 else "high"
+            rows.append([problem, f"{results.shown.lower()}, {good} is good", *cells])
         note = "The median of the runs, with the interquartile range in brackets; the best is bold."
         if any(results.has("error") for results in self._problems.values()):
-            note += (
-                f" An error is the distance from the optimum's value, and 0 below {PRECISION:g}."
-            )
-        if len(self.failures):
-            note += f" † marks a median without the runs that failed, and {MISSING} that all did."
+            note += f" An error is the distance from the optimum, and 0 below {PRECISION:g}."
         header = ["Problem", "Measure", *self.contestants]
-        return Table("Final values", header, rows, note, n_labels=2)
-
-    def _distances(self) -> Iterator[Table]:
-        if any(results.has("igd") for results in self._problems.values()):
-            for measure in ("igd", "igd_plus"):
-                yield self._by_problem(measure, "The median distance from the true front.")
-
-    def _by_problem(self, measure: str, note: str) -> Table:
-        title, sign, digits = MEASURES[measure]
-        rows = [
-            [problem, *_stressed(row, sign, digits)]
-            for problem, row in self.table(measure).iterrows()
-            if self._problems[problem].has(measure)
-        ]
-        return Table(title, ["Problem", *self.contestants], rows, note)
-
-
-def _stressed(values: pd.Series, sign: float, digits: int | None) -> list[str]:
-    texts = stressed(values.where(np.isfinite(values)), sign, digits)
-    return [
-        "infeasible" if np.isinf(value) else type(text)("0") if value == 0 and not digits else text
-        for value, text in zip(values, texts, strict=True)
-    ]
+        return self._table("Final values", header, rows, note, n_labels=2)

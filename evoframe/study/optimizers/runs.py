@@ -157,9 +157,7 @@ def run_cell(plan: BenchmarkPlan, cell: Cell) -> RunRecord:
         with globals_seeded_if_free(seed):
             compete(plan.contestants[contestant], observer, seed, plan.population_size)
     except (BudgetSpent, Exception):
-        if (
-            not observer.ended_run
-        ):  # a compiled contestant turns BudgetSpent into an error of its own
+        if not observer.ended_run:  # compiled code may turn BudgetSpent into an error of its own
             raise
     seconds, cpu_seconds = time.perf_counter() - started, time.thread_time() - cpu_started
     if not observer.count:
