@@ -305,6 +305,7 @@ class Space(Genome):
         self._required = [node for node, chosen in variables if not chosen]
         self.names = list(dict.fromkeys(node.column for node, _ in self._nodes))
         self.variables = list(dict.fromkeys(n.column for n, _ in variables if not n.options))
+        self.labels = {node.column for node, _ in self._nodes if not _is_numeric(node.entry)}
         self.conditional = bool(self._conditions)
         self._log_steps = [
             (self[node.block], node.entry)
@@ -358,7 +359,7 @@ class Space(Genome):
             return self._value(node.options[int(own[0])], genes)
         if genes.ndim == 2:
             values = entry._values(own)
-            if isinstance(entry, Choice) and all(isinstance(v, _NUMBERS) for v in entry.values):
+            if isinstance(entry, Choice) and _is_numeric(entry):
                 return values.astype(np.array(entry.values).dtype)  # for NumPy's sake
             return values
         values = entry._values(own[None])
@@ -452,6 +453,11 @@ def _numbers_in(cells: Any) -> Array:
         if isinstance(cells, np.ndarray) and cells.ndim == 1:
             return np.array([x if (x := _numbers_in(cell)).ndim == 0 else np.nan for cell in cells])
         return np.array(np.nan)
+
+
+def _is_numeric(entry: Any) -> bool:
+    options = entry.values if isinstance(entry, Choice) else [entry]
+    return all(isinstance(one, _NUMBERS | _Interval) for one in options)
 
 
 def _varies(entry: Any) -> bool:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _STOP, _DATA = "When to stop", "Problems that learn from a table"
 # The arguments of `minimize` that are given as --set problem.NAME=VALUE.
 _SETTINGS = "args equality_tolerance integrality n_objectives noisy on_error vectorized"
+_VALUES = ("value", "value0")
 
 Scale = StrEnum("Scale", ["standard", "range", "rounded"])
 OnError = StrEnum("OnError", ["raise", "worst"])
@@ -129,7 +130,7 @@ def command(
     code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
     inputs = [data, function.initial, *(one.rpartition(":")[0] for one in code if names_code(one))]
     outputs = [(csv_file, plan.is_log), (evaluations, plan.is_record)]
-    write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite)
+    write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite, measured=_VALUES)
     options.check_table_name(csv_file, "--csv")
     options.check_table_name(evaluations, "--evaluations")
     unfinished = []
@@ -150,9 +151,9 @@ def command(
         raise
     finally:
         records.sort(key=lambda record: record["seed"])
-        for path, save in ((evaluations, runs.write_evaluations), (csv_file, runs.write_log)):
-            if path and records + unfinished:
-                save(records + unfinished, path)
+        for path, make in ((evaluations, runs.evaluations_table), (csv_file, runs.log_table)):
+            if path and (begun := records + unfinished) and len(rows := make(begun)):
+                write.write_table(rows, path)
                 if not quiet:
                     output.note(f"Wrote {path}.")
         if records and as_json:
@@ -165,7 +166,7 @@ def command(
 
 
 def _plan(flags: Mapping[str, Any]) -> Plan:
-    from evoframe.cli.runs import Plan
+    from evoframe.cli.runs import Plan, read_points
     from evoframe.core.slots import has_start
     from evoframe.problems import FunctionProblem
 
@@ -187,6 +188,9 @@ def _plan(flags: Mapping[str, Any]) -> Plan:
         with options.wrong_usage():
             stated = {k: arguments[k] for k in ("bounds", "x0", "n_objectives") if k in arguments}
             problem = FunctionProblem(None, **stated)
+        if flags["initial"]:
+            form = flags["table"].read_options()
+            arguments["initial"] = read_points(flags["initial"], form, problem.space.labels)
     else:
         _refuse(flags, [*vars(flags["function"])], "it is for a function or a program of yours.")
         data = flags["data"] and flags["table"].load(flags["data"], flags["quiet"])
@@ -225,10 +229,6 @@ def _arguments(flags: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, 
         settings |= {} if flags[name] is None else {name: flags[name]}
     if isinstance(settings.get("args"), list):
         settings["args"] = tuple(settings["args"])
-    if flags["initial"]:
-        from evoframe.data import read_table
-
-        settings["initial"] = read_table(flags["initial"], **vars(flags["table"].read_options()))
     f = flags["problem"] and partial(_located, files.function(flags["problem"]), flags["problem"])
     constraints = [
         partial(_located, files.function(one), one) for one in flags["constraints"] or ()

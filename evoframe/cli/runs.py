@@ -18,7 +18,10 @@ from evoframe._support.workers import parallel_map, worker_count
 from evoframe.cli import output
 from evoframe.core.operator import Registration
 from evoframe.core.slots import slots_read
-from evoframe.data.write import is_table, read_output, write_table
+from evoframe.data.columns import ColumnReader
+from evoframe.data.grid import ReadOptions
+from evoframe.data.read import read_grid
+from evoframe.data.write import is_table, read_output
 from evoframe.metrics import hypervolume
 from evoframe.operators import configure
 from evoframe.optimize import Evolution, Optimizer, evolve, minimize
@@ -120,13 +123,13 @@ class Plan:
         return {"seed": result.seed, **counts, **found, "logbook": list(logbook)}
 
     def is_log(self, path: Path) -> bool:
-        """Say whether a file is as `write_log` left it."""
+        """Say whether a file is an untouched `log_table`."""
         own = r"seed|generation|evaluations|best|mean|violation|f\d+"
         whole = read_output(path)["generation"].str.isdigit().all()
         return whole and is_table(own, *map(re.escape, self.problem.goal.names))(path)
 
     def is_record(self, path: Path) -> bool:
-        """Say whether a file is as `write_evaluations` left it, for the same variables."""
+        """Say whether a file is an untouched `evaluations_table` of the same variables."""
         own, genome = r"(seed|id|value\d*|constraint\d*|state|error|seconds)_*", self.problem.genome
         variables = genome.to_columns(np.empty((0, genome.size)))
         states = read_output(path).filter(regex="^state_*$").iloc[:, -1]
@@ -190,20 +193,25 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def write_log(records: Sequence[Record], path: Path) -> None:
-    """Write a row for each seed and generation."""
-    rows = [{"seed": run["seed"], **entry} for run in records for entry in run["logbook"]]
-    if rows:
-        table = pd.DataFrame(rows).drop(columns="nevals")
-        write_table(table.rename(columns={"gen": "generation"}), path)
+def read_points(path: Path, form: ReadOptions, labels: set[str]) -> pd.DataFrame:
+    """Read a warm start. An option such as "?" or "50%" stays as it is spelt."""
+    reader = ColumnReader(grid := read_grid(path, form), form)
+    texts = {one.name: list(one.cells()) for one in grid.columns if one.name in labels}
+    return pd.DataFrame({name: texts.get(name) or reader.read(name, None) for name in grid.names})
 
 
-def write_evaluations(records: Sequence[Record], path: Path) -> None:
-    """Write a row for each evaluation, with its seed if there are several."""
+def log_table(records: Sequence[Record]) -> pd.DataFrame:
+    """Make a row for each seed and generation."""
+    rows = pd.DataFrame({"seed": run["seed"], **one} for run in records for one in run["logbook"])
+    return rows.drop(columns="nevals", errors="ignore").rename(columns={"gen": "generation"})
+
+
+def evaluations_table(records: Sequence[Record]) -> pd.DataFrame:
+    """Make a row for each evaluation, with its seed if there are several."""
     table = pd.concat({run["seed"]: run["table"] for run in records})
     if len(records) > 1:
         table.insert(0, "seed_" if "seed" in table else "seed", table.index.get_level_values(0))
-    write_table(table, path)
+    return table
 
 
 def show(title: str, plan: Plan, records: Sequence[Record]) -> None:

@@ -32,7 +32,7 @@ def letters(x):
 def root(x):
     return math.sqrt(x[0])
 
-OPTIONS = {"flag": Choice(["-O2", "50%", "007", None, (1, 2)]), "n": Integer(1, 3)}
+OPTIONS = {"flag": Choice(["-O2", "50%", "007", "?", None, (1, 2)]), "n": Integer(1, 3)}
 
 def options(x):
     return len(str(x["flag"])) * x["n"], [x["n"] - 2]
@@ -156,8 +156,10 @@ def test_only_an_untouched_table_of_evaluations_is_replaced(cli):
     assert table.groupby("seed").size().tolist() == [300, 300]
     for edited in (table.assign(note="good"), pd.concat([table, table[:1][["x0", "value"]]])):
         edited.to_csv("all.csv", index=False)
-        assert "--overwrite" in cli(line).err and pd.read_csv("all.csv").shape == edited.shape
-    assert cli(f"{line} --overwrite").code == 0
+        assert "measured results" in cli(f"{line} --overwrite").err
+        assert pd.read_csv("all.csv").shape == edited.shape
+    Path("all.csv").write_text("my notes")
+    assert (cli(line).code, cli(f"{line} --overwrite").code) == (1, 0)
 
 
 def test_a_failure_keeps_the_evaluations_before_it(cli):
