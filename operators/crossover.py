@@ -1,5 +1,7 @@
 """Two children from two parents."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from evoframe._support.arrays import Array
@@ -8,12 +10,13 @@ from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_shares
 from evoframe.core.context import Context
 from evoframe.core.decorators import crossover
-from evoframe.core.genome import NUMERIC
+from evoframe.core.genome import NUMERIC, Genome
 from evoframe.core.population import Population
 
 # A term is in the model at this selector and above, which is the paper's rounding.
 PRESENT = 0.5
 _SUMMABLE = 1e300
+_MODERATE = 1e6  # with bounds and α below this, no gene overflows
 _TWIN = "evoframe.operators.crossover_compiled"
 
 
@@ -45,7 +48,7 @@ def _blend(one: Array, other: Array, draws: Array, alpha: float) -> Array:
     return (one - alpha * gap) + draws * ((1 + 2 * alpha) * gap)
 
 
-@crossover(genomes=[NUMERIC])
+@crossover(genomes=[NUMERIC], trusted=True)
 def weighted_blx(
     first: Population, second: Population, context: Context, *, alpha: NonNegative = 0.5
 ) -> Array:
@@ -64,40 +67,48 @@ def weighted_blx(
     """
     genome = context.genome
     if "selectors" not in genome or "coefficients" not in genome:
-        return blx.kernel(first, second, context, alpha=alpha)
+        return _repaired(blx.kernel(first, second, context, alpha=alpha), first, second, context)
     s, c = genome["selectors"], genome["coefficients"]
     one, other = np.asarray(first.genes), np.asarray(second.genes)
     share = first_share(first.score, second.score).astype(one.dtype)
     # A draw for each dual gene of each child serves whichever branch that gene takes.
     draws = draw_shares(context.rng, (2, *one[:, s].shape), one.dtype)
-    if s.start == 0 and c.stop == genome.size == 2 * s.stop and (twin := compiled(_TWIN, one)):
-        return twin.weighted_blx(one, other, share, draws, alpha)
-    parents = np.array([one, other])
-    children = parents.copy()
+    bounds = _coefficient_bounds(genome, one.dtype) if alpha < _MODERATE else None
+    if bounds and (twin := compiled(_TWIN, one)):
+        return twin.weighted_blx(one, other, share, draws, alpha, *bounds)
+    children = np.array([one, other])
 
     # If round(s₁) = round(s₂), both children get that, and BLX-α over c₁ and c₂.
     present = one[:, s] >= PRESENT
+    blended = _blend(one[:, c], other[:, c], draws, alpha)
     children[..., s] = present
-    children[..., c] = _blend(one[:, c], other[:, c], draws, alpha)
+    children[..., c] = blended.clip(*bounds, out=blended) if bounds else blended
 
     # Else a child gets (sₙ, cₙ), from the first parent with chance F₁/(F₁+F₂) or from the second.
     differ, n_terms = np.flatnonzero(present != (other[:, s] >= PRESENT)), present.shape[1]
-    if len(differ):
-        pair = differ // n_terms
-        n = draws.reshape(2, -1).take(differ, axis=1) >= share.take(pair)
-        starts = [genome[block.name].start for block in genome.blocks if block.size == n_terms]
-        _inherit(children, parents, n, differ + pair * (genome.size - n_terms), starts)
-    return children
+    pair = differ // n_terms
+    from_first = draws.reshape(2, -1).take(differ, axis=1) < share.take(pair)
+    for block in genome.blocks:
+        if block.size == n_terms and len(differ):
+            places = differ + pair * (genome.size - n_terms) + genome[block.name].start
+            inherited = np.where(from_first, one.take(places), other.take(places))
+            children[0].ravel()[places], children[1].ravel()[places] = inherited
+    return children if bounds else _repaired(children, first, second, context)
 
 
-def _inherit(children: Array, parents: Array, n: Array, places: Array, starts: list[int]) -> None:
-    """Give child k the genes of parent n[k] at flat `places`, in the blocks that start there.
+@lru_cache(maxsize=4)
+def _coefficient_bounds(genome: Genome, dtype: np.dtype) -> tuple[float, float] | None:
+    """The one range of all coefficients, if they follow selectors in [0, 1] as in the paper."""
+    if [block.name for block in genome.blocks] != ["selectors", "coefficients"]:
+        return None
+    bounds = np.transpose(genome._bounds_for(dtype))
+    selectors, coefficients = bounds[genome["selectors"]], bounds[genome["coefficients"]]
+    alike = (selectors == (0, 1)).all() and (coefficients == bounds[-1]).all()
+    return tuple(bounds[-1]) if alike and abs(bounds).max() < _MODERATE else None
 
-    Flat indices are several times as quick as a mask that is random.
-    """
-    sources, targets = (places + side * parents[0].size for side in (n, np.array([[0], [1]])))
-    for start in starts:
-        children.ravel()[start:][targets] = parents.ravel()[start:].take(sources)
+
+def _repaired(children: Array, first: Population, second: Population, context: Context) -> Array:
+    return np.array([one.genes for one in map(context.offspring, (first, second), children)])
 
 
 def first_share(one: Array, other: Array) -> Array:

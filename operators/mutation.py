@@ -18,7 +18,7 @@ from evoframe.core.population import Population
 _RARE = 0.1
 
 
-@mutation(genomes=[NUMERIC], needs_bounds=True)
+@mutation(genomes=[NUMERIC], needs_bounds=True, trusted=True)
 def non_uniform(
     parents: Population, context: Context, *, b: NonNegative = 5.0, rate: Probability | None = None
 ) -> Array:
@@ -43,10 +43,10 @@ def non_uniform(
     ([0.5],)
     """
     mutants, rows, genes = _choose(parents, context, rate)
-    side, r = context.rng.random((2, len(rows)))
-    bound = np.where(side < 0.5, context.genome.low[genes], context.genome.high[genes])
-    step = (bound - mutants[rows, genes]) * (1 - r ** ((1 - context.progress) ** b))
-    mutants[rows, genes] += _whole(step, genes, context)
+    (side, r), x = context.rng.random((2, len(rows))), mutants[rows, genes]
+    low, high = (bounds[genes] for bounds in context.genome._bounds_for(mutants.dtype))
+    step = (np.where(side < 0.5, low, high) - x) * (1 - r ** ((1 - context.progress) ** b))
+    mutants[rows, genes] = np.minimum(np.maximum(x + _whole(step, genes, context), low), high)
     return mutants
 
 

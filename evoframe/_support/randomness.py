@@ -33,14 +33,12 @@ def draw_below(rng: np.random.Generator, n: int, shape: int | tuple[int, ...]) -
 
 
 def draw_shares(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Draw uniformly from [0, 1). In single precision, each step of the generator gives two."""
+    """Draw uniformly from [0, 1). In single precision a draw has 16 bits, a quarter of a step."""
     if dtype != np.float32:
         return rng.random(shape)
     count = math.prod(shape)
-    bits = rng.bit_generator.random_raw(-(-count // 2)).view(np.uint32)[:count]
-    bits >>= 8
-    shares = bits.view(np.int32).astype(np.float32)
-    shares *= 2.0**-24
+    shares = rng.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count].astype(dtype)
+    shares *= 2.0**-16
     return shares.reshape(shape)
 
 

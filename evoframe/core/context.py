@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ from evoframe.core.deap.representation import (
     are_numbers,
 )
 from evoframe.core.evaluations import Evaluations
-from evoframe.core.genome import OBJECT, PERMUTATION, Genome, ObjectGenome, key_of
+from evoframe.core.genome import OBJECT, PERMUTATION, Genome, ObjectGenome, key_of, rows_differ
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.ordering import usable
@@ -189,17 +189,17 @@ class Context:
         """
         if not len(first):
             return first, second
-        children, context = self._call("mate", slot, first, second)
+        children, read = self._call("mate", slot, first, second)
         if children is None or len(children) != 2:
             raise ValueError(f"`{slot}` must return two arrays of genes, one for each child.")
-        return context._children(first, children[0]), context._children(second, children[1])
+        return read(first, children[0]), read(second, children[1])
 
     def mutate(self, parents: Population, *, slot: str = "mutate") -> Population:
         """Return a repaired mutant of each of `parents`. The changed ones have no fitness."""
         if not len(parents):
             return parents
-        mutants, context = self._call("mutate", slot, parents)
-        return context._children(parents, mutants)
+        mutants, read = self._call("mutate", slot, parents)
+        return read(parents, mutants)
 
     def donor(self, population: Population, *, slot: str = "donor") -> Array:
         """Return a mutant vector for each individual. They may lie out of bounds."""
@@ -225,10 +225,9 @@ class Context:
 
         A gene that is NaN, or infinite for want of a bound, gets the parent's value back.
         """
-        genes, changed = self.genome._inherited(_shaped_like(parents, genes), parents.genes)
-        objectives = np.where(changed[:, None], np.nan, parents.objectives)
-        score = np.where(changed, np.nan, parents.score)
-        return Population(genes, objectives, score, parents.columns)
+        return parents._with_genes(
+            *self.genome._inherited(_shaped_like(parents, genes), parents.genes)
+        )
 
     def _children(self, parents: Population, made: Any) -> Population:
         """A kernel gives genes. A DEAP function may also have changed attributes."""
@@ -240,6 +239,9 @@ class Context:
         pairs = zip(columns[ATTRIBUTES], before, strict=True)
         changed = np.array([key_of(new) != key_of(old) for new, old in pairs])
         return children.with_columns(**columns)._forgotten(changed)
+
+    def _clipped_children(self, parents: Population, genes: Array) -> Population:
+        return parents._with_genes(self.genome._in_blocks(genes), rows_differ(genes, parents.genes))
 
     def _sampled(self, slot: str, n: int, genes: Array) -> Population:
         if np.shape(genes) != (n, self.genome.size):
@@ -254,8 +256,8 @@ class Context:
             raise RuntimeError("This operator needs a run. Use it within evolve.")
         return self._loop
 
-    def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Context]:
-        """Call the part in `slot`, and return its result with the context that it ran in."""
+    def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Callable[..., Population]]:
+        """Call the part in `slot`. Return its result, and what makes children of such genes."""
         part = getattr(self.toolbox, slot, None)
         if part is None:
             raise ValueError(f"The strategy calls `{slot}`, which the toolbox lacks. Register it.")
@@ -265,10 +267,12 @@ class Context:
                 function.check_size(len(inputs[0]))
             context = self._adapted(options) if options else self
             own = options if context is self else function.own(options)
-            return function.kernel(*inputs, context, **own), context
+            clipped = function.trusted and context is self and getattr(self.genome, "_is_box", 0)
+            read = self._clipped_children if clipped else context._children
+            return function.kernel(*inputs, context, **own), read
         bridge: Any = SLOTS[role].bridge
         with self._bridging():
-            return bridge(part, self.representation, *inputs), self
+            return bridge(part, self.representation, *inputs), self._children
 
     def _suits(self, operator: Operator) -> bool:
         """On objects, a kernel for numbers is called the DEAP way, and reads each one anew."""

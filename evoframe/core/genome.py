@@ -22,6 +22,7 @@ from evoframe._support.parameters import Count, check_value
 # The kinds of genes, as operators name them in their trait `genomes`.
 NUMERIC, PERMUTATION, OBJECT = ANY = ("numeric", "permutation", "object")
 _LARGEST_EXACT_INTEGER = 2**53
+_MANY_GENES = 5000
 ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
 
 
@@ -58,6 +59,17 @@ def first_occurrences(keys: Sequence[Hashable]) -> Array:
     for place, key in enumerate(keys):
         firsts.setdefault(key, place)
     return np.fromiter(firsts.values(), dtype=np.intp, count=len(firsts))
+
+
+def rows_differ(one: Array, other: Array) -> Array:
+    """Mark the rows that are not equal. Where most differ in their last gene, few are read whole."""
+    one, other = np.asarray(one), np.asarray(other)
+    if one.size > _MANY_GENES:
+        differ = one[:, -1] != other[:, -1]
+        if len(alike := (~differ).nonzero()[0]) < len(one) / 3:
+            differ[alike] = (one.take(alike, 0) != other.take(alike, 0)).any(axis=1)
+            return differ
+    return np.logical_or.reduce(one != other, axis=1)
 
 
 def row_keys(rows: Array) -> list[Any]:
@@ -205,7 +217,7 @@ class Genome(BaseGenome):
 
         Raises `ValueError` if a permutation is no longer one, since no repair would be fair.
         """
-        low, high = self._single_bounds if genes.dtype == np.float32 else (self.low, self.high)
+        low, high = self._bounds_for(genes.dtype)
         repaired = np.maximum(genes, low)
         repaired = self.rounded(np.minimum(repaired, high, out=repaired))
         for block in self.permutations:
@@ -269,7 +281,7 @@ class Genome(BaseGenome):
         genes = self.repair(genes.astype(parents.dtype, copy=False))
         if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
             genes = self._in_blocks(np.where(np.isfinite(genes), genes, parents))
-        return genes, np.logical_or.reduce(np.asarray(genes != parents), axis=1)
+        return genes, rows_differ(genes, parents)
 
     def _narrowed(self, bounds: Any) -> Genome:
         """Apply one more (low, high) pair for all genes, or one for each."""
@@ -288,6 +300,14 @@ class Genome(BaseGenome):
         sizes = np.abs(genes[:, self._whole])
         if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
             raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
+
+    def _bounds_for(self, dtype: np.dtype) -> tuple[Array, Array]:
+        return self._single_bounds if dtype == np.float32 else (self.low, self.high)
+
+    @cached_property
+    def _is_box(self) -> bool:
+        """Whether clipping to finite bounds is all the repair that genes can need."""
+        return type(self) is Genome and self.bounded and not self.has_integers
 
     @cached_property
     def _single_bounds(self) -> tuple[Array, Array]:

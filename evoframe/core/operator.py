@@ -105,7 +105,8 @@ class Operator:
             False if it only moves or flips genes, so that whole numbers need no rounding.
         trusted : bool
             For a step: a promise that its individuals are repaired, and have no fitness but their
-            own. Those from the context's methods are. It spares the loop a second pass.
+            own. Those from the context's methods are. For a crossover or mutation: a promise that
+            it keeps real genes within finite bounds. Either spares the loop a second pass.
         generational : bool
             For `survive`: whether no parent survives, so that none need be scored again.
         stops : bool

@@ -146,13 +146,14 @@ class Population:
             return self.columns[name]
         return np.full((len(self), *like.shape[1:]), np.nan, np.result_type(like, float))
 
-    def _forgotten(self, rows: Array | slice = slice(None)) -> Population:
-        """The same individuals, with those at `rows` to be evaluated."""
-        objectives, score = (
-            patched(self.objectives, rows, np.nan),
-            patched(self.score, rows, np.nan),
-        )
-        return Population(self.genes, objectives, score, self.columns)
+    def _with_genes(self, genes: Array, changed: Array) -> Population:
+        """The same individuals with other genes. The `changed` ones are to be evaluated."""
+        objectives = np.where(changed[:, None], np.nan, self.objectives)
+        return Population(genes, objectives, np.where(changed, np.nan, self.score), self.columns)
+
+    def _forgotten(self, rows: Array | None = None) -> Population:
+        """The same individuals, with all or those in the mask `rows` to be evaluated."""
+        return self._with_genes(self.genes, np.ones(len(self), bool) if rows is None else rows)
 
 
 def _widest_columns(parts: Sequence[Population]) -> dict[str, Array]:
