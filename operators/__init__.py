@@ -55,6 +55,11 @@ from evoframe.operators.strategies.shade import (
     shade_trials,
     weighted_pbest_1,
 )
+from evoframe.operators.strategies.surrogate import (
+    surrogate_start,
+    surrogate_survive,
+    surrogate_vary,
+)
 from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected
 from evoframe.operators.term_search import (
     add_term,
@@ -148,6 +153,9 @@ __all__ = [
     "shade_trials",
     "shuffle_cross_mutate",
     "start",
+    "surrogate_start",
+    "surrogate_survive",
+    "surrogate_vary",
     "survival",
     "swap",
     "swap_term",

@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Settings
 from evoframe.operators import configure
 from evoframe.operators.strategies.noise import remeasure
+from evoframe.operators.strategies.surrogate import suits
 from evoframe.problems.constraints import with_args
 from evoframe.problems.function import FunctionProblem
 
@@ -85,7 +87,11 @@ def prepare(
     problem.population_size = min(usual, max(budget // 8, 8)) if budget else usual
     follows_equalities = n_objectives == 1 and options["strategy"] in (None, "auto", "surrogate")
     problem.projects_equalities = noisy or not follows_equalities
-    toolbox = problem.toolbox(options["strategy"] or ("auto" if n_objectives == 1 else None))
+    few = suits(problem.genome, replace(settings, asynchronous=settings.asynchronous or stepped))
+    strategy = options["strategy"] or (
+        "auto" if n_objectives == 1 else "surrogate" if few else None
+    )
+    toolbox = problem.toolbox(strategy)
     configure(toolbox, options["parts"] or {})
     limited = stepped or budget or settings.time_limit is not None
     if not limited and (noisy or not Settings().has_end(toolbox)):
@@ -96,7 +102,8 @@ def prepare(
         remeasure(toolbox)
     if options["asynchronous"] is None:
         chosen["asynchronous"] = stepped and can_overlap(toolbox)
-    chosen["reevaluate"] = noisy and n_objectives > 1 and not chosen["asynchronous"]
+    repeated = noisy and n_objectives > 1 and strategy != "surrogate"
+    chosen["reevaluate"] = repeated and not chosen["asynchronous"]
     repeats = problem.n_points < math.inf or getattr(problem.genome, "conditional", False)
     chosen["cache"] = repeats and not noisy
     chosen["callbacks"] = settings.callback_list() + ([Progress()] if options["progress"] else [])

@@ -14,6 +14,7 @@ from evoframe.operators.strategies.de import de
 from evoframe.operators.strategies.ga import ga, mu_plus_lambda
 from evoframe.operators.strategies.nsga import nsga2, nsga3
 from evoframe.operators.strategies.shade import lshade, shade
+from evoframe.operators.strategies.surrogate import surrogate
 
 Strategy = Callable[[Toolbox], None]
 
@@ -23,7 +24,7 @@ STRATEGIES = Registry(
     "evoframe.strategies",
     {
         strategy.__name__: strategy
-        for strategy in (ga, de, nsga2, nsga3, shade, mu_plus_lambda, cma, lshade, auto)
+        for strategy in (ga, de, nsga2, nsga3, shade, mu_plus_lambda, cma, lshade, surrogate, auto)
     },
 )
 

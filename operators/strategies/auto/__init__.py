@@ -10,6 +10,7 @@ from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import binomial
 from evoframe.operators.initialization import resized
 from evoframe.operators.mixed import mixed_mutation
+from evoframe.operators.strategies import surrogate
 from evoframe.operators.strategies.auto.schedule import Schedule
 from evoframe.operators.strategies.auto.stages import stages_for
 from evoframe.operators.strategies.shade import weighted_pbest_1
@@ -33,6 +34,8 @@ def auto(toolbox: Toolbox) -> None:
 @start(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_start(population: Population, context: Context) -> Population:
     """Begin with a small sample of the space, or with as many points as the run asks for."""
+    if _has_few_evaluations(context):
+        return surrogate.surrogate_start.kernel(population, context)
     usual = int(min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1)))
     return resized(
         population, context.population_size or usual + -usual % context.n_workers, context
@@ -46,6 +49,8 @@ def auto_vary(population: Population, context: Context) -> Population:
     L-SHADE's turns read the slots `donor`, `recombine` and `accept`, and annealing reads `mutate`.
     A run without any limit ends once restarts find no improvement, unless it is asynchronous.
     """
+    if _has_few_evaluations(context):
+        return surrogate.surrogate_vary.kernel(population, context)
     with np.errstate(all="ignore"):  # scores may be infinite
         return Schedule.of(population, context).ask(stages_for)
 
@@ -53,7 +58,13 @@ def auto_vary(population: Population, context: Context) -> Population:
 @survival(genomes=_GENOMES, trusted=True, needs_order=True)
 def auto_survive(population: Population, offspring: Population, context: Context) -> Population:
     """Hand the evaluated points to the search that asked for them."""
+    if _has_few_evaluations(context):
+        return surrogate.surrogate_survive.kernel(population, offspring, context)
     if "schedule" not in context.memory:  # the first sample
         return offspring
     with np.errstate(all="ignore"):
         return Schedule.of(population, context).tell(offspring)
+
+
+def _has_few_evaluations(context: Context) -> bool:
+    return surrogate.suits(context.genome, context.settings, context.n_evaluations)

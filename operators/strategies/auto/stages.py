@@ -244,13 +244,12 @@ def _anneal_briefly(run: Schedule) -> Search | None:
 
 
 class _Model(Search):
-    evaluations = surrogate.MOST_POINTS
+    evaluations = 100
 
     def ask(self, population: Population, context: Any, size: int) -> Population:
-        return surrogate.sample(context)
+        return surrogate.propose(context, size)
 
     def tell(self, population: Population, batch: Population, context: Any) -> Population:
-        surrogate.learn(batch, context, 0)
         return batch
 
 
@@ -258,6 +257,4 @@ def _model(run: Schedule) -> Search | None:
     """A surrogate, on the first points of a run."""
     if run.running or run.context.genome.size > _MOST_FOR_SURROGATE:
         return None
-    context = run.context.derived(memory=vars(search := _Model()))
-    surrogate.begin(context, run.population, run.ranges, 2 if run.budget < 200 else 4)
-    return search
+    return _Model() if run.context.evaluations.keeps_genes else None

@@ -1,0 +1,275 @@
+"""One step of the surrogate search: models around a good point, and the best candidate by them."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from scipy.special import erfcx, log_ndtr, ndtr
+
+from evoframe._support.arrays import Array
+from evoframe._support.randomness import generator
+from evoframe.core.context import Context
+from evoframe.core.ordering import pareto_ranks, usable
+from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.operators.initialization import ranges
+from evoframe.operators.strategies.surrogate.gaussian_process import (
+    GaussianProcess,
+    metric_of,
+    unfitted,
+)
+
+# Lengths, as shares of the diagonal of the box.
+_SPACING = 0.15  # between points, at the start of a cycle
+_RADIUS, _WIDE_RADIUS = 0.3, 0.5  # of the trust region: its greatest, and that of a wide step
+_RESOLUTION = 1e-3  # of each range: under noise, points that are closer count as the same
+
+_FINE = 0.85  # the share of a cycle after which points keep no distance
+_MOST_POINTS, _MOST_CONSTRAINTS, _MOST_INDICATORS = 160, 10, 6
+_FIRST_STEPS, _STEPS = 40, 8  # of fitting a model: anew, and from its last parameters
+_CANDIDATES = 100
+
+
+def next_point(
+    context: Context,
+    done: Population,
+    pending: Array,
+    progress: float,
+    exploration: float,
+    *,
+    refit: bool,
+) -> Array:
+    """Return the genes of greatest expected improvement, or far from all if nothing is known."""
+    taken, space = np.vstack([done.genes, pending]), _Coordinates(context, done.genes)
+    if len(np.unique(done.objectives[_sound(done)], axis=0)) < 2 and not _violations_differ(done):
+        drawn = context.sample(_CANDIDATES).genes
+        return drawn[cdist(space(drawn), space(taken)).min(axis=1, initial=np.inf).argmax()]
+    region, turn = _Region(context, done, pending, refit), len(taken) % 4
+    spacing = exploration * _SPACING * max(1 - progress / _FINE, 0) ** 1.5
+    if turn == 1 and progress < _FINE and exploration:
+        return region.search(spacing, _WIDE_RADIUS, 1)
+    return region.search(spacing * (turn > 0), min(2.5 * spacing, _RADIUS), 1)
+
+
+def best_point(context: Context, measured: bool) -> Array:
+    """Return the genes with the best prediction, among the `measured` or near them."""
+    done = context.evaluations.finished()
+    if not _sound(done).any():
+        return done.genes[0]
+    region = _Region(context, done, done.genes[:0], not measured)
+    return region.centre if measured else region.search(0, _SPACING, 0)
+
+
+class _Coordinates:
+    """Maps genes to quantities in units of their ranges, followed by indicators of the choices."""
+
+    def __init__(self, context: Context, known: Array) -> None:
+        genome, self.units = context.genome, ranges(context)
+        if len(known):  # without bounds, a range grows with the search
+            self.units = np.maximum(self.units, np.ptp(known, axis=0))
+        self.free = np.flatnonzero(~genome.categorical & (genome.low < genome.high))
+        self._low, self._codes = genome.low, {}
+        for gene in np.flatnonzero(genome.categorical):
+            levels = int(self.units[gene]) + 1
+            codes = np.eye(2, 1) if levels == 2 else np.eye(min(levels, _MOST_INDICATORS))
+            if levels > _MOST_INDICATORS:  # fixed random codes are about equally far apart
+                codes = generator(0).normal(0, _MOST_INDICATORS**-0.5, (levels, _MOST_INDICATORS))
+            self._codes[gene] = codes / 2
+
+    def __call__(self, genes: Array) -> Array:
+        levels = genes - self._low
+        choices = [codes[levels[:, gene].astype(int)] for gene, codes in self._codes.items()]
+        return np.hstack([genes[:, self.free] / self.units[self.free], *choices])
+
+
+class _Region:
+    """Models of the objectives, the constraints and failure, fitted near one of the best points."""
+
+    def __init__(self, context: Context, done: Population, pending: Array, refit: bool) -> None:
+        self._context, self._refit, sound = context, refit, _sound(done)
+        self._space = space = _Coordinates(context, done.genes)
+        costs = -done.objectives * context.goal.signs
+        if context.goal.fold:
+            costs = -context.goal.score(done.objectives)[:, None]
+        row, goals = _choose_centre(done[sound], costs[sound], context)
+        self._origin = space(done.genes[sound][[row]])
+        points, waiting = self._place(done.genes), self._place(pending)
+        size = points.shape[1]
+        metric = metric_of(context.memory.get("surrogate cost 0", unfitted(size)), size)
+        nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
+        count = _MOST_POINTS if context.noisy else min(8 * size + 10, _MOST_POINTS)
+        near, tried = nearest[sound[nearest]][:count], nearest[:count]
+        self._objectives = [
+            self._fit(f"cost {k}", points[near], column, column.min())
+            for k, column in enumerate(costs[near].T)
+        ]
+        limits = done.columns.get(CONSTRAINTS, costs[:, :0])[near]
+        close = np.flatnonzero(limits.max(axis=0) + np.ptp(limits, axis=0) / 2 > 0)
+        close = close[(-(limits[:, close] > 0).sum(axis=0)).argsort()[:_MOST_CONSTRAINTS]]
+        self._limits = [self._fit(f"limit {k}", points[near], limits[:, k], 0) for k in close]
+        if len(failed := tried[~sound[tried]]):
+            self._limits.append(self._fit("failure", points[tried], 0.5 - sound[tried], 0))
+        means, _, margins, _ = self._predict(np.vstack([points[near], waiting]))
+        self._goals = np.array([m.warp(g) for m, g in zip(self._objectives, goals, strict=True)])
+        self.centre, feasible = done.genes[sound][row], (margins <= 0).all(axis=0)
+        if not context.noisy:
+            feasible[: len(near)] = usable(done[near])
+        if len(goals) == 1 and feasible[: len(near)].any():  # the best value may be a lucky one
+            expected = np.where(feasible, means[0], np.inf)
+            self.centre = done.genes[near[expected[: len(near)].argmin()]]
+            self._goals[0] = expected.min()
+        elif not usable(done).any():  # feasibility comes first
+            self._goals = means.max(axis=1) + 1
+        self._taken = np.vstack([done.genes[nearest[: 4 * count]], pending])
+        self._neighbours = np.vstack([points[tried], waiting])
+        if len(unknown := np.vstack([waiting, points[failed]])[:count]):
+            for model in self._objectives:
+                model.believe(unknown)
+
+    def search(self, spacing: float, least_radius: float, boldness: float) -> Array:
+        """Return the best candidate. With no `boldness` it has the best mean, and may be known."""
+        context, rng, free = self._context, self._context.rng, self._space.free
+        metric, centre = self._objectives[0].metric, self._place(self.centre[None])
+        size, units = len(free), self._space.units[free]
+        diagonal = len(metric) ** 0.5 * np.exp(np.linalg.slogdet(metric)[1] / len(metric))
+        self._boldness, self._spacing = boldness, spacing * diagonal
+        # The region reaches the kth neighbour, so failures shrink it and long steps widen it.
+        distances = np.linalg.norm((self._neighbours - centre)[:, :size] @ metric[:size], axis=1)
+        distances = np.sort(distances[distances > 0])[: int(1.5 * size)]
+        radius = min(distances.max(initial=0), _RADIUS * diagonal)
+        radius = max(radius, max(least_radius, 3 * _RESOLUTION * context.noisy) * diagonal, 1e-12)
+        axes = radius * np.linalg.inv(np.linalg.cholesky(metric[:size] @ metric[:size].T))
+
+        steps = rng.normal(size=(_CANDIDATES, size))
+        lengths = 10 ** (-2 * rng.random((_CANDIDATES, 1)) ** 2)
+        steps *= lengths / np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-9)
+        genes = np.tile(self.centre, (_CANDIDATES, 1))
+        mutants = context.mutate(Population.unevaluated(genes, len(context.goal.weights))).genes
+        genes = genes.copy()
+        genes[:, free] += steps @ axes * units
+        # Reals stay in the region, but whole numbers and choices could not move in a small one.
+        discrete = context.genome._discrete
+        genes[::2, discrete] = mutants[::2, discrete]
+        genes[::6] = np.where(discrete | (least_radius > _RADIUS), mutants, self.centre)[::6]
+        if least_radius > _RADIUS:
+            genes = np.vstack([genes, context.sample(_CANDIDATES).genes])
+        genes = self._ranked(np.vstack([genes, self.centre]))[:8]
+        if size:
+            genes = np.vstack([genes, self._polished(genes[0], axes)])
+        if project := getattr(context.problem, "project", None):
+            genes = project(context.genome.repair(genes))
+        return self._ranked(genes)[0]
+
+    def _fit(self, name: str, points: Array, values: Array, zero: float) -> GaussianProcess:
+        memory, key = self._context.memory, f"surrogate {name}"
+        start = memory.get(key, unfitted(points.shape[1]))
+        steps = _STEPS * self._refit if key in memory else _FIRST_STEPS
+        model = GaussianProcess(points, values, zero, start, steps, self._context.noisy)
+        memory[key] = model.parameters
+        return model
+
+    def _place(self, genes: Array) -> Array:
+        return self._space(genes) - self._origin
+
+    def _predict(self, points: Array) -> tuple[Array, Array, Array, Array]:
+        """The means and deviations of the objectives, then of the limits: a row for each model."""
+        both = np.array([model.predict(points) for model in self._objectives + self._limits])
+        objectives, limits = np.split(both, [len(self._objectives)])
+        return objectives[:, 0], objectives[:, 1], limits[:, 0], limits[:, 1]
+
+    def _merit(self, points: Array) -> tuple[Array, Array]:
+        """The log of the expected improvement less a penalty for crowding, and safety margins."""
+        means, deviations, limits, doubts = self._predict(points)
+        gains = self._goals[:, None] - means
+        merit = _log_improvement(gains, deviations) if self._boldness else 100 * gains
+        merit = merit.sum(axis=0)
+        if self._spacing:
+            metric = self._objectives[0].metric
+            distances = cdist(points @ metric, self._neighbours @ metric)
+            merit -= 30 * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
+        return merit, np.array([-limits, doubts])
+
+    def _ranked(self, genes: Array) -> Array:
+        """Repair candidates, and sort them by merit and the chance of being feasible."""
+        context, genes = self._context, self._context.genome.repair(genes)
+        gaps = cdist(self._place(genes), self._place(self._taken), "chebyshev")
+        known = gaps.min(axis=1) < (_RESOLUTION if context.noisy else 1e-13)
+        genes[known] = self._taken[gaps.argmin(axis=1)[known]]
+        merit, (margins, doubts) = self._merit(self._place(genes))
+        merit += log_ndtr(margins / doubts).sum(axis=0)
+        return genes[np.lexsort([-merit, known & (self._boldness > 0)])]
+
+    def _polished(self, genes: Array, axes: Array) -> Array:
+        """Maximise the merit over the quantities, in the region and inside the predicted limits."""
+        genome, free, size = self._context.genome, self._space.free, len(axes)
+        moves, centre = axes * self._space.units[free], self.centre[free]
+        start = np.linalg.solve(moves.T, genes[free] - centre)
+        point, reach = self._place(genes[None]), max(start @ start, 1)
+        room = np.append(centre - genome.low[free], genome.high[free] - centre)
+        room, walls = room / np.tile(self._space.units[free], 2), np.vstack([axes.T, -axes.T])
+        room, walls = room[np.isfinite(room)], walls[np.isfinite(room)]
+        nudges, last = np.vstack([np.zeros(size), 1e-5 * np.eye(size)]), {}
+
+        def with_slopes(step: Array) -> Array:
+            """A row for the loss and for each inequality: its value, and then its gradient."""
+            if (key := step.tobytes()) not in last:
+                steps, points = step + nudges, point.repeat(size + 1, axis=0)
+                points[:, :size] += (steps - start) @ axes
+                merit, (margins, doubts) = self._merit(points)
+                inside = [reach - (steps**2).sum(axis=1), *(room + steps @ walls.T).T]
+                rows = np.vstack([-merit / 10, *inside, margins - doubts])
+                last[key] = np.column_stack([rows[:, 0], (rows[:, 1:] - rows[:, :1]) * 1e5])
+            return last[key]
+
+        step = minimize(
+            lambda step: with_slopes(step)[0, 0],
+            start,
+            method="SLSQP",
+            jac=lambda step: with_slopes(step)[0, 1:].copy(),
+            constraints={
+                "type": "ineq",
+                "fun": lambda step: with_slopes(step)[1:, 0],
+                "jac": lambda step: with_slopes(step)[1:, 1:],
+            },
+            options={"maxiter": 12, "ftol": 1e-4},
+        ).x
+        genes = genes.copy()
+        genes[free] = centre + np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5) @ moves
+        return genes
+
+
+def _sound(done: Population) -> Array:
+    """Mark the rows whose values are all finite. The others count as failures."""
+    limits = done.columns.get(CONSTRAINTS, done.objectives)
+    return (np.abs(np.hstack([done.objectives, limits])) < 1e150).all(axis=1)
+
+
+def _violations_differ(done: Population) -> bool:
+    return len(np.unique(done.score[_sound(done)])) > 1
+
+
+def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[int, Array]:
+    """Return a best row and the costs to beat: on a front, the corner of a gap beside it."""
+    if costs.shape[1] == 1 or not usable(done).any():
+        return int(row := done.score.argmax()), costs[row]
+    rng, rows = context.rng, np.flatnonzero(pareto_ranks(done, context.goal) == 0)
+    front, aim = costs[rows], rng.integers(costs.shape[1])
+    extent = np.where(np.ptp(front, axis=0) > 0, np.ptp(front, axis=0), np.ptp(costs, axis=0))
+    scaled = front / np.where(extent > 0, extent, 1)
+    distances = np.where(front[:, aim] < front[:, [aim]], cdist(scaled, scaled), np.inf)
+    inner, neighbours = np.isfinite(distances.min(axis=1)), front[distances.argmin(axis=1)]
+    gaps = inner * np.abs(front - neighbours).prod(axis=1) ** (1 / costs.shape[1])
+    if not gaps.any() or rng.random() < 0.15:  # extend the front
+        place = front[:, aim].argmin()
+        corner = front.max(axis=0) + extent / 4
+    else:
+        place = rng.choice(len(rows), p=gaps / gaps.sum())
+        corner = np.maximum(front[place], neighbours[place])
+    corner[aim] = front[place, aim]
+    return rows[place], corner
+
+
+def _log_improvement(gains: Array, deviations: Array) -> Array:
+    """The logarithm of the expected improvement, which stays exact where that underflows."""
+    z = np.maximum(gains / deviations, -1e4)
+    below, above, density = np.minimum(z, 0), np.maximum(z, 0), (2 * np.pi) ** -0.5
+    scaled = density * np.exp(-(above**2) / 2) + above * ndtr(z)
+    return np.log(deviations * (scaled + below * erfcx(-below / 2**0.5) / 2)) - below**2 / 2
