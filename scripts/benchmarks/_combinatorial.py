@@ -2,7 +2,14 @@
 
 import numpy as np
 
-OPTIMA = {"nug30": 6124, "chr25a": 3796, "tai25b": 344355646, "ft10": 930, "la21": 1046, "la36": 1268}
+OPTIMA = {
+    "nug30": 6124,
+    "chr25a": 3796,
+    "tai25b": 344355646,
+    "ft10": 930,
+    "la21": 1046,
+    "la36": 1268,
+}
 
 
 def read(path):

@@ -45,7 +45,11 @@ CURVES = {
         [8e-5, 2e-5, 4e-4],
         geomspace(300, 1.5e5, 25),
     ),
-    "thermistor": (lambda t, a, b, c: a * exp(b / (t + c)), [6e-3, 6e3, 345], linspace(50, 125, 16)),
+    "thermistor": (
+        lambda t, a, b, c: a * exp(b / (t + c)),
+        [6e-3, 6e3, 345],
+        linspace(50, 125, 16),
+    ),
     "Arrhenius": (lambda t, a, e: a * exp(-e / 8.314 / t), [4e9, 7e4], linspace(300, 380, 20)),
     "peak": (lambda t, a, m, s, c: peak(t, a, m, s) + c, [3e3, 4e-4, 2e-4, 150], linspace(0, 1e-3)),
     "two peaks": (
@@ -83,7 +87,11 @@ CURVES = {
         [75, 580, 1500, 1300, 0.05, 0.4, 0.97],
         linspace(-3, 2.2, 37),
     ),
-    "logistic": (lambda t, a, b, k: a / (1 + b * exp(-k * t)), [7e6, 90, 2e-3], linspace(0, 5e3, 25)),
+    "logistic": (
+        lambda t, a, b, k: a / (1 + b * exp(-k * t)),
+        [7e6, 90, 2e-3],
+        linspace(0, 5e3, 25),
+    ),
     "Richards": (
         lambda t, a, b, k, n: a / (1 + exp(b - k * t)) ** (1 / n),
         [700, 5.3, 0.76, 1.3],

@@ -64,7 +64,7 @@ def pumps(n, speed):
 
 @problem(82.17143, [(2, 40)] * 2, [(1, 6), (10, 80)])
 def gears(teeth, x):
-    (small, large), (module, face) = teeth + [10, 40], x
+    (small, large), (module, face) = teeth + np.array([10, 40]), x
     cost = face * module**2 * (small**2 + large**2) * (1 + 30 * (large / small - 3.14) ** 2) / 1e4
     limits = 9e4 / (face * module**2 * small) - 25, face - 16 * module
     return cost, limits, [module * (small + large) / 2 - 180]

@@ -1,10 +1,13 @@
 """`minimize` and its peers on real variables, each as a contestant of `benchmark`."""
 
 import argparse
+import warnings
+from contextlib import suppress
 
 import cma
 import minionpy
 import numpy as np
+from _common import print_table
 from scipy.optimize import differential_evolution
 
 import evoframe
@@ -66,3 +69,39 @@ def scipy_de(f, bounds, budget, seed, **settings):
         seed=seed,
         **settings,
     )
+
+
+class _Over(BaseException):
+    """Ends an optimiser's run from within its function."""
+
+
+def evaluations_needed(optimize, function, is_solved, budget):
+    """Count the distinct points that `optimize(function)` takes to a solution, or give inf."""
+    known, needed = {}, [np.inf]
+
+    def counted(x):
+        if (key := x.tobytes()) not in known:
+            if len(known) == budget:
+                raise _Over
+            known[key] = function(x)
+            if is_solved(known[key]):
+                needed[0] = len(known)
+                raise _Over
+        return known[key]
+
+    with suppress(_Over), warnings.catch_warnings(action="ignore"):
+        optimize(counted)
+    return needed[0]
+
+
+def print_needed(problems, contestants, seeds, needed):
+    """Print how many runs each contestant solves, given `needed(contestant, problem, seed)`."""
+
+    def row(name):
+        counts = np.array([[needed(name, one, seed) for seed in seeds] for one in problems])
+        solved = np.isfinite(counts)
+        missed = [f"{one} ({n})" for one, n in zip(problems, (~solved).sum(1), strict=True) if n]
+        return name, f"{solved.mean():.2f}", f"{np.median(counts[solved]):.0f}", ", ".join(missed)
+
+    header = "Optimiser", "Share solved", "Median evaluations", "Runs missed"
+    print_table(header, map(row, contestants))

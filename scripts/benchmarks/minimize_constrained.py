@@ -1,15 +1,17 @@
-"""`minimize` at its defaults under constraints: g1–g13, and constraints that aren't smooth."""
+"""`minimize` at its defaults under constraints: g1–g13, rough constraints, and whole numbers."""
 
 from _common import print_table
 
 # isort: split
 import numpy as np
-from _optimizers import ours, run_parts, scipy_de
+from _mixed_integer import PROBLEMS
+from _optimizers import evaluations_needed, ours, print_needed, run_parts, scipy_de
 from pymoo.algorithms.soo.nonconvex.isres import ISRES
 from pymoo.core.problem import Problem
 from pymoo.optimize import minimize as pymoo_minimize
 from scipy.optimize import NonlinearConstraint, minimize
 
+import evoframe
 from evoframe.problems import FunctionProblem
 from evoframe.study import benchmark
 
@@ -112,5 +114,53 @@ def not_smooth(store):
     )
 
 
+def design(contestant, name, seed):
+    """An equality holds within 10⁻⁶ of its median size in the box."""
+    function, whole, real, optimum = PROBLEMS[name]
+    bounds, k = whole + real, len(whole)
+    drawn = np.random.default_rng(0).uniform(*np.transpose(bounds), (101, len(bounds)))
+    slack = 1e-6 * np.median([np.abs(function(x[:k], x[k:])[2]) for x in drawn], axis=0)
+    has_limits = len(function(drawn[0, :k], drawn[0, k:])[1]) > 0
+
+    def is_solved(values):
+        cost, limits, balances = values
+        feasible = max(limits, default=0) <= 0 and (np.abs(balances) <= slack).all()
+        return feasible and cost <= optimum * (1 + 1e-3)
+
+    def ours(f):
+        constraints = [lambda x: np.array(f(x)[1])] * has_limits
+        constraints += [NonlinearConstraint(lambda x: np.array(f(x)[2]), 0, 0)] * bool(len(slack))
+        options = {"constraints": constraints, "integrality": np.arange(len(bounds)) < k}
+        evoframe.minimize(lambda x: f(x)[0], bounds, max_evaluations=5000, seed=seed, **options)
+
+    def enumerated(f):
+        """SLSQP on the scaled reals, beside whole numbers that are drawn at random."""
+        rng, (low, high), (least, most) = (
+            np.random.default_rng(seed),
+            *map(np.transpose, (real, whole)),
+        )
+        while True:
+            numbers = rng.integers(least, most + 1)
+
+            def at(z, numbers=numbers):
+                return f(np.r_[numbers, low + z * (high - low)])
+
+            constraints = [
+                {"type": "ineq", "fun": lambda z: -np.array(at(z)[1]) - 1e-9}
+            ] * has_limits
+            constraints += [{"type": "eq", "fun": lambda z: at(z)[2] / slack / 1e6}] * bool(
+                len(slack)
+            )
+            start, box = rng.random(len(real)), [(0, 1)] * len(real)
+            minimize(lambda z: at(z)[0] / optimum, start, bounds=box, constraints=constraints)
+
+    optimize = ours if contestant == "minimize" else enumerated
+    return evaluations_needed(optimize, lambda x: function(x[:k], x[k:]), is_solved, 5000)
+
+
+def whole_numbers(_):
+    print_needed(PROBLEMS, ("minimize", "SLSQP, at random whole numbers"), range(100, 105), design)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, smooth, not_smooth)
+    run_parts(__doc__, smooth, not_smooth, whole_numbers)

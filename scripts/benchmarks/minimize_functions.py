@@ -1,4 +1,4 @@
-"""`minimize` at its defaults on functions of real variables: BBOB, CEC 2022, and overhead."""
+"""`minimize` at its defaults on real variables: BBOB, CEC 2022, curve fits, and overhead."""
 
 from functools import cache
 from pathlib import Path
@@ -8,9 +8,12 @@ from _common import print_table
 # isort: split
 import minionpy
 import numpy as np
-from _optimizers import minion, ours, pycma, run_parts, scipy_de
+from _curves import CURVES, fit
+from _optimizers import evaluations_needed, minion, ours, print_needed, pycma, run_parts, scipy_de
 from matplotlib.figure import Figure
+from scipy.optimize import minimize
 
+import evoframe
 from evoframe.problems import FunctionProblem
 from evoframe.study import benchmark
 
@@ -99,6 +102,34 @@ def cec(store):
     )
 
 
+def fitted(contestant, name, seed):
+    """The peers work in units of the start, and restart where they end while that gains."""
+    squares, start, goal = fit(name, seed)
+    most = 2000 * len(start)
+    options = {"Nelder-Mead": {"xatol": 1e-12, "fatol": 0}, "COBYQA": {"final_tr_radius": 1e-12}}
+
+    def optimize(f):
+        if contestant == "minimize":
+            return evoframe.minimize(f, x0=start, max_evaluations=most, seed=seed)
+        x, settings = start, {"maxfev": most, "maxiter": most, **options[contestant]}
+        while True:
+            unit, before = np.where(x == 0, start, x), f(x)
+
+            def scaled(z, unit=unit, before=before):
+                return np.nan_to_num(f(z * unit) / before, nan=np.inf, posinf=np.inf)
+
+            found = minimize(scaled, x / unit, method=contestant, options=settings)
+            if not found.fun < 1 - 1e-6:
+                return None
+            x = found.x * unit
+
+    return evaluations_needed(optimize, squares, lambda value: value <= goal, most)
+
+
+def curves(_):
+    print_needed(CURVES, ("minimize", "Nelder-Mead", "COBYQA"), range(100, 103), fitted)
+
+
 def overhead(_):
     """Never from the store, so that all meet the same machine."""
     contestants = {"minimize": ours, **PEERS}
@@ -118,4 +149,4 @@ def overhead(_):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, bbob, cec, overhead)
+    run_parts(__doc__, bbob, cec, curves, overhead)

@@ -1,6 +1,11 @@
-"""`minimize` at its defaults on tours, and on spaces of reals, whole numbers and choices."""
+"""`minimize` at its defaults on tours, assignments, job shops, bits and mixed spaces.
 
+EVOFRAME_ORDERS names a folder with QAPLIB's .dat files and JSPLIB's job shops, as .txt.
+"""
+
+import os
 from functools import cache
+from pathlib import Path
 
 from _common import print_table
 
@@ -8,6 +13,7 @@ from _common import print_table
 import ioh
 import numpy as np
 import optuna
+from _combinatorial import OPTIMA, flipped, one_plus_one, read, reordered
 from _optimizers import run_parts
 from pymoo.algorithms.soo.nonconvex.ga import GA
 from pymoo.core import variable
@@ -18,6 +24,7 @@ from pymoo.operators.mutation.inversion import InversionMutation
 from pymoo.operators.sampling.rnd import PermutationRandomSampling
 from pymoo.optimize import minimize as pymoo_minimize
 from scipy.spatial.distance import cdist
+from scipy.stats import mannwhitneyu
 
 from evoframe import minimize
 from evoframe.problems import FunctionProblem
@@ -83,6 +90,67 @@ def tours(store):
         ("Optimiser", "Mean excess", "Greatest"),
         ((name, f"{own.mean():.1%}", f"{own.max():.1%}") for name, own in excess),
     )
+
+
+def least(optimize, cost, budget):
+    """Return the least value that `optimize(cost)` comes to within the budget."""
+    values = []
+
+    def recorded(rows):
+        values.extend(found := cost(rows))
+        return found
+
+    optimize(recorded)
+    assert len(values) <= budget
+    return min(values)
+
+
+def ordered(cost, n, seed):
+    def ours(f):
+        space = {"order": Permutation(n)}
+        minimize(lambda x: f(x["order"]), space, vectorized=True, max_evaluations=30_000, seed=seed)
+
+    rng = np.random.default_rng(seed)
+    return least(ours, cost, 30_000), one_plus_one(cost, rng.permutation(n), reordered, 30_000, rng)
+
+
+def orders(_):
+    if not (folder := os.environ.get("EVOFRAME_ORDERS")):
+        return print("Assignments and job shops are left out, since EVOFRAME_ORDERS is not set.")
+    excess = []
+    for name, optimum in OPTIMA.items():
+        cost, n = read(next(Path(folder).glob(f"{name}.*")))
+        excess.append(np.mean([ordered(cost, n, seed) for seed in range(3)], axis=0) / optimum - 1)
+    rows = zip(("minimize", "(1+1) EA"), np.transpose(excess), strict=True)
+    return print_table(("", *OPTIMA), ((name, *(f"{x:.1%}" for x in row)) for name, row in rows))
+
+
+def on_bits(number, seed):
+    problem, rng = ioh.get_problem(number, 2, 100, "PBO"), np.random.default_rng(seed)
+
+    def cost(rows):
+        return -np.array(problem(rows.astype(int).tolist()))
+
+    def ours(f):
+        known = number not in (18, 25) and np.isfinite(problem.optimum.y)
+        run = {"max_evaluations": 10_000, "target": -problem.optimum.y if known else None}
+        minimize(f, [(0, 1)] * 100, integrality=True, vectorized=True, seed=seed, **run)
+
+    start = rng.integers(2, size=100)
+    return least(ours, cost, 10_000), one_plus_one(cost, start, flipped, 10_000, rng)
+
+
+def bits(_):
+    def row(number):
+        ours, theirs = -np.round([on_bits(number, seed) for seed in range(5)], 8).T
+        return (
+            number,
+            f"{ours.mean():.5g}",
+            f"{theirs.mean():.5g}",
+            f"{mannwhitneyu(ours, theirs)[1]:.2f}",
+        )
+
+    print_table(("PBO function, maximised", "minimize", "(1+1) EA", "p"), map(row, range(1, 26)))
 
 
 @cache
@@ -170,4 +238,4 @@ def mixed(store):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, tours, mixed)
+    run_parts(__doc__, tours, orders, bits, mixed)

@@ -36,7 +36,7 @@ class Annealing(Search):
         """Mutate the variables in turn, and permutations more often by moves that were good."""
         # The walk takes one step for each batch, so a second acceptable neighbour would be wasted.
         size = filling(int(0.5 / max(self.acceptance, 0.5 / _LARGEST_BATCH)) or 1, workers)
-        columns = {"variable": self.tries + np.arange(size)}
+        columns = {"variable": self.tries + context.rng.permutation(size)}  # so no tie is biased
         if context.genome.permutations:
             success = self.moves[0] / self.moves[1]
             shares = np.cumsum(success / success.sum() + _LEAST_SHARE)
