@@ -44,12 +44,7 @@ def command(
         str, typer.Argument(metavar="DATA", help="A file, - for standard input, or a named set.")
     ],
     out: Annotated[
-        Path | None,
-        option(
-            "Write a .csv, .tsv, .xlsx, .parquet or .json file.",
-            metavar="FILE",
-            show_default="CSV on standard output",
-        ),
+        Path | None, option("Write a .csv, .tsv, .xlsx, .parquet or .json file.", metavar="FILE")
     ] = None,
     copy: Annotated[
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
@@ -76,10 +71,7 @@ def command(
     interval = interval or level is not None
     model = chosen_model(model_file, terms, min_sensitivity)
     if interval and not hasattr(model, "predict_interval"):
-        raise ValueError(
-            f"--interval is for a quantity, and {model_file} predicts classes. Leave it out: the "
-            "probabilities say how sure the model is."
-        )
+        raise ValueError(f"--interval is for a quantity, and {model_file} predicts classes.")
     schema = Schema.of(model, intervals=interval)
     X, table = read_inputs(data, reading.read_options(), schema, copy or ())
     _check_out(out, [data, model_file], table, schema, overwrite)
@@ -91,9 +83,8 @@ def command(
         text = output.as_json(table.to_dict("records"))
         output.write(text) if out is None else write_text(out, text)
     elif out is None:
-        output.write(
-            write.as_csv(write.escaped(table, output.plain) if output.on_screen() else table)
-        )
+        shown = write.escaped(table, output.plain) if output.on_screen() else table
+        output.write(write.as_csv(shown))
     else:
         write.write_table(table, out)
     if out and not quiet:
@@ -111,10 +102,7 @@ def _check_out(
 
     def is_own(path: Path) -> bool:
         earlier = read_output(path)
-        is_copy = (
-            target in copies
-            and earlier.get(target, copies[target]).tolist() == copies[target].tolist()
-        )
+        is_copy = target in copies and [*earlier.get(target, copies[target])] == [*copies[target]]
         return is_table(*_OWN_COLUMNS, copied=known | {target} if is_copy else known)(path)
 
     measured = [target] if target and target not in copies else []

@@ -23,15 +23,8 @@ class Format(StrEnum):
 _SHARE = options.must(lambda level: 0 < level < 1, "give a share between 0 and 1, such as 0.95.")
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `fit --out`.")]
 Terms = Annotated[int | None, options.count("Use the equation of this size from `show --front`.")]
-Level = Annotated[
-    float | None,
-    option(
-        "The share that an interval covers.",
-        metavar="P",
-        callback=_SHARE,
-        show_default="0.9 for predictions, 0.95 for coefficients",
-    ),
-]
+_LEVEL = "The share that an interval covers: 0.9 for predictions, and 0.95 for coefficients."
+Level = Annotated[float | None, option(_LEVEL, metavar="P", callback=_SHARE)]
 
 
 def command(
@@ -46,12 +39,7 @@ def command(
         str | None, option("SQL and Excel: give this class's probability.", metavar="CLASS")
     ] = None,
     columns: Annotated[
-        list[str] | None,
-        option(
-            "Excel: the sheet's headings, from column A on.",
-            metavar="COLS",
-            show_default="the training file's",
-        ),
+        list[str] | None, option("Excel: the headings of another sheet, from A on.", metavar="COLS")
     ] = None,
     coefficients: Annotated[
         bool, option("List the unshrunk coefficients, with intervals.", "--coefficients")
@@ -64,35 +52,21 @@ def command(
 ) -> None:
     """Print a saved model."""
     styled = format != Format.text or precision is not None
-    misuses = {
-        "--front": (
-            front and styled,
-            "it takes no --format or --precision. Choose one equation with --terms.",
-        ),
-        "--coefficients": (
-            coefficients and (styled or front),
-            "it takes no --format, --precision or --front.",
-        ),
-        "--level": (level and not coefficients, "it belongs to --coefficients."),
-        "--columns": (columns and format != Format.excel, "it belongs to --format excel."),
-        "--probability-of": (
-            probability_of is not None and format not in (Format.sql, Format.excel),
-            "it belongs to --format sql or excel.",
-        ),
-    }
-    for flag, (is_misused, reason) in misuses.items():
+    is_formula = format in (Format.sql, Format.excel)
+    for flag, is_misused, reason in [
+        ("--front", front and styled, "it takes no --format or --precision. Use --terms."),
+        ("--coefficients", coefficients and (styled or front), "it takes no other form of output."),
+        ("--level", level and not coefficients, "it belongs to --coefficients."),
+        ("--columns", columns and format != Format.excel, "it belongs to --format excel."),
+        ("--probability-of", probability_of and not is_formula, "it needs --format sql or excel."),
+    ]:
         if is_misused:
             raise typer.BadParameter(reason, param_hint=flag)
     model = chosen_model(model_file, terms, min_sensitivity)
     if not hasattr(model, "equation") and (coefficients or format != Format.text):
-        flag = "--coefficients" if coefficients else "--format"
-        raise ValueError(
-            f"{model_file} holds an ELM, which has no equation. Leave out {flag} for its "
-            "summary, or fit with --model surface."
-        )
-    style: dict[str, Any] = {"format": str(format)}
-    if precision is not None:
-        style["precision"] = precision
+        advice = "Leave out the flags for its summary, or fit with --model surface."
+        raise ValueError(f"{model_file} holds an ELM, which has no equation. {advice}")
+    style: dict[str, Any] = {"precision": precision} if precision else {}
     if probability_of is not None:
         style["probability_of"] = _class_named(model, probability_of)
     if columns:  # a known name may hold a comma
@@ -100,7 +74,7 @@ def command(
         style["columns"] = [name.strip() for names in parts for name in names]
 
     if as_json:
-        output.show_json(model_as_json(model, level or 0.95, **style))
+        output.show_json(model_as_json(model, level or 0.95, format=str(format), **style))
     elif coefficients:
         _show_coefficients(model, level or 0.95)
     elif not hasattr(model, "equation") or not (front or styled):
@@ -112,9 +86,11 @@ def command(
         ]
         output.show(output.table(["terms", "training error", "equation"], rows, left=3))
     else:
-        output.write(model.equation(**style).rstrip("\n") + "\n")
+        output.write(model.equation(str(format), **style).rstrip("\n") + "\n")
         if format == Format.excel:
             output.note(_layout(model, style.get("columns")))
+        elif format == Format.sql:
+            output.note("Select it beside a key, since a database may return rows in any order.")
 
 
 def _show_coefficients(model: Any, level: float) -> None:
@@ -151,10 +127,8 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
     try:
         model = load(path)
     except OSError as error:
-        raise type(error)(
-            f"Cannot read the model {path}: {error.strerror or error}. "
-            "`evoframe fit DATA --out FILE` writes one."
-        ) from error
+        cause = f"Cannot read the model {path}: {error.strerror or error}."
+        raise type(error)(f"{cause} `evoframe fit DATA --out FILE` writes one.") from error
     is_equation = hasattr(model, "equation")
     if n_terms is not None and not is_equation:
         raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")

@@ -28,6 +28,8 @@ _JAVA_FIELDS |= {"EEEE": "%A", "E": "%a", "H": "%H", "k": "%H", "h": "%I", "K": 
 _JAVA_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "Y": "%Y", "G": "AD"}
 _JAVA_FIELDS |= {"Z": "%z", "X": "%z", "z": "%Z"}
 _ZONE_NAME = re.compile(r"\b(?!OCT|SAT)[A-Z]{2,3}T\b([+-]\d\d:\d\d)?")
+_KINDS: dict[str, Kind] = dict.fromkeys(("numeric", "real", "integer"), "number")
+_KINDS["string"] = "category"
 _MISSING = ("?", "<null>", "")
 _BYTES_PER_CELL = 24
 
@@ -114,17 +116,12 @@ def read_arff(text: str) -> Grid:
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], str | None]:
-    attributes: list[_Attribute] = []
-    unknown: list[int] = []
-    target = None
+    attributes, unknown, target = list[_Attribute](), list[int](), None
     for number, line in lines:
         keyword, rest = (*_without_comment(line).split(maxsplit=1), "", "")[:2]
         match keyword.lower():
             case "@attribute":
-                try:
-                    attributes.append(_read_attribute(rest))
-                except ValueError as error:
-                    raise ValueError(f"line {number}: {error}.") from None
+                attributes.append(_read_attribute(rest, f"line {number}"))
             case "@output" | "@outputs":
                 target = _unquote(rest)
             case "@data" if attributes:
@@ -133,17 +130,15 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], st
                 return attributes, target
             case "@data":
                 raise ValueError(f"line {number}: @data comes before any @attribute line.")
-            case "@relation" | "@input" | "@inputs":
-                pass
-            case _:
+            case other if other not in ("@relation", "@input", "@inputs"):
                 unknown.append(number)
     raise ValueError("it has no @data line, which ARFF needs above its rows.")
 
 
-def _read_attribute(declaration: str) -> _Attribute:
+def _read_attribute(declaration: str, place: str) -> _Attribute:
     parts = _ATTRIBUTE.fullmatch(declaration)
     if not parts or not parts[2]:
-        raise ValueError("an @attribute needs a name and a type")
+        raise ValueError(f"{place}: an @attribute needs a name and a type.")
     name, written = _unquote(parts[1]), parts[2]
     if written.startswith("{") and written.endswith("}"):
         # Weka parts levels at spaces too, and KEEL doesn't. Those that never occur are dropped.
@@ -152,16 +147,13 @@ def _read_attribute(declaration: str) -> _Attribute:
             levels += _split(written[1:-1])
         return _Attribute(name, "category", dict.fromkeys(map(_unquote, filter(None, levels))))
     kind, detail = _TYPE.findall(written)[0]
-    match kind.lower():
-        case "numeric" | "real" | "integer":
-            return _Attribute(name, "number")
-        case "string":
-            return _Attribute(name, "category")
-        case "date":
-            return _Attribute(name, None, date_format=_date_format(_unquote(detail)))
+    if kind.lower() == "date":
+        return _Attribute(name, None, date_format=_date_format(_unquote(detail)))
+    if kind.lower() in _KINDS:
+        return _Attribute(name, _KINDS[kind.lower()])
     raise ValueError(
-        f"the type of {name!r} is {quote(written)}, and must be numeric, string, date or a list "
-        "in braces (a name with spaces needs quotes)"
+        f"{place}: the type of {name!r} is {quote(written)}, and must be numeric, string, date or "
+        "a list in braces (a name with spaces needs quotes)."
     )
 
 

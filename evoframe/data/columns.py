@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -169,10 +169,9 @@ class ColumnReader:
             values = column.parsed.values
         else:
             values = self._mended(column := column.as_text(), mark)[column.codes]
-        for code in (code for code in self._missing if not is_bound(code)):
-            values = np.where(
-                values == to_number(code, mark if mark in code else "."), np.nan, values
-            )
+        for code in filterfalse(is_bound, self._missing):
+            number = to_number(code, mark if mark in code else ".")
+            values = np.where(values == number, np.nan, values)
         if all(np.all((v == np.round(v)) & (abs(v) <= 2**53)) for v in (values[:9], values)):
             values = values.astype(np.int64)
         return pd.Series(values, name=column.name, copy=False)
@@ -212,8 +211,16 @@ class ColumnReader:
             return "."
         proven, doubtful = (self._decimal, None) if self._decimal else weigh_marks(column.packed)
         mark = proven or self._known.decimal_marks.get(column.name)
-        if doubtful and not mark:
-            mark = self._file_mark or self._guess_mark(column, doubtful)
+        if doubtful and not mark and not (mark := self._file_mark):
+            european = self._grid.form == "semicolon-separated"
+            mark, other = (",", ".") if european and "," in doubtful else (".", ",")
+            if european or "," in doubtful:
+                read, meant = to_number(doubtful, mark), to_number(doubtful, other)
+                outcome = f"read as {read:g}. If it means {meant:g}, pass --decimal '{other}'"
+                marked = [cell.strip() == doubtful for cell in column.as_text().distinct()]
+                self._warn(
+                    column.as_text(), marked, f"has {{}}, which is ambiguous and was {outcome}"
+                )
         if mark:
             self.notation.decimal_marks[column.name] = mark
         return mark or (column.parsed.decimal if column.parsed else ".")
@@ -224,19 +231,6 @@ class ColumnReader:
         marks = {weigh_marks(column.packed)[0] for column in self._grid.columns} - {None}
         marks = marks or set(self._known.decimal_marks.values())
         return marks.pop() if len(marks) == 1 else None
-
-    def _guess_mark(self, column: Column, cell: str) -> str:
-        european = self._grid.form == "semicolon-separated"
-        mark = "," if european and "," in cell else "."
-        if european or "," in cell:
-            other, column = "," if mark == "." else ".", column.as_text()
-            self._warn(
-                column,
-                [one.strip() == cell for one in column.distinct()],
-                f"has {{}}, which is ambiguous and was read as {to_number(cell, mark):g}. "
-                f"If it means {to_number(cell, other):g}, pass --decimal '{other}'",
-            )
-        return mark
 
     def _gaps(
         self, name: str, counts: Counter[str], may_guess: bool, is_target: bool
@@ -264,9 +258,7 @@ class ColumnReader:
     def _gaps_in_numbers(self) -> set[str]:
         marked = (c for c in self._grid.columns if any(gap in c.packed for gap in DOUBTFUL_GAPS))
         counted = (_count(map(str.strip, column.distinct()), column) for column in marked)
-        return {
-            gap for cells in filter(holds_numbers, counted) for gap in DOUBTFUL_GAPS if cells[gap]
-        }
+        return {gap for one in filter(holds_numbers, counted) for gap in DOUBTFUL_GAPS if one[gap]}
 
 
 def holds_numbers(counts: Mapping[str, int]) -> bool:
@@ -277,7 +269,10 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
     cells = [cell for cell in counts if not is_gap(cell)]
     if not cells:  # nothing but "None" or "-" is a category; nothing but "NA" is not
         return set(counts) <= {*BLANKS, *DOUBTFUL_GAPS}
-    if _are_codes(cells, counts):
+    # Leading zeros mark codes, unless one slip of the pen is all there is of them.
+    n_padded = sum(counts[cell] for cell in filter(_CODE.fullmatch, cells))
+    are_codes = n_padded > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
+    if n_padded and are_codes and not any("." in cell or "," in cell for cell in cells):
         return False
     sample = cells[:: len(cells) // _SAMPLE + 1]  # which settles most long columns
     if len(sample) > _SAMPLE / 4 and (share := np.mean([*map(is_number, sample)])) in (0, 1):
@@ -290,27 +285,14 @@ def holds_numbers(counts: Mapping[str, int]) -> bool:
     return (rare or varied) and len(numbers) - n_bounds > min(n_bounds, 2)
 
 
-def _are_codes(cells: list[str], counts: Mapping[str, int]) -> bool:
-    """Leading zeros mark codes, unless one slip of the pen is all there is of them."""
-    n_padded = sum(counts[cell] for cell in filter(_CODE.fullmatch, cells))
-    if not n_padded or any("." in cell or "," in cell for cell in cells):
-        return False
-    return n_padded > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
-
-
 def plain_mark(sample: Column) -> str | None:
-    """Return the decimal mark of a sample that pandas reads as we do, or "" if it needs none.
-
-    Return None for any other: words, codes, dates, and numbers that are formatted or ambiguous.
-    """
+    """Return the decimal mark of plain numbers, "" if they have none, and None for other cells."""
     cells = [cell for cell in sample.distinct() if cell not in BLANKS and cell not in DOUBTFUL_GAPS]
     text = BREAK.join(["", *cells, ""])
-    if not cells or _NOT_PLAIN.search(text) or re.search(f"{BREAK}{_CODE.pattern}{BREAK}", text):
-        return None
-    mark, doubtful = weigh_marks(text)
-    is_unsure = (doubtful and not mark) or ("." in text and "," in text)
-    are_numbers = all(map(is_number, cells[:9])) and not dates.are_dates(cells[:9])
-    return mark or "" if are_numbers and not is_unsure else None
+    is_odd = _NOT_PLAIN.search(text) or re.search(f"{BREAK}{_CODE.pattern}{BREAK}", text)
+    marks = "".join(mark for mark in ".," if mark in text)
+    are_numbers = cells and all(map(is_number, cells[:9])) and not dates.are_dates(cells[:9])
+    return marks if are_numbers and not is_odd and marks != ".," else None
 
 
 def weigh_marks(packed: str) -> tuple[str | None, str | None]:

@@ -1,9 +1,9 @@
 """A table whose cells are still text: what every file format is reduced to."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, count, islice
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -116,10 +116,9 @@ class Grid:
         return [column.name for column in self.columns]
 
 
-def pack(rows: Iterable[Row]) -> tuple[list[Column], np.ndarray]:
+def pack(rows: Iterator[Row]) -> tuple[list[Column], np.ndarray]:
     """Turn rows of equal length into nameless columns and their line numbers."""
     blocks, lines = [], []
-    rows = iter(rows)
     while block := list(islice(rows, _BLOCK_ROWS)):
         lines += [row.line for row in block]
         blocks.append([*map(BREAK.join, zip(*(row.cells for row in block), strict=True))])
@@ -132,19 +131,13 @@ def pack(rows: Iterable[Row]) -> tuple[list[Column], np.ndarray]:
 def unique_names(written: Sequence[str]) -> list[str]:
     """Name the nameless, and tell repeated names apart as ``a``, ``a.1``."""
     cleaned = [" ".join(name.strip().splitlines()) for name in written]
-    reserved = set(cleaned)
-    names: dict[str, None] = {}
-    renamed = []
+    reserved, names = set(cleaned), dict[str, str]()  # from a name to what was written
     for position, given in enumerate(cleaned, start=1):
-        name = stem = given or f"x{position}"
-        copy = 0
-        while name in names or (name != given and name in reserved):
-            copy += 1
-            name = f"{stem}.{copy}"
-        names[name] = None
-        if given and name != given:
-            renamed.append(name)
-    if renamed:
+        stem = given or f"x{position}"
+        options = chain([stem], (f"{stem}.{copy}" for copy in count(1)))
+        free = (name for name in options if name == given or name not in reserved)
+        names[next(name for name in free if name not in names)] = given
+    if renamed := [name for name, given in names.items() if given not in ("", name)]:
         warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
     return list(names)
 
@@ -156,9 +149,7 @@ def fold(text: str) -> str:
 
 def match_name(wanted: str, names: Sequence[str]) -> str | None:
     """Return the name that is `wanted`, exactly or else but for case and spaces."""
-    if wanted in names:
-        return wanted
-    alike = [name for name in names if fold(name) == fold(wanted)]
+    alike = [wanted] if wanted in names else [n for n in names if fold(n) == fold(wanted)]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -32,7 +32,7 @@ _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
 _COMPRESSED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _PARQUET = b"PAR1\x15"
-_MEMORY_PER_BYTE, _BYTES_PER_PARQUET_CELL = 6, 40
+_MEMORY_PER_BYTE, _BYTES_PER_PARQUET_CELL = 6, 7  # a cell counts as so much text
 
 Source = PathLike | IO[bytes] | IO[str]
 
@@ -216,17 +216,12 @@ def _unpack(content: bytes) -> bytes:
 def _read_parquet(content: bytes) -> Grid:
     """Read a Parquet file. Of an index that pandas has saved, only named levels are columns."""
     try:
-        import pyarrow
         import pyarrow.parquet
     except ImportError:
         raise ValueError("it is Parquet, which needs pyarrow. Run `pip install pyarrow`.") from None
     try:
         shape = pyarrow.parquet.read_metadata(io.BytesIO(content))
-        require_memory(
-            shape.num_rows * shape.num_columns * _BYTES_PER_PARQUET_CELL,
-            f"A table of {shape.num_rows:,} rows and {shape.num_columns:,} columns",
-            "Use a part of its rows.",
-        )
+        _check_size(shape.num_rows * shape.num_columns * _BYTES_PER_PARQUET_CELL)
         # Nullable types keep long integers whole beside missing ones.
         table = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
     except (pyarrow.ArrowException, OSError) as error:
@@ -248,10 +243,7 @@ def as_grid(table: pd.DataFrame, form: str) -> Grid:
 def _as_column(name: str, cells: pd.Series) -> Column:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
-    texts = [
-        "" if missing else str(cell).replace(BREAK, "")
-        for cell, missing in zip(cells, cells.isna(), strict=True)
-    ]
+    texts = [str(cell).replace(BREAK, "") for cell in cells.astype(object).where(cells.notna(), "")]
     first = next(iter(cells.dropna()), 0)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         levels = tuple(filter(None, map(str, cells.cat.categories)))

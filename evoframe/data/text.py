@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, tee
@@ -74,9 +74,7 @@ def _decode_as(content: bytes, encoding: str) -> str:
     try:
         return content.decode(encoding)
     except LookupError:
-        raise ValueError(
-            f"there is no encoding {encoding!r}. Try --encoding utf-8, cp1252 or utf-16."
-        ) from None
+        raise ValueError(f"there is no encoding {encoding!r}. Try --encoding cp1252.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not {encoding} text. Try another --encoding.") from None
@@ -91,14 +89,14 @@ def read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     # Lines are blanked, not removed, so that messages give the file's own line numbers.
     text = _LINE.sub("\n", text, count=min(skip, len(text))) if skip else text
     text = re.sub("(?m)^```.*", "", text) if "`" in text else text
-    separator = _guess_separator(text) if separator is None else _check_separator(separator)
+    separator = _guess_separator(text) if separator is None else separator
+    if len(separator := _ALIASES.get(separator.lower(), separator)) != 1 or separator in '"\r\n':
+        raise ValueError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
     name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
     form = "one column" if separator == _NO_SEPARATOR else f"{name}-separated"
     source = _Delimited(text, separator)
     head = list(islice(filled(source.rows()), HEAD_ROWS))
-    tail = (
-        [row for row in source.tail() if row.line > head[-1].line] if head[HEAD_ROWS - 1 :] else []
-    )
+    tail = source.tail(below=head[-1].line) if len(head) == HEAD_ROWS else []
     layout = find_layout([*head, *tail], form, options, expected)
     parsed = source.parse(layout) if tail else None
     return layout.grid(*parsed or pack(layout.body(source.rows())))
@@ -110,16 +108,16 @@ class _Delimited:
     def __init__(self, text: str, separator: str) -> None:
         if separator == " ":
             text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
-        self._is_quoted = '"' in text
+        is_quoted = '"' in text
         # R writes a quote as \", but a backslash as it is, so only sound quoting tells them apart.
-        if self._is_quoted and '\\"' in text:
+        if is_quoted and '\\"' in text:
             edge = rf"[^{re.escape(separator)}\n ]"
             sound = re.compile(rf'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})')
             readings = text, text.replace('\\"', '""')
             text = min(readings, key=lambda text: sound.sub("", text).count('"'))
         self._text, self._separator, self._n_lines = text, separator, text.count("\n")
         # Otherwise spaces are kept, so that labels which differ only by them can be reported.
-        padded = separator == " " or (self._is_quoted and f'{separator} "' in text)
+        padded = separator == " " or (is_quoted and f'{separator} "' in text)
         self._dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
 
     def rows(self, offset: int = 0) -> Iterator[Row]:
@@ -146,7 +144,7 @@ class _Delimited:
                 'table. Inside a quoted cell, write a quote as "".'
             ) from None
 
-    def tail(self) -> Iterable[Row]:
+    def tail(self, below: int) -> list[Row]:
         """Return the last rows that are not empty."""
         offset, n_filled = len(self._text), 0
         while offset and n_filled < TAIL_ROWS:
@@ -154,7 +152,8 @@ class _Delimited:
             n_filled += bool(self._text[offset:end].strip(f'{self._separator} \t"\n'))
         # Only a reader that starts at the top knows whether a line begins inside a quoted cell.
         odd = any(line.count('"') % 2 for line in self._text[offset:].split("\n"))
-        return deque(filled(self.rows(0 if odd else offset)), TAIL_ROWS)
+        rows = deque(filled(self.rows(0 if odd else offset)), TAIL_ROWS)
+        return [row for row in rows if row.line > below]
 
     def parse(self, layout: Layout) -> tuple[list[Column], np.ndarray] | None:
         """Let pandas parse a long table, unless some line is not one whole row of it."""
@@ -196,9 +195,7 @@ class _Delimited:
             return Column.of(cells.array if is_text else load())
 
         # Naming a type slows pandas down, so it is done only where pandas would not keep the text.
-        codes = [
-            j for j, one in enumerate(samples) if j not in gaps and _CODES.fullmatch(one.packed)
-        ]
+        codes = {j for j, one in enumerate(samples) if _CODES.fullmatch(one.packed)} - gaps.keys()
         frame = read(decimal=mark, dtype=dict.fromkeys(codes, object) or None, na_values=gaps)
         if frame.shape != (n_rows, len(samples)):
             raise ValueError("A cell spans lines.")
@@ -212,13 +209,6 @@ class _Delimited:
         return [*map(column, range(len(samples)))]
 
 
-def _check_separator(separator: str) -> str:
-    separator = _ALIASES.get(separator.lower(), separator)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise ValueError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
-    return separator
-
-
 def _guess_separator(text: str) -> str:
     """Return the separator that gives the most regular table."""
     lines = (line[0] for line in _LINE.finditer(text))
@@ -226,15 +216,11 @@ def _guess_separator(text: str) -> str:
     sample = list(islice(written, HEAD_ROWS))
     text = "".join(sample)
     scores = {mark: _regularity(text, mark) for mark in _SEPARATORS.values() if mark in text}
-    if not any(score > 0 for score in scores.values()) or _is_one_column_of_numbers(sample):
-        return _NO_SEPARATOR
-    return max(scores, key=scores.__getitem__)
-
-
-def _is_one_column_of_numbers(sample: Sequence[str]) -> bool:
-    """Commas below a lone name are decimal or thousands marks."""
-    named = len(sample) > 1 and not re.search(r"[,;|\s]", sample[0].strip())
-    return named and all(is_number(line) and " " not in line.strip() for line in sample[1:])
+    # Commas below a lone name are decimal or thousands marks.
+    is_named = len(sample) > 1 and not re.search(r"[,;|\s]", sample[0].strip())
+    is_single = is_named and all(is_number(line) and " " not in line.strip() for line in sample[1:])
+    is_split = max(scores.values(), default=0) > 0 and not is_single
+    return max(scores, key=scores.__getitem__) if is_split else _NO_SEPARATOR
 
 
 def _regularity(sample: str, separator: str) -> float:

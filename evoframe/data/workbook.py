@@ -8,7 +8,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,52 +27,39 @@ _EMPTY_ODS_ROWS = re.compile(rb'(?<=rows-repeated=")\d{5,}(?="[^<]*%b)' % _EMPTY
 _FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS, _VAST = 1000, 100, 10, 1_000_000
 _BYTES_PER_CELL = 48
 
-Sheet = list[list[Any]]
-
 
 def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
-    """Read the table of one sheet."""
-    sheets = _open(content, options.sheet)
-    name = _choose(sheets, expected)
-    rows = list(_rows(sheets[name], options.skip or 0))
-    sample = list(filled(rows))
-    del sample[HEAD_ROWS:-TAIL_ROWS]
-    layout = find_layout(sample, f"sheet {name!r}", options, expected)
-    return layout.grid(*pack(layout.body(rows)))
-
-
-def _rows(sheet: Sheet, skip: int = 0) -> Iterator[Row]:
-    return (Row(line, [*map(_text, row)]) for line, row in enumerate(sheet[skip:], start=skip + 1))
-
-
-def _open(content: bytes, wanted: str | int | None) -> dict[str, Sheet]:
-    """Load the sheet that is asked for, or else all the visible ones."""
+    """Read the table of the sheet that is asked for, or else of the best visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(_prepared(content)))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if wanted is not None:
-            names = [find_column(str(wanted), book.sheet_names, "it has no sheet")]
-        return {n: _values(book.get_sheet_by_name(n)) for n in names}
+        if options.sheet is not None:
+            names = [find_column(str(options.sheet), book.sheet_names, "it has no sheet")]
+        sheet = _choose([*map(book.get_sheet_by_name, names)], expected)
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
             f"it is damaged, locked by a password, or an archive of several files ({error}). "
             "Save it again as xlsx or CSV."
         ) from error
+    rows = [row for row in _rows(sheet) if row.line > (options.skip or 0)]
+    sample = list(filled(rows))
+    del sample[HEAD_ROWS:-TAIL_ROWS]
+    layout = find_layout(sample, f"sheet {sheet.name!r}", options, expected)
+    grid = layout.grid(*pack(layout.body(rows)))
+    return replace(grid, headings=[""] * sheet.start[1] + [*grid.headings])
 
 
-def _values(sheet: Any) -> Sheet:
-    """Return a sheet's rows, with the value of a merged cell in each row that it spans."""
-    top, left = sheet.start or (0, 0)
-    rows = sheet.to_python()
+def _rows(sheet: Any, n_rows: int | None = None) -> Iterator[Row]:
+    """Yield a sheet's rows, with the value of a merged cell in each row that it spans."""
+    (top, left), rows = sheet.start or (0, 0), sheet.to_python(nrows=n_rows)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         if 0 <= first - top < len(rows) and 0 <= (j := column - left) < len(rows[0]):
             for row in rows[first - top + 1 : last - top + 1]:
                 if row.count("") < len(row):  # a tall title or note stays one row
                     row[j] = rows[first - top][j]
-    margin = [""] * min(left, _FAR_COLUMNS)
-    return [[]] * top + [margin + row if row.count("") < len(row) else ["", ""] for row in rows]
+    return (Row(line, [*map(_text, row)]) for line, row in enumerate(rows, start=top + 1))
 
 
 def _prepared(content: bytes) -> bytes:
@@ -83,8 +70,7 @@ def _prepared(content: bytes) -> bytes:
     """
     if not content.startswith(b"PK"):
         return content
-    archive = zipfile.ZipFile(io.BytesIO(content))
-    changed = {}
+    archive, changed = zipfile.ZipFile(io.BytesIO(content)), {}
     for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
         if b' t="e"' in (xml := archive.read(name)):
             changed[name] = xml = _ERROR.sub(rb'\1 t="str"', xml)
@@ -135,21 +121,19 @@ def _is_far(positions: np.ndarray, gap: int) -> np.ndarray:
     return stretches != np.bincount(stretches).argmax()
 
 
-def _choose(sheets: dict[str, Sheet], expected: Sequence[str]) -> str:
+def _choose(sheets: list[Any], expected: Sequence[str]) -> Any:
     """Take the first sheet with the expected columns, or else the first with a table."""
-    heads = {name: list(islice(filled(_rows(sheet)), HEAD_ROWS)) for name, sheet in sheets.items()}
-    heads = {name: rows for name, rows in heads.items() if rows}
-    if not heads:
-        raise ValueError("it is empty.")
 
-    def merit(name: str) -> tuple[bool, float]:
-        rows, wanted = heads[name], set(map(fold, expected))
+    def merit(sheet: Any) -> tuple[bool, float]:
+        rows, wanted = list(filled(_rows(sheet, HEAD_ROWS))), set(map(fold, expected))
         fits = bool(wanted) and any(wanted <= set(map(fold, row.cells)) for row in rows)
-        return fits, math.inf if Profile(rows).holds_table() else len(rows)
+        return fits, math.inf if rows and Profile(rows).holds_table() else len(rows)
 
-    chosen = max(heads, key=merit)
-    if others := [name for name in heads if name != chosen]:
-        warn(f"Read the sheet {chosen!r}, not {some(others)}. Pass --sheet to choose.")
+    if not (sheets := [sheet for sheet in sheets if sheet.start]):
+        raise ValueError("it is empty.")
+    chosen = max(sheets, key=merit)
+    if others := [sheet.name for sheet in sheets if sheet is not chosen]:
+        warn(f"Read the sheet {chosen.name!r}, not {some(others)}. Pass --sheet to choose.")
     return chosen
 
 

@@ -28,6 +28,7 @@ _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 _PARQUET = (".parquet", ".pq")
 _ADDED_PART = re.compile(r"worksheets/(?!sheet1\.xml|_rels|$)|comments|drawings/|charts")
+_OTHER = "Choose another name"
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 
 
@@ -130,28 +131,17 @@ def check_outputs(
     taken = [Path(path).expanduser() for path in inputs]
     for path, is_own in ((Path(path), is_own) for path, is_own in outputs if path):
         if any(_is_same_file(path, other) for other in taken):
-            raise ValueError(
-                f"Cannot write {path}: this command already uses that file. Choose another name."
-            )
+            raise ValueError(f"Cannot write {path}: this command already uses that file. {_OTHER}.")
         check_writable(path)
         taken.append(path)
-        if (
-            _is_stream(path)
-            or not path.exists()
-            or not path.stat().st_size
-            or _passes(is_own, path)
-        ):
+        is_empty = _is_stream(path) or not path.exists() or not path.stat().st_size
+        if is_empty or _passes(is_own, path):
             continue
         if measured and _passes(lambda path: _has_values(path, measured), path):
-            raise FileExistsError(
-                f"Cannot write {path}: it holds measured results, which are never replaced. "
-                "Choose another name."
-            )
+            raise FileExistsError(f"Cannot write {path}: it holds measured results. {_OTHER}.")
         if not overwrite:
-            raise FileExistsError(
-                f"Cannot write {path}: it is not an earlier output of this kind, or it has been "
-                "added to. Choose another name, or pass --overwrite."
-            )
+            cause = "it is not an earlier output of this kind, or it has been added to"
+            raise FileExistsError(f"Cannot write {path}: {cause}. {_OTHER}, or pass --overwrite.")
 
 
 def _is_same_file(one: Path, other: Path) -> bool:
@@ -181,22 +171,14 @@ def read_output(path: Path) -> pd.DataFrame:
     if ending in _PARQUET:
         return pd.read_parquet(path).astype(object).fillna("").astype(str)
     if ending != ".xlsx":
-        table = pd.read_csv(
-            path,
-            sep=_SEPARATORS[ending],
-            compression=compression,
-            header=None,
-            dtype=str,
-            na_filter=False,
-        )
+        form = {"sep": _SEPARATORS[ending], "compression": compression}
+        table = pd.read_csv(path, header=None, dtype=str, na_filter=False, **form)
         return table[1:].set_axis(table.iloc[0].tolist(), axis=1).reset_index(drop=True)
     with zipfile.ZipFile(path) as archive:
         if any(map(_ADDED_PART.search, archive.namelist())):
             raise ValueError(f"{path} has more sheets, or comments or charts.")
-    # A formula is then its own text, and no number.
-    return pd.read_excel(
-        path, dtype=str, na_filter=False, engine="openpyxl", engine_kwargs={"data_only": False}
-    )
+    formulas = {"data_only": False}  # a formula is then its own text, and no number
+    return pd.read_excel(path, dtype=str, na_filter=False, engine_kwargs=formulas)
 
 
 def is_table(*own: str, copied: Collection[str] = ()) -> IsOwn:

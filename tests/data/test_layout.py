@@ -120,7 +120,7 @@ def dates(cells, name="when"):
         ("2019-01-01", "MS", "%m/%d/%Y"),
         ("2019-01-01", "QS", "%d/%m/%y"),
         ("1950-01-13", "1100D", "%d/%m/%y"),
-        ("2010-01-13", "700D", "%d-%b-%y"),
+        ("1930-01-13", "700D", "%d-%b-%y"),
     ],
 )
 def test_a_series_of_dates(start, step, form):
