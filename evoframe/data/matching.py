@@ -41,10 +41,8 @@ class Origin:
             origin = cls(**fields)
             texts = [origin.form, *origin.columns, *origin.missing, *origin.headings]
             numbers = [origin.has_header, *origin.day_first.values(), *origin.last_years.values()]
-            typed = all(isinstance(t, str) for t in texts) and all(
-                isinstance(n, int) for n in numbers
-            )
-            if typed and {*origin.decimal_marks.values()} <= {".", ","}:
+            is_typed = {*map(type, texts)} == {str} and {*map(type, numbers)} <= {int, bool}
+            if is_typed and {*origin.decimal_marks.values()} <= {".", ","}:
                 return origin
         raise ValueError("This is a damaged model file: training_file is malformed. Fit it again.")
 
@@ -63,18 +61,14 @@ class Schema:
     @classmethod
     def of(cls, model: Any, *, intervals: bool = False) -> Self:
         """Ask a fitted estimator. Columns that gave it no input are left out."""
-        kinds = {
-            name: kind for name, kind in model.input_kinds_.items() if kind in ("date", "time")
-        }
+        kinds = {n: kind for n, kind in model.input_kinds_.items() if kind in ("date", "time")}
         used = {feature.column.source: feature.column for feature in model._encoding.features}
         inputs = {n: None if n in kinds else getattr(c, "levels", None) for n, c in used.items()}
         unused = set()
         if hasattr(model, "equation"):
             equation = model._current.equation
             spread = [at for at, *_ in model._curves if intervals and at is not None]
-            unused = inputs.keys() - {
-                equation.inputs[at].source for at in [*equation.columns, *spread]
-            }
+            unused = {*inputs} - {equation.inputs[at].source for at in [*equation.columns, *spread]}
         origin = None if model._origin is None else Origin.from_json(model._origin)
         return cls(inputs, list(model.input_kinds_), model.target_name_, origin, kinds, unused)
 
@@ -153,6 +147,5 @@ def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: s
 
 
 def _as_labels(cells: list[str], missing: set[str]) -> pd.Series:
-    return pd.Series(
-        [None if one in missing else one for one in map(str.strip, cells)], dtype=object
-    )
+    labels = pd.Series(cells, dtype=object).str.strip()
+    return labels.mask(labels.isin(missing))

@@ -44,7 +44,7 @@ def is_code(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
 def code_notes(subject: str, codes: np.ndarray) -> list[str]:
     """Say which codes were read as missing, if any were."""
     named = " and ".join(f"{code:.{7 if code % 1 else 15}g}" for code in np.unique(codes))
-    note = f"{subject} has {named} in {n_rows(len(codes))}, read as missing. {OVERRULE}"
+    note = f"{subject} has {named} in {counted(len(codes))}, read as missing. {OVERRULE}"
     return [note] if named else []
 
 
@@ -56,9 +56,9 @@ def coded_targets(name: str, y: np.ndarray, keep: Collection[str]) -> tuple[np.n
     return coded, code_notes(f"The target {name!r}", values[coded])
 
 
-def n_rows(count: int) -> str:
-    """Spell a number of rows."""
-    return f"{count:,} row{'' if count == 1 else 's'}"
+def counted(count: int, noun: str = "row") -> str:
+    """Spell a number of things."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def plausible_range(values: np.ndarray) -> tuple[float, float]:

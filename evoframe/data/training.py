@@ -8,37 +8,15 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
+from evoframe.data import grid
+from evoframe.data import roles as rules
 from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
-from evoframe.data.grid import (
-    Grid,
-    Kind,
-    ReadOptions,
-    find_column,
-    find_columns,
-    match_name,
-    on_lines,
-    some,
-)
+from evoframe.data.grid import Grid, Kind, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
-from evoframe.data.outliers import coded_targets, n_rows
+from evoframe.data.outliers import coded_targets, counted
 from evoframe.data.read import chosen_kinds, source_name
-from evoframe.data.roles import (
-    COPY,
-    DATE,
-    GROUP,
-    IDENTIFIER,
-    REMEDIES,
-    Task,
-    are_times,
-    assign_roles,
-    find_leaks,
-    infer_task,
-    number_groups,
-    observation_date,
-    role_notes,
-    why_set_aside,
-)
+from evoframe.data.roles import COPY, DATE, GROUP, IDENTIFIER, REMEDIES, Task
 
 
 @dataclass(frozen=True)
@@ -105,15 +83,17 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         if name != target and name not in set_aside
     }
     classes = pd.factorize(y)[0] if task == "classification" else None
-    reasons = assign_roles(
+    reasons = rules.assign_roles(
         inputs, classes, {*kinds, *kept, *forced}, grouped=bool(group), file=table
     )
-    notes += role_notes({n: why for n, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)})
+    notes += rules.role_notes(
+        {n: why for n, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)}
+    )
     set_aside |= reasons
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
     if X.columns.empty:
         raise ValueError(_no_inputs(source, set_aside))
-    if X.shape[1] > 1 and (leaks := find_leaks(X, y, task)):
+    if X.shape[1] > 1 and (leaks := rules.find_leaks(X, y, task)):
         notes.append(
             f"The target {target!r} is all but given away by {some(leaks)} alone. If that is an "
             "index, or is not known until the target is, leave it out with --ignore."
@@ -121,9 +101,9 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
     groups = order = None
     if group := next((name for name, why in set_aside.items() if why == GROUP), None):
         labels = inputs[group] if group in inputs else reader.read(group, "category")[labelled]
-        groups = pd.Series(number_groups(labels), name=group)
+        groups = pd.Series(rules.number_groups(labels), name=group)
         if alone := labels.isna().sum():
-            notes.append(f"{group!r} is missing in {n_rows(alone)}, each a group of its own.")
+            notes.append(f"{group!r} is missing in {counted(alone)}, each a group of its own.")
     if roles.order_by:
         if (name := find_column(roles.order_by, names)) == target:
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
@@ -132,7 +112,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
     for note in notes:
         warn(note)
     # The estimators judge a column with a chosen type too, unless they are told to keep it.
-    doubted = [name for name in kinds if name in X and why_set_aside(X[name])]
+    doubted = [name for name in kinds if name in X and rules.why_set_aside(X[name])]
     return TrainingData(
         name=source_name(source),
         form=table.form if table.has_header else f"{table.form}, no header",
@@ -145,7 +125,7 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         origin=Origin.of(table, reader, options),
         lines=table.lines[labelled],
         order=order,
-        date=observation_date(X),
+        date=rules.observation_date(X),
         keep=[name for name in [*X, target] if name in kept or name in doubted],
         force=[term if len(term) > 1 else term[0] for term in force],
         notes=notes,
@@ -153,13 +133,13 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
 
 
 def _split(text: str, mark: str, names: list[str]) -> list[str]:
-    return [text] if match_name(text, names) else [part.strip() for part in text.split(mark)]
+    return [text] if grid.match_name(text, names) else [part.strip() for part in text.split(mark)]
 
 
 def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series:
     cells = reader.read(name, kind)
     levels = cells.cat.categories if kind is None and cells.dtype == "category" else ()
-    return reader.read(name, "time") if are_times(levels, len(cells)) else cells
+    return reader.read(name, "time") if rules.are_times(levels, len(cells)) else cells
 
 
 def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
@@ -187,9 +167,11 @@ def _settle_target(
     labelled = y.notna().to_numpy() & ~coded
     y = y[labelled].reset_index(drop=True)
     if lines := table.lines[~labelled].tolist():
-        notes.append(f"Set aside {n_rows(len(lines))} with no target {name!r} ({on_lines(lines)}).")
+        notes.append(
+            f"Set aside {counted(len(lines))} with no target {name!r} ({on_lines(lines)})."
+        )
     if task is None:
-        task, doubtful = infer_task(y)
+        task, doubtful = rules.infer_task(y)
         if doubtful:
             other = "regression" if task == "classification" else "classification"
             notes.append(
@@ -210,7 +192,7 @@ def _check_target(y: pd.Series, task: Task | None) -> None:
             problem = "has one value. If its missing cells mean something, write a word in them"
     elif y.dtype.kind in "if" or task == "classification":
         return
-    elif reason := DATE if y.dtype.kind == "M" else why_set_aside(y):
+    elif reason := DATE if y.dtype.kind == "M" else rules.why_set_aside(y):
         problem = f"looks like a column of {reason}{'s' * (reason in (DATE, IDENTIFIER))}"
     else:
         return

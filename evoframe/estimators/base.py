@@ -6,7 +6,6 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,34 +19,14 @@ from sklearn.utils.validation import check_is_fitted
 from evoframe._support import escape
 from evoframe._support.messages import warn
 from evoframe._support.printable import Text
-from evoframe._support.validation import check_weights
 from evoframe.core import Progress, Result
-from evoframe.data.outliers import coded_targets
-from evoframe.data.roles import GROUP, role_notes
-from evoframe.estimators.encoding.columns import Category, ColumnLearner, Number, Unused
-from evoframe.estimators.encoding.encoder import Encoding, TableInput, training_table
+from evoframe.data.outliers import counted
+from evoframe.estimators.encoding.columns import Category, Number, Unused
+from evoframe.estimators.encoding.encoder import Encoding, TableInput
 from evoframe.estimators.equation.printing import imputation
 from evoframe.estimators.parameters import check_parameters, draw_seed
-from evoframe.estimators.target import (
-    Target,
-    best_threshold,
-    class_factors,
-    cutoff,
-    learn_classes,
-    require_rows,
-    target_name,
-    target_values,
-)
-from evoframe.estimators.training import (
-    Training,
-    check_alignment,
-    constant_sums,
-    fit_without_slips,
-    forced_columns,
-    group_labels,
-    kept_columns,
-    set_aside,
-)
+from evoframe.estimators.target import Target, best_threshold, cutoff, learn_classes, target_values
+from evoframe.estimators.training import Training, fit_without_slips, prepare
 from evoframe.operators import configure
 from evoframe.optimize import evolve
 from evoframe.problems import Problem
@@ -111,7 +90,7 @@ class EvolvedEstimator(TableInput, ABC):
         """
         started = time.monotonic()
         self._check_parameters()
-        training = self._prepare(X, y, sample_weight, groups)
+        training = prepare(self, X, y, sample_weight, groups)
         run = partial(self._fit_rows, draw_seed(self.random_state), [*callbacks], started)
         fit_without_slips(training, run, self)
         for note in self.notes_:
@@ -148,9 +127,8 @@ class EvolvedEstimator(TableInput, ABC):
             The search, the equation or the network, and how blank and far cells are treated.
         """
         check_is_fitted(self)
-        generations = self.logbook_[-1]["gen"]
-        search = f"{self._fitted_with['method']} method, {generations:,} generation"
-        search += "s" * (generations != 1)
+        generations = counted(self.logbook_[-1]["gen"], "generation")
+        search = f"{self._fitted_with['method']} method, {generations}"
         if self.stop_reason_ != "generations":
             search += f", stopped by {escape.terminal(self.stop_reason_)}"
         heading = f"{type(self).__name__} ({search})"
@@ -213,38 +191,6 @@ class EvolvedEstimator(TableInput, ABC):
     def _parameters(self) -> dict[str, Any]:
         """Unlike `get_params`, this includes those that a subclass's constructor fixes."""
         return {name: value for name, value in vars(self).items() if name.strip("_") == name}
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
-        table = training_table(X)
-        values, name = target_values(y, len(table)), target_name(y)
-        check_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
-        keep = frozenset(kept_columns(self.keep, [*table, name or "y"]))
-        labels = None if groups is None else group_labels(groups, table)
-        coded, notes = coded_targets(name or "y", values, keep)
-        given = check_weights(sample_weight, len(table)) * ~coded
-        factors = class_factors(getattr(self, "class_weight", None), values, given)
-        if not (rows := given * factors > 0).all():
-            table, values, given, factors = table[rows], values[rows], given[rows], factors[rows]
-            labels = None if labels is None else labels[rows]
-        require_rows(len(table))
-        target, values = self._learn_target(name, values)
-
-        robust = self.method != "paper"
-        learner = ColumnLearner(self._SCALES[self.method], robust, robust, keep)
-        encoding, reasons = Encoding.learn(table, learner, X), {}
-        if encoding.named:
-            trusted = {*keep, *forced_columns(getattr(self, "force", None), encoding.names)}
-            classes = None if target.classes is None else values
-            reasons = set_aside(encoding, table, classes, trusted, groups is not None)
-            labels = next((table[n] for n in reasons if reasons[n] == GROUP), labels)
-        notes += [*role_notes(reasons), *learner.notes]
-        encoding = encoding.without(reasons | ({groups: GROUP} if isinstance(groups, str) else {}))
-        if not encoding.features:
-            why = " ".join(notes) or "No column of X varies."
-            raise ValueError(f"There is nothing to learn from. {why}")
-        totals = constant_sums([c for c in encoding.columns if c.name not in keep], table)
-        encoding = replace(encoding, totals=totals)
-        return Training(encoding, target, table, values, given, factors, labels, learner, notes)
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -393,18 +339,18 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         return self._thresholds[self._front_position] if self._thresholds else None
 
     @property
+    @abstractmethod
     def _front_size(self) -> int:
         """How many models `use_front` chooses among."""
-        return 1
 
     @property
+    @abstractmethod
     def _front_position(self) -> int:
         """Which of them is in use."""
-        return 0
 
+    @abstractmethod
     def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
         """The log-odds that each of them gives the second of two classes."""
-        return [self.decision_function(table) * self._sharpness()]
 
     def _sharpness(self) -> float:
         """What turns scores into log-odds."""

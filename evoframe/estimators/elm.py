@@ -12,7 +12,9 @@ from evoframe._support import escape
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
 from evoframe.core import Result
+from evoframe.data.outliers import counted
 from evoframe.estimators.base import EvolvedClassifier, imputations
+from evoframe.estimators.equation.inference import listed
 from evoframe.estimators.target import rule
 from evoframe.estimators.training import Training
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
@@ -26,7 +28,6 @@ _ADAPTIVE_BUDGET = 12, 5
 _ABANDONED = 0.25
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _PRINTED = 5e-5  # a rate copied from the summary may have been rounded up by this
-_CLASSES_NAMED = 5
 
 
 class EvolutionaryELMClassifier(EvolvedClassifier):
@@ -249,36 +250,27 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             return
         named = [
             f"{escape.terminal(self.classes_[k])} ({rates[k]:.0%} of {counts[k]:,} rows right)"
-            for k in abandoned[:_CLASSES_NAMED]
+            for k in abandoned
         ]
-        if len(abandoned) > _CLASSES_NAMED:
-            named.append(f"and {len(abandoned) - _CLASSES_NAMED:,} more")
         settings = ['objective="minimum_sensitivity"'] * (self.objective == "dispersion")
         # Unweighted, the paper's read-out may never name a rare class, which leaves no slope.
         if self.method == "paper" and self.class_weight is None:
             settings.append('class_weight="balanced"')
         remedies = [f"fit with {' and '.join(settings)}"] if settings else []
         if (reach := rows[-1].minimum_sensitivity) >= _ABANDONED * rows[-1].accuracy > 0:
-            remedies.append(
-                f"call use_front({np.floor(100 * reach) / 100:g}), at an accuracy of about "
-                f"{rows[-1].accuracy:.0%} in place of {rows[chosen].accuracy:.0%}"
-            )
+            remedies.append(f"call use_front({np.floor(100 * reach) / 100:g})")
         remedy = ", or ".join(remedies) or "collect more rows, or merge classes that are alike"
         warn(
-            f"The model all but abandons class{'es' * (len(abandoned) > 1)} {', '.join(named)}. "
+            f"The model all but abandons class{'es' * (len(abandoned) > 1)} {listed(named)}. "
             f"To aim at the worst class, {remedy}."
         )
 
     def _describe(self) -> list[str]:
-        columns = list(dict.fromkeys(feature.column for feature in self._encoding.features))
-        target = escape.terminal(self._target.name or "y")
-        n_inputs, n_columns = len(self._network.weights), len({one.source for one in columns})
+        target, n_columns = escape.terminal(self._target.name or "y"), len({*self._encoding.groups})
         model = (
             f"Predicts {target}: {', '.join(map(escape.terminal, self.classes_))}\n"
-            f"{n_inputs:,} input{'s' * (n_inputs > 1)} from "
-            f"{n_columns:,} column{'s' * (n_columns > 1)}, "
-            f"{self.n_hidden_:,} sigmoid hidden unit{'s' * (self.n_hidden_ > 1)} "
-            "and a linear read-out."
+            f"{counted(len(self._network.weights), 'input')} from {counted(n_columns, 'column')}, "
+            f"{counted(self.n_hidden_, 'sigmoid hidden unit')} and a linear read-out."
         )
         if self._threshold:
             model += f"\n{rule(self.classes_[1], self._threshold)}"
@@ -295,15 +287,12 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             for index, row in enumerate(rows)
         ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in trade_offs]
         title = "Accuracy and dispersion, as the search measured them on the training rows"
-        if any(_beats(row, rows[chosen]) for row in rows):
+        ranked = [(row.accuracy, row.minimum_sensitivity) for row in rows]
+        if any(c > ranked[chosen][0] and worst >= ranked[chosen][1] for c, worst in ranked):
             lines.append(
                 "The one in use was chosen on smoothed rates, which a few lucky rows sway less."
             )
         return "\n    ".join([title, *lines])
-
-
-def _beats(one: RatedNetwork, other: RatedNetwork) -> bool:
-    return one.accuracy > other.accuracy and one.minimum_sensitivity >= other.minimum_sensitivity
 
 
 def _as_stored(rows: list[RatedNetwork]) -> list[RatedNetwork]:

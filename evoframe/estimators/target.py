@@ -13,7 +13,6 @@ from evoframe._support import escape
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import find_level, spell
 
-_FEWEST_ROWS = 4
 _MANY_CLASSES = 20
 _CANDIDATES = np.linspace(0.0025, 0.9975, 200)
 _SUREST = 12.0  # log-odds; beyond this a threshold would round to 0 or 1
@@ -43,7 +42,9 @@ def target_values(y: Any, n_rows: int) -> np.ndarray:
     """`y` as a vector with a value for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    values = column_or_1d(_as_array(y), warn=True)
+    # Beside text in a list, NumPy would turn 1 into "1", and NaN into a class called "nan".
+    is_mixed = isinstance(y, list | tuple) and len({isinstance(one, str) for one in y}) > 1
+    values = column_or_1d(np.asarray(y, dtype=object if is_mixed else None), warn=True)
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows and y has {len(values)}. Give one target per row.")
     if values.dtype == object:
@@ -53,15 +54,6 @@ def target_values(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"y contains NaN: {missing} of its rows have no target. Drop those rows.")
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError("y contains infinity. Drop those rows, or correct them.")
-    return values
-
-
-def _as_array(y: Any) -> np.ndarray:
-    values = np.asarray(y)
-    # Beside text in a list, NumPy would turn 1 into "1", and NaN into a class called "nan".
-    if isinstance(y, list | tuple) and values.dtype.kind == "U":
-        objects = np.array(y, dtype=object)
-        return values if all(isinstance(label, str) for label in objects.flat) else objects
     return values
 
 
@@ -99,15 +91,6 @@ def class_position(target: Target, label: Any) -> int:
     if (text := find_level(spell(label), texts)) is None:
         raise ValueError(f"{label!r} is not among the classes. {suggest(label, labels)}")
     return texts.index(text)
-
-
-def require_rows(n_rows: int) -> None:
-    """Refuse a table too short to learn from."""
-    if n_rows < _FEWEST_ROWS:
-        raise ValueError(
-            f"Too few rows to fit: got {n_rows} sample(s) with a positive weight, and at least "
-            f"{_FEWEST_ROWS} are needed."
-        )
 
 
 def learn_classes(name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:

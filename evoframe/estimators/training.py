@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import suggest
+from evoframe._support.validation import check_weights
 from evoframe.data import roles
-from evoframe.data.outliers import mistyped_targets, n_rows
+from evoframe.data.outliers import coded_targets, counted, mistyped_targets
 from evoframe.estimators.encoding.columns import Column, ColumnLearner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
-from evoframe.estimators.target import Target
+from evoframe.estimators.target import Target, class_factors, target_name, target_values
 
+_FEWEST_ROWS = 4
 _COPIES = 2  # the encoded table, and the working copy that a problem may make of it
 _MOST_MISTYPED = 0.1  # with a greater share of such rows, the columns just have long tails
 _SUM_ROWS, _SUM_COLUMNS = 1000, 300
@@ -66,7 +68,7 @@ class Training:
             return replace(self, notes=[*self.notes])
         rows, index = ~slips, ", ".join(map(str, self.table.index[slips][:5]))
         place = f"{self.table.index.name or 'index'} {index}"
-        note = f"Left out {n_rows(slips.sum())} as mistyped ({place}): {why}."
+        note = f"Left out {counted(slips.sum())} as mistyped ({place}): {why}."
         return replace(
             self,
             target=replace(self.target, spread=float(self.y[rows].std()) or 1.0),
@@ -77,26 +79,59 @@ class Training:
         )
 
 
-def check_alignment(X: Any, **others: Any) -> None:
-    """Refuse pandas objects that hold the same rows in different orders."""
-    for name, other in others.items() if isinstance(X, pd.DataFrame) else ():
-        is_indexed = isinstance(other, pd.Series | pd.DataFrame)
+def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+    """Check the arguments of an estimator's `fit`, and learn how to read the table."""
+    table, name = training_table(X), target_name(y)
+    values = target_values(y, len(table))
+    for argument, other in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
+        is_indexed = isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)
         if is_indexed and not X.index.equals(other.index) and set(X.index) == set(other.index):
             raise ValueError(
-                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] "
-                f"to match the rows by label, or {name}.to_numpy() to match them by position."
+                f"X and {argument} have the same index in different orders. Match them by label "
+                f"with {argument}.loc[X.index], or by position with {argument}.to_numpy()."
             )
-
-
-def group_labels(groups: Any, table: pd.DataFrame) -> pd.Series:
-    """The `groups` of `fit`, which are a label for each row or the name of a column."""
+    keep = frozenset(kept_columns(model.keep, [*table, name or "y"]))
+    reasons, labels = {}, None
     if isinstance(groups, str):
-        return table[kept_columns([groups], [*table], "groups")[0]]
-    if np.shape(groups) != (len(table),):
-        raise ValueError(
-            f"groups has shape {np.shape(groups)}: give one label for each of {len(table)} rows."
+        reasons, labels = (
+            {groups: roles.GROUP},
+            table[kept_columns([groups], [*table], "groups")[0]],
         )
-    return pd.Series(np.asarray(groups), table.index, name=getattr(groups, "name", None))
+    elif groups is not None:
+        if np.shape(groups) != (len(table),):
+            raise ValueError(f"groups must hold one label for each of {len(table)} rows.")
+        labels = pd.Series(np.asarray(groups), table.index)
+    coded, notes = coded_targets(name or "y", values, keep)
+    given = check_weights(sample_weight, len(table)) * ~coded
+    factors = class_factors(getattr(model, "class_weight", None), values, given)
+    if not (rows := given * factors > 0).all():
+        table, values, given, factors = table[rows], values[rows], given[rows], factors[rows]
+        labels = None if labels is None else labels[rows]
+    if len(table) < _FEWEST_ROWS:
+        raise ValueError(
+            f"Too few rows to fit: got {len(table)} sample(s) with a positive weight, and at least "
+            f"{_FEWEST_ROWS} are needed."
+        )
+    target, values = model._learn_target(name, values)
+
+    robust = model.method != "paper"
+    learner = ColumnLearner(model._SCALES[model.method], robust, robust, keep)
+    encoding = Encoding.learn(table, learner, X)
+    trusted = {*keep, *reasons, *_forced_columns(getattr(model, "force", None), encoding.names)}
+    classes = None if target.classes is None else values
+    found = _set_aside(encoding, table, classes, trusted, groups is not None)
+    labels = next((table[column] for column in found if found[column] == roles.GROUP), labels)
+    notes += [*roles.role_notes(found), *learner.notes]
+    reasons |= found
+    columns = [
+        Unused(c.name, c.kind, reasons[c.name]) if c.name in reasons else c
+        for c in encoding.columns
+    ]
+    totals = _constant_sums([one for one in columns if one.name not in keep], table)
+    if not (encoding := replace(encoding, columns=tuple(columns), totals=totals)).features:
+        why = " ".join(notes) or "No column of X varies."
+        raise ValueError(f"There is nothing to learn from. {why}")
+    return Training(encoding, target, table, values, given, factors, labels, learner, notes)
 
 
 def kept_columns(entries: Any, names: list[str], parameter: str = "keep") -> list[str]:
@@ -109,17 +144,17 @@ def kept_columns(entries: Any, names: list[str], parameter: str = "keep") -> lis
     return [known[one] for one in entries]
 
 
-def forced_columns(entry: Any, names: list[str]) -> Iterator[str]:
+def _forced_columns(entry: Any, names: list[str]) -> Iterator[str]:
     """The columns that `force`, or one of its entries, mentions."""
     if isinstance(entry, Integral):
         yield from names[int(entry) : int(entry) + 1]
     elif isinstance(entry, str):
         yield from [entry] if entry in names else map(str.strip, re.split("[*·^²³⁴]", entry))
     elif entry is not None:
-        yield from (name for part in entry for name in forced_columns(part, names))
+        yield from (name for part in entry for name in _forced_columns(part, names))
 
 
-def set_aside(
+def _set_aside(
     encoding: Encoding, table: pd.DataFrame, classes: Any, keep: set[str], grouped: bool
 ) -> dict[str, str]:
     """The reason for each column that is no input, judged as it was read."""
@@ -128,7 +163,7 @@ def set_aside(
         if isinstance(c, Number) and table[c.name].dtype.kind not in "fiu"
         else table[c.name]
         for c in encoding.columns
-        if not isinstance(c, Unused)
+        if encoding.named and not isinstance(c, Unused)
     }
     keep = keep | {column.name for column in encoding.columns if column.kind in ("date", "time")}
     return roles.assign_roles(inputs, classes, keep, grouped=grouped)
@@ -139,7 +174,7 @@ def read_frame(X: pd.DataFrame, keep: Any = None) -> tuple[pd.DataFrame, str | N
     table = training_table(X)
     kept = frozenset(str(name) for name in keep or ())
     encoding = Encoding.learn(table, ColumnLearner("standard", keep=kept), X)
-    reasons = set_aside(encoding, table, None, {*kept}, False)
+    reasons = _set_aside(encoding, table, None, {*kept}, False)
     return encoding.as_read(table), next((n for n in reasons if reasons[n] == roles.GROUP), None)
 
 
@@ -197,12 +232,12 @@ def _far_inputs(training: Training) -> tuple[dict[str, np.ndarray], list[str]]:
             farthest = cells[np.nanargmax(np.abs(cells - column.fill))]
             described.append(
                 f"{column.source!r} lies between {spell(column.low)} and {spell(column.high)} but "
-                f"for {n_rows(own.sum())}, as far out as {spell(farthest)}"
+                f"for {counted(own.sum())}, as far out as {spell(farthest)}"
             )
     return far, described
 
 
-def constant_sums(columns: Sequence[Column], table: pd.DataFrame) -> tuple[Total, ...]:
+def _constant_sums(columns: Sequence[Column], table: pd.DataFrame) -> tuple[Total, ...]:
     """The sums of numeric columns that are the same in every row, as a mixture's shares are."""
     numbers = [one for one in columns if type(one) is Number]
     if not 2 <= len(numbers) <= _SUM_COLUMNS:

@@ -74,15 +74,10 @@ class Encoding:
         """Learn each column of the `table` that was made from `X`."""
         columns = tuple(learner.learn(name, table[name]) for name in table)
         labels = tuple(map(str, X.columns)) if isinstance(X, pd.DataFrame) else ()
-        return cls(columns, has_names(X), () if labels == tuple(table) else labels)
-
-    def without(self, reasons: Mapping[str, str]) -> Self:
-        """The encoding with some columns set aside, each for its reason."""
-        columns = (
-            Unused(c.name, c.kind, reasons[c.name]) if c.name in reasons else c
-            for c in self.columns
-        )
-        return replace(self, columns=tuple(columns))
+        # As in scikit-learn, only texts count as names. Arrow and Polars have no others.
+        is_foreign = not labels and hasattr(X, "schema")
+        named = is_foreign or all(isinstance(name, str) for name in getattr(X, "columns", [0]))
+        return cls(columns, named, () if labels == tuple(table) else labels)
 
     @cached_property
     def names(self) -> list[str]:
@@ -134,7 +129,7 @@ class Encoding:
                 f"X has {table.shape[1]} features, but {model} is expecting {len(names)} features "
                 "as input. Pass the columns it was fitted with, in the same order."
             )
-        if self.named or has_names(X):
+        if self.named or hasattr(X, "columns"):
             has, was = ("does not have valid", "with") if self.named else ("has", "without")
             warn(
                 f"X {has} feature names, but {model} was fitted {was} feature names. Its columns "
@@ -155,10 +150,14 @@ class Encoding:
 
     def encode(self, table: pd.DataFrame, *, copies: int = 1) -> np.ndarray:
         """All the features, centred and scaled, if there is room for `copies` of them."""
+        counts = Counter(feature.column.name for feature in self.features)
+        widest, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
         require_memory(
             8 * copies * len(table) * len(self.features),
             f"Encoding {len(table):,} rows as {len(self.features):,} inputs",
-            self._way_out(),
+            f"Column {widest!r} has {count:,} levels: drop it, or merge its rare levels."
+            if count > max(len(self.features) / 10, 2)
+            else "Use fewer rows or columns.",
         )
         values, last = np.empty((len(table), len(self.features)), order="F"), None
         for at, (column, level) in enumerate(self.features):
@@ -187,16 +186,6 @@ class Encoding:
                 cells = column.cells(table[column.source])
                 values[:, position] = cells.clip(column.low, column.high)
         return values
-
-    def _way_out(self) -> str:
-        categories = [column for column in self.columns if isinstance(column, Category)]
-        widest = max(categories, key=lambda column: len(column.levels), default=None)
-        if widest is None or len(widest.levels) < len(self.features) / 10:
-            return "Use fewer rows or columns."
-        return (
-            f"Column {widest.name!r} has {len(widest.levels):,} levels: drop it, or merge its "
-            "rare levels."
-        )
 
 
 class TableInput(BaseEstimator):
@@ -321,13 +310,6 @@ def training_table(X: Any) -> pd.DataFrame:
     return table
 
 
-def has_names(X: Any) -> bool:
-    """Whether `X` has what scikit-learn counts as feature names."""
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "schema"):
-        return True  # Arrow and Polars have no other kind of name
-    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-
-
 def _as_table(X: Any) -> pd.DataFrame:
     """A new frame over the same data, so that renaming its columns leaves `X` alone."""
     if isinstance(X, pd.DataFrame):
@@ -336,18 +318,13 @@ def _as_table(X: Any) -> pd.DataFrame:
         raise TypeError("X is a lazy table. Pass X.collect().")
     elif hasattr(X, "column_names"):  # pyarrow
         table = X.to_pandas()
-    elif hasattr(X, "columns"):  # Polars, whose own conversion would need pyarrow
-        table = pd.DataFrame({name: _from_polars(X[name]) for name in X.columns})
+    elif hasattr(X, "columns"):  # Polars, whose own conversion needs pyarrow and gives UTC
+        local = (c.dt.replace_time_zone(None) if getattr(c.dtype, "time_zone", 0) else c for c in X)
+        table = pd.DataFrame({cells.name: np.asarray(cells) for cells in local})
     else:
         table = _from_array(X)
     table.columns = _numbered(table.columns)
     return table
-
-
-def _from_polars(cells: Any) -> np.ndarray:
-    """NumPy would get zoned times in UTC, where pandas' are read by the local clock."""
-    is_zoned = getattr(cells.dtype, "time_zone", None)
-    return np.asarray(cells.dt.replace_time_zone(None) if is_zoned else cells)
 
 
 def _from_array(X: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ from evoframe.estimators.optimum.search import Point, Search
 from evoframe.estimators.optimum.variables import Variable
 from evoframe.problems.surface.factors import Interval, roundest
 
+_BEYOND = "Outside the training range, and so far from the data"
+_HELD = "So far from the data that the model holds them, and is level beyond"
 _REACHED = 1e-3  # of the target's spread, or of a probability
 _SHOWN = 1e-5  # of a range: a setting is printed no finer
 
@@ -64,9 +67,8 @@ def describe(
         notes.append(f"On an edge of the range searched: {listed(edges)}.{hope}")
     far = _far_notes(search, point, region)
     notes += [*far, *cautions, *_choice_notes(search, plateaus)]
-    text = _report(search, point, value, interval, level, notes)
     return Optimum(
-        text,
+        _report(search, point, value, interval, level, notes),
         x=x,
         fun=value,
         interval=interval,
@@ -141,21 +143,13 @@ def _plateaus(search: Search, point: Point) -> dict[str, tuple[float, float]]:
 
 def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]:
     equation = search.equation
-    beyond: list[str] = []
-    held: list[str] = []
-    cells, numbers = search.inputs(point)[0], {}
+    cells, numbers, far = search.inputs(point)[0], {}, defaultdict(list)
     for at, column in equation.columns.items():
         if isinstance(column, Number) and not np.isnan(value := cells[at]):
             numbers[at], edges = value, equation.edges.get(at, Interval())
             if not column.low <= value <= column.high:
-                (beyond if edges.low < value < edges.high else held).append(column.source)
-    notes = []
-    if beyond:
-        notes.append(f"Outside the training range, and so far from the data: {listed(beyond)}.")
-    if held:
-        notes.append(
-            f"So far from the data that the model holds them, and is level beyond: {listed(held)}."
-        )
+                far[_BEYOND if edges.low < value < edges.high else _HELD].append(column.source)
+    notes = [f"{what}: {listed(names)}." for what, names in far.items()]
     if not notes and region and region.is_far(equation, numbers):
         notes.append(
             "This combination is far from the data, though each input is within its range. The "

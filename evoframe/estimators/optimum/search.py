@@ -18,6 +18,7 @@ from evoframe.optimize import minimize
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
 _MOST_SWEEPS = 20
+_FINE = 300  # values
 # These are in units of the target's spread, or of its logarithm or log-odds.
 _TIE = 1e-12
 _HIT = 1e-7
@@ -58,19 +59,29 @@ class Search:
 
     def run(self, seed: int) -> tuple[Point, int]:
         """The best point, and the evaluations that `minimize` took."""
+        point, n_evaluations = self._best(seed)
+        point = self._balanced(point)
+        if missed := [total for total in self.totals if self._gap(total, point)]:
+            raise ValueError(
+                f"In the data, {missed[0]}. No settings within these bounds and fixed values do "
+                "that. Widen them, or fit with those columns in keep."
+            )
+        return point, n_evaluations
+
+    def _best(self, seed: int) -> tuple[Point, int]:
         point = {name: variable.usual for name, variable in self.variables.items()}
         if not (free := self.free):
-            return self._settled(point), 0
+            return point, 0
         # Of the many settings that hit a target, the usual ones are best known. Only a finely
         # divided input can afterwards make up what that preference has cost.
-        is_fine = any(self.variables[name].is_fine for name in free)
+        own = [self.variables[name] for name in free]
+        is_fine = any(not one.whole or one.high - one.low > _FINE for one in own)
         nearness = _NEARNESS if is_fine else _TIE
         # Sweeps settle a sum of separate effects exactly, and `minimize` settles the interactions.
-        start = self._swept(point) if self.target is None else self._approached(point)
+        # A target is approached as the price of distance falls, so that many inputs share the move.
+        start = self._swept(point, np.geomspace(1, _NEARNESS, _MOST_SWEEPS))
 
         # Whole numbers are rounded here, so that a small space does not make the search idle.
-        own = [self.variables[name] for name in free]
-
         def decoded(genes: np.ndarray) -> Point:
             columns = (one.nearest(column) for one, column in zip(own, genes.T, strict=True))
             return point | dict(zip(free, columns, strict=True))
@@ -78,7 +89,7 @@ class Search:
         least, each, most = _POPULATION
         size = min(least + each * len(free), most)
         found = minimize(
-            lambda genes: self._priced(decoded(genes), nearness),
+            lambda genes: self.cost(decoded(genes), nearness),
             [(one.low - one.whole / 2, one.high + one.whole / 2) for one in own],
             x0=[start[name] for name in free],
             vectorized=True,
@@ -89,7 +100,7 @@ class Search:
         )
         point = decoded(found.x)
         point = self._swept(point) if self.target is None else self._hit(point)
-        return self._settled(point), found.nfev
+        return point, found.nfev
 
     def inputs(self, points: Point) -> np.ndarray:
         """The equation's `X` at the points, each of whose variables is a number or an array."""
@@ -113,18 +124,19 @@ class Search:
             return scores[:, self.position] - logsumexp(others, axis=1)
         return scores / self._unit
 
-    def cost(self, points: Point) -> np.ndarray:
-        """What is minimised."""
+    def cost(self, points: Point, nearness: float = 0) -> np.ndarray:
+        """What is minimised. For a target, it is the squared miss plus a price for distance."""
         response, points = self.response(points), self._balanced(points)
         penalty = _PENALTY * sum(self._gap(total, points) for total in self.totals)
-        if self.target is not None:
-            return np.abs(response - self._goal) + penalty
-        return penalty - response if self.maximize else penalty + response
+        if self.target is None:
+            return penalty - response if self.maximize else penalty + response
+        distance = sum(self.variables[name].distance(points[name]) for name in self.free)
+        return (response - self._goal) ** 2 + nearness * distance + penalty
 
-    def ties(self, point: Point, name: str) -> tuple[np.ndarray, np.ndarray]:
+    def ties(self, point: Point, name: str, nearness: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """Values across a variable, its own among them, and which are as good as the best."""
         trials = np.union1d(self.variables[name].trials(), [point[name]])
-        costs = np.nan_to_num(self.cost(point | {name: trials}), nan=np.inf)
+        costs = np.nan_to_num(self.cost(point | {name: trials}, nearness), nan=np.inf)
         return trials, costs <= costs.min() + _TIE * max(abs(costs.min()), 1)
 
     @property
@@ -171,54 +183,27 @@ class Search:
             points = points | dict(zip(names, (moved * signs).T, strict=True))
         return points
 
-    def _settled(self, point: Point) -> Point:
-        point = self._balanced(point)
-        for total in (total for total in self.totals if self._gap(total, point)):
-            raise ValueError(
-                f"In the data, {total}. No settings within these bounds and fixed values do that. "
-                "Widen them, or fit with those columns in keep."
-            )
-        return point
-
-    def _swept(self, point: Point) -> Point:
+    def _swept(self, point: Point, prices: Any = (0.0,) * _MOST_SWEEPS) -> Point:
         """Move one variable at a time to its best trial, and among equals to the most usual."""
-        for _ in range(_MOST_SWEEPS):
+        for nearness in prices:
             before, point = point, dict(point)
             for name in self.free:
-                trials, best = self.ties(point, name)
+                trials, best = self.ties(point, name, nearness)
                 variable, tied = self.variables[name], trials[best]
                 # An end or a knot goes before a value that only rounding tells from it.
                 exact = np.intersect1d(tied, variable.trials())
                 tied = exact if len(exact) else tied
                 point[name] = tied[variable.distance(tied).argmin()]
-            if point == before:
+            if point == before and not (nearness and self.target is not None):
                 break
-        return point
-
-    def _priced(self, points: Point, nearness: float) -> np.ndarray:
-        """The cost or, for a target, its square plus a price for leaving the usual settings."""
-        if self.target is None:
-            return self.cost(points)
-        distance = sum(self.variables[name].distance(points[name]) for name in self.free)
-        return self.cost(points) ** 2 + nearness * distance
-
-    def _approached(self, point: Point) -> Point:
-        """Near the target as that price falls, so that many inputs share the move."""
-        point = dict(point)
-        for nearness in np.geomspace(1, _NEARNESS, _MOST_SWEEPS):
-            for name in self.free:
-                trials = np.union1d(self.variables[name].trials(), [point[name]])
-                point[name] = trials[self._priced(point | {name: trials}, nearness).argmin()]
         return point
 
     def _hit(self, point: Point) -> Point:
         """Close the last gap to the target by moving the continuous input that stays most usual."""
         for _ in range(2):
-            moves = [
-                self._root(point, name) for name in self.free if not self.variables[name].whole
-            ]
-            if hits := [move for move in moves if self.cost(move)[0] < _HIT]:
-                return min(hits, key=lambda move: self._priced(move, 1.0)[0])
+            moves = [self._root(point, n) for n in self.free if not self.variables[n].whole]
+            if hits := [move for move in moves if self.cost(move)[0] < _HIT**2]:
+                return min(hits, key=lambda move: self.cost(move, 1.0)[0])
             point = self._swept(point)
         return point
 

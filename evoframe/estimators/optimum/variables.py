@@ -18,7 +18,6 @@ from evoframe.estimators.encoding.columns import (
     BLANK,
     DAY,
     Category,
-    Column,
     Date,
     Number,
     read_times,
@@ -29,7 +28,6 @@ from evoframe.estimators.training import kept_columns
 from evoframe.problems.surface.factors import Interval
 
 _GRID = 101
-_FINE = 300  # values
 _MOST_MOMENTS = 1_000_000
 _OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
 _EXACT = 2**52  # above this, every float is whole
@@ -54,10 +52,6 @@ class Variable:
     knots: Sequence[float] = ()
     values: Any = None
     inputs: Cells = field(default_factory=dict)
-
-    @property
-    def is_fine(self) -> bool:
-        return not self.whole or self.high - self.low > _FINE
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         return np.rint(points).clip(self.low, self.high) if self.whole else points
@@ -109,20 +103,18 @@ def variables(
         name = column.name
         if name in continuous and column.kind != Number.kind:
             raise ValueError(f"{name!r} is a {column.kind}, so it cannot be continuous.")
-        if name in fixed:
-            found[name] = _fixed(encoding, at, column, fixed[name])
-        elif isinstance(column, Category):
-            # A blank is no setting, unless it is the usual one, as for a pool that few houses have.
-            levels = [one for one in column.levels if one != BLANK or not column.commonest]
-            found[name] = _levels(at, column, bounds.get(name, levels))
+        given = [fixed[name]] * 2 if name in fixed else bounds.get(name)
+        if isinstance(column, Category):
+            found[name] = _levels(at, column, given)
         elif isinstance(column, Date):
-            found[name] = _moments(encoding, at, column, bounds.get(name))
+            found[name] = _moments(encoding, at, column, given)
         elif not isinstance(column, Number):
-            found[name] = _among(at, [None], {})
-        elif name not in used and name not in bounds and math.isinf(column.high):
-            found[name] = _fixed(encoding, at, column, column.fill)
+            found[name] = _among(at, [fixed.get(name)], {})
+        elif name in fixed or (name not in {*used, *bounds} and math.isinf(column.high)):
+            number = _number(name, fixed.get(name, column.fill), math.nan)
+            found[name] = _among(at, [_typed(column, number)], {at: np.array([number])})
         else:
-            found[name] = _numbers(equation, at, column, bounds.get(name), name in continuous)
+            found[name] = _numbers(equation, at, column, given, name in continuous)
     return found
 
 
@@ -133,25 +125,9 @@ def _by_name(argument: str, given: Any, encoding: Encoding) -> dict[str, Any]:
     return dict(zip(kept_columns(entries, encoding.names, argument), entries.values(), strict=True))
 
 
-def _fixed(encoding: Encoding, at: int, column: Column, value: Any) -> Variable:
-    if isinstance(column, Category):
-        return _levels(at, column, [value])
-    if isinstance(column, Date):
-        times = read_times(column.name, pd.Series([value]))
-        inputs = _date_inputs(encoding, column, times)
-        for place, cells in inputs.items():
-            if isinstance(part := encoding.inputs[place], Category) and cells[0] < 0:
-                raise ValueError(f"In fitting, {part.name} was never what it is at {value}.")
-        return _among(at, pd.DatetimeIndex(times), inputs)
-    if not isinstance(column, Number):
-        return _among(at, [value], {})
-    number = _number(column.name, value, math.nan)
-    shown = None if math.isnan(number) else int(number) if _is_whole(column, number) else number
-    return _among(at, [shown], {at: np.array([number])})
-
-
-def _is_whole(column: Number, number: float) -> bool:
-    return column.whole and number.is_integer() and abs(number) < _EXACT
+def _typed(column: Number, number: float) -> float | None:
+    is_whole = column.whole and number.is_integer() and abs(number) < _EXACT
+    return None if math.isnan(number) else int(number) if is_whole else number
 
 
 def _number(name: str, value: Any, blank: float) -> float:
@@ -173,7 +149,7 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
     name = column.name
     if column.two_valued and given is None and not continuous:
         ends = [column.low, column.high]
-        values = [int(end) if _is_whole(column, end) else end for end in ends]
+        values = [_typed(column, end) for end in ends]
         return _among(at, values, {at: np.array(ends)}, int(column.fill == column.high))
     first, last = _pair(name, given)
     low, high = _number(name, first, column.low), _number(name, last, column.high)
@@ -202,6 +178,8 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
 
 
 def _levels(at: int, column: Category, given: Any) -> Variable:
+    if given is None:  # a blank is no setting unless it is the usual one, as for a rare extra
+        given = [level for level in column.levels if level != BLANK or not column.commonest]
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
     positions = set()
     for value in given if is_list else [given]:
@@ -231,10 +209,14 @@ def _moments(encoding: Encoding, at: int, column: Date, given: Any) -> Variable:
     if (last - first).astype(int) // step > _MOST_MOMENTS:
         raise ValueError(f"{column.name!r} has too many dates to search. Fix it, or narrow it.")
     times = np.arange(first, last + np.timedelta64(1, "s"), np.timedelta64(step, "s"))
-    inputs = _date_inputs(encoding, column, times)
-    known = np.ones(len(times), dtype=bool)
-    for place, cells in inputs.items():
-        known &= isinstance(encoding.inputs[place], Number) | (cells >= 0)
+    inputs, known, cells = {}, np.ones(len(times), dtype=bool), pd.Series(times)
+    for place, one in enumerate(encoding.inputs):
+        if isinstance(one, Category) and one.source == column.name:
+            with warnings.catch_warnings(action="ignore"):
+                inputs[place] = one.read(cells)
+            known &= inputs[place] >= 0
+        elif isinstance(one, Number) and one.source == column.name:
+            inputs[place] = one.cells(cells)
     if not known.any():
         raise ValueError(
             f"No date from {first} to {last} is like those that {column.name!r} held in fitting. "
@@ -243,13 +225,3 @@ def _moments(encoding: Encoding, at: int, column: Date, given: Any) -> Variable:
     inputs = {at: cells[known] for at, cells in inputs.items()}
     usual = np.abs(next(iter(inputs.values())) - trend.fill).argmin()
     return _among(at, pd.DatetimeIndex(times[known]), inputs, int(usual), known.sum() / 12**0.5)
-
-
-def _date_inputs(encoding: Encoding, column: Date, times: np.ndarray) -> Cells:
-    """The trend, and the position among each cycle's levels, which is −1 for an unseen one."""
-    inputs, cells = {}, pd.Series(times)
-    with warnings.catch_warnings(action="ignore"):
-        for at, one in enumerate(encoding.inputs):
-            if isinstance(one, Number | Category) and one.source == column.name:
-                inputs[at] = one.read(cells) if isinstance(one, Category) else one.cells(cells)
-    return inputs

@@ -28,7 +28,6 @@ from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import (
     CYCLES,
     Category,
-    Column,
     Date,
     DatePart,
     Number,
@@ -41,14 +40,7 @@ from evoframe.estimators.equation.intervals import SCORES, Curve
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.parameters import GENERATORS
 from evoframe.estimators.storage.migrations import VERSION, migrate
-from evoframe.estimators.storage.values import (
-    Node,
-    read_classes,
-    read_label,
-    write_classes,
-    write_label,
-    write_record,
-)
+from evoframe.estimators.storage.values import Node, write_classes, write_label, write_record
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.target import Target
 from evoframe.problems import Network
@@ -106,7 +98,9 @@ def save(model: Any, path: PathLike) -> None:
         "logbook": [{key: write_label(row[key]) for key in row} for row in model.logbook_],
         "training_file": model._origin,
     }
-    write_text(path, _laid_out({key: one for key, one in document.items() if one is not None}))
+    fields = {key: json.dumps(one, allow_nan=False) for key, one in document.items()}
+    lines = [f'  "{key}": {text}' for key, text in fields.items() if text != "null"]
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def load(path: PathLike) -> Any:
@@ -141,19 +135,6 @@ def load(path: PathLike) -> Any:
         raise ValueError(
             f"{path} is a damaged model file: {str(error).rstrip('.')}. Fit and save it again."
         ) from error
-
-
-def _laid_out(document: dict[str, Any]) -> str:
-    """JSON with a line for each field, and for each entry of a list."""
-    dump = partial(json.dumps, allow_nan=False)
-
-    def field(value: Any) -> str:
-        if not isinstance(value, list):
-            return dump(value)
-        return "[\n" + ",\n".join(f"    {dump(entry)}" for entry in value) + "\n  ]"
-
-    fields = [f"  {dump(key)}: {field(value)}" for key, value in document.items()]
-    return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -194,14 +175,10 @@ def _read_estimator(root: Node) -> Any:
     for total in encoding.totals:
         is_sum = total.signs.keys() <= numeric and {*map(abs, total.signs.values())} == {1}
         root["totals"].require(is_sum, "sums of numeric columns")
-    classes = (
-        read_classes(node["classes"]) if is_classifier(model) else node["classes"].of(NoneType)
-    )
+    classes = node["classes"].classes() if is_classifier(model) else node["classes"].of(NoneType)
     target = node.record(Target, classes=classes, spread=node["spread"].positive())
     root["logbook"].require(rows, "at least one generation")
-    log = [
-        {k: read_label(row[k]) for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows
-    ]
+    log = [{k: row[k].label() for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows]
     reason, notes = root["stop_reason"].of(str), root["notes"].read(list[str])
     model._set_fitted(encoding, target, as_logbook(log), reason, notes)
     model._origin = root.value.get("training_file")
@@ -240,16 +217,16 @@ def _write_part(part: Any) -> Any:
 
 def _read_parameter(name: str, node: Node) -> Any:
     if name == "parts" and node.value is not None:
-        return {slot: read_label(node[slot]) for slot in node.of(dict)}
+        return {slot: node[slot].label() for slot in node.of(dict)}
     if not isinstance(node.value, list):
-        return read_label(node)
+        return node.label()
     if name == "class_weight":
         pairs = (pair.entries() for pair in node.entries())
-        return {read_label(label): weight.number() for label, weight in pairs}
-    return [*map(read_label, node.entries())]
+        return {label.label(): weight.number() for label, weight in pairs}
+    return [*map(Node.label, node.entries())]
 
 
-def _write_column(column: Column) -> dict[str, Any]:
+def _write_column(column: Any) -> dict[str, Any]:
     fields = {"name": column.name, "kind": column.kind, "used": not isinstance(column, Unused)}
     if isinstance(column, Date):
         return fields | {"parts": [*map(_write_column, column.parts)]}
@@ -259,7 +236,7 @@ def _write_column(column: Column) -> dict[str, Any]:
     )
 
 
-def _read_column(node: Node) -> Column:
+def _read_column(node: Node) -> Any:
     name, kind = node["name"].of(str), node["kind"].one_of(["number", "category", "date", "time"])
     if not node["used"].of(bool):
         return node.record(Unused)

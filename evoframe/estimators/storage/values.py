@@ -93,6 +93,30 @@ class Node:
         )
         return numbers
 
+    def label(self) -> Any:
+        """Undo `write_label`."""
+        if not isinstance(self.value, dict | list):
+            return self.value
+        tag = next(iter(self.of(dict)), None)
+        self.require(len(self.value) == 1 and tag in _TAGGED, "a label")
+        return _TAGGED[str(tag)][2](self[str(tag)])
+
+    def classes(self) -> np.ndarray:
+        """Undo `write_classes`."""
+        dtype = self["dtype"].one_of(_LABEL_DTYPES)
+        labels = [label.label() for label in self["labels"].entries()]
+        distinct = len(set(labels)) == len(labels) >= 2 and None not in labels
+        self["labels"].require(distinct, "two or more different labels")
+        classes = np.fromiter(labels, dtype=object)
+        if "[" in dtype:
+            classes = pd.Index(labels).to_numpy()
+        if dtype == "str":
+            longest = max(len(label.of(str)) for label in self["labels"].entries())
+            require_memory(4 * longest * len(labels), "The labels", "The file is damaged.")
+        typed = classes.astype(dtype)
+        self["labels"].require(np.array_equal(typed, classes), f"of type {dtype}")
+        return typed
+
     def read(self, hint: Any) -> Any:
         """The value that an annotation asks for. A whole number is a count or a position."""
         origin, members = get_origin(hint), get_args(hint)
@@ -146,15 +170,6 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, datetime.date) else value
 
 
-def _write_interval(interval: pd.Interval) -> list[Any]:
-    return [write_label(interval.left), write_label(interval.right), interval.closed]
-
-
-def _read_interval(node: Node) -> pd.Interval:
-    left, right, closed = node.entries()
-    return pd.Interval(read_label(left), read_label(right), closed.of(str))
-
-
 def _from_text(parse: Callable[[str], Any]) -> Callable[[Node], Any]:
     return lambda node: parse(node.of(str))
 
@@ -174,14 +189,18 @@ _TAGGED: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Node], Any]]] = {
         lambda period: [str(period), period.freqstr],
         lambda node: pd.Period(*(part.of(str) for part in node.entries())),
     ),
-    "interval": (pd.Interval, _write_interval, _read_interval),
+    "interval": (
+        pd.Interval,
+        lambda span: [*map(write_label, (span.left, span.right, span.closed))],
+        lambda node: pd.Interval(*map(Node.label, node.entries())),
+    ),
     "decimal": (Decimal, str, _from_text(Decimal)),
     "bytes": (bytes, bytes.hex, _from_text(bytes.fromhex)),
     "float": (float, str, _from_text(float)),
     "tuple": (
         tuple,
         lambda parts: [*map(write_label, parts)],
-        lambda node: tuple(map(read_label, node.entries())),
+        lambda node: tuple(map(Node.label, node.entries())),
     ),
 }
 
@@ -203,15 +222,6 @@ def write_label(label: Any) -> Any:
     )
 
 
-def read_label(node: Node) -> Any:
-    """Undo `write_label`."""
-    if not isinstance(node.value, dict | list):
-        return node.value
-    tag = next(iter(node.of(dict)), None)
-    node.require(len(node.value) == 1 and tag in _TAGGED, "a label")
-    return _TAGGED[str(tag)][2](node[str(tag)])
-
-
 def write_classes(classes: np.ndarray) -> dict[str, Any]:
     """An array of labels, with its dtype."""
     dtype = "str" if classes.dtype.kind == "U" else classes.dtype.name
@@ -219,20 +229,3 @@ def write_classes(classes: np.ndarray) -> dict[str, Any]:
         "dtype": dtype if dtype in _LABEL_DTYPES else "object",
         "labels": [write_label(label) for label in classes],
     }
-
-
-def read_classes(node: Node) -> np.ndarray:
-    """Undo `write_classes`."""
-    dtype = node["dtype"].one_of(_LABEL_DTYPES)
-    labels = [read_label(label) for label in node["labels"].entries()]
-    distinct = len(set(labels)) == len(labels) >= 2 and None not in labels
-    node["labels"].require(distinct, "two or more different labels")
-    classes = np.fromiter(labels, dtype=object)
-    if "[" in dtype:
-        classes = pd.Index(labels).to_numpy()
-    if dtype == "str":
-        longest = max(len(label.of(str)) for label in node["labels"].entries())
-        require_memory(4 * longest * len(labels), "The labels", "The file is damaged.")
-    typed = classes.astype(dtype)
-    node["labels"].require(np.array_equal(typed, classes), f"of type {dtype}")
-    return typed
