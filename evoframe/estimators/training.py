@@ -208,7 +208,8 @@ def fit_without_slips(training: Training, fit: Callable[[Training], bool], model
     # A row whose target is beyond the others too is a large case, and no slip.
     inputs = far & (y[~far].min() <= y) & (y <= y[~far].max())
     may_slip = ~far & (name not in training.learner.keep)
-    if fit(without(inputs, targets := mistyped_targets(y) & may_slip)):
+    targets = (mistyped_targets(y) | mistyped_targets(y, _power_law(training))) & may_slip
+    if fit(without(inputs, targets)):
         with warnings.catch_warnings(action="ignore"):
             means = usual = model._unlimited(table)
             if inputs.any():
@@ -219,6 +220,19 @@ def fit_without_slips(training: Training, fit: Callable[[Training], bool], model
         found[~far] = mistyped_targets(y[~far], means[~far]) & may_slip[~far]
         if agree.any() or (found != targets).any():
             fit(without(inputs & ~agree, found))
+
+
+def _power_law(training: Training) -> np.ndarray | None:
+    """Rough predictions, by which a slip stands out among targets of very different sizes."""
+    numbers = [one for one in training.encoding.inputs if isinstance(one, Number)]
+    if training.y.min() <= 0 or not 0 < len(numbers) < min(len(training.y) / 4, _SUM_COLUMNS):
+        return None
+    X = np.ones((len(training.y), len(numbers) + 1))
+    for at, one in enumerate(numbers):
+        centred = one.read(training.table[one.source])
+        is_amount = one.low > 1e-9 * one.high
+        X[:, at] = np.log(centred + one.centre) if is_amount else centred / one.scale
+    return np.exp(X @ np.linalg.lstsq(X.T @ X, X.T @ np.log(training.y), rcond=None)[0])
 
 
 def _far_inputs(training: Training) -> tuple[dict[str, np.ndarray], list[str]]:

@@ -148,6 +148,15 @@ def test_codes_and_slips_in_the_target_do_not_move_the_line(cells, note):
     assert not regressor({"x": x}, y, keep=["y"]).notes_
 
 
+def test_a_slip_is_found_among_targets_of_very_different_sizes():
+    size = np.exp(x / 5)
+    y = size**1.5 * (1 + noise / 10)
+    y[row := np.argsort(size)[80]] *= 100
+    model = regressor({"size": size}, y)
+    assert f"(index {row})" in model.notes_[0]
+    assert at(model, size=[100]) == pytest.approx(1000, rel=0.1)
+
+
 @pytest.mark.parametrize("size", [30, 300, 3000])
 def test_a_long_tail_is_seldom_taken_for_slips(size):
     rng = np.random.default_rng(0)
