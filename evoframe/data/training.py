@@ -194,6 +194,7 @@ def _check_target(y: pd.Series, task: Task | None) -> None:
         return
     elif reason := DATE if y.dtype.kind == "M" else rules.why_set_aside(y):
         problem = f"looks like a column of {reason}{'s' * (reason in (DATE, IDENTIFIER))}"
+        problem = f"{problem}. {REMEDIES.get(reason, '')}".rstrip(". ")
     else:
         return
     raise ValueError(f"The target {y.name!r} {problem}. Name the column to predict with --target.")

@@ -83,13 +83,7 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     """Check the arguments of an estimator's `fit`, and learn how to read the table."""
     table, name = training_table(X), target_name(y)
     values = target_values(y, len(table))
-    for argument, other in {"y": y, "sample_weight": sample_weight, "groups": groups}.items():
-        is_indexed = isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)
-        if is_indexed and not X.index.equals(other.index) and set(X.index) == set(other.index):
-            raise ValueError(
-                f"X and {argument} have the same index in different orders. Match them by label "
-                f"with {argument}.loc[X.index], or by position with {argument}.to_numpy()."
-            )
+    check_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     keep = frozenset(kept_columns(model.keep, [*table, name or "y"]))
     reasons, labels = {}, None
     if isinstance(groups, str):
@@ -117,7 +111,7 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     robust = model.method != "paper"
     learner = ColumnLearner(model._SCALES[model.method], robust, robust, keep)
     encoding = Encoding.learn(table, learner, X)
-    trusted = {*keep, *reasons, *_forced_columns(getattr(model, "force", None), encoding.names)}
+    trusted = {*keep, *reasons, *forced_columns(getattr(model, "force", None), encoding.names)}
     classes = None if target.classes is None else values
     found = _set_aside(encoding, table, classes, trusted, groups is not None)
     labels = next((table[column] for column in found if found[column] == roles.GROUP), labels)
@@ -134,6 +128,17 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     return Training(encoding, target, table, values, given, factors, labels, learner, notes)
 
 
+def check_alignment(X: Any, **others: Any) -> None:
+    """Refuse pandas objects that hold the same rows in different orders."""
+    for name, other in others.items():
+        is_indexed = isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)
+        if is_indexed and not X.index.equals(other.index) and set(X.index) == set(other.index):
+            raise ValueError(
+                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] "
+                f"to match the rows by label, or {name}.to_numpy() to match them by position."
+            )
+
+
 def kept_columns(entries: Any, names: list[str], parameter: str = "keep") -> list[str]:
     """The names of the columns that are given by name or by position."""
     entries = () if entries is None else entries
@@ -144,14 +149,14 @@ def kept_columns(entries: Any, names: list[str], parameter: str = "keep") -> lis
     return [known[one] for one in entries]
 
 
-def _forced_columns(entry: Any, names: list[str]) -> Iterator[str]:
+def forced_columns(entry: Any, names: list[str]) -> Iterator[str]:
     """The columns that `force`, or one of its entries, mentions."""
     if isinstance(entry, Integral):
         yield from names[int(entry) : int(entry) + 1]
     elif isinstance(entry, str):
         yield from [entry] if entry in names else map(str.strip, re.split("[*·^²³⁴]", entry))
     elif entry is not None:
-        yield from (name for part in entry for name in _forced_columns(part, names))
+        yield from (name for part in entry for name in forced_columns(part, names))
 
 
 def _set_aside(

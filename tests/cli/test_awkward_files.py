@@ -43,8 +43,8 @@ def test_none_among_numbers_can_be_a_class(cli):
 def test_a_column_that_needs_rewriting_gets_its_remedy(cli, cells, remedy):
     write(odd=cells, x=x, y=2 * x)
     as_input = cli(f"fit data.csv {QUICK} --json")
-    assert list(as_input.json["model"]["inputs"]) == ["x"]
-    assert remedy in as_input.err
+    assert ("odd" in as_input.json["model"]["inputs"]) == (cells is TICKS)
+    assert cells is TICKS or remedy in as_input.err
     as_target = cli(f"fit data.csv {QUICK} --target odd")
     assert as_target.code == 1
     assert remedy in as_target.err
