@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         load,
         save,
     )
+    from evoframe.experiments import suggest
     from evoframe.optimize import Evolution, Optimizer, evolve, minimize
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
@@ -49,6 +50,7 @@ _HOMES = {
         "Result",
         "register_encoder",
     ),
+    "experiments": ("suggest",),
     "data": ("load_dataset", "read_table"),
     "estimators": (
         "EvolutionaryELMClassifier",
@@ -86,6 +88,7 @@ __all__ = [
     "save",
     "space",
     "study",
+    "suggest",
     "testing",
 ]
 

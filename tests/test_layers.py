@@ -15,7 +15,7 @@ LAYERS = [
     {"operators"},
     {"problems", "optimize"},
     {"estimators", "testing"},
-    {"study", "report", "plot"},
+    {"study", "report", "plot", "experiments"},
     {"cli", "__main__"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}

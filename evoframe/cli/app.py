@@ -27,6 +27,7 @@ COMMANDS = (
     "predict",
     "show",
     "optimize",
+    "suggest",
     "compare",
     "benchmark",
     "reproduce",

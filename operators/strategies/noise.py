@@ -33,7 +33,7 @@ def noisy_start(population: Population, context: Context) -> Population:
     """Start the strategy, on at most half of the budget."""
     context.evaluations.keeps_genes = True
     first = _INNER.start(population, _searching(context))
-    return first[: int(min(len(first), max(context.evaluations_left // 2, 1)))]
+    return first[np.isnan(first.score).cumsum() <= max(context.evaluations_left / 2, 1)]
 
 
 @variation(

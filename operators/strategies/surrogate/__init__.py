@@ -56,12 +56,14 @@ def surrogate_vary(
     Parameters
     ----------
     batch_size : int, optional
-        The points of a generation. By default there is one for each worker.
+        The points of a generation. By default there are one or two for each worker.
     exploration : float
         Scales the distance that new points keep from known ones early in the run. With 0, the
         search goes straight to the nearest optimum.
     """
-    usual = 1 if context.asynchronous else context.n_workers
+    # Two for each worker even out their times, and cost least while the search is still broad.
+    each = 1 + (context.n_workers > 1 and context.evaluations_left > context.n_evaluations)
+    usual = 1 if context.asynchronous else each * context.n_workers
     return propose(context, batch_size or usual, exploration)
 
 
