@@ -18,7 +18,7 @@ _PARAMETERS = np.array(
         (0.5, 0.5, 0, 2, 0.15),  # the power of the distance with which that kernel and noise grow
         (1, 2, -5, 12, 0.5),  # log of the value from which the warp is logarithmic
         (0, 1, -7, 7, 0.15),  # each diagonal entry of the metric's matrix logarithm
-        (0, 0.45, -7, 7, 0.15),  # and each other entry
+        (0, 0.45, -4, 4, 0.15),  # and each other entry
     ]
 )
 _NOISE, _METRIC = 4, 8  # places among them

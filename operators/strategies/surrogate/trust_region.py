@@ -136,7 +136,7 @@ class _Region:
         distances = np.sort(distances[distances > 0])[: int(1.5 * size)]
         radius = min(distances.max(initial=0), _RADIUS * diagonal)
         radius = max(radius, max(least_radius, 3 * _RESOLUTION * context.noisy) * diagonal, 1e-12)
-        axes = radius * np.linalg.inv(np.linalg.cholesky(metric[:size] @ metric[:size].T))
+        axes = radius * np.linalg.pinv(np.linalg.qr(metric[:size].T, "r").T)
 
         steps = rng.normal(size=(_CANDIDATES, size))
         lengths = 10 ** (-2 * rng.random((_CANDIDATES, 1)) ** 2)
@@ -201,7 +201,7 @@ class _Region:
         """Maximise the merit over the quantities, in the region and inside the predicted limits."""
         genome, free, size = self._context.genome, self._space.free, len(axes)
         moves, centre = axes * self._space.units[free], self.centre[free]
-        start = np.linalg.solve(moves.T, genes[free] - centre)
+        start = (genes[free] - centre) / self._space.units[free] @ np.linalg.pinv(axes)
         point, reach = self._place(genes[None]), max(start @ start, 1)
         room = np.append(centre - genome.low[free], genome.high[free] - centre)
         room, walls = room / np.tile(self._space.units[free], 2), np.vstack([axes.T, -axes.T])
