@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ModelName = StrEnum("ModelName", "surface elm")
 MethodName = StrEnum("MethodName", "memetic adaptive paper")
 ObjectiveName = StrEnum("ObjectiveName", "dispersion minimum_sensitivity")
-LinkName = StrEnum("LinkName", "auto identity log poisson")
+LinkName = StrEnum("LinkName", "auto identity log poisson reciprocal sqrt")
 
 _METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
 _MEMETIC_FLAGS = ("max_terms", "shapes", "link", "force", "full_degree", "extrapolate")
@@ -63,11 +63,11 @@ class ModelFlags:
     max_terms: Annotated[int | None, count("Surface: the most terms.", MODEL)] = None
     shapes: Annotated[
         list[str] | None,
-        _tuning("Surface: use only some of linear, log, hinge, step, levels, missing.", "KINDS"),
+        _tuning("Surface: some of linear, log, hinge, step, levels, missing, power.", "KINDS"),
     ] = None
     link: Annotated[
         LinkName | None,
-        _tuning("Surface: identity, log for skewed amounts, or poisson for counts.", "NAME"),
+        _tuning("Surface: identity, log (amounts), poisson (counts), reciprocal, sqrt.", "NAME"),
     ] = None
     force: Annotated[
         list[str] | None, _tuning("Surface: keep a column or a product such as 'a*b'.", "TERMS")

@@ -118,6 +118,8 @@ def with_evidence(
         front[at] = front[at]._replace(refit=fit)
     curves: list[Curve] = []
     if training.target.classes is None:
-        curves, found = learn_intervals([one.equation for one in front], chosen, X, y, weights)
+        curves, found = learn_intervals(
+            [one.equation for one in front], chosen, X, y, weights, training.groups
+        )
         front = [one._replace(quantiles=own) for one, own in zip(front, found, strict=True)]
     return front, curves, Region.learn(front[chosen].equation, X)

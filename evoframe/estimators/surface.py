@@ -17,6 +17,7 @@ from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
 from evoframe.estimators.training import Training
 from evoframe.problems import Problem
+from evoframe.problems.surface.extrapolation import Extrapolate
 from evoframe.problems.surface.memetic import FullDegree, Link
 from evoframe.problems.training import sharpness
 
@@ -122,7 +123,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         force: Sequence[Any] | None = None,
         keep: Sequence[str | int] | None = None,
         full_degree: FullDegree = None,
-        extrapolate: bool = False,
+        extrapolate: Extrapolate = "auto",
         simplicity: NonNegative = 1.0,
         max_terms: Count | None = None,
         class_weight: dict[Any, float] | str | None = None,
@@ -267,7 +268,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         force: Sequence[Any] | None = None,
         keep: Sequence[str | int] | None = None,
         full_degree: FullDegree = None,
-        extrapolate: bool = False,
+        extrapolate: Extrapolate = "auto",
         simplicity: NonNegative = 1.0,
         max_terms: Count | None = None,
         strategy: Any = None,
@@ -353,7 +354,8 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
 
     def _unlimited(self, table: pd.DataFrame) -> np.ndarray:
         """The predicted means, with no input or prediction held."""
-        return self._current.equation.followed(table)
+        equation = self._current.equation
+        return equation.followed.predict(equation.read(table))
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
         return learn_quantity(name, y)

@@ -32,7 +32,7 @@ from evoframe.estimators.target import class_position
 from evoframe.estimators.training import Training
 from evoframe.optimize import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
-from evoframe.problems.surface.decoding import ExtremeScaleError
+from evoframe.problems.surface.model import ExtremeScaleError
 
 _FORMATS = ("text", "latex", "python", "sql", "excel")
 _PAPER_DEGREE = 2
@@ -45,7 +45,7 @@ class ResponseSurface(EvolvedEstimator):
 
     degree: Any
     simplicity: float
-    extrapolate: bool
+    extrapolate: Any
     _curves: list[Curve]
     _region: Region | None
 
@@ -374,7 +374,7 @@ class ResponseSurface(EvolvedEstimator):
         facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
         if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
-        if self._fitted_with["extrapolate"]:
+        if self._fitted_with["extrapolate"] is True:
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
         if source := self._source():
             facts += f"\n{source} The coefficient table has unshrunk estimates."
@@ -388,7 +388,7 @@ class ResponseSurface(EvolvedEstimator):
     def _source(self) -> str:
         """Why the equation's coefficients are not the refitted ones, if they aren't."""
         equation, fit, settings = self._current.equation, self._current.refit, self._fitted_with
-        if fit is None or not equation.factors or is_unshrunk(equation, fit):
+        if fit is None or not equation.factors or equation.is_law or is_unshrunk(equation, fit):
             return ""
         if settings["method"] == "paper":
             return "The coefficients are evolved to predict, and do not estimate effects."

@@ -16,16 +16,17 @@ from evoframe.problems.surface.factors import Factor, roundest, summarise
 from evoframe.problems.surface.model import Monomial
 
 _MOST_KNOTS = 48
-_ROWS_PER_KNOT = 8
+_ROWS_PER_KNOT, _FEW_VALUES = 8, 12
 _KNOT_MOVES = (-5, -2, -1, 1, 2, 5)
 _MOST_LEVELS = 300  # of one category, the commonest first
 _MOST_LEVELS_IN_SETS = 36  # a set's number has a bit for each, and genes are exact up to 2⁵³
 _LOG_RATIO = 2.0  # over a narrower span, a logarithm is as good as straight
 _MOST_CODES = 4  # so few whole numbers in a row are ranks or codes, and get no logarithm
 _LONG_TAIL = 0.5  # the skewness that a logarithm must take away
-_CACHED_CELLS = 2**23
+_CACHED_CELLS = 2**22
 # What a factor costs the first time that a model uses it, in deviance.
 _SURCHARGES = {"log": 1.0, "above": 4.0, "below": 4.0, "step": 6.0, "missing": 2.0}
+_NEARLY_STRAIGHT = 8.0  # for a hinge that is level on few rows, and so may pass for a line
 _PER_SET = 0.6
 _MOST_FORCED = 2_000
 
@@ -59,6 +60,7 @@ class Basis:
         self.by_form: list[dict[str, list[int]]] = [{} for _ in self.groups]
         self.set_levels: dict[int, list[int]] = {}  # by column, the single levels that sets join
         self._scales: list[float] = []
+        self._surcharges: list[float] = []
         self._set_starts: list[int] = []
         self._sets: dict[int, tuple[int, list[int]]] = {}
         self._set_factors: dict[int, Factor] = {}
@@ -113,7 +115,7 @@ class Basis:
     def surcharge(self, code: int) -> float:
         """The price of having picked this factor among its column's."""
         if code < len(self.factors):
-            return _SURCHARGES.get(self.factors[code].form, 0.0)
+            return self._surcharges[code]
         column, members = self._members(code)
         return _set_surcharge(len(self.set_levels[column]), len(members))
 
@@ -204,6 +206,7 @@ class Basis:
         code = len(self.factors)
         self.factors.append(factor)
         self._scales.append(scale)
+        self._surcharges.append(_SURCHARGES.get(factor.form, 0.0))
         self.size += 1
         self.by_form[factor.column].setdefault(factor.form, []).append(code)
         if main:
@@ -268,8 +271,12 @@ class Basis:
             if "step" in shapes and self._is_supported(n_over):
                 self._add(Factor(column, "step", knot), indicator=True)
             if "hinge" in shapes and min(n_under, n_over) >= self.least_rows:
-                self._add(Factor(column, "above", knot), scale)
-                self._add(Factor(column, "below", knot), scale)
+                for form, n_level in (
+                    ("above", self.n_rows - n_over),
+                    ("below", self.n_rows - n_under),
+                ):
+                    self._add(Factor(column, form, knot), scale)
+                    self._surcharges[-1] += _NEARLY_STRAIGHT * (n_level < self.n_rows / 8)
 
 
 @cache
@@ -299,7 +306,7 @@ def _knots(ordered: Array) -> list[float]:
     n_rows, distinct = len(ordered), np.unique(ordered)
     count = int(np.clip(n_rows // _ROWS_PER_KNOT, 4, _MOST_KNOTS))
     lows = highs = distinct[:-1]
-    if len(distinct) > count:
+    if len(distinct) > max(count, min(n_rows // 3, _FEW_VALUES)):
         places = np.arange(1, count) * n_rows / count
         lows, highs = (ordered[(places + s * n_rows / count).astype(int)] for s in (-0.5, 0.5))
     following = distinct[np.minimum(np.searchsorted(distinct, lows) + 1, len(distinct) - 1)]

@@ -1,48 +1,23 @@
 """From a search's terms to a `Surface` in the units of the data, with the edges that hold it."""
 
 import math
-import sys
 from dataclasses import replace
 
 import numpy as np
 
-from evoframe.problems.surface.factors import Factor, Interval, roundest, widened
-from evoframe.problems.surface.model import FrontRow, Surface, Term
+from evoframe.problems.surface.extrapolation import Extrapolation
+from evoframe.problems.surface.model import FrontRow, Surface, Term, unscaled
 from evoframe.problems.surface.search import Search, Terms
 from evoframe.problems.training import TrainingSet
 
-INPUT_MARGIN = 0.1  # of the training range, on each side
-PREDICTION_MARGIN = 0.25
 _FINAL_TOLERANCE = 1e-12
-
-
-class ExtremeScaleError(ValueError):
-    """A coefficient overflows in a column's units. `column` is its number."""
-
-    def __init__(self, column: int, name: object = None) -> None:
-        super().__init__(
-            f"Column {column if name is None else name!r} is on so extreme a scale that a "
-            "coefficient cannot be stated in its units. Rescale it."
-        )
-        self.column = column
-
-
-def unscaled(coefficient: float, scales: list[tuple[int, float]]) -> float:
-    """Divide a coefficient by the scale of each factor, given as (column, scale)."""
-    value = coefficient
-    for _, scale in scales:
-        value /= scale
-    if coefficient and not sys.float_info.min <= abs(value) < math.inf:
-        raise ExtremeScaleError(max(scales, key=lambda pair: abs(math.log(pair[1])))[0])
-    return value
 
 
 class Decoder:
     """Turns terms into surfaces, refitted on all of `data` if the search saw a sample."""
 
-    def __init__(self, search: Search, data: TrainingSet, *, extrapolate: bool) -> None:
-        self._search, self._data, self._extrapolate = search, data, extrapolate
-        self._spans: dict[int, tuple[float, float]] = {}
+    def __init__(self, search: Search, data: TrainingSet, extrapolation: Extrapolation) -> None:
+        self._search, self._data, self._extrapolation = search, data, extrapolation
 
     def surface(self, terms: Terms) -> Surface:
         search, data, basis = self._search, self._data, self._search.basis
@@ -69,17 +44,17 @@ class Decoder:
                 for one, own in zip(surface.polynomials, sums, strict=True)
             )
             return replace(surface, polynomials=tuple(plain), factors=())
-        numbers = sorted({one.column for one in surface.factors if one.form != "levels"})
-        return replace(
-            surface,
-            fills={column: basis.fills[column] for column in numbers},
-            edges={column: self._edges(column, surface.factors) for column in numbers},
-            limits=self._limits() if data.classes is None else Interval(),
-        )
+        return self.held(surface)
 
-    def front_row(self, terms: Terms, chosen: bool) -> FrontRow:
+    def held(self, surface: Surface) -> Surface:
+        """The surface with its fills, edges, limits and trends."""
+        numbers = sorted({one.column for one in surface.factors if one.form != "levels"})
+        fills = {column: self._search.basis.fills[column] for column in numbers}
+        return self._extrapolation.held(replace(surface, fills=fills))
+
+    def front_row(self, surface: Surface, chosen: bool) -> FrontRow:
         """The surface, with its mean loss and its error on the training rows."""
-        surface, data = self.surface(terms), self._data
+        data = self._data
         if data.classes is None:
             errors = surface.predict(data.X) - data.centre - data.y * data.spread
             squares = float(np.average(errors**2, weights=data.weights))
@@ -93,28 +68,3 @@ class Decoder:
             [losses, scores.argmax(axis=1) != data.y], axis=1, weights=data.weights
         )
         return FrontRow(surface, surface.n_terms, float(loss), float(error), chosen)
-
-    def _edges(self, column: int, factors: tuple[Factor, ...]) -> Interval:
-        if column not in self._spans:
-            cells = self._data.X[:, column]
-            self._spans[column] = float(np.nanmin(cells)), float(np.nanmax(cells))
-        low, high = self._spans[column]
-        edges = Interval() if self._extrapolate else widened(low, high, INPUT_MARGIN)
-        for factor in factors:
-            if factor.column == column and factor.form == "log":
-                half = (low + factor.shift) / 2
-                lowest = roundest(half - factor.shift, half / 5)
-                edges = edges._replace(low=max(edges.low, lowest))
-        return edges
-
-    def _limits(self) -> Interval:
-        data = self._data
-        low, high = (float(y * data.spread + data.centre) for y in (data.y.min(), data.y.max()))
-        limits = widened(low, high, PREDICTION_MARGIN)
-        if self._extrapolate or low == high:
-            limits = Interval()
-        # Standardising may have moved a zero by a rounding error.
-        if low < -(noise := 1e-12 * (high - low)) or (self._extrapolate and low == high):
-            return limits
-        positive = low > noise and not self._extrapolate
-        return limits._replace(low=max(limits.low, roundest(low / 2, low / 10) * positive + 0.0))

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from evoframe.problems.surface.basis import polynomial_terms
-from evoframe.problems.surface.decoding import PREDICTION_MARGIN
 from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.losses import SquaredLoss, left_out_outputs, penalty
+from evoframe.problems.surface.losses import SquaredLoss, penalty
 from evoframe.problems.surface.model import mean_of
 from evoframe.problems.surface.search import EXPECTED, LEFT_OUT_CHARGE, Search, Space, Terms
 
@@ -30,6 +29,7 @@ _LOG_MARGINS = (0.0, 4.0)
 _CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.25, 330.0
 _LONG_MODEL = 12  # in a shorter one, the price of length has kept little out
 _TOLERATED_LOSS = {False: 0.06, True: 0.04}  # deviance a row beside the dense model, by `dispersed`
+_FEW_STEPS = 24
 _DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
 
 
@@ -48,6 +48,8 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
     searches = []
     for link in links:
         searches.append(search := Search(space, link))
+        if space.data.groups is not None:
+            search.learn_correlation(FittedModel(search, {}).fit.slopes.residuals)
         if space.shaped and space.data.n_equations == 1:
             weigh_evidence(search)
         if len(links) == 1 or space.deadline.has_passed():
@@ -58,13 +60,13 @@ def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
 def _squared_cost(search: Search, rng: np.random.Generator) -> float:
     """Judge the search's grown start by left-out squared error, which suits any link."""
     model, data = FittedModel(search, search.starts[-1]), search.space.data
-    if len(search.starts) == 1:
+    if not search.starts[-1]:
         model = model.descended([0], rng)
         search.starts = [model.coefficient_of]
-    outputs = left_out_outputs(model.design, model.fit, model.inverse)
+    outputs = model.left_out_outputs()
     if search.link != "identity":
         outputs = (mean_of(outputs, search.link) - 1) * (data.centre / data.spread)
-    outputs = outputs.clip(data.y.min(), data.y.max() + PREDICTION_MARGIN * np.ptp(data.y))
+    outputs = outputs.clip(data.y.min(), data.y.max() + np.ptp(data.y) / 4)
     squares = SquaredLoss().at(outputs, data.y, data.weights).deviance
     cost = search.loss.comparable(squares, len(outputs)) + model.cost - model.deviance
     return cost + _LINK_MARGIN * (search.link != "identity")
@@ -98,13 +100,18 @@ def weigh_evidence(search: Search) -> None:
     search.prefers_logs |= dense.logs
     search.expect(dense.degree, dense.ridge, 0.0)
     model = FittedModel(search, dense.terms)
+    if space.data.groups is not None:
+        outputs = model.left_out_outputs()
+        search.learn_correlation(search.loss.at(outputs, search.y, space.data.weights).residuals)
+        model = FittedModel(search, dense.terms)
     free = np.array([term not in search.fixed for term in model.coefficient_of])
     if not free.any():
         return
     fit, precisions = model.fit, 1 / np.diag(model.inverse)
-    ridges = search.ridges(model.coefficient_of)[free]
-    information = (np.maximum(precisions - fit.stiffness, 0) / fit.dispersion)[free]
-    scores = (fit.coefficients * precisions / fit.dispersion)[free]
+    effects = np.array([search.traits(one).design_effect for _, one in model.coefficient_of])
+    ridges = (search.ridges(model.coefficient_of) / effects)[free]
+    information = (np.maximum(precisions - fit.stiffness, 0) / fit.dispersion / effects)[free]
+    scores = (fit.coefficients * precisions / fit.dispersion / effects)[free]
 
     # Where only a share of the terms matter, those have the variance of them all.
     shares = _SHARES[:, None]
@@ -113,7 +120,7 @@ def weigh_evidence(search: Search) -> None:
     likelihoods = np.logaddexp(np.log1p(-shares), np.log(shares) + log_factors).sum(axis=1)
     share = float(softmax(likelihoods + _SHARE_PRIOR * np.log(_SHARES)) @ _SHARES)
     occam = float(np.median(np.log1p(information / (ridges * share))))
-    explained = FittedModel(search, {}).deviance - model.deviance
+    explained = (FittedModel(search, {}).deviance - model.deviance) / search.usual_design_effect
     least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
     price = max(occam - 2 * logit(share), least)
     refund, length = 0.0, max(_CLASS_LENGTH * dense.left_out, _LEAST_CLASS_LENGTH)
@@ -130,7 +137,8 @@ def weigh_evidence(search: Search) -> None:
         is_free_to_grow = _LONG_MODEL < len(grown) < space.max_terms and not grown.out_of_time
         if loss < _TOLERATED_LOSS[search.loss.dispersed] * n_rows or not is_free_to_grow:
             break
-    search.starts.append(grown.coefficient_of)
+    # Growth from the constant may find a shorter way to a short model, but not to a long one.
+    search.starts = [{}] * (len(grown) <= _LONG_MODEL) + [grown.coefficient_of]
     search.best = (np.inf, {})  # the dense model may have had too many terms
 
 
@@ -155,7 +163,11 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     """Bend single columns before multiplying any, then grow at a discount and prune."""
     rng = np.random.default_rng(0)
     search.additive = True
-    additive = FittedModel(search, dense).pruned().descended([0], rng)
+    steps = [(0, (code,)) for forms in search.basis.by_form for code in forms.get("step", ())]
+    # A window is two steps, neither of which pays alone.
+    starts = [dense] + [dict.fromkeys(steps, 0.0)] * (0 < len(steps) <= _FEW_STEPS)
+    grown = (FittedModel(search, start).pruned().descended([0], rng) for start in starts)
+    additive = min(grown, key=lambda one: one.cost)
     search.additive = False
     if search.loss.dispersed:
         outputs = additive.fit.coefficients @ additive.design.values
@@ -185,7 +197,7 @@ def _dense_fit(search: Search, degree: int, *, logs: bool) -> DenseFit:
         search.expect(degree, ridge, 0.0)
         model = FittedModel(search, terms)
         fits.append(terms := model.coefficient_of)
-        deviances.append(search.left_out_deviance(model.design, model.fit, model.inverse))
+        deviances.append(search.deviance_of(model.left_out_outputs()) / search.usual_design_effect)
         costs.append(deviances[-1] + (log(ridge / centre) / spread) ** 2)
         if costs[-1] > min(costs) + 2 or model.out_of_time:
             break

@@ -8,7 +8,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.expression import Expr, clipped
 
-SHAPES = ("linear", "log", "hinge", "step", "levels", "missing")
+SHAPES = ("linear", "log", "hinge", "step", "levels", "missing", "power")
 
 # Exact ties are common in whole-number data, and rounding noise must not decide them.
 _TIE_BIAS = 1.37e-4
@@ -32,6 +32,7 @@ class Factor(NamedTuple):
     ===========  ==========================================
     "linear"     x − knot
     "log"        log((x + shift) / knot)
+    "power"      x to the power of `exponent`
     "above"      max(0, x − knot)
     "below"      max(0, knot − x)
     "step"       1 where x > knot
@@ -45,11 +46,18 @@ class Factor(NamedTuple):
     knot: float = 0.0
     shift: float = 0.0
     levels: tuple[int, ...] = ()
+    exponent: float = 1.0
 
     @property
     def has_units(self) -> bool:
         """Whether its value is in the column's units, and not a pure number."""
         return self.form in ("linear", "above", "below")
+
+    @property
+    def lowest(self) -> float:
+        """It is defined only for x above this."""
+        is_partial = self.form == "log" or self.exponent < 0 or self.exponent % 1
+        return -self.shift if is_partial else -math.inf
 
     def expression(self, edges: Interval = ENDLESS, unseen: float = 0.0) -> Expr:
         """Its definition, where x is held within `edges` and an unknown level counts `unseen`."""
@@ -60,6 +68,8 @@ class Factor(NamedTuple):
             case "log":
                 x = _less(x, -self.shift)
                 return Expr("log", (x if self.knot == 1 else Expr("div", (x, self.knot)),))
+            case "power":
+                return x if self.exponent == 1 else Expr("pow", (x, self.exponent))
             case "above":
                 return clipped(_less(x, self.knot), 0.0)
             case "below":
@@ -110,5 +120,6 @@ def roundest(value: float, tolerance: float) -> float:
 
 def widened(low: float, high: float, margin: float) -> Interval:
     """Return a range with about `margin` of its width added on each side, between round edges."""
-    reach = margin * (high - low)
+    if math.isinf(reach := margin * (high - low)):
+        return ENDLESS
     return Interval(roundest(low - reach, reach / 10), roundest(high + reach, reach / 10))

@@ -11,11 +11,19 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.local_search import Model
-from evoframe.problems.surface.losses import EXACT_FIT, invert, newton
+from evoframe.problems.surface.losses import (
+    EXACT_FIT,
+    folds,
+    held_out_shifts,
+    invert,
+    left_out_outputs,
+    newton,
+)
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.search import (
     EXPECTED,
     LEFT_OUT_CHARGE,
+    TWIN_SURCHARGE,
     Kind,
     Search,
     TermKey,
@@ -25,6 +33,7 @@ from evoframe.problems.surface.search import (
 
 _COLLINEAR = 1e-7
 _CAUGHT = 0.3  # the share of a coefficient that the penalty takes
+_HOPELESS = 20.0  # a replacement that loses so much deviance is not even tried at random
 _OPTIMISM = 1.2
 _LARGER = 3  # sizes offered beyond the chosen one
 _GROWN = 10  # sizes that are also reached by growing from the constant
@@ -91,6 +100,18 @@ class FittedModel(Model):
     @cached_property
     def inverse(self) -> Array:
         return invert(self.fit.hessian)
+
+    def left_out_outputs(self) -> Array:
+        """Each row's output had it been left out, along with its group if it has one."""
+        design, fit, groups = self.design, self.fit, self._search.space.data.groups
+        if groups is None:
+            return left_out_outputs(design, fit, self.inverse)
+        outputs, (_, (residuals,), (curvatures,), _) = fit.coefficients @ design.values, fit.slopes
+        for rows, shifts in held_out_shifts(
+            design.values, residuals, curvatures, fit.hessian, folds(groups), fit.gradient
+        ):
+            outputs[rows] += shifts
+        return outputs
 
     def changed(self, add: Iterable[TermKey] = (), drop: Collection[TermKey] = ()) -> FittedModel:
         start = dict(self.coefficient_of)
@@ -206,7 +227,7 @@ class FittedModel(Model):
             for (old, new), rise, usable in zip(
                 pairs, self._as_deviance(rises).tolist(), test.is_supported, strict=True
             ):
-                if usable:
+                if usable and rise < price_of[old] + _HOPELESS:
                     saving = price_of[old] - self._price(new, leaving=old) - rise
                     options.append((saving, (equation, old), (equation, new)))
         return sorted(options, reverse=True)
@@ -299,14 +320,14 @@ class FittedModel(Model):
         search = self._search
         if not monomial:
             return 0.0
-        kind = search.kind(monomial)
-        extras = 0.0 if kind == EXPECTED else search.thinness(monomial)
-        if not search.twin_price(monomial, [leaving]):
-            extras += search.twin_price(monomial, self._paid)
-        for code in set(monomial):
-            if self._factors.get(code, 0) <= (code in leaving):
-                extras += search.surcharge(code)
-        old_kind = search.kind(leaving) if leaving else None
+        kind, _, surcharges, twin, _ = search.traits(monomial)
+        extras = search.own_price(monomial) + TWIN_SURCHARGE * (
+            twin in self._paid and twin != leaving
+        )
+        for code, surcharge in surcharges:
+            if surcharge and self._factors.get(code, 0) <= (code in leaving):
+                extras += surcharge
+        old_kind = search.traits(leaving).kind if leaving else None
         return self._kind_price(kind, old_kind) + search.prices.simplicity * extras
 
     def _kind_price(self, kind: Kind, leaving: Kind | None = None) -> float:

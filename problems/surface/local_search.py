@@ -2,9 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from deap.base import Toolbox
+
+from evoframe._support.arrays import Array
+from evoframe.core.goal import Goal
+from evoframe.operators import (
+    cross_and_mutate,
+    grown_models,
+    keep_best,
+    local_search,
+    mix_terms,
+    tournament,
+)
+from evoframe.problems.base import Problem
 
 Rng = np.random.Generator
 _CHOICES = 5  # a random addition is one of this many best
@@ -178,3 +192,30 @@ class Model(ABC):
 
     def _equations_of(self, terms: Iterable[Any]) -> list[int]:
         return sorted({term[0] for term in terms}) or [0]
+
+
+def _cost_as_score(objectives: Array) -> Array:
+    return -objectives.sum(axis=1)
+
+
+class TermProblem(Problem):
+    """A problem whose rows of genes are the terms of a `Model`, which its operators work on."""
+
+    goal = Goal((-1, -1), names=("deviance", "price"), fold=_cost_as_score)
+    deterministic = True
+    strategy = "mu_plus_lambda"
+
+    def parts(self) -> dict[str, Any]:
+        """Return the operators that grow, mix and search sets of terms."""
+        return {
+            "individual": partial(grown_models, problem=self),
+            "mate": partial(mix_terms, problem=self),
+            "mutate": partial(local_search, problem=self),
+        }
+
+    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
+        """Under (μ + λ), mutate every child, and let duplicates give way."""
+        if strategy == "mu_plus_lambda":
+            toolbox.register("vary", cross_and_mutate, cxpb=0.5, mutpb=1.0)
+            toolbox.register("select", tournament)
+            toolbox.register("survive", keep_best, distinct=True)

@@ -1,6 +1,6 @@
 """The best coefficients for a set of terms, by Newton's method with a ridge."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from math import log
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dposv
 from scipy.special import xlogy
 
 from evoframe._support.arrays import Array
+from evoframe.problems.surface.model import LINK_POWERS, mean_of, slope_of
 
 EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
 _MOST_STEPS = 50
@@ -16,6 +17,7 @@ _TOLERANCE = 1e-3  # in deviance; a term's price is over a thousand times this
 _SOLVABLE = 1e-9  # a ridge that only keeps the equations solvable
 _LARGEST_LOG = 50
 _MOST_EXACT_TERMS = 64
+_FOLDS = 20
 _LEAST_NOISE = 0.01
 
 
@@ -77,6 +79,22 @@ class SquaredLoss(Loss):
         errors = y - outputs
         residuals = errors * weights
         return Slopes(float(residuals @ errors), residuals[None], weights[None])
+
+
+class LinkedSquaredLoss(Loss):
+    """Squared error where the mean is a power of the outputs, with Gauss's curvature."""
+
+    dispersed = True
+
+    def __init__(self, link: str) -> None:
+        super().__init__()
+        self.link = link
+
+    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        outputs = np.maximum(outputs, 1e-20)
+        errors, slopes = y - mean_of(outputs, self.link), slope_of(outputs, self.link)
+        pulls = slopes * weights
+        return Slopes(float(errors**2 @ weights), (errors * pulls)[None], (slopes * pulls)[None])
 
 
 class PoissonLoss(Loss):
@@ -155,6 +173,8 @@ class SoftmaxLoss(Loss):
 
 def loss_for(link: str, n_equations: int = 1) -> Loss:
     """The loss that goes with a link. Any that is not a quantity's is for classes."""
+    if link in LINK_POWERS:
+        return LinkedSquaredLoss(link)
     kinds = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
     return kinds.get(link, LogisticLoss if n_equations == 1 else SoftmaxLoss)(n_equations)
 
@@ -246,6 +266,26 @@ def left_out_outputs(design: Design, fit: Solution, inverse: Array) -> Array:
     variances = np.einsum("ij,ij->j", inverse @ design.values, design.values)
     kept = np.maximum(1 - variances * fit.slopes.curvatures[0], 1e-6)
     return fit.coefficients @ design.values - variances * fit.slopes.residuals[0] / kept
+
+
+def folds(groups: Array) -> list[Array]:
+    """The rows of each of a few folds, which keep the groups whole."""
+    return [np.flatnonzero(groups % _FOLDS == fold) for fold in range(_FOLDS)]
+
+
+def held_out_shifts(
+    values: Array,
+    residuals: Array,
+    curvatures: Array,
+    hessian: Array,
+    blocks: Iterable[Array],
+    gradient: Array,
+) -> Iterator[tuple[Array, Array]]:
+    """Each block of rows, and how its outputs would move had it been left out, by one step."""
+    for rows in blocks:
+        own = values[:, rows]
+        rest = hessian - (own * curvatures[rows]) @ own.T, gradient - own @ residuals[rows]
+        yield rows, solve(*rest) @ own
 
 
 def solve(hessian: Array, right: Array) -> Array:

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import log
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
@@ -15,48 +14,37 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
 from evoframe.core.genome import Block, Genome
-from evoframe.core.goal import Goal
 from evoframe.core.result import Result
-from evoframe.operators import (
-    cross_and_mutate,
-    grown_models,
-    keep_best,
-    local_search,
-    mix_terms,
-    tournament,
-)
 from evoframe.operators.crossover import PRESENT
-from evoframe.problems.base import Problem
 from evoframe.problems.surface.basis import Basis, forced_terms
 from evoframe.problems.surface.decoding import Decoder
 from evoframe.problems.surface.evidence import prepared_search
+from evoframe.problems.surface.extrapolation import Extrapolate, Extrapolation
 from evoframe.problems.surface.factors import SHAPES
 from evoframe.problems.surface.fitted import FittedModel, models_by_size
-from evoframe.problems.surface.model import FrontRow, Surface
+from evoframe.problems.surface.law_problem import best_law
+from evoframe.problems.surface.local_search import TermProblem
+from evoframe.problems.surface.model import LINK_POWERS, FrontRow, Surface
 from evoframe.problems.surface.screening import Screen
 from evoframe.problems.surface.search import Deadline, Search, Space, TermKey, Terms
 from evoframe.problems.training import Task, TrainingSet
 
 Degree = Annotated[int, Range(1, 12)] | Literal["auto"]
 FullDegree = Annotated[int, Range(1, 12)] | None
-Link = Literal["auto", "identity", "log", "poisson"]
+Link = Literal["auto", "identity", "log", "poisson", "reciprocal", "sqrt"]
 
 _AUTO_DEGREE = 4
 _SEARCH_ROWS = (2_000, 20_000)  # the search sees this many at least, and at most
 _SEARCH_CELLS = 2_000_000
 _LARGEST_INPUT = 1e6
 _LEAST_SPREAD = 0.15  # of a target over its mean; with less, a logarithm is as good as straight
-_MANY_EQUATIONS = 8
+_MANY_EQUATIONS, _MANY_CELLS = 8, 300_000
 _TERMS_PER_EQUATION = 40
 _SPARE_TERMS = 10  # beyond a linear model's
 _MOST_TERMS = 150  # by default, constants aside
 
 
-def _cost_as_score(objectives: Array) -> Array:
-    return -objectives.sum(axis=1)
-
-
-class MemeticSurfaceProblem(Problem):
+class MemeticSurfaceProblem(TermProblem):
     """A short equation whose terms are evolved and whose coefficients are fitted.
 
     The objectives are the deviance and the price of the terms, and their sum is minimised. The
@@ -81,22 +69,27 @@ class MemeticSurfaceProblem(Problem):
     sample_weight : array of shape (rows,), optional
     groups : array of shape (inputs,), optional
         Without `shapes`: equal for the indicators of one category, which are never multiplied.
+    row_groups : array of shape (rows,), optional
+        Equal for rows that belong together. Terms are then chosen and shrunk for new groups.
     seed : int
         For the sample of rows, for choosing the link, and for `front`.
-    shapes : collection of {"linear", "log", "hinge", "step", "levels", "missing"}, optional
+    shapes : collection of {"linear", "log", "hinge", "step", "levels", "missing", "power"}
         The factors on offer. With it the problem centres the columns itself, learns from rows
-        left out how much to shrink and to select, and holds its surfaces within the training
+        left out how much to shrink and to select, and holds its surfaces near the training
         ranges. Without it, the terms are plain products of the columns.
     categories : collection of int
         With `shapes`: the columns that hold a level's number, from 0 up.
-    link : {"identity", "log", "poisson", "auto"}
-        For regression. Under "log" and "poisson" the equation is the logarithm of the mean.
+    link : {"identity", "log", "poisson", "reciprocal", "sqrt", "auto"}
+        For regression, as in `Surface`.
     force : sequence of tuples of int
         Columns whose product is in every model, such as ``[(0,), (0, 2)]``.
     full_degree : int, optional
         Every term up to this degree is in every model.
-    extrapolate : bool
-        With `shapes`: let surfaces follow their equations beyond the training ranges.
+    extrapolate : bool or "auto"
+        With `shapes`: whether surfaces follow their equations beyond the training ranges. Under
+        "auto", the rows decide how far.
+    dates : collection of int
+        The columns that count days. Under "auto", their trends go on at their recent slopes.
 
     Examples
     --------
@@ -109,9 +102,6 @@ class MemeticSurfaceProblem(Problem):
     'y = 5 + 2·max(0, x1 − 40)'
     """
 
-    goal = Goal((-1, -1), names=("deviance", "price"), fold=_cost_as_score)
-    deterministic = True
-    strategy = "mu_plus_lambda"
     population_size = 8
     generations = 6
 
@@ -126,13 +116,15 @@ class MemeticSurfaceProblem(Problem):
         task: Task = "classification",
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        row_groups: ArrayLike | None = None,
         seed: int = 0,
         shapes: Collection[str] | None = None,
         categories: Collection[int] = (),
         link: Link = "identity",
         force: Sequence[Sequence[int]] = (),
         full_degree: int | None = None,
-        extrapolate: bool = False,
+        extrapolate: Extrapolate = "auto",
+        dates: Collection[int] = (),
     ) -> None:
         check_value("degree", degree, Degree)
         check_value("simplicity", simplicity, NonNegative)
@@ -140,9 +132,18 @@ class MemeticSurfaceProblem(Problem):
         check_value("seed", seed, Natural)
         check_value("link", link, Link)
         check_value("full_degree", full_degree, FullDegree)
+        check_value("extrapolate", extrapolate, Extrapolate)
         check_shapes(shapes)
-        self._data = data = _training_set(X, y, sample_weight, task, blanks=shapes is not None)
-        self._seed, self._extrapolate, self._links = seed, extrapolate, _links(link, data)
+        self._data = data = _training_set(
+            X, y, sample_weight, task, row_groups, blanks=shapes is not None
+        )
+        self._seed, self._link, self._links = seed, link, _links(link, data)
+        is_free = shapes is not None and "power" in shapes and not (force or full_degree)
+        self._seeks_laws = is_free and data.classes is None and link not in ("log", "poisson")
+        if link in LINK_POWERS and not self._seeks_laws:
+            raise ValueError(f"link={link!r} needs the shape 'power', and no forced terms.")
+        y = None if data.classes is not None else data.y * data.spread + data.centre
+        self._extrapolation = Extrapolation(data.X, y, data.weights, extrapolate, dates)
         n_inputs, n_equations = data.X.shape[1], data.n_equations
         sample = data.subsample(int(np.clip(_SEARCH_CELLS // (n_inputs + 1), *_SEARCH_ROWS)), seed)
         advice = "Use fewer columns or classes, or lower max_terms."
@@ -192,27 +193,34 @@ class MemeticSurfaceProblem(Problem):
         return self._decoder.surface(self.terms(super().decode(individual)))
 
     def front(self, result: Result) -> list[FrontRow]:
-        """Return the best surface at each size, up to a few beyond the run's own choice."""
+        """Return the best surface at each size, up to a few beyond the run's own choice.
+
+        With the shape "power", a second run of the same size looks for a law, which is the
+        chosen row if it costs less.
+        """
         best, *rest = self.genome.to_array([result.best, *result.population])
         chosen = self.model(self.terms(best))
         others = (self.model(self.terms(genes)) for genes in rest)
         models = models_by_size(chosen, others, self.model({}), np.random.default_rng(self._seed))
-        return [self._decoder.front_row(one.coefficient_of, one is chosen) for one in models]
-
-    def parts(self) -> dict[str, Any]:
-        """Return the operators that grow, mix and search sets of terms."""
-        return {
-            "individual": partial(grown_models, problem=self),
-            "mate": partial(mix_terms, problem=self),
-            "mutate": partial(local_search, problem=self),
-        }
-
-    def recipe(self, toolbox: Toolbox, strategy: str) -> None:
-        """Under (μ + λ), mutate every child, and let duplicates give way."""
-        if strategy == "mu_plus_lambda":
-            toolbox.register("vary", cross_and_mutate, cxpb=0.5, mutpb=1.0)
-            toolbox.register("select", tournament)
-            toolbox.register("survive", keep_best, distinct=True)
+        decoder = self._decoder
+        rows = [decoder.front_row(decoder.surface(m.coefficient_of), m is chosen) for m in models]
+        if not self._seeks_laws:
+            return rows
+        rival, price = rows[models.index(chosen)].surface, chosen.cost - chosen.deviance
+        run = {"population_size": len(result.population), "generations": result.logbook[-1]["gen"]}
+        space = replace(
+            self._space, simplicity=self._space.simplicity * self._search.usual_design_effect
+        )
+        if not (
+            law := best_law(
+                rival, price, space, self._link, self._extrapolation.dates, seed=self._seed, **run
+            )
+        ):
+            return rows
+        own = decoder.front_row(decoder.held(law), True)
+        shorter = [row for row in rows if row.n_terms < own.n_terms and row.loss > own.loss]
+        longer = [row for row in rows if row.n_terms > own.n_terms and row.loss < own.loss]
+        return [row._replace(chosen=row is own) for row in (*shorter, own, *longer)]
 
     def _starts(self) -> list[Terms]:
         """The terms that `grown_models` grows from. Once time is up, the best seen so far."""
@@ -228,7 +236,7 @@ class MemeticSurfaceProblem(Problem):
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self._search, self._data, extrapolate=self._extrapolate)
+        return Decoder(self._search, self._data, self._extrapolation)
 
 
 def check_shapes(shapes: Any) -> None:
@@ -243,18 +251,21 @@ def check_shapes(shapes: Any) -> None:
 
 
 def _budget(data: TrainingSet) -> tuple[int, int]:
-    """The population and generations for shaped terms. Evolution gains most with few classes."""
+    """The population and generations for shaped terms. Evolution gains most on a few classes
+    in a small table."""
+    if data.X.size > _MANY_CELLS:
+        return 2, 1
     if data.n_equations > _MANY_EQUATIONS:
         return 2, 2
-    return (4 if data.classes is None else 6), 4
+    return (4, 2) if data.classes is None else (6, 4)
 
 
 def _training_set(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, task: Task, *, blanks: bool
+    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, task: Task, groups: Any, *, blanks: bool
 ) -> TrainingSet:
     if not blanks or not (blank := np.isnan(X := np.asarray(X, dtype=float))).any():
-        return TrainingSet.checked(X, y, sample_weight, task)
-    data = TrainingSet.checked(np.where(blank, 0, X), y, sample_weight, task)
+        return TrainingSet.checked(X, y, sample_weight, task, groups)
+    data = TrainingSet.checked(np.where(blank, 0, X), y, sample_weight, task, groups)
     return replace(data, X=X if sample_weight is None else X[np.asarray(sample_weight) > 0])
 
 
@@ -296,7 +307,7 @@ def _links(link: str, data: TrainingSet) -> list[str]:
             f"lowest value is {y.min():g}. Use link='identity'."
         )
     if link != "auto":
-        return [link]
+        return ["identity" if link in LINK_POWERS else link]
     if not possible or data.spread < _LEAST_SPREAD * data.centre or not np.ptp(y):
         return ["identity"]
     is_count = np.abs(y - y.round()).max() < 1e-6 and y.min() < 10

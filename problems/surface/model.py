@@ -1,6 +1,7 @@
 """A response surface: sums of products of factors, and how they are evaluated."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -15,7 +16,10 @@ from evoframe.problems.surface.expression import Expr, clipped, evaluate, write
 from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
 
 Monomial = tuple[int, ...]  # sorted column numbers, one for each factor; () is the constant
-LINKS = ("identity", "log", "poisson")
+LINK_POWERS = {"reciprocal": -1.0, "sqrt": 0.5}  # the mean is this power of the sum
+LINKS = ("identity", "log", "poisson", *LINK_POWERS)
+OPENINGS = {"log": "exp(", "poisson": "exp(", "reciprocal": "1/(", "sqrt": "sqrt("}
+ZERO = 1e-20  # of an input's usual size: what stands in for 0 under a negative or broken power
 _BLOCK_ROWS, _BLOCK_CELLS = 2**14, 2**21
 _LARGEST_LOG = 700.0
 _LARGEST_TERM = 1e300  # terms that overflow are cut to this, so that no sum is NaN
@@ -35,6 +39,27 @@ class Term(NamedTuple):
     factors: tuple[Factor, ...]
 
 
+class Trend(NamedTuple):
+    """How a column of dates goes on after its `last` day in fitting, where its terms are held.
+
+    The sum changes by `step` at once, and by `slope` each day. After d days, that forecast has a
+    standard error of `error`·√d.
+    """
+
+    column: int
+    last: float
+    step: float
+    slope: float
+    error: float
+
+    def expression(self, end: float) -> Expr:
+        """What it adds to the sum, which stays level after the `end`."""
+        x = Expr("number", (self.column,))
+        days = clipped(Expr("sub", (x, self.last)), 0.0, end - self.last)
+        step = Expr("mul", (self.step, Expr("greater", (x, self.last))))
+        return Expr("add", (step, Expr("mul", (self.slope, days))))
+
+
 @dataclass(frozen=True, eq=False)
 class Surface:
     """A decoded response surface: a sum of products of factors, for a quantity or each class.
@@ -48,12 +73,13 @@ class Surface:
         None for regression.
     n_inputs : int
     factors : tuple of Factor
-    link : {"identity", "log", "poisson"}
-        Under the last two, the prediction is the exponential of the polynomial.
+    link : {"identity", "log", "poisson", "reciprocal", "sqrt"}
+        The prediction is the polynomial, its exponential (twice), its reciprocal or its root.
     fills, edges : dict
         By column number: what stands in for NaN, and the interval in which the input is held.
     limits : tuple of float
         The interval in which a predicted quantity is held.
+    trends : tuple of Trend
     """
 
     polynomials: tuple[Polynomial, ...]
@@ -65,6 +91,7 @@ class Surface:
     fills: Mapping[int, float] = field(default_factory=dict)
     edges: Mapping[int, Interval] = field(default_factory=dict)
     limits: Interval = ENDLESS
+    trends: tuple[Trend, ...] = ()
 
     @classmethod
     def from_terms(cls, sums: Sequence[Sequence[Term]], *args: Any, **fields: Any) -> Self:
@@ -115,8 +142,13 @@ class Surface:
         sums = [Expr("add", (*map(product, terms),) or (0.0,)) for terms in self.sums]
         if self.classes is not None:
             return sums
-        mean = mean_expression(sums[0], self.link, guarded=hold)
+        total = Expr("add", (*sums[0].args, *self.trend_expressions())) if hold else sums[0]
+        mean = mean_expression(total, self.link, guarded=hold)
         return [clipped(mean, *self.limits) if hold else mean]
+
+    def trend_expressions(self) -> list[Expr]:
+        """What each of `trends` adds to the sum."""
+        return [trend.expression(self.edges[trend.column].high) for trend in self.trends]
 
     def values(self, X: Array, coefficients: ArrayLike = 1.0) -> Array:
         """A row of values for each term, with these `coefficients` in place of its own."""
@@ -138,6 +170,8 @@ class Surface:
         owners = [owner for owner, terms in enumerate(self.sums) for _ in terms]
         for rows, at, product in self._products(inputs, self.coefficients):
             sums[owners[at], rows] += product
+        for trend in self.trend_expressions():
+            sums += evaluate(trend, inputs, self.fills)
         return sums[0] if len(sums) == 1 else np.ascontiguousarray(sums.T)
 
     def predict(self, X: ArrayLike) -> Array:
@@ -161,14 +195,20 @@ class Surface:
 
         texts = [" ".join(map(text, terms)).removeprefix("+ ") or "0" for terms in self.sums]
         if self.classes is None:
-            return f"y = {texts[0]}" if self.link == "identity" else f"y = exp({texts[0]})"
+            return (
+                f"y = {texts[0]}"
+                if self.link == "identity"
+                else f"y = {OPENINGS[self.link]}{texts[0]})"
+            )
         if len(texts) == 1:
             return f"{self.classes[1]} if {texts[0]} > 0, else {self.classes[0]}"
         pairs = zip(self.classes, texts, strict=True)
         return "\n".join(f"score({label}) = {text}" for label, text in pairs)
 
     def _factor(self, factor: Factor, hold: bool = True) -> Expr:
-        return factor.expression(self.edges.get(factor.column, ENDLESS) if hold else ENDLESS)
+        low, high = self.edges.get(factor.column, ENDLESS)
+        high = next((trend.last for trend in self.trends if trend.column == factor.column), high)
+        return factor.expression(Interval(low, high) if hold else ENDLESS)
 
     def _products(self, X: Array, coefficients: Array) -> Iterator[tuple[slice, int, Any]]:
         """For each block of rows and each term: the rows, the term's place, and its value."""
@@ -183,6 +223,27 @@ class Surface:
                     yield rows, at, values
 
 
+class ExtremeScaleError(ValueError):
+    """A coefficient overflows in a column's units. `column` is its number."""
+
+    def __init__(self, column: int, name: object = None) -> None:
+        super().__init__(
+            f"Column {column if name is None else name!r} is on so extreme a scale that a "
+            "coefficient cannot be stated in its units. Rescale it."
+        )
+        self.column = column
+
+
+def unscaled(coefficient: float, scales: list[tuple[int, float]]) -> float:
+    """Divide a coefficient by the scale of each factor, given as (column, scale)."""
+    value = coefficient
+    for _, scale in scales:
+        value /= scale
+    if coefficient and not sys.float_info.min <= abs(value) < math.inf:
+        raise ExtremeScaleError(max(scales, key=lambda pair: abs(math.log(pair[1])))[0])
+    return value
+
+
 def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of rows short enough that `width` numbers for each take little memory."""
     step = min(_BLOCK_CELLS // max(width, 1) + 1, _BLOCK_ROWS)
@@ -193,6 +254,10 @@ def mean_expression(total: Any, link: str, *, guarded: bool = True) -> Any:
     """The mean that a sum stands for. If `guarded`, it is finite for every sum."""
     if link in ("log", "poisson"):
         return Expr("exp", (clipped(total, high=_LARGEST_LOG) if guarded else total,))
+    if link == "reciprocal":
+        return Expr("div", (1.0, clipped(total, 1 / _LARGEST_TERM) if guarded else total))
+    if link == "sqrt":
+        return Expr("pow", (clipped(total, 0.0) if guarded else total, 0.5))
     return total
 
 
@@ -201,8 +266,19 @@ def mean_of(values: Array, link: str) -> Array:
     return evaluate(mean_expression(values, link))
 
 
+def slope_of(values: Array, link: str) -> Array:
+    """The slopes of those means by the polynomial's values."""
+    if link == "identity":
+        return np.ones_like(values)
+    if power := LINK_POWERS.get(link):
+        return power * np.maximum(values, 1e-150) ** (power - 1)
+    return mean_of(values, link)
+
+
 def sum_for(mean: float, link: str) -> float:
     """The value of the polynomial at which this mean is predicted."""
+    if link in LINK_POWERS:
+        return max(mean, 1e-150) ** (1 / LINK_POWERS[link])
     return math.log(max(mean, 1e-300)) if link in ("log", "poisson") else mean
 
 

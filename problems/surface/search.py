@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import comb, log
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ _LEAST_CHANCE = 0.2
 _NEARLY_EXACT = 0.04  # a share of the deviance left unexplained
 _ROWS_PER_BIN, _MOST_BINS = 25, 10
 _TAIL_SURCHARGE = 6.0
-_TWIN_SURCHARGE = 8.0
+TWIN_SURCHARGE = 8.0
 _CANCELLED = 0.02  # the share of a slope that a hinge leaves
 _OPPOSITES = {"above": (1, "below"), "below": (-1, "above")}  # with the sign of the slope
 EXPECTED: Kind = (1, 0)  # the terms whose price was set by `weigh_evidence`
@@ -80,6 +81,16 @@ class Space:
     simplicity: float
     shaped: bool
     deadline: Deadline
+
+
+class Traits(NamedTuple):
+    """What a search holds of one term, whatever the model."""
+
+    kind: Kind
+    ridge: float
+    surcharges: list[tuple[int, float]]  # of its factors, each paid once in a model
+    twin: Monomial | None  # a straight line's logarithm, or the reverse; the two make a bend
+    design_effect: float
 
 
 class Inventory(NamedTuple):
@@ -172,13 +183,15 @@ class Search:
         self._chance = 1.0  # how far a residual is taken for noise, and not for misfit
         self._noise: Array | None = None
         self._thinness: dict[Monomial, float] = {}
-        self._traits: dict[Monomial, tuple[Kind, float]] = {}
+        self._correlation = 0.0  # of the residuals within a group of rows
+        self.usual_design_effect = 1.0  # of the main effects
+        self.traits = cache(self._traits)
 
     def expect(self, degree: int, ridge: float, price: float, deviance: float = 0.0) -> None:
         """Give a ridge and a price of their own to the terms of a polynomial of this degree."""
         self._expected_degree, self._expected_ridge = degree, ridge
         self.prices.expect(price, deviance)
-        self._traits, self.best = {}, (math.inf, {})
+        self.traits, self.best = cache(self._traits), (math.inf, {})
 
     def learn_noise(self, outputs: Array, slopes: Slopes, total: float) -> None:
         """See how the noise varies with a model's outputs, to charge terms that rest on much.
@@ -196,11 +209,29 @@ class Search:
         )
         self._noise, self._thinness = np.column_stack([noise / usual, curvatures]), {}
 
-    def kind(self, monomial: Monomial) -> Kind:
-        return (self._traits.get(monomial) or self._learn_traits(monomial))[0]
+    def learn_correlation(self, residuals: Array) -> None:
+        """See how alike the residuals (equations, rows) are within a group of rows."""
+        if (groups := self.space.data.groups) is not None:
+            sizes, squares = np.bincount(groups), np.sum(residuals**2) + 1e-300
+            products = sum(np.sum(np.bincount(groups, own) ** 2) for own in residuals) - squares
+            ratio = products / max(sizes @ (sizes - 1), 1) / (squares / len(groups))
+            self._correlation, self.traits = float(np.clip(ratio, 0, 1)), cache(self._traits)
+            effects = [self.design_effect((code,)) for code in self.basis.mains]
+            self.usual_design_effect = float(np.mean(effects or 1))
+
+    def design_effect(self, monomial: Monomial) -> float:
+        """How many rows say as much of a term as one independent row would."""
+        if not (self._correlation and monomial):
+            return 1.0
+        values = self.basis.products([monomial])[0]
+        values -= values.mean()
+        alike = np.sum(np.bincount(self.space.data.groups, values) ** 2) / (
+            values @ values + 1e-300
+        )
+        return 1 + self._correlation * max(float(alike) - 1, 0)
 
     def ridges(self, terms: Iterable[TermKey]) -> Array:
-        return np.array([(self._traits.get(m) or self._learn_traits(m))[1] for _, m in terms])
+        return np.array([self.traits(monomial).ridge for _, monomial in terms])
 
     def design(self, terms: Iterable[TermKey]) -> Design:
         values = self.basis.products([monomial for _, monomial in terms])
@@ -210,7 +241,7 @@ class Search:
         paid = [term[1] for term in terms if term not in self.fixed]
         factors = Counter(code for one in paid for code in set(one))
         implied = [opposite[1] for _, opposite in self.cancelling(terms)]
-        return Inventory(paid, Counter(map(self.kind, paid)), factors, implied)
+        return Inventory(paid, Counter(self.traits(one).kind for one in paid), factors, implied)
 
     def cancelling(self, terms: Terms) -> Iterator[tuple[list[TermKey], TermKey]]:
         """Each hinge that cancels its column's straight line, and the opposite hinge they make."""
@@ -232,16 +263,21 @@ class Search:
     def price(self, inventory: Inventory) -> float:
         surcharges = sum(map(self.surcharge, sorted(inventory.factors)))
         alone = set(inventory.monomials)
-        surcharges += sum(self.twin_price(one, alone) for one in alone) / 2
-        surcharges += sum(self.thinness(m) for m in inventory.monomials if self.kind(m) != EXPECTED)
+        surcharges += TWIN_SURCHARGE * sum(self.traits(one).twin in alone for one in alone) / 2
+        surcharges += sum(map(self.own_price, inventory.monomials))
         # Else a hinge could escape its price by being written the long way.
-        surcharges += sum(_TWIN_SURCHARGE + self.thinness(one) for one in inventory.implied)
+        surcharges += sum(TWIN_SURCHARGE + self.thinness(one) for one in inventory.implied)
         return self.prices.total(inventory.kinds) + self.prices.simplicity * surcharges
 
-    def twin_price(self, monomial: Monomial, others: Container[Monomial]) -> float:
-        """Either of a column and its logarithm may be expected, but the two together are a bend."""
-        is_paired = len(monomial) == 1 and (self.basis.twins.get(monomial[0]),) in others
-        return _TWIN_SURCHARGE * is_paired
+    def own_price(self, monomial: Monomial) -> float:
+        """What a term pays for being thin, and again in full for each row that only repeats."""
+        kind, _, surcharges, _, effect = self.traits(monomial)
+        thinness = 0.0 if kind == EXPECTED else self.thinness(monomial)
+        if effect == 1:
+            return thinness
+        usual = self.prices.of_next(kind, 0) / (self.prices.simplicity or 1)
+        usual += LEFT_OUT_CHARGE * self.loss.dispersed + sum(one for _, one in surcharges)
+        return thinness * effect + usual * (effect - 1)
 
     def thinness(self, monomial: Monomial) -> float:
         """The price of resting on few or noisy rows. Such a term is the likeliest to fit chance."""
@@ -270,7 +306,7 @@ class Search:
 
     def deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
         """A quantity's deviance: of rows left out, and more if a few rows sway the fit."""
-        left_out = self.left_out_deviance(design, fit, inverse)
+        left_out = self.deviance_of(losses.left_out_outputs(design, fit, inverse))
         if not self.is_wary:
             return left_out
         n_rows = len(design.y)
@@ -292,10 +328,9 @@ class Search:
             deviance = slopes.deviance + losses.penalty(ridges, coefficients)[0]
         return deviance, self.price(self.inventory(terms))
 
-    def left_out_deviance(self, design: Design, fit: Solution, inverse: Array) -> float:
-        """The deviance of rows left out one at a time, which a term fitted to one can't lower."""
-        outputs = losses.left_out_outputs(design, fit, inverse)
-        deviance = self.loss.at(outputs, design.y, design.weights).deviance
+    def deviance_of(self, outputs: Array) -> float:
+        """The deviance of one equation's outputs, in the units of prices."""
+        deviance = self.loss.at(outputs, self.y, self.space.data.weights).deviance
         return self.loss.comparable(deviance, len(outputs))
 
     def solve_on(self, data: TrainingSet, terms: Terms, **settings: float) -> Solution:
@@ -316,7 +351,7 @@ class Search:
             return data.y
         return np.maximum(1 + data.y * (data.spread / data.centre), 0)
 
-    def _learn_traits(self, monomial: Monomial) -> tuple[Kind, float]:
+    def _traits(self, monomial: Monomial) -> Traits:
         factors = [self.basis.factor(code) for code in monomial]
         kind = len(factors), len({factor.column for factor in factors})
         indicates = any(map(self.basis.is_indicator, monomial))
@@ -329,8 +364,10 @@ class Search:
         else:
             more = _SHAPED_INDICATOR_SHRINKAGE if self.space.shaped else _INDICATOR_SHRINKAGE
             ridge = self._ridge * (more if indicates else 1)
-        self._traits[monomial] = kind, ridge
-        return kind, ridge
+        surcharges = [(code, self.surcharge(code)) for code in set(monomial)]
+        twin = self.basis.twins.get(monomial[0]) if len(monomial) == 1 else None
+        effect = self.design_effect(monomial)
+        return Traits(kind, ridge * effect, surcharges, None if twin is None else (twin,), effect)
 
 
 def as_arrays(terms: Terms) -> tuple[Array, Array]:

@@ -7,10 +7,6 @@ import pytest
 
 import evoframe
 from evoframe.estimators import TableEncoder
-from evoframe.estimators.encoding.columns import Number
-from evoframe.estimators.equation.model import _horizon
-from evoframe.problems.surface.factors import Factor
-from evoframe.problems.surface.model import Term
 
 
 def names_from(when):
@@ -28,32 +24,32 @@ def test_the_trend_and_the_cycles_are_found(dated):
     assert model.score(X, y) > 0.98
 
 
-def test_a_forecast_follows_the_trend_and_then_holds_it_while_the_cycles_go_on(dated):
+def test_a_forecast_follows_the_trend_and_holds_it_only_far_ahead(dated):
     model, X, _ = dated
 
     def forecast(*days):
         return model.predict(pd.DataFrame({"when": pd.to_datetime(days), "price": 5.0}))
 
     assert X["when"].max() < pd.Timestamp("2023-03-01")
-    assert np.diff(forecast("2023-03-01", "2023-05-10")) == pytest.approx(0.05 * 70, rel=0.1)
-    with pytest.warns(UserWarning, match=r"'when' lies outside 202\d-\S+ to 2023-\S+ in 3 rows"):
+    assert np.diff(forecast("2023-03-08", "2025-03-05")) == pytest.approx(0.05 * 728, rel=0.1)
+    with pytest.warns(UserWarning, match=r"'when' lies outside \S+ to 202\d-\S+ in 3 rows"):
         wednesday, saturday, later = forecast("2030-03-06", "2030-03-09", "2041-03-06")
     assert later == wednesday
     assert saturday - wednesday == pytest.approx(20, abs=1)
 
 
-@pytest.mark.parametrize("form", ["above", "below"])
-def test_either_hinge_starts_the_trend_s_last_stretch(form):
-    trend = Number("days(day)", fill=150, centre=150, scale=90, low=0, high=300)
-    terms = [Term(1, (Factor(0),)), Term(1, (Factor(0, form, 280),))]
-    assert _horizon(trend, 0, terms, edge=330) == 305
-
-
-def test_a_slope_of_the_last_days_is_not_followed_far():
-    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=300)})
-    y = 100 - np.maximum(np.arange(300) - 270, 0) + np.random.default_rng(0).normal(0, 0.1, 300)
-    model = evoframe.ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
-    assert max(edges.high for edges in model._current.equation.edges.values()) < 310
+def test_a_trend_goes_on_at_its_recent_slope_within_widening_intervals(tmp_path):
+    X, t = pd.date_range("2010", periods=130, freq="MS").to_frame(name="month"), np.arange(130)
+    y = 500 + 5 * t - 7 * np.maximum(t - 60, 0) + 30 * (t % 12 == 11)
+    noisy = y[:100] + np.random.default_rng(0).normal(0, 1, 100)
+    model = evoframe.ResponseSurfaceRegressor(generations=0, random_state=0).fit(X[:100], noisy)
+    assert model.predict(X[100:]) == pytest.approx(y[100:], abs=20)
+    low, high = model.predict_interval(X[100:]).T
+    assert ((low < y[100:]) & (y[100:] < high)).all() and (high - low)[-1] > 2 * (high - low)[0]
+    assert model.contributions(X).sum(axis=1).to_numpy() == pytest.approx(model.predict(X))
+    evoframe.save(model, tmp_path / "model.json")
+    loaded = evoframe.load(tmp_path / "model.json")
+    assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X))
 
 
 @pytest.mark.parametrize(

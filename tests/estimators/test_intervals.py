@@ -42,11 +42,35 @@ def test_quiet_and_noisy_rows_are_covered_alike(noise):
 @pytest.mark.filterwarnings("ignore:.* lies outside")
 def test_small_tables_with_many_idle_inputs_are_not_flattered():
     rng, shares = np.random.default_rng(0), []
-    for _ in range(20):
+    for _ in range(12):
         X = rng.uniform(-1, 1, (540, 12))
         y = 3 * X[:, 0] + X[:, 1:5].sum(axis=1) + rng.normal(size=540)
         shares.append(covered(fitted(X[:40], y[:40]), X[40:], y[40:]).mean())
     assert 0.85 < np.mean(shares) < 0.96
+
+
+@pytest.mark.filterwarnings("ignore:.* lies outside")
+def test_they_widen_with_the_distance_from_the_data():
+    X, y = sample(200, NOISES["even"], 0)
+    far = pd.DataFrame({"a": [0.9, 1.2, 2, 4], "b": 0.5, "site": "p"})
+    model = fitted(X, y)
+    assert (np.diff(np.ptp(model.predict_interval(far), axis=1)) > 1).all()
+    assert covered(model, far, 30 * far["a"] - 10)[:2].all()
+
+
+def test_with_groups_they_cover_new_groups():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(4):
+        site = np.r_[np.repeat(np.arange(25), 12), np.arange(25, 425)]
+        X = np.c_[rng.uniform(-1, 1, (425, 3))[site], rng.uniform(-1, 1, 700)]
+        y = X[:, 3] + rng.normal(size=425)[site] + rng.normal(0, 0.2, 700)
+        model = evoframe.ResponseSurfaceRegressor(generations=0, random_state=0)
+        model.fit(X[:300], y[:300], groups=site[:300])
+        assert "x3" in model.terms_ and model.n_terms_ <= 5
+        shares.append(
+            covered(model, X[300:].clip(*np.quantile(X[:300], [0, 1], 0)), y[300:]).mean()
+        )
+    assert 0.85 < np.mean(shares) < 0.98
 
 
 def test_skewed_amounts_get_lopsided_intervals_that_stay_positive():

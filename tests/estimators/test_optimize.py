@@ -14,8 +14,8 @@ QUICK = {"generations": 0, "population_size": 4, "random_state": 0}
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def quadratic(X, y):
-    return ResponseSurfaceRegressor(degree=2, full_degree=2, **QUICK).fit(X, y)
+def quadratic(X, y, **settings):
+    return ResponseSurfaceRegressor(degree=2, full_degree=2, **QUICK, **settings).fit(X, y)
 
 
 def at(model, result):
@@ -29,7 +29,7 @@ def design():
     X = pd.DataFrame(itertools.product(*levels), columns=["heat", "time", "mould"])
     heat, time = (X["heat"] - 171.3) / 10, X["time"] - 6.4
     y = 90 - heat**2 - 0.3 * time**2 + 0.4 * heat * time + X["mould"].map({"a": 0, "b": 4, "c": 1})
-    return quadratic(X, y.rename("strength"))
+    return quadratic(X, y.rename("strength"), extrapolate=False)
 
 
 def test_it_finds_the_stationary_point_of_a_quadratic(design):

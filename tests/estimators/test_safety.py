@@ -15,17 +15,19 @@ from evoframe.problems.surface.fitted import FittedModel
 QUICK = {"population_size": 4, "generations": 1, "random_state": 0}
 
 
-def parabola(**settings):
+def parabola(noise, **settings):
     X = pd.DataFrame({"x": np.linspace(0, 100, 101)})
-    return ResponseSurfaceRegressor(**QUICK, **settings).fit(X, 3000 - (X["x"] - 50) ** 2)
+    y = 3000 - (X["x"] - 50) ** 2 + np.random.default_rng(0).normal(0, noise, 101)
+    return ResponseSurfaceRegressor(**QUICK, **settings).fit(X, y)
 
 
 def at(*values):
     return pd.DataFrame({"x": values})
 
 
-def test_a_far_input_is_held_at_the_edge_with_a_warning():
-    model = parabola()
+@pytest.mark.parametrize(("noise", "extrapolate"), [(200, "auto"), (0, False)])
+def test_a_far_input_is_held_at_the_edge_with_a_warning(noise, extrapolate):
+    model = parabola(noise, extrapolate=extrapolate)
     assert model.input_ranges_ == {"x": (0, 100)}
     assert "Values are held within\n    x: -10 to 110\n" in str(model)
     with warnings.catch_warnings(action="error"):
@@ -35,18 +37,25 @@ def test_a_far_input_is_held_at_the_edge_with_a_warning():
 
 
 def test_holding_can_be_turned_off_and_the_model_says_so():
-    model = parabola(extrapolate=True)
+    model = parabola(200, extrapolate=True)
     assert "It extrapolates" in str(model)
     with warnings.catch_warnings(action="error"):
-        assert model.contributions(at(250)).sum(axis=1)[0] == pytest.approx(-37_000)
+        assert model.contributions(at(250)).sum(axis=1)[0] == pytest.approx(-37_000, rel=0.1)
         assert list(model.predict(at(250, 1e300))) == [0, 0]
+
+
+def test_the_cleaner_the_fit_the_further_it_is_followed():
+    reaches = [parabola(noise)._current.equation.edges[0].high for noise in (200, 100)]
+    assert 110 == reaches[0] < reaches[1] < 500
+    with warnings.catch_warnings(action="error"):
+        assert parabola(5).predict(at(250))[0] == pytest.approx(-37_000, rel=0.01)
 
 
 @pytest.mark.filterwarnings("ignore:Column", "ignore:The prediction")
 @pytest.mark.parametrize("extrapolate", [False, True])
 def test_no_input_gives_nan_or_a_negative_amount(bent, extrapolate):
     model, X, y = bent
-    model = clone(model).set_params(extrapolate=True).fit(X, y) if extrapolate else model
+    model = clone(model).set_params(extrapolate=extrapolate, generations=0).fit(X, y)
     rng, far = np.random.default_rng(0), [-1e308, -1e6, -1, 0, 1e6, 1e308, np.nan]
     predictions = model.predict(X.assign(**{c: rng.choice(far, 600) for c in X if c != "site"}))
     assert np.isfinite(predictions).all() and predictions.min() >= 0

@@ -151,3 +151,17 @@ def test_a_hinge_is_not_written_as_a_line_and_the_opposite_hinge(sign, knot):
     inner = f"speed − {knot}" if sign > 0 else f"{knot} − speed"
     model = ResponseSurfaceRegressor(random_state=0).fit(X, y)
     assert model.equation() == f"y = 20 + 5·max(0, {inner})"
+
+
+def test_a_window_is_two_steps():
+    x = np.tile(np.arange(0, 22, 3.0), 5)[:, None]
+    y = 50 + 30 * (abs(x[:, 0] - 12) <= 3) + np.random.default_rng(0).normal(size=40)
+    assert {"[x0 > 6]", "[x0 > 15]"} <= set(regressor().fit(x, y).terms_)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_repeated_rows_are_not_memorised(n_classes):
+    rng, patient = np.random.default_rng(1), np.arange(60).repeat(8)
+    X, y = rng.normal(size=(60, 3))[patient], rng.integers(n_classes, size=60)[patient]
+    model = ResponseSurfaceClassifier(generations=0, random_state=0).fit(X, y, groups=patient)
+    assert np.ptp(model.predict_proba(X), axis=0).max() < 0.4

@@ -11,8 +11,8 @@ from scipy.special import ndtri, stdtrit
 from evoframe._support.messages import warn
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable, term_names
-from evoframe.problems.surface.losses import Design, Loss, invert, measure, newton, solve
-from evoframe.problems.surface.model import row_blocks
+from evoframe.problems.surface.losses import Design, Loss, invert, loss_for, measure, newton, solve
+from evoframe.problems.surface.model import LINK_POWERS, row_blocks
 
 _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
 # A coefficient that runs off to infinity leaves its term with almost no information.
@@ -54,7 +54,9 @@ def refit(
     constants = np.array([not term.factors for term in equation.terms], dtype=bool)
     unit, level = 1.0, 0.0  # the target's, taken out so that tolerances can be absolute
     if equation.is_exponential:
-        y, level = y / y.mean(), float(np.log(y.mean()))
+        y, level = y.clip(0) / y.mean(), float(np.log(y.mean()))
+    elif equation.link in LINK_POWERS:
+        y, unit = y / y.mean(), equation.output_at(y.mean())
     elif equation.target.classes is None:
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit
@@ -67,7 +69,7 @@ def refit(
             block = equation.scaled_values(X[rows]) if whole is None else whole
             yield Design(block[terms], y[rows], weights[rows])
 
-    flat = measure(loss, designs, outputs, zeros, zeros)
+    flat = measure(loss_for("identity") if loss.dispersed else loss, designs, outputs, zeros, zeros)
     gram = flat.hessian - np.diag(flat.stiffness)
     # Of several classes the first is the reference, so its terms give way to the others'.
     kept = independent(gram, np.argsort(outputs == 0, kind="stable").tolist())

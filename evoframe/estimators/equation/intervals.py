@@ -6,7 +6,7 @@ distribution. The spread is a product of a few curves over the prediction and th
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Equation
+from evoframe.problems.surface.extrapolation import left_out_errors, leverages, linearised
 from evoframe.problems.surface.factors import roundest
-from evoframe.problems.surface.losses import invert, solve
+from evoframe.problems.surface.losses import folds, solve
 
 # The errors' quantiles are kept at these normal scores.
 SCORES = np.linspace(-4, 4, 33)
@@ -28,7 +29,6 @@ _LEVEL_ROWS = 15  # a level with fewer has no spread of its own
 _MOST_LEVELS = 12
 _RIDGE = 10.0  # in rows
 _LARGEST_RATIO = 6.0  # of an error to its spread, so that one outlier doesn't shape the curves
-_MOST_LEVERAGE = 0.8
 # Rows left out still helped to choose the terms. This many coefficients' worth for each term
 # gave the stated coverage on tables other than those of docs/results/intervals.md.
 _SELECTION = 2.0
@@ -56,7 +56,12 @@ class _Errors(NamedTuple):
 
 
 def learn_intervals(
-    equations: Sequence[Equation], chosen: int, X: np.ndarray, y: np.ndarray, weights: np.ndarray
+    equations: Sequence[Equation],
+    chosen: int,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
 ) -> tuple[list[Curve], list[np.ndarray]]:
     """The spread's curves, learnt from the chosen equation, and each equation's quantiles."""
     rows = np.flatnonzero(weights)
@@ -64,8 +69,10 @@ def learn_intervals(
     if n_rows > _MOST_ROWS:
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
     X, y, weights = X[rows], y[rows], weights[rows] / weights[rows].mean()
-    found = [_left_out(one, X, y, weights, n_rows) for one in equations]
-    curves = _learn_curves(equations[chosen], found[chosen], X, weights)
+    share, groups = len(rows) / n_rows, None if groups is None else groups[rows]
+    found = [_left_out(one, X, y, weights, share, groups) for one in equations]
+    n_rows = n_rows if groups is None else len(np.unique(groups))  # that are independent
+    curves = _learn_curves(equations[chosen], found[chosen], X, weights, groups)
     quantiles = []
     for equation, (means, errors) in zip(equations, found, strict=True):
         ratios = errors / _spread(equation, curves, means, X)
@@ -87,10 +94,38 @@ def intervals(
     X = equation.read(table, [one.column for one in curves if one.column is not None])
     means, score = equation.means(table), ndtri((1 + level) / 2)
     low, high = np.interp([-score, score], SCORES, quantiles) * max(score / SCORES[-1], 1)
-    ends = means[:, None] + np.outer(
-        _spread(equation, curves, means, X), [min(low, 0), max(high, 0)]
+    spread = _spread(equation, curves, means, X)
+    distance, doubt = _beyond(equation, X, means, spread * np.interp(1, SCORES, quantiles))
+    widths = np.outer(
+        spread * (1 + equation.widening * np.sqrt(distance)), [min(low, 0), max(high, 0)]
     )
+    ends = means[:, None] + np.hypot(widths, score * doubt[:, None]) * [-1, 1]
     return np.maximum(ends, 0) if equation.limits.low >= 0 else ends
+
+
+def _beyond(
+    equation: Equation, X: np.ndarray, means: np.ndarray, noise: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many ranges each row lies from the data, and the standard error that this adds."""
+    X, distance, doubt = X.copy(), np.zeros(len(X)), np.zeros(len(X))
+    for column, last, _, _, error in equation.trends:
+        days = np.maximum(equation.filled(X, column) - last, 0)
+        doubt = np.hypot(doubt, error * np.sqrt(days) * (means if equation.is_exponential else 1))
+        X[:, column] = np.minimum(X[:, column], last)
+    inside = X.copy()
+    with np.errstate(over="ignore"):
+        for at, column in equation.columns.items():
+            if isinstance(column, Number):
+                inside[:, at] = X[:, at].clip(column.low, column.high)
+                gaps = np.nan_to_num((X[:, at] - inside[:, at]) / (column.high - column.low))
+                distance = np.hypot(distance, gaps)
+    if not (equation.widening and distance.any()):
+        return distance, doubt
+    # Where inputs are held, the truth may be anywhere between holding and following.
+    is_held = any(math.isfinite(edge.high) for edge in equation.edges.values())
+    share = np.minimum(math.inf if is_held else 3 * np.abs(noise) / equation.target.spread, 0.5)
+    change = equation.followed.predict(X) - equation.followed.predict(inside)
+    return distance.clip(max=1e100), np.hypot(doubt, share * change.clip(-1e300, 1e300))
 
 
 def _spread(
@@ -101,22 +136,24 @@ def _spread(
 
 
 def _left_out(
-    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, n_rows: int
+    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, share: float, groups: Any
 ) -> _Errors:
-    """Leave-one-out errors by the rows' leverages, on a sample of `n_rows` rows."""
-    means, values = equation.predict(X), equation.scaled_values(X)
+    """The errors of rows left out, each with its group, on this `share` of all the rows."""
+    means = equation.predict(X)
     if not equation.n_terms:
         return _Errors(means, y - means)
-    if equation.is_exponential:
-        weights = weights * (means / means.mean()) ** (2 - equation.loss.power)
-    gram = (values * weights) @ values.T
-    inverse = invert(gram + np.diag(1e-8 * gram.diagonal() + 1e-12))
-    leverages = weights * np.einsum("ij,ij->j", inverse @ values, values) * len(y) / n_rows
-    return _Errors(means, (y - means) / (1 - leverages.clip(0, _MOST_LEVERAGE)))
+    if groups is None:
+        kept = 1 - share * leverages(linearised(equation, X, y, weights)[0])
+        return _Errors(means, (y - means) / kept)
+    errors, blocks = np.empty(len(y)), folds(groups)
+    errors[np.concatenate(blocks)] = np.concatenate(
+        [*left_out_errors(equation, X, y, weights, blocks)]
+    )
+    return _Errors(means, errors)
 
 
 def _learn_curves(
-    equation: Equation, found: _Errors, X: np.ndarray, weights: np.ndarray
+    equation: Equation, found: _Errors, X: np.ndarray, weights: np.ndarray, groups: Any
 ) -> list[Curve]:
     """Forward selection for a regression of the errors' sizes, with a log link."""
     sizes = np.abs(found.errors)
@@ -146,7 +183,10 @@ def _learn_curves(
         # Score tests, with variances that heavy tails and uneven weights widen.
         pulls = weights * excess
         novel = features - solve(gram, (design * weights) @ features.T).T @ design
-        gains = (novel @ pulls) ** 2 / np.maximum(novel**2 @ pulls**2, (pulls @ pulls) / 4 + 1e-12)
+        shares = novel * pulls
+        if groups is not None:
+            shares = np.array([np.bincount(groups, own) for own in shares])
+        gains = (novel @ pulls) ** 2 / np.maximum(np.sum(shares**2, 1), (pulls @ pulls) / 4 + 1e-12)
         gains[taken] = 0
         if len(taken) == _MOST_CURVES or gains.max() < 2 * math.log(len(offers)) + 3:
             break

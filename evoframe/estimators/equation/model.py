@@ -14,14 +14,10 @@ from evoframe._support.messages import warn
 from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target
-from evoframe.problems.surface.decoding import unscaled
-from evoframe.problems.surface.expression import Expr
-from evoframe.problems.surface.factors import ENDLESS, Factor, Interval, roundest
+from evoframe.problems.surface.expression import Expr, evaluate
+from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
 from evoframe.problems.surface.losses import Loss, loss_for
-from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, sum_for
-
-# A trend is followed past the last date for this share of its last straight stretch.
-_TREND_REACH = 0.25
+from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, sum_for, unscaled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,10 +31,13 @@ class Equation(Surface):
     inputs : tuple of Column
         The table's columns, then the parts of its dates. A factor's `column` is a position here.
     target : Target
+    widening : float
+        Beyond the data, intervals grow by this times the root of the distance, in ranges.
     """
 
     inputs: tuple[Column, ...]
     target: Target
+    widening: float = 1.5
 
     @classmethod
     def of(
@@ -59,13 +58,8 @@ class Equation(Surface):
         """Name the columns of a surface that was fitted to `Encoding.unscaled`."""
         link = surface.link if target.classes is None else "logit"
         edges = {at: edge for at, edge in surface.edges.items() if edge != ENDLESS}
-        for at, edge in edges.items():
-            column = encoding.inputs[at]
-            if isinstance(column, Number) and column.part and math.isfinite(edge.high):
-                edges[at] = edge._replace(high=_horizon(column, at, surface.terms, edge.high))
-        return cls.of(
-            surface.sums, encoding.inputs, target, link, edges=edges, limits=surface.limits
-        )
+        held = {"edges": edges, "limits": surface.limits, "trends": surface.trends}
+        return cls.of(surface.sums, encoding.inputs, target, link, **held)
 
     @classmethod
     def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
@@ -86,6 +80,11 @@ class Equation(Surface):
     def is_exponential(self) -> bool:
         """Whether the prediction is the exponential of the sum."""
         return self.link in ("log", "poisson")
+
+    @property
+    def is_law(self) -> bool:
+        """Whether its terms are products of powers."""
+        return any(factor.form == "power" for factor in self.factors)
 
     @property
     def loss(self) -> Loss:
@@ -162,16 +161,24 @@ class Equation(Surface):
             )
         return means.clip(low, high)
 
-    def followed(self, table: pd.DataFrame) -> np.ndarray:
-        """A quantity's predictions with nothing held, but what keeps its factors defined."""
-        logs = {one.column for one in self.factors if one.form == "log"}
-        edges = {at: Interval(self.edges[at].low) for at in logs}
-        return replace(self, edges=edges, limits=ENDLESS).predict(self.read(table))
+    @cached_property
+    def followed(self) -> Self:
+        """The equation with nothing held, but what keeps its factors defined."""
+        partial = {one.column for one in self.factors if one.lowest > -math.inf}
+        edges = {at: Interval(self.edges[at].low) for at in partial}
+        return replace(self, edges=edges, limits=ENDLESS, trends=())
 
     def contributions(self, table: pd.DataFrame) -> np.ndarray:
-        """Each term's value, a column each, in printed order."""
-        blocks = self._by_block(lambda X: self.values(X, self.coefficients), table)
-        return np.hstack([*blocks]).T
+        """Each term's value, a column each, in printed order. A date's first has its trend."""
+
+        def values(X: np.ndarray) -> np.ndarray:
+            found = self.values(X, self.coefficients)
+            for trend, more in zip(self.trends, self.trend_expressions(), strict=True):
+                reads = [trend.column in (f.column for f in term.factors) for term in self.terms]
+                found[reads.index(True)] += evaluate(more, X, self.fills)
+            return found
+
+        return np.hstack([*self._by_block(values, table)]).T
 
     def _factor(self, factor: Factor, hold: bool = True) -> Expr:
         if isinstance(column := self.inputs[factor.column], Category):
@@ -182,7 +189,11 @@ class Equation(Surface):
 
     def _scale(self, factor: Factor) -> float:
         column = self.inputs[factor.column]
-        return column.scale if isinstance(column, Number) and factor.has_units else 1.0
+        if not isinstance(column, Number):
+            return 1.0
+        if factor.form == "power":
+            return max(column.fill, column.scale * (column.fill <= 0)) ** factor.exponent
+        return column.scale if factor.has_units else 1.0
 
     def _by_block(
         self, work: Callable[[np.ndarray], np.ndarray], table: pd.DataFrame
@@ -192,6 +203,9 @@ class Equation(Surface):
         for rows in row_blocks(max(len(table), 1), self.n_inputs):
             X = self.read(table.iloc[rows])
             for at, (low, high) in self.edges.items():
+                low *= (
+                    getattr(self.inputs[at], "low", 1) != 0 or low < 0
+                )  # under a power, 0 is no edge
                 n_held[at] += int(((X[:, at] < low) | (X[:, at] > high)).sum())
             yield work(X)
         for at, count in n_held.items():
@@ -204,15 +218,6 @@ def plain_factor(position: int, column: Number | Category, level: str) -> Factor
     if isinstance(column, Number):
         return Factor(position, knot=column.centre)
     return Factor(position, "levels", levels=(column.positions[level],))
-
-
-def _horizon(trend: Number, at: int, terms: list[Term], edge: float) -> float:
-    """Where a trend is held. A slope that only the last few days showed is soon left."""
-    own = [[factor for factor in term.factors if factor.column == at] for term in terms]
-    knots = [one.knot for factors in own for one in factors if one.form in ("above", "below")]
-    reach = _TREND_REACH * (trend.high - max([trend.low, *knots]))
-    horizon = max(roundest(trend.high + reach, reach / 10), trend.high)
-    return min(horizon, edge) if max(map(len, own)) > 1 else horizon  # a power runs away sooner
 
 
 def _warn_of_held(column: Number | Category, edges: Interval, count: int) -> None:

@@ -5,9 +5,10 @@ import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import rule
 from evoframe.problems.surface.expression import TEXT, write
 from evoframe.problems.surface.factors import ENDLESS, Factor
-from evoframe.problems.surface.model import Term
+from evoframe.problems.surface.model import OPENINGS, Term
 
 PRECISION = 5
 CONSTANT = "constant"
@@ -45,6 +46,16 @@ def _quoted(name: str) -> str:
     return name if plain else f"`{escape.terminal(name)}`"
 
 
+class _Formula(NamedTuple):
+    heading: str
+    opening: str
+    summands: list[str]  # each but the first is led by its sign
+    closing: str
+
+    def __str__(self) -> str:
+        return f"{self.heading} = {self.opening}{' '.join(self.summands)}{self.closing}"
+
+
 @dataclass(frozen=True)
 class _Notation:
     """How one format writes the pieces of a formula."""
@@ -52,8 +63,9 @@ class _Notation:
     name: Callable[[str], str]
     words: Callable[[object], str]
     number: Callable[[str], str]
-    power: Callable[[int], str]
+    power: Callable[[str], str]
     forms: Mapping[str, str]
+    links: Mapping[str, tuple[str, str]]  # what opens and closes the sum
     times: str
     minus: str
 
@@ -64,29 +76,40 @@ class _Notation:
         is_log_odds = equation.link == "logit" and len(equation.sums) == 1
         return f"{self.words('log-odds' if is_log_odds else 'score')}({name} = {self.words(label)})"
 
-    def formulas(self, equation: Equation, precision: int | None) -> list[tuple[str, list[str]]]:
-        """For each sum its heading, and its terms, each but the first led by its sign."""
-        spread = 1.0 if equation.is_exponential else equation.target.spread
+    def formulas(self, equation: Equation, precision: int | None) -> Iterator[_Formula]:
+        """Each sum, with what its link puts around it."""
+        unit = equation.target.spread if equation.link in ("identity", "logit", "score") else 1.0
         # A coefficient of this size would move the output by about its whole spread.
-        units = iter((spread / equation.term_scales).tolist())
-        formulas = []
+        units = iter((unit / equation.term_scales).tolist())
         for label, terms in zip(equation.labels, equation.sums, strict=True):
+            opening, closing = self.links.get(equation.link, ("", ""))
+            if equation.is_law:
+                units = repeat(math.inf)
+                if equation.link in ("log", "reciprocal"):
+                    multiplier, terms = _multiplier_and_rest(equation)
+                    joint = self.times if equation.link == "log" else ""
+                    lead = self.product(equation, multiplier, math.inf, precision) + joint
+                    opening = self.minus * (multiplier.coefficient < 0) + lead + opening.lstrip("1")
             summands: list[str] = []
-            for coefficient, factors in terms:
-                size = self.number(digits(abs(coefficient), next(units), precision))
-                body = self.times.join([size, *self.factors(equation, factors, precision)])
-                sign = self.minus if coefficient < 0 else "+" * bool(summands)
+            for term in terms:
+                sign = self.minus if term.coefficient < 0 else "+" * bool(summands)
+                body = self.product(equation, term, next(units), precision)
                 summands.append(sign + " " * bool(summands) + body)
-            formulas.append((self.heading(equation, label), summands or ["0"]))
-        return formulas
+            yield _Formula(self.heading(equation, label), opening, summands or ["0"], closing)
 
-    def factors(
-        self, equation: Equation, factors: tuple[Factor, ...], precision: int | None
-    ) -> list[str]:
-        return [
-            self._factor(equation, factor, precision) + (self.power(power) if power > 1 else "")
-            for factor, power in Counter(factors).items()
-        ]
+    def product(self, equation: Equation, term: Term, unit: float, precision: int | None) -> str:
+        """A term without its sign. Negative powers divide, and a law leaves out a factor of 1."""
+        size = self.number(digits(abs(term.coefficient), unit, precision))
+        above, below = [], []
+        for factor, count in Counter(term.factors).items():
+            power = digits(count * abs(factor.exponent), 1.0, precision)
+            base = self._factor(equation, factor._replace(exponent=1.0), precision)
+            (above if factor.exponent > 0 else below).append(
+                base + self.power(power) * (power != "1")
+            )
+        is_plain = size == "1" and above and (equation.is_law or unit == 0)
+        top, bottom = self.times.join(above if is_plain else [size, *above]), self.times.join(below)
+        return top + (f"/({bottom})" if len(below) > 1 else f"/{bottom}" if below else "")
 
     def _factor(self, equation: Equation, factor: Factor, precision: int | None) -> str:
         column = equation.column_of(factor)
@@ -101,6 +124,27 @@ class _Notation:
         return write(factor.expression(), self.name(column.name), levels, number, self.forms)
 
 
+def _multiplier_and_rest(law: Equation) -> tuple[Term, list[Term]]:
+    """Write a law as m·exp(rest), or as m/rest with no negative power in the rest."""
+
+    def powers(exponents: Mapping[int, float]) -> tuple[Factor, ...]:
+        return tuple(Factor(at, "power", exponent=e) for at, e in sorted(exponents.items()) if e)
+
+    if law.link == "log":
+        rest = [term for term in law.terms if term.factors and term.factors[0].form == "power"]
+        level, *logs = sorted(set(law.terms) - set(rest), key=lambda term: term.factors)
+        exponents = {term.factors[0].column: term.coefficient for term in logs}
+        return Term(math.exp(level.coefficient), powers(exponents)), rest
+    own = [{one.column: one.exponent for one in term.factors} for term in law.terms]
+    lifts = {at: -min(one.get(at, 0.0) for one in own) for at in law.columns}
+    lead = max(law.terms, key=lambda term: (term.coefficient > 0, -len(term.factors))).coefficient
+    rest = [
+        Term(term.coefficient / lead, powers({at: one.get(at, 0) + lifts[at] for at in lifts}))
+        for term, one in zip(law.terms, own, strict=True)
+    ]
+    return Term(1 / lead, powers(lifts)), sorted(rest, key=lambda term: term.coefficient != 1)
+
+
 def _latex_words(words: object) -> str:
     return rf"\text{{{escape.latex(words)}}}"
 
@@ -110,11 +154,12 @@ def _latex_number(number: str) -> str:
     return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-def _superscript(power: int) -> str:
-    return str(power).translate(_SUPERSCRIPTS)
+def _superscript(power: str) -> str:
+    return power.translate(_SUPERSCRIPTS) if power.isdecimal() else f"^{power}"
 
 
-_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, "·", "−")
+_LINKS = {link: (opening, ")") for link, opening in OPENINGS.items()}
+_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, _LINKS, "·", "−")
 _LATEX_FORMS = {
     **TEXT,
     "sub": "{} - {}",
@@ -123,8 +168,20 @@ _LATEX_FORMS = {
     "levels": r"[{} \in \{{{}\}}]",
     "missing": r"[{} \text{{ is missing}}]",
 }
+_LATEX_LINKS = {
+    **dict.fromkeys(["log", "poisson"], (r"\exp\bigl(", r"\bigr)")),
+    "reciprocal": (r"1/\bigl(", r"\bigr)"),
+    "sqrt": (r"\bigl(", r"\bigr)^{1/2}"),
+}
 _LATEX = _Notation(
-    _latex_words, _latex_words, _latex_number, "^{{{}}}".format, _LATEX_FORMS, r" \cdot ", "-"
+    _latex_words,
+    _latex_words,
+    _latex_number,
+    "^{{{}}}".format,
+    _LATEX_FORMS,
+    _LATEX_LINKS,
+    r" \cdot ",
+    "-",
 )
 
 
@@ -133,33 +190,25 @@ def as_text(
 ) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
-    for heading, summands in _TEXT.formulas(equation, precision):
-        line = _one_line(equation, heading, summands)
-        if len(line) > _LINE:
-            opening, closing = (" exp(", "\n)") if equation.is_exponential else ("", "")
-            line = "\n    ".join([f"{heading} ={opening}", *summands]) + closing
-        lines.append(line)
+    for formula in _TEXT.formulas(equation, precision):
+        heading, opening, summands, closing = formula
+        tall = "\n    ".join([f"{heading} = {opening}".rstrip(), *summands]) + "\n)" * bool(closing)
+        lines.append(tall if len(str(formula)) > _LINE else str(formula))
     return "\n".join([*lines, *_reading(equation, threshold)])
 
 
 def as_line(equation: Equation) -> str:
     """All of it on one line, for a table."""
-    return "; ".join(_one_line(equation, *one) for one in _TEXT.formulas(equation, PRECISION))
-
-
-def _one_line(equation: Equation, heading: str, summands: list[str]) -> str:
-    total = " ".join(summands)
-    return f"{heading} = exp({total})" if equation.is_exponential else f"{heading} = {total}"
+    return "; ".join(map(str, _TEXT.formulas(equation, PRECISION)))
 
 
 def as_latex(
     equation: Equation, precision: int | None = PRECISION, threshold: float | None = None
 ) -> str:
     """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
-    opening, closing = (r"\exp\bigl(", r"\bigr)") if equation.is_exponential else ("", "")
     formulas = [
         f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
-        for heading, summands in _LATEX.formulas(equation, precision)
+        for heading, opening, summands, closing in _LATEX.formulas(equation, precision)
     ]
     for name, *ends in _held(equation):
         low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
@@ -187,12 +236,13 @@ def term_names(equation: Equation) -> list[str]:
     several = len(equation.sums) > 1
     origins = {"linear": 0.0, "log": 1.0}
 
-    def uncentred(term: Term) -> tuple[Factor, ...]:
-        return tuple(one._replace(knot=origins.get(one.form, one.knot)) for one in term.factors)
+    def name(term: Term) -> str:
+        factors = (one._replace(knot=origins.get(one.form, one.knot)) for one in term.factors)
+        return _TEXT.product(equation, Term(1.0, tuple(factors)), 0, PRECISION)
 
     return [
         (f"{escape.terminal(label)}: " if several else "")
-        + ("·".join(_TEXT.factors(equation, uncentred(term), PRECISION)) or CONSTANT)
+        + (name(term) if term.factors else CONSTANT)
         for label, terms in zip(equation.labels, equation.sums, strict=True)
         for term in terms
     ]
@@ -211,6 +261,11 @@ def _reading(equation: Equation, threshold: float | None) -> list[str]:
         for column in equation.columns.values()
         if isinstance(column, Number) and column.part
     ]
+    for column, last, step, slope, _ in equation.trends:
+        origins.append(
+            f"Beyond {last:g}, {_quoted(equation.inputs[column].name)} is held, and the sum moves "
+            f"by {step:.5g} and then by {slope:.5g} a day."
+        )
     if threshold is None:
         return [*origins, *_verdict(equation)]
     caveat = ["The score is not log-odds."] * (equation.link == "score")

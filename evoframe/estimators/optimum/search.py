@@ -14,6 +14,7 @@ from evoframe.estimators.encoding.encoder import Total
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.optimum.variables import Variable
 from evoframe.optimize import minimize
+from evoframe.problems.surface.model import LINK_POWERS
 
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
@@ -122,7 +123,8 @@ class Search:
         if self.position is not None:
             others = np.delete(scores, self.position, axis=1)
             return scores[:, self.position] - logsumexp(others, axis=1)
-        return scores / self._unit
+        is_power = self.equation.link in LINK_POWERS  # a reciprocal falls as its sum rises
+        return (self.equation.mean(scores) if is_power else scores) / self._unit
 
     def cost(self, points: Point, nearness: float = 0) -> np.ndarray:
         """What is minimised. For a target, it is the squared miss plus a price for distance."""
@@ -148,7 +150,9 @@ class Search:
         assert self.target is not None
         if self.position is not None:
             return float(logit(self.target))
-        return self.equation.output_at(np.clip(self.target, *self.equation.limits)) / self._unit
+        target = float(np.clip(self.target, *self.equation.limits))
+        is_power = self.equation.link in LINK_POWERS
+        return (target if is_power else self.equation.output_at(target)) / self._unit
 
     def _signed(self, total: Total, points: Point) -> dict[str, Any]:
         cells = {name: self.variables[name].cells(points[name]) for name in total.signs}

@@ -46,7 +46,7 @@ from evoframe.estimators.target import Target
 from evoframe.problems import Network
 from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
 from evoframe.problems.surface.factors import Factor, Interval
-from evoframe.problems.surface.model import LINKS, Term
+from evoframe.problems.surface.model import LINKS, Term, Trend
 
 FORMAT = "evoframe-model"
 ESTIMATORS: dict[str, Any] = {
@@ -57,7 +57,7 @@ ESTIMATORS: dict[str, Any] = {
 _SWELLING = 25  # parsed JSON takes up to about this many times the room of its text
 _OPENING = 4096
 _MOST_DAYS = 4e6
-_NUMERIC_FORMS = ("linear", "log", "above", "below", "step", "missing")
+_NUMERIC_FORMS = ("linear", "log", "power", "above", "below", "step", "missing")
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -287,6 +287,8 @@ def _write_front(model: Any) -> dict[str, Any]:
         ]
         edges = {names[at]: [*interval] for at, interval in equation.edges.items()}
         fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
+        trends = [write_record(one, column=names[one.column]) for one in equation.trends]
+        fields |= {"trends": trends or None, "widening": equation.widening}
         return write_record(candidate, equation=None, **fields, polynomials=sums)
 
     curves = [write_record(one, column=names.get(one.column)) for one in model._curves]
@@ -348,8 +350,9 @@ def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
             return Factor(at, form, levels=tuple(column.positions[level] for level in levels))
         found = node.record(Factor, column=at, form=node["form"].one_of(_NUMERIC_FORMS), levels=())
         if found.form == "log":
-            is_defined = node["knot"].positive() and edges.get(at, Interval()).low > -found.shift
-            spans.require(is_defined, "such that every logarithm is defined")
+            node["knot"].positive()
+        is_defined = found.lowest == -math.inf or edges.get(at, Interval()).low > found.lowest
+        spans.require(is_defined, "such that every logarithm and power is defined")
         return found
 
     def term(node: Node) -> Term:
@@ -359,7 +362,12 @@ def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
     n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
     row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
     link, limits = row["link"].one_of(_links(model)), _interval(row["limits"])
-    equation = Equation.of(sums, inputs, model._target, link, edges=edges, limits=limits)
+    dated = row["trends"].entries() if "trends" in row else ()
+    trends = tuple(node.record(Trend, column=position(node["column"], Number)) for node in dated)
+    spans.require(all(one.column in edges for one in trends), "given for every trend")
+    held = {"edges": edges, "limits": limits, "trends": trends}
+    held["widening"] = row["widening"].number() if "widening" in row else 0.0
+    equation = Equation.of(sums, inputs, model._target, link, **held)
     return row.record(
         Candidate,
         equation=equation,
