@@ -62,7 +62,7 @@ def first_occurrences(keys: Sequence[Hashable]) -> Array:
 
 
 def rows_differ(one: Array, other: Array) -> Array:
-    """Mark the rows that are not equal. Where most differ in their last gene, few are read whole."""
+    """Mark the rows that differ. Where most do in their last gene, few are read whole."""
     one, other = np.asarray(one), np.asarray(other)
     if one.size > _MANY_GENES:
         differ = one[:, -1] != other[:, -1]
