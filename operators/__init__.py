@@ -10,6 +10,7 @@ would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``pro
 
 from evoframe._support.parameters import Range
 from evoframe.core.functions import vectorized_constraints
+from evoframe.core.operator import Operator
 from evoframe.operators.acceptance import (
     accept_cs2,
     accept_greedy,
@@ -37,7 +38,7 @@ from evoframe.operators.permutation import (
     partially_matched,
     swap,
 )
-from evoframe.operators.registry import configure
+from evoframe.operators.registry import OPERATORS, configure
 from evoframe.operators.selection import crowded_tournament, random_selection, tournament
 from evoframe.operators.strategies.cma import cma_sample, cma_start, cma_update
 from evoframe.operators.strategies.islands import islands
@@ -88,83 +89,29 @@ from evoframe.core.decorators import (
     variation,
 )
 
-__all__ = [
-    "GenerationClock",
-    "Range",
-    "accept_cs2",
-    "accept_greedy",
-    "accept_pareto",
-    "accept_smaller_weights",
-    "acceptance",
-    "add_term",
-    "best_1",
-    "binomial",
-    "bit_flip",
-    "blx",
-    "chain",
-    "cma_sample",
-    "cma_start",
-    "cma_update",
-    "configure",
-    "copy_cross_mutate",
-    "cross_and_mutate",
-    "crossover",
-    "crowded_tournament",
-    "current_to_pbest_1",
-    "donor",
-    "drop_term",
-    "exponential",
-    "gaussian",
-    "grown_models",
-    "initialization",
-    "insertion",
-    "inversion",
-    "islands",
-    "keep_accepted",
-    "keep_best",
-    "keep_fronts",
-    "keep_niches",
-    "keep_offspring",
-    "keep_selected",
-    "local_search",
-    "lshade_start",
-    "lshade_survival",
-    "lshade_trials",
-    "make_trials",
-    "mix_terms",
-    "mixed_crossover",
-    "mixed_mutation",
-    "mutation",
-    "non_uniform",
-    "on_block",
-    "order_crossover",
-    "partially_matched",
-    "polynomial",
-    "polynomial_and_reset",
-    "rand_1",
-    "random_selection",
-    "recombination",
-    "reference_directions",
-    "refit",
-    "reshape_term",
-    "sbx",
-    "selection",
-    "shade_survival",
-    "shade_trials",
-    "shuffle_cross_mutate",
-    "start",
-    "surrogate_start",
-    "surrogate_survive",
-    "surrogate_vary",
-    "survival",
-    "swap",
-    "swap_term",
-    "tournament",
-    "uniform_crossover",
-    "uniform_genes",
-    "use_strategy",
-    "variation",
-    "vectorized_constraints",
-    "weighted_blx",
-    "weighted_pbest_1",
-]
+__all__ = [  # noqa: RUF022
+    # Operators, by slot
+    "uniform_genes", "tournament", "crowded_tournament", "random_selection",
+    "blx", "weighted_blx", "sbx", "uniform_crossover", "mixed_crossover",
+    "non_uniform", "polynomial", "polynomial_and_reset", "gaussian", "bit_flip", "mixed_mutation",
+    "rand_1", "best_1", "current_to_pbest_1", "weighted_pbest_1", "binomial", "exponential",
+    "accept_greedy", "accept_pareto", "accept_cs2", "accept_smaller_weights",
+    # For permutations, and for sets of terms
+    "order_crossover", "partially_matched", "inversion", "insertion", "swap",
+    "grown_models", "mix_terms", "local_search", "add_term", "drop_term", "swap_term",
+    "reshape_term", "refit",
+    # The steps of strategies
+    "copy_cross_mutate", "cross_and_mutate", "shuffle_cross_mutate", "make_trials",
+    "keep_offspring", "keep_best", "keep_selected", "keep_fronts", "keep_niches", "keep_accepted",
+    "shade_trials", "shade_survival", "lshade_start", "lshade_trials", "lshade_survival",
+    "cma_start", "cma_sample", "cma_update",
+    "surrogate_start", "surrogate_vary", "surrogate_survive",
+    # Composing toolboxes
+    "configure", "use_strategy", "islands", "on_block", "chain",
+    "GenerationClock", "reference_directions", "vectorized_constraints",
+    # Writing operators
+    "initialization", "selection", "crossover", "mutation", "donor", "recombination",
+    "acceptance", "start", "variation", "survival", "Range",
+]  # fmt: skip
+
+OPERATORS.built_in = {name: op for name in __all__ if isinstance(op := globals()[name], Operator)}

@@ -1,7 +1,6 @@
 """Operators by name, and changing a toolbox's parts by name."""
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import Any
 
 from deap import tools
@@ -9,35 +8,10 @@ from deap.base import Toolbox
 
 from evoframe._support.messages import suggest
 from evoframe._support.registry import Registry
-from evoframe.core.operator import Operator, Registration
+from evoframe.core.operator import Registration
 from evoframe.core.slots import PARTS, STEPS, slots_read
 
-_MODULES = (
-    "initialization",
-    "selection",
-    "crossover",
-    "mutation",
-    "permutation",
-    "mixed",
-    "term_search",
-    "differential",
-    "acceptance",
-    "variation",
-    "survival",
-    "strategies.nsga",
-    "strategies.shade",
-    "strategies.cma",
-)
-OPERATORS = Registry(
-    "operator",
-    "evoframe.operators",
-    {
-        name: member
-        for module in _MODULES
-        for name, member in vars(import_module(f"evoframe.operators.{module}")).items()
-        if isinstance(member, Operator) and name != "around_start"
-    },
-)
+OPERATORS = Registry("operator", "evoframe.operators", {})  # the package adds those that it exports
 
 
 def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:

@@ -41,7 +41,7 @@ _HOMES = {
     "surface.paper": ("ResponseSurfaceProblem",),
 }
 
-__all__ = [
+__all__ = [  # noqa: RUF022
     "AdaptiveELMProblem",
     "ELMProblem",
     "FunctionProblem",
@@ -65,7 +65,7 @@ __all__ = [
     "zdt1",
     "zdt2",
     "zdt3",
-]
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

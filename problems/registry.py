@@ -1,24 +1,13 @@
 """Problems by name."""
 
+from evoframe import problems
 from evoframe._support.registry import Registry
-from evoframe.problems import benchmarks
-from evoframe.problems.elm.adaptive import AdaptiveELMProblem
-from evoframe.problems.elm.paper import ELMProblem
-from evoframe.problems.surface.memetic import MemeticSurfaceProblem
-from evoframe.problems.surface.paper import ResponseSurfaceProblem
-
-_FUNCTIONS = ("sphere", "rosenbrock", "rastrigin", "ackley", "zdt1", "zdt2", "zdt3")
 
 # Each makes a Problem from keywords. Those that learn from data take X and y first.
-PROBLEMS = Registry(
-    "problem",
-    "evoframe.problems",
-    {
-        **{name: getattr(benchmarks, name) for name in _FUNCTIONS},
-        **{f"dtlz{number}": getattr(benchmarks, f"dtlz{number}") for number in range(1, 8)},
-        "surface": ResponseSurfaceProblem,
-        "memetic_surface": MemeticSurfaceProblem,
-        "elm": ELMProblem,
-        "adaptive_elm": AdaptiveELMProblem,
-    },
-)
+_MAKERS = {name: getattr(problems, name) for name in problems.__all__ if name.islower()} | {
+    "surface": problems.ResponseSurfaceProblem,
+    "memetic_surface": problems.MemeticSurfaceProblem,
+    "elm": problems.ELMProblem,
+    "adaptive_elm": problems.AdaptiveELMProblem,
+}
+PROBLEMS = Registry("problem", "evoframe.problems", _MAKERS)

@@ -267,7 +267,7 @@ class Context:
                 function.check_size(len(inputs[0]))
             context = self._adapted(options) if options else self
             own = options if context is self else function.own(options)
-            clipped = function.trusted and context is self and getattr(self.genome, "_is_box", 0)
+            clipped = function.trusted and context is self and self.genome._is_box
             read = self._clipped_children if clipped else context._children
             return function.kernel(*inputs, context, **own), read
         bridge: Any = SLOTS[role].bridge

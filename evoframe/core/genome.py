@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -24,33 +23,6 @@ NUMERIC, PERMUTATION, OBJECT = ANY = ("numeric", "permutation", "object")
 _LARGEST_EXACT_INTEGER = 2**53
 _MANY_GENES = 5000
 ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
-
-
-class BaseGenome(ABC):
-    """The genes of many individuals are an array with a row for each, and `size` columns."""
-
-    size: int
-    kinds: frozenset[str]
-    bounded: bool
-
-    @abstractmethod
-    def repair(self, genes: Array) -> Array:
-        """Return the nearest genes that the genome allows."""
-
-    @abstractmethod
-    def to_array(self, individuals: Sequence[Any] | Array) -> Array:
-        """Turn DEAP's individuals into rows of genes."""
-
-    @abstractmethod
-    def _keys(self, genes: Array) -> list[Hashable]:
-        """A value for each row that is equal only for equal rows."""
-
-    @abstractmethod
-    def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
-        """Repair new genes, and tell which rows then differ from their parents."""
-
-    def _distinct(self, genes: Array) -> Array:
-        return first_occurrences(self._keys(genes))
 
 
 def first_occurrences(keys: Sequence[Hashable]) -> Array:
@@ -118,7 +90,7 @@ class _InBlocks(np.ndarray):
     __array_priority__ = 1.0  # so that joined arrays keep the class
 
 
-class Genome(BaseGenome):
+class Genome:
     """The shape of a solution: a fixed number of numeric genes, in named blocks.
 
     Operators see many individuals as an array with a row for each. There the blocks lie side by
@@ -275,9 +247,14 @@ class Genome(BaseGenome):
         return genes.view(_InBlocks) if self.interleaved else genes
 
     def _keys(self, genes: Array) -> list[Hashable]:
+        """A value for each row that is equal only for equal rows."""
         return row_keys(genes)
 
+    def _distinct(self, genes: Array) -> Array:
+        return first_occurrences(self._keys(genes))
+
     def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
+        """Repair new genes, and tell which rows then differ from their parents."""
         genes = self.repair(genes.astype(parents.dtype, copy=False))
         if not np.vdot(genes, genes) < np.inf:  # the quickest look at every gene
             genes = self._in_blocks(np.where(np.isfinite(genes), genes, parents))
@@ -301,22 +278,20 @@ class Genome(BaseGenome):
         if (sizes[np.isfinite(sizes)] > _LARGEST_EXACT_INTEGER).any():
             raise ValueError("Integer genes beyond ±2**53 would lose digits. Split them in two.")
 
-    def _bounds_for(self, dtype: np.dtype) -> tuple[Array, Array]:
-        return self._single_bounds if dtype == np.float32 else (self.low, self.high)
-
     @cached_property
     def _is_box(self) -> bool:
         """Whether clipping to finite bounds is all the repair that genes can need."""
         return type(self) is Genome and self.bounded and not self.has_integers
 
+    def _bounds_for(self, dtype: np.dtype) -> tuple[Array, Array]:
+        return self._single_bounds if dtype == np.float32 else (self.low, self.high)
+
     @cached_property
     def _single_bounds(self) -> tuple[Array, Array]:
         """The bounds in single precision, rounded inward."""
         low, high = self.low.astype(np.float32), self.high.astype(np.float32)
-        return (
-            np.where(low < self.low, np.nextafter(low, high), low),
-            np.where(high > self.high, np.nextafter(high, low), high),
-        )
+        inner = np.where(low < self.low, np.nextafter(low, high), low)
+        return inner, np.where(high > self.high, np.nextafter(high, low), high)
 
     def _deal(self, rows: Array, groups: int) -> Array:
         if not self.interleaved:
@@ -345,12 +320,13 @@ def _spelt_out(block: Block) -> Block:
     return replace(block, low=low, high=low + block.size - 1, integer=True)
 
 
-class ObjectGenome(BaseGenome):
+class ObjectGenome:
     """Each row holds one object: the individual itself, with its class and attributes."""
 
     size = 1
     kinds = frozenset({OBJECT})
-    bounded = False
+    bounded = _is_box = False
+    _distinct: Any = Genome._distinct
 
     def repair(self, genes: Array) -> Array:
         return genes
@@ -364,9 +340,6 @@ class ObjectGenome(BaseGenome):
     def _inherited(self, genes: Array, parents: Array) -> tuple[Array, Array]:
         pairs = zip(genes.ravel().tolist(), parents.ravel().tolist(), strict=True)
         return genes, np.array([a is not b and _differ(a, b) for a, b in pairs], dtype=bool)
-
-    def __repr__(self) -> str:
-        return "ObjectGenome()"
 
 
 def _differ(child: Any, parent: Any) -> bool:

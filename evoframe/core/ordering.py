@@ -4,7 +4,7 @@ import moocore
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.genome import BaseGenome, first_occurrences, row_keys
+from evoframe.core.genome import Genome, first_occurrences, row_keys
 from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS, Population
 
@@ -82,7 +82,7 @@ def crowding_distances(population: Population, ranks: Array) -> Array:
     return distances
 
 
-def front(population: Population, goal: Goal, genome: BaseGenome) -> Population:
+def front(population: Population, goal: Goal, genome: Genome) -> Population:
     """Return the distinct individuals that no other dominates, by their first objective."""
     leaders = population[pareto_ranks(population, goal) == 0]
     leaders = leaders[genome._distinct(leaders.genes)]

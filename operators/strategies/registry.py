@@ -1,7 +1,6 @@
 """Strategies by name, and the one function that fills a toolbox."""
 
 from collections.abc import Callable
-from typing import Any
 
 from deap.base import Toolbox
 
@@ -18,15 +17,8 @@ from evoframe.operators.strategies.surrogate import surrogate
 
 Strategy = Callable[[Toolbox], None]
 
-
-STRATEGIES = Registry(
-    "strategy",
-    "evoframe.strategies",
-    {
-        strategy.__name__: strategy
-        for strategy in (ga, de, nsga2, nsga3, shade, mu_plus_lambda, cma, lshade, surrogate, auto)
-    },
-)
+_BUILT_IN = (ga, de, nsga2, nsga3, shade, mu_plus_lambda, cma, lshade, surrogate, auto)
+STRATEGIES = Registry("strategy", "evoframe.strategies", {one.__name__: one for one in _BUILT_IN})
 
 
 def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
@@ -61,18 +53,12 @@ def use_strategy(toolbox: Toolbox, strategy: str | Strategy) -> None:
     else:
         kept = dict(vars(toolbox))
         if problem is not None and all(hasattr(toolbox, step) for step in STEPS):
-            _fill_empty_slots(toolbox, problem)
+            usual = Toolbox()  # for the slots that a user's strategy reads and leaves empty
+            de(usual)
+            (ga if problem.goal.ordered else nsga2)(usual)
+            parts = {slot: getattr(usual, slot) for slot in PARTS} | dict(problem.parts())
+            for slot in (parts.keys() & slots_read(toolbox)[0]) - kept.keys():
+                toolbox.register(slot, parts[slot])
     # Noted, so that a part which the user registers under a wrong name can be refused.
     added = [part for slot, part in vars(toolbox).items() if slot in PARTS and slot not in kept]
     toolbox._default_parts = (*getattr(toolbox, "_default_parts", ()), *added)
-
-
-def _fill_empty_slots(toolbox: Toolbox, problem: Any) -> None:
-    """Give a user's strategy the problem's parts, or the usual ones, for the slots it reads."""
-    usual = Toolbox()
-    de(usual)
-    (ga if problem.goal.ordered else nsga2)(usual)
-    parts = {slot: getattr(usual, slot) for slot in PARTS} | dict(problem.parts())
-    for slot in slots_read(toolbox)[0]:
-        if slot in parts and not hasattr(toolbox, slot):
-            toolbox.register(slot, parts[slot])
