@@ -6,10 +6,9 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import NonNegative
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import acceptance
 from evoframe.core.genome import ANY
-from evoframe.core.population import Population
 
 # The names under which a rule asks for an objective in `Goal.names`.
 _ACCURACY, _DISPERSION = ("C", "accuracy"), ("S2", "dispersion")

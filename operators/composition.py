@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.context import Context
+from evoframe.core import Context
 from evoframe.core.deap.representation import ArrayRepresentation
 from evoframe.core.decorators import crossover, mutation
 from evoframe.core.genome import ANY, NUMERIC, PERMUTATION, Genome
@@ -69,17 +69,12 @@ def chain(*mutations: Part) -> Part:
 
 def _is_crossover(part: Part) -> bool:
     """Ours know their slot, and DEAP's are named for it. Others need two individuals."""
-    _, args, options = registration = Registration.of(part)
-    if isinstance(function := registration.innermost, Operator):
+    if isinstance(function := Registration.of(part).innermost, Operator):
         return function.slot == "mate"
-    if registration.name.startswith(("cx", "mut")):
-        return registration.name.startswith("cx")
-    needed = [
-        name
-        for name, one in inspect.signature(function).parameters.items()
-        if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
-    ]
-    return len(set(needed[len(args) :]) - options.keys()) == 2
+    if (name := Registration.of(part).name).startswith(("cx", "mut")):
+        return name.startswith("cx")
+    parameters = inspect.signature(part).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == 2
 
 
 def _with_part(context: Context, part: Part, **changes: Any) -> Context:
@@ -102,29 +97,23 @@ def _check_block(slot: str, context: Context, **settings: Any) -> None:
     check_part(slot, inner.toolbox.mate, inner, None)
 
 
-def _block_of(population: Population, block: slice) -> Population:
-    return Population(np.array(population.genes[:, block]), population.objectives, population.score)
-
-
-def _with_block(population: Population, block: slice, changed: Population) -> Array:
-    genes = population.genes.copy()
-    genes[:, block] = changed.genes
-    return genes
+def _aimed(parents: list[Population], context: Context, settings: dict[str, Any]) -> Array:
+    inner, block = _in_block(context, **settings), context.genome[settings["block"]]
+    parts = [Population(np.array(p.genes[:, block]), p.objectives, p.score) for p in parents]
+    changed = inner.mate(*parts) if len(parts) == 2 else [inner.mutate(*parts)]
+    children = np.array([one.genes for one in parents])
+    children[..., block] = [one.genes for one in changed]
+    return children
 
 
 @mutation(genomes=[NUMERIC, PERMUTATION], check=partial(_check_block, "mutate"))
 def _mutate_block(parents: Population, context: Context, **settings: Any) -> Array:
-    inner, block = _in_block(context, **settings), context.genome[settings["block"]]
-    return _with_block(parents, block, inner.mutate(_block_of(parents, block)))
+    return _aimed([parents], context, settings)[0]
 
 
 @crossover(genomes=[NUMERIC, PERMUTATION], check=partial(_check_block, "mate"))
-def _mate_block(
-    first: Population, second: Population, context: Context, **settings: Any
-) -> tuple[Array, Array]:
-    inner, block = _in_block(context, **settings), context.genome[settings["block"]]
-    one, other = inner.mate(_block_of(first, block), _block_of(second, block))
-    return _with_block(first, block, one), _with_block(second, block, other)
+def _mate_block(first: Population, second: Population, context: Context, **settings: Any) -> Array:
+    return _aimed([first, second], context, settings)
 
 
 def _check_chain(context: Context, *, mutations: Sequence[Part]) -> None:

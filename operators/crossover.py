@@ -8,10 +8,9 @@ from evoframe._support.arrays import Array
 from evoframe._support.compiled import compiled
 from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_shares
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover
 from evoframe.core.genome import NUMERIC, Genome
-from evoframe.core.population import Population
 
 # A term is in the model at this selector and above, which is the paper's rounding.
 PRESENT = 0.5

@@ -8,10 +8,9 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Probability, Range
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, recombination, survival, variation
 from evoframe.core.genome import ANY, NUMERIC
-from evoframe.core.population import Population
 from evoframe.operators.initialization import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]

@@ -10,10 +10,9 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import mutation
 from evoframe.core.genome import NUMERIC
-from evoframe.core.population import Population
 
 _RARE = 0.1
 

@@ -5,11 +5,10 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count
 from evoframe._support.randomness import draw_below
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import selection
 from evoframe.core.genome import ANY
 from evoframe.core.ordering import crowding_distances, pareto_ranks
-from evoframe.core.population import Population
 
 
 @selection(genomes=ANY)

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import survival
 from evoframe.core.genome import ANY
 from evoframe.core.ordering import distinct_rows
-from evoframe.core.population import Population
 from evoframe.operators.selection import by_rank_and_crowding
 
 

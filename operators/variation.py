@@ -7,12 +7,11 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, Probability
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.deap.bridge import check_selection_size, mate_objects, mutate_objects
 from evoframe.core.decorators import variation
 from evoframe.core.genome import ANY
 from evoframe.core.operator import Operator, Registration
-from evoframe.core.population import Population
 from evoframe.core.slots import operator_in
 from evoframe.operators.selection import random_selection
 

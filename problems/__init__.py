@@ -42,29 +42,11 @@ _HOMES = {
 }
 
 __all__ = [  # noqa: RUF022
-    "AdaptiveELMProblem",
-    "ELMProblem",
-    "FunctionProblem",
-    "MemeticSurfaceProblem",
-    "Network",
-    "Problem",
-    "Program",
-    "ResponseSurfaceProblem",
-    "Surface",
-    "ackley",
-    "dtlz1",
-    "dtlz2",
-    "dtlz3",
-    "dtlz4",
-    "dtlz5",
-    "dtlz6",
-    "dtlz7",
-    "rastrigin",
-    "rosenbrock",
-    "sphere",
-    "zdt1",
-    "zdt2",
-    "zdt3",
+    "Problem", "FunctionProblem", "Program",
+    "ResponseSurfaceProblem", "MemeticSurfaceProblem", "Surface",
+    "ELMProblem", "AdaptiveELMProblem", "Network",
+    "sphere", "rosenbrock", "rastrigin", "ackley", "zdt1", "zdt2", "zdt3",
+    "dtlz1", "dtlz2", "dtlz3", "dtlz4", "dtlz5", "dtlz6", "dtlz7",
 ]  # fmt: skip
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
+from evoframe.core import Genome, Goal
 from evoframe.core.functions import Constraints, Evaluator
-from evoframe.core.genome import Genome
-from evoframe.core.goal import Goal
 from evoframe.core.slots import repeat_individual
 from evoframe.operators import uniform_genes, use_strategy
 from evoframe.operators.strategies.registry import Strategy

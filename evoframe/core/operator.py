@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
@@ -18,42 +19,31 @@ from evoframe.core.genome import ANY
 CONTEXT_OPTIONS = ("bounds", "problem", "progress")
 
 
+@dataclass(eq=False, repr=False)
 class Operator:
-    """The base of the operators for each slot. `define` describes the traits."""
+    """An array kernel for one slot, with the traits that `define` describes."""
 
     slot: ClassVar[str]
     inputs: ClassVar[tuple[str, ...]]  # of the kernel, before the context
 
-    def __init__(
-        self,
-        kernel: Callable[..., Any],
-        *,
-        genomes: Sequence[str] | None = None,
-        needs_order: bool = False,
-        needs_bounds: bool = False,
-        min_population: int = 1,
-        reads: Sequence[str] | None = None,
-        check: Callable[..., None] | None = None,
-        arithmetic: bool = True,
-        trusted: bool = False,
-        generational: bool = False,
-        stops: bool = False,
-        asynchronous: bool = False,
-    ) -> None:
+    kernel: Callable[..., Any]
+    genomes: Sequence[str] | None = None
+    needs_order: bool = False
+    needs_bounds: bool = False
+    min_population: int = 1
+    reads: Sequence[str] | None = None
+    check: Callable[..., None] | None = None
+    arithmetic: bool = True
+    trusted: bool = False
+    generational: bool = False
+    stops: bool = False
+    asynchronous: bool = False
+
+    def __post_init__(self) -> None:
+        kernel, genomes = self.kernel, self.genomes
         self.genomes = (genomes,) if isinstance(genomes, str) else genomes and tuple(genomes)
         for kind in set(self.genomes or ()).difference(ANY):
             raise ValueError(f"There is no kind of genome {kind!r}. {suggest(kind, ANY)}")
-        self.kernel = kernel
-        self.needs_order = needs_order
-        self.needs_bounds = needs_bounds
-        self.min_population = min_population
-        self.reads = reads
-        self.check = check
-        self.arithmetic = arithmetic
-        self.trusted = trusted
-        self.generational = generational
-        self.stops = stops
-        self.asynchronous = asynchronous
         self.__name__ = getattr(kernel, "__name__", type(kernel).__name__)
         self.__doc__ = kernel.__doc__
         self.parameters = self._read_parameters()
@@ -131,20 +121,15 @@ class Operator:
 
     def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Check the keywords given to the operator, and return all of the kernel's own."""
-        values = self.own(options)
-        if not passes_everything_on(self.kernel):
-            for name in values.keys() - self.parameters.keys():
-                raise TypeError(
-                    f"{self.__name__} has no parameter {name!r}. {suggest(name, self.parameters)}"
-                )
+        values, label = self.own(options), self.__name__
+        for name in () if passes_everything_on(self.kernel) else values.keys() - self.parameters:
+            raise TypeError(f"{label} has no parameter {name!r}. {suggest(name, self.parameters)}")
         for name, parameter in self.parameters.items():
             values[name] = options.get(name, parameter.default)
             if values[name] is parameter.empty:
-                raise TypeError(
-                    f"{self.__name__} needs a value for {name!r}: register it with one."
-                )
+                raise TypeError(f"{label} needs a value for {name!r}: register it with one.")
             if name in options:
-                check_value(f"{name} of {self.__name__}", values[name], parameter.annotation)
+                check_value(f"{name} of {label}", values[name], parameter.annotation)
         return values
 
     def check_size(self, size: int) -> None:
@@ -209,14 +194,12 @@ class Registration(NamedTuple):
     @classmethod
     def of(cls, part: Callable[..., Any]) -> Registration:
         """Look through partials, never through decorators: those must be called."""
-        if type(part) is partial and not isinstance(part.func, partial):  # as registered
+        if not isinstance(part, partial):
+            return cls(part, (), {})
+        if not isinstance(part.func, partial):  # as registered, and read in every generation
             return tuple.__new__(cls, (part.func, part.args, part.keywords))
-        args: tuple[Any, ...] = ()
-        options: dict[str, Any] = {}
-        while isinstance(part, partial):
-            args, options = (*part.args, *args), {**part.keywords, **options}
-            part = part.func
-        return cls(part, args, options)
+        function, args, options = cls.of(part.func)
+        return cls(function, (*args, *part.args), options | part.keywords)
 
     @property
     def innermost(self) -> Callable[..., Any]:
@@ -240,12 +223,10 @@ class Registration(NamedTuple):
 
 def passes_everything_on(function: Callable[..., Any]) -> bool:
     """Whether it has a decorator's signature: any keywords, and none of its own."""
-    if not inspect.isfunction(function):
+    if not inspect.isfunction(function) or function.__defaults__:
         return False
     code = function.__code__
-    return bool(code.co_flags & inspect.CO_VARKEYWORDS) and not (
-        code.co_kwonlyargcount or function.__defaults__
-    )
+    return bool(code.co_flags & inspect.CO_VARKEYWORDS) and not code.co_kwonlyargcount
 
 
 def _enclosed(function: Any) -> Iterator[Callable[..., Any]]:

@@ -7,13 +7,12 @@ import numpy as np
 from deap import tools
 from deap.base import Toolbox
 
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.deap.bridge import selections_called
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import ANY, attributes_of
 from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
-from evoframe.core.population import Population
 from evoframe.core.slots import STEPS
 from evoframe.operators.survival import keep_offspring, keep_selected
 from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate

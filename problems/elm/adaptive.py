@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from deap.base import Toolbox
@@ -32,7 +32,7 @@ from evoframe.problems.elm.objectives import (
     objectives_of,
 )
 from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.units import Draw, Layer, relevance, whitening
+from evoframe.problems.elm.units import Draw, relevance, whitening
 from evoframe.problems.training import stratified_sample
 
 _SEARCH_ROWS = 4000
@@ -46,15 +46,6 @@ _TRIAL_UNITS = 256  # on which whitening is tried
 # The answer's second network, whose steep units on two inputs each act together like a forest.
 _STEEPNESS, _STEEP_FOCUS, _STEEP_BALANCE = 20.0, 0.2, 0.3
 _STEEP_RIDGES = np.array([5.0, 1.0, 0.25, 0.05, 0.01])
-
-
-class _Settings(NamedTuple):
-    """What one individual stands for."""
-
-    layer: Layer
-    ridge: float
-    class_weights: Array
-    offsets: Array
 
 
 class AdaptiveELMProblem(Problem):
@@ -137,19 +128,12 @@ class AdaptiveELMProblem(Problem):
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, of the size searched, fitted to all rows."""
-        layer, ridge, class_weights, offsets = self._settings(
-            super().decode(individual), self._draw
-        )
-        moments = moments_in_blocks(layer, _reweighted(self._rows, class_weights))
+        layer, ridge, by_class, offsets = self._settings(super().decode(individual), self._draw)
+        moments = moments_in_blocks(layer, _reweighted(self._rows, by_class))
         readout = Ridge(*moments, ridge * layer.penalties).readout
+        weights, biases = layer.weights[:, :-1].copy(), layer.biases[:-1]
         intercept = readout[-1] / 2 + offsets  # the constant unit gives ½
-        return Network(
-            layer.weights[:, :-1].copy(),
-            layer.biases[:-1],
-            readout[:-1],
-            intercept,
-            self._rows.classes,
-        )
+        return Network(weights, biases, readout[:-1], intercept, self._rows.classes)
 
     def answer(self, result: Result) -> Network:
         """Return the network of full size that a run's best individual shapes, fitted to all rows.
@@ -203,10 +187,11 @@ class AdaptiveELMProblem(Problem):
         """Fit the networks that the answer joins."""
         evolved, *steep = self._sizes
         fit = partial(fit_member, sampled=self._sampled, judge=self._sample)
-        settings = self._settings(genes, self._drawn(evolved), self._whitening(genes))
-        rows = _reweighted(self._rows, settings.class_weights)
+        turn = self._whitening(genes)
+        layer, ridge, by_class, _ = self._settings(genes, self._drawn(evolved), turn)
+        rows = _reweighted(self._rows, by_class)
         # Few units regularise by themselves, so the ridge is chosen again at full size.
-        members = [fit(settings.layer, settings.ridge * _RIDGE_FACTORS, rows, hinge=True)]
+        members = [fit(layer, ridge * _RIDGE_FACTORS, rows, hinge=True)]
         for size in steep:
             rng = np.random.default_rng([self._seed, size, 1])
             draw = Draw(self._sample.X, 0, size, rng, paired=True)
@@ -234,12 +219,13 @@ class AdaptiveELMProblem(Problem):
         rng = np.random.default_rng([self._seed, n_units])
         return Draw(self._sample.X, n_units - n_units // 2, n_units // 2, rng)
 
-    def _settings(self, genes: Array, draw: Draw, turn: Array | None = None) -> _Settings:
+    def _settings(self, genes: Array, draw: Draw, turn: Array | None = None) -> tuple[Any, ...]:
+        """The layer, the ridge, the class weights and the offsets that some genes stand for."""
         gain, steepness, mix, ridge = np.exp(genes[:4])
         focus, balance = genes[4:6]
         layer = draw.layer(self._relevance**focus, gain, steepness, mix, turn)
         offsets = np.where(self._rows.shares > 0, genes[6:], -1.0)
-        return _Settings(layer, ridge, self._class_weights(balance), offsets)
+        return layer, ridge, self._class_weights(balance), offsets
 
     def _class_weights(self, balance: float) -> Array:
         shares = self._rows.shares

@@ -178,14 +178,7 @@ def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:
     # Leaving a row out tilts a fit against that row's class. On noise, a negative multiple would
     # turn this into skill that new rows don't show.
     bounds = [(1.0, None)] + [(None, None)] * (len(start) - 1)
-    found = minimize(
-        loss,
-        start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxiter": _STACKING_STEPS},
-    )
+    found = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": _STACKING_STEPS})
     mixing, intercepts = unpacked(found.x)
     return mixing @ centring, intercepts
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**18  # of hidden outputs at once, which take 2 MiB
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,8 @@ class Network:
                 f"X has shape {inputs.shape}: give a table of {len(self.weights)} columns."
             )
         scores = np.empty((len(inputs), len(self.classes)))
-        for rows in row_blocks(len(inputs), len(self.biases)):
+        step = max(256, _BLOCK_CELLS // max(len(self.biases), 1))
+        for rows in (slice(start, start + step) for start in range(0, len(inputs), step)):
             scores[rows] = hidden_layer(inputs[rows], self.weights, self.biases) @ self.readout
         scores += self.intercept
         return scores
@@ -58,9 +59,3 @@ def sigmoid_of_negated(values: np.ndarray) -> np.ndarray:
         np.exp(values, out=values)
         values += 1.0
         return np.divide(1.0, values, out=values)
-
-
-def row_blocks(n_rows: int, n_units: int) -> list[slice]:
-    """Cut the rows so that one block's hidden outputs take about 2 MiB."""
-    step = max(256, _BLOCK_CELLS // max(n_units, 1))
-    return [slice(start, start + step) for start in range(0, n_rows, step)]

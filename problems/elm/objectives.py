@@ -110,8 +110,12 @@ class LabelledRows:
 def elm_goal(objective: Objective, fairness: float = 1.0) -> Goal:
     """Order by C − fairness·S², or by the mean of C and MS in which MS weighs `fairness`."""
     if objective == "dispersion":
-        return Goal((1, -1), names=("C", "S2"), fold=partial(_less_dispersion, fairness=fairness))
-    return Goal((1, 1), names=("C", "MS"), fold=partial(_weighted_mean, fairness=fairness))
+        return Goal((1, -1), names=("C", "S2"), fold=partial(_fold, weight=-fairness, total=1))
+    return Goal((1, 1), names=("C", "MS"), fold=partial(_fold, weight=fairness, total=1 + fairness))
+
+
+def _fold(objectives: Array, weight: float, total: float) -> Array:
+    return (objectives[:, 0] + weight * objectives[:, 1]) / total
 
 
 def objectives_of(rates: Array, shares: Array, objective: Objective) -> Array:
@@ -120,14 +124,6 @@ def objectives_of(rates: Array, shares: Array, objective: Objective) -> Array:
     if objective == "minimum_sensitivity":
         second = np.nanmin(rates, axis=1)
     return np.column_stack([accuracy, second])
-
-
-def _less_dispersion(objectives: Array, fairness: float) -> Array:
-    return objectives[:, 0] - fairness * objectives[:, 1]
-
-
-def _weighted_mean(objectives: Array, fairness: float) -> Array:
-    return (objectives[:, 0] + fairness * objectives[:, 1]) / (1 + fairness)
 
 
 class RatedNetwork(NamedTuple):

@@ -25,6 +25,9 @@ from evoframe.problems.elm.objectives import (
 from evoframe.problems.elm.readout import PseudoInverse
 from evoframe.problems.training import sharpness, shuffled_classes
 
+# Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
+_NEAR_TIE = 1e-13
+
 
 class ELMProblem(Problem):
     """Evolve the hidden layer of a network whose read-out is the Moore–Penrose solution.
@@ -120,8 +123,7 @@ class ELMProblem(Problem):
 
     def trade_offs(self, result: Result) -> Array:
         """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C."""
-        rates, _ = self._measure(self.genome.to_array([result.best, *result.population]))
-        return self._judged.trade_offs(rates)
+        return self._front(result).trade_offs
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
         """Make differential evolution the paper's: DE/rand/1/bin with the C/S² rule."""
@@ -151,9 +153,8 @@ class ELMProblem(Problem):
         """Scale the read-out so that its softmax has the least log loss on the judged rows."""
         network, rows = self.decode(individual), self._judged
         scale = sharpness(network.scores(rows.X), rows.codes, rows.weights)
-        return replace(
-            network, readout=scale * network.readout, intercept=scale * network.intercept
-        )
+        readout, intercept = scale * network.readout, scale * network.intercept
+        return replace(network, readout=readout, intercept=intercept)
 
     def _layers(self, genes: Array) -> Array:
         n_inputs = self._fitted.X.shape[1]
@@ -161,7 +162,7 @@ class ELMProblem(Problem):
         return np.concatenate([weights, genes[:, self.genome["biases"], None]], axis=2)
 
     def _network(self, layer: Array) -> Network:
-        readout = next(self._solver.solve(layer[None])).readouts[0]
+        readout = next(self._solver.solve(layer[None]))[0][0]
         parts = (layer[:, :-1].T, layer[:, -1], readout[:-1], readout[-1], self._fitted.classes)
         return Network(*(part.copy() for part in parts))
 
@@ -170,12 +171,12 @@ class ELMProblem(Problem):
         layers, judged = self._layers(genes), self._judged
         rates, norms = np.empty((len(layers), len(judged.classes))), np.empty(len(layers))
         done = slice(0, 0)
-        for solved in self._solver.solve(layers):
-            done = slice(done.stop, done.stop + len(solved.norms))
-            margins = judged.margins(solved.outputs)
-            rates[done], norms[done] = judged.rates(margins > 0), solved.norms
+        for readouts, outputs in self._solver.solve(layers):
+            done, margins = slice(done.stop, done.stop + len(readouts)), judged.margins(outputs)
+            rates[done] = judged.rates(margins > 0)
+            norms[done] = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
             # Where rounding could decide a row, the decoded network itself is asked.
-            clear = np.abs(margins, out=margins).min(axis=1) > solved.tolerances
+            clear = np.abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[done]
             for index in done.start + np.flatnonzero(~clear):
                 scores = self._network(layers[index]).scores(judged.X)
                 rates[index] = judged.rates(scores.argmax(axis=1) == judged.codes)

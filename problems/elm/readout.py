@@ -1,8 +1,6 @@
 """Least-squares read-outs: Moore–Penrose for the paper, ridge for the adaptive method."""
 
 from collections.abc import Iterator
-from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -16,20 +14,8 @@ _CUTOFF = 1e-12
 # The normal equations serve while their condition number is surely below this.
 _CONDITION_LIMIT = 1e13
 _CACHE_CELLS = 2**18
-_CACHE_ROWS = 1280
-# Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
-_NEAR_TIE = 1e-13
 _FREE_INTERCEPT = 100.0  # its prior variance, which leaves it all but unpenalised
 _NEWTON_STEPS = 8
-
-
-class Solved(NamedTuple):
-    """Read-outs (networks, units + 1, classes), the intercept last, and what they give."""
-
-    readouts: Array
-    outputs: Array  # (networks, classes, judged rows)
-    norms: Array
-    tolerances: Array  # an output must lead by more than this for its lead to be trusted
 
 
 class PseudoInverse:
@@ -47,8 +33,11 @@ class PseudoInverse:
         self._targets = fitted.targets
         self._weights = fitted.weights if np.ptp(fitted.weights) else None
 
-    def solve(self, layers: Array) -> Iterator[Solved]:
-        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache."""
+    def solve(self, layers: Array) -> Iterator[tuple[Array, Array]]:
+        """Solve layers of shape (networks, units, inputs + 1), as many at once as fit the cache.
+
+        Yields read-outs (networks, units + 1, classes) and their outputs on the judged rows.
+        """
         n_units, n_rows = layers.shape[1], self._inputs.shape[1]
         height = n_units + 1 + len(self._targets)
         step = max(1, min(len(layers), _CACHE_CELLS // (height * max(height, n_rows))))
@@ -61,14 +50,12 @@ class PseudoInverse:
             stack = stacks[: len(block)]
             sigmoid_of_negated(np.matmul(block, self._inputs, out=stack[:, :n_units]))
             readouts = self._readouts(stack[:, :, self._fitted], n_units + 1)
-            norms = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
-            outputs = readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged]
-            yield Solved(readouts, outputs, norms, _NEAR_TIE * n_units * norms)
+            yield readouts, readouts.swapaxes(1, 2) @ stack[:, : n_units + 1, self._judged]
 
     def _readouts(self, stack: Array, size: int) -> Array:
         hidden = stack[:, :size] if self._weights is None else stack[:, :size] * self._weights
         readouts = np.empty((len(stack), size, len(self._targets)))
-        for index, moments in enumerate(_row_products(stack, hidden)):
+        for index, moments in enumerate(stack @ hidden.swapaxes(1, 2)):
             factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
             # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
             norm = size * moments[size - 1, -1]
@@ -80,12 +67,6 @@ class PseudoInverse:
         if self._weights is not None:
             stack = stack * np.sqrt(self._weights)
         return np.linalg.lstsq(stack[:size].T, stack[size:].T, rcond=_CUTOFF)[0]
-
-
-def _row_products(left: Array, right: Array) -> Array:
-    """``left @ rightᵀ``, in pieces small enough for BLAS to multiply without copying them."""
-    pieces = [slice(start, start + _CACHE_ROWS) for start in range(0, left.shape[2], _CACHE_ROWS)]
-    return reduce(np.add, (left[..., rows] @ right[..., rows].swapaxes(1, 2) for rows in pieces))
 
 
 def moments_of(hidden: Array, rows: LabelledRows) -> tuple[Array, Array]:

@@ -15,9 +15,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
-from evoframe.core.genome import Block, Genome
-from evoframe.core.goal import Goal
-from evoframe.core.result import Result
+from evoframe.core import Block, Genome, Goal, Result
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
@@ -191,7 +189,8 @@ class ResponseSurfaceProblem(Problem):
 
     def _measures(self, genes: Array) -> dict[str, Array]:
         genes = np.asarray(genes)
-        if not self._by_class and (counted := self._score.compiled(genes)):
+        score = None if self._by_class else self._score
+        if isinstance(score, SignCounter) and (counted := score.compiled(genes)):
             return {"accuracy": counted[0], "terms": counted[1]}
         coefficients, used, n_terms = self._present(genes)
         if self._data.classes is None:
@@ -201,12 +200,8 @@ class ResponseSurfaceProblem(Problem):
             return {"accuracy": merit, "r2": merit, "terms": n_terms}
         rates = self._score.class_rates(coefficients, used)
         accuracy, dispersion = _accuracy_and_dispersion(rates, self._score.shares)
-        return {
-            "accuracy": accuracy,
-            "terms": n_terms,
-            "dispersion": dispersion,
-            "minimum_sensitivity": np.nanmin(rates, axis=1),
-        }
+        by_class = {"dispersion": dispersion, "minimum_sensitivity": np.nanmin(rates, axis=1)}
+        return {"accuracy": accuracy, "terms": n_terms, **by_class}
 
     def _class_rates(self, genes: Array) -> Array:
         return self._score.class_rates(*self._present(genes)[:2])
@@ -267,9 +262,7 @@ def _goal(objectives: Sequence[str] | str | None, task: Task, beta: float, all_t
     if isinstance(objectives, str):
         objectives = [name.strip() for name in objectives.split(",")]
     if not isinstance(objectives, list | tuple):
-        raise ValueError(
-            f"objectives must be a tuple of names, such as {tuple(signs)[:2]}; got {objectives!r}."
-        )
+        raise ValueError(f"objectives must be a tuple of names, such as {tuple(signs)[:2]}.")
     names = tuple(objectives)
     for name in names:
         if not isinstance(name, str) or name not in signs:
@@ -277,9 +270,5 @@ def _goal(objectives: Sequence[str] | str | None, task: Task, beta: float, all_t
     if len(set(names)) < len(names):
         raise ValueError(f"objectives names one twice; got {names}. Name each once.")
     if not any(signs[name] > 0 for name in names):
-        raise ValueError(
-            f"With the objectives {names}, nothing rewards a right answer. "
-            f"Add {next(iter(signs))!r}."
-        )
-    fold = Equation4(names, beta, all_terms)
-    return Goal([signs[name] for name in names], names=names, fold=fold)
+        raise ValueError(f"In {names}, nothing rewards a right answer. Add {next(iter(signs))!r}.")
+    return Goal([signs[n] for n in names], names=names, fold=Equation4(names, beta, all_terms))

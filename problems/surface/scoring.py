@@ -36,10 +36,6 @@ class Scorer:
         # The target is standardised, so R² is one minus the mean squared error.
         return mean if data.classes is not None else np.maximum(1 + mean, 0)
 
-    def compiled(self, genes: Array) -> tuple[Array, Array] | None:
-        """Return accuracies and numbers of terms from compiled kernels, if any can serve."""
-        return None
-
     def class_rates(self, coefficients: Array, used: Array) -> Array:
         """Return the share of each class that each polynomial gets right; NaN without rows."""
         sums = self._sums(coefficients, used, self._membership)
@@ -60,7 +56,10 @@ class Scorer:
     def _sums(self, coefficients: Array, used: Array, weights: Array) -> Array:
         """Add up hits, or squared errors negated, with a weight or a row of weights for each."""
         data, total = self._data, np.zeros((len(coefficients), *weights.shape[1:]))
-        for rows, outputs in _outputs(coefficients, self._values, used):
+        n, n_equations, n_used = coefficients.shape
+        flat = coefficients.reshape(n * n_equations, n_used)
+        for rows in _row_blocks(len(data.y), len(flat), n_used):
+            outputs = (flat @ self._values[used, rows]).reshape(n, n_equations, -1)
             if data.classes is None:
                 merit = -((outputs[:, 0] - data.y[rows]) ** 2)
             elif data.n_equations == 1:
@@ -71,15 +70,7 @@ class Scorer:
         return total
 
 
-def _outputs(coefficients: Array, values: Array, used: Array) -> Iterator[tuple[slice, Array]]:
-    """Yield blocks of rows, with every polynomial's outputs on them."""
-    n, n_equations, n_used = coefficients.shape
-    flat = coefficients.reshape(n * n_equations, n_used)
-    for rows in row_blocks(values.shape[1], len(flat), n_used):
-        yield rows, (flat @ values[used, rows]).reshape(n, n_equations, -1)
-
-
-def row_blocks(n_rows: int, n_outputs: int, n_terms: int) -> Iterator[slice]:
+def _row_blocks(n_rows: int, n_outputs: int, n_terms: int) -> Iterator[slice]:
     """Cut the rows so that one block's outputs stay in the cache."""
     step = max(_BLOCK_BYTES // (8 * n_outputs), n_terms, 64)
     return (slice(start, start + step) for start in range(0, n_rows, step))
@@ -120,6 +111,7 @@ class SignCounter(Scorer):
         return np.concatenate([self._count(batch, used) for batch in batches]) / n_rows
 
     def compiled(self, genes: Array) -> tuple[Array, Array] | None:
+        """Return accuracies and numbers of terms from the compiled twin, if it can serve."""
         if not (kernels := genes.flags.c_contiguous and compiled(_KERNELS, genes)):
             return None
         used, n_terms = kernels.terms_in_use(genes)
@@ -147,7 +139,7 @@ class SignCounter(Scorer):
 
     def _exact_count(self, weights: Array, used: Array, rows: Array) -> Array:
         weights, right = weights.astype(float, copy=False), np.zeros(weights.shape[1], np.intp)
-        for block in row_blocks(len(rows), weights.shape[1], len(used)):
+        for block in _row_blocks(len(rows), weights.shape[1], len(used)):
             some = rows[block]
             values = self._values.take(used[:, None] * len(self._signs) + some)
             values *= self._signs.take(some)

@@ -32,6 +32,8 @@ PROBLEMS = {
 
 
 def problems_for(name):
+    if name.startswith("surrogate"):  # its steps read a run's record, as check_strategy gives it
+        return []
     if OPERATORS[name].__module__.endswith("term_search"):
         return ["terms"]
     if OPERATORS[name].genomes == ("permutation",):
