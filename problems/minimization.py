@@ -78,11 +78,8 @@ def prepare(
     _check_bounds(problem)
     chosen = {name: options[name] for name in options.keys() & vars(Settings()).keys()}
     settings = Settings(**chosen | {"asynchronous": options["asynchronous"] or False})
-    n_objectives, budget, noisy = (
-        len(problem.goal.weights),
-        settings.max_evaluations,
-        settings.noisy,
-    )
+    budget, noisy = settings.max_evaluations, settings.noisy
+    n_objectives = len(problem.goal.weights)
     usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
     problem.population_size = min(usual, max(budget // 8, 8)) if budget else usual
     follows_equalities = n_objectives == 1 and options["strategy"] in (None, "auto", "surrogate")
@@ -94,7 +91,7 @@ def prepare(
     toolbox = problem.toolbox(strategy)
     configure(toolbox, options["parts"] or {})
     limited = stepped or budget or settings.time_limit is not None
-    if not limited and (noisy or not Settings().has_end(toolbox)):
+    if not limited and (noisy or settings.asynchronous or not Settings().has_end(toolbox)):
         usual = _EVALUATIONS_PER_VARIABLE * problem.genome.size
         chosen["max_evaluations"] = max(usual, _LEAST_EVALUATIONS)
         chosen["stagnation"] = _PATIENCE if n_objectives == 1 and not noisy else None

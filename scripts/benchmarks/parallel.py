@@ -1,12 +1,8 @@
-"""Two cores against one: a study, and a run whose fitness calls take 10 ms of CPU.
-
-"First" includes starting the workers, which then stay; "again" finds them running.
-"""
+"""Two cores against one, with the workers' start: a study, and a run whose calls take 10 ms."""
 
 import time
 
 from _common import print_table, timed
-from joblib.externals.loky import get_reusable_executor
 from sklearn.ensemble import RandomForestClassifier
 
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, evolve
@@ -35,16 +31,13 @@ def study(n_jobs):
 
 def row(name, work):
     one, expected = timed(work, 1)
-    get_reusable_executor().shutdown()
-    first, found = timed(work, 2)
+    two, found = timed(work, 2)
     if found != expected:
         raise SystemExit(f"The {name} gave another result on two workers.")
-    again = timed(work, 2)[0]
-    seconds = (f"{value:.1f} s" for value in (one, first, again))
-    return name, *seconds, f"{one / first:.2f}×", f"{one / again:.2f}×"
+    return name, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}×"
 
 
 if __name__ == "__main__":
     works = {"run of 2,400 calls": run, "study of 90 cells": study}
-    header = ["Work", "One core", "Two, first", "Two, again", "Gain, first", "Gain, again"]
+    header = ["Work", "One core", "Two", "Gain"]
     print_table(header, (row(name, work) for name, work in works.items()))

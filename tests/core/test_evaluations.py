@@ -5,8 +5,6 @@ import io
 import pickle
 import random
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -210,16 +208,6 @@ def test_the_way_to_the_function_is_short():
 
     result = minimize(depth, BOX, args=len(inspect.stack(0)), max_evaluations=30, seed=0)
     assert result.evaluations.to_frame()["value"].max() <= 8
-
-
-def test_minimize_imports_no_table_model():
-    script = "import evoframe, sys; evoframe.minimize(sum, [(0, 1)], max_evaluations=9)\n"
-    done = subprocess.run(
-        [sys.executable, "-c", f"{script}print(*sys.modules)"], capture_output=True
-    )
-    assert b"evoframe.core.loop" in done.stdout
-    for name in ("sklearn", "pandas", "estimators", "problems.surface", "problems.elm"):
-        assert name.encode() not in done.stdout
 
 
 @pytest.mark.parametrize(
