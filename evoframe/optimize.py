@@ -185,8 +185,8 @@ def _partial_result(convert: Callable[[Result], Any]) -> Iterator[list[Evolution
 
 def minimize(
     f: Callable[..., Any],
-    bounds: Any = None,
     *_positional: Any,
+    bounds: Any = None,
     x0: Any = None,
     initial: Any = None,
     args: Any = (),
@@ -291,9 +291,9 @@ def minimize(
     """
     options = dict(locals())
     from evoframe.problems.answer import answer
-    from evoframe.problems.minimization import prepare, refuse_scipy_spellings
+    from evoframe.problems.minimization import prepare, read_call
 
-    refuse_scipy_spellings(bounds, _positional, _unknown, _OPTIONS)
+    options["bounds"] = read_call(_positional, bounds, _unknown, _OPTIONS)
     problem, toolbox, settings = prepare(f, options)
     with _partial_result(lambda result: answer(problem, result, target)) as runs:
         runs.append(run := Evolution(toolbox, **settings))
@@ -304,6 +304,7 @@ def minimize(
 # The two catch-alls exist only to name our spelling of SciPy's arguments.
 _SIGNATURE = inspect.signature(minimize)
 _OPTIONS = {name: one for name, one in _SIGNATURE.parameters.items() if name[0] != "_"}
+_OPTIONS["bounds"] = _OPTIONS["bounds"].replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
 vars(minimize)["__signature__"] = _SIGNATURE.replace(parameters=[*_OPTIONS.values()])
 
 
@@ -332,11 +333,11 @@ class Optimizer:
     163
     """
 
-    def __init__(self, bounds: Any = None, *positional: Any, **options: Any) -> None:
-        from evoframe.problems.minimization import prepare, refuse_scipy_spellings
+    def __init__(self, *positional: Any, bounds: Any = None, **options: Any) -> None:
+        from evoframe.problems.minimization import prepare, read_call
 
         known = {name: one.default for name, one in _OPTIONS.items() if name != "f"}
-        refuse_scipy_spellings(bounds, positional, options.keys() - known.keys(), known)
+        bounds = read_call(positional, bounds, options.keys() - known.keys(), known)
         options = known | options | {"bounds": bounds}
         self._problem, toolbox, settings = prepare(None, options, stepped=True)
         self._run = run = Evolution(toolbox, **settings)

@@ -48,17 +48,20 @@ class Minimization(FunctionProblem):
     _passes_ints = False
 
 
-def refuse_scipy_spellings(bounds: Any, positional: Any, unknown: Any, known: Any) -> None:
-    """Answer a call in the style of `scipy.optimize` with our way to say the same."""
+def read_call(positional: tuple[Any, ...], bounds: Any, unknown: Any, known: Any) -> Any:
+    """Return the bounds. Answer a call in SciPy's style with our way to say the same."""
     for name in unknown:
         hint = f"Write {_OUR_SPELLING[name]}." if name in _OUR_SPELLING else suggest(name, known)
         raise TypeError(f"There is no argument {name!r}. {hint}")
+    if positional and bounds is None:
+        bounds, positional = positional[0], positional[1:]
     flat = isinstance(bounds, list | tuple | np.ndarray) and len(bounds) and np.isscalar(bounds[0])
     if positional or flat or np.isscalar(bounds):
         raise TypeError(
             "The only argument without a name after f is bounds, a list of (low, high) pairs. "
             "Give a starting point as x0=[...], and other options by name too."
         )
+    return bounds
 
 
 def prepare(

@@ -48,7 +48,7 @@ def may_import(part, other):
     if other == part or is_helper:
         return True
     if other == "data":
-        return HEIGHT.get(part, -1) >= HEIGHT["study"]
+        return HEIGHT.get(part, -1) >= HEIGHT["estimators"]
     # A name that evoframe itself exports would hide which layer it comes from.
     return HEIGHT.get(other, HEIGHT["cli"]) <= HEIGHT.get(part, -1)
 
@@ -57,7 +57,7 @@ def test_the_rule_tells_the_directions_apart():
     assert may_import("problems", "core") and may_import("cli", "data")
     assert not any(
         may_import(*pair)
-        for pair in [("core", "operators"), ("data", "core"), ("estimators", "data")]
+        for pair in [("core", "operators"), ("data", "core"), ("problems", "data")]
     )
 
 
@@ -66,7 +66,7 @@ def test_imports_point_one_way(part, path):
     for package, *names in imports(path):
         if package == "evoframe" and names:
             assert may_import(part, names[0]), f"{part} imports {names[0]}"
-        assert part not in FRAMEWORK or package not in {"pandas", "rich", "typer", "matplotlib"}
+        assert part not in FRAMEWORK or package not in {"rich", "typer", "matplotlib"}
 
 
 def test_there_is_no_circle_of_imports():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import evoframe
-from evoframe.cli.app import COMMANDS, make_app
+from evoframe.cli.app import _build
 
 SNAPSHOT = Path(__file__).with_name("public_names.txt")
 
@@ -18,7 +18,7 @@ SNAPSHOT = Path(__file__).with_name("public_names.txt")
 def public_names():
     modules = ["evoframe", *(f"evoframe.{m}" for m in (*evoframe._MODULES, "estimators", "report"))]
     lines = [f"{module}.{name}" for module in modules for name in import_module(module).__all__]
-    for name, command in get_command(make_app(COMMANDS)).commands.items():
+    for name, command in get_command(_build()).commands.items():
         flags = (flag for one in command.params for flag in (*one.opts, *one.secondary_opts))
         lines += [f"evoframe {name} {flag}" for flag in flags if flag.startswith("-")]
     return sorted(lines)

@@ -24,8 +24,12 @@ Numbered = tuple[Population, Sequence[int]]  # individuals, and the numbers of t
 def propose(state: State, context: Context, starts: bool) -> Proposal:
     """Make the offspring, or the first population, and as many as the budget allows."""
     settings, population, first = context.settings, state.population, state.generation < 0
-    if _is_stuck(state, context) and len((drawn := new_points(len(population), context))[1]):
-        return drawn
+    if _is_stuck(state, context):
+        if len((drawn := new_points(len(population), context))[1]):
+            return drawn
+        # Where constraints are kept, there is no telling how many points they allow.
+        if getattr(context.problem, "project", None) and not state.batches:
+            context.stop("stagnation")
     if first:
         offspring = steps.vary(population, context, "start") if starts else population
     else:

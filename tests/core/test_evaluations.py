@@ -9,6 +9,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import LinearConstraint
 
 from evoframe import evolve, minimize
 from evoframe.problems import FunctionProblem, sphere
@@ -219,6 +220,7 @@ def test_the_way_to_the_function_is_short():
         ((BOX,), {"max_evaluation": 9}, "'max_evaluations'"),
         (([1.0, 2.0],), {}, "x0="),
         ((BOX, [0, 0, 0]), {}, "x0="),
+        (([0, 0, 0],), {"bounds": BOX}, "x0="),
     ],
 )
 def test_scipys_spellings_are_answered_with_ours(args, options, spelling):
@@ -228,3 +230,11 @@ def test_scipys_spellings_are_answered_with_ours(args, options, spelling):
 
 def test_a_budget_may_be_written_as_a_float():
     assert minimize(bowl, BOX, max_evaluations=2e1, **DE).nfev == 20
+
+
+def test_a_run_ends_when_kept_constraints_allow_no_new_point():
+    at_most_one = LinearConstraint(np.ones(5), -np.inf, 1, keep_feasible=True)
+    options = {"integrality": True, "constraints": at_most_one, "max_evaluations": 30, "seed": 0}
+    result = minimize(lambda x: -x @ np.arange(5), [(0, 1)] * 5, **options)
+    assert (result.fun, result.nfev) == (-4, 6)
+    assert result.nit < 100

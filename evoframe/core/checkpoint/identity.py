@@ -91,26 +91,19 @@ def recognises(
     `measure(individuals, number)` evaluates them with the noise that the run's evaluations had
     from `number` on. A constraint's value may differ by `slack`.
     """
-    first, batched = (
-        Population.concatenate([*probes.values()]),
-        getattr(context.problem, "vectorized", False),
-    )
+    first = Population.concatenate([*probes.values()])
+    batched, n_objectives = getattr(context.problem, "vectorized", False), len(context.goal.weights)
     # Near an optimum, rounding is all that is left. So the first individuals set the scale.
-    sizes = np.nan_to_num(np.abs(_values(first)), posinf=0)
-    n_objectives = len(context.goal.weights)
-    margin = 1e-13 * np.nan_to_num(np.fmin.reduce(np.abs(_values(first))), posinf=0)
+    sizes = np.abs(np.where(np.isfinite(_values(first)), _values(first), 0))
+    margin = 1e-13 * sizes.min(axis=0)
     margin[n_objectives:] = slack + (1e-7 if slack else 1e-13) * sizes.max(axis=0)[n_objectives:]
 
     def close(one: Population, other: Population, spread: Any = 0) -> bool:
         a, b = _values(one), _values(other)
-        if not a.shape == b.shape == (len(a), len(margin)):  # a failure may lack its constraints
-            return np.array_equal(
-                a[:, :n_objectives], b[:, :n_objectives], equal_nan=True
-            ) and bool(
-                (np.isnan(a).any(axis=1) & np.isnan(b).any(axis=1)).all() or np.array_equal(a, b)
-            )
+        if a.shape != b.shape:  # only a failure may lack its constraints
+            return bool((np.isnan(a).any(axis=1) & np.isnan(b).any(axis=1)).all())
         with np.errstate(all="ignore"):
-            near = abs(a - b) <= 1e-12 * abs(a) + margin + spread
+            near = abs(a - b) <= 1e-12 * abs(a) + np.resize(margin, a.shape[1]) + spread
         return bool(((near & np.isfinite(a)) | (a == b) | (np.isnan(a) & np.isnan(b))).all())
 
     def agrees(stored: Population, number: int) -> bool | None:
@@ -132,10 +125,8 @@ def recognises(
         others = [_values(measure(stored[batch], 0)[rows]) for batch in batches]
         with np.errstate(all="ignore"):
             spread = np.nan_to_num(np.abs(np.array(others) - values).max(axis=0), posinf=0)
-            rounding = (
-                1e-5 * abs(values) * (values.astype(np.float32) == values) * (values % 1 != 0)
-            )
-            return close(now, stored, 30 * spread + rounding)
+            is_single = (values.astype(np.float32) == values) & (values % 1 != 0)
+            return close(now, stored, 30 * spread + 1e-5 * abs(values) * is_single)
 
     checks = [(one, number) for number, one in probes.items()]
     if max(probes) - min(probes) < len(probes):
