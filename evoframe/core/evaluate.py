@@ -140,6 +140,7 @@ class Evaluator:
 
     def share(self) -> None:
         """Send the functions to the workers, as they are now."""
+        self._read_parts()
         settings = self._settings
         self._workers = self._workers or Workers(
             settings.n_jobs, settings.executor, settings.timeout

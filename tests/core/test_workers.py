@@ -54,6 +54,14 @@ def test_an_asynchronous_generation_is_as_many_offspring_as_the_population():
     assert 40 < result.n_evaluations <= 48
 
 
+def test_an_asynchronous_run_takes_a_warm_start():
+    known = {"x0": [0], "x1": [0], "value": [-1], "constraint": [0]}
+    with ThreadPoolExecutor(2) as pool:
+        options = {"executor": pool, "asynchronous": True, "max_evaluations": 9, **DE}
+        result = minimize(lambda x: (x @ x, [x[1]]), BOX, n_constraints=1, initial=known, **options)
+    assert (result.fun, result.nfev) == (-1, 9)
+
+
 def test_workers_bring_no_state_from_an_earlier_run():
     class Counter:
         calls = 0
