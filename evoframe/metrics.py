@@ -57,7 +57,8 @@ def hypervolume(
     """Return the volume between a front and a reference point. Greater is better.
 
     It grows as the front nears the true one and as it spreads, and the true front need not be
-    known (Zitzler and Thiele, 1999). Compare only volumes that share a reference point.
+    known (Zitzler and Thiele, 1999). Compare only volumes that share a reference point. Without
+    a feasible solution it is 0.
 
     Parameters
     ----------
@@ -73,11 +74,6 @@ def hypervolume(
         Estimate the volume from this many directions, always the same ones. ``inf`` gives the
         exact volume, in time exponential in the objectives. By default it is estimated only where
         that would be long: beyond about 160 solutions with eight objectives, or 60 with ten.
-
-    Returns
-    -------
-    float
-        0 without a feasible solution.
 
     Examples
     --------
@@ -111,7 +107,8 @@ def igd(front: Any, true_front: Any) -> float:
     """Return the inverted generational distance of a front. Smaller is better.
 
     It is the mean distance from a point of the true front to the nearest solution. It can favour
-    a front that another dominates, which `igd_plus` never does.
+    a front that another dominates, which `igd_plus` never does. It is infinite without a feasible
+    solution.
 
     Parameters
     ----------
@@ -119,11 +116,6 @@ def igd(front: Any, true_front: Any) -> float:
         Of a result of `minimize` or `evolve`, or of its individuals, only the feasible count.
     true_front : array-like of shape (points, objectives)
         An even sample of the Pareto front, such as a test problem's ``true_front``.
-
-    Returns
-    -------
-    float
-        Infinite without a feasible solution.
 
     Examples
     --------
@@ -138,22 +130,8 @@ def igd_plus(front: Any, true_front: Any, *, maximize: ArrayLike | None = None) 
     """Return IGD+, the inverted generational distance in what is worse. Smaller is better.
 
     As `igd`, but a distance counts only the objectives in which the solution is worse than the
-    true front's point (Ishibuchi, Masuda, Tanigaki and Nojima, 2015).
-
-    Parameters
-    ----------
-    front : result, list of individuals, or array-like of shape (solutions, objectives)
-        Of a result of `minimize` or `evolve`, or of its individuals, only the feasible count.
-    true_front : array-like of shape (points, objectives)
-        An even sample of the Pareto front, such as a test problem's ``true_front``.
-    maximize : bool or list of bool, optional
-        Which objectives are maximised. By default none is, or those that the individuals'
-        weights say.
-
-    Returns
-    -------
-    float
-        Infinite without a feasible solution.
+    true front's point (Ishibuchi, Masuda, Tanigaki and Nojima, 2015). It takes the parameters of
+    `igd`, and `maximize` as `hypervolume` does.
 
     Examples
     --------
@@ -194,17 +172,8 @@ def sensitivity_dispersion(
 ) -> float:
     """Return S², the variance of the classes' sensitivities about the accuracy.
 
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (rows,)
-        True and predicted labels.
-    sample_weight : array-like of shape (rows,), optional
-        How much each row counts.
-
-    Returns
-    -------
-    float
-        From 0, where all classes fare alike, to C − C², where each is all right or all wrong.
+    From 0, where all classes fare alike, to C − C², where each is all right or all wrong.
+    The parameters are those of `sensitivities`.
 
     Examples
     --------
@@ -219,17 +188,8 @@ def minimum_sensitivity(
 ) -> float:
     """Return the sensitivity of the class that fares worst.
 
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (rows,)
-        True and predicted labels.
-    sample_weight : array-like of shape (rows,), optional
-        How much each row counts.
-
-    Returns
-    -------
-    float
-        From 0, where some class is never recognised, to 1.
+    From 0, where some class is never recognised, to 1.
+    The parameters are those of `sensitivities`.
 
     Examples
     --------
@@ -244,17 +204,8 @@ def fair_accuracy(
 ) -> float:
     """Return C − S², the one number that the evolutionary ELM maximises.
 
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (rows,)
-        True and predicted labels.
-    sample_weight : array-like of shape (rows,), optional
-        How much each row counts.
-
-    Returns
-    -------
-    float
-        The accuracy, less the `sensitivity_dispersion`. From 0 to 1, and greater is better.
+    The accuracy, less the `sensitivity_dispersion`. From 0 to 1, and greater is better.
+    The parameters are those of `sensitivities`.
 
     Examples
     --------

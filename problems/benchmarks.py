@@ -27,11 +27,11 @@ _ONE = """
     Its ``optimum`` is 0. `dimensions` is the number of variables.
 """
 _ZDT = """
-    From Zitzler, Deb and Thiele (2000). Its ``true_front`` is a sample of the Pareto front.
+    From Zitzler, Deb and Thiele (2000). Its ``true_front`` is 1,000 points of the Pareto front.
     `dimensions` is the number of variables, each from 0 to 1.
 """
 _DTLZ = """
-    From Deb, Thiele, Laumanns and Zitzler (2005). Its ``true_front`` is a sample of the Pareto
+    From Deb, Thiele, Laumanns and Zitzler (2005). Its ``true_front`` is 1,000 points of the Pareto
     front. `dimensions` is the number of variables, each from 0 to 1: by default
     ``n_objectives + {}``.
 """
@@ -49,26 +49,7 @@ def _described(family: str) -> Callable[[Maker], Maker]:
 
 
 class BenchmarkProblem(FunctionProblem):
-    """A test function whose answer is known. All of its objectives are minimised.
-
-    Parameters
-    ----------
-    f : callable
-        Takes a row for each solution.
-    bounds : (low, high)
-        The same for every variable.
-    dimensions, n_objectives : int
-    front : callable, optional
-        With several objectives, returns the sample that is `true_front`.
-
-    Attributes
-    ----------
-    optimum : float or None
-        The least value of a single objective. None with several.
-    true_front : ndarray of shape (points, objectives), or None
-        A thousand points spread over the Pareto front, for `metrics.igd` and `metrics.igd_plus`.
-        None with one objective.
-    """
+    """A vectorised test function, with its `optimum` or else a sample of its `true_front`."""
 
     deterministic = True
 

@@ -25,94 +25,66 @@ from evoframe.cli.options import count, option
 if TYPE_CHECKING:
     from evoframe.cli.runs import Plan
 
-_STOP, _DATA = "When to stop", "Problems that learn from a table"
 # The arguments of `minimize` that are given as --set problem.NAME=VALUE.
 _SETTINGS = "args equality_tolerance integrality n_objectives noisy on_error vectorized"
-_VALUES = ("value", "value0")
+_VALUES = ("value", "value0")  # the columns of measured results
+_STOP, _DATA, _OWN = "When to stop", "Problems that learn from a table", "Your function or program"
+_USUAL: dict[str, Any] = {"show_default": "the problem's"}
+_PROBLEM = "FILE.py:FUNCTION to minimise, or see: evoframe list problems"
 
 Scale = StrEnum("Scale", ["standard", "range", "rounded"])
 OnError = StrEnum("OnError", ["raise", "worst"])
-_own = partial(option, panel="A function or a program of your own")
+
+
+def _flag(text: str, metavar: str | None, *names: str, panel: str | None = None) -> Any:
+    return option(text, *names, metavar=metavar, panel=panel)
+
+
+_own = partial(_flag, panel=_OWN)
 
 
 @dataclass(frozen=True)
 class Function:
     """The flags that only a function or a program takes."""
 
-    command: Annotated[
-        str | None, _own("A program to minimise: 'sim --heat {heat}'.", metavar="LINE")
-    ] = None
+    command: Annotated[str | None, _own("A program, as in 'sim --heat {heat}'.", "LINE")] = None
     bounds: Annotated[
-        list[str] | None,
-        _own("Once for all variables, or once for each; or FILE.py:SPACE.", metavar="LOW,HIGH"),
+        list[str] | None, _own("For all variables, or for each; or FILE.py:SPACE.", "LOW,HIGH")
     ] = None
-    x0: Annotated[str | None, _own("A starting point: 1.5,0,2", "--x0", metavar="POINT")] = None
-    constraints: Annotated[
-        list[str] | None, _own("Its values are at most 0 where met.", metavar="FILE.py:FUNCTION")
-    ] = None
-    n_objectives: Annotated[int | None, _own("Values that it gives.", min=1, metavar="N")] = None
-    n_constraints: Annotated[
-        int | None, _own("Constraints that it gives after its values.", min=0, metavar="N")
-    ] = None
-    initial: Annotated[
-        Path | None, _own("Start from this table of points and values.", metavar="FILE")
-    ] = None
-    timeout: Annotated[float | None, _own("A longer call fails.", metavar="SECONDS")] = None
-    on_error: Annotated[OnError | None, _own("Whether a failure ends the run.")] = None
-    asynchronous: Annotated[
-        bool | None, _own("Let no worker wait for another.", "--asynchronous")
-    ] = None
+    x0: Annotated[str | None, _own("A starting point: 1.5,0,2", "POINT", "--x0")] = None
+    constraints: Annotated[list[str] | None, _own("At most 0 if met.", "FILE.py:FUNCTION")] = None
+    n_objectives: Annotated[int | None, count("Values that it gives.", _OWN)] = None
+    n_constraints: Annotated[int | None, count("Constraints that it gives too.", _OWN, 0)] = None
+    initial: Annotated[Path | None, _own("Start from these points and values.", "FILE")] = None
+    timeout: Annotated[float | None, _own("A longer call fails.", "SECONDS")] = None
+    on_error: Annotated[OnError | None, _own("Whether a failure ends the run.", None)] = None
+    asynchronous: Annotated[bool | None, _own("Keep workers busy.", None, "--asynchronous")] = None
 
 
 def command(
-    problem: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="PROBLEM", help="FILE.py:FUNCTION to minimise, or see: evoframe list problems"
-        ),
-    ] = None,
+    problem: Annotated[str | None, typer.Argument(metavar="PROBLEM", help=_PROBLEM)] = None,
     *,
-    strategy: Annotated[
-        str | None, option("Such as ga, de or nsga2.", metavar="NAME", show_default="the problem's")
-    ] = None,
+    strategy: Annotated[str | None, option("Such as ga or de.", metavar="NAME", **_USUAL)] = None,
     settings: options.Settings = None,
-    population: Annotated[int | None, count("Individuals.", show_default="the problem's")] = None,
+    population: Annotated[int | None, count("Individuals.", **_USUAL)] = None,
     dimensions: Annotated[int | None, count("Variables.", max=10**6)] = None,
     function: Function,
     seed: options.Seed = 0,
     seeds: Annotated[int, count("Make this many runs, with seeds from --seed on.", max=10**6)] = 1,
-    checkpoint: Annotated[
-        Path | None, option("Save each seed's run here, and resume from it.", metavar="FOLDER")
-    ] = None,
-    csv_file: Annotated[
-        Path | None, option("Write the best so far against evaluations.", "--csv", metavar="FILE")
-    ] = None,
-    evaluations: Annotated[
-        Path | None, option("Write a table with a row for each evaluation.", metavar="FILE")
-    ] = None,
+    checkpoint: Annotated[Path | None, _flag("Save the runs here, and resume.", "FOLDER")] = None,
+    csv: Annotated[Path | None, _flag("Write each generation's best.", "FILE", "--csv")] = None,
+    evaluations: Annotated[Path | None, _flag("Write a row for each evaluation.", "FILE")] = None,
     overwrite: options.Overwrite = False,
-    reference: Annotated[
-        str | None, option("Measure the front's hypervolume from here: 1.1,1.1", metavar="POINT")
-    ] = None,
-    generations: Annotated[
-        int | None, count("Generations.", _STOP, 0, show_default="the problem's")
-    ] = None,
-    max_evaluations: Annotated[
-        int | None, count("Evaluations, in place of the default generations.", _STOP)
-    ] = None,
-    stop_at: Annotated[
-        float | None, option("A fitness that is good enough.", panel=_STOP, metavar="X")
-    ] = None,
+    reference: Annotated[str | None, _flag("Measure hypervolume from here: 1,1", "POINT")] = None,
+    generations: Annotated[int | None, count("Generations.", _STOP, 0, **_USUAL)] = None,
+    max_evaluations: Annotated[int | None, count("Evaluations in each run.", _STOP)] = None,
+    stop_at: Annotated[float | None, _flag("A good enough fitness.", "X", panel=_STOP)] = None,
     stagnation: Annotated[int | None, count("Generations without improvement.", _STOP)] = None,
     time_limit: options.TimeLimit = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
-    data: Annotated[
-        str | None, option("A file, or a named set.", "--data", panel=_DATA, metavar="DATA")
-    ] = None,
-    scale: Annotated[
-        Scale | None, option("How inputs are scaled.", panel=_DATA, show_default="the problem's")
-    ] = None,
+    data: Annotated[str | None, _flag("A file or a set.", "DATA", "--data", panel=_DATA)] = None,
+    scale: Annotated[Scale | None, option("How inputs are scaled.", panel=_DATA, **_USUAL)] = None,
     table: options.Table,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -129,9 +101,9 @@ def command(
         plan = _plan(flags)
     code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
     inputs = [data, function.initial, *(one.rpartition(":")[0] for one in code if names_code(one))]
-    outputs = [(csv_file, plan.is_log), (evaluations, plan.is_record)]
+    outputs = [(csv, plan.is_log), (evaluations, plan.is_record)]
     write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite, measured=_VALUES)
-    options.check_table_name(csv_file, "--csv")
+    options.check_table_name(csv, "--csv")
     options.check_table_name(evaluations, "--evaluations")
     unfinished = []
     try:
@@ -151,7 +123,7 @@ def command(
         raise
     finally:
         records.sort(key=lambda record: record["seed"])
-        for path, make in ((evaluations, runs.evaluations_table), (csv_file, runs.log_table)):
+        for path, make in ((evaluations, runs.evaluations_table), (csv, runs.log_table)):
             if path and (begun := records + unfinished) and len(rows := make(begun)):
                 write.write_table(rows, path)
                 if not quiet:

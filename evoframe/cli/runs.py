@@ -1,5 +1,6 @@
 """The runs of `evoframe run`: one for each seed, on any worker, and what is shown of them."""
 
+import json
 import math
 import re
 import statistics
@@ -184,13 +185,7 @@ class Plan:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _plain(one) for name, one in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, list | tuple):
-        return [_plain(one) for one in value]
-    return value if isinstance(value, str | int | float | None) else str(value)
+    return json.loads(output.as_json(value))
 
 
 def read_points(path: Path, form: ReadOptions, labels: set[str]) -> pd.DataFrame:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, rosen
@@ -14,6 +16,10 @@ def bowl(x):
     return (x**2).sum()
 
 
+def root(x):
+    return math.sqrt(x[0])
+
+
 def front(f, bounds=((0, 1),), **options):
     return minimize(f, bounds, n_objectives=2, max_evaluations=500, seed=0, **options)
 
@@ -26,6 +32,7 @@ def front(f, bounds=((0, 1),), **options):
         (bowl, {"target": -1}, 1, "target was not reached"),
         (bowl, {"constraints": lambda x: 7 - x[0]}, 2, "No feasible point"),
         (bowl, {"constraints": lambda x: np.nan}, 2, "constraints had no finite value"),
+        (root, {"constraints": lambda x: x[0] + 1, "on_error": "worst"}, 2, "function failed at"),
         (lambda x: np.inf, {}, 3, "No point had a finite value"),
         (lambda x: np.nan if x[0] < 0 else 1, {"constraints": lambda x: x[0] + 1}, 3, "feasible p"),
     ],

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
+from evoframe import minimize
 from evoframe.problems import FunctionProblem
 from evoframe.space import Choice, Permutation, Real
 
@@ -48,3 +49,60 @@ def test_the_default_tolerance_follows_the_scale_and_a_given_one_is_absolute(uni
 
     assert met(1e-10) and not met(1e-6)
     assert met(1e-4, equality_tolerance=1e-3) == (unit <= 1)
+
+
+def distance(x):
+    return ((x - 0.9) ** 2).sum(axis=-1)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"strategy": "cma"}, {"noisy": True}, {"x0": [1, 1]}, {"integrality": True}]
+)
+def test_the_function_is_never_called_where_a_kept_constraint_is_broken(options):
+    ball = kept(lambda x: x @ x, 1)
+    found = minimize(
+        distance, [(-2, 2)] * 2, constraints=ball, max_evaluations=60, seed=0, **options
+    )
+    assert (found.evaluations.to_frame().eval("x0**2 + x1**2") <= 1).all()
+    assert found.fun == pytest.approx(0.82 if "integrality" in options else 0.1488, abs=0.05)
+
+
+def test_a_kept_constraint_that_cannot_be_met_is_refused():
+    nowhere = LinearConstraint([1, 1], 3, 4, keep_feasible=True)
+    with pytest.raises(ValueError, match="keep_feasible"):
+        minimize(pytest.fail, [(0, 1)] * 2, constraints=nowhere)
+
+
+@pytest.mark.parametrize("strategy", ["de", "ga"])
+def test_a_strategy_without_gradients_meets_an_equality(strategy):
+    options = {"constraints": LinearConstraint([1, 1, 1], 1, 1), "strategy": strategy, "seed": 0}
+    found = minimize(distance, [(-5, 5)] * 3, max_evaluations=600, **options)
+    assert found.success and found.x == pytest.approx([1 / 3] * 3, abs=0.05)
+
+
+def test_a_front_spreads_along_an_equality_and_every_evaluation_is_on_it():
+    gain, risk = np.linspace(0.02, 0.12, 6), np.linspace(0.03, 0.3, 6)
+    found = minimize(
+        lambda w: (-w @ gain, np.sqrt(w**2 @ risk**2)),
+        [(0, 1)] * 6,
+        n_objectives=2,
+        constraints=LinearConstraint(np.ones(6), 1, 1),
+        strategy="nsga2",
+        max_evaluations=4000,
+        seed=0,
+    )
+    sums = found.evaluations.to_frame().filter(regex=r"^x\d").sum(axis=1)
+    assert abs(sums - 1).max() < 1e-12
+    assert (found.fun.min(axis=0) < [-0.11, 0.031]).all()  # the ends are -0.12 and 0.027
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_one_call_gives_the_value_and_the_constraints(vectorized):
+    def simulate(x):
+        return distance(x), [1 - x[..., 0], x[..., 1]]
+
+    options = {"vectorized": vectorized, "max_evaluations": 100, "on_error": "worst", "seed": 0}
+    found = minimize(simulate, [(-2, 2)] * 2, n_constraints=2, **options)
+    assert found.x == pytest.approx([1, 0], abs=0.01)
+    with pytest.raises(ValueError, match="n_constraints=3, f must return a pair"):
+        minimize(simulate, [(-2, 2)] * 2, n_constraints=3, **options)
