@@ -64,9 +64,9 @@ def mine(cli, monkeypatch):
     ],
 )
 def test_it_gives_the_answer_of_minimize(cli, flags, arguments):
-    (run,) = cli(f"run mine.py:bowl {flags} --max-evaluations 200 --seed 4 --json").json["runs"]
+    (run,) = cli(f"run mine.py:bowl {flags} --max-evaluations 12 --seed 4 --json").json["runs"]
     bowl = runpy.run_path("mine.py")["bowl"]
-    expected = minimize(bowl, **arguments, max_evaluations=200, seed=4)
+    expected = minimize(bowl, **arguments, max_evaluations=12, seed=4)
     assert (run["solution"], run["best"]) == (expected.x.tolist(), expected.fun)
     assert (run["evaluations"], run["message"]) == (expected.nfev, expected.message)
 
@@ -171,7 +171,7 @@ def test_a_failure_keeps_the_evaluations_before_it(cli):
 @pytest.mark.skipif(not shutil.which("awk"), reason="the program is written in awk")
 def test_a_program_is_the_function(cli):
     Path("sim.awk").write_text('BEGIN { print "meshing"; print (a - 1)^2 + b^2; exit a < -3 }')
-    flags = "--bounds -5,5 --x0 -4,0 --max-evaluations 30 --json --command"
+    flags = "--bounds -5,5 --x0 -4,0 --max-evaluations 20 --json --command"
     program = "awk -v a={x0} -v b={x1} -f sim.awk"
     assert "exited with 1" in cli(f"run {flags}", program).err
     (run,) = cli(f"run --on-error worst {flags}", program).json["runs"]

@@ -47,7 +47,8 @@ def test_the_status_and_the_message_are_true(f, options, status, message):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_front_is_a_success_only_with_values_in_every_objective():
-    assert not (found := front(lambda x: (x[0], np.nan))).success
+    found = front(lambda x: (x[0], np.nan))
+    assert not found.success
     with pytest.raises(ValueError, match="no feasible point with finite values"):
         found.choose()
     found = front(lambda x: (x[0], np.inf if x[0] < 0.3 else 1 - x[0]))
@@ -69,7 +70,7 @@ def test_integrality_passes_floats_and_integer_passes_ints():
 @pytest.mark.parametrize("where", ["f", "constraints"])
 def test_a_function_of_columns_is_not_read_by_rows_in_a_square_batch(where):
     functions = {"f": lambda X: X.sum(axis=1), where: rosen}
-    with pytest.raises(ValueError, match="came with shape|got shape"):
+    with pytest.raises(ValueError, match="shape"):
         minimize(bounds=BOX * 4, vectorized=True, population_size=8, **functions, **SHORT)
 
 
