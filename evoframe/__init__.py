@@ -32,13 +32,15 @@ if TYPE_CHECKING:
         load,
         save,
     )
+    from evoframe.evolution import Evolution, evolve
     from evoframe.experiments import suggest
-    from evoframe.optimize import Evolution, Optimizer, evolve, minimize
+    from evoframe.optimize import Optimizer, minimize
 
 # Names load on first use, so that `evoframe --help` imports no numeric library.
 _MODULES = ("metrics", "operators", "plot", "problems", "space", "study", "testing")
 _HOMES = {
-    "optimize": ("Evolution", "Optimizer", "evolve", "minimize"),
+    "evolution": ("Evolution", "evolve"),
+    "optimize": ("Optimizer", "minimize"),
     "core": (
         "Block",
         "Context",

@@ -1,186 +1,22 @@
-"""The ways into the loop: `evolve` and `minimize`, and their forms with ask and tell."""
+"""The ways to minimise a function: `minimize`, and `Optimizer` for ask and tell."""
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, Protocol, Self, overload
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
-from deap.base import Toolbox
 
 from evoframe._support.files import PathLike
 from evoframe._support.parameters import Natural, check_value
-from evoframe.core.evolution import SteppedLoop
+from evoframe.core.evaluations import Batch
 from evoframe.core.functions import as_constraints
 from evoframe.core.population import CONSTRAINTS, Population
-from evoframe.core.result import Result
-from evoframe.core.settings import Callback, Settings
-from evoframe.operators.strategies.classic import completed
-
-if TYPE_CHECKING:
-    from evoframe.problems.answer import Answer
-
-Options = ParamSpec("Options")
-
-
-class _Evolve(Protocol[Options]):
-    def __call__(
-        self, toolbox: Toolbox, *args: Options.args, **kwargs: Options.kwargs
-    ) -> Result: ...
-
-
-def _with_options_of(settings: Callable[Options, Any]) -> Callable[[Any], _Evolve[Options]]:
-    """Show the settings in place of a function's ``**options``, to editors and in ``help()``."""
-
-    def decorate(function: Any) -> Any:
-        signature = inspect.signature(function)
-        own = list(signature.parameters.values())[:-1]
-        shared = inspect.signature(settings).parameters.values()
-        plain = [option.replace(annotation=option.empty) for option in shared]
-        function.__signature__ = signature.replace(parameters=own + plain)
-        return function
-
-    return decorate
-
-
-class Evolution(SteppedLoop):
-    """A run that is stepped by hand, for fitness that is measured outside Python.
-
-    It takes the arguments of `evolve`, needs no `evaluate` in the toolbox, and gives the same
-    result. With a checkpoint, each `ask` and each `tell` is saved, so the two may be in different
-    processes. Callbacks receive the run in this form.
-
-    Attributes
-    ----------
-    logbook : deap.tools.Logbook
-        The log so far, as in a `Result`.
-    stop_reason : str or None
-        Why the run has ended, or None while it goes on.
-
-    Examples
-    --------
-    >>> from evoframe.problems import FunctionProblem
-    >>> toolbox = FunctionProblem(None, [(0, 1)] * 3).toolbox()
-    >>> run = Evolution(toolbox, population_size=10, generations=5, seed=0)
-    >>> while not run.stop_reason:
-    ...     run.tell([sum(individual) for individual in run.ask()])
-    >>> run.result().stop_reason
-    'generations'
-    """
-
-    def __init__(self, toolbox: Toolbox, **options: Any) -> None:
-        settings = Settings(**options)
-        super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
-        self._open()
-
-    _with_options_of(Settings)(__init__)
-
-
-@_with_options_of(Settings)
-def evolve(toolbox: Toolbox, **options: Any) -> Result:
-    """Run a DEAP toolbox until the first of its limits is reached.
-
-    Parameters
-    ----------
-    toolbox : deap.base.Toolbox
-        From ``problem.toolbox()``; or a classic one with `population` (or `individual`),
-        `evaluate`, `select`, `mate` and `mutate`, which runs in the scheme of ``eaSimple``; or one
-        with `generate`, `update` and `evaluate`, as for ``eaGenerateUpdate``. Any of them may have
-        `constraints`: a function of an individual whose values are at most 0 where met.
-    population_size : int, optional
-        By default the strategy's or the problem's. A classic toolbox needs it, or `initial`.
-    generations : int, optional
-        Generations to run after the first population.
-    seed : int, optional
-        One seed gives one result. The global generators are left as they were.
-    initial : list of individuals, or array with one in each row, optional
-        Takes the first places in the first population. A valid fitness is not computed again.
-    callbacks : list of callables
-        Each is called with the `Evolution` after every generation. Returning True stops it.
-    checkpoint : path, optional
-        The run is saved here, and resumed from here if the file exists.
-    checkpoint_interval : float
-        Seconds between saves.
-    max_evaluations : int, optional
-        Never exceeded: the last generation is cut short if need be.
-    time_limit : float, optional
-        Seconds for this call, checked between generations.
-    target : float, optional
-        Stop once a feasible individual's fitness, as the logbook shows it, is this good.
-    stagnation : int, optional
-        Stop after this many generations without a better individual.
-    n_jobs : int, optional
-        Workers for a fitness that is computed one individual at a time; -1 uses all cores.
-        A `map` registered in the toolbox goes before it.
-    executor : concurrent.futures.Executor or distributed.Client, optional
-        Workers of your own, of which `n_jobs` may say how many there are.
-    asynchronous : bool
-        Give each worker a new individual as soon as it is free. The strategy needs a steady-state
-        form, as "de" and "mu_plus_lambda" have. Such a run is not repeatable.
-    timeout : float, optional
-        Seconds after which a call is ended, with any processes that it started, and has failed.
-    on_error : {"raise", "worst"}
-        What an exception, a timeout or a dead worker does: end the run, or count as NaN.
-    keep_genes : bool
-        Keep the genes in `result.evaluations` also for a vectorised problem, or for objects.
-    cxpb, mutpb : float, optional
-        For a classic toolbox: the chances of crossover and mutation, 0.5 and 0.2 by default.
-    stats : deap.tools.Statistics or MultiStatistics, optional
-        Is compiled on each generation's population, into the logbook.
-    halloffame : deap.tools.HallOfFame or ParetoFront, optional
-        Is updated with each generation's feasible offspring.
-    reevaluate : bool
-        Score the survivors again in every generation, as noise and coevolution need.
-    noisy : bool
-        Tell the strategy that the same genes get other values each time.
-    cache : bool
-        Never evaluate the same numeric genes twice.
-
-    Returns
-    -------
-    Result
-
-    Raises
-    ------
-    BaseException
-        Ctrl-C and any error of the objective propagate once the checkpoint is written. The
-        exception's attribute `result` holds the `Result` so far, or None if nothing was evaluated.
-
-    Examples
-    --------
-    >>> from evoframe.problems import FunctionProblem
-    >>> problem = FunctionProblem(lambda x: (x**2).sum(), [(-5, 5)] * 3)
-    >>> result = evolve(problem.toolbox(), population_size=20, generations=100, seed=0)
-    >>> result.best.fitness.values[0] < 1e-6
-    True
-    """
-    with _partial_result(lambda result: result) as runs:
-        runs.append(run := Evolution(toolbox, **options))
-        if not (run._callbacks or run._settings.has_end(toolbox)):
-            raise ValueError(
-                "The run would never stop. Give generations, max_evaluations, time_limit, target "
-                "or stagnation."
-            )
-        run._run()
-    return run.result()
-
-
-@contextmanager
-def _partial_result(convert: Callable[[Result], Any]) -> Iterator[list[Evolution]]:
-    """Give any exception of the block what its run, once that is in the list, has found."""
-    runs: list[Evolution] = []
-    try:
-        yield runs
-    except BaseException as error:
-        found = None
-        for run in runs:
-            run.stop_reason = "error" if isinstance(error, Exception) else "interrupt"
-            found = run._result()
-        earlier = getattr(error, "result", None)  # of a run within the fitness, or the error's own
-        if earlier is None or hasattr(earlier, "evaluations"):
-            vars(error)["result"] = found and convert(found)
-        raise
+from evoframe.core.settings import Callback
+from evoframe.evolution import Evolution, partial_result
+from evoframe.problems.answer import Answer, answer
+from evoframe.problems.minimization import prepare, read_call
 
 
 def minimize(
@@ -215,7 +51,7 @@ def minimize(
     checkpoint: PathLike | None = None,
     checkpoint_interval: float = 5.0,
     **_unknown: Any,
-) -> "Answer":
+) -> Answer:
     """Find the least value of a function, without its gradient.
 
     Parameters
@@ -290,12 +126,9 @@ def minimize(
     {'word': 'three', 'times': 7}
     """
     options = dict(locals())
-    from evoframe.problems.answer import answer
-    from evoframe.problems.minimization import prepare, read_call
-
     options["bounds"] = read_call(_positional, bounds, _unknown, _OPTIONS)
     problem, toolbox, settings = prepare(f, options)
-    with _partial_result(lambda result: answer(problem, result, target)) as runs:
+    with partial_result(lambda result: answer(problem, result, target)) as runs:
         runs.append(run := Evolution(toolbox, **settings))
         run._run()
     return answer(problem, run.result(), target)
@@ -334,19 +167,15 @@ class Optimizer:
     """
 
     def __init__(self, *positional: Any, bounds: Any = None, **options: Any) -> None:
-        from evoframe.problems.minimization import prepare, read_call
-
         known = {name: one.default for name, one in _OPTIONS.items() if name != "f"}
         bounds = read_call(positional, bounds, options.keys() - known.keys(), known)
         options = known | options | {"bounds": bounds}
         self._problem, toolbox, settings = prepare(None, options, stepped=True)
         self._run = run = Evolution(toolbox, **settings)
-        run._enqueue(run._state.batches)
-        if checkpoint := run._checkpoint:
-            while run._queue and run._queue[0][1] < checkpoint.n_handed_out:
-                run._queue.popleft()
-            checkpoint.check_problem(self._with_constraints_anew)
-            checkpoint.claim(stepped=True)
+        if run._checkpoint:
+            run._checkpoint.check_problem(self._with_constraints_anew)
+            run._checkpoint.claim(stepped=True)
+        run._enqueue(run._state.batches, run._checkpoint.n_handed_out if run._checkpoint else 0)
 
     __init__.__signature__ = _SIGNATURE.replace(  # type: ignore[attr-defined]
         parameters=[_OPTIONS["f"].replace(name="self"), *[*_OPTIONS.values()][1:]],
@@ -361,7 +190,7 @@ class Optimizer:
     @property
     def pending(self) -> list[Trial]:
         """The trials that were asked for and are not yet told."""
-        return [self._trial(batch, number) for number, batch in self._handed_out().items()]
+        return [self._trial(batch, number) for number, batch in self._run._handed_out().items()]
 
     @overload
     def ask(self) -> Trial: ...
@@ -376,8 +205,6 @@ class Optimizer:
         with run._step():
             while len(trials) < (1 if n is None else n) and (following := run._next()):
                 trials.append(self._trial(*following))
-                if run._checkpoint:
-                    run._checkpoint.hand_out(following[1])
         if trials or n == 0:
             return trials[0] if n is None else trials
         if not (run.stop_reason or run._settings.asynchronous) and run._context.evaluations_left:
@@ -398,13 +225,10 @@ class Optimizer:
         run, width = self._run, self._problem.n_constraints
         check_value("id", id, int)
         number = int(id) - run._record._n_known
-        if (batch := self._handed_out().get(number)) is None:
-            is_told = id >= 0 and number < (
-                run._queue[0][1] if run._queue else run._record._n_asked
-            )
+        if (batch := self._run._handed_out().get(number)) is None:
+            cause = "was told already" if id in run._record._ids() else "was never asked for"
             raise ValueError(
-                f"Trial {id} {'was told already' if is_told else 'was never asked for'}. The "
-                f"pending ones are {[trial.id for trial in self.pending]}."
+                f"Trial {id} {cause}. The pending ones are {[trial.id for trial in self.pending]}."
             )
         told = {"evaluate": [value]}
         if constraints is None and width and value != value:
@@ -420,10 +244,8 @@ class Optimizer:
             run._tell(batch, run._evaluator.told(asked, number, told))
             run._finish_whole_batches()
 
-    def result(self) -> "Answer":
+    def result(self) -> Answer:
         """Return the best that has been told so far, as `minimize` does. At first `x` is None."""
-        from evoframe.problems.answer import Answer, answer
-
         if result := self._run._result():
             return answer(self._problem, result, self._run._settings.target)
         return Answer(
@@ -448,13 +270,7 @@ class Optimizer:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _handed_out(self) -> dict[int, Any]:
-        run = self._run
-        end = run._queue[0][1] if run._queue else math.inf
-        untold = ((n, one) for one in run._state.batches for part in one.missing() for n in part)
-        return {number: batch for number, batch in untold if number < end}
-
-    def _trial(self, batch: Any, number: int) -> Trial:
+    def _trial(self, batch: Batch, number: int) -> Trial:
         (genes,) = batch.asked(range(number, number + 1)).genes
         return Trial(number + self._run._record._n_known, self._problem.argument(genes))
 

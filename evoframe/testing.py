@@ -24,8 +24,8 @@ from evoframe.core.loop import trial_run
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.slots import SLOTS, STEPS, has_start
 from evoframe.core.validation import check_part
+from evoframe.evolution import evolve
 from evoframe.operators.strategies.registry import Strategy
-from evoframe.optimize import evolve
 from evoframe.problems import FunctionProblem, Problem
 from evoframe.space import Permutation
 
@@ -317,9 +317,7 @@ def check_problem(problem: Problem, *, noisy: bool = False) -> None:
                 "calls, and draw any noise from `random` or `numpy.random`, which the run seeds."
             )
         if not (table[:, -1] > -np.inf).any():
-            raise _Breach(
-                "gives every individual a fitness of NaN or the worst. Check its bounds."
-            )
+            raise _Breach("gives every individual a fitness of NaN or the worst. Check its bounds.")
         if not noisy and not _close(np.vstack([_measure(problem, g[None]) for g in genes]), table):
             raise _Breach(
                 "gives an individual another fitness alone than in a batch. Look in its fitness "
@@ -332,9 +330,7 @@ def check_problem(problem: Problem, *, noisy: bool = False) -> None:
             run = partial(evolve, population_size=12, generations=2, seed=0)
             one, other = run(problem.toolbox()), run(problem.toolbox())
         if _snapshot(one.population) != _snapshot(other.population):
-            raise _Breach(
-                "gives two different runs from one seed. Check each of its parts."
-            )
+            raise _Breach("gives two different runs from one seed. Check each of its parts.")
         with _attempting("to decode an individual"):
             problem.decode(one.front[0])
         if not _close(_measure(_through_pickle(problem), genes), table):
@@ -490,9 +486,7 @@ def _global_states() -> tuple[Any, Any]:
 def _check_no_reseeding(one: tuple[Any, Any], other: tuple[Any, Any]) -> None:
     """Compare the global states that two calls with different seeds left behind."""
     if one[0] == other[0] or one[1] == other[1]:
-        raise _Breach(
-            "seeds a global random generator. Remove that call: the run seeds it."
-        )
+        raise _Breach("seeds a global random generator. Remove that call: the run seeds it.")
 
 
 def _snapshot(*values: Any) -> str:

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"core", "metrics", "space"},
     {"operators"},
-    {"problems", "optimize"},
+    {"problems", "evolution", "optimize"},
     {"estimators", "testing"},
     {"study", "report", "plot", "experiments"},
     {"cli", "__main__"},
@@ -81,7 +81,7 @@ def test_there_is_no_circle_of_imports():
         # What follows `import` is a module of the package, or else a name that the module defines.
         pairs = ((".".join(one), ".".join(one[:-1])) for one in imports(path, for_types=False))
         graph[name] = {whole if whole in paths else home for whole, home in pairs} - {name}
-    assert "evoframe.core.loop" in graph["evoframe.core.evolution"]
+    assert "evoframe.core.loop" in graph["evoframe.evolution"]
     TopologicalSorter(graph).prepare()
 
 

@@ -23,9 +23,10 @@ from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import ReadOptions
 from evoframe.data.read import read_grid
 from evoframe.data.write import is_table, read_output
+from evoframe.evolution import Evolution, evolve
 from evoframe.metrics import hypervolume
 from evoframe.operators import configure
-from evoframe.optimize import Evolution, Optimizer, evolve, minimize
+from evoframe.optimize import Optimizer, minimize
 from evoframe.problems import Surface
 
 Record = dict[str, Any]

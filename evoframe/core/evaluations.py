@@ -139,15 +139,15 @@ class Evaluations:
         import pandas as pd
 
         order = self._order()
-        rows, numbers = self._population(order, self.keeps_genes), self._numbers()[order]
+        rows, ids = self._population(order, self.keeps_genes), self._ids()[order]
         variables = self._variables(rows.genes) if self.keeps_genes else {}
         failed = np.isnan(rows.objectives).any(axis=1)
-        ours: dict[str, Any] = {"id": numbers + self._n_known}
+        ours: dict[str, Any] = {"id": ids}
         constraints = rows.columns.get(CONSTRAINTS, np.empty((0, 0)))
         for stem, table in (("value", rows.objectives), ("constraint", constraints)):
             ours |= zip(column_names(stem, table.shape[1]), table.T, strict=True)
         ours["state"] = np.where(failed, "failed", "done")
-        ours["error"] = [self._errors.get(number, "") for number in numbers.tolist()]
+        ours["error"] = [self._errors.get(number, "") for number in (ids - self._n_known).tolist()]
         ours["seconds"] = self._seconds()[order]
         first, *rest = ((unused(name, variables), column) for name, column in ours.items())
         return pd.DataFrame(dict([first, *variables.items(), *rest]))
@@ -281,9 +281,13 @@ class Evaluations:
         population = Population(genes, objectives, self._goal.score(objectives), columns)
         return self._scored(population, settle=False)
 
-    def _numbers(self) -> Array:
+    def _ids(self) -> Array:
         firsts, counts = self._table("outcomes", self._n_outcomes, 4)[:, :2].astype(int).T
-        return np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(len(self))
+        return (
+            np.repeat(firsts - counts.cumsum() + counts, counts)
+            + np.arange(len(self))
+            + self._n_known
+        )
 
     def _seconds(self) -> Array:
         _, counts, _, totals = self._table("outcomes", self._n_outcomes, 4).T
@@ -292,7 +296,7 @@ class Evaluations:
         return np.where(np.isnan(own), shares, own)
 
     def _order(self) -> Array:
-        order = self._numbers().argsort(kind="stable")
+        order = self._ids().argsort(kind="stable")
         if self.keeps_genes and not self._objects:  # an older checkpoint kept no genes
             order = order[~np.isnan(self._table("genes", len(self), self._genome.size)[order, 0])]
         return order

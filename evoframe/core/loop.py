@@ -267,10 +267,20 @@ class Loop:
             self._ask()
             self._enqueue(self._state.batches[len(batches) :])
             self._finish_whole_batches()
-        return self._queue.popleft() if self.stop_reason is None else None
+        if self.stop_reason is not None:
+            return None
+        if self._checkpoint:
+            self._checkpoint.hand_out(self._queue[0][1])
+        return self._queue.popleft()
 
-    def _enqueue(self, batches: tuple[Batch, ...]) -> None:
-        self._queue += [(one, number) for one in batches for run in one.missing() for number in run]
+    def _enqueue(self, batches: tuple[Batch, ...], start: int = 0) -> None:
+        untold = ((one, number) for one in batches for run in one.missing() for number in run)
+        self._queue += [(batch, number) for batch, number in untold if number >= start]
+
+    def _handed_out(self) -> dict[int, Batch]:
+        """The numbers that `_next` has given and that are not yet told, with their batches."""
+        end, batches = self._queue[0][1] if self._queue else math.inf, self._state.batches
+        return {n: one for one in batches for run in one.missing() for n in run if n < end}
 
     def _finish_whole_batches(self) -> None:
         for batch in self._state.batches:

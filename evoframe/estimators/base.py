@@ -27,8 +27,8 @@ from evoframe.estimators.equation.printing import imputation
 from evoframe.estimators.parameters import check_parameters, draw_seed
 from evoframe.estimators.target import Target, best_threshold, cutoff, learn_classes, target_values
 from evoframe.estimators.training import Training, fit_without_slips, prepare
+from evoframe.evolution import evolve
 from evoframe.operators import configure
-from evoframe.optimize import evolve
 from evoframe.problems import Problem
 
 _LINES_SHOWN = 40

@@ -30,7 +30,7 @@ from evoframe.estimators.optimum.search import Search
 from evoframe.estimators.optimum.variables import variables
 from evoframe.estimators.target import class_position
 from evoframe.estimators.training import Training
-from evoframe.optimize import evolve
+from evoframe.evolution import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
 from evoframe.problems.surface.model import ExtremeScaleError
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core.genome import Block, Genome
+from evoframe.evolution import evolve
 from evoframe.operators.crossover import PRESENT
-from evoframe.optimize import evolve
 from evoframe.problems.surface.extrapolation import leverages, linearised
 from evoframe.problems.surface.factors import Factor, roundest
 from evoframe.problems.surface.laws import LARGEST_EXPONENT, LAW_LINKS, LOG, Law, LawSpace, Power

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.specs import parse_spec
 from evoframe.core.slots import STEPS
+from evoframe.evolution import evolve
 from evoframe.operators import configure, islands
 from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
-from evoframe.optimize import evolve
 from evoframe.problems import Problem
 from evoframe.study.optimizers.observer import Observer
 from evoframe.study.runner import named_once

@@ -16,7 +16,7 @@ from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._version import __version__
-from evoframe.optimize import Evolution
+from evoframe.evolution import Evolution
 from evoframe.study.fingerprint import fingerprint, fingerprint_with_sources
 from evoframe.study.optimizers.contestants import (
     Spec,
