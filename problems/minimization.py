@@ -85,12 +85,11 @@ def prepare(
     n_objectives = len(problem.goal.weights)
     usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
     problem.population_size = min(usual, max(budget // 8, 8)) if budget else usual
-    follows_equalities = n_objectives == 1 and options["strategy"] in (None, "auto", "surrogate")
-    problem.projects_equalities = noisy or not follows_equalities
     few = suits(problem.genome, replace(settings, asynchronous=settings.asynchronous or stepped))
     strategy = options["strategy"] or (
         "auto" if n_objectives == 1 else "surrogate" if few else None
     )
+    problem.projects_equalities = noisy or few or strategy != "auto"  # SQP follows them itself
     toolbox = problem.toolbox(strategy)
     configure(toolbox, options["parts"] or {})
     limited = stepped or budget or settings.time_limit is not None

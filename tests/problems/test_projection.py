@@ -71,10 +71,10 @@ def test_a_kept_constraint_that_cannot_be_met_is_refused():
         minimize(pytest.fail, [(0, 1)] * 2, constraints=nowhere)
 
 
-@pytest.mark.parametrize("strategy", ["de", "ga"])
-def test_a_strategy_without_gradients_meets_an_equality(strategy):
+@pytest.mark.parametrize(("strategy", "budget"), [("de", 600), ("ga", 600), (None, 20)])
+def test_a_strategy_without_gradients_meets_an_equality(strategy, budget):
     options = {"constraints": LinearConstraint([1, 1, 1], 1, 1), "strategy": strategy, "seed": 0}
-    found = minimize(distance, [(-5, 5)] * 3, max_evaluations=600, **options)
+    found = minimize(distance, [(-5, 5)] * 3, max_evaluations=budget, **options)
     assert found.success and found.x == pytest.approx([1 / 3] * 3, abs=0.1)
 
 
