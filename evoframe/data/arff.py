@@ -10,7 +10,7 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
 from evoframe.data.dates import full_year
-from evoframe.data.grid import Grid, Kind, Row, on_lines, pack, quote, some, unique_names
+from evoframe.data.grid import Grid, Kind, Row, on_lines, pack, quote, some
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
@@ -107,12 +107,10 @@ def read_arff(text: str) -> Grid:
             f"Column {dated.name!r} has {some(dated.unfit)}, not in its date pattern, read as "
             "missing. Correct the pattern, or declare a string."
         )
-    names = unique_names([attribute.name for attribute in attributes])
-    columns = [
-        replace(column, name=name, kind=attribute.kind, levels=tuple(attribute.levels))
-        for name, column, attribute in zip(names, packed, attributes, strict=True)
-    ]
-    return Grid(columns, numbers, "ARFF", target=target if target in names else None)
+    pairs = zip(packed, attributes, strict=True)
+    columns = [replace(column, kind=one.kind, levels=tuple(one.levels)) for column, one in pairs]
+    grid = Grid.of(columns, [attribute.name for attribute in attributes], numbers, "ARFF")
+    return replace(grid, target=target if target in grid.names else None)
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], str | None]:

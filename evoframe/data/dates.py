@@ -76,8 +76,7 @@ def parse_dates(
     The order of day and month is the one that the cells show, or else `day_first`, or else the
     only one that makes a regular series.
     """
-    orders = shown_orders(cells)
-    if orders:
+    if orders := shown_orders(cells):
         day_first = orders.pop() if len(orders) == 1 else None
     short = {at: found for at, found in enumerate(map(_SHORT_YEAR.match, cells)) if found}
     full = list(cells)
@@ -143,7 +142,7 @@ def _parse(cells: Sequence[str], day_first: bool) -> np.ndarray:
         local = re.sub(" ?%[zZ]$", "", form)
         times[:] = pd.to_datetime(cells, format=local, exact=local == form, errors="coerce")
     rest = np.flatnonzero(np.isnat(times))
-    plain = [_unambiguous(cells[at], day_first) for at in rest]
+    plain = [_unambiguous(cells[at], day_first) for at in rest.tolist()]
     times[rest] = pd.to_datetime(plain, format="mixed", errors="coerce")
     return times
 

@@ -111,6 +111,20 @@ class Grid:
     unnamed: frozenset[str] = frozenset()  # the columns that the header leaves blank
     headings: Sequence[str] = ()  # the names from column A on, with "" for the empty columns
 
+    @classmethod
+    def of(cls, columns: list[Column], written: list[str], lines: np.ndarray, form: str) -> Self:
+        """Name the columns: the nameless by position, and repeated ones as ``a``, ``a.1``."""
+        cleaned = [" ".join(name.strip().splitlines()) for name in written]
+        reserved, names = set(cleaned), dict[str, str]()  # from a name to what was written
+        for position, given in enumerate(cleaned, start=1):
+            stem = given or f"x{position}"
+            options = chain([stem], (f"{stem}.{copy}" for copy in count(1)))
+            free = (name for name in options if name == given or name not in reserved)
+            names[next(name for name in free if name not in names)] = given
+        if renamed := [name for name, given in names.items() if given not in ("", name)]:
+            warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
+        return cls([replace(c, name=n) for c, n in zip(columns, names, strict=True)], lines, form)
+
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
@@ -126,20 +140,6 @@ def pack(rows: Iterator[Row]) -> tuple[list[Column], np.ndarray]:
         raise ValueError("it has column names but no rows of data.")
     columns = (BREAK.join(parts).split(BREAK) for parts in zip(*blocks, strict=True))
     return [*map(Column.of, columns)], np.array(lines)
-
-
-def unique_names(written: Sequence[str]) -> list[str]:
-    """Name the nameless, and tell repeated names apart as ``a``, ``a.1``."""
-    cleaned = [" ".join(name.strip().splitlines()) for name in written]
-    reserved, names = set(cleaned), dict[str, str]()  # from a name to what was written
-    for position, given in enumerate(cleaned, start=1):
-        stem = given or f"x{position}"
-        options = chain([stem], (f"{stem}.{copy}" for copy in count(1)))
-        free = (name for name in options if name == given or name not in reserved)
-        names[next(name for name in free if name not in names)] = given
-    if renamed := [name for name, given in names.items() if given not in ("", name)]:
-        warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
-    return list(names)
 
 
 def fold(text: str) -> str:
@@ -193,6 +193,13 @@ def cite(column: Column, marked: Any, lines: np.ndarray) -> str:
 def on_lines(lines: Sequence[int]) -> str:
     """Name the first few lines, and count the rest."""
     return f"line{'s' * (len(lines) > 1)} {_listed(map(str, lines[:5]), len(lines) - 5)}"
+
+
+def report_skipped(rows: Sequence[Row], reason: str) -> None:
+    """Warn of the rows that are left out, if there are any, and quote the first."""
+    if rows:
+        text = quote(" ".join(" ".join(rows[0].cells).split()))
+        warn(f"Skipped {on_lines([row.line for row in rows])} ({text}) {reason}")
 
 
 def _listed(texts: Iterable[str], n_more: int) -> str:

@@ -15,20 +15,10 @@ import numpy as np
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_gap, is_number, is_word, to_number
-from evoframe.data.grid import (
-    BREAK,
-    Column,
-    Grid,
-    ReadOptions,
-    Row,
-    fold,
-    on_lines,
-    quote,
-    unique_names,
-)
+from evoframe.data.grid import BREAK, Column, Grid, ReadOptions, Row, fold, on_lines, report_skipped
 
-HEAD_ROWS, TAIL_ROWS = 500, 300  # the layout is worked out from these
-_JUDGED_COLUMNS, _MOST_UNIT_ROWS = 300, 4
+HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
+_JUDGED_COLUMNS, _MOST_UNITS = 300, 4
 _PLAIN_CELL = re.compile(rf"{BREAK}-?\d+(?:[.,]\d+)?(?![^{BREAK}])")
 _YEAR = re.compile(r"(19|20)\d\d")
 # An infinity or an error is no more a name than a gap is.
@@ -50,7 +40,7 @@ class Layout:
     above: list[list[str]]  # the rows above the data, which come again in files joined together
     first: int
     last: int | None  # None is the end of the file
-    keeps_empty_rows: bool
+    keeps_rows: bool
 
     def body(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Yield the table's rows, each with its width, and without comments or repeated names."""
@@ -63,12 +53,12 @@ class Layout:
                 continue
             if not any(map(str.strip, cells)):
                 # In a file of one column, "" is how a missing cell is written.
-                if (width == 1 and cells == [""]) or (self.keeps_empty_rows and len(cells) > 1):
+                if (width == 1 and cells == [""]) or (self.keeps_rows and len(cells) > 1):
                     cells = [""] * width
                 else:
                     blank.append(line)
                     continue
-            if self.keeps_empty_rows and width == 1:
+            if self.keeps_rows and width == 1:
                 yield from (Row(line, [""]) for line in blank)
             blank = []
             if cells in self.above or (cells[0][:2] == "# " and (spaced or len(cells) != width)):
@@ -92,15 +82,13 @@ class Layout:
         """Name the columns of the body, and drop those that have neither a name nor cells."""
         kept = [j for j, column in enumerate(columns) if self.names[j] or not column.is_blank()]
         if self.header is None:  # positions are all that names them, so only the margins may go
-            kept = (
-                [*range(len(columns))] if self.keeps_empty_rows else [*range(kept[0], kept[-1] + 1)]
-            )
-        names = dict(zip(kept, unique_names([self.names[j] for j in kept]), strict=True))
-        named = [replace(columns[j], name=name) for j, name in names.items()]
-        _report_merged_cells(named[0])
+            kept = [*(range(len(columns)) if self.keeps_rows else range(kept[0], kept[-1] + 1))]
+        grid = Grid.of([columns[j] for j in kept], [self.names[j] for j in kept], lines, self.form)
+        names = dict(zip(kept, grid.names, strict=True))
         unnamed = frozenset(name for j, name in names.items() if self.header and not self.names[j])
         headings = [names.get(j, "") for j in range(kept[-1] + 1)]
-        return Grid(named, lines, self.form, bool(self.header), None, unnamed, headings)
+        _report_merged_cells(grid.columns[0])
+        return replace(grid, has_header=bool(self.header), unnamed=unnamed, headings=headings)
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -123,17 +111,17 @@ def find_layout(
     profile = Profile(rows, spaced=form == "space-separated", keeps_rows=bool(expected))
     header, first, below = _find_header(profile, options, expected)
     start = below
-    while (
-        header and start < min(below + _MOST_UNIT_ROWS, len(rows) - 1) and profile.is_units(start)
-    ):
+    while header and start < min(below + _MOST_UNITS, len(rows) - 1) and profile.is_units(start):
         start += 1
     names = [cell.strip() for cell in header.cells] if header else [""] * profile.width
     names[0] = _HASH.sub("", names[0])
     end = profile.find_end(start, names)
-    _report(rows[:first], "above the table. Pass --skip to say where it starts.")
-    _report(rows[below:start], "below the column names: words where numbers belong.")
-    _report(rows[end:], "below the table, as notes.")
-    if header and _has_row_names(rows[start:end], len(names)):
+    report_skipped(rows[:first], "above the table. Pass --skip to say where it starts.")
+    report_skipped(rows[below:start], "below the column names: words where numbers belong.")
+    report_skipped(rows[end:], "below the table, as notes.")
+    body = [row.cells for row in rows[start:end]]
+    is_short = {*map(len, body)} == {len(names) + 1} and any(cells[-1].strip() for cells in body)
+    if header and is_short and len({cells[0] for cells in body}) == len(body):  # as R writes it
         warn("The header is one name short, so the first column was taken for row names.")
         names = ["", *names]
     above = [row.cells for row in rows[:start] if header and not any(map(is_number, row.cells))]
@@ -141,28 +129,13 @@ def find_layout(
     return Layout(form, header, names, above, *lines, bool(expected))
 
 
-def _report(rows: Sequence[Row], where: str) -> None:
-    if rows:
-        text = " ".join(cell.strip() for cell in rows[0].cells if cell.strip())
-        warn(f"Skipped {on_lines([row.line for row in rows])} ({quote(text)}) {where}")
-
-
 def _report_merged_cells(column: Column) -> None:
     """Merged cells, saved as CSV, leave each label in only the first of its rows."""
     cells, counts = column.distinct(), np.bincount(column.codes)
     each_once = 2 < len(cells) <= counts.max() + 1 == len(column.codes) - len(cells) + 2
-    if each_once and cells[0] and not cells[counts.argmax()] and is_word(cells[0]):
-        warn(
-            f"Column {column.name!r} has empty cells below each label, read as missing. If "
-            "they mean the label above, fill it in, or save merged cells as xlsx."
-        )
-
-
-def _has_row_names(body: Sequence[Row], n_names: int) -> bool:
-    """R leaves out the name of its column of row names."""
-    one_more = all(len(row.cells) == n_names + 1 for row in body)
-    has_last = any(row.cells[-1].strip() for row in body)  # and not just a separator at the end
-    return one_more and has_last and len({row.cells[0] for row in body}) == len(body)
+    if each_once and not cells[counts.argmax()] and is_word(cells[0]):
+        advice = "If they mean the label above, fill it in"
+        warn(f"Column {column.name!r} has empty cells below each label, read as missing. {advice}.")
 
 
 @lru_cache(4096)
@@ -200,10 +173,8 @@ def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
         are_settings = {one.strip() for one in held} <= {"wn", "wd", "ww"} and "ww" not in names
         return (count["n"] + count["d"] + n_words / 4) / (20 if are_settings else 1) + len(run) / 99
 
-    widest = max(
-        runs.values(), key=lambda alike: (sum(map(size, alike)), alike[-1][-1]), default=[]
-    )
-    return max(reversed(widest), key=size, default=[])
+    fullest = max(runs.values(), key=lambda own: (sum(map(size, own)), own[-1][-1]), default=[])
+    return max(reversed(fullest), key=size, default=[])
 
 
 class Profile:
@@ -292,9 +263,7 @@ class Profile:
     def n_names(self, at: int) -> int:
         """Count a row's different words, but for units and for keys such as "Date:"."""
         names = {cell.strip() for cell in self.rows[at].cells[:_JUDGED_COLUMNS]}
-        return sum(
-            is_word(name) and name[-1] != ":" and not _UNIT.fullmatch(name) for name in names
-        )
+        return sum(is_word(n) and n[-1] != ":" and not _UNIT.fullmatch(n) for n in names)
 
     def opens_table(self, at: int) -> bool:
         """Say whether a row of names begins a table that is apart from the rows above it."""
@@ -375,13 +344,8 @@ def _find_names(profile: Profile, sure: bool) -> int | None:
 
     def merit(at: int) -> tuple[int, ...]:
         """Units and descriptions stand below the names, and comments above them."""
-        is_comment = rows[at].cells[0].startswith("#")
-        return (
-            profile.n_names(at),
-            profile.is_caption(at),
-            not is_comment,
-            at if is_comment else -at,
-        )
+        hashed = rows[at].cells[0].startswith("#")
+        return profile.n_names(at), profile.is_caption(at), not hashed, at if hashed else -at
 
     candidates = filter(profile.may_be_names, range(top, min(start, profile.middle + 1)))
     if (best := max(candidates, key=merit, default=None)) is not None:
@@ -396,12 +360,12 @@ def _find_names(profile: Profile, sure: bool) -> int | None:
 def _are_numbers_names(profile: Profile, at: int) -> bool:
     """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
     cells = [cell.strip() for cell in profile.rows[at].cells[:_JUDGED_COLUMNS]]
-    body, steps = profile.rows[at + 1 : at + 31], _steps(cells)
+    body, steps = profile.rows[at + 1 : at + 31], np.diff(_values(cells)).tolist()
     if not steps or any(map(is_date, cells)):
         return False
     numbers = {j: cell for j, cell in enumerate(cells) if is_number(cell)}
     foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers.items()]) > 0.7
-    below = [_steps(row.cells[:_JUDGED_COLUMNS]) for row in body[:5]]
+    below = [np.diff(_values(row.cells[:_JUDGED_COLUMNS])).tolist() for row in body[:5]]
     ordered = (min(steps) > 0 or max(steps) < 0) and steps not in below[:3]
     even, long = ordered and np.allclose(steps, steps[0]), len(steps) > 3
     years = all(map(_YEAR.fullmatch, numbers.values()))
@@ -416,9 +380,7 @@ def _are_numbers_names(profile: Profile, at: int) -> bool:
         return True
     alone = long and ordered and all(min(one or [0]) < 0 < max(one) for one in below)
     if alone or (foreign and len(body) > 2) or (even and (counts or len(steps) > 1)):
-        warn(
-            f"Took line {profile.rows[at].line} for data. If it holds column names, pass --header."
-        )
+        warn(f"Took line {profile.rows[at].line} for data. If it holds names, pass --header.")
     return False
 
 
@@ -433,10 +395,6 @@ def _is_foreign(cell: str, below: list[str]) -> bool:
 
 def _values(cells: list[str]) -> list[float]:
     return [to_number(c, "," if np.isnan(to_number(c)) else ".") for c in filter(is_number, cells)]
-
-
-def _steps(cells: list[str]) -> list[float]:
-    return np.diff(_values(cells)).tolist()
 
 
 def _column(rows: Sequence[Row], position: int) -> list[str]:
@@ -464,9 +422,8 @@ def _join_levels(profile: Profile, at: int, expected: Sequence[str]) -> tuple[Ro
         if not (again or profile.is_caption(end)) or not tells_apart(_joined(names, lower), 1):
             break
         names, end = _joined(names, lower), end + 1
-    while (
-        first and not rows[first].after_blank and len(upper := rows[first - 1].cells) == len(names)
-    ):
+    while first and not rows[first].after_blank and len(rows[first - 1].cells) == len(names):
+        upper = rows[first - 1].cells
         is_title = len(set(filter(None, map(str.strip, upper)))) < 2
         if upper[0].strip().endswith(":") or not tells_apart(_joined(upper, names), is_title):
             break

@@ -92,7 +92,7 @@ def read_inputs(
     inputs = {
         name: reader.read(found[name], schema.kinds.get(name, "number"))
         if levels is None
-        else _as_labels(columns[found[name]].cells(), {*options.missing} - {*levels})
+        else _as_labels([*columns[found[name]].cells()], {*options.missing} - {*levels})
         for name, levels in schema.inputs.items()
         if name in found
     }

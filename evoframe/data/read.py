@@ -24,7 +24,7 @@ from evoframe.data import workbook
 from evoframe.data.arff import is_arff, read_arff
 from evoframe.data.cells import is_date
 from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, find_columns, unique_names
+from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, find_columns
 from evoframe.data.text import decode, read_text
 from evoframe.data.totals import without_totals
 
@@ -236,18 +236,18 @@ def _read_parquet(content: bytes) -> Grid:
 def as_grid(table: pd.DataFrame, form: str) -> Grid:
     """Present a data frame as any file is presented, with its types as declared ones."""
     written = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in table.columns]
-    columns = [_as_column(name, table.iloc[:, j]) for j, name in enumerate(unique_names(written))]
-    return Grid(columns, np.arange(1, len(table) + 1), form)
+    columns = [_as_column(cells) for _, cells in table.items()]
+    return Grid.of(columns, written, np.arange(1, len(table) + 1), form)
 
 
-def _as_column(name: str, cells: pd.Series) -> Column:
+def _as_column(cells: pd.Series) -> Column:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     texts = [str(cell).replace(BREAK, "") for cell in cells.astype(object).where(cells.notna(), "")]
     first = next(iter(cells.dropna()), 0)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         levels = tuple(filter(None, map(str, cells.cat.categories)))
-        return Column.of(texts, name, kind="category", levels=levels)
+        return Column.of(texts, kind="category", levels=levels)
     if cells.dtype.kind in "iuf" or isinstance(first, Decimal):
-        return Column.of(texts, name, kind="number")
-    return Column.of(texts, name, kind=None if is_date(str(first)) else "category")
+        return Column.of(texts, kind="number")
+    return Column.of(texts, kind=None if is_date(str(first)) else "category")

@@ -41,7 +41,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.I)
 _DATE_AND_TIME = re.compile(rf"(\d{{4}}-\d\d-\d\d){BREAK}(?=\d\d:\d\d)")
 _CODES = re.compile(rf"(?:[\d.,{BREAK}]|true|false)*+", re.I)
 _LINE, _NEXT_LINE = re.compile(".*\n"), re.compile("\n.*")
-_SAMPLE_CHARACTERS, _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 1000, 500
+_SAMPLE_CHARACTERS, _SAMPLE_CELLS, _SAMPLE_ROWS = 20_000, 600, 500
 
 
 def decode(content: bytes, encoding: str | None) -> str:
@@ -158,9 +158,9 @@ class _Delimited:
     def parse(self, layout: Layout) -> tuple[list[Column], np.ndarray] | None:
         """Let pandas parse a long table, unless some line is not one whole row of it."""
         *top, body = self._text.split("\n", layout.first - 1)
-        below = self._n_lines - layout.last + 1 if layout.last else 0
-        body = body.rsplit("\n", below)[0].rstrip("\n")
-        n_rows, width = body.count("\n") + 1, len(layout.names)
+        ending = body[-_SAMPLE_CHARACTERS:]
+        last = layout.last or self._n_lines + 1 - len(ending) + len(ending.rstrip("\n"))
+        body, n_rows = body.rsplit("\n", self._n_lines - last + 1)[0], last - layout.first + 1
         starts = range(0, len(body), len(body) // _SAMPLE_ROWS + 1)
         lines = (found[0] for at in starts if (found := _NEXT_LINE.search(body, at)))
         with suppress(csv.Error, ValueError):  # the rows are then read one by one
@@ -169,7 +169,7 @@ class _Delimited:
                 return None
             cells = zip(*csv.reader((line[1:] for line in lines), **self._dialect), strict=True)
             columns = self._columns(body.encode(), [Column.of(list(one)) for one in cells], n_rows)
-            if len(columns) == width:
+            if len(columns) == len(layout.names):
                 return columns, layout.first + np.arange(n_rows)
         return None
 

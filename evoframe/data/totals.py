@@ -16,7 +16,7 @@ import pandas as pd
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_number, is_word
 from evoframe.data.columns import parse_numbers, weigh_marks
-from evoframe.data.grid import Column, Grid, on_lines, quote
+from evoframe.data.grid import Column, Grid, Row, report_skipped
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
@@ -40,7 +40,7 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
         values = sorted(values, key=_peak_to_mean)[-n_searched:]
     kept = np.arange(len(grid.lines))
     while values and len(kept) > 2:  # each round removes one level of totals
-        table = _Numbers(np.column_stack(values)[kept], kept, grid.columns)
+        table = _Numbers(np.array([one[kept] for one in values]).T, kept, grid.columns)
         upside_down = _Numbers(table.cells[::-1], kept[::-1], grid.columns)
         chance, rows = min(table.find_totals(), upside_down.find_totals(), table.find_summary())
         if chance > _CERTAIN:
@@ -53,9 +53,8 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
     if len(kept) == len(grid.lines):
         return grid
     skipped = np.setdiff1d(np.arange(len(grid.lines)), kept)
-    written = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.parsed]
-    text = quote(" ".join(" ".join(written).split()))
-    warn(f"Skipped {on_lines(grid.lines[skipped].tolist())} ({text}): a total or a mean.")
+    cells = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.parsed]
+    report_skipped([Row(line, cells) for line in grid.lines[skipped]], "as a total or a mean.")
     return replace(grid, columns=[c.take(kept) for c in grid.columns], lines=grid.lines[kept])
 
 
@@ -83,9 +82,8 @@ def _is_called_total(columns: list[Column], kept: np.ndarray) -> bool:
     mean = label.lower() in ("average", "mean") and len(kept) > 30
     if not first or len(columns) == 1 or not (mean or _TOTAL.fullmatch(label)):
         return False
-    return np.sum(first.codes == first.codes[kept[-1]]) == 1 and not any(
-        map(is_word, texts.values())
-    )
+    is_alone = np.sum(first.codes == first.codes[kept[-1]]) == 1
+    return is_alone and not any(map(is_word, texts.values()))
 
 
 def _stand_out(columns: list[Column], rows: list[int]) -> bool:
@@ -160,7 +158,7 @@ class _Numbers:
             above, steps = self._running[first], self._steps
             below, filled = self._running[-1] - above, ~np.isnan(self.cells[first])
             if len(rows) == 1:
-                others = self.cells[:-1].T.copy()
+                others = self.cells[:-1].T
                 meant = above / np.maximum(np.sum(~np.isnan(others), axis=1), 1)
                 spread = np.nan_to_num(np.fmax.reduce(others, 1) - np.fmin.reduce(others, 1))
             else:  # with a grand total among them, they hold the sum twice

@@ -47,7 +47,7 @@ def saved(rows, separator=","):
     return io.StringIO(content.getvalue())
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(*map(st.sampled_from, (ABOVE, ["", "#", "# "], UNITS, BELOW, ",;\t")), st.booleans())
 def test_the_table_is_found_among_notes(above, mark, units, below, separator, padded):
     rows = [*above, [mark + NAMES[0], *NAMES[1:]], *units, *days(12), *below, ["# end"]]

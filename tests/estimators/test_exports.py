@@ -51,7 +51,7 @@ def generated(seed):
         "a b": [None, "", 1e6, -1e6, -999, -9999, 999.99, "-.5", "+2"],
         "order": [None, "?", "unseen", *(f"{w.upper()} " for w in words), words[0].lower(), "n/a"],
         "grade": [None, 7, f"{grades[0]:.2f}", f" {grades[1]:g}", float(np.float32(grades[2]))],
-        "when": [None, "1700-03-01", "1899-12-31 23:59:59", "2100-03-01T13:00", "2024-02-29"],
+        "when": [None, "1700-03-01", "1899-12-31 23:59:59", "2100-03-01T13:00", 20240229],
         "clock": [None, "00:00", "23:59:30", "7:05"],
     }
     rows = X[names][:10].astype(object)
@@ -60,9 +60,22 @@ def generated(seed):
     return model, rows
 
 
-@pytest.fixture(scope="module", params=range(12))
+def followed(name):
+    """Return a model that is followed beyond its data, and rows far out and at its poles."""
+    x = pd.Series(np.linspace(1, 30, 48), name="x")
+    if name == "trend":
+        X = pd.DataFrame({"day": pd.date_range("2015-01-01", periods=48, freq="MS")})
+        far = pd.to_datetime(["2001-01-01", "2018-12-15", "2020-06-01", "2090-01-01", None])
+        return fitted(X, 100 + 5 * x - 3 * (x - 20).clip(0) + np.sin(9 * x)), pd.DataFrame(
+            {"day": far}
+        )
+    y = {"power": 3 * x**1.5, "saturation": 10 * x / (2 + x)}[name]
+    return fitted(x.to_frame(), y), pd.DataFrame({"x": [-50, -2, 0, 1e-9, 7, 1e6, None]})
+
+
+@pytest.fixture(scope="module", params=[*range(8), "power", "saturation", "trend"])
 def case(request):
-    return generated(request.param)
+    return (followed if isinstance(request.param, str) else generated)(request.param)
 
 
 def wanted(model, X):

@@ -21,6 +21,7 @@ from evoframe.problems.surface.expression import Expr
 
 LANGUAGES = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
 Cases = Sequence[tuple[str, str]]  # conditions, each with its value
+_EMBEDDED = "spell", "as_number", "find_level"
 _NESTED_SUM = 100  # terms; compilers and databases refuse expressions that are a thousand deep
 
 
@@ -64,7 +65,8 @@ class Writer(ABC):
         """Write an expression or a number."""
         if not isinstance(node, Expr):
             return self.literal(float(node))
-        match node.op, *node.args:
+        operation: tuple[Any, ...] = (node.op, *node.args)
+        match operation:
             case "number" | "missing", at:
                 return self.value(self.equation.columns[at], is_missing=node.op == "missing")
             case "levels", at, positions, unseen:
@@ -157,13 +159,13 @@ class Writer(ABC):
         stem = stem if stem.isidentifier() else f"x{stem}"
         return self.variables.setdefault(definition, f"{stem}_{len(self.variables) + 1}")
 
-    @abstractmethod
     def cell(self, name: str) -> str:
         """Write a column's name."""
+        return self.literal(name)
 
-    @abstractmethod
     def literal(self, value: Any) -> str:
         """Write a number, a text or a boolean."""
+        return repr(value)
 
     @abstractmethod
     def choice(self, cases: Cases, otherwise: str) -> str:
@@ -194,7 +196,7 @@ class Python(Writer):
         body += [f"{name} = {definition}" for definition, name in self.variables.items()]
         body.append(f"return [{', '.join([first, *others])}]" if others else f"return {first}")
         functions = ["\n    ".join(body), forms["readers"]]
-        functions += map(inspect.getsource, (cells.spell, cells.as_number, cells.find_level))
+        functions += [inspect.getsource(getattr(cells, name)) for name in _EMBEDDED]
         constants: dict[str, Any] = {"GAPS": (*cells.GAPS, *self.markers), "NINES": STORED_NINES}
         if classes is not None:
             constants |= {"CLASSES": [*map(plain_label, classes)], "SHARPNESS": float(sharpness)}
@@ -204,11 +206,6 @@ class Python(Writer):
         head = [forms["header"], *["import datetime"] * has_dates, "import math", ""]
         head += [f"{name} = {value!r}" for name, value in constants.items()]
         return "\n\n\n".join(map(str.rstrip, ["\n".join(head), *functions])) + "\n"
-
-    def literal(self, value: Any) -> str:
-        return repr(value)
-
-    cell = literal
 
     def choice(self, cases: Cases, otherwise: str) -> str:
         return "".join(f"{value} if {condition} else " for condition, value in cases) + otherwise
@@ -252,8 +249,7 @@ def as_sympy(equation: Equation, *, hold: bool) -> Any:
         column = equation.columns[node.args[0]]
         if node.op == "number":
             return sympy.Symbol(column.name)
-        is_level = isinstance(column, Category)
-        levels = [column.levels[at] for at in node.args[1]] if is_level else [BLANK]
+        levels = [BLANK] if isinstance(column, Number) else [column.levels[i] for i in node.args[1]]
         return sympy.Add(*(sympy.Symbol(f"{column.name}={level}") for level in levels))
 
     sums = [*map(write, equation.expressions(hold=hold))]
