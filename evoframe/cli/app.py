@@ -22,18 +22,8 @@ import typer
 from evoframe._version import __version__
 from evoframe.cli import output
 
-COMMANDS = (
-    "fit",
-    "predict",
-    "show",
-    "optimize",
-    "suggest",
-    "compare",
-    "benchmark",
-    "reproduce",
-    "run",
-    "list",
-)
+_NAMES = "fit predict show optimize suggest compare benchmark reproduce run list"
+COMMANDS = _NAMES.split()
 INTERRUPTED, TERMINATED = 130, 143
 
 # What the library raises for bad input. Anything else is a fault of ours.
@@ -71,12 +61,10 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _global_options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+_VERSION = typer.Option("--version", callback=_show_version, help="Show the version.")
+
+
+def _global_options(version: Annotated[bool, _VERSION] = False) -> None:
     pass
 
 

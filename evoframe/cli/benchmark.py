@@ -1,13 +1,11 @@
 """``evoframe benchmark``: several optimisers on several problems, from the same seeds."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,11 +14,8 @@ from evoframe.cli import options, studies
 from evoframe.cli.named import UserFiles, make_problem, names_code, takes_data
 from evoframe.cli.options import option
 
-if TYPE_CHECKING:
-    from evoframe.data.training import TrainingData
-
 _RUNS = "Runs"
-_DATA = "Problems that learn from a table"
+_SET_HELP = "For every problem or strategy: problem.dimensions=10, mate.eta=15."
 _PROBLEMS_HELP = (
     "Names from 'evoframe list problems', bbob for that suite, or pymoo:NAME. Parameters follow "
     "colons, as in rastrigin:dimensions=10 or bbob:dimensions=5:function=8."
@@ -35,14 +30,7 @@ _STRATEGIES_HELP = (
 def command(
     problems: Annotated[list[str], typer.Argument(help=_PROBLEMS_HELP, metavar="PROBLEM...")],
     strategies: Annotated[list[str], option(_STRATEGIES_HELP, metavar="NAMES")],
-    settings: Annotated[
-        list[str] | None,
-        option(
-            "For every problem or strategy: problem.dimensions=10, mate.eta=15.",
-            "--set",
-            metavar="SLOT=VALUE",
-        ),
-    ] = None,
+    settings: Annotated[list[str] | None, option(_SET_HELP, "--set", metavar="SLOT=VALUE")] = None,
     out: studies.Folder = Path("evoframe-benchmark"),
     measure: Annotated[
         str, option("What the tests compare, such as targets, igd or seconds.", metavar="NAME")
@@ -65,8 +53,7 @@ def command(
         bool, option("End a run that reaches a known optimum.", "--stop-at-optimum", panel=_RUNS)
     ] = False,
     data: Annotated[
-        list[str] | None,
-        option("A file, or a named set. Repeat it for more.", panel=_DATA, metavar="DATA"),
+        list[str] | None, option("A table for problems that learn. Repeat it.", metavar="DATA")
     ] = None,
     *,
     table: options.Table,
@@ -76,6 +63,9 @@ def command(
     from evoframe.study.optimizers.results import run_plan
     from evoframe.study.optimizers.runs import BenchmarkPlan
     from evoframe.study.results import MEASURES, checked_measure
+
+    def budget(problem: Any) -> int:
+        return max_evaluations * problem.genome.size**per_variable
 
     tables = running.load(table, data or [])
     running.check_outputs(out, "benchmark", data or [], tables.values())
@@ -88,39 +78,23 @@ def command(
             checked_measure(measure, list(MEASURES))
             point = reference and [float(number) for number in reference.split(",")]
             files = UserFiles()
-            contestants = {one: _contestant(one, parts, files) for one in split_specs(strategies)}
-            plan = BenchmarkPlan.of(
-                contestants,
-                made,
-                lambda problem: max_evaluations * problem.genome.size**per_variable,
-                range(seed, seed + seeds),
-                population,
-                point or None,
-                stop_at_optimum,
-            )
+            contestants = {
+                one: files.function(one) if names_code(one) else _with_defaults(one, parts)
+                for one in split_specs(strategies)
+            }
+            runs = (budget, range(seed, seed + seeds), population, point or None, stop_at_optimum)
+            plan = BenchmarkPlan(contestants, made, *runs)
             checked_measure(measure, plan.measures)
     running.run(partial(run_plan, plan), out, measure)
 
 
-def _contestant(spec: str, parts: Sequence[str], files: UserFiles) -> Any:
-    from evoframe.study.optimizers.contestants import Spec
-
-    if names_code(spec):
-        return files.function(spec)
-    return Spec.of(_with_defaults(spec, parts))
-
-
 def _with_defaults(spec: str, settings: Sequence[str]) -> str:
     """Put settings right after the name, so that the spec's own ones win."""
-    head, *rest = spec.split(":", 1 + spec.startswith("pymoo:"))
-    if head == "pymoo" and rest:
-        head = f"{head}:{rest.pop(0)}"
-    return ":".join([head, *settings, *rest])
+    words, at = spec.split(":"), 1 + spec.startswith("pymoo:")
+    return ":".join([*words[:at], *settings, *words[at:]])
 
 
-def _problems(
-    specs: Sequence[str], settings: Sequence[str], tables: Mapping[str, TrainingData]
-) -> dict[str, Any]:
+def _problems(specs: list[str], settings: list[str], tables: Mapping[str, Any]) -> dict[str, Any]:
     from evoframe.problems.registry import PROBLEMS
     from evoframe.study.optimizers.problems import EXAMPLE, SUITES, from_spec
 

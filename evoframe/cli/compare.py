@@ -1,9 +1,5 @@
 """``evoframe compare``: several models on the same splits of several data sets."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -32,10 +28,7 @@ def command(
         list[str] | None,
         option(_MODELS_HELP, metavar="NAMES", show_default="surface, elm, logistic, forest"),
     ] = None,
-    strategy: Annotated[
-        str | None,
-        option("How our models search, such as ga, de or cma.", metavar="NAME"),
-    ] = None,
+    strategy: Annotated[str | None, option("Search with ga, de or cma.", metavar="NAME")] = None,
     out: studies.Folder = Path("evoframe-study"),
     measure: Annotated[
         str | None, option("What the tests compare.", metavar="NAME", show_default="error, or r2")
@@ -56,12 +49,13 @@ def command(
 ) -> None:
     """Compare models on the same splits, with significance tests. A rerun does what is missing."""
     from evoframe.study.baselines import named_models
-    from evoframe.study.models import ComparisonPlan, ordering_measure
+    from evoframe.study.models import ComparisonPlan
+    from evoframe.study.results import checked_measure
     from evoframe.study.splits import Protocol
 
     with options.wrong_usage():
-        protocol = Protocol.of(folds, test_size, repeats, seed)
-    sources, specs = _sources_and_specs(data, models or [])
+        protocol = Protocol(folds, test_size, repeats, seed)
+    sources, specs = list(dict.fromkeys(data)), split_specs(models or [])
     tables = running.load(table, sources)
     running.check_outputs(out, "study", sources, tables.values())
     tasks = {str(one.task): name for name, one in tables.items()}
@@ -75,21 +69,7 @@ def command(
         estimators = named_models(specs or _USUAL_MODELS[task], strategy, task == "classification")
     datasets = {name: (t.X, t.y, *table.groups_and_order(t)) for name, t in tables.items()}
     keep = {name: one.keep for name, one in tables.items()}
-    plan = ComparisonPlan.of(estimators, datasets, protocol, keep)
+    plan = ComparisonPlan(estimators, datasets, protocol, keep)
     with options.wrong_usage():
-        measure = ordering_measure(measure, plan.measures)
+        measure = checked_measure(measure, plan.measures)
     running.run(partial(plan.run, needs=[measure]), out, measure)
-
-
-def _sources_and_specs(data: Sequence[str], models: Sequence[str]) -> tuple[list[str], list[str]]:
-    """In ``--models elm svm``, the parser takes ``svm`` for DATA; give it back."""
-    from evoframe.study.baselines import catalogue
-
-    strays = [
-        word
-        for word in data
-        if models and re.split("[:,]", word)[0] in catalogue() and not Path(word).is_file()
-    ]
-    if not (sources := [word for word in dict.fromkeys(data) if word not in strays]):
-        raise typer.BadParameter("give at least one file or named set.", param_hint="DATA")
-    return sources, split_specs([*models, *strays])

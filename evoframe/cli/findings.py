@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,16 @@ import numpy as np
 import pandas as pd
 from rich.console import RenderableType
 
-from evoframe._version import __version__
 from evoframe.cli import output
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.data.write import is_table, read_output, write_table
-from evoframe.report.coefficients import coefficients, write_coefficients
-from evoframe.report.document import number
-from evoframe.study.cross_validation import TITLES, CrossValidation
+from evoframe.report.document import number, shortened
+from evoframe.report.tables import coefficients, score_table, write_coefficients
+from evoframe.study.cross_validation import CrossValidation
 
 _MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
 _MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
-_DIGITS = {"rmse": None, "mae": None, "brier": 4, "dispersion": 4}  # other scores get three
-_LONGEST_TERM = 40  # characters
 _ABANDONED = 0.25  # a class rate below this share of the accuracy
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 
@@ -43,11 +39,10 @@ class Findings:
     def as_page(self, command: str) -> str:
         """Return the HTML report."""
         data = self.data
-        facts = {"Data": f"{data.name} ({data.form})", **output.describe(data)}
         return self.validation.to_html(
             title=f"{data.y.name} in {Path(data.name).name}",
-            facts={**facts, "Version": f"evoframe {__version__}"},
-            remarks=[*self._remarks(), *self._abandoned()],
+            facts={"Data": f"{data.name} ({data.form})", **output.describe(data)},
+            remarks=[*self.validation.remarks, *self._abandoned()],
             notes=data.notes,
             command=command,
         )
@@ -65,20 +60,12 @@ class Findings:
         data, validation = self.data, self.validation
         about = f"{data.task} of {data.y.name}, fitted on {len(data.y):,} rows"
         yield from (output.heading("Model", about), self.model.summary(brief=True))
-        if self.model._small_print():
-            is_long = getattr(self.model, "n_terms_", 0) > _MOST_COEFFICIENTS
-            table = ", or with --coefficients that table" * is_long
-            yield f"`evoframe show` lists how blank and far values are treated{table}."
+        yield "`evoframe show` says how blank and far values are treated."
         if validation.n_folds:
-            guess = validation.baseline
-            rows = [
-                [TITLES[name], *(number(v, _DIGITS.get(name, 3)) for v in (score, guess[name]))]
-                for name, score in validation.scores.items()
-            ]
-            yield from ("", output.heading("Cross-validated scores", validation.plan))
-            yield output.table(["", *validation.table()], rows)
-            yield from map(output.indented, _details(validation))
-        yield from map(output.indented if validation.n_folds else str, self._remarks())
+            scores = score_table(validation.table(), 3)
+            yield from ("", output.heading(scores.title, validation.plan))
+            yield output.table(scores.header, scores.rows)
+            yield from map(output.indented, [*_details(validation), *validation.remarks])
         if hasattr(self.model, "equation"):
             yield from self._terms()
         yield ""
@@ -98,40 +85,26 @@ class Findings:
             },
             "model": model_as_json(self.model),
             "notes": list(dict.fromkeys([*data.notes, *self.model.notes_])),
-            "remarks": self._remarks(),
+            "remarks": self.validation.remarks,
             "cross_validation": self.validation.to_dict() if self.validation.n_folds else None,
         }
 
-    def _remarks(self) -> list[str]:
-        balanced = (
-            "With --balanced, the probabilities are no longer risks: they are what they would be "
-            "if all classes were equally common."
-        )
-        is_balanced = getattr(self.model, "class_weight", None) == "balanced"
-        return [*self.validation.remarks, *[balanced] * is_balanced]
-
     def _terms(self) -> Iterator[RenderableType]:
-        """A short equation gets its coefficients, and a long one only its terms' recurrence."""
+        """A short equation gets its coefficients, and a long one only a count of what recurs."""
         table = coefficients(self.model) if self.model.n_terms_ <= _MOST_COEFFICIENTS else None
         shares, n = self.validation.recurrence, len(self.validation._large_folds)
-        is_part = n < self.validation.n_folds
-        folds = f"the {n}{' largest' if is_part else ''} folds"
+        folds = f"the {n}{' largest' * (n < self.validation.n_folds)} folds"
         if table is None:
-            if shares:
-                yield ""
-                yield output.heading("How often each term recurs", f"or one like it, in {folds}")
-                yield output.table(["", ""], _recurrence_rows(shares, self.model.terms_), left=2)
+            own = [shares[term] > 0.5 for term in self.model.terms_ if term in shares]
+            yield from [f"Of {len(own)} terms, {sum(own)} recur in most of {folds}."] * bool(own)
             return
         title, header, rows, note, _ = write_coefficients(table, brief=True)
         counts = {term: f"{share * n:.0f} of {n} folds" for term, share in shares.items()}
-        rows = [
-            [output.shortened(term, _LONGEST_TERM), *cells, counts.get(term, "")]
-            for term, *cells in rows
-        ]
+        rows = [[shortened(term), *cells, counts.get(term, "")] for term, *cells in rows]
         yield from ("", output.heading(title, "refitted without shrinkage"))
         yield output.table([*header, "recurs in" * bool(shares)], rows)
         caveat = "Terms are centred as in the equation, and the intervals take them as given."
-        counted = f"Recurrence is counted in {folds}." * bool(shares and is_part)
+        counted = f"Recurrence is counted in {folds}." * bool(shares and "largest" in folds)
         yield from map(output.indented, filter(None, [caveat, note, counted]))
 
     def _abandoned(self) -> Iterator[str]:
@@ -163,13 +136,11 @@ def is_out_of_fold(path: Path) -> bool:
 
 
 def _remedies(model: Any) -> Iterator[str]:
-    if len(model.classes_) == 2 and model.threshold != "auto":
-        yield "--threshold auto"
-        if hasattr(model, "equation"):
-            return  # unlike the other remedies, this one leaves the probabilities as risks
+    if can_move := len(model.classes_) == 2 and model.threshold != "auto":
+        yield "--threshold auto"  # unlike the other remedies, it leaves the probabilities as risks
     if hasattr(model, "equation"):
-        yield from ["--balanced"] * (model.class_weight is None)
-        yield "--model elm --objective minimum_sensitivity"
+        yield from ["--balanced"] * (not can_move and model.class_weight is None)
+        yield from ["--model elm --objective minimum_sensitivity"] * (not can_move)
         return
     flags = ["--objective minimum_sensitivity"] * (model.objective == "dispersion")
     # Unweighted, the paper's read-out may never name a rare class.
@@ -177,18 +148,6 @@ def _remedies(model: Any) -> Iterator[str]:
         yield " ".join(flags)
     if (reach := model.sensitivity_front_["MS"].max()) >= model.sensitivities_.min() + 0.1:
         yield f"--min-sensitivity {np.floor(100 * reach) / 100:g}"
-
-
-def _recurrence_rows(shares: dict[str, float], own: list[str]) -> Iterator[tuple[str, str]]:
-    groups = defaultdict(list)
-    for term in sorted(shares, key=lambda term: (term not in own, -shares[term])):
-        if shares[term] > 0.5:
-            how_often = "in all" if shares[term] == 1 else "in most"
-            groups[how_often if term in own else "in most, but not the model"].append(term)
-        elif term in own:
-            groups["in half or fewer"].append(term)
-    for label, terms in groups.items():
-        yield label, output.listed([output.shortened(term, _LONGEST_TERM) for term in terms], 3)
 
 
 def _details(validation: CrossValidation) -> Iterator[str]:

@@ -54,6 +54,7 @@ def command(
     from evoframe.data import write
     from evoframe.estimators import save
     from evoframe.study import CrossValidation
+    from evoframe.study.splits import Dataset
 
     flags.parameters()  # refuses wrong usage before the table is read
     if out_of_fold and not folds:
@@ -66,12 +67,12 @@ def command(
     model = flags.estimator(rows, seed)
     model._origin = asdict(rows.origin)
     save_model = partial(files.write, out, "the model", partial(save, model))
+    columns = (rows.X, rows.y, *table.groups_and_order(rows))
+    dataset = Dataset(*columns, classifies=rows.task == "classification", keep=rows.keep)
     with options.workers(jobs, scheduler) as n_jobs:
         left = time_limit and time_limit - (time.monotonic() - started)
-        adjust = partial(options.use_sensitivity, rate=flags.min_sensitivity)
-        validation = CrossValidation(
-            model, rows.X, rows.y, *table.groups_and_order(rows), folds, seed, left, n_jobs, adjust
-        )
+        validation = CrossValidation(model, dataset, folds, seed, left, n_jobs)
+        validation.adjust = partial(options.use_sensitivity, rate=flags.min_sensitivity)
         findings = Findings(rows, validation)
         try:
             _fit_all_rows(validation, quiet)

@@ -1,12 +1,10 @@
 """``evoframe list``: the operators, strategies and problems that have names."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,11 +12,9 @@ from evoframe._support.messages import suggest
 from evoframe.cli import options, output
 from evoframe.cli.named import own_parameters, takes_data
 
-if TYPE_CHECKING:
-    from evoframe._support.registry import Registry
-
 Entry = dict[str, Any]
 
+_WHAT = "operators, strategies or problems; a slot; or one name, for all its details."
 _USE = {
     "operators": "--set SLOT=NAME, and --set SLOT.PARAMETER=VALUE",
     "strategies": "--strategy NAME",
@@ -27,13 +23,7 @@ _USE = {
 
 
 def command(
-    what: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[WHAT]",
-            help="operators, strategies or problems; a slot; or one name, for all its details.",
-        ),
-    ] = None,
+    what: Annotated[str | None, typer.Argument(metavar="[WHAT]", help=_WHAT)] = None,
     as_json: options.Json = False,
 ) -> None:
     """List operators, strategies and problems with their parameters, plug-ins included."""
@@ -41,8 +31,7 @@ def command(
         kinds, broken = _gather()
     for fault in broken:
         output.warn(fault["error"])
-    if what is not None:
-        kinds = _narrowed(kinds, what)
+    kinds = kinds if what is None else _narrowed(kinds, what)
     if as_json:
         output.show_json({**kinds, "broken": broken})
         return
@@ -54,41 +43,28 @@ def command(
 
 
 def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
-    from evoframe.core.slots import SLOTS
     from evoframe.operators.registry import OPERATORS
     from evoframe.operators.strategies.registry import STRATEGIES
     from evoframe.problems.registry import PROBLEMS
 
-    kinds: dict[str, list[Entry]] = {}
+    kinds: dict[str, list[Entry]] = {kind: [] for kind in _USE}
     broken = []
     for kind, registry in zip(_USE, (OPERATORS, STRATEGIES, PROBLEMS), strict=True):
-        kinds[kind], faults = _entries(registry)
-        broken += [{"kind": kind, "name": name, "error": error} for name, error in faults.items()]
-    order = [*SLOTS, None]
-    kinds["operators"].sort(key=lambda entry: order.index(entry["slot"]))
+        packages = {name: getattr(at.dist, "name", None) for name, at in registry.plugins().items()}
+        for name in registry.names():
+            try:
+                package = "evoframe" if name in registry.built_in else packages[name]
+                facts = _describe(registry.noun, registry[name])
+                kinds[kind].append({"name": name, "package": package, **facts})
+                if name in registry.built_in and name in packages:
+                    raise ValueError(
+                        f"The {registry.noun} {name!r} of the package {packages[name]} is hidden "
+                        "by the built-in one. Give it another name."
+                    )
+            except ValueError as error:
+                broken.append({"kind": kind, "name": name, "error": str(error)})
+    kinds["operators"].sort(key=lambda entry: entry["slot"] or "~")
     return kinds, broken
-
-
-def _entries(registry: Registry) -> tuple[list[Entry], dict[str, str]]:
-    packages = {
-        name: getattr(point.dist, "name", None) for name, point in registry.plugins().items()
-    }
-    faults = {
-        name: f"The {registry.noun} {name!r} of the package {package} is hidden by the built-in "
-        "one. Give it another name."
-        for name, package in packages.items()
-        if name in registry.built_in
-    }
-    entries = []
-    for name in registry.names():
-        try:
-            part = registry[name]
-        except ValueError as error:
-            faults[name] = str(error)
-            continue
-        package = "evoframe" if name in registry.built_in else packages[name]
-        entries.append({"name": name, "package": package, **_describe(registry.noun, part)})
-    return entries, faults
 
 
 def _describe(noun: str, part: Any) -> Entry:
@@ -103,11 +79,8 @@ def _describe(noun: str, part: Any) -> Entry:
     if isinstance(part, Operator):
         return entry | {"slot": part.slot, "parameters": _facts(part.parameters)}
     # A plain function's first arguments are individuals, however many its slot hands it.
-    tunable = {
-        name: one
-        for name, one in own_parameters(part).items()
-        if one.default is not one.empty or one.kind is one.KEYWORD_ONLY
-    }
+    own = own_parameters(part).items()
+    tunable = {name: p for name, p in own if p.default is not p.empty or p.kind is p.KEYWORD_ONLY}
     return entry | {"slot": None, "parameters": _facts(tunable)}
 
 
@@ -156,13 +129,10 @@ def _overview(entries: Iterable[Entry]) -> Any:
 
 
 def _settings(entry: Entry) -> str:
-    if "parts" in entry:
-        return " ".join(f"{slot}={part['name']}" for slot, part in entry["parts"].items())
-    settings = [
-        f"{name}={facts['default']}" if "default" in facts else name
-        for name, facts in entry["parameters"].items()
-    ]
-    return " ".join(["--data"] * entry.get("data", False) + settings)
+    words = ["--data"] * entry.get("data", False)
+    for name, facts in entry.get("parameters", {}).items():
+        words.append(f"{name}={facts['default']}" if "default" in facts else name)
+    return " ".join(words + [f"{slot}={p['name']}" for slot, p in entry.get("parts", {}).items()])
 
 
 def _details(kind: str, entry: Entry) -> list[Any]:

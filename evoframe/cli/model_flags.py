@@ -103,9 +103,7 @@ class ModelFlags:
         """Return the constructor's arguments, or refuse flags that the model would ignore."""
         if self.method not in (None, *_METHODS[self.model]):
             methods = " or ".join(_METHODS[self.model])
-            raise typer.BadParameter(
-                f"--model {self.model} takes {methods}.", param_hint="--method"
-            )
+            raise typer.BadParameter(f"{self.model} takes {methods}.", param_hint="--method")
         found: dict[str, Any] = {"parts": options.parse_settings(self.settings) or None}
         for name, value in vars(self).items():
             flag, is_given = "--" + name.replace("_", "-"), value not in (None, [])
@@ -120,34 +118,19 @@ class ModelFlags:
 
     def estimator(self, data: TrainingData, seed: int) -> Any:
         """Return the unfitted estimator for a table, or refuse flags that do not suit its task."""
-        from evoframe import estimators
+        from evoframe import estimators as ours
 
         parameters = self.parameters() | {"random_state": seed, "keep": data.keep or None}
-        if self.force:
-            parameters["force"] = data.force
-        is_elm = self.model == ModelName.elm
-        if data.task == "regression":
-            given = {
-                "--model elm": is_elm,
-                "--balanced": self.balanced,
-                "--threshold": self.threshold,
-            }
-            for flag in filter(given.get, given):
-                raise ValueError(
-                    f"{flag} is for classes, and the target is a quantity. Leave it out, or pass "
-                    "--task classification if the target's values are classes."
-                )
-            return estimators.ResponseSurfaceRegressor(**parameters)
-        if self.link:
-            raise ValueError(
-                "--link is for a quantity, and the target is classes. Leave it out, or pass "
-                "--task regression if the target's values are amounts or counts."
-            )
+        parameters |= {"force": data.force} if self.force else {}
+        is_elm, is_quantity = self.model == ModelName.elm, data.task == "regression"
+        given = {"--model elm": is_elm, "--balanced": self.balanced, "--threshold": self.threshold}
+        for flag in filter(given.get, given) if is_quantity else ["--link"] * bool(self.link):
+            suits = "classes" if is_quantity else "a quantity"
+            raise ValueError(f"{flag} is for {suits}. Leave it out, or change the task by --task.")
         if self.threshold:
             _check_threshold(parameters["threshold"], data)
-        if is_elm:
-            return estimators.EvolutionaryELMClassifier(**parameters)
-        return estimators.ResponseSurfaceClassifier(**parameters)
+        kind = ours.ResponseSurfaceRegressor if is_quantity else ours.ResponseSurfaceClassifier
+        return (ours.EvolutionaryELMClassifier if is_elm else kind)(**parameters)
 
 
 def _check_threshold(threshold: float | str, data: TrainingData) -> None:

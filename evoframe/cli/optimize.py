@@ -64,7 +64,7 @@ def command(
     ranges = _by_column(bounds, kinds, "--bounds")
     names = ([text] if text in kinds else text.split(",") for text in continuous or ())
     levels = {column.name: getattr(column, "levels", ()) for column in model._encoding.columns}
-    try:
+    with options.wrong_usage():
         result = model.optimize(
             not minimize,
             {name: _range(text, kinds[name], levels[name]) for name, text in ranges.items()},
@@ -75,8 +75,6 @@ def command(
             level=level or 0.9,
             seed=seed,
         )
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
     output.show_json(dict(result)) if as_json else output.show(repr(result))
 
 

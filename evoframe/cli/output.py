@@ -89,12 +89,6 @@ def indented(text: str) -> Padding:
     return Padding(Text(plain(text)), (0, 0, 0, 2), expand=False)
 
 
-def shortened(text: str, longest: int) -> str:
-    """Cut the middle out of a text that is too long."""
-    end = longest // 4
-    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"
-
-
 def note(*parts: RenderableType) -> None:
     """Say something that is no result."""
     with suppress(BrokenPipeError):
@@ -144,7 +138,7 @@ def _occasional_lines(label: str) -> Advance:
 
 
 def _console(*, stderr: bool) -> Console:
-    wraps = sys.stderr.isatty() if stderr else on_screen()
+    wraps = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, highlight=False, width=None if wraps else _UNWRAPPED)
 
 

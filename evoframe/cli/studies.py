@@ -60,7 +60,7 @@ class Running:
         files = result.write(out, *measure)
         if self.as_json:
             output.show_json(result.to_dict(*measure) | {"files": files})
-        for block in () if self.as_json else result._digest(*measure):
+        for block in () if self.as_json else result._blocks(*measure, brief=True):
             if isinstance(block, Table):
                 notes = [Text(block.note, "dim")] if block.note else []
                 output.show("", output.heading(block.title), *_grids(block), *notes)

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evoframe._support import escape
+from evoframe.report.document import shortened
 
 Style = dict[str, Any]
 
@@ -78,9 +79,7 @@ def look(index: int) -> Style:
 
 def plain(text: object, longest: int = 40) -> str:
     """A user's name as a label: never mathematics, and never hidden from a legend."""
-    label = escape.terminal(text)
-    if len(label) > longest:
-        label = f"{label[: longest - 1 - longest // 4]}…{label[-(longest // 4) :]}"
+    label = shortened(escape.terminal(text), longest)
     return "\u200b" * label.startswith("_") + label.replace("$", r"\$")
 
 
@@ -156,19 +155,9 @@ def footnote(ax: Axes, *sentences: str) -> None:
 def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
     """Draw rows as dots. Many become one image, which keeps a page small."""
     usual: Style = {"s": 14, "color": BLUE, "alpha": 0.5, "linewidths": 0}
+    if len(across) <= _FEW_ROWS and "marker" not in style:  # each run of an experiment stands out
+        style |= {"s": 32, "alpha": 0.85, "edgecolors": INK, "linewidths": 0.7}
     ax.scatter(across, up, rasterized=len(across) > _MOST_SHAPES, **(usual | style))
-
-
-def bold_if_few(n_rows: int) -> Style:
-    """A style for `dots` in which each run of a small experiment stands out."""
-    bold = {"s": 32, "alpha": 0.85, "edgecolors": INK, "linewidths": 0.7}
-    return bold if n_rows <= _FEW_ROWS else {}
-
-
-def name_classes(ax: Axes, n_classes: int) -> None:
-    """Add a legend of the classes, if they are few enough to tell apart."""
-    if n_classes <= _MOST_NAMED:
-        side_legend(ax)
 
 
 def legend(ax: Axes, **options: Any) -> None:
@@ -180,8 +169,10 @@ def top_legend(ax: Axes) -> None:
     legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
 
 
-def side_legend(ax: Axes) -> None:
-    legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handlelength=1.2)
+def side_legend(ax: Axes, n_series: int = 0) -> None:
+    """A legend beside the plot, unless the series are too many to tell apart."""
+    if n_series <= _MOST_NAMED:
+        legend(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handlelength=1.2)
 
 
 def share_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:

@@ -65,3 +65,9 @@ def number(value: float, digits: int | None = None) -> str:
     if digits is not None and abs(value) < 1e6:
         return f"{value:z,.{digits}f}"
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}" if value else "0"
+
+
+def shortened(text: str, longest: int = 40) -> str:
+    """Cut the middle out of a text that is too long."""
+    end = longest // 4
+    return text if len(text) <= longest else f"{text[: longest - end - 1]}…{text[-end:]}"

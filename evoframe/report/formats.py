@@ -17,6 +17,12 @@ from evoframe.report.document import Best, Code, Element, Facts, Heading, Paragr
 
 _NARROW, _WIDE = 4.5, 7  # inches; narrower figures go three to a row, and wider ones alone
 _LONG_LABEL = 20  # characters; a longer one may be broken, to keep the numbers in view
+_FLOAT = Template(r"""\begin{table}[htbp]\centering\caption{$caption}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{$columns}\toprule
+$header
+\midrule
+$rows
+\bottomrule\end{tabular}}\end{table}""")
 
 
 def page(title: str, subtitle: str, blocks: Iterable[Element]) -> str:
@@ -40,9 +46,7 @@ def _block(block: Element) -> str:
         case Code(text):
             return "<pre>" + "\n".join(map(_escape, text.split("\n"))) + "</pre>"
         case Facts(items):
-            rows = (
-                f"<tr><th>{_escape(k)}</th><td>{_escape(v)}</td></tr>" for k, v in items.items()
-            )
+            rows = (f"<tr><th>{_escape(k)}</th><td>{_escape(items[k])}</td></tr>" for k in items)
             return f'<table class="facts">{"".join(rows)}</table>'
         case Table():
             return _table(block)
@@ -100,14 +104,14 @@ def markdown(blocks: Iterable[Element], *, picture_prefix: str = "") -> str:
                 parts.append(f"## {escape.markdown(text)}")
             case Paragraph(text):
                 parts.append(escape.markdown(text))
+            case Facts(items):
+                parts.append("\n".join(f"- {escape.markdown(f'{k}: {items[k]}')}" for k in items))
             case Table(title, note=note):
                 parts += [f"**{escape.markdown(title)}**", _markdown_table(block)]
                 parts.append(escape.markdown(note))
             case Picture(name, title, note):
-                parts += [
-                    f"![{escape.markdown(title)}]({picture_prefix}{name}.png)",
-                    escape.markdown(note),
-                ]
+                parts.append(f"![{escape.markdown(title)}]({picture_prefix}{name}.png)")
+                parts.append(escape.markdown(note))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -118,17 +122,9 @@ def latex(blocks: Iterable[Element]) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    rows = [_cells(row, escape.markdown, "**", "**") for row in table.typeset()]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * (width - 1) + "-:"[i >= table.n_labels] for i, width in enumerate(widths)]
-    lines = []
-    for row in (rows[0], rule, *rows[1:]):
-        padded = [
-            cell.ljust(width) if i < table.n_labels else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ]
-        lines.append(f"| {' | '.join(padded)} |")
-    return "\n".join(lines)
+    header, *rows = (_cells(row, escape.markdown, "**", "**") for row in table.typeset())
+    rule = ["---" + ":" * (at >= table.n_labels) for at in range(len(header))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def _latex_table(table: Table) -> str:
@@ -137,18 +133,7 @@ def _latex_table(table: Table) -> str:
     )
     columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
     caption = escape.latex(f"{table.title}. {table.note}".strip())
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            r"\centering",
-            rf"\caption{{{caption}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-    )
+    return _FLOAT.substitute(caption=caption, columns=columns, header=header, rows="\n".join(rows))
 
 
 def _cells(row: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> list[str]:

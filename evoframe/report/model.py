@@ -1,7 +1,6 @@
 """The page that shows one fitted model to a colleague."""
 
-import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,27 +11,17 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from evoframe import metrics
 from evoframe.report import canvas
-from evoframe.report.coefficients import coefficients, write_coefficients
-from evoframe.report.document import (
-    Code,
-    Element,
-    Facts,
-    Heading,
-    Paragraph,
-    Picture,
-    Table,
-    number,
-)
+from evoframe.report.document import Code, Element, Facts, Heading, Paragraph, Picture, Table
 from evoframe.report.formats import page
 from evoframe.report.plots import effects, runs, scores, surface
 from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
 from evoframe.report.plots.probe import NothingToDrawError, Probe
+from evoframe.report.tables import coefficients, score_table, write_coefficients
 
 _MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
 _MOST_EFFECTS = 36
 _MOST_SLICES = 4
-_LONG_SET = re.compile(r"( in \{[^{}]{32})[^{}]{16,}\}")  # of levels; the equation has them all
 _HELD_OUT = "Each row is predicted by a model that had not seen it."
 _SEEN = "These are the training rows, which flatter the model."
 
@@ -91,13 +80,14 @@ def model_page(
     '<!DOCTYPE html>'
     """
     probe = Probe(model, X, y)
-    summary, small_print = model.summary(brief=True), "\n\n".join(model._small_print())
-    blocks: list[Element] = [Heading("The model"), Code(summary), *_coefficient_table(model)]
+    blocks: list[Element] = [Heading("The model"), Code(model.summary(brief=True))]
+    if (table := coefficients(model)) is not None:
+        blocks.append(write_coefficients(table))
     if notes := list(dict.fromkeys([*notes, *model.notes_])):
         blocks += [Heading("What was done to the data"), *map(Paragraph, notes)]
     blocks.append(Heading("How good it is"))
     if scores is not None and not scores.empty:
-        blocks.append(_score_table(scores))
+        blocks.append(score_table(scores))
     blocks += map(Paragraph, remarks)
     blocks += _quality(probe, predictions, probabilities)
     blocks += _forecast(probe)
@@ -106,9 +96,8 @@ def model_page(
     blocks += [Heading("How it decides"), *_workings(probe, X)]
     blocks += _recurrence(recurrence or {}, getattr(model, "terms_", ()))
     blocks += [Heading("How it was found"), *_search_pictures(model)]
-    blocks += [Heading("Data and settings"), Facts({**(facts or {}), "Estimator": _call(model)})]
-    if small_print:
-        blocks.append(Code(small_print))
+    facts = {**(facts or {}), "Estimator": " ".join(repr(model).split())}
+    blocks += [Heading("Data and settings"), Facts(facts), *map(Code, model._small_print())]
     if command:
         blocks += [Heading("To repeat the run"), Code(command)]
     return page(title, _subtitle(model, len(X)), blocks)
@@ -121,31 +110,6 @@ def _subtitle(model: Any, n_rows: int) -> str:
         kind = f"An extreme learning machine of {model.n_hidden_:,} hidden units"
     target = f" that predicts {model.target_name_}" if model.target_name_ else ""
     return f"{kind}{target}, fitted on {n_rows:,} rows"
-
-
-def _call(model: Any) -> str:
-    settings = ", ".join(f"{name}={value!r}" for name, value in model.get_params(False).items())
-    return f"{type(model).__name__}({settings})"
-
-
-def _coefficient_table(model: Any) -> Iterator[Table]:
-    if (table := coefficients(model)) is not None:
-        written = write_coefficients(table)
-        rows = [[_LONG_SET.sub(r"\1…}", term), *cells] for term, *cells in written.rows]
-        yield written._replace(header=[name.capitalize() for name in written.header], rows=rows)
-
-
-def _score_table(scores: pd.DataFrame) -> Table:
-    rows = [[str(name), *_written(values)] for name, *values in scores.itertuples()]
-    note = "Measured on rows that took no part in fitting: what to expect on new data like these."
-    return Table("Cross-validated scores", ["", *map(str, scores.columns)], rows, note)
-
-
-def _written(values: list[object]) -> list[str]:
-    """Shares get four decimals, and scores in the target's units four figures."""
-    sizes = [abs(value) for value in values if isinstance(value, float) and pd.notna(value)]
-    digits = 4 if not any(sizes) or 0.01 <= max(sizes) <= 1 else None
-    return [number(value, digits) if isinstance(value, float) else str(value) for value in values]
 
 
 def _recurrence(recurrence: Mapping[str, float], own: Sequence[str]) -> Iterator[Table]:
@@ -200,7 +164,7 @@ def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table
     codes, labels = canvas.natural_codes(pd.Series([*truth, *predicted]))
     *shares, sizes = precision_recall_fscore_support(*np.split(codes, 2), zero_division=np.nan)
     rows = [
-        [str(label), f"{size:,.0f}", *(number(share, 3) for share in own)]
+        [str(label), f"{size:,.0f}", *(f"{share:.3f}".replace("nan", "–") for share in own)]
         for label, size, *own in zip(labels, sizes, *shares, strict=True)
     ]
     note = (
@@ -302,13 +266,7 @@ def _search_pictures(model: Any) -> Iterator[Picture]:
         yield _picture("Convergence", note, runs.convergence, model)
 
 
-def _picture(
-    title: str,
-    note: str,
-    draw: Callable[..., object],
-    *arguments: Any,
-    size: tuple[float, float] = canvas.SIZE,
-) -> Picture:
+def _picture(title: str, note: str, draw: Any, *given: Any, size: Any = canvas.SIZE) -> Picture:
     figure = canvas.blank(size)
-    draw(*arguments, ax=figure.add_subplot())
+    draw(*given, ax=figure.add_subplot())
     return Picture(title, title, note, figure)

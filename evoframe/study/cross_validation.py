@@ -20,7 +20,7 @@ from evoframe._support.parameters import Range, check_value
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study import scores
-from evoframe.study.recurrence import TermValues, recurrence, term_values
+from evoframe.study.scores import TermValues, recurrence, term_values
 from evoframe.study.splits import FEWEST_TRAINING_ROWS, Dataset, Protocol, Split, kept_columns
 from evoframe.study.store import Cell, FitRecord
 
@@ -38,8 +38,6 @@ TITLES = {
     "rmse": "RMSE",
     "mae": "Mean absolute error",
 }
-
-
 _SHORTEST_SEARCH = 1e-3
 _FAIR_SLOPES = (0.7, 1.4)
 _EXACT_R2 = 0.9995
@@ -60,9 +58,7 @@ class Fit(NamedTuple):
     predict_seconds: float
 
 
-def fit_split(
-    model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust | None = None
-) -> Fit:
+def fit_split(model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust = id) -> Fit:
     """Fit a fresh copy of the model on the training rows, and predict the test rows."""
     model, X = _seeded(model, seed), data.inputs(split.test)
     groups = None if data.groups is None else data.groups.to_numpy()[split.train]
@@ -72,8 +68,7 @@ def fit_split(
         model.fit(
             data.inputs(split.train), data.target(split.train), **_group_argument(model, groups)
         )
-        if adjust:
-            adjust(model)
+        adjust(model)
         fitted = time.perf_counter()
         columns = {"prediction": np.asarray(model.predict(X)).reshape(len(split.test))}
         seconds = fitted - started, time.perf_counter() - fitted
@@ -189,10 +184,11 @@ def cross_validate(
     >>> cross_validate(GaussianNB(), *load_dataset("iris")).scores["accuracy"] > 0.9
     True
     """
-    protocol = Protocol.of(folds, None, None, seed)
+    model = _seeded(model, Protocol(folds, None, None, seed).seed)
     check_value("time_limit", time_limit, Annotated[float, Range(0)] | None)
-    model = _seeded(model, protocol.seed)
-    validation = CrossValidation(model, X, y, groups, order, folds, seed, time_limit, n_jobs)
+    keep = kept_columns([model], X)
+    data = Dataset(X, y, groups, order, classifies=is_classifier(model), keep=keep)
+    validation = CrossValidation(model, data, folds, seed, time_limit, n_jobs)
     validation.fit_all_rows()
     validation.fit_folds()
     if not validation.n_folds:
@@ -219,39 +215,27 @@ class CrossValidation:
     """
 
     def __init__(
-        self,
-        model: Any,
-        X: Any,
-        y: Any,
-        groups: Any,
-        order: Any,
-        folds: int,
-        seed: int,
-        time_limit: float | None,
-        n_jobs: int | None,
-        adjust: Adjust | None = None,
+        self, model: Any, data: Dataset, folds: int, seed: int, time_limit: Any, n_jobs: int | None
     ) -> None:
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-        self.model, self._y, self._adjust = model, y, adjust
-        keep = kept_columns([model], X)
-        self.data = Dataset.of(X, y, groups, order, classifies=is_classifier(model), keep=keep)
-        self.n_folds, self.n_planned = 0, folds
+        self.model, self.data, self.n_folds, self.n_planned = model, data, 0, folds
         self._seed, self._n_jobs, self._overrun = seed, n_jobs, 0.0
         self._folds: list[_Fold] = []
+        self._remarks: list[str] = []
+        self.adjust: Adjust = id  # is called on each model after its fit
 
     def fit_all_rows(self, **options: Any) -> None:
         """The first step of `cross_validate`. `options` go to the model's ``fit``."""
         started, allowed = time.monotonic(), self._limit_search(self.model, extra_fits=1)
         groups = _group_argument(self.model, self.data.groups)
         with globals_seeded_if_free(self._seed):
-            self.model.fit(self.data.X, self._y, **groups, **options)
+            self.model.fit(self.data.X, self.data.target(slice(None)), **groups, **options)
         self._overrun = max(time.monotonic() - started - allowed, 0)
-        if self._adjust:
-            self._adjust(self.model)
+        self.adjust(self.model)
 
     def fit_folds(self, progress: Callable[[float], object] = float) -> None:
         """The second step of `cross_validate`. `progress` gets the share that is done."""
-        self.data = self.data.following_trend(self.model)
+        self._remarks = self.data.follow_trend(self.model) + self.data.skip_slips(self.model)
         n_folds = min(self.n_planned, self.data.n_groups)
         splits = Protocol(n_folds, None, 1, self._seed).splits(self.data) if n_folds > 1 else []
         if any(len(split.train) < FEWEST_TRAINING_ROWS for split in splits):
@@ -261,7 +245,7 @@ class CrossValidation:
             warn(f"There are so few rows or groups that they allow {outcome}.")
         self.n_planned = len(splits)
         self._limit_search(model := clone(self.model), extra_fits=0)
-        shared, done = (model, self.data, self._seed, self._adjust), []
+        shared, done = (model, self.data, self._seed, self.adjust), []
         folds = parallel_map(_fit_fold, enumerate(splits), shared=shared, n_jobs=self._n_jobs)
         with closing(folds):
             while len(done) < len(splits) and time.monotonic() + self._overrun <= self._deadline:
@@ -269,6 +253,7 @@ class CrossValidation:
                 progress(len(done) / len(splits))
         if len(done) < len(splits):
             warn(f"Time ran out after {len(done)} of {len(splits)} folds. Raise the time limit.")
+        self._pooled = pd.concat([fold.predictions for fold in done] or [pd.DataFrame()])
         self._folds, self.n_folds = done, len(done)
 
     @cached_property
@@ -300,10 +285,8 @@ class CrossValidation:
         """The AUC's 95% interval, if there is an AUC. It allows for groups."""
         if not np.isfinite(self.scores.get("auc", np.nan)):
             return None
-        groups = self.data.groups
-        return scores.auc_interval(
-            *self._risks(), None if groups is None else groups.to_numpy()[self._pooled.index]
-        )
+        groups = None if self.data.groups is None else self.data.groups[self._pooled.index]
+        return scores.auc_interval(*self._risks(), groups)
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -324,18 +307,12 @@ class CrossValidation:
     @property
     def plan(self) -> str:
         """How the folds were made, in words."""
-        of = f" of {self.n_planned}" * (self.n_folds < self.n_planned)
-        return ", ".join([f"{self.n_folds}{of} folds", *self.data.how_split()])
+        return ", ".join([f"{self.n_folds} folds", *self.data.how_split()])
 
     @property
     def remarks(self) -> list[str]:
         """What the scores mean, in sentences."""
-        forward = (
-            "The equation follows a trend in time, so the folds run forward. To shuffle them, "
-            "pass --shuffle or order=False."
-        )
-        is_forward = self.data.date is not None and self.data.order is not None
-        return [*[forward] * is_forward, *self._verdict()] if self.n_folds else []
+        return [*self._remarks, *self._verdict()] if self.n_folds else []
 
     def table(self) -> pd.DataFrame:
         """Return the scores beside the baseline's."""
@@ -368,14 +345,11 @@ class CrossValidation:
             rows = self.predictions
             found |= {"scores": self.table(), "predictions": rows["prediction"]}
             found["probabilities"] = rows.filter(like="probability_")
-        return model_page(self.model, self.data.X, self._y, facts=facts, **(found | options))
+        X, y = self.data.X, self.data.target(slice(None))
+        return model_page(self.model, X, y, facts=facts, **(found | options))
 
     def __repr__(self) -> str:
         return "\n".join([self.plan, str(self.table().round(4)), *self.remarks])
-
-    @cached_property
-    def _pooled(self) -> pd.DataFrame:
-        return pd.concat(fold.predictions for fold in self._folds)
 
     @property
     def _large_folds(self) -> list[_Fold]:
@@ -416,14 +390,10 @@ class CrossValidation:
                 "The inputs all but fix the target. If one is a part of it, or is not known until "
                 "it is, leave that one out."
             )
-        elif not self.data.classes:
-            if model["rmse"] >= baseline["rmse"]:
-                yield "The model is no better than the baseline."
-        elif model["accuracy"] <= baseline["accuracy"]:
-            if model["balanced_accuracy"] > baseline["balanced_accuracy"]:
-                yield "The model is no more accurate than the baseline, but has better class rates."
-            else:
-                yield "The model is no better than the baseline."
+        elif "rmse" in model and model["rmse"] >= baseline["rmse"]:
+            yield "The model is no better than the baseline."
+        elif "accuracy" in model and model["accuracy"] <= baseline["accuracy"]:
+            yield "The model is no more accurate than the baseline."
 
     def _risk_verdict(self, low: float, high: float) -> Iterator[str]:
         if np.isnan(low):
@@ -451,7 +421,7 @@ class CrossValidation:
             yield "Its probabilities are no better than giving every row the same risk."
 
 
-def _fit_fold(shared: tuple[Any, Dataset, int, Adjust | None], fold: tuple[int, Split]) -> _Fold:
+def _fit_fold(shared: tuple[Any, Dataset, int, Adjust], fold: tuple[int, Split]) -> _Fold:
     (model, data, seed, adjust), (number, split) = shared, fold
     X, seed = data.inputs(split.train), (seed + number) % 2**32
     guess = DummyClassifier() if data.classes else DummyRegressor()

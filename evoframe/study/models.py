@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,10 @@ from sklearn.base import clone, is_classifier, is_regressor
 
 from evoframe._support.files import PathLike
 from evoframe._support.messages import warn
-from evoframe._support.workers import worker_count
 from evoframe._version import __version__
 from evoframe.data import load_dataset
 from evoframe.report import canvas
-from evoframe.report.document import MISSING, Element, Picture, Table
+from evoframe.report.document import MISSING, Picture, Table
 from evoframe.report.plots.plane import dispersion_plane
 from evoframe.study.cross_validation import fit_cell
 from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
@@ -95,101 +93,77 @@ def compare(
     >>> study.table("error").loc["iris"].idxmin()
     'bayes'
     """
-    worker_count(n_jobs)  # refuses a wrong value before any data is loaded
-    plan = ComparisonPlan.of(models, datasets, Protocol.of(folds, test_size, repeats, seed))
+    plan = ComparisonPlan(models, datasets, Protocol(folds, test_size, repeats, seed))
     return plan.run(store, n_jobs, progress, needs)
 
 
-@dataclass(frozen=True)
 class ComparisonPlan:
-    """Checked models, and data sets with their splits."""
+    """Models, and data sets with their splits. What would make every cell fail is refused now."""
 
-    models: dict[str, Any]
-    datasets: dict[str, Dataset]
-    splits: dict[str, list[Split]]
-    protocol: Protocol
-    keep: dict[str, list[str]]
-
-    @classmethod
-    def of(
-        cls, models: Any, datasets: Any, protocol: Protocol, keep: Any = None
-    ) -> "ComparisonPlan":
-        """Refuse now whatever would make every cell fail. `keep` has columns by data set."""
-        plan = cls(_named_models(models), {}, {}, protocol, keep or {})
-        classifies = _classifies(plan.models)
+    def __init__(self, models: Any, datasets: Any, protocol: Protocol, keep: Any = None) -> None:
+        self.models, self.protocol, self.keep = _named_models(models), protocol, keep or {}
+        self.datasets: dict[str, Dataset] = {}
+        self.splits: dict[str, list[Split]] = {}
+        classifies = _classifies(self.models)
         for name, given in _named_data(datasets).items():
             try:
                 rows = load_dataset(given) if isinstance(given, str) else given
                 if not isinstance(rows, tuple | list) or not 2 <= len(rows) <= 4:
                     raise ValueError("give it as (X, y), (X, y, groups, order), or a set's name.")
-                kept = plan.keep.get(name) or kept_columns(plan.models.values(), rows[0])
-                data = Dataset.of(*rows, classifies=classifies, keep=kept).following_trend()
-                plan.datasets[name], plan.splits[name] = data, protocol.splits(data)
-                for note in data.notes:
-                    warn(note)
-                if not plan.splits[name]:
+                kept = self.keep.get(name) or kept_columns(self.models.values(), rows[0])
+                data = self.datasets[name] = Dataset(*rows, classifies=classifies, keep=kept)
+                data.follow_trend()
+                if not self.splits.setdefault(name, protocol.splits(data)):
                     raise ValueError("too few rows come before the others to predict them.")
             except ValueError as error:
                 raise ValueError(f"Data set {name!r}: {error}") from error
-        return plan
+            for note in data.notes:
+                warn(note)
+        has_two = any(len(data.classes) == 2 for data in self.datasets.values())
+        own = _OF_CLASSES + PROBABILITY_SCORES * has_two if classifies else REGRESSION_SCORES
+        self.measures = (*own, "size", "fit_seconds")
 
-    @property
-    def measures(self) -> tuple[str, ...]:
-        """Those of probabilities count if any data set has two classes."""
-        sizes = {len(data.classes) for data in self.datasets.values()}
-        own = REGRESSION_SCORES if 0 in sizes else _OF_CLASSES + PROBABILITY_SCORES * (2 in sizes)
-        return (*own, "size", "fit_seconds")
-
-    def run(
-        self, store: PathLike | None, n_jobs: int | None, progress: Any, needs: Sequence[str]
-    ) -> "Study":
+    def run(self, store: PathLike | None, n_jobs: Any, progress: Any, needs: Any) -> "Study":
         for name in needs:
-            checked_measure(name, self.measures)
+            checked_measure(name, self.measures, ordering=False)
         cells = [
             (dataset, model, split)
-            for dataset, splits in self.splits.items()
-            for model in self.models
-            for split in range(len(splits))
+            for dataset, model in product(self.splits, self.models)
+            for split in range(len(self.splits[dataset]))
         ]
-        folder = None
-        if store is not None:
-            folder = CellStore(store, lambda record: set(needs) <= set(record.measures()))
+        folder = None if store is None else CellStore(store, needs)
         keys = self._keys(cells) if folder else {}
         with ignoring_side_effects(self.models.values()):
-            return Study(
-                self, run_cells(fit_cell, vars(self), cells, keys, folder, n_jobs, progress)
-            )
+            records = run_cells(fit_cell, vars(self), cells, keys, folder, n_jobs, progress)
+        return Study(self, records)
 
     def in_words(self) -> dict[str, str]:
-        words = {"Protocol": str(self.protocol)}
+        forward = [name for name, data in self.datasets.items() if data.order is not None]
+        words = {
+            "Protocol": "; ".join([str(self.protocol), *(f"{n} forward in time" for n in forward)])
+        }
         for name, data in self.datasets.items():
             facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
             facts += [f"{len(data.classes)} classes"] * bool(data.classes)
             facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
-            facts += [f"{len(self.splits[name])} folds"] * (data.order is not None)
             words[f"Data set {name}"] = ", ".join(facts + data.how_split())
-            if data.order is not None:
-                words["Protocol"] += f"; {name} forward in {data.order.name or 'time'}"
         for name, model in self.models.items():
             words[f"Model {name}"] = " ".join(repr(model).split())
         return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
 
     def _keys(self, cells: list[Cell]) -> dict[Cell, str]:
         """Each key covers all that decides its cell's outcome, and no name."""
-        models, splits = storable(self.models, fingerprint), {}
+        models, contents = storable(self.models, fingerprint), {}
         for name, data in self.datasets.items():
             groups = () if data.groups is None else (data.groups.to_numpy(),)
             kept = self.keep.get(name, ())
-            content = fingerprint((data.X, data.y, bool(data.classes), *groups, *kept))
-            for index, split in enumerate(self.splits[name]):
-                splits[name, index] = fingerprint(
-                    (content, split[:2], self.protocol.seed_of(index))
-                )
-        return {
-            (dataset, model, split): fingerprint((splits[dataset, split], models[model]))
-            for dataset, model, split in cells
-            if model in models
+            contents[name] = fingerprint((data.X, data.y, bool(data.classes), *groups, *kept))
+        splits = {
+            (name, at): fingerprint((content, split[:2], self.protocol.seed_of(at)))
+            for name, content in contents.items()
+            for at, split in enumerate(self.splits[name])
         }
+        return {c: fingerprint((splits[c[0], c[2]], models[c[1]])) for c in cells if c[1] in models}
 
 
 def _named_models(models: Any) -> dict[str, Any]:
@@ -294,7 +268,7 @@ class Study(Results):
             ``p``, and ``p_holm``, which is adjusted for the pairs of that data set. Only splits
             that both models finished count.
         """
-        measure, rows = self._checked(measure), []
+        measure, rows = checked_measure(measure, self.measures), []
         for dataset, cells in self.cells.groupby("dataset", sort=False):
             scores = cells.pivot(index="split", columns="model", values=measure)
             ratio = cells["n_test"].mean() / cells["n_train"].mean()
@@ -303,16 +277,10 @@ class Study(Results):
                 rows.append((dataset, model, other, gaps.mean(), *corrected_t_test(gaps, ratio)))
         return with_holm(rows, ("dataset", "model", "other", "difference", "t", "p"))
 
-    def __repr__(self) -> str:
-        return f"{self._title()}: {self.settings['Protocol']}\n{self.summary.round(4)}"
-
-    def _checked(self, measure: str | None) -> str:
-        return ordering_measure(measure, self.measures)
-
     def _losses(self, measure: str) -> pd.DataFrame:
         return self.table(measure) * MEASURES[measure].sign
 
-    def _scores(self, measure: str) -> Iterator[Table]:
+    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
         left_out = PROBABILITY_SCORES + _IN_OWN_UNITS * (len(self.datasets) > 1)
         names = [name for name in self.measures if name not in left_out]
         yield self._means("Mean test scores", names, " ".join(self._how_split))
@@ -322,14 +290,9 @@ class Study(Results):
             if self._outdated:
                 note += " Some stored cells are older than these scores: --measure auc reruns them."
             yield self._means("Probabilities for two classes", PROBABILITY_SCORES, note)
-
-    def _digest(self, measure: str | None) -> list[Element]:
-        measure = self._checked(measure)
-        names = [measure, *["minimum_sensitivity"] * (measure in ("S2", "fair_accuracy"))]
-        return [*map(self._by_dataset, names * (len(self.datasets) > 1)), *super()._digest(measure)]
-
-    def _details(self) -> Iterator[Table]:
-        return map(self._by_dataset, self.measures)
+        if len(self.datasets) > 1:
+            names = [measure, *["minimum_sensitivity"] * (measure in ("S2", "fair_accuracy"))]
+            yield from map(self._by_dataset, names if brief else self.measures)
 
     def _means(self, title: str, names: Sequence[str], note: str = "") -> Table:
         """A row for each model, over the data sets that have the first of the measures."""
@@ -374,8 +337,3 @@ class Study(Results):
             ax.set_xlabel(MEASURES[measure].title, fontsize=9)
         note = "A dot is a split; the stroke is the mean."
         return Picture(stem, f"{MEASURES[measure].title} on each split", note, figure)
-
-
-def ordering_measure(measure: str | None, offered: Sequence[str]) -> str:
-    """The measure asked for, or the first, of those that put models in order."""
-    return checked_measure(measure, [name for name in offered if MEASURES[name].sign])

@@ -104,7 +104,7 @@ class Reproduction:
 
     def to_markdown(self) -> str:
         """Return the tables, and what they show, as Markdown."""
-        return formats.markdown(self._blocks(pictures=False))
+        return formats.markdown(self._blocks())
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write the report as `Study.write` does, to files named after the paper.
@@ -122,10 +122,9 @@ class Reproduction:
         figures = self.figures.reset_index().to_dict("records")
         return {"figures": figures, **self.study.to_dict(self._paper.measure)}
 
-    def _digest(self) -> list[Element]:
-        return [*self._comparison(), *self.study._troubles()]
-
-    def _blocks(self, *, pictures: bool) -> list[Element]:
+    def _blocks(self, pictures: bool = False, brief: bool = False) -> list[Element]:
+        if brief:
+            return [*self._comparison(), *self.study._closing()]
         paper, study = self._paper, self.study
         rows = [[name or MISSING, ours or "none", how] for name, ours, how in paper.algorithms]
         return [
@@ -133,8 +132,8 @@ class Reproduction:
             *([self._figure3()] if pictures and paper.name == "elm" else []),
             Heading("What was run"),
             Table("Matches to its algorithms", ["Paper", "Here", "Model"], rows, n_labels=3),
-            *study._scores(paper.measure),
-            *study._test_blocks(paper.measure, pictures=pictures),
+            *study._scores(paper.measure, brief=True),
+            *study._test_blocks(paper.measure, pictures),
             *study._closing(),
         ]
 

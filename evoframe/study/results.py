@@ -26,7 +26,7 @@ from evoframe.report.document import (
     Table,
     number,
 )
-from evoframe.report.plots.scores import critical_difference
+from evoframe.report.plots.runs import critical_difference
 from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError, holm, rank
 from evoframe.study.store import FitRecord, RunRecord, make_folder
 
@@ -59,7 +59,7 @@ MEASURES = {
     "mae": Measure("MAE", 1, None),
     "size": Measure("Size", 0, 1),
     "fit_seconds": Measure("Fit time (s)", 1, 3),
-    "value": Measure("Final value", 0, None),  # its sign is each problem's own
+    "value": Measure("Final value", 1, None),  # unless the problem maximises
     "targets": Measure("Share of targets", -1, 3),
     "hypervolume": Measure("Hypervolume", -1, None),
     "igd": Measure("IGD", 1, None),
@@ -69,8 +69,9 @@ MEASURES = {
 }
 
 
-def checked_measure(measure: str | None, offered: Sequence[str]) -> str:
+def checked_measure(measure: str | None, offered: Sequence[str], *, ordering: bool = True) -> str:
     """The measure asked for, or the first offered."""
+    offered = [name for name in offered if MEASURES[name].sign or not ordering]
     if measure is not None and measure not in offered:
         raise ValueError(
             f"These results cannot be compared by {measure!r}: there is no measure {measure!r} "
@@ -91,6 +92,7 @@ class Results(ABC):
     settings: dict[str, str]
     summary: pd.DataFrame
     _cells: pd.DataFrame  # whose first three columns name a cell
+    _caveat = ""  # on the tests of pairs
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -100,7 +102,9 @@ class Results(ABC):
 
     def table(self, measure: str | None = None) -> pd.DataFrame:
         """Return a column of `summary`, with a row for each data set or problem."""
-        return self._unstacked(self.summary[checked_measure(measure, self.measures)])
+        return self._unstacked(
+            self.summary[checked_measure(measure, self.measures, ordering=False)]
+        )
 
     def ranking(self, measure: str | None = None) -> Ranking:
         """Rank across data sets or problems, by Friedman's test and Holm-adjusted Wilcoxon tests.
@@ -114,7 +118,7 @@ class Results(ABC):
         ValueError
             If fewer than two of either remain.
         """
-        losses = self._losses(self._checked(measure))
+        losses = self._losses(checked_measure(measure, self.measures))
         losses = losses.where(self._unstacked(self.summary["failed"]) == 0)
         if min((complete := losses.dropna(axis=1, how="all").dropna()).shape) < 2:
             raise TooFewToRankError(
@@ -143,11 +147,11 @@ class Results(ABC):
 
     def to_markdown(self, measure: str | None = None) -> str:
         """Return the tables, and the tests of `measure`, as Markdown."""
-        return formats.markdown(self._blocks(measure, pictures=False))
+        return formats.markdown(self._blocks(measure))
 
     def to_latex(self, measure: str | None = None) -> str:
         """Return the tables, and the tests of `measure`, as floats for booktabs and graphicx."""
-        return formats.latex(self._blocks(measure, pictures=False))
+        return formats.latex(self._blocks(measure))
 
     def to_html(self, measure: str | None = None) -> str:
         """Return the report, with its plots and the tests of `measure`, as one page."""
@@ -179,41 +183,28 @@ class Results(ABC):
         """A table like `table`, in which lower is better."""
 
     @abstractmethod
-    def _scores(self, measure: str) -> Iterator[Table]:
-        """The tables that open the report."""
+    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
+        """The tables of scores; if `brief`, those that suit a terminal."""
 
     @abstractmethod
     def _pictures(self, measure: str) -> Iterator[Picture]: ...
 
-    @abstractmethod
-    def _details(self) -> Iterator[Table]:
-        """The tables that a terminal leaves out."""
+    def _blocks(
+        self, measure: str | None, pictures: bool = False, brief: bool = False
+    ) -> list[Element]:
+        measure = checked_measure(measure, self.measures)
+        return [
+            Heading("Scores"),
+            *(tables := list(self._scores(measure, brief)))[:2],
+            *(self._pictures(measure) if pictures else ()),
+            *tables[2:],
+            *self._test_blocks(measure, pictures),
+            *self._closing(),
+        ]
 
-    def _caveats(self) -> Iterator[Paragraph]:
-        """What limits the tests of pairs."""
-        yield from ()
-
-    def _blocks(self, measure: str | None, *, pictures: bool) -> list[Element]:
-        measure = self._checked(measure)
-        found: list[Element] = [Heading("Scores"), *self._scores(measure)]
-        found += self._pictures(measure) if pictures else ()
-        found += self._test_blocks(measure, pictures=pictures)
-        if len(self.table()) > 1:
-            found += [Heading(f"By {self._ROW}"), *self._details()]
-        return [*found, *self._closing()]
-
-    def _digest(self, measure: str | None) -> list[Element]:
-        """As much of the report as suits a terminal."""
-        measure = self._checked(measure)
-        tests = self._test_blocks(measure, pictures=False)
-        return [*self._scores(measure), *tests, *self._troubles()]
-
-    def _checked(self, measure: str | None) -> str:
-        return checked_measure(measure, self.measures)
-
-    def _more_tables(self) -> dict[str, pd.DataFrame]:
-        """What to write as CSV besides the cells, by the endings of the files' names."""
-        return {}
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        """What to write as CSV, by the endings of the files' names."""
+        return {"": self._cells}
 
     def _unstacked(self, column: pd.Series) -> pd.DataFrame:
         rows, columns = (self.summary.index.unique(level) for level in (0, 1))
@@ -226,10 +217,9 @@ class Results(ABC):
 
     def _write(self, folder: PathLike, stem: str, title: str, blocks: list[Element]) -> list[Path]:
         make_folder(Path(folder))
-        tables = {"": self._cells, **self._more_tables()}
         texts = {
             f"{stem}.html": signed(formats.page(title, self.settings["Protocol"], blocks), stem),
-            **{f"{stem}{end}.csv": as_csv(table) for end, table in tables.items()},
+            **{f"{stem}{end}.csv": as_csv(table) for end, table in self._tables().items()},
             f"{stem}.md": signed(formats.markdown(blocks, picture_prefix=f"{stem}-"), stem),
             f"{stem}.tex": signed(formats.latex(blocks), stem, "% {}"),
         }
@@ -242,12 +232,16 @@ class Results(ABC):
         return [Path(folder, name) for name in (*texts, *figures)]
 
     def _written(self, values: pd.Series, measure: Measure, row: str | None = None) -> list[str]:
-        """A value for each column, marked where a cell failed in that row, or else in any."""
+        """Each column's value, marked if it is best, or if a cell failed (in `row`, if given)."""
         failed = self._unstacked(self.summary["failed"])
         marks = failed.sum() if row is None else failed.loc[row]
+        texts = ["infeasible" if np.isinf(one) else number(one, measure.digits) for one in values]
+        losses = values[np.isfinite(values)] * measure.sign
+        has_best = measure.sign and len(values) > 1 and len(losses)
+        best = number(values[losses.idxmin()], measure.digits) if has_best else None
         return [
-            type(text)(text + "†" * (n_failed > 0 and text != MISSING))
-            for text, n_failed in zip(stressed(values, measure), marks, strict=True)
+            (Best if text == best else str)(text + "†" * (n_failed > 0 and text != MISSING))
+            for text, n_failed in zip(texts, marks, strict=True)
         ]
 
     def _table(self, title: str, header: Any, rows: Any, note: str = "", **options: int) -> Table:
@@ -261,13 +255,13 @@ class Results(ABC):
         rows = [[row, *self._written(own, measure, row)] for row, own in values.iterrows()]
         return self._table(measure.title, [self._ROW.capitalize(), *values], [*rows, *last], note)
 
-    def _test_blocks(self, measure: str, *, pictures: bool) -> Iterator[Element]:
+    def _test_blocks(self, measure: str, pictures: bool) -> Iterator[Element]:
         losses, title = self._losses(measure), MEASURES[measure].title
         if losses.shape[1] < 2:
             return
         yield Heading("Which differences are more than chance")
         yield self._against_best(losses, getattr(self, self._TEST[0])(measure), title)
-        yield from self._caveats()
+        yield from [Paragraph(self._caveat)] if self._caveat else ()
         try:
             ranking = self.ranking(measure)
         except TooFewToRankError:
@@ -281,12 +275,7 @@ class Results(ABC):
         yield self._wilcoxon_table(ranking)
 
     def _closing(self) -> Iterator[Element]:
-        words = dict(self.settings)
-        yield Heading("Settings")
-        yield Paragraph(f"{words.pop('Protocol')}; {words.pop('Versions')}.")
-        yield from (Facts(words), *self._troubles())
-
-    def _troubles(self) -> Iterator[Table]:
+        yield from (Heading("Settings"), Facts(self.settings))
         cells = self._cells
         header = [self._ROW.capitalize(), self._COLUMN.capitalize(), "First message", "Cells"]
         for column, name in (("failure", "Failed cells"), ("warning", "Warnings")):
@@ -329,17 +318,11 @@ class Results(ABC):
         return text
 
     def _wilcoxon_table(self, ranking: Ranking) -> Table:
-        rows = [
-            [
-                pair.model,
-                pair.other,
-                f"{ranking.ranks[pair.model]:.2f} / {ranking.ranks[pair.other]:.2f}",
-                f"{pair.wins} / {pair.ties} / {pair.losses}",
-                _p(pair.p).rstrip("*"),
-                _p(pair.p_holm),
-            ]
-            for pair in ranking.pairs.itertuples()
-        ]
+        rows = []
+        for one, other, wins, ties, losses, p, p_holm in ranking.pairs.to_numpy():
+            ranks = f"{ranking.ranks[one]:.2f} / {ranking.ranks[other]:.2f}"
+            record = f"{wins} / {ties} / {losses}"
+            rows.append([one, other, ranks, record, _p(p).rstrip("*"), _p(p_holm)])
         header = ["Against", "Mean ranks", "Won / tied / lost", "p", "Holm's p"]
         note = f"Friedman's test that all {self._COLUMN}s do equally well has p = {ranking.p:.2g}."
         title = f"Wilcoxon signed-rank tests across {self._ROW}s"
@@ -350,16 +333,6 @@ def with_holm(rows: Sequence[tuple[Any, ...]], columns: Sequence[str]) -> pd.Dat
     """Make a table of tests, and adjust its ``p`` within each value of the first column."""
     tests = pd.DataFrame(rows, columns=columns)
     return tests.assign(p_holm=tests.groupby(columns[0])["p"].transform(holm))
-
-
-def stressed(values: pd.Series, measure: Measure) -> list[str]:
-    """The values as text, with the best marked. An infinite one is of an infeasible run."""
-    finite = values[np.isfinite(values)]
-    texts = ["infeasible" if np.isinf(one) else number(one, measure.digits) for one in values]
-    if not measure.sign or len(values) < 2 or finite.empty:
-        return texts
-    best = number(finite.min() if measure.sign > 0 else finite.max(), measure.digits)
-    return [Best(text) if text == best else text for text in texts]
 
 
 def dot_rows(ax: Axes, samples: Mapping[str, Any], middle: Callable[[Any], float]) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from evoframe._support.messages import warn
-from evoframe._support.workers import Workers, one_thread
+from evoframe._support.workers import Workers, one_thread, worker_count
 from evoframe.study.store import Cell, CellStore
 
 Work = Callable[[Any, Cell], Any]  # takes what all cells share, and returns a record
@@ -94,6 +94,7 @@ def run_cells(
     progress: bool | Watcher,
 ) -> dict[Cell, Any]:
     """Return ``work(shared, cell)``, or a `Failure`, for each cell. Those with keys are stored."""
+    worker_count(n_jobs)  # refuses a wrong value even if every cell is stored
     watch = _print_status if progress is True else progress or (lambda status: None)
     results = {cell: found for cell, key in keys.items() if store and (found := store.get(key))}
     # One of each pairing comes first, which shows failures and costs early.

@@ -1,6 +1,7 @@
-"""Scores of predicted classes, probabilities and quantities, and the size of a model."""
+"""Scores of predicted classes, probabilities and quantities, and a model's size and stability."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from scipy.stats import norm, rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
+from sklearn.utils import resample
 
 from evoframe import metrics
 
 REGRESSION_SCORES = ("r2", "rmse", "mae")
 PROBABILITY_SCORES = ("auc", "brier", "calibration_slope")
 _NEAREST_TO_CERTAIN = 1e-6  # keeps the log-odds finite
+_SAMPLE_ROWS, _LEAST_CORRELATION = 1000, 0.9  # of terms that count as the same
 
 
 def regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -51,14 +54,8 @@ def class_scores(confusion: np.ndarray) -> dict[str, float]:
 
 def class_measures(confusion: np.ndarray) -> dict[str, float]:
     """Return `class_scores` in the papers' terms, which studies use."""
-    accuracy, _, worst, dispersion = class_scores(confusion).values()
-    return {
-        "error": 1 - accuracy,
-        "C": accuracy,
-        "S2": dispersion,
-        "fair_accuracy": accuracy - dispersion,
-        "minimum_sensitivity": worst,
-    }
+    C, _, worst, S2 = class_scores(confusion).values()
+    return {"error": 1 - C, "C": C, "S2": S2, "fair_accuracy": C - S2, "minimum_sensitivity": worst}
 
 
 def probability_scores(positive: ArrayLike, probability: ArrayLike) -> dict[str, float]:
@@ -117,25 +114,65 @@ def size_of(model: Any) -> tuple[int | None, str]:
     """Count what a fitted model is made of, in the unit natural to its kind."""
     if isinstance(model, Pipeline):
         return size_of(model[-1])
-    if hasattr(model, "best_estimator_"):
-        return size_of(model.best_estimator_)
-    if hasattr(model, "n_terms_"):
-        return int(model.n_terms_), "terms"
-    if hasattr(model, "n_hidden_"):
-        return int(model.n_hidden_), "hidden units"
-    if hasattr(model, "coefs_"):
-        return sum(len(layer) for layer in model.coefs_[1:]), "hidden units"
-    if hasattr(model, "tree_"):
-        return int(model.tree_.node_count), "nodes"
-    if hasattr(model, "support_"):
-        return len(model.support_), "support vectors"
+    if inner := [getattr(model, n) for n in ("best_estimator_", "regressor_") if hasattr(model, n)]:
+        return size_of(inner[0])
+    for name, unit, count in (
+        ("n_terms_", "terms", int),
+        ("n_hidden_", "hidden units", int),
+        ("coefs_", "hidden units", lambda layers: sum(map(len, layers[1:]))),
+        ("tree_", "nodes", lambda tree: int(tree.node_count)),
+        ("support_", "support vectors", len),
+    ):
+        if hasattr(model, name):
+            return count(getattr(model, name)), unit
     if hasattr(model, "coef_"):
         constants = np.count_nonzero(getattr(model, "intercept_", 0))
         return int((model.coef_ != 0).sum() + constants), "terms"
-    if hasattr(model, "regressor_"):
-        return size_of(model.regressor_)
     members = getattr(model, "estimators_", [])
     sizes = [size_of(member) for member in (members.flat if hasattr(members, "flat") else members)]
     if len({unit for _, unit in sizes}) == 1 and sizes[0][1]:
         return sum(size or 0 for size, _ in sizes), sizes[0][1]
     return None, ""
+
+
+class TermValues(NamedTuple):
+    """A term's columns, one for each factor, and its values on a sample, centred and of norm 1."""
+
+    name: str
+    columns: Sequence[str]
+    values: np.ndarray
+
+    def resembles(self, other: "TermValues") -> bool:
+        """Say whether the terms differ only as a nearby knot, a centre or a sign makes them."""
+        if self.columns != other.columns:
+            return False
+        return self.name == other.name or abs(self.values @ other.values) >= _LEAST_CORRELATION
+
+
+def term_values(model: Any, X: Any) -> list[TermValues]:
+    """Return a model's terms but for its constants, which every fit has. An ELM has none."""
+    if not hasattr(model, "contributions"):
+        return []
+    sample = resample(X, replace=False, n_samples=min(len(X), _SAMPLE_ROWS), random_state=0)
+    values = model.contributions(sample).to_numpy().T
+    values = values - values.mean(axis=1, keepdims=True)
+    values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), np.finfo(float).tiny)
+    equation = model._current.equation
+    used = (sorted(equation.column_of(f).name for f in term.factors) for term in equation.terms)
+    terms = zip(model.terms_, used, values.astype(np.float32), strict=True)
+    return [TermValues(name, columns, own) for name, columns, own in terms if columns]
+
+
+def recurrence(own: Sequence[TermValues], folds: Sequence[Sequence[TermValues]]) -> dict[str, int]:
+    """Count the folds that have each term or one like it, in any class's score.
+
+    The model's `own` terms come first, and then those that only the folds have.
+    """
+    distinct = list(own)
+    for term in (term for fold in folds for term in fold):
+        if not any(map(term.resembles, distinct)):
+            distinct.append(term)
+    counts: dict[str, int] = {}
+    for term in distinct:
+        counts.setdefault(term.name, sum(any(map(term.resembles, fold)) for fold in folds))
+    return counts

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Range, check_value
 from evoframe.data import roles
-from evoframe.data.outliers import coded_targets
+from evoframe.data.outliers import coded_targets, mistyped_targets, n_rows
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame
 
@@ -32,28 +31,16 @@ class Split(NamedTuple):
     repeat: int = 0
 
 
-@dataclass(frozen=True)
 class Dataset:
-    """Checked rows. `classes` is empty for a quantity.
+    """Checked rows. Where `groups` or `order` is None, a DataFrame's columns decide.
 
-    `groups` numbers each row's group, and `order` counts the rows that come strictly before it.
-    Both keep the names that they came with. `date` is a column of `X` that may become the order.
-    A row is not `usable` if its target is a code for missing, which the `notes` then say.
+    `classes` is empty for a quantity. `groups` numbers each row's group, and `order` counts the
+    rows that come strictly before it; both keep their names. `date` is a column that may become
+    the order. A row is not `usable` if its target is a code for missing, as `notes` then say.
     """
 
-    X: Any
-    y: np.ndarray
-    name: Any
-    classes: list[Any]
-    groups: pd.Series | None
-    order: pd.Series | None
-    date: pd.Series | None
-    usable: np.ndarray
-    notes: list[str]
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         X: Any,
         y: Any,
         groups: Any = None,
@@ -61,30 +48,29 @@ class Dataset:
         *,
         classifies: bool,
         keep: Any = (),
-    ) -> "Dataset":
-        """Where `groups` or `order` is None, a DataFrame's columns decide. False means none."""
+    ) -> None:
         check_alignment(X, y=y, groups=groups, order=order)
         key, date = _key_and_date(X, keep) if groups is None or order is None else (None, None)
-        date = date if order is None else None
+        self.date = date if order is None else None
         groups, order = _column(X, key if groups is None else groups), _column(X, order)
-        X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+        self.X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
         for name, column in {"y": y, "groups": groups, "order": order}.items():
-            if column is not None and len(column) != X.shape[0]:
-                raise ValueError(
-                    f"X has {X.shape[0]} rows and {name} has {len(column)}. They must be as many."
-                )
-        name, y = getattr(y, "name", None), _target(y, classifies)
-        coded, notes = coded_targets(name or "y", np.zeros(len(y)) if classifies else y, keep)
-        classes = np.unique(y).tolist() if classifies else []
-        return cls(X, y, name, classes, _codes(groups), _ranks(order), date, ~coded, notes)
+            if column is not None and len(column) != (n := self.X.shape[0]):
+                raise ValueError(f"X has {n} rows and {name} has {len(column)}. Give as many.")
+        self.name, self.y = getattr(y, "name", None), _target(y, classifies)
+        self.classes: list[Any] = np.unique(self.y).tolist() if classifies else []
+        amounts = np.zeros(len(self.y)) if classifies else self.y
+        coded, self.notes = coded_targets(self.name or "y", amounts, keep)
+        self.usable, self.order, self.groups, self.n_groups = ~coded, _ranks(order), None, len(y)
+        if groups is not None:
+            labels = pd.Series(np.ravel(groups), name=getattr(groups, "name", None))
+            self.groups = pd.Series(roles.number_groups(labels), name=labels.name)
+            self.n_groups = self.groups.max() + 1
 
-    def following_trend(self, model: Any = None) -> "Dataset":
-        """Order the rows by their `date` if an equation fitted to all of them uses its trend.
-
-        A quick equation stands in for a `model` that is none.
-        """
+    def follow_trend(self, model: Any = None) -> list[str]:
+        """Order the rows by `date` if the model, or else a quick equation, uses its trend; say so."""
         if self.date is None:
-            return self
+            return []
         if not hasattr(model, "equation"):
             kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
             with warnings.catch_warnings(action="ignore"):
@@ -92,18 +78,25 @@ class Dataset:
         equation = model._current.equation
         parts = filter(None, (equation.inputs[at].part for at in equation.columns))
         if not any(part.source == self.date.name and part.unit == "days" for part in parts):
-            return self
-        return replace(self, order=_ranks(self.date.fillna(self.date.min())))
+            return []
+        self.order = _ranks(self.date.fillna(self.date.min()))
+        return ["There is a trend, so the folds run forward. --shuffle or order=False undoes that."]
 
-    @property
-    def n_groups(self) -> int:
-        """A row without a group is one of its own."""
-        return len(self.y) if self.groups is None else self.groups.max() + 1
+    def skip_slips(self, model: Any) -> list[str]:
+        """Leave out the targets that a fitted equation takes for mistyped, and say so."""
+        is_robust = hasattr(model, "equation") and model.method != "paper" and not self.classes
+        if not is_robust or (self.name or "y") in (model.keep or ()):
+            return []
+        rows = np.flatnonzero(self.usable)
+        with warnings.catch_warnings(action="ignore"):  # the fit has given them
+            slips = rows[mistyped_targets(self.y[rows], model.predict(self.inputs(rows)))]
+        self.usable[slips] = False
+        return [f"The scores leave out {n_rows(len(slips))} with a mistyped target."][: len(slips)]
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
 
-    def target(self, rows: np.ndarray) -> Any:
+    def target(self, rows: Any) -> Any:
         """With its name, if it has one, since a model's ``keep`` may name it."""
         if self.name is None or not hasattr(self.X, "iloc"):
             return self.y[rows]
@@ -119,18 +112,10 @@ class Dataset:
         return phrases
 
 
-@dataclass(frozen=True)
 class Protocol:
     """Repeated holdout if `folds` is None, else repeated k-fold."""
 
-    folds: int | None
-    test_size: float | None
-    repeats: int
-    seed: int
-
-    @classmethod
-    def of(cls, folds: Any, test_size: Any, repeats: Any, seed: Any) -> "Protocol":
-        """Check the user's choices and fill in the defaults."""
+    def __init__(self, folds: Any, test_size: Any, repeats: Any, seed: Any) -> None:
         if folds is not None and test_size is not None:
             raise ValueError("Give folds for k-fold or a test size for holdout, not both.")
         check_value("folds", folds, Annotated[int, Range(2)] | None)
@@ -139,9 +124,8 @@ class Protocol:
         check_value("seed", seed, Seed)
         if test_size is not None and not 0 < test_size < 1:
             raise ValueError(f"The test size must lie between 0 and 1; got {test_size!r}.")
-        if folds is None:
-            return cls(None, test_size or 0.25, int(repeats or 10), int(seed))
-        return cls(int(folds), None, int(repeats or 1), int(seed))
+        self.folds, self.test_size, self.seed = folds, test_size or 0.25, int(seed)
+        self.repeats = int(repeats or (1 if folds else 10))
 
     def seed_of(self, split: int) -> int:
         return (self.seed + split) % 2**32
@@ -237,13 +221,6 @@ def _column(X: Any, given: Any) -> Any:
     if given not in (names := list(getattr(X, "columns", ()))):
         raise ValueError(f"X has no column {given!r}. {suggest(given, names)}")
     return X[given]
-
-
-def _codes(groups: Any) -> pd.Series | None:
-    if groups is None:
-        return None
-    labels = pd.Series(np.ravel(groups), name=getattr(groups, "name", None))
-    return pd.Series(roles.number_groups(labels), name=labels.name)
 
 
 def _ranks(order: Any) -> pd.Series | None:

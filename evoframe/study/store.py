@@ -1,7 +1,7 @@
 """A folder of finished cells, each a small JSON file named by its key."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -125,15 +125,15 @@ def _read(path: Path, consequence: str) -> tuple[Cell, Any] | None:
 class CellStore:
     """Keeps records by key. Several studies may use one folder, also at the same time."""
 
-    def __init__(self, folder: PathLike, suffices: Callable[[Any], bool] = bool) -> None:
-        self.folder, self.suffices = Path(folder), suffices
+    def __init__(self, folder: PathLike, needs: Collection[str] = ()) -> None:
+        self.folder, self.needs = Path(folder), set(needs)
         make_folder(self.folder)
 
     def get(self, key: str) -> Any:
         """Return the stored record, or None if the cell has to be run."""
         path = self.folder / f"{key}.json"
         found = _read(path, "runs again") if path.exists() else None
-        return found[1] if found and self.suffices(found[1]) else None
+        return found[1] if found and self.needs <= set(found[1].measures()) else None
 
     def put(self, key: str, cell: Cell, record: FitRecord | RunRecord) -> None:
         stored = {"format": record.FORMAT, "version": record.VERSION, "key": key}

@@ -54,7 +54,7 @@ def test_noise_is_not_called_better_than_chance(cli):
 def test_balanced_probabilities_are_said_not_to_be_risks(cli, folds):
     write_risks(1.5)
     ended = cli(f"fit risks.csv --balanced --folds {folds} {QUICK}")
-    assert "no longer risks" in ended.out and "abandons" not in ended.err
+    assert "not risks" in ended.out and "abandons" not in ended.err
     assert "risks" not in cli(f"fit risks.csv --folds {folds} {QUICK}").out
 
 

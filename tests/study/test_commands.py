@@ -32,7 +32,7 @@ def test_a_file_and_a_named_set_are_compared_and_a_rerun_fits_nothing(run):
     code, out, _ = run("compare mine.csv wine --models svm:C=10,tree --folds 3")
     assert code == 0
     assert all(word in out for word in ("mine.csv", "svm:C=10", "Friedman"))
-    code, again, err = run("compare mine.csv wine --models svm:C=10 tree --folds 3")
+    code, again, err = run("compare mine.csv wine --models svm:C=10 --models tree --folds 3")
     assert (code, again) == (0, out)
     assert "12 from the store" in err
     assert len(pd.read_csv("evoframe-study/study.csv")) == 12

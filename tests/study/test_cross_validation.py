@@ -17,8 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor, load_dataset
 from evoframe.study import compare, cross_validate, cross_validation
-from evoframe.study.recurrence import TermValues, recurrence
-from evoframe.study.scores import auc_interval
+from evoframe.study.scores import TermValues, auc_interval, recurrence
 from evoframe.study.splits import Dataset, Protocol
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies outside")
@@ -32,7 +31,7 @@ def counting(y):
 def splits_of(n_folds, groups=None, order=None):
     y = np.arange(len(groups if order is None else order)) % 2
     return Protocol(n_folds, None, 1, 0).splits(
-        Dataset.of(*counting(y), groups, order, classifies=True)
+        Dataset(*counting(y), groups, order, classifies=True)
     )
 
 
@@ -141,6 +140,16 @@ def test_a_target_that_is_a_code_for_missing_is_not_scored():
     with pytest.warns(UserWarning, match="999"):
         cells = compare([LinearRegression()], {"d": (X, y)}, folds=2).cells
     assert cells["n_test"].sum() == 48 and cells["rmse"].max() < 1e-9
+
+
+def test_a_mistyped_target_is_not_scored_unless_it_is_kept():
+    X, y = counting(20 + np.arange(60) + np.cos(np.arange(60)))
+    y[7] *= 100
+    with pytest.warns(UserWarning, match="mistyped"):
+        usual = cross_validate(ResponseSurfaceRegressor(generations=0), X, y, folds=2)
+    assert usual.scores["r2"] > 0.99 and "leave out 1 row" in usual.remarks[0]
+    kept = cross_validate(ResponseSurfaceRegressor(generations=0, keep=["y"]), X, y, folds=2)
+    assert kept.scores["r2"] < 0.5
 
 
 def test_a_class_that_the_past_lacks_has_no_probability():

@@ -5,7 +5,7 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 
 from evoframe import load_dataset
 from evoframe.study import compare, papers, reproduce
-from evoframe.study.baselines import PlainELM
+from evoframe.study.baselines import PlainELM, paper_models
 from evoframe.study.splits import Dataset, Protocol
 
 
@@ -38,7 +38,7 @@ def test_the_published_figures_have_the_papers_means():
 def test_protocols_and_baselines_are_complete(name, splitter, data):
     paper = papers.named_paper(name)
     choices = {"folds": None, "test_size": None, "repeats": None, "seed": 0} | paper.protocol
-    ours = Protocol.of(**choices).splits(Dataset.of(*data, classifies=True))
+    ours = Protocol(**choices).splits(Dataset(*data, classifies=True))
     np.testing.assert_equal([split[:2] for split in ours], list(splitter.split(*data)))
     matched = {names[0] for names in paper.algorithms} - {""}
     assert matched == set(paper.published.index.unique("algorithm"))
@@ -58,6 +58,13 @@ def test_table_2_and_figure_3_are_written(guessing, tmp_path):
     assert tmp_path / "elm-figure3.png" in result.write(tmp_path)
     assert result.figures.loc["published", "E-ELM", "glass"].tolist() == [0.7759, 0.0419]
     assert "(elm-figure3.png)" in (tmp_path / "elm.md").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
+def test_the_sparse_baseline_drops_inputs_without_a_deprecation_warning():
+    lasso = paper_models("elm")["L1 logistic"][-1].estimator.set_params(estimator__C=0.03)
+    X, y = load_dataset("wine")
+    assert (lasso.fit((X - X.mean()) / X.std(), y).estimators_[0].coef_ == 0).any()
 
 
 def test_the_plain_elm_reads_out_by_the_pseudoinverse():

@@ -9,13 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator
-from sklearn.base import is_classifier
 
 from evoframe.report import canvas
 from evoframe.report.plots.probe import MOST_CELLS, NothingToDrawError, Probe
 from evoframe.report.plots.runs import fitted
 
-_LONGEST_TERM = 36
 _MOST_ROWS = 5000
 _AVERAGED_ROWS = 200
 _SINGLE_ROWS = 25  # whose own curves are drawn
@@ -42,11 +40,6 @@ def effect(model: Any, X: Any, y: Any = None, *, input: Hashable, ax: Axes | Non
         Draws the true values too, or for classes their shares among neighbouring rows.
     input : column name or position
         A number, a date or a category.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -78,11 +71,6 @@ def forecast(
         Draws the true values too.
     input : column name or position, optional
         The dates. By default, the column that holds the date of observation.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     probe = Probe(model, X, y)
     date = probe.date if input is None else probe.find(input)
@@ -105,11 +93,6 @@ def importance(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) -> 
         The rows to measure on; of a large table, a sample is used.
     top : int, default 15
         The most inputs to show.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     return draw_importance(Probe(model, X), top=top, ax=ax)
 
@@ -127,16 +110,10 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
         The rows to measure on; of a large table, a sample is used.
     top : int, default 15
         The most terms to show.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     rows = canvas.some_rows(len(X), _MOST_ROWS)
-    parts = fitted(model, "contributions")(
-        X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
-    )
+    sample = X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
+    parts = fitted(model, "contributions")(sample)
     if (varies := (parts.max() > parts.min()).to_numpy()).any():
         parts = parts.loc[:, varies]
     shown = parts.iloc[:, np.argsort(-parts.std(ddof=0).to_numpy(), kind="stable")[:top]]
@@ -151,15 +128,11 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     ax.hlines(places, low, high, color=canvas.BLUE, linewidth=8, label="50% of rows")
     dot: canvas.Style = {"s": 26, "color": "white", "edgecolors": canvas.INK, "zorder": 3}
     ax.scatter(middle, places, label="median", **dot)
-    labels = [
-        _term_label(name) + " *" * int(mark) for name, mark in zip(shown, shifted, strict=True)
-    ]
-    ax.set_yticks(places, labels)
+    marks = np.where(shifted, " *", "")
+    ax.set_yticks(places, [canvas.plain(name) + m for name, m in zip(shown, marks, strict=True)])
     ax.set_ylim(len(places) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
-    is_log = getattr(model, "link_", "identity") != "identity"
-    total = "score" if is_classifier(model) else "prediction" + "'s logarithm" * is_log
-    ax.set_xlabel(f"Added to the {total}")
+    ax.set_xlabel("Added to the equation's sum")
     canvas.top_legend(ax)
     canvas.footnote(
         ax,
@@ -168,13 +141,6 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
         canvas.sample_note(len(rows), len(X)),
     )
     return ax
-
-
-def _term_label(term: str) -> str:
-    """Each factor is shortened by itself, so that none drops out of a long product."""
-    factors = term.split("·")
-    longest = len(term) if len(term) <= _LONGEST_TERM else max(_LONGEST_TERM // len(factors), 9)
-    return "·".join(canvas.plain(factor, longest) for factor in factors)
 
 
 def draw_importance(probe: Probe, *, top: int = 15, ax: Axes | None = None) -> Axes:
@@ -186,12 +152,11 @@ def draw_importance(probe: Probe, *, top: int = 15, ax: Axes | None = None) -> A
     ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     output = "probability" if probe.classifies else "prediction"
     ax.set_xlabel(f"Mean change in the {output} when shuffled")
-    notes = []
-    if len(shown) < len(probe.inputs):
-        notes.append(f"Shows {len(shown)} of {len(probe.inputs):,} inputs.")
-    if len(probe.importances) < len(probe.candidates):
-        notes.append(f"Only {len(probe.importances)} were measured.")
-    canvas.footnote(ax, *notes, canvas.sample_note(len(probe.shuffled_rows), len(probe.table)))
+    measured = f", of which {len(probe.importances)} were measured"
+    count = f"Shows {len(shown)} of {len(probe.inputs):,} inputs"
+    count += measured * (len(probe.importances) < len(probe.candidates))
+    sample = canvas.sample_note(len(probe.shuffled_rows), len(probe.table))
+    canvas.footnote(ax, f"{count}." * (len(shown) < len(probe.inputs)), sample)
     return ax
 
 
@@ -308,7 +273,7 @@ def _draw_curves(ax: Axes, probe: Probe, along: Any, curves: np.ndarray, is_leve
             colour, name = canvas.look(index)["color"], canvas.plain(label, 14)
             ax.plot(along, curves[..., index].mean(axis=0), color=colour, label=name, **bold)
         ax.set_ylabel("Probability")
-        canvas.name_classes(ax, curves.shape[2])
+        canvas.side_legend(ax, curves.shape[2])
         return
     ax.plot(along, curves[..., -1].mean(axis=0), color=canvas.INK, **bold)
     if not is_level or len(along) == 2:
@@ -327,8 +292,7 @@ def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> st
     rows = probe.rows_to_draw(known)
     across = places[rows] + is_level * np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     if probe.truth is not None and not probe.classifies:
-        style = canvas.bold_if_few(len(rows)) or {"s": 8, "alpha": 0.35}
-        canvas.dots(ax, across, probe.truth[rows].astype(float), **style)
+        canvas.dots(ax, across, probe.truth[rows].astype(float), s=8, alpha=0.35)
         if ax.dataLim.ymin > 0 and canvas.spans_orders(probe.truth):
             ax.set_yscale("log")
         return canvas.sample_note(len(rows), len(known), worst=True)

@@ -31,11 +31,6 @@ def dispersion_plane(
         Draw the regions with the rule's r read as a radius, not as a squared distance.
     zoom : bool, default False
         Show only the part of the plane that holds the points.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     ax = canvas.prepared(ax)
     accuracy = np.linspace(0, 1, 401)
@@ -46,18 +41,17 @@ def dispersion_plane(
     ax.set(xlabel="Accuracy, C", ylabel="Sensitivity dispersion, S²")
     shown = []
     if around is not None:
-        _shade_regions(ax, around, radius, Polygon(np.c_[accuracy, bound], transform=ax.transData))
+        regions = acceptance_regions(around, radius)
+        for name, colour in zip(regions, (canvas.GREEN, canvas.BLUE, canvas.ORANGE), strict=True):
+            patch = ax.add_patch(Polygon(regions[name], facecolor=colour, alpha=0.25, label=name))
+            patch.set_clip_path(Polygon(np.c_[accuracy, bound], transform=ax.transData))
+        ax.scatter(*around, marker="*", s=130, color=canvas.INK, lw=0, zorder=4, label="parent")
         shown.append(np.array([around]))
     named = points if isinstance(points, Mapping) else {} if points is None else {"": points}
     for index, (name, source) in enumerate(named.items()):
         shown.append(pairs := _pairs(source))
         size, alpha = (60, 1) if len(pairs) == 1 else (24, 0.75)
-        style: canvas.Style = {
-            **canvas.look(index),
-            "edgecolors": "white",
-            "linewidths": 0.5,
-            "zorder": 3,
-        }
+        style = canvas.look(index) | {"edgecolors": "white", "linewidths": 0.5, "zorder": 3}
         ax.scatter(pairs[:, 0], pairs[:, 1], s=size, alpha=alpha, label=canvas.plain(name), **style)
     if zoom and shown:
         frame(ax, np.vstack(shown))
@@ -84,10 +78,8 @@ def frame(ax: Axes, pairs: np.ndarray) -> None:
         return
     low, high = pairs.min(axis=0), pairs.max(axis=0)
     margin = np.maximum(0.12 * (high - low), (0.005, 0.001))
-    ax.set(
-        xlim=(low[0] - margin[0], min(high[0] + margin[0], 1.01)),
-        ylim=(-0.03 * (high[1] + margin[1]), high[1] + margin[1]),
-    )
+    right, top = high + margin
+    ax.set(xlim=(low[0] - margin[0], min(right, 1.01)), ylim=(-0.03 * top, top))
     ax.locator_params(nbins=5)
 
 
@@ -107,25 +99,13 @@ def acceptance_regions(parent: tuple[float, float], radius: bool) -> dict[str, n
     }
 
 
-def _shade_regions(ax: Axes, parent: tuple[float, float], radius: bool, possible: Polygon) -> None:
-    regions = acceptance_regions(parent, radius).items()
-    for (name, outline), colour in zip(
-        regions, (canvas.GREEN, canvas.BLUE, canvas.ORANGE), strict=True
-    ):
-        patch = ax.add_patch(Polygon(outline, facecolor=colour, alpha=0.25, label=name))
-        patch.set_clip_path(possible)
-    ax.scatter(*parent, marker="*", s=130, color=canvas.INK, linewidths=0, zorder=4, label="parent")
-
-
 def _pairs(source: Any) -> np.ndarray:
     source = getattr(source, "front_", source)
     if hasattr(source, "columns") and {"C", "S2"} <= set(source.columns):
         source = source[["C", "S2"]]
     source = getattr(source, "population", source)
     if isinstance(source, list):
-        source = [
-            member.fitness.values if hasattr(member, "fitness") else member for member in source
-        ]
+        source = [one.fitness.values if hasattr(one, "fitness") else one for one in source]
     pairs = np.atleast_2d(source)
     if pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iuf":
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Plots of runs: how they converged, and the fronts that they found."""
+"""Plots of runs: how they converged, the fronts that they found, and how they rank."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -42,11 +42,6 @@ def convergence(
     x : {"generations", "evaluations", "seconds"}, default "generations"
         What the horizontal axis counts. Evaluations are the fair measure where strategies or
         population sizes differ. Seconds run from the start, and need the result of a run.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -63,16 +58,12 @@ def convergence(
     curves = {name: [_curve(one, column, "best") for one in runs] for name, runs in groups.items()}
     ax = canvas.prepared(ax)
     for name, group in curves.items():
-        if len(group) > 1:
+        if len(group) > 1 or x == "seconds":
             median_band(ax, group, label=name, index=len(ax.lines))
-            continue
-        steps, best = group[0]
-        style: canvas.Style = {
-            "color": canvas.look(len(ax.lines))["color"],
-            "marker": "o" if len(steps) == 1 else "",
-            "drawstyle": "steps-post" if x == "seconds" else "default",
-        }
-        ax.plot(steps, best, linewidth=2, label=canvas.plain(name), zorder=3, **style)
+        else:
+            marker = "o" if len(group[0][0]) == 1 else ""
+            look = canvas.look(len(ax.lines)) | {"marker": marker, "linewidth": 2, "zorder": 3}
+            ax.plot(*group[0], label=canvas.plain(name), **look)
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
         mean = _curve(run, column, "mean")
         ax.plot(*mean, color=canvas.FAINT, linewidth=1.5, label="population mean")
@@ -87,19 +78,7 @@ def convergence(
 def median_band(
     ax: Axes, curves: Sequence[tuple[ArrayLike, ArrayLike]], *, label: object, index: int = 0
 ) -> None:
-    """Draw the median of several runs, in a band from the lower to the upper quartile.
-
-    Parameters
-    ----------
-    ax : Axes
-    curves : sequence of (x, y)
-        A pair of arrays for each run, with x rising. A run keeps each value until its next, and
-        its last one to the end. The drawing starts where every run has a value.
-    label : str
-        For the legend.
-    index : int, default 0
-        Which of the series' colours to use.
-    """
+    """Draw the median and the quartiles of step curves (x, y), from where all have a value."""
     pairs = [(np.asarray(x, dtype=float), np.asarray(y, dtype=float)) for x, y in curves]
     grid = np.unique(np.concatenate([x for x, _ in pairs]))
     grid = grid[grid >= max(x[0] for x, _ in pairs)]
@@ -142,11 +121,6 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     model : run, array of shape (solutions, objectives), or fitted response surface
         A run is a result of `evolve` or `minimize`, or an `Evolution`. Its ``front`` will do too.
         Solutions that are infeasible, or have an objective that is not finite, are left out.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -164,6 +138,44 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     style = canvas.look(len(ax.collections))
     ax.scatter(points[:, 0], points[:, 1], s=18, linewidths=0, zorder=3, **style)
     ax.set(xlabel=names[0], ylabel=names[1])
+    return ax
+
+
+def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot mean ranks, with a bar across models that the tests do not tell apart.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        From `evoframe.study.Study.ranking`.
+    """
+    ax = canvas.prepared(ax, grid=False)
+    ranks, count = ranking.ranks, len(ranking.ranks)
+    overhang = 0.05 * (count - 1)
+    for line, group in enumerate(ranking.groups, start=1):
+        ends = [ranks[group[0]] - overhang / 5, ranks[group[-1]] + overhang / 5]
+        ax.plot(ends, [line / 2] * 2, color=canvas.BLUE, lw=4, solid_capstyle="round", zorder=3)
+    first_row, on_left = len(ranking.groups) / 2 + 1, (count + 1) // 2
+    for place, (name, rank) in enumerate(ranks.items()):
+        left = place < on_left
+        depth = first_row + (place if left else count - 1 - place)
+        edge = 1 - overhang if left else count + overhang
+        ax.plot([rank, rank, edge], [0, depth, depth], color=canvas.SOFT, lw=1, clip_on=False)
+        ax.annotate(
+            f"{canvas.plain(name, 32)} ({rank:.2f})",
+            (edge, depth),
+            (-5 if left else 5, 0),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            va="center",
+            annotation_clip=False,
+        )
+    ax.set(xlim=(1, count), ylim=(first_row + on_left - 0.5, 0), yticks=[])
+    ax.set_xlabel("Mean rank (1 is best)")
+    ax.xaxis.set(ticks_position="top", label_position="top")
+    ax.xaxis.set_major_locator(MaxNLocator(20, integer=True))
+    ax.spines[["left", "bottom"]].set_visible(False)
+    ax.spines["top"].set_visible(True)
     return ax
 
 
@@ -186,16 +198,14 @@ def _is_run(source: Any) -> bool:
 
 
 def _labelled(run: Any, label: str | None) -> dict[Any, list[Any]]:
-    if isinstance(run, Mapping) and not _is_run(run):
-        if label is not None:
-            raise ValueError("The mapping's keys label its runs: leave `label` out.")
+    if not isinstance(run, Mapping) or _is_run(run):
+        named = {label or "best so far": run}
+        if label is None and not _is_run(run):
+            named = {f"run {number}": one for number, one in enumerate(run, 1)}
+    elif label is None:
         named = dict(run)
-    elif label is not None:
-        named = {label: run}
-    elif _is_run(run):
-        named = {"best so far": run}
     else:
-        named = {f"run {number}": one for number, one in enumerate(run, 1)}
+        raise ValueError("The mapping's keys label its runs: leave `label` out.")
     groups = {name: [runs] if _is_run(runs) else list(runs) for name, runs in named.items()}
     if not groups or not all(groups.values()):
         raise ValueError("There is nothing to plot: give at least one run for each label.")
@@ -297,9 +307,7 @@ def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
     if "n_terms" not in table:
         raise TypeError("Only a response surface has terms. For an ELM, use dispersion_plane.")
     ax = canvas.prepared(ax)
-    ax.plot(
-        table["n_terms"], table["error"], "o-", color=canvas.BLUE, ms=5, label="best of its size"
-    )
+    ax.plot("n_terms", "error", "o-", data=table, color=canvas.BLUE, ms=5, label="best of its size")
     chosen = table[table["chosen"]]
     ax.scatter(chosen["n_terms"], chosen["error"], label="chosen", **canvas.RING)
     ax.xaxis.set_major_locator(_whole_numbers())

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 from sklearn.metrics import auc, roc_curve
@@ -28,11 +27,6 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     ----------
     y_true, y_pred : array-like
         True and predicted labels.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     truth, predicted = _columns(y_true, y_pred)
     codes, classes = canvas.natural_codes(pd.concat([truth, predicted]))
@@ -78,11 +72,6 @@ def roc(
         Each row's probability of `pos_label`, or both columns of ``predict_proba``.
     pos_label : optional
         The class to find. By default, the later of the two in sorted order.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
 
     Examples
     --------
@@ -119,11 +108,6 @@ def calibration(
         Each row's probability of `pos_label`, or both columns of ``predict_proba``.
     pos_label : optional
         By default, the later of the two classes in sorted order.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     events, risks, name = _events_and_risks(y_true, y_prob, pos_label)
     if risks.min() < 0 or risks.max() > 1:
@@ -132,12 +116,8 @@ def calibration(
     bins = np.searchsorted(np.quantile(risks, np.arange(1, n_bins) / n_bins), risks)
     groups = pd.DataFrame({"risk": risks, "event": events}).groupby(bins)
     predicted, observed = groups.mean().T.to_numpy()
-    low, high = np.transpose(
-        [
-            binomtest(own.sum(), len(own)).proportion_ci(method="wilson")
-            for _, own in groups["event"]
-        ]
-    )
+    tests = (binomtest(own.sum(), len(own)) for _, own in groups["event"])
+    low, high = np.transpose([test.proportion_ci(method="wilson") for test in tests])
     top = min(1.05 * max(high.max(), risks.max()), 1)
 
     ax = canvas.prepared(ax)
@@ -160,11 +140,6 @@ def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     Parameters
     ----------
     y_true, y_pred : array-like
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
     ax = canvas.prepared(ax)
@@ -189,11 +164,6 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     ----------
     y_true, y_pred : array-like
         True and predicted values.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
     errors = truth - predicted
@@ -210,52 +180,9 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     return ax
 
 
-def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
-    """Plot mean ranks, with a bar across models that the tests do not tell apart.
-
-    Parameters
-    ----------
-    ranking : Ranking
-        From `evoframe.study.Study.ranking`.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
-    """
-    ax = canvas.prepared(ax, grid=False)
-    ranks, count = ranking.ranks, len(ranking.ranks)
-    overhang = 0.05 * (count - 1)
-    for line, group in enumerate(ranking.groups, start=1):
-        ends = [ranks[group[0]] - overhang / 5, ranks[group[-1]] + overhang / 5]
-        ax.plot(ends, [line / 2] * 2, color=canvas.BLUE, lw=4, solid_capstyle="round", zorder=3)
-    first_row, on_left = len(ranking.groups) / 2 + 1, (count + 1) // 2
-    for place, (name, rank) in enumerate(ranks.items()):
-        left = place < on_left
-        depth = first_row + (place if left else count - 1 - place)
-        edge = 1 - overhang if left else count + overhang
-        ax.plot([rank, rank, edge], [0, depth, depth], color=canvas.SOFT, lw=1, clip_on=False)
-        ax.annotate(
-            f"{canvas.plain(name, 32)} ({rank:.2f})",
-            (edge, depth),
-            (-5 if left else 5, 0),
-            textcoords="offset points",
-            ha="right" if left else "left",
-            va="center",
-            annotation_clip=False,
-        )
-    ax.set(xlim=(1, count), ylim=(first_row + on_left - 0.5, 0), yticks=[])
-    ax.set_xlabel("Mean rank (1 is best)")
-    ax.xaxis.set(ticks_position="top", label_position="top")
-    ax.xaxis.set_major_locator(MaxNLocator(20, integer=True))
-    ax.spines[["left", "bottom"]].set_visible(False)
-    ax.spines["top"].set_visible(True)
-    return ax
-
-
 def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
     rows = canvas.some_rows(len(misses), misses=misses)
-    canvas.dots(ax, across[rows], up[rows], **canvas.bold_if_few(len(rows)))
+    canvas.dots(ax, across[rows], up[rows])
     canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.spatial import KDTree
 
 from evoframe._support.messages import suggest
@@ -49,11 +49,6 @@ def decision_surface(
     fixed : dict, optional
         Values at which to hold other inputs, such as ``{"smoker": "yes"}``. For a category, or a
         number with two values, only the rows that have that value are drawn.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Axes
     """
     probe = Probe(model, X, y)
     held = {probe.find(name): value for name, value in (fixed or {}).items()}
@@ -170,10 +165,8 @@ def _draw_regions(ax: Axes, view: _Slice) -> None:
             ax.contour(*view.grids, lead, [0], colors=[canvas.INK], linewidths=1.1)
         own = points[:0] if view.truth is None else points[view.truth == label]
         style: canvas.Style = {"s": 18, "alpha": 0.8, "edgecolors": "white", "linewidths": 0.4}
-        canvas.dots(
-            ax, own[:, 0], own[:, 1], label=canvas.plain(label, 20), zorder=4, **style, **look
-        )
-    canvas.name_classes(ax, len(model.classes_))
+        canvas.dots(ax, *own.T, label=canvas.plain(label, 20), zorder=4, **style, **look)
+    canvas.side_legend(ax, len(model.classes_))
 
 
 def _draw_heights(ax: Axes, view: _Slice) -> None:
@@ -190,8 +183,7 @@ def _draw_heights(ax: Axes, view: _Slice) -> None:
     if view.truth is not None:
         style: canvas.Style = {"s": 18, "alpha": 1, "edgecolors": "white", "linewidths": 0.5}
         style |= {"color": None, "c": view.truth.astype(float), "norm": bands.norm, "zorder": 4}
-        style |= canvas.bold_if_few(len(view.drawn))
         canvas.dots(ax, *view.points[view.drawn].T, cmap="viridis", **style)
-    bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target, format=norm and "%.3g")
+    bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target, ticks=norm and LogLocator())
     bar.ax.tick_params(labelsize=9, length=0)
     bar.ax.spines[:].set_visible(False)

@@ -1,8 +1,7 @@
 """The runs on each problem as curves, final values and targets, and their plots."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import moocore
 import numpy as np
@@ -27,8 +26,7 @@ _ABOVE_OPTIMUM = np.logspace(2, -8, 51)  # BBOB's targets
 _SHARES_OF_GAP = np.logspace(0, -4, 51)
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(NamedTuple):
     """The best cost so far, at each count of evaluations where it fell."""
 
     evaluations: Array
@@ -42,16 +40,7 @@ class Curve:
 class ProblemResults:
     """The finished runs on one problem, on a common scale.
 
-    With several objectives, a curve's cost is minus the hypervolume.
-
-    Attributes
-    ----------
-    sign : float
-        Turns a cost into a value.
-    shown : str
-        What tables and plots show of a run.
-    curves : dict of Cell to Curve
-    targets : array of costs
+    A front's cost is minus its hypervolume. `sign` turns a cost into a value.
     """
 
     def __init__(self, setup: Setup, runs: Mapping[Cell, RunRecord]) -> None:
@@ -114,7 +103,7 @@ class ProblemResults:
         return best + (np.median(ends[:, 0]) - best) * _SHARES_OF_GAP
 
 
-def targets_picture(shares: pd.DataFrame, problems: Mapping[str, ProblemResults]) -> Picture:
+def targets_picture(shares: pd.DataFrame) -> Picture:
     figure = canvas.blank((9.5, 4.1))
     ax = canvas.prepared(figure.add_subplot())
     ax.set_xscale("log")
@@ -125,13 +114,10 @@ def targets_picture(shares: pd.DataFrame, problems: Mapping[str, ProblemResults]
     ax.set(xlabel="Evaluations", ylabel="Share of targets reached", ylim=(0, None))
     ax.margins(x=0)
     canvas.side_legend(ax)
-    known = {one.has("error") for one in problems.values()}
-    notes = {
-        True: "With a known optimum, a problem has 51 targets, from 100 to 10⁻⁸ above it.",
-        False: "Without a known optimum, 51 targets lead from a usual first value to the best "
-        "that any run found, so they depend on who competes.",
-    }
-    note = " ".join(["Over all problems and runs.", *(notes[k] for k in notes if k in known)])
+    note = (
+        "Over all problems and runs. A problem's 51 targets lie from 100 to 10⁻⁸ above its optimum "
+        "or, if that is unknown, lead from a usual first value to the best that any run found."
+    )
     return Picture("targets", "Targets reached", note, figure)
 
 
@@ -167,9 +153,7 @@ def final_picture(problems: Mapping[str, ProblemResults], names: Sequence[str]) 
     return Picture("final", "Each run's final value", note, figure)
 
 
-def front_pictures(
-    problems: Mapping[str, ProblemResults], names: Sequence[str]
-) -> Iterator[Picture]:
+def front_pictures(problems: Mapping[str, ProblemResults], names: Any) -> Iterator[Picture]:
     if not (shown := {name: one for name, one in problems.items() if len(one.setup.signs) == 2}):
         return
     figure, panels = canvas.panels(shown, 3.2)
@@ -197,19 +181,13 @@ def _value_axis(ax: Axes, side: str, problem: ProblemResults, parts: Sequence[An
     if (has_error or problem.sign > 0) and len(values) and 0 < 20 * values.min() < values.max():
         ax.set(**{f"{side}scale": "log"})
     axis.set_label_text(problem.shown, fontsize=9)
-    if not any(run.costs for run in problem.runs.values()):
-        text = "No run found a feasible point"
-        ax.text(0.5, 0.5, text, color=canvas.SOFT, ha="center", transform=ax.transAxes)
-        axis.set_ticks([])
     return values
 
 
 def _mark_last_line(ax: Axes, index: int) -> None:
     """A few markers tell the lines apart in grey."""
-    x = np.asarray(ax.lines[-1].get_xdata(), float)
-    x = np.log(x) if ax.get_xscale() == "log" else x
-    marked = np.searchsorted(x, x[0] + np.ptp(x) * ((0.1 + 0.035 * index + np.arange(4) / 4) % 1))
-    ax.lines[-1].set(markevery=marked, markersize=5, **canvas.look(index))
+    every = 0.2 if np.isfinite(ax.lines[-1].get_ydata()).any() else None
+    ax.lines[-1].set(markevery=every, markersize=5, **canvas.look(index))
 
 
 def _legend(figure: Figure, names: Sequence[str]) -> None:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from itertools import product
@@ -27,48 +26,36 @@ PRECISION = 1e-8  # errors below this count as equal, as in the BBOB and CEC com
 _REFERENCE_MARGIN = 0.1
 
 
-@dataclass(frozen=True)
 class Setup:
-    """A problem with its budget, and what is known of its answer.
+    """A problem with its budget, and as costs what is known of its answer.
 
     `signs` turn values into costs and back. There is one if the problem's goal orders
-    individuals, and otherwise one for each objective. The last three fields are costs.
+    individuals, and otherwise one for each objective.
     """
 
-    problem: Any
-    budget: int
-    signs: Array
-    words: str
-    optimum: float | None
-    true_front: Array | None
-    reference: Array | None
-
-    @classmethod
-    def of(cls, given: Any, max_evaluations: Any, reference: Any) -> "Setup":
-        problem = adapted(given)
-        goal, (optimum, front) = problem.goal, known_best(given)
+    def __init__(self, given: Any, max_evaluations: Any, reference: Any) -> None:
+        problem, (optimum, front) = adapted(given), known_best(given)
         budget = max_evaluations(problem) if callable(max_evaluations) else max_evaluations
         check_value("max_evaluations", budget, Count)
-        words = f"{problem.genome.size:,} variables, {budget:,} evaluations"
-        words += ", constrained" * (problem.constraints is not None)
-        if goal.ordered:
-            sign = -goal.reported(1)
-            words += ", maximised" if sign < 0 else ", minimised"
-            words += "" if optimum is None else f", optimum {optimum:g}"
-            cost = None if optimum is None else sign * optimum
-            return cls(given, int(budget), np.array([sign]), words, cost, None, None)
-        signs, words = -goal.signs, f"{words}, {len(goal.weights)} objectives"
-        front = None if front is None else front * signs
+        self.problem, self.budget, self.has_front = given, int(budget), not problem.goal.ordered
+        self.words = f"{problem.genome.size:,} variables, {budget:,} evaluations"
+        self.words += ", constrained" * (problem.constraints is not None)
+        self.optimum = self.true_front = self.reference = None
+        if not self.has_front:
+            self.signs = np.array([-problem.goal.reported(1)])
+            self.words += ", maximised" if self.signs[0] < 0 else ", minimised"
+            if optimum is not None:
+                self.optimum = self.signs[0] * optimum
+                self.words += f", optimum {optimum:g}"
+            return
+        self.signs = -problem.goal.signs
+        self.words += f", {len(self.signs)} objectives"
+        self.true_front = None if front is None else front * self.signs
+        self.reference = beyond(self.true_front)
         if reference is not None:
-            point = np.array(reference, float)
-            if point.shape != signs.shape or not np.isfinite(point).all():
-                raise ValueError(f"the reference needs {len(signs)} numbers, one an objective.")
-            return cls(given, int(budget), signs, words, None, front, point * signs)
-        return cls(given, int(budget), signs, words, None, front, beyond(front))
-
-    @property
-    def has_front(self) -> bool:
-        return len(self.signs) > 1
+            if np.shape(reference) != self.signs.shape or not np.isfinite(reference).all():
+                raise ValueError(f"the reference needs {len(self.signs)} numbers.")
+            self.reference = reference * self.signs
 
 
 def beyond(front: Array | None) -> Array | None:

@@ -14,8 +14,7 @@ from scipy.stats import mannwhitneyu
 from evoframe._support.arrays import Array
 from evoframe._support.files import PathLike
 from evoframe._support.messages import suggest
-from evoframe._support.workers import worker_count
-from evoframe.report.document import Paragraph, Picture, Table, number
+from evoframe.report.document import Picture, Table, number
 from evoframe.report.plots.runs import quartiles
 from evoframe.study.fingerprint import ignoring_side_effects
 from evoframe.study.optimizers import curves
@@ -99,16 +98,13 @@ def benchmark(
     >>> result.table().iloc[0].idxmin()
     'de'
     """
-    worker_count(n_jobs)  # refuses a wrong value before any problem is made
-    plan = BenchmarkPlan.of(
+    plan = BenchmarkPlan(
         contestants, problems, max_evaluations, seeds, population_size, reference, stop_at_optimum
     )
     return run_plan(plan, store, n_jobs, progress)
 
 
-def run_plan(
-    plan: BenchmarkPlan, store: PathLike | None, n_jobs: int | None, progress: bool | Watcher
-) -> "Benchmark":
+def run_plan(plan: BenchmarkPlan, store: Any, n_jobs: int | None, progress: Any) -> "Benchmark":
     cells = list(product(plan.setups, plan.contestants, plan.seeds))
     folder = None if store is None else CellStore(store)
     keys = plan.keys(cells) if folder else {}
@@ -158,14 +154,11 @@ class Benchmark(Results):
     def __init__(self, plan: BenchmarkPlan, records: Mapping[Cell, RunRecord | Failure]) -> None:
         self.contestants, self.problems = tuple(plan.contestants), tuple(plan.setups)
         self.measures, self.settings = plan.measures, plan.in_words()
-        finished: dict[str, dict[Cell, RunRecord]] = {name: {} for name in self.problems}
-        for cell, record in records.items():
-            if isinstance(record, RunRecord):
-                finished[cell[0]][cell] = record
-        self._problems = {
-            name: ProblemResults(plan.setups[name], finished[name]) for name in finished
-        }
-        for name, results in self._problems.items():
+        finished = {cell: run for cell, run in records.items() if isinstance(run, RunRecord)}
+        self._problems: dict[str, ProblemResults] = {}
+        for name, setup in plan.setups.items():
+            own = {cell: run for cell, run in finished.items() if cell[0] == name}
+            results = self._problems[name] = ProblemResults(setup, own)
             if results.reference is not None:
                 point = ", ".join(f"{one:.4g}" for one in results.reference * results.setup.signs)
                 self.settings[f"Problem {name}"] += f", hypervolume from ({point})"
@@ -173,7 +166,7 @@ class Benchmark(Results):
             dict(zip(RunRecord.NAMES, cell, strict=True))
             | {"feasible": False, "evaluations": 0, "warning": "", "failure": ""}
             | record.measures()
-            | (self._problems[cell[0]].measured(cell) if cell in finished[cell[0]] else {})
+            | (self._problems[cell[0]].measured(cell) if cell in finished else {})
             for cell, record in records.items()
         ]
         numbers = (*self.measures, "violation")
@@ -181,6 +174,11 @@ class Benchmark(Results):
         self.runs = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(numbers, float))
         self._cells = self.runs
         self.summary = self._summary()
+        # Two samples of n runs that do not overlap have p = 2 / C(2n, n), before the adjustment.
+        n_pairs = math.comb(len(self.contestants), 2)
+        needed = next(n for n in count(2) if 2 * n_pairs / math.comb(2 * n, n) < ALPHA)
+        if len(plan.seeds) < needed:
+            self._caveat = f"An exact test needs at least {needed} seeds to reach p < 0.05 here."
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -246,11 +244,9 @@ class Benchmark(Results):
         """
         places, rows = self._places(measure), []
         for problem, runs in self.runs.groupby("problem", sort=False):
-            samples = {
-                k: places[at].dropna() for k, at in runs.groupby("contestant").groups.items()
-            }
+            samples = dict(iter(places[runs.index].groupby(runs["contestant"])))
             for first, other in combinations(self.contestants, 2):
-                a, b, better, p = samples[first], samples[other], np.nan, np.nan
+                a, b, better, p = samples[first].dropna(), samples[other].dropna(), np.nan, np.nan
                 if len(a) and len(b):
                     wins, p = mannwhitneyu(b, a)
                     better, p = wins / (len(a) * len(b)), np.nan_to_num(p, nan=1.0)
@@ -280,7 +276,7 @@ class Benchmark(Results):
 
     def _sign(self, problem: str, measure: str) -> float:
         """1 where less is better, and −1 where more is."""
-        return MEASURES[measure].sign or self._problems[problem].sign
+        return self._problems[problem].sign if measure == "value" else MEASURES[measure].sign
 
     def _places(self, measure: str | None) -> pd.Series:
         """Each run's rank among the runs on its problem; NaN where it has no such measure."""
@@ -299,31 +295,22 @@ class Benchmark(Results):
         runs = self.runs.assign(place=self._places(measure))
         return self._unstacked(runs.groupby(_PAIRING)["place"].mean())
 
-    def _more_tables(self) -> dict[str, pd.DataFrame]:
-        return {"-summary": self.summary.reset_index(), "-curves": self.curves}
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        return {"": self.runs, "-summary": self.summary.reset_index(), "-curves": self.curves}
 
-    def _scores(self, measure: str) -> Iterator[Table]:
-        yield self._final_values()
+    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
+        yield from (self._final_values(), self._overview(measure))
         if any(results.has("igd") for results in self._problems.values()):
             for name in ("igd", "igd_plus"):
                 yield self._by_row(name, "The median distance from the true front.")
-        yield self._overview(measure)
-
-    def _details(self) -> Iterator[Table]:
-        yield self._by_row("targets", "The mean over the runs.")
+        if len(self.problems) > 1 and not brief:
+            yield self._by_row("targets", "The mean over the runs.")
 
     def _pictures(self, measure: str) -> Iterator[Picture]:
-        yield curves.targets_picture(self.targets_reached(), self._problems)
+        yield curves.targets_picture(self.targets_reached())
         yield curves.convergence_picture(self._problems, self.contestants)
         yield curves.final_picture(self._problems, self.contestants)
         yield from curves.front_pictures(self._problems, self.contestants)
-
-    def _caveats(self) -> Iterator[Paragraph]:
-        # Two samples of n runs that do not overlap have p = 2 / C(2n, n), before the adjustment.
-        n_pairs = math.comb(len(self.contestants), 2)
-        needed = next(n for n in count(2) if 2 * n_pairs / math.comb(2 * n, n) < ALPHA)
-        if self.runs["seed"].nunique() < needed:
-            yield Paragraph(f"An exact test needs at least {needed} seeds to reach p < 0.05 here.")
 
     def _overview(self, measure: str) -> Table:
         """A row for each contestant."""

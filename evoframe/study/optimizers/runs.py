@@ -1,14 +1,14 @@
 """What a benchmark will run, and one run: a contestant on a problem, from a seed."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import moocore
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
 
 from evoframe import metrics
 from evoframe._support.arrays import Array
@@ -36,19 +36,11 @@ _OF_FRONTS = ("hypervolume", "igd", "igd_plus")
 _MOST_SEEDS = 100_000
 
 
-@dataclass(frozen=True)
 class BenchmarkPlan:
-    """Checked contestants, problems, budgets and seeds."""
+    """Contestants, problems and seeds. What would make a contestant always fail is refused now."""
 
-    contestants: dict[str, Callable[..., Any]]
-    setups: dict[str, Setup]
-    seeds: list[int]
-    population_size: int | None
-    stop_at_optimum: bool
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         contestants: Any,
         problems: Any,
         max_evaluations: Any,
@@ -56,8 +48,7 @@ class BenchmarkPlan:
         population_size: Any,
         reference: Any,
         stop_at_optimum: bool,
-    ) -> "BenchmarkPlan":
-        """Refuse now whatever would make every run of a contestant fail."""
+    ) -> None:
         check_value("population_size", population_size, Count | None)
         contestants, named, setups = named_contestants(contestants), named_problems(problems), {}
         points = reference if isinstance(reference, Mapping) else dict.fromkeys(named, reference)
@@ -65,20 +56,18 @@ class BenchmarkPlan:
             raise ValueError(f"The reference names no problem: {name!r}. {suggest(name, named)}")
         for name, problem in named.items():
             try:
-                setups[name] = Setup.of(problem, max_evaluations, points.get(name))
+                setups[name] = Setup(problem, max_evaluations, points.get(name))
             except ValueError as error:
                 raise ValueError(f"Problem {name!r}: {error}") from error
-        if reference is not None and not any(setup.has_front for setup in setups.values()):
+        fronts = any(setup.has_front for setup in setups.values())
+        if reference is not None and not fronts:
             raise ValueError("A reference point is for problems with a front. Leave it out.")
         for name, contestant in contestants.items():
             if isinstance(contestant, Spec):
                 _check_starts(name, contestant, setups.values(), population_size)
-        return cls(contestants, setups, _seeds(seeds), population_size, bool(stop_at_optimum))
-
-    @property
-    def measures(self) -> tuple[str, ...]:
-        fronts = any(setup.has_front for setup in self.setups.values())
-        return ("value", "error", "targets", *_OF_FRONTS * fronts, "seconds", "overhead")
+        self.contestants, self.setups, self.seeds = contestants, setups, _seeds(seeds)
+        self.population_size, self.stop_at_optimum = population_size, bool(stop_at_optimum)
+        self.measures = ("value", "error", "targets", *_OF_FRONTS * fronts, "seconds", "overhead")
 
     def in_words(self) -> dict[str, str]:
         budgets = sorted({setup.budget for setup in self.setups.values()})
@@ -97,11 +86,8 @@ class BenchmarkPlan:
     def keys(self, cells: list[Cell]) -> dict[Cell, str]:
         """Each key covers all that decides its run, and no name. A reference only rescores it."""
         # Whoever works on an operator in a checkout changes the toolboxes, and not the version.
-        root = Path(str(files("evoframe")))
-        operators = Path(str(files("evoframe.operators")))
-        ours = {
-            path.read_bytes() for top in (root / "core", operators) for path in top.rglob("*.py")
-        }
+        folders = (Path(str(files(f"evoframe.{name}"))) for name in ("core", "operators"))
+        ours = {path.read_bytes() for folder in folders for path in folder.rglob("*.py")}
         contestants = {
             name: one if is_plain_function(one) else (one, self.population_size, ours)
             for name, one in self.contestants.items()
@@ -198,6 +184,23 @@ def measure_fronts(
         volumes = [last * (volume / shape[-1]) for volume in shape] if last else shape
     distances: dict[str, float | None] = {"igd": None, "igd_plus": None}
     if true_front is not None and len(costs):
-        front = moocore.filter_dominated(costs)
-        distances = {name: getattr(metrics, name)(front, true_front) for name in distances}
+        # Dominated points leave IGD+ as it is.
+        distances["igd_plus"] = metrics.igd_plus(costs, true_front)
+        distances["igd"] = metrics.igd(_nearest_front(costs, true_front), true_front)
     return {"against": fingerprint((reference, true_front)), "hypervolume": volumes, **distances}
+
+
+def _nearest_front(costs: Array, targets: Array) -> Array:
+    """The part of the front that is nearest to some target, as the whole takes quadratic time."""
+    if costs.shape[1] <= MOST_EXACT_OBJECTIVES:
+        return moocore.filter_dominated(costs)
+    columns = np.unique(costs, axis=0).T.copy()  # sorted, so only earlier points can dominate
+    nearest = np.zeros(len(targets), int)
+    alive, unsure = np.ones(columns.shape[1], bool), np.ones(len(targets), bool)
+    while unsure.any():
+        rows = np.flatnonzero(alive)
+        nearest[unsure] = rows[pairwise_distances_argmin(targets[unsure], columns.T[rows])]
+        for at in np.unique(nearest[unsure]):
+            alive[at] = not (columns[:, :at] <= columns[:, [at]]).all(axis=0).any()
+        unsure = ~alive[nearest]
+    return columns.T[np.unique(nearest)]

@@ -1,4 +1,4 @@
-"""An equation's table of coefficients, as the terminal and the page show it."""
+"""A model's scores and coefficients, as the terminal and the page show them."""
 
 import math
 import warnings
@@ -9,6 +9,18 @@ import pandas as pd
 from evoframe.report.document import MISSING, Table, number
 
 _RATIOS = ("odds_ratio", "rate_ratio", "ratio")
+
+
+def score_table(scores: pd.DataFrame, digits: int = 4) -> Table:
+    """Shares get `digits` decimals, and scores in the target's units four figures."""
+    rows = []
+    for name, *values in scores.itertuples():
+        sizes = [abs(value) for value in values if isinstance(value, float) and pd.notna(value)]
+        own = digits if not any(sizes) or 0.01 <= max(sizes) <= 1 else None
+        cells = (number(value, own) if isinstance(value, float) else value for value in values)
+        rows.append([*map(str, (name, *cells))])
+    note = "Measured on rows that took no part in fitting: what to expect on new data like these."
+    return Table("Cross-validated scores", ["", *map(str, scores.columns)], rows, note)
 
 
 def coefficients(model: Any, level: float = 0.95) -> pd.DataFrame | None:
