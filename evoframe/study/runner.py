@@ -9,12 +9,14 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from evoframe._support.messages import warn
+from evoframe._support.parameters import Range
 from evoframe._support.workers import Workers, one_thread, worker_count
 from evoframe.study.store import Cell, CellStore
 
+Seed = Annotated[int, Range(0, 2**32 - 1)]
 Work = Callable[[Any, Cell], Any]  # takes what all cells share, and returns a record
 
 

@@ -14,11 +14,10 @@ from sklearn.utils.multiclass import type_of_target
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Range, check_value
 from evoframe.data import roles
-from evoframe.data.outliers import coded_targets, mistyped_targets, n_rows
+from evoframe.data.outliers import coded_targets, mistyped_targets
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame
-
-Seed = Annotated[int, Range(0, 2**32 - 1)]
+from evoframe.study.runner import Seed
 
 FEWEST_TRAINING_ROWS = 4
 _FORWARD_FOLDS = 5
@@ -68,7 +67,7 @@ class Dataset:
             self.n_groups = self.groups.max() + 1
 
     def follow_trend(self, model: Any = None) -> list[str]:
-        """Order the rows by `date` if the model, or else a quick equation, uses its trend; say so."""
+        """Order the rows by `date`, and say so, if the model or a quick equation has a trend."""
         if self.date is None:
             return []
         if not hasattr(model, "equation"):
@@ -91,7 +90,7 @@ class Dataset:
         with warnings.catch_warnings(action="ignore"):  # the fit has given them
             slips = rows[mistyped_targets(self.y[rows], model.predict(self.inputs(rows)))]
         self.usable[slips] = False
-        return [f"The scores leave out {n_rows(len(slips))} with a mistyped target."][: len(slips)]
+        return [f"The scores leave out the mistyped targets ({len(slips)})."] if len(slips) else []
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]

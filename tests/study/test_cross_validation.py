@@ -147,7 +147,7 @@ def test_a_mistyped_target_is_not_scored_unless_it_is_kept():
     y[7] *= 100
     with pytest.warns(UserWarning, match="mistyped"):
         usual = cross_validate(ResponseSurfaceRegressor(generations=0), X, y, folds=2)
-    assert usual.scores["r2"] > 0.99 and "leave out 1 row" in usual.remarks[0]
+    assert usual.scores["r2"] > 0.99 and "mistyped targets (1)" in usual.remarks[0]
     kept = cross_validate(ResponseSurfaceRegressor(generations=0, keep=["y"]), X, y, folds=2)
     assert kept.scores["r2"] < 0.5
 

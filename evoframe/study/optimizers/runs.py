@@ -28,8 +28,7 @@ from evoframe.study.optimizers.contestants import (
 )
 from evoframe.study.optimizers.observer import MOST_EXACT_OBJECTIVES, BudgetSpent, Observer
 from evoframe.study.optimizers.problems import PRECISION, Setup, adapted, named_problems
-from evoframe.study.runner import storable
-from evoframe.study.splits import Seed
+from evoframe.study.runner import Seed, storable
 from evoframe.study.store import Cell, RunRecord
 
 _OF_FRONTS = ("hypervolume", "igd", "igd_plus")
