@@ -59,7 +59,9 @@ def cma_start(
     diagonal : bool, optional
         Learn only each variable's scale, which costs far less. The default does so beyond 100.
     """
-    search = _begun(context, population.genes[0], sigma, context.population_size or 0, diagonal)
+    search = _begun(context, population.genes[0], sigma, context.population_size or 0)
+    if diagonal is not None:
+        search.reset(population.genes[0], diagonal)
     first, given = search.ask(population, context, 1), population[: n_given(context)]
     if len(given):  # they are no sample of the distribution, so it learns nothing from this batch
         search.z = search.z[:0]
@@ -100,14 +102,12 @@ def cma_update(population: Population, offspring: Population, context: Context) 
     return offspring
 
 
-def _begun(
-    context: Context, origin: Array, sigma: float, size: int, diagonal: bool | None = None
-) -> "CMA":
+def _begun(context: Context, origin: Array, sigma: float, size: int) -> "CMA":
     """Put a search of every gene that can vary into the run's memory."""
     varies = context.genome.low < context.genome.high
     free = np.flatnonzero(varies) if varies.any() else np.arange(1)
     scale, size = sigma * ranges(context)[free], size or usual_size(len(free))
-    context.memory.update(vars(CMA(context, origin, free, scale, size, diagonal)))
+    context.memory.update(vars(CMA(context, origin, free, scale, size)), shrinkage=0)
     return CMA.within(context.memory)
 
 
@@ -115,36 +115,27 @@ class CMA(Search):
     """One run over the `free` genes. The others stay as they are in `origin`.
 
     `scale` holds the first standard deviations. The population loses the share `shrinkage` of its
-    `size` as `context.progress` goes to 1.
+    `size` as `context.progress` goes to 1, except under noise.
     """
 
-    may_overrun = True
+    may_overrun, shrinkage = True, 0.7
 
     def __init__(
-        self,
-        context: Context,
-        origin: Array,
-        free: Array,
-        scale: Array,
-        size: int,
-        diagonal: bool | None = None,
-        shrinkage: float = 0.0,
+        self, context: Context, origin: Array, free: Array, scale: Array, size: int
     ) -> None:
-        genome, n = context.genome, len(free)
-        diagonal = n > _FULL_UP_TO if diagonal is None else diagonal
-        if not diagonal:
-            require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
+        genome = context.genome
         half = genome.integer[free] / 2  # so that the end values get as much room as the others
         low, high = genome.low[free] - half, genome.high[free] + half
         margin = np.where(np.isfinite(high - low), _EDGE * (high - low), _EDGE * scale) + 1e-300
         self.edges = np.array([low + margin, high - margin, margin])
-        self.free, self.first_scale = free, scale + 1e-300
-        self.size, self.shrinkage = size, shrinkage
-        self.reset(origin, diagonal)
+        self.free, self.first_scale, self.size = free, scale + 1e-300, size
+        self.reset(origin, diagonal=len(free) > _FULL_UP_TO)
 
     def reset(self, origin: Array, diagonal: bool) -> None:
         """Centre the first distribution on `origin`."""
         n = len(self.free)
+        if not diagonal:
+            require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
         self.origin, self.mean = np.array(origin, float), _unbent(origin[self.free], self.edges)
         self.scale, self.sigma, self.paths = self.first_scale, 1.0, np.zeros((2, n))
         self.C = self.factor = np.ones(n) if diagonal else np.eye(n)
@@ -153,7 +144,10 @@ class CMA(Search):
 
     def ask(self, population: Population, context: Context, workers: int) -> Population:
         n = len(self.free)
-        shrunk = self.size - int(self.size * self.shrinkage * context.progress) // 4 * 4
+        shrunk = (
+            self.size
+            - int(self.size * self.shrinkage * context.progress * (not context.noisy)) // 4 * 4
+        )
         size = filling(max(shrunk, min(self.size, 2 * usual_size(n))), workers)
         self.z = context.rng.standard_normal((size, n))
         points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)

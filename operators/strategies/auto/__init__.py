@@ -37,9 +37,8 @@ def auto_start(population: Population, context: Context) -> Population:
     if _has_few_evaluations(context):
         return surrogate.surrogate_start.kernel(population, context)
     usual = int(min(2 * context.genome.size + 2, max(context.evaluations_left // 8, 1)))
-    return resized(
-        population, context.population_size or usual + -usual % context.n_workers, context
-    )
+    usual += -usual % context.n_workers
+    return resized(population, context.population_size or usual, context)
 
 
 @variation(genomes=_GENOMES, trusted=True, needs_order=True, stops=True, asynchronous=True)

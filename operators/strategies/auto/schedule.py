@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from evoframe.operators.strategies.cma import CMA
 from evoframe.operators.strategies.search import Search, Stored, unevaluated
 
 _ROUND = 2000  # evaluations for each variable in the first round, where there is no budget
-_SHORT_ROUND = 200  # evaluations, in its place in an asynchronous run, where they are costly
 _PATIENCE = 20  # times a batch's usual wait, after which its search is given up
 _MOST_ROUNDS = 4  # without any limit; each is twice as long as the one before
 AGREEING = 4  # so many searches that all end at one value end a run without any limit
@@ -24,9 +22,9 @@ _IDLE = 20  # generations with only known points end a search; one with new poin
 _SAME = 1e-9  # a difference in score, as a share of all that was gained, that is none
 
 
-class Stage(NamedTuple):
-    launch: Callable[[Schedule], Search | None]  # the next search, or None if the stage is over
-    share: float  # of what is left of the round
+# A function that gives the next search, or None once the stage is over, and the stage's share of
+# what is left of the round.
+Stage = tuple[Callable[["Schedule"], Search | None], float]
 
 
 class Schedule(Stored):
@@ -35,16 +33,14 @@ class Schedule(Stored):
     __slots__ = ("context", "population", "search")  # for the length of a step, and not stored
 
     rounds = round_start = round_end = 0.0
-    stage, stage_end = -1, 0.0
-    launches = 0  # in this stage
+    stage = launches = 0  # searches in this stage
     running = ""  # the class of the search
-    search_start = search_end = 0.0
+    stage_end = search_start = search_end = 0.0
     search_best = -math.inf
     search_best_extended = -math.inf  # when it last got more evaluations
-    idle = last_told = 0
+    idle = asked_at = 0
     workers = 1  # in an asynchronous run, the most points that were ever pending at once
     n_asked = 0  # the rows of the last batch that the search asked for; 0 once they are told
-    asked_at = 0
 
     best = np.empty(0)  # the genes of the best point so far
     best_score = -math.inf
@@ -110,9 +106,8 @@ class Schedule(Stored):
             self.workers = context.n_workers
         else:
             self.workers = max(self.workers, len(context.evaluations.pending()) + 1)
-            if self.n_asked and self.now < self.asked_at + _PATIENCE * (
-                self.n_asked + self.workers
-            ):
+            overdue = self.now - self.asked_at > _PATIENCE * (self.n_asked + self.workers)
+            if self.n_asked and not overdue:
                 return self._spare_points(1)
         if self.search is None or (context.asynchronous and self.n_asked) or self._has_ended():
             self._close_search()
@@ -133,8 +128,7 @@ class Schedule(Stored):
         if self.n_asked < len(batch):
             best = self._note_best(batch := batch[: self.n_asked])
         self.search_best, self.n_asked = max(self.search_best, best), 0
-        self.idle = max(self.idle + (1 if self.now == self.last_told else -3), 0)
-        self.last_told = self.now
+        self.idle = max(self.idle + (1 if self.now == self.asked_at else -3), 0)
         return self.search.tell(self.population, batch, self._search_context())
 
     def _spare_points(self, n: int) -> Population:
@@ -185,15 +179,19 @@ class Schedule(Stored):
                 self._note_best(self.context.evaluations.best)
             self.typical_score = float(np.sort(self.population.score)[len(self.population) // 2])
         while True:
-            stages = stages_for(self)
-            going = 0 <= self.stage < len(stages) and self.allowance > 0
-            if going and (search := stages[self.stage].launch(self)):
+            stages = stages_for(self) if self.rounds else ()
+            if (
+                self.stage < len(stages)
+                and self.allowance > 0
+                and (search := stages[self.stage][0](self))
+            ):
                 break
             self.stage, self.launches = self.stage + 1, 0
-            if not self.rounds or self.stage >= len(stages):
+            if self.stage >= len(stages):
                 self._open_round()
-            share = stages_for(self)[self.stage].share
-            self.stage_end = self.now + share * (self.round_end - self.now)
+            self.stage_end = self.now + stages_for(self)[self.stage][1] * (
+                self.round_end - self.now
+            )
         search.to_beat, self.launches = self.best_score, self.launches + 1
         self.search, self.running, self.idle = search, type(search).__name__, 0
         self.context.memory["search"], self.search_start = vars(search), self.now
@@ -206,7 +204,6 @@ class Schedule(Stored):
             self.context.stop()
         length = self.context.evaluations_left
         if length == math.inf:
-            first = _SHORT_ROUND if self.context.asynchronous else _ROUND * self.context.genome.size
-            length = first * 2.0 ** min(self.rounds, 30)
+            length = _ROUND * self.context.genome.size * 2.0 ** min(self.rounds, 30)
         self.round_start, self.round_end = self.now, self.now + length
         self.rounds, self.stage = self.rounds + 1, 0

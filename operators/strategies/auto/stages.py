@@ -1,15 +1,11 @@
 """The order in which `auto` tries its searches, and their shares, for each kind of space."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.initialization import magnitudes, n_given, start_of
 from evoframe.operators.mixed import ordinal
-from evoframe.operators.strategies import surrogate
 from evoframe.operators.strategies.auto.annealing import Annealing
 from evoframe.operators.strategies.auto.grouping import Grouping
 from evoframe.operators.strategies.auto.neighbours import Neighbours
@@ -20,59 +16,36 @@ from evoframe.operators.strategies.search import Search
 from evoframe.operators.strategies.shade import LSHADE
 
 _MOST_FOR_SQP = 1000  # variables; its Hessian is dense
-_MOST_FOR_SURROGATE = 40  # variables
 _SMALL_BUDGET = 50  # evaluations for each variable
 
 
-def stages_for(run: Schedule) -> Sequence[Stage]:
+def stages_for(run: Schedule) -> list[Stage]:
     """Choose the stages of a round. The last is annealing, which can start in any space."""
     genome, n = run.context.genome, max(len(_quantities(run)), 1)
+    n_free, constrained = (genome.low < genome.high).sum(), CONSTRAINTS in run.population.columns
+    finish: list[Stage] = [(_polish, 0.5), (_restart_nearby, 1), (_anneal, 1)]
     if run.context.noisy:
-        plain = len(_quantities(run)) == (genome.low < genome.high).sum() > 0
-        first = _average_out if plain else _anneal if genome.permutations else _evolve
-        return [Stage(first, 1), Stage(_anneal, 1)]
-    constrained = CONSTRAINTS in run.population.columns
-    finish = [Stage(_polish, 0.5), Stage(_restart_nearby, 1), Stage(_anneal, 1)]
+        plain = len(_quantities(run)) == n_free > 0
+        return [
+            (_average_out if plain else _anneal if genome.permutations else _evolve, 1),
+            finish[2],
+        ]
     if genome.permutations:
-        return [Stage(_anneal, 0.9 if len(_reals(run)) else 1), *finish]
-    if len(_reals(run)) < (genome.low < genome.high).sum():
-        return [
-            Stage(_model, 0.02 if constrained else 1),
-            Stage(_polish, 0.2),
-            Stage(_descend_beside, 0.7 * constrained),
-            Stage(_climb, 1),
-            Stage(_anneal, 0.25),
-            Stage(_polish, 0.1),
-            Stage(_adapt, 0.25),
-            Stage(_evolve, 0.6),
-            Stage(_anneal_briefly, 0.5),
-            *finish,
-        ]
+        return [(_anneal, 0.9 if len(_reals(run)) else 1), *finish]
+    if len(_reals(run)) < n_free:
+        near = [(_polish, 0.2), (_descend_beside, 0.7 * constrained), (_climb, 1), (_anneal, 0.25)]
+        far = [(_descend_beside, 0.2), (_adapt, 0.25), (_evolve, 0.6), (_climb, 1), (_anneal, 0.5)]
+        return [*near, *far, *finish]
     if run.budget < _SMALL_BUDGET * n:
-        return [Stage(_model, 0.6), Stage(_polish, 1), *finish]
-    descent = Stage(_descend, min(0.6, max(0.1, 200 * (n + run.workers - 1) / max(run.budget, 1))))
+        return [(_descend, 1), *finish]
+    descent = (_descend, min(0.6, max(0.1, 200 * (n + run.workers - 1) / run.budget)))
     if constrained:
-        return [
-            descent,
-            Stage(_descend_elsewhere, 0.25),
-            Stage(_evolve, 0.8),
-            Stage(_polish, 0.3),
-            Stage(_adapt, 0.6),
-            *finish,
-        ]
-    return [
-        descent,
-        Stage(_confirm, 0.3),
-        Stage(_descend_by_factors, 0.8),
-        Stage(_find_groups, 0.1),
-        Stage(_evolve_groups, 0.6),
-        Stage(_adapt, 0.7),
-        Stage(_descend_elsewhere, 0.1),
-        Stage(_evolve, 0.5),
-        Stage(_polish, 0.3),
-        Stage(_adapt_again, 0.9),
-        *finish,
-    ]
+        far = [(_descend_elsewhere, 0.25), (_evolve, 0.8), (_polish, 0.3), (_adapt, 0.6)]
+        return [descent, *far, *finish]
+    near = [descent, (_confirm, 0.3), (_descend_by_factors, 0.8)]
+    apart = [(_find_groups, 0.1), (_evolve_groups, 0.6)]
+    far = [(_adapt, 0.7), (_descend_elsewhere, 0.1), (_evolve, 0.5), (_polish, 0.3)]
+    return [*near, *apart, *far, (_adapt_again, 0.9), *finish]
 
 
 def _quantities(run: Schedule) -> Array:
@@ -149,13 +122,14 @@ def _polish(run: Schedule, tries: int = 1) -> Search | None:
     return _local_search(run, run.best) if wanted else None
 
 
-def _cma(
-    run: Schedule, origin: Array, sigma: float, size: float, shrinkage: float = 0.7
-) -> Search | None:
+def _cma(run: Schedule, origin: Array, sigma: float, size: float) -> Search | None:
     if not len(free := _quantities(run)):
         return None
-    size = int(max(size, usual_size(len(free))))
-    return CMA(run.context, origin, free, sigma * run.ranges[free], size, shrinkage=shrinkage)
+    return CMA(run.context, origin, free, sigma * run.ranges[free], int(max(size, _usual(run))))
+
+
+def _usual(run: Schedule) -> int:
+    return usual_size(len(_quantities(run)))
 
 
 def _anywhere(run: Schedule) -> Array:
@@ -171,17 +145,14 @@ def _affordable(run: Schedule) -> float:
 
 def _adapt(run: Schedule) -> Search | None:
     """One run of CMA-ES from afar. A large population sees the trend beneath local optima."""
-    usual = usual_size(len(_quantities(run)))
-    run.cma_size = min(max(_affordable(run), usual), 16 * usual)
+    run.cma_size = min(max(_affordable(run), _usual(run)), 16 * _usual(run))
     return None if run.launches else _cma(run, _anywhere(run), 0.2, run.cma_size)
 
 
 def _adapt_again(run: Schedule) -> Search | None:
     """More runs of CMA-ES, with what is left."""
-    if (affordable := _affordable(run)) < usual_size(len(_quantities(run))):
-        return None
-    run.cma_size = min(4 * run.cma_size, affordable)
-    return _cma(run, _anywhere(run), 0.2, run.cma_size)
+    run.cma_size = min(4 * run.cma_size, _affordable(run))
+    return _cma(run, _anywhere(run), 0.2, run.cma_size) if run.cma_size >= _usual(run) else None
 
 
 def _restart_nearby(run: Schedule) -> Search | None:
@@ -192,9 +163,8 @@ def _restart_nearby(run: Schedule) -> Search | None:
 
 def _average_out(run: Schedule) -> Search | None:
     """Under noise, a large population's mean is far better than any one sample of it."""
-    n = len(_quantities(run))
     origin = run.population.genes.mean(axis=0) if run.launches else _anywhere(run)
-    return _cma(run, origin, 0.05 if run.launches else 0.25, run.budget / (30 + 6 * n), 0)
+    return _cma(run, origin, 0.05 if run.launches else 0.25, run.budget / (30 + 6 * len(run.best)))
 
 
 def _evolve(run: Schedule) -> Search | None:
@@ -237,24 +207,3 @@ def _anneal(run: Schedule) -> Search:
     if run.is_stuck:
         return Annealing(run.context.sample(1).genes[0], -np.inf)
     return Annealing(run.best, run.best_score)
-
-
-def _anneal_briefly(run: Schedule) -> Search | None:
-    return None if run.launches else _climb(run) or _anneal(run)
-
-
-class _Model(Search):
-    evaluations = 100
-
-    def ask(self, population: Population, context: Any, size: int) -> Population:
-        return surrogate.propose(context, size)
-
-    def tell(self, population: Population, batch: Population, context: Any) -> Population:
-        return batch
-
-
-def _model(run: Schedule) -> Search | None:
-    """A surrogate, on the first points of a run."""
-    if run.running or run.context.genome.size > _MOST_FOR_SURROGATE:
-        return None
-    return _Model() if run.context.evaluations.keeps_genes else None
