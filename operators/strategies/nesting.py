@@ -5,7 +5,6 @@ from typing import Any
 
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
 from evoframe.core import Context, Population, steps
 from evoframe.core.slots import STEPS, has_start, operator_in, require_slots
 
@@ -25,9 +24,6 @@ class Inner:
             setattr(toolbox, f"{self.prefix}_{slot}", getattr(toolbox, slot))
         for slot, step in (("start", start), ("vary", vary), ("survive", survive)):
             toolbox.register(slot, step)
-
-    def context(self, outer: Context, memory: dict[str, Array], progress: float) -> Context:
-        return outer.derived(memory=memory, progress=progress)
 
     def starts(self, context: Context) -> bool:
         return hasattr(context.toolbox, f"{self.prefix}_start")

@@ -69,6 +69,12 @@ def test_rates_are_calibrated_from_a_far_start_without_bounds(factors):
     assert found.x == pytest.approx(true, rel=1e-3)
 
 
+@pytest.mark.parametrize("rounded", [np.float32, lambda value: float(f"{value:.5g}")])
+def test_a_descent_goes_on_where_values_are_rounded(rounded):
+    found = minimize(lambda x: rounded(rosen(x)), x0=[-1.2, 1], max_evaluations=400, seed=0)
+    assert found.fun < 1e-6
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_machines_that_are_off_give_nothing(seed):
     """An idle machine's load is held between 0 and 0, which leaves a descent no room."""
@@ -147,7 +153,7 @@ def test_batches_fill_the_workers_and_repeat_themselves(space):
         return np.sin(np.cumsum(x["order"] if isinstance(x, dict) else x)).sum()
 
     with ThreadPoolExecutor(5) as pool:
-        options = {"executor": pool, "n_jobs": 5, "max_evaluations": 600, "seed": 0}
+        options = {"executor": pool, "n_jobs": 5, "max_evaluations": 700, "seed": 0}
         first, second = (minimize(f, space, **options) for _ in range(2))
     assert first.history == second.history
     sizes = np.array(first.history.select("nevals")[:-1])

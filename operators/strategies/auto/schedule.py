@@ -9,6 +9,7 @@ import numpy as np
 
 from evoframe.core import Context, Population
 from evoframe.core.ordering import INFEASIBLE
+from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.initialization import ranges
 from evoframe.operators.strategies.auto.sqp import SQP
 from evoframe.operators.strategies.cma import CMA
@@ -178,20 +179,13 @@ class Schedule(Stored):
             if self.context.generation > 1:  # from a checkpoint that has no schedule
                 self._note_best(self.context.evaluations.best)
             self.typical_score = float(np.sort(self.population.score)[len(self.population) // 2])
-        while True:
-            stages = stages_for(self) if self.rounds else ()
-            if (
-                self.stage < len(stages)
-                and self.allowance > 0
-                and (search := stages[self.stage][0](self))
-            ):
-                break
+        stages = stages_for(self) if self.rounds else ()
+        while not (stages and self.allowance > 0 and (search := stages[self.stage][0](self))):
             self.stage, self.launches = self.stage + 1, 0
             if self.stage >= len(stages):
                 self._open_round()
-            self.stage_end = self.now + stages_for(self)[self.stage][1] * (
-                self.round_end - self.now
-            )
+                stages = stages_for(self)
+            self.stage_end = self.now + stages[self.stage][1] * (self.round_end - self.now)
         search.to_beat, self.launches = self.best_score, self.launches + 1
         self.search, self.running, self.idle = search, type(search).__name__, 0
         self.context.memory["search"], self.search_start = vars(search), self.now
@@ -206,4 +200,5 @@ class Schedule(Stored):
         if length == math.inf:
             length = _ROUND * self.context.genome.size * 2.0 ** min(self.rounds, 30)
         self.round_start, self.round_end = self.now, self.now + length
+        self.constrained = CONSTRAINTS in self.population.columns  # which picks the round's stages
         self.rounds, self.stage = self.rounds + 1, 0

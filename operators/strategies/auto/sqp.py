@@ -15,7 +15,9 @@ from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.operators.strategies.search import Search, placed, unevaluated
 
-_FORWARD, _CENTRAL = 1e-8, 1e-6  # steps of the differences, as shares of a gene's size
+# Steps of the differences, as shares of a gene's size. All but the first are central, and the last
+# two are for functions whose values are rounded.
+_STEPS = (1e-8, 1e-6, 1e-4, 1e-2)
 _FIRST_STEP = 0.1  # as a share of the ranges
 _MOST_TRIES = 8
 _INSIDE = 1e-11  # steps aim this far within a constraint, so that the limit is feasible
@@ -43,8 +45,7 @@ class SQP(Search):
         """Forget all that was learnt, and begin at `origin`."""
         self.x = np.array(origin, float)
         self.on_line = False  # whether it tries points along `step`, or else measures the gradient
-        self.central = False  # differences
-        self.idle = self.rescalings = 0
+        self.level = self.idle = self.rescalings = 0  # the level is a place in _STEPS
         self.values = self.slopes = self.hessian = self.moved = _NOTHING
         self.penalties: Array | float = 0.0  # of the constraints, in the merit function
 
@@ -53,13 +54,10 @@ class SQP(Search):
         if self.on_line:
             lengths = self.length * _factors(min(max(workers, self.at_once), _MOST_TRIES))
             return unevaluated(self._genes(here + lengths[:, None] * self.step), context)
-        self.central |= workers >= 2 * len(here)  # idle workers make them free
-        h = (_CENTRAL if self.central else _FORWARD) * np.maximum(np.abs(here), 0.1)
-        h = np.minimum(h, 0.01)
-        shifts = [np.diag(np.where(here + h > self._scaled(context.genome.high), -h, h))]
-        if self.central:
-            shifts.append(-shifts[0])
-        genes = self._genes(here + np.concatenate(shifts))
+        self.level = max(self.level, int(workers >= 2 * len(here)))  # idle workers make it free
+        h = np.minimum(_STEPS[self.level] * np.maximum(np.abs(here), 0.1), 0.01)
+        shifts = np.diag(np.where(here + h > self._scaled(context.genome.high), -h, h))
+        genes = self._genes(here + (np.vstack([shifts, -shifts]) if self.level else shifts))
         return unevaluated(genes if len(self.values) else np.vstack([genes, self.x]), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
@@ -80,16 +78,20 @@ class SQP(Search):
 
     def _differentiate(self, genes: Array, values: Array, context: Context) -> bool:
         """Find the gradients of the cost and the constraints, update the Hessian, and set out."""
-        n, first = len(self.free), not len(self.values)
-        if len(genes) < n * (1 + self.central) + first:
+        n, first, central = len(self.free), not len(self.values), self.level > 0
+        if len(genes) < n * (1 + central) + first:
             return False
         if first:
             self.x, self.values = genes[-1], values[-1]
         if not np.isfinite(self.values).all() or len(self.values) != values.shape[1]:
             return False
-        rises = values[:n] - (values[n : 2 * n] if self.central else self.values)
-        runs = self._scaled(genes[:n]) - self._scaled(genes[n : 2 * n] if self.central else self.x)
+        rises = values[:n] - (values[n : 2 * n] if central else self.values)
+        runs = self._scaled(genes[:n]) - self._scaled(genes[n : 2 * n] if central else self.x)
         if first and self._rescale(rises, context):
+            return True
+        self.ties = (values[:n] == self.values).all(axis=1).mean()
+        if self.ties == 1 and self.level < 3:
+            self.level = max(self.level + 1, 2)
             return True
         rises = np.where(np.isfinite(rises), rises, 0)
         if getattr(context.problem, "project", None):  # the points were moved to stay feasible
@@ -105,8 +107,9 @@ class SQP(Search):
     def _rescale(self, rises: Array, context: Context) -> bool:
         """Without bounds a scale is a guess. Mend one whose difference is rounding, or a leap."""
         guessed = np.isinf(context.genome.high - context.genome.low)[self.free]
-        change = np.fmax.reduce(np.abs(rises / self.values), axis=1)
-        leap = (self.x[self.free] == 0) & ~(np.abs(rises[:, 0] / self.values[0]) < 1e-4)
+        zero, change = self.x[self.free] == 0, np.fmax.reduce(np.abs(rises / self.values), axis=1)
+        guessed &= zero | rises.any()
+        leap = zero & ~(np.abs(rises[:, 0] / self.values[0]) < 1e-4)
         factors = np.where(change < 1e-14, 1e3, np.where(leap & self.values.all(), 1e-3, 1))
         if self.rescalings == _MOST_RESCALINGS or (factors[guessed] == 1).all():
             return False
@@ -131,9 +134,8 @@ class SQP(Search):
                 self.hessian, self.unscaled = np.eye(len(self.free)) * curvature, True
             # Where the linearised constraints contradict each other, mend only a share of them.
             for share in (1, 0.5, 0.1, 0.01) if self.values[1:].max(initial=0) > 0 else (1,):
-                if solved := self.solve_model(
-                    np.minimum(self.values, share * self.values), context
-                ):
+                relaxed = np.minimum(self.values, share * self.values)
+                if solved := self.solve_model(relaxed, context):
                     return self._begin_line(*solved, share)
         return False
 
@@ -200,14 +202,13 @@ class SQP(Search):
         gain, distance = -self.change, np.abs(self.moved).max()
         idle = self._is_hopeless(gain) or gain <= 1e-14 * abs(self.values[0]) or distance < 1e-13
         self.idle = self.idle + 1 if idle or (self.mended < 1 and self.to_beat >= INFEASIBLE) else 0
-        if distance < 100 * _FORWARD:
-            self._refine()
+        self.level = max(self.level, int(distance < 100 * _STEPS[0]))
         return self.idle < 3
 
     def _refine(self) -> bool:
-        """Go over to central differences, unless that is done."""
-        was_coarse, self.central, self.on_line = not self.central, True, False
-        return was_coarse
+        """Measure the gradient again: by central differences, or longer ones if values tied."""
+        self.level, self.on_line = self.level + 1, False
+        return self.level < (len(_STEPS) if self.ties else 2)
 
     def _is_hopeless(self, gain: float) -> bool:
         return self.to_beat >= INFEASIBLE and gain < self.hopeless * (self.values[0] + self.to_beat)

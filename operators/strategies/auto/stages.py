@@ -3,7 +3,6 @@
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.initialization import magnitudes, n_given, start_of
 from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies.auto.annealing import Annealing
@@ -22,7 +21,7 @@ _SMALL_BUDGET = 50  # evaluations for each variable
 def stages_for(run: Schedule) -> list[Stage]:
     """Choose the stages of a round. The last is annealing, which can start in any space."""
     genome, n = run.context.genome, max(len(_quantities(run)), 1)
-    n_free, constrained = (genome.low < genome.high).sum(), CONSTRAINTS in run.population.columns
+    n_free, constrained = (genome.low < genome.high).sum(), run.constrained
     finish: list[Stage] = [(_polish, 0.5), (_restart_nearby, 1), (_anneal, 1)]
     if run.context.noisy:
         plain = len(_quantities(run)) == n_free > 0
@@ -106,7 +105,7 @@ def _descend_elsewhere(run: Schedule) -> Search | None:
     if run.launches and run.beats(run.best_score, run.search.to_beat, 1e-3):
         run.stage_end = min(run.stage_end + run.now - run.search_start, run.round_end)
     if search := _local_search(run, run.context.sample(1).genes[0]):
-        search.at_once = 1 if CONSTRAINTS in run.population.columns else 4
+        search.at_once = 1 if run.constrained else 4
     return search
 
 
