@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from evoframe._support.arrays import Array
 from evoframe.core import Context, Population
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.core.population import CONSTRAINTS
@@ -117,7 +118,7 @@ class Schedule(Stored):
         self.n_asked, self.asked_at = len(batch), self.now
         if context.asynchronous:
             return batch.with_columns(asked_at=np.full(len(batch), self.now))
-        if spare := -len(batch) % self.workers:
+        if self.workers > 1 and (spare := -(~self._known(batch)).sum() % self.workers):
             return Population.concatenate([batch, self._spare_points(spare)])
         return batch
 
@@ -134,7 +135,13 @@ class Schedule(Stored):
 
     def _spare_points(self, n: int) -> Population:
         """Points that the search has not asked for, and is not told of."""
-        return self.context.mutate(unevaluated(np.tile(self.best, (n, 1)), self.context))
+        mutants = self.context.mutate(unevaluated(np.tile(self.best, (8 * n, 1)), self.context))
+        return mutants[self._known(mutants).argsort(kind="stable")[:n]]
+
+    def _known(self, batch: Population) -> Array:
+        """Mark the rows that will cost no evaluation."""
+        context, known = self.context, ~np.isnan(batch.score)
+        return known | context.evaluations.known(batch.genes) if context.settings.cache else known
 
     def _search_context(self) -> Context:
         """The run, with the progress and the memory of the search."""
