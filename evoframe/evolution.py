@@ -10,6 +10,7 @@ from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe.core import Population, Result
+from evoframe.core.context import flat_memory
 from evoframe.core.evaluate import with_edits
 from evoframe.core.loop import Loop
 from evoframe.core.settings import Settings
