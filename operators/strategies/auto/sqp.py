@@ -152,9 +152,9 @@ class SQP(Search):
         # A constraint may leave no room to aim within, as x ≤ 0 does beside x ≥ 0.
         unit, gaps = jacobian / (norms + 1e-300)[:, None], values[1:] / np.where(norms, norms, 1)
         opposed = np.hstack([unit @ unit.T, unit, -unit]) < 1e-9 - 1
-        error = _INSIDE / 10 + 1e-7 * np.abs(gaps)
         room = np.where(opposed, -gaps[:, None] - np.r_[gaps, -high, low], np.inf).min(axis=1)
-        aimed = values[1:] + norms * np.where(room < 2 * _INSIDE + error, -error, _INSIDE)
+        inside = np.where(room > 0, room / 4, -_INSIDE / 10) - 1e-7 * np.abs(gaps)
+        aimed = values[1:] + norms * np.minimum(inside, _INSIDE)
         return solve_qp(self.hessian, gradient, jacobian, aimed, low, high)
 
     def _begin_line(self, step: Array, multipliers: Array, mended: float) -> bool:
