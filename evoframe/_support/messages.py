@@ -17,6 +17,16 @@ def suggest(word: object, choices: Iterable[object]) -> str:
     return f"Choose from: {', '.join(names[:30])}{' …' if len(names) > 30 else '.'}"
 
 
+def counted(count: int, noun: str = "row") -> str:
+    """Spell a number of things."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    """Join the first few names, and count the rest."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 def warn(message: str) -> None:
     """Issue a `UserWarning` that points at the caller's own line, outside evoframe."""
     frame, level = inspect.currentframe(), 1

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from evoframe._support.messages import counted
 from evoframe.data.roles import OVERRULE
 
 NINES = (*(10.0**digits - 1 for digits in range(3, 11)), 99.9, 99.99, 999.9, 999.99, 9999.9)
@@ -54,11 +55,6 @@ def coded_targets(name: str, y: np.ndarray, keep: Collection[str]) -> tuple[np.n
         return np.zeros(len(y), dtype=bool), []
     coded = is_code(values := y.astype(float), code_limits(values))
     return coded, code_notes(f"The target {name!r}", values[coded])
-
-
-def counted(count: int, noun: str = "row") -> str:
-    """Spell a number of things."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def plausible_range(values: np.ndarray) -> tuple[float, float]:

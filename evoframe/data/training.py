@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import warn
+from evoframe._support.messages import counted, warn
 from evoframe.data import grid
 from evoframe.data import roles as rules
 from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
 from evoframe.data.grid import Grid, Kind, ReadOptions, find_column, find_columns, on_lines, some
 from evoframe.data.matching import Origin
-from evoframe.data.outliers import coded_targets, counted
+from evoframe.data.outliers import coded_targets
 from evoframe.data.read import chosen_kinds, source_name
 from evoframe.data.roles import COPY, DATE, GROUP, IDENTIFIER, REMEDIES, Task
 

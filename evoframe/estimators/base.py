@@ -17,10 +17,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
-from evoframe._support.messages import warn
+from evoframe._support.messages import counted, warn
 from evoframe._support.printable import Text
 from evoframe.core import Progress, Result
-from evoframe.data.outliers import counted
 from evoframe.estimators.encoding.columns import Category, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, TableInput
 from evoframe.estimators.equation.printing import imputation
@@ -48,7 +47,7 @@ class EvolvedEstimator(TableInput, ABC):
     generations: int | None
     time_limit: float | None
     parts: dict[str, Any] | None
-    verbose: bool
+    verbose: bool | int
     random_state: Any
     _origin: Any = None  # how the training file was written, where the commands have recorded it
 

@@ -9,12 +9,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
-from evoframe._support.messages import warn
+from evoframe._support.messages import counted, listed, warn
 from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
 from evoframe.core import Result
-from evoframe.data.outliers import counted
 from evoframe.estimators.base import EvolvedClassifier, imputations
-from evoframe.estimators.equation.inference import listed
 from evoframe.estimators.target import rule
 from evoframe.estimators.training import Training
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem

@@ -11,10 +11,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import suggest
+from evoframe._support.messages import counted, suggest
 from evoframe._support.validation import check_weights
 from evoframe.data import roles
-from evoframe.data.outliers import coded_targets, counted, mistyped_targets
+from evoframe.data.outliers import coded_targets, mistyped_targets
 from evoframe.estimators.encoding.columns import Column, ColumnLearner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
 from evoframe.estimators.target import Target, class_factors, target_name, target_values
@@ -267,7 +267,7 @@ def _constant_sums(columns: Sequence[Column], table: pd.DataFrame) -> tuple[Tota
     if len(X) <= len(numbers):  # so few rows obey some sum by chance
         return ()
     scales = np.array([one.scale for one in numbers])
-    triangle = np.linalg.qr((X - X.mean(axis=0)) / scales / np.sqrt(len(X)), mode="r")
+    triangle: Any = np.linalg.qr((X - X.mean(axis=0)) / scales / np.sqrt(len(X)), mode="r")
     is_explained, totals = np.abs(triangle.diagonal()) < 3 * _ROUNDING, []
     for last in np.flatnonzero(is_explained):
         basis = np.flatnonzero(~is_explained[:last])

@@ -121,7 +121,7 @@ class Encoding:
             if missing := [name for name in needed if name not in present]:
                 spare = sorted(present.difference(names))
                 hint = suggest(missing[0], spare) if spare else "Add it, empty if unknown."
-                raise ValueError(f"X lacks {_listed(missing)}, which {model} needs. {hint}")
+                raise ValueError(f"X lacks the column {some(missing)}, which {model} needs. {hint}")
             _refuse_repeats(table, needed)
             return table
         if table.shape[1] != len(names):
@@ -358,8 +358,4 @@ def _numbered(labels: Any) -> list[str]:
 def _refuse_repeats(table: pd.DataFrame, names: Sequence[str]) -> None:
     counts = Counter(table.columns)
     if repeated := [name for name in dict.fromkeys(names) if counts[name] > 1]:
-        raise ValueError(f"X repeats {_listed(repeated)}. Give each column its own name.")
-
-
-def _listed(names: list[str]) -> str:
-    return f"the column{'s' * (len(names) > 1)} {some(names, 10)}"
+        raise ValueError(f"X repeats the column {some(repeated)}. Give each column its own name.")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from evoframe._support.messages import warn
+from evoframe._support.messages import listed, warn
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable, term_names
 from evoframe.problems.surface.losses import Design, Loss, invert, loss_for, measure, newton, solve
@@ -220,8 +220,3 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
         warn(notes[-1])
     table.attrs["notes"] = notes
     return table
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    """The first few names, and a count of the rest."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

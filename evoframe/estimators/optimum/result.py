@@ -12,10 +12,10 @@ from scipy.optimize import OptimizeResult
 from scipy.special import expit, ndtri, softmax
 
 from evoframe._support import escape
+from evoframe._support.messages import listed
 from evoframe._support.printable import Text
 from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.encoding.columns import Number
-from evoframe.estimators.equation.inference import listed
 from evoframe.estimators.equation.intervals import Curve, intervals
 from evoframe.estimators.optimum.search import Point, Search
 from evoframe.estimators.optimum.variables import Variable

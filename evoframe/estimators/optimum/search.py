@@ -161,7 +161,7 @@ class Search:
     def _gap(self, total: Total, points: Point) -> Any:
         """How far the points are from a sum, beyond rounding, in units of its columns."""
         gap = np.abs(sum(self._signed(total, points).values()) - total.value)
-        scale = max(self.equation.inputs[self.variables[n].at].scale for n in total.signs)
+        scale = max(getattr(c, "scale", 0) for c in self.equation.inputs if c.name in total.signs)
         return np.where(gap > _ROUNDED * scale, gap / scale, 0.0)
 
     def _balanced(self, points: Point) -> Point:
@@ -171,7 +171,7 @@ class Search:
             names = [n for n in total.signs if self.variables[n].values is None]
             if not names:
                 continue
-            wanted = total.value - sum(one for n, one in signed.items() if n not in names)
+            wanted: Any = total.value - sum(one for n, one in signed.items() if n not in names)
             *own, wanted = np.broadcast_arrays(*(signed[name] for name in names), wanted)
             signs = np.array([total.signs[name] for name in names])
             ends = np.array([(self.variables[n].low, self.variables[n].high) for n in names])

@@ -147,9 +147,8 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
-        if FORMAT.encode() in content[:_OPENING] or (
-            len(content) < len(FORMAT) * 2 and content.lstrip()[:1] in b"{"
-        ):
+        is_stump = len(content) < len(FORMAT) * 2 and content.lstrip()[:1] in b"{"
+        if is_stump or FORMAT.encode() in content[:_OPENING]:
             raise ValueError(
                 f"{path} is truncated or damaged: it is not valid JSON ({error}). Save it again."
             ) from error
@@ -230,10 +229,8 @@ def _write_column(column: Any) -> dict[str, Any]:
     fields = {"name": column.name, "kind": column.kind, "used": not isinstance(column, Unused)}
     if isinstance(column, Date):
         return fields | {"parts": [*map(_write_column, column.parts)]}
-    part = getattr(column, "part", None)
-    return (
-        fields | write_record(column, part=None) | (write_record(part, source=None) if part else {})
-    )
+    part = write_record(column.part, source=None) if getattr(column, "part", None) else {}
+    return fields | write_record(column, part=None) | part
 
 
 def _read_column(node: Node) -> Any:
@@ -286,18 +283,14 @@ def _write_front(model: Any) -> dict[str, Any]:
             for terms in equation.sums
         ]
         edges = {names[at]: [*interval] for at, interval in equation.edges.items()}
-        fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
         trends = [write_record(one, column=names[one.column]) for one in equation.trends]
-        fields |= {"trends": trends or None, "widening": equation.widening}
-        return write_record(candidate, equation=None, **fields, polynomials=sums)
+        fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
+        more = {"trends": trends or None, "widening": equation.widening, "polynomials": sums}
+        return write_record(candidate, equation=None, **fields, **more)
 
     curves = [write_record(one, column=names.get(one.column)) for one in model._curves]
-    return {
-        "chosen": model._chosen,
-        "front": [*map(row, model._front)],
-        "spread": curves or None,
-        "region": region,
-    }
+    front = [*map(row, model._front)]
+    return {"chosen": model._chosen, "front": front, "spread": curves or None, "region": region}
 
 
 def _read_front(model: Any, root: Node) -> None:
@@ -306,10 +299,8 @@ def _read_front(model: Any, root: Node) -> None:
     def position(node: Node, kind: Any = Number | Category, *, ranged: bool = False) -> int:
         at = positions.get(node.of(str))
         column = None if at is None else model._encoding.inputs[at]
-        is_known = isinstance(column, kind) and not (
-            ranged and math.isinf(getattr(column, "high", 0))
-        )
-        node.require(is_known, "one of the columns in use")
+        lacks_range = ranged and math.isinf(getattr(column, "high", 0))
+        node.require(isinstance(column, kind) and not lacks_range, "one of the columns in use")
         return positions[node.value]
 
     def curve(node: Node) -> Curve:
@@ -330,12 +321,6 @@ def _read_front(model: Any, root: Node) -> None:
         model._region = node.record(Region, inputs=inputs, centres=centres, covariance=covariance)
 
 
-def _links(model: Any) -> tuple[str, ...]:
-    if not is_classifier(model):
-        return LINKS
-    return ("score" if model.method == "paper" else "logit",)
-
-
 def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
     inputs, classes, spans = model._encoding.inputs, model._target.classes, row["edges"]
     edges = {position(Node(n, spans.path), Number): _interval(spans[n]) for n in spans.of(dict)}
@@ -349,8 +334,7 @@ def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
             form = node["form"].one_of(["levels"])
             return Factor(at, form, levels=tuple(column.positions[level] for level in levels))
         found = node.record(Factor, column=at, form=node["form"].one_of(_NUMERIC_FORMS), levels=())
-        if found.form == "log":
-            node["knot"].positive()
+        node.require(found.form != "log" or found.knot > 0, "centred on a positive knot")
         is_defined = found.lowest == -math.inf or edges.get(at, Interval()).low > found.lowest
         spans.require(is_defined, "such that every logarithm and power is defined")
         return found
@@ -361,11 +345,12 @@ def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
     sums = tuple(tuple(map(term, terms.entries())) for terms in row["polynomials"].entries())
     n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
     row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
-    link, limits = row["link"].one_of(_links(model)), _interval(row["limits"])
+    links = LINKS if classes is None else ["score" if model.method == "paper" else "logit"]
+    link, limits = row["link"].one_of(links), _interval(row["limits"])
     dated = row["trends"].entries() if "trends" in row else ()
     trends = tuple(node.record(Trend, column=position(node["column"], Number)) for node in dated)
     spans.require(all(one.column in edges for one in trends), "given for every trend")
-    held = {"edges": edges, "limits": limits, "trends": trends}
+    held: dict[str, Any] = {"edges": edges, "limits": limits, "trends": trends}
     held["widening"] = row["widening"].number() if "widening" in row else 0.0
     equation = Equation.of(sums, inputs, model._target, link, **held)
     return row.record(
@@ -407,11 +392,7 @@ def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
 
     def row(rated: RatedNetwork) -> dict[str, Any]:
         own = {name: getattr(rated.network, name) for name in ARRAYS}
-        figures = {
-            "C": rated.accuracy,
-            "S2": rated.dispersion,
-            "sensitivities": rated.rates.tolist(),
-        }
+        figures = {"C": rated.accuracy, "S2": rated.dispersion, "sensitivities": [*rated.rates]}
         return figures | {n: own[n].tolist() for n in own if not np.array_equal(own[n], arrays[n])}
 
     return {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence, Sized
 from decimal import Decimal
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -136,7 +136,7 @@ class Node:
 
     def record(self, kind: type[Record], **given: Any) -> Record:
         """A named tuple or a dataclass, whose other fields are read by their annotations."""
-        for name, hint, default in _fields(kind):
+        for name, hint, default in _fields(cast(Any, kind)):
             if name not in given and (name in self or default is inspect.Parameter.empty):
                 given[name] = self[name].read(hint)
         return kind(**given)
@@ -144,7 +144,7 @@ class Node:
 
 def write_record(record: Any, **given: Any) -> dict[str, Any]:
     """Undo `Node.record`, leaving out the fields that are None or at their defaults."""
-    own = ((name, getattr(record, name), default) for name, _, default in _fields(type(record)))
+    own = ((name, getattr(record, name), default) for name, _, default in _fields(record.__class__))
     fields = {name: one for name, one, usual in own if isinstance(one, np.ndarray) or one != usual}
     return {name: _plain(one) for name, one in (fields | given).items() if one is not None}
 
