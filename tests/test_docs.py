@@ -15,7 +15,7 @@ from evoframe.operators.registry import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"""\]\(([^)\s]+)[^)]*\)|(?:src|href)=["']([^"']+)""")
 
