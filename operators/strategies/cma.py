@@ -144,11 +144,8 @@ class CMA(Search):
 
     def ask(self, population: Population, context: Context, workers: int) -> Population:
         n = len(self.free)
-        shrunk = (
-            self.size
-            - int(self.size * self.shrinkage * context.progress * (not context.noisy)) // 4 * 4
-        )
-        size = filling(max(shrunk, min(self.size, 2 * usual_size(n))), workers)
+        lost = 0 if context.noisy else int(self.size * self.shrinkage * context.progress) // 4 * 4
+        size = filling(max(self.size - lost, min(self.size, 2 * usual_size(n))), workers)
         self.z = context.rng.standard_normal((size, n))
         points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
         rows, columns, beyond = _bend(points, self.edges)

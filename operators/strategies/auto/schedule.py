@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class Schedule(Stored):
         scale = min(gained, max(abs(best), _SAME * gained))
         return score - other > margin * scale + 1e-14 * abs(other)
 
-    def ask(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> Population:
+    def ask(self, stages_for: Callable[[Schedule], list[Stage]]) -> Population:
         """Return the batch of the running search, or of the next, and work for idle workers."""
         context = self.context
         self._note_best(self.population)  # it may hold a migrant
@@ -180,13 +180,13 @@ class Schedule(Stored):
         if self.agreeing >= AGREEING and self.is_unlimited:
             self.context.stop()
 
-    def _launch(self, stages_for: Callable[[Schedule], Sequence[Stage]]) -> None:
+    def _launch(self, stages_for: Callable[[Schedule], list[Stage]]) -> None:
         if not self.rounds:
             self.ranges = ranges(self.context)
             if self.context.generation > 1:  # from a checkpoint that has no schedule
                 self._note_best(self.context.evaluations.best)
             self.typical_score = float(np.sort(self.population.score)[len(self.population) // 2])
-        stages = stages_for(self) if self.rounds else ()
+        stages = stages_for(self) if self.rounds else []
         while not (stages and self.allowance > 0 and (search := stages[self.stage][0](self))):
             self.stage, self.launches = self.stage + 1, 0
             if self.stage >= len(stages):
