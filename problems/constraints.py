@@ -18,7 +18,7 @@ _TOLERANCE = 1e-8  # of an equality, by default
 _EXACT = 1e-14  # what is left of a violation that is only rounding
 _INSIDE = 1e-10  # how far within an inequality a projection aims
 
-_N_PROBES = 8
+_SHARES = 0.1 ** np.arange(8)  # of the way from the origin to random points, where probes lie
 _MOST_DRAWS = 4096  # in search of a first point that meets the constraints to be kept
 _NEWTON_STEPS, _RETREATS = 24, 4
 _MET, _MISSES_EQUALITY, _FORBIDDEN = range(3)
@@ -28,7 +28,7 @@ class Constraint:
     """``low ≤ function(x) ≤ high``, for the points of a `FunctionProblem`."""
 
     def __init__(self, given: Any, problem: Any, tolerance: float | None) -> None:
-        self._problem, self._linear = problem, False
+        self._problem, self._tolerance, self._linear = problem, tolerance, False
         if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
             self._function: Any = partial(with_args, given["fun"], given.get("args", ()))
             ends: tuple[Any, Any] = 0, 0 if given["type"] == "eq" else np.inf
@@ -47,10 +47,6 @@ class Constraint:
         if not (self.low <= self.high).all():
             raise ValueError("A constraint's lower limit lies above its upper one. Swap them.")
         self.kept, self.equal = kept > 0, self.low == self.high
-        self.slack = self.equal * (tolerance or 0.0)
-        if tolerance is None and self.equal.any():
-            rounding = _EXACT * np.abs(np.where(self.equal, self.low, 0))
-            self.slack = self.equal * np.maximum(_TOLERANCE * self.scale, rounding)
 
     def values(self, genes: Array) -> Array:
         """Return a row for each point, of values that are at most 0 where met."""
@@ -58,10 +54,9 @@ class Constraint:
         if values.size and np.isnan(values).all():
             return values[:, :1]
         # An equality becomes two inequalities: |h| would have a kink just where it is met.
+        slack, width = self.slack(genes), values.shape[1]
         sides = [
-            (sign * (values - np.where(finite, end, 0)) - self.slack)[
-                :, np.resize(finite, values.shape[1])
-            ]
+            (sign * (values - np.where(finite, end, 0)) - slack)[:, np.resize(finite, width)]
             for sign, end in ((1, self.high), (-1, self.low))
             if (finite := np.isfinite(end)).any()
         ]
@@ -82,24 +77,37 @@ class Constraint:
                         rows[row] = self._measure(point[None])[0]
         return as_constraints(rows, len(genes))
 
+    def slack(self, genes: Array) -> Array:
+        """Return how far each equality may be missed at each point."""
+        if self._tolerance is None and self.equal.any():
+            return self.equal * _TOLERANCE * self.scale(genes)
+        return np.full((len(genes), 1), self._tolerance or 0.0) * self.equal
+
+    def scale(self, genes: Array) -> Array:
+        """Return the size of the values at points about as far from the origin as these are."""
+        origin, reach, sizes = self._sizes
+        shares = (abs(genes - origin) / reach).max(axis=1)
+        return sizes[np.rint(-np.log10(shares.clip(_SHARES[-1], 1))).astype(int)]
+
     @cached_property
-    def scale(self) -> Array:
-        """How far each value strays from its limit, on the side where it strays less."""
+    def _sizes(self) -> tuple[Array, Array, Array]:
+        """Probe ever nearer to the origin, since a box may be far wider than the solution."""
         genome, limit = self._problem.genome, np.where(self.high < np.inf, self.high, self.low)
-        points, origin = self._problem.sample(_N_PROBES), np.clip(0, genome.low, genome.high)
-        residuals, point = self.probe(points) - limit, points[:1]
-        for _ in range(13):
-            sizes = np.nan_to_num(residuals, posinf=0, neginf=0)
-            less, more = np.sort([sizes.max(axis=0), -sizes.min(axis=0)], axis=0)
-            if (crossed := less > _EXACT * more).all():
-                break
-            # In a box that is far too wide, the limit is met only near the origin.
-            point = genome.repair(np.where(_ordered(genome), origin + (point - origin) / 10, point))
-            residuals = np.vstack([residuals, np.resize(self.probe(point) - limit, less.shape)])
-        scale = np.where(crossed, less, more)
-        return np.where(
-            scale > 0, scale, np.where(np.isfinite(limit) & (limit != 0), abs(limit), 1)
-        )
+        points, ordered = self._problem.sample(8), _ordered(genome)
+        origin = genome.repair(np.where(ordered, 0, points[0]))
+        probes = [
+            np.where(ordered, origin + (points[:2] - origin) * s, points[:2]) for s in _SHARES
+        ]
+        misses = abs(self.probe(genome.repair(np.vstack([*probes, origin]))) - limit)
+        misses = np.nan_to_num(misses, posinf=0)
+        sizes = np.maximum(misses[:-1:2], misses[1::2])
+        sizes = np.where(sizes > 0, sizes, np.where(sizes.any(axis=0), sizes.max(axis=0), 1))
+        # The constant term tells the size too, unless it is so small that rounding would hide it.
+        limit = np.nan_to_num(abs(limit), posinf=0)
+        for constant in (misses[-1], limit):
+            sizes = np.where(constant > 1e-4 * sizes[2], np.minimum(sizes, constant), sizes)
+        reach = np.where(ordered, abs(points - origin).max(axis=0) + 1e-300, np.inf)
+        return origin, reach, np.maximum(sizes, limit * _EXACT / _TOLERANCE)
 
     def _measure(self, genes: Array) -> Array:
         problem, function = self._problem, self._function
@@ -163,49 +171,47 @@ class Projection:
     def _newton(self, genes: Array, free: Array) -> tuple[Array, Array]:
         """Take damped Gauss–Newton steps, with Broyden's updates between fresh Jacobians."""
         genome, widths = self._genome, self._widths[free]
-        values, low, high, precision = self._scaled(genes)
-        margin = np.minimum(_INSIDE, (high - low) / 2)
+        values, low, high, scales, precision = self._measured(genes)
         slopes, lengths = np.zeros((*values.shape, len(free))), np.ones(len(genes))
-        aims = np.where(low == high, low, np.full(values.shape, np.nan))  # NaN while within limits
+        aims = np.where(low == high, low, np.nan)  # NaN while within limits
         for step in range(_NEWTON_STEPS + 1):
-            beyond = np.maximum(values - high, low - values) > precision
+            excess, margin = np.maximum(values - high, low - values), _INSIDE * scales
+            beyond, margin = excess > precision * scales, np.minimum(margin, (high - low) / 2)
             aims = np.where(beyond, values.clip(low + margin, high - margin), aims)
             rows = np.flatnonzero(beyond.any(axis=1) & (lengths > 1e-3))
             if not len(rows) or step == _NEWTON_STEPS:
                 break
-            x, before, held = genes[rows], values[rows], ~np.isnan(aims[rows])
+            x, before, weights = genes[rows], values[rows], ~np.isnan(aims[rows]) / scales[rows]
             if step % 6 == 0:
                 slopes[rows] = self._slopes(x, before, free)
-            errors = np.where(held, before - aims[rows], 0)
+            errors = np.nan_to_num(before - aims[rows]) * weights
             room = [(end[free] - x[:, free]) / widths for end in (genome.low, genome.high)]
-            moves = _shortest_steps(slopes[rows] * held[..., None], errors, *room)
+            moves = _shortest_steps(slopes[rows] * weights[..., None], errors, *room)
             x[:, free] += np.nan_to_num(moves) * lengths[rows, None] * widths
-            after = self._scaled(x := genome.repair(x))[0]
-            moves = (x - genes[rows])[:, free, None] / widths[:, None]
-            surprise = (after - before)[..., None] - slopes[rows] @ moves
-            update = surprise * (moves / (moves**2).sum(axis=1, keepdims=True)).transpose(0, 2, 1)
-            left = np.where(held, after - aims[rows], 0)
-            better = ((left**2).sum(axis=1) < (errors**2).sum(axis=1)) & ~np.isnan(after).any(
-                axis=1
+            after, _, _, new_scales, _ = self._measured(x := genome.repair(x))
+            moves = (x - genes[rows])[:, None, free] / widths
+            surprise = after - before - (slopes[rows] * moves).sum(axis=2)
+            left = (after - np.nan_to_num(aims[rows])) * weights
+            better = (left**2).sum(axis=1) < (errors**2).sum(axis=1)
+            update = surprise[..., None] * moves / (moves**2).sum(axis=2, keepdims=True)
+            moved, lengths[rows] = rows[better], np.where(better, 1, lengths[rows] / 4)
+            genes[moved], values[moved], scales[moved] = (
+                x[better],
+                after[better],
+                new_scales[better],
             )
-            slopes[rows[better]] += update[better]
-            genes[rows[better]], values[rows[better]] = x[better], after[better]
-            lengths[rows] = np.where(better, 1, lengths[rows] / 4)
-        return genes, ~(
-            np.maximum(values - high, low - values) > _TOLERANCE / 10 * (low == high)
-        ).any(axis=1)
+            slopes[moved] += update[better]
+        return genes, ~(excess > _TOLERANCE / 10 * scales * (low == high)).any(axis=1)
 
-    def _scaled(self, genes: Array) -> tuple[Array, ...]:
-        """The values, their lower and upper limits, and what counts as met, all in their scales."""
+    def _measured(self, genes: Array) -> Array:
+        """The values, their lower and upper limits, their scales, and the share that is met."""
         parts = []
         for one in self._constraints:
             held = one.kept | (one.equal & self._equalities)
             low, high = np.where(held, one.low, -np.inf), np.where(held, one.high, np.inf)
-            precision = one.equal * (_EXACT if one._linear else _TOLERANCE / 10) * one.scale
-            arrays = np.broadcast_arrays(one.probe(genes), low, high, precision)
-            parts.append(np.array(arrays) / one.scale)
-        values, *limits = np.concatenate(parts, axis=2)
-        return values, *(limit[0] for limit in limits)
+            precision = one.equal * (_EXACT if one._linear else _TOLERANCE / 10)
+            parts += [np.broadcast_arrays(one.probe(genes), low, high, one.scale(genes), precision)]
+        return np.concatenate(parts, axis=2)
 
     def _slopes(self, genes: Array, values: Array, free: Array) -> Array:
         slopes, genome = [], self._genome
@@ -216,16 +222,15 @@ class Projection:
             )
             step = np.where(genes[:, gene] + step > genome.high[gene], -step, step)
             moved[:, gene] += step
-            slopes.append(
-                (self._scaled(genome.repair(moved))[0] - values) * (width / step)[:, None]
-            )
+            change = self._measured(genome.repair(moved))[0] - values
+            slopes.append(change * (width / step)[:, None])
         return np.nan_to_num(np.stack(slopes, axis=-1), posinf=0, neginf=0)
 
     def _standing(self, genes: Array) -> Array:
         standing = np.full(len(genes), _MET)
         for one in self._constraints:
-            values = one.probe(genes)
-            met = (values - one.high <= one.slack) & (one.low - values <= one.slack)
+            values, slack = one.probe(genes), one.slack(genes)
+            met = (values - one.high <= slack) & (one.low - values <= slack)
             loss = np.where(one.kept, _FORBIDDEN, one.equal * self._equalities * _MISSES_EQUALITY)
             standing = np.maximum(standing, (~met * loss).max(axis=1))
         return standing

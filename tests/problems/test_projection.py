@@ -51,6 +51,15 @@ def test_the_default_tolerance_follows_the_scale_and_a_given_one_is_absolute(uni
     assert met(1e-4, equality_tolerance=1e-3) == (unit <= 1)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x[0] * x[1] - 1, lambda x: x[0] ** 3 - x[1] / 2 - 0.5, lambda x: x @ x - 2],
+)
+def test_a_wide_box_does_not_loosen_an_equality(function):
+    problem = FunctionProblem(None, [(-300, 300)] * 2, constraints={"type": "eq", "fun": function})
+    assert max(problem.constraints(np.ones(2))) <= 0 < max(problem.constraints(np.ones(2) + 1e-6))
+
+
 def distance(x):
     return ((x - 0.9) ** 2).sum(axis=-1)
 
