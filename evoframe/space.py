@@ -136,16 +136,9 @@ class Real(_Interval):
 
 
 class Integer(_Interval):
-    """A whole number between two bounds.
+    """A whole number between two bounds, with the parameters of `Real`.
 
-    Parameters
-    ----------
-    low, high : int, optional
-        Inclusive bounds. A variable that lacks one needs a starting point, `x0`.
-    log : bool
-        Search its logarithm, as suits a count that may be 10 or 10,000.
-    step : int, optional
-        Take only the values `low`, `low + step` and so on.
+    ``log=True`` suits a count that may be 10 or 10,000.
     """
 
     _whole = True

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from evoframe._support.arrays import Array
-from evoframe.core.population import CONSTRAINTS, Population
-from evoframe.core.result import Result
+from evoframe.core import Population, Result
+from evoframe.core.population import CONSTRAINTS
 from evoframe.problems.function import FunctionProblem
 
 _ENDINGS = {

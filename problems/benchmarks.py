@@ -1,13 +1,13 @@
 """Standard test functions, with their known optima and fronts.
 
-In a DTLZ problem with k objectives, the first k − 1 variables say where on the front a solution
-lies, and the others how far from it.
+The ZDT problems are from Zitzler, Deb and Thiele (2000), and the DTLZ problems from Deb, Thiele,
+Laumanns and Zitzler (2005). With k objectives, the first k − 1 variables say where on the front a
+solution lies, and the others how far from it. All are from 0 to 1.
 """
 
-import textwrap
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 import numpy as np
 
@@ -19,33 +19,8 @@ from evoframe.problems.function import FunctionProblem
 
 Dimensions = Annotated[int, Range(2, 1_000_000)]
 Objectives = Annotated[int, Range(2, 100)]
-Maker = TypeVar("Maker", bound=Callable[..., Any])
 
 _FRONT_POINTS = 1000
-
-_ONE = """
-    Its ``optimum`` is 0. `dimensions` is the number of variables.
-"""
-_ZDT = """
-    From Zitzler, Deb and Thiele (2000). Its ``true_front`` is 1,000 points of the Pareto front.
-    `dimensions` is the number of variables, each from 0 to 1.
-"""
-_DTLZ = """
-    From Deb, Thiele, Laumanns and Zitzler (2005). Its ``true_front`` is 1,000 points of the Pareto
-    front. `dimensions` is the number of variables, each from 0 to 1: by default
-    ``n_objectives + {}``.
-"""
-
-
-def _described(family: str) -> Callable[[Maker], Maker]:
-    """Add what holds for a whole family of problems below the first line of a docstring."""
-
-    def describe(make: Maker) -> Maker:
-        title, _, rest = (make.__doc__ or "").partition("\n")
-        make.__doc__ = f"{title}\n{textwrap.dedent(family)}{textwrap.dedent(rest)}"
-        return make
-
-    return describe
 
 
 class BenchmarkProblem(FunctionProblem):
@@ -73,9 +48,8 @@ class BenchmarkProblem(FunctionProblem):
         return self._front() if self._front else None
 
 
-@_described(_ONE)
 def sphere(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """The sum of squares, on [−5.12, 5.12], with its minimum at the origin.
+    """The sum of squares, on [−5.12, 5.12], with its ``optimum`` of 0 at the origin.
 
     A smooth bowl, which shows how fast a strategy converges.
 
@@ -88,74 +62,66 @@ def sphere(dimensions: Dimensions = 30) -> BenchmarkProblem:
     return BenchmarkProblem(_sphere, (-5.12, 5.12), dimensions)
 
 
-@_described(_ONE)
 def rosenbrock(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """Rosenbrock's curved valley, on [−5, 10], with its minimum at (1, 1 …).
+    """Rosenbrock's curved valley, on [−5, 10], with its ``optimum`` of 0 at (1, 1 …).
 
     Σ 100(xᵢ₊₁ − xᵢ²)² + (1 − xᵢ)². To follow the valley, variables must move together.
     """
     return BenchmarkProblem(_rosenbrock, (-5, 10), dimensions)
 
 
-@_described(_ONE)
 def rastrigin(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """Rastrigin's grid of local minima, on [−5.12, 5.12], with the least at the origin.
+    """Rastrigin's grid of minima, on [−5.12, 5.12], with its ``optimum`` of 0 at the origin.
 
     Σ xᵢ² + 10 − 10 cos 2πxᵢ, which has a local minimum near every point of whole numbers.
     """
     return BenchmarkProblem(_rastrigin, (-5.12, 5.12), dimensions)
 
 
-@_described(_ONE)
 def ackley(dimensions: Dimensions = 30) -> BenchmarkProblem:
-    """Ackley's funnel in a rippled plain, on [−32.768, 32.768], with its bottom at the origin.
+    """Ackley's funnel in ripples, on [−32.768, 32.768], with its ``optimum`` of 0 at the origin.
 
     20 − 20 exp(−0.2 √mean xᵢ²) + e − exp(mean cos 2πxᵢ). Far from the funnel it is nearly flat.
     """
     return BenchmarkProblem(_ackley, (-32.768, 32.768), dimensions)
 
 
-@_described(_ZDT)
 def zdt1(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a convex front.
 
-    The front lies on f₂ = 1 − √f₁, where every variable but the first is 0.
+    Its ``true_front`` lies on f₂ = 1 − √f₁, where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 1), (0, 1), dimensions, 2, partial(_zdt_front, 1))
 
 
-@_described(_ZDT)
 def zdt2(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a concave front.
 
-    The front lies on f₂ = 1 − f₁², where every variable but the first is 0.
+    Its ``true_front`` lies on f₂ = 1 − f₁², where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 2), (0, 1), dimensions, 2, partial(_zdt_front, 2))
 
 
-@_described(_ZDT)
 def zdt3(dimensions: Dimensions = 30) -> BenchmarkProblem:
     """Two objectives with a front in five pieces.
 
-    The front lies on f₂ = 1 − √f₁ − f₁ sin 10πf₁, where every variable but the first is 0.
+    Its ``true_front`` lies on f₂ = 1 − √f₁ − f₁ sin 10πf₁, where every variable but the first is 0.
     """
     return BenchmarkProblem(partial(_zdt, 3), (0, 1), dimensions, 2, partial(_zdt_front, 3))
 
 
-@_described(_DTLZ.format(4))
 def dtlz1(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A flat front behind many local fronts.
 
-    On the front, the objectives sum to 0.5.
+    Its ``true_front`` sums to 0.5. The default `dimensions` are `n_objectives` + 4.
     """
     return _dtlz_problem(1, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(9))
 def dtlz2(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A spherical front.
 
-    On the front, the squares of the objectives sum to 1.
+    The squares on its ``true_front`` sum to 1. The default `dimensions` are `n_objectives` + 9.
 
     Examples
     --------
@@ -166,35 +132,31 @@ def dtlz2(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
     return _dtlz_problem(2, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(9))
 def dtlz3(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A spherical front behind many local fronts.
 
-    It has the front of `dtlz2` and the local fronts of `dtlz1`, and needs a long run.
+    It is `dtlz2` with the local fronts of `dtlz1`, and needs a long run.
     """
     return _dtlz_problem(3, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(9))
 def dtlz4(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A spherical front on which solutions crowd at the edges.
 
-    It has the front of `dtlz2`, and shows whether a strategy keeps its population spread.
+    It is otherwise `dtlz2`, and shows whether a strategy keeps its population spread.
     """
     return _dtlz_problem(4, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(9))
 def dtlz5(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A front that is a curve on the sphere.
 
     With four objectives or more, some solutions off the curve are not dominated either.
-    ``true_front`` samples only the curve, as is the custom.
+    ``true_front`` samples only the curve, as is the custom. `dimensions` are as in `dtlz2`.
     """
     return _dtlz_problem(5, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(9))
 def dtlz6(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """The curve of `dtlz5`, made harder to reach.
 
@@ -203,11 +165,10 @@ def dtlz6(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) ->
     return _dtlz_problem(6, dimensions, n_objectives)
 
 
-@_described(_DTLZ.format(19))
 def dtlz7(dimensions: Dimensions | None = None, n_objectives: Objectives = 3) -> BenchmarkProblem:
     """A front in many pieces.
 
-    With k objectives there are 2ᵏ⁻¹ pieces.
+    With k objectives, its ``true_front`` has 2ᵏ⁻¹ pieces. The default `dimensions` are k + 19.
     """
     return _dtlz_problem(7, dimensions, n_objectives)
 

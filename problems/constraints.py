@@ -12,6 +12,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.functions import Constraints, ReturnValueError, as_constraints, detached
+from evoframe.operators.mixed import ordinal
 
 # As shares of a constraint's scale:
 _TOLERANCE = 1e-8  # of an equality, by default
@@ -93,7 +94,7 @@ class Constraint:
     def _sizes(self) -> tuple[Array, Array, Array]:
         """Probe ever nearer to the origin, since a box may be far wider than the solution."""
         genome, limit = self._problem.genome, np.where(self.high < np.inf, self.high, self.low)
-        points, ordered = self._problem.sample(8), _ordered(genome)
+        points, ordered = self._problem.sample(8), ordinal(genome)
         origin = genome.repair(np.where(ordered, 0, points[0]))
         probes = [
             np.where(ordered, origin + (points[:2] - origin) * s, points[:2]) for s in _SHARES
@@ -146,7 +147,7 @@ class Projection:
         nearest = known[np.argmin(gaps, axis=0)]
         for _ in range(_RETREATS):
             if len(rows):
-                halfway = np.where(_ordered(genome), (genes[rows] + nearest) / 2, nearest)
+                halfway = np.where(ordinal(genome), (genes[rows] + nearest) / 2, nearest)
                 genes[rows] = self._solved(genome.repair(halfway))
                 failed = self._standing(genes[rows]) > reachable
                 rows, nearest = rows[failed], nearest[failed]
@@ -156,7 +157,7 @@ class Projection:
     def _solved(self, genes: Array) -> Array:
         """Move the real variables and, where that isn't enough, one whole number at a time."""
         genes, genome = np.array(genes, dtype=float), self._genome
-        movable = _ordered(genome) & (self._widths > 0)
+        movable = ordinal(genome) & (self._widths > 0)
         reals = np.flatnonzero(movable & ~genome._discrete)
         whole = np.flatnonzero(movable & genome.integer)
         whole = generator(zlib.crc32(genes.tobytes())).permutation(whole)
@@ -260,14 +261,6 @@ def _linear(matrix: Any, x: Any) -> Array:
     if isinstance(x, Mapping):
         raise TypeError("A LinearConstraint needs a vector. In a named space, use a function.")
     return x if matrix is None else np.asarray(matrix @ x.T).T
-
-
-def _ordered(genome: Any) -> Array:
-    """Mark the genes between whose values there is a way: not choices, nor permutations."""
-    ordered = ~genome.categorical
-    for block in genome.permutations:
-        ordered[block] = False
-    return ordered
 
 
 def _shortest_steps(slopes: Array, errors: Array, low: Array, high: Array) -> Array:

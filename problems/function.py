@@ -15,9 +15,8 @@ from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.randomness import borrowed_globals, generator
+from evoframe.core import Genome, Goal
 from evoframe.core.functions import Evaluator, ReturnValueError, as_constraints, detached
-from evoframe.core.genome import Genome
-from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS
 from evoframe.operators import make_trials, mixed_crossover, mixed_mutation, uniform_genes
 from evoframe.operators.initialization import around_start

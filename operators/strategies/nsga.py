@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below, generator
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import mutation, survival
 from evoframe.core.genome import ANY, NUMERIC
 from evoframe.core.ordering import distinct_rows, pareto_ranks, usable
-from evoframe.core.population import Population
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial
 from evoframe.operators.selection import crowded_tournament

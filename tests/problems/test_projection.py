@@ -53,11 +53,19 @@ def test_the_default_tolerance_follows_the_scale_and_a_given_one_is_absolute(uni
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x: x[0] * x[1] - 1, lambda x: x[0] ** 3 - x[1] / 2 - 0.5, lambda x: x @ x - 2],
+    [
+        lambda x: x[0] * x[1] - 1,
+        lambda x: x[0] ** 3 - x[1] / 2 - 0.5,
+        lambda x: x[0] ** 3 - x[1] ** 3,
+    ],
 )
 def test_a_wide_box_does_not_loosen_an_equality(function):
     problem = FunctionProblem(None, [(-300, 300)] * 2, constraints={"type": "eq", "fun": function})
-    assert max(problem.constraints(np.ones(2))) <= 0 < max(problem.constraints(np.ones(2) + 1e-6))
+    assert (
+        max(problem.constraints(np.ones(2)))
+        <= 0
+        < max(problem.constraints(np.array([1 + 1e-5, 1])))
+    )
 
 
 def distance(x):
