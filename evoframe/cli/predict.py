@@ -105,8 +105,7 @@ def _check_out(
         is_copy = target in copies and [*earlier.get(target, copies[target])] == [*copies[target]]
         return is_table(*_OWN_COLUMNS, copied=known | {target} if is_copy else known)(path)
 
-    measured = [target] if target and target not in copies else []
-    check_outputs([(out, is_own)], inputs, overwrite=overwrite, measured=measured)
+    check_outputs([(out, is_own)], inputs, overwrite=overwrite, measured=[target] * bool(target))
 
 
 def _writes_json(out: Path | None, asked: bool) -> bool:

@@ -52,6 +52,9 @@ def test_predictions_that_were_added_to_need_overwrite(cli, add):
 def test_inputs_and_measured_results_are_never_replaced(cli):
     assert "already uses" in assert_kept(cli, "new.csv", "--overwrite")
     assert "measured results" in assert_kept(cli, "train.csv", "--overwrite")
+    Path("later.csv").write_text("x,kind,y\n1,a,9\n")
+    for name, code in [("train.csv", 1), ("copied.csv", 0), ("copied.csv", 0)]:
+        assert cli(f"predict model.json later.csv --copy y --out {name} --overwrite").code == code
     cli("predict model.json new.csv --out p.csv")
     pd.read_csv("p.csv").assign(y=1.5)[["y", "prediction"]].to_csv("p.csv", index=False)
     assert "measured results" in assert_kept(cli, "p.csv", "--overwrite")

@@ -202,3 +202,12 @@ def test_sql_grows_with_the_terms_and_not_with_pairs_of_classes():
     sql = model.equation("sql")
     assert len(sql) < 3000 + 150 * model.n_terms_
     assert_same(in_sqlite(X, sql), model.predict(X))
+
+
+def test_a_formula_of_many_classes_names_its_scores():
+    X = pd.DataFrame({"u": np.arange(96) % 12 + np.sin(np.arange(96)) / 9})
+    model = fitted(X, X.index % 12, evoframe.ResponseSurfaceClassifier, degree=1, shapes=["linear"])
+    formula = model.equation("excel")
+    assert formula.startswith("=LET(")
+    found = [in_spreadsheet(X[:1], formula.replace("A2", f"({u})"))[0] for u in X["u"][2:4]]
+    assert_same(found, model.predict(X[2:4]))

@@ -75,7 +75,7 @@ class Writer(ABC):
                 above = " > ".join(map(self.write, sides))
                 return self.let(self.choice([(above, self.write(1))], self.write(0)), "above")
             case "score", total:  # a class's sum, which is used more than once
-                return self.let(self.write(total), "score")
+                return self.let(self.write(total), "class score")
             case "clip", x, low, high:
                 return self.clip(self.write(x), low, high)
             case "add", *terms if len(terms) > _NESTED_SUM:

@@ -16,6 +16,7 @@ from evoframe.problems.surface.expression import Expr, clipped
 
 _LARGEST_LOG = 700.0
 _EXCEL_FORMULA, _EXCEL_TEXT = 8_192, 250
+_SCORE = re.compile(r'"[^"]*"|class_score_\d+')  # but not inside a text
 
 
 class Formula(Writer):
@@ -171,6 +172,11 @@ class Excel(Formula):
     forms = LANGUAGES["excel"]
 
     def finished(self, result: str) -> str:
+        """Older spreadsheets lack LET, so it names the scores only where they are too long."""
+        scores = {name: text for text, name in self.variables.items()}
+        plain = _SCORE.sub(lambda found: scores.get(found[0], found[0]), result)
+        named = "".join(f"{name},{text}," for name, text in scores.items())
+        result = f"LET({named}{result})" if len(plain) >= _EXCEL_FORMULA and named else plain
         if len(result) >= _EXCEL_FORMULA:
             raise ValueError(
                 f"The formula has {len(result):,} characters, and Excel takes {_EXCEL_FORMULA:,}. "
@@ -179,7 +185,7 @@ class Excel(Formula):
         return f"={result}"
 
     def write(self, node: Any) -> str:
-        """All the main effects of one category become one look-up, since there are no variables."""
+        """All the main effects of one category become one look-up, to keep it short."""
         if not (isinstance(node, Expr) and node.op == "add"):
             return super().write(node)
         effects: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
@@ -197,7 +203,7 @@ class Excel(Formula):
         return self.source.cell(name)
 
     def let(self, definition: str, name: str) -> str:
-        return definition
+        return super().let(definition, name) if name == "class score" else definition
 
     def lookup(self, x: str, table: dict[Any, float], name: str) -> str:
         return f"INDEX({self._array(table.values())},1,1+{x})"
