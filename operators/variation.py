@@ -61,7 +61,7 @@ def copy_cross_mutate(
     n_mutants = round(mutated * size)
     n_children = min(round(crossed * size), size - n_mutants)
     n_copies, n_pairs = size - n_mutants - n_children, (n_children + 1) // 2
-    leaders = population.score.argmax(keepdims=True) if elite == 1 else population.best_first()
+    leaders = population.score.argmax(0, keepdims=True) if elite == 1 else population.best_first()
     best = leaders[: min(elite, n_copies)]
     copies = np.concatenate([best, context.select(population, n_copies - len(best))])
     couples = context.select(population, 2 * n_pairs).reshape(-1, 2)

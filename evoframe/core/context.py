@@ -328,7 +328,7 @@ class Context:
 
 def flat_memory(memory: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
     """Copy a run's memory into arrays, each under the names of the dicts that hold it."""
-    flat = {}
+    flat: dict[str, Array] = {}
     for name, value in memory.items():
         if isinstance(value, dict):
             flat |= flat_memory(value, f"{prefix}{name}: ")

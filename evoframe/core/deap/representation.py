@@ -55,7 +55,7 @@ class Representation(ABC):
         made = self._made(population, borrow)
         objectives = self._last_if_unusable(population) if for_comparing else population.objectives
         scores = population.score.tolist()
-        if made and _is_plain(type(made[0].fitness)):
+        if made and _is_plain(made[0].fitness.__class__):
             weighted = zip(*(objectives * self.goal._factors).T.tolist(), strict=True)
             for individual, wvalues, score in zip(made, weighted, scores, strict=True):
                 individual.fitness.wvalues = wvalues if score == score else ()
@@ -224,7 +224,7 @@ def as_columns(rows: Sequence[Any]) -> Columns:
 
 
 @lru_cache(maxsize=64)
-def _is_plain(fitness: type) -> bool:
+def _is_plain(fitness: Any) -> bool:
     """Whether a fitness class keeps and copies its values as DEAP's base class does."""
     inherited = ("values", "__deepcopy__")
     return all(getattr(fitness, name, None) is getattr(base.Fitness, name) for name in inherited)
@@ -245,7 +245,7 @@ def _are_flat(individuals: list[Any]) -> bool:
 
 def _shallow_clones(individuals: list[Any]) -> list[Any]:
     """What `deepcopy` would give, in a fraction of its time."""
-    kind, fitness = type(individuals[0]), type(individuals[0].fitness)
+    kind, fitness = type(individuals[0]), individuals[0].fitness.__class__
     new, extend, blank = list.__new__, list.extend, object.__new__
     clones, plain = [], _is_plain(fitness)
     for individual in individuals:
