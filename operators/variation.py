@@ -73,7 +73,7 @@ def copy_cross_mutate(
     if n_children % 2:
         offspring[-1] = offspring[-1][:-1]
     offspring += [context.mutate(population[some]) for some in _batches(mutating, population)]
-    return Population.concatenate(offspring)
+    return Population.concatenate(offspring)._put_unevaluated_last()
 
 
 def _can_overlap(context: Context, **others: Any) -> None:

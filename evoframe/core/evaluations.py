@@ -42,9 +42,9 @@ class Batch:
 
     def asked(self, numbers: range) -> Population:
         """Return the individuals whose evaluations have these numbers."""
-        if len(numbers) == len(self.individuals):
-            return self.individuals
-        return self.individuals[self.rows[numbers.start - self.number : numbers.stop - self.number]]
+        rows = self.rows[numbers.start - self.number : numbers.stop - self.number]
+        adjacent = len(rows) and rows[-1] - rows[0] < len(rows)  # and so need no copy
+        return self.individuals[slice(rows[0], rows[-1] + 1) if adjacent else rows]
 
     def missing(self) -> list[range]:
         """Return the runs of numbers that have no result yet."""

@@ -165,7 +165,10 @@ class SignCounter(Scorer):
             if end - start < len(members):
                 table = table.take(members.searchsorted(used[start:end]), 0)
             part = table.T @ weights[start:end]
-            outputs[rows] = np.add(part, outputs.take(rows, 0), out=part)
+            if twin := compiled(_KERNELS, weights):
+                twin.add_rows(outputs, rows, part)
+            else:
+                outputs[rows] = np.add(part, outputs.take(rows, 0), out=part)
         return outputs
 
 

@@ -37,6 +37,15 @@ def masked(genes: Array, used: Array) -> Array:
     return weights
 
 
+@njit(cache=True, nogil=True)
+def add_rows(total: Array, rows: Array, part: Array) -> None:
+    """Add each row of `part` to the row of `total` that `rows` names."""
+    for i, row in enumerate(rows):
+        target, source = total[row], part[i]
+        for j in range(len(source)):
+            target[j] += source[j]
+
+
 @njit(cache=True, nogil=True, fastmath=_ANY_ORDER)
 def count_right(
     weights: Array, used: Array, signed: Array, values: Array, positive: Array
