@@ -141,7 +141,7 @@ def _status(best: Population, result: Result, target: float | None) -> tuple[int
 
 
 def _have_values(points: Population) -> Array:
-    return (points.objectives < np.inf).all(axis=1)
+    return points.objectives.max(axis=1) < np.inf
 
 
 def _greatest_violation(problem: FunctionProblem, best: Population) -> float:

@@ -104,7 +104,7 @@ class Constraint:
         sizes = np.maximum(misses[:-1:2], misses[1::2])
         sizes = np.where(sizes > 0, sizes, np.where(sizes.any(axis=0), sizes.max(axis=0), 1))
         # The constant term tells the size too, unless it is so small that rounding would hide it.
-        limit = np.nan_to_num(abs(limit), posinf=0)
+        limit = np.nan_to_num(np.abs(limit), posinf=0)
         for constant in (misses[-1], limit):
             sizes = np.where(constant > 1e-4 * sizes[2], np.minimum(sizes, constant), sizes)
         reach = np.where(ordered, abs(points - origin).max(axis=0) + 1e-300, np.inf)

@@ -114,7 +114,7 @@ class FunctionProblem(Problem):
         return self.genome if isinstance(self.genome, Space) else Space.of_box(self.genome)
 
     @property
-    def n_points(self) -> float:
+    def n_points(self) -> float:  # type: ignore[override]
         """How many points there are; infinity unless every variable is discrete."""
         genome = self.genome
         if isinstance(genome, Space):

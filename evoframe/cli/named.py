@@ -39,7 +39,7 @@ def make_problem(
     from evoframe.problems import Problem
     from evoframe.problems.registry import PROBLEMS
 
-    make, table, supplied, inputs = PROBLEMS[name], [], {}, None
+    make, table, supplied, inputs = PROBLEMS[name], [], dict[str, Any](), None
     known, built_in = own_parameters(make), name in PROBLEMS.built_in
     with wrong_usage("--set"):
         if not any(one.kind is one.VAR_KEYWORD for one in _signature(make).values()):

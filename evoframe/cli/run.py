@@ -96,16 +96,19 @@ def command(
 
     if (problem is None) == (function.command is None):
         raise typer.BadParameter("give a PROBLEM, such as FILE.py:FUNCTION, or else --command.")
-    title, records = problem or str(function.command), []
+    title, records, unfinished = problem or str(function.command), list[Any](), list[Any]()
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
         plan = _plan(flags)
     code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
-    inputs = [data, function.initial, *(one.rpartition(":")[0] for one in code if names_code(one))]
+    inputs = [
+        data,
+        function.initial,
+        *(str(one).rpartition(":")[0] for one in code if names_code(one)),
+    ]
     outputs = [(csv, plan.is_log), (evaluations, plan.is_record)]
     write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite, measured=_VALUES)
     options.check_table_name(csv, "--csv")
     options.check_table_name(evaluations, "--evaluations")
-    unfinished = []
     try:
         with (
             redirect_stdout(sys.stderr),
@@ -130,7 +133,7 @@ def command(
                     output.note(f"Wrote {path}.")
         if records and as_json:
             shown = [{k: v for k, v in r.items() if k not in ("logbook", "table")} for r in records]
-            asked = {"problem": title, "data": data, "strategy": strategy}
+            asked: dict[str, Any] = {"problem": title, "data": data, "strategy": strategy}
             asked |= {"settings": options.parse_settings(settings), "parts": plan.part_names()}
             output.show_json({**asked, **plan.limits, "runs": shown})
         elif records:
