@@ -289,6 +289,9 @@ class Profile:
         n_rows = len(self.rows)
         below = range(max(start + 1, n_rows - TAIL_ROWS), n_rows)
         parted = (at for at in below if at > self.middle and self.rows[at].after_blank)
+        # A row to predict may look like names, so only another width then shows another table.
+        if self._keeps_rows:
+            parted = (at for at in list(parted) if len(self.rows[at].cells) != len(names))
         end = next(filter(self.opens_table, parted), n_rows)
         untidy = takewhile(lambda at: not self.is_tidy(at), reversed(range(below.start, end)))
         return min((at for at in untidy if self._is_note(at, names)), default=end)
@@ -306,7 +309,7 @@ class Profile:
         is_text = is_word(text) and 1 not in votes
         if is_text and is_long and (n_words > 3 or ":" in text):
             return True
-        if self.width == 1 or (self._keeps_rows and is_whole):
+        if self.width == 1 or (self._keeps_rows and len(row.cells) == len(names)):
             return False
         if row.after_blank:
             return sum(votes) <= 0 and "w" in self._types[at]

@@ -20,12 +20,12 @@ from pandas.api.types import infer_dtype
 from evoframe._support.messages import warn
 from evoframe.data.cells import BLANKS, is_number
 from evoframe.data.columns import DOUBTFUL_GAPS, plain_mark
-from evoframe.data.grid import BREAK, Column, Grid, Parsed, ReadOptions, Row, pack
+from evoframe.data.grid import BREAK, Column, Grid, Parsed, ReadOptions, Row, fold, pack
 from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, filled, find_layout, main_run
 
-# A table has too few words to show its language. Given more encodings to choose from,
-# charset-normalizer takes short UTF-8 and Western files for Chinese or Cyrillic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table has too few words to show its language. Left to choose freely, charset-normalizer takes
+# short files for Chinese, so valid UTF-8 always wins, and UTF-16 needs its zero bytes.
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _NOT_WESTERN = re.compile(r"[^\0-\xa0]{3,9}|[³¹ŸÝýþðò][a-z]{1,9}")
 _PACKED = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"\x1f\x8b")
 _BINARY = (b"ARROW1", b"SQLite format", b"%PDF-")
@@ -48,9 +48,12 @@ def decode(content: bytes, encoding: str | None) -> str:
     """Return the text, with one kind of line end and one spelling of each accent."""
     if content.startswith(_PACKED) or (content[257:262] == b"ustar" and b"\0" in content[:100]):
         raise ValueError("it is compressed, or a tar archive. Unpack it first.")
+    is_wide = b"\0" in content
+    possible = _ENCODINGS if is_wide else _ENCODINGS[:2]
     if encoding:
         text = _decode_as(content, encoding)
-    elif match := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best():
+    elif matches := from_bytes(content, cp_isolation=possible, threshold=99):
+        match = matches[0] if is_wide else max(matches, key=lambda one: one.encoding == "utf_8")
         text = str(match)
         if match.encoding == "cp1252" and (odd := _NOT_WESTERN.search(text)):
             warn(
@@ -89,7 +92,7 @@ def read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     # Lines are blanked, not removed, so that messages give the file's own line numbers.
     text = _LINE.sub("\n", text, count=min(skip, len(text))) if skip else text
     text = re.sub("(?m)^```.*", "", text) if "`" in text else text
-    separator = _guess_separator(text) if separator is None else separator
+    separator = _guess_separator(text, expected) if separator is None else separator
     if len(separator := _ALIASES.get(separator.lower(), separator)) != 1 or separator in '"\r\n':
         raise ValueError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
     name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
@@ -209,13 +212,18 @@ class _Delimited:
         return [*map(column, range(len(samples)))]
 
 
-def _guess_separator(text: str) -> str:
-    """Return the separator that gives the most regular table."""
+def _guess_separator(text: str, expected: Sequence[str]) -> str:
+    """Return the separator that gives the `expected` names, or else the most regular table."""
     lines = (line[0] for line in _LINE.finditer(text))
     written = (line for line in lines if line.strip() and not line.startswith("# "))
     sample = list(islice(written, HEAD_ROWS))
     text = "".join(sample)
     scores = {mark: _regularity(text, mark) for mark in _SEPARATORS.values() if mark in text}
+    wanted = set(map(fold, expected))
+    for mark in [*sorted(scores, key=lambda mark: -scores[mark]), _NO_SEPARATOR] if wanted else ():
+        rows = (line.split(mark) for line in sample if mark in line + _NO_SEPARATOR)
+        if any(2 * len(wanted & {fold(c).strip('"#') for c in row}) > len(wanted) for row in rows):
+            return mark
     # Commas below a lone name are decimal or thousands marks.
     is_named = len(sample) > 1 and not re.search(r"[,;|\s]", sample[0].strip())
     is_single = is_named and all(is_number(line) and " " not in line.strip() for line in sample[1:])

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 
 import numpy as np
 import openpyxl
@@ -13,6 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from evoframe import read_table
 from evoframe.data import text
+from evoframe.data.grid import ReadOptions
+from evoframe.data.read import read_grid
 
 NAMES = ["day", "site", "temp", "rain"]
 ABOVE = [
@@ -140,3 +143,14 @@ def test_large_numbers_are_no_dates():
 def test_a_date_takes_the_time_beside_it():
     table = read_table(saved([["date", "time"], ["2024-03-01", "8:30"], ["2024-03-02", "1:05 pm"]]))
     assert table["date"].astype(str).tolist() == ["2024-03-01 08:30:00", "2024-03-02 13:05:00"]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("names", "lines"),
+    [(["x"], ["?", "5", "", "abc", "1 2"]), (["x", "k"], ["?,?", "5,a", ",", "abc,d", "7", "-,-"])],
+)
+def test_a_file_to_predict_keeps_every_row(names, lines):
+    for rows in itertools.product(lines, lines, filter(None, lines)):
+        grid = read_grid(io.StringIO("\n".join([",".join(names), *rows])), ReadOptions(), names)
+        assert (grid.names, len(grid.lines)) == (names, 3), rows

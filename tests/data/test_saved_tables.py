@@ -87,6 +87,11 @@ def test_western_text_is_recognised_from_one_word(heard, name):
     assert (table["place"][0], said) == (name, "")
 
 
+@pytest.mark.parametrize("text", ["x\n?\n5\n", "°C\n41\n", "½\n7\n", "№\n20\n"])
+def test_a_tiny_file_in_utf8_is_taken_for_nothing_else(text):
+    assert_frame_equal(read_table(io.BytesIO(text.encode())), read(text))
+
+
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [("cp1250", "Wrocław"), ("cp1251", "Москва"), ("gbk", "北京"), ("cp1254", "Muğla")],
