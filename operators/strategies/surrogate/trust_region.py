@@ -153,7 +153,10 @@ class _Region:
             genes = np.vstack([genes, context.sample(_CANDIDATES).genes])
         genes = self._ranked(np.vstack([genes, self.centre]))[:8]
         if size:
-            genes = np.vstack([genes, self._polished(genes[0], axes)])
+            best = context.genome.repair(self._polished(genes[0], axes, np.ones(size)))
+            genes = np.vstack([genes, best])
+            if self._limits and 0 < discrete[free].sum() < size:  # rounding may cross a limit
+                genes = np.vstack([genes, self._polished(best, axes, ~discrete[free])])
         if project := getattr(context.problem, "project", None):
             genes = project(context.genome.repair(genes))
         return self._ranked(genes)[0]
@@ -197,8 +200,8 @@ class _Region:
         merit += log_ndtr(margins / doubts).sum(axis=0)
         return genes[np.lexsort([-merit, known & (self._boldness > 0)])]
 
-    def _polished(self, genes: Array, axes: Array) -> Array:
-        """Maximise the merit over the quantities, in the region and inside the predicted limits."""
+    def _polished(self, genes: Array, axes: Array, moving: Array) -> Array:
+        """Maximise the merit over some quantities, in the region and inside the predicted limits."""
         genome, free, size = self._context.genome, self._space.free, len(axes)
         moves, centre = axes * self._space.units[free], self.centre[free]
         start = (genes[free] - centre) / self._space.units[free] @ np.linalg.pinv(axes)
@@ -212,7 +215,7 @@ class _Region:
             """A row for the loss and for each inequality: its value, and then its gradient."""
             if (key := step.tobytes()) not in last:
                 steps, points = step + nudges, point.repeat(size + 1, axis=0)
-                points[:, :size] += (steps - start) @ axes
+                points[:, :size] += (steps - start) @ axes * moving
                 merit, (margins, doubts) = self._merit(points)
                 inside = [reach - (steps**2).sum(axis=1), *(room + steps @ walls.T).T]
                 rows = np.vstack([-merit / 10, *inside, margins - doubts])
@@ -232,7 +235,8 @@ class _Region:
             options={"maxiter": 12, "ftol": 1e-4},
         ).x
         genes = genes.copy()
-        genes[free] = centre + np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5) @ moves
+        step = np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5)
+        genes[free] += (step - start) @ moves * moving
         return genes
 
 
@@ -257,9 +261,9 @@ def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[in
     distances = np.where(front[:, aim] < front[:, [aim]], cdist(scaled, scaled), np.inf)
     inner, neighbours = np.isfinite(distances.min(axis=1)), front[distances.argmin(axis=1)]
     gaps = inner * np.abs(front - neighbours).prod(axis=1) ** (1 / costs.shape[1])
-    if not gaps.any() or rng.random() < 0.15:  # extend the front
+    if not gaps.any() or rng.random() < 0.1 + 1 / (1 + len(rows) / 5):  # extend the front
         place = front[:, aim].argmin()
-        corner = front.max(axis=0) + extent / 4
+        corner = np.maximum(costs.max(axis=0), front.max(axis=0) + extent)
     else:
         place = rng.choice(len(rows), p=gaps / gaps.sum())
         corner = np.maximum(front[place], neighbours[place])
