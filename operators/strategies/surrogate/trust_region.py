@@ -26,6 +26,8 @@ _FINE = 0.85  # the share of a cycle after which points keep no distance
 _MOST_POINTS, _MOST_CONSTRAINTS, _MOST_INDICATORS = 160, 10, 6
 _FIRST_STEPS, _STEPS = 40, 8  # of fitting a model: anew, and from its last parameters
 _CANDIDATES = 100
+_N = 8
+_CROWDING = 5  # what a point on top of another loses of its log expected improvement
 
 
 def next_point(
@@ -42,11 +44,11 @@ def next_point(
     if len(np.unique(done.objectives[_sound(done)], axis=0)) < 2 and not _violations_differ(done):
         drawn = context.sample(_CANDIDATES).genes
         return drawn[cdist(space(drawn), space(taken)).min(axis=1, initial=np.inf).argmax()]
-    region, turn = _Region(context, done, pending, refit), len(taken) % 4
+    region, turn = _Region(context, done, pending, refit), len(taken)
     spacing = exploration * _SPACING * max(1 - progress / _FINE, 0) ** 1.5
-    if turn == 1 and progress < _FINE and exploration:
+    if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
         return region.search(spacing, _WIDE_RADIUS, 1)
-    return region.search(spacing * (turn > 0), min(2.5 * spacing, _RADIUS), 1)
+    return region.search(spacing * (turn % 4 > 0), min(2.5 * spacing, _RADIUS), 1)
 
 
 def best_point(context: Context, measured: bool) -> Array:
@@ -95,7 +97,7 @@ class _Region:
         size = points.shape[1]
         metric = metric_of(context.memory.get("surrogate cost 0", unfitted(size)), size)
         nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
-        count = _MOST_POINTS if context.noisy else min(8 * size + 10, _MOST_POINTS)
+        count = _MOST_POINTS if context.noisy else min(_N * size + 10, _MOST_POINTS)
         near, tried = nearest[sound[nearest]][:count], nearest[:count]
         self._objectives = [
             self._fit(f"cost {k}", points[near], column, column.min())
@@ -187,7 +189,7 @@ class _Region:
         if self._spacing:
             metric = self._objectives[0].metric
             distances = cdist(points @ metric, self._neighbours @ metric)
-            merit -= 30 * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
+            merit -= _CROWDING * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
         return merit, np.array([-limits, doubts])
 
     def _ranked(self, genes: Array) -> Array:
