@@ -29,7 +29,7 @@ def suggest(
     *,
     maximize: bool = False,
     bounds: Mapping[str, Any] | None = None,
-    ignore: Sequence[str] = (),
+    ignore: Sequence[str] | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Propose the settings of the next experiments. The table is the study: no state is kept.
@@ -48,7 +48,7 @@ def suggest(
     bounds : dict, optional
         For any setting, a (low, high) pair, a list of levels, one value, or a variable of
         `evoframe.space`. The others keep to the range or the levels of their column.
-    ignore : list of str
+    ignore : list of str, optional
         Columns that are no settings, such as other results.
     seed : int
 
@@ -69,7 +69,7 @@ def suggest(
     names = table.columns.tolist()
     target = find_column(target, names)
     given = {find_column(name, names): entry for name, entry in (bounds or {}).items()}
-    ignored = {target, *find_columns([ignore] if isinstance(ignore, str) else ignore, names)}
+    ignored = {target, *find_columns([ignore] if isinstance(ignore, str) else ignore or (), names)}
     values = pd.to_numeric(table[target].astype(object), errors="coerce").astype(float)
     words = table[target].astype("string").fillna("").str.strip().str.lower()[values.isna()]
     if strays := sorted(set(words) - {"", "failed"}):

@@ -29,6 +29,7 @@ def command(
     """Propose the next experiments, from a table of settings and results."""
     from evoframe.cli.named import UserFiles, names_code
     from evoframe.data import write
+    from evoframe.data.grid import find_column
     from evoframe.experiments import read_experiments, suggest
 
     options.check_table_name(out, "--out")
@@ -42,19 +43,16 @@ def command(
             entry = values if len(values) > 1 else values[0]
             space |= {name: entry} if named else UserFiles().variable(text)
     table = read_experiments(data, target, reading.read_options())
-    ahead = suggest(
-        table, target, n, maximize=maximize, bounds=space, ignore=ignore or (), seed=seed
-    )
-    if out is None:
-        shown = write.escaped(ahead, output.plain) if output.on_screen() else ahead
-        return output.write(write.as_csv(shown))
+    target = find_column(target, table.columns.tolist())
 
     def is_own(path: Path) -> bool:
         earlier = write.read_output(path)
-        return earlier.columns.equals(ahead.columns) and not earlier.iloc[:, -1].any()
+        return set(earlier) <= set(table) and not earlier[target].any()
 
-    write.check_outputs(
-        [(out, is_own)], [data], overwrite=overwrite, measured=ahead.columns[-1:].tolist()
-    )
-    write.write_table(ahead, out)
-    return output.note(f"Wrote {len(ahead):,} experiment{'s' * (len(ahead) != 1)} to {out}.")
+    write.check_outputs([(out, is_own)], [data], overwrite=overwrite, measured=[target])
+    ahead = suggest(table, target, n, maximize=maximize, bounds=space, ignore=ignore, seed=seed)
+    if out is None:
+        shown = write.escaped(ahead, output.plain) if output.on_screen() else ahead
+        output.write(write.as_csv(shown))
+    else:
+        write.write_table(ahead, out)

@@ -6,16 +6,15 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
-from evoframe.core import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC, PERMUTATION
-from evoframe.core.ordering import usable
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.mixed import ordinal
-from evoframe.operators.strategies import surrogate
 from evoframe.operators.strategies.nesting import Inner
+from evoframe.operators.strategies.surrogate import suits
 
-_INNER = Inner("noisy")
+_INNER, _STEPS = Inner("noisy"), ("noisy_vary", "noisy_survive")
 _GENOMES = (NUMERIC, PERMUTATION)
 _REPEAT = "_repeat"  # the column that marks measurements of finalists
 _FRESH = 0.08  # the share of the evaluations that measures the winner alone
@@ -36,25 +35,18 @@ def noisy_start(population: Population, context: Context) -> Population:
     return first[np.isnan(first.score).cumsum() <= max(context.evaluations_left / 2, 1)]
 
 
-@variation(
-    genomes=_GENOMES,
-    trusted=True,
-    reads=("noisy_vary", "noisy_survive"),
-    needs_order=True,
-    asynchronous=True,
-)
+@variation(genomes=_GENOMES, trusted=True, reads=_STEPS, needs_order=True, asynchronous=True)
 def noisy_vary(population: Population, context: Context) -> Population:
     """Let the strategy make offspring, but now and then, and at the end, race the best points."""
     memory, now, left = context.memory, context.n_evaluations, context.evaluations_left
     if now >= (ended := memory.get("race_end", 0)):
-        spare = left - _reserve(context)
-        if spare <= 0:
+        if (spare := left - _reserve(context)) <= 0:
             _open_race(_finalists(population, context), left, context)
         elif now >= 1.5 * ended and not _is_modelled(context):
             _open_race(_finalists(population, context), min(now // 24 + 4, spare), context)
         else:
             offspring = _INNER.vary(population, _searching(context))
-            return offspring[: int(min(len(offspring), left - max(_reserve(context) // 2, 1)))]
+            return offspring[: int(min(len(offspring), left - _reserve(context) // 2))]
     if now >= memory["round_end"]:  # sequential halving
         finalists = _means(memory["finalists"], memory["round_start"], context)
         better = finalists.best_first()[: (len(finalists) + 1) // 2]
@@ -68,19 +60,22 @@ def noisy_vary(population: Population, context: Context) -> Population:
 def noisy_survive(population: Population, offspring: Population, context: Context) -> Population:
     """Let the strategy choose survivors, and name the best point by the latest race."""
     memory, now, left = context.memory, context.n_evaluations, context.evaluations_left
-    racing, leader = now < memory.get("race_end", 0), context.evaluations.best
+    racing = now < memory.get("race_end", 0)
+    leader = context.evaluations.best or offspring[offspring.best_first()[:1]]
     if _REPEAT in offspring.columns:
         if len(memory["finalists"]) == 1:
             winner = _means(memory["finalists"], memory["round_start"], context)
-            leader = winner if winner.score[0] > -np.inf or leader is None else leader
+            leader = winner if winner.score[0] > -np.inf else leader
     else:
-        population = _INNER.survive(population, offspring, _searching(context))
+        if left > _reserve(context) // 2 or not len(population):  # else the batch was cut short
+            population = _INNER.survive(population, offspring, _searching(context))
         if _is_modelled(context) and not racing and left:
-            leader = _means(surrogate.estimate(context, measured=True).genes, 0, context)
+            leader = _means(_estimate(context, measured=True), 0, context)
         elif "race_end" not in memory:
             leader = population[population.best_first()[:1]]
-    needed = int(min(_CONFIRMING, max((now + left) / 10, 2)))
-    if leader and left and _reaches_target(leader, context) and _count(leader) < needed:
+    needed, target = int(min(_CONFIRMING, max((now + left) / 10, 2))), context.settings.target
+    reached = target is not None and leader.score[0] >= context.goal.reported(target)
+    if reached and left and not leader.column("_count")[0] >= needed:
         if not racing:
             _open_race(leader.genes, min(needed, left), context)
         # Until then the run must not end, so the last leader stands, or at first the worst point.
@@ -91,14 +86,20 @@ def noisy_survive(population: Population, offspring: Population, context: Contex
 
 def _is_modelled(context: Context) -> bool:
     """Whether a model can average over the record, which costs no evaluations."""
-    return surrogate.suits(context.genome, context.settings, context.n_evaluations)
+    return suits(context.genome, context.settings, context.n_evaluations)
+
+
+def _estimate(context: Context, *, measured: bool) -> Array:
+    from evoframe.operators.strategies.surrogate.trust_region import best_point
+
+    return best_point(context, measured=measured)[None]
 
 
 def _reserve(context: Context) -> int:
     """Count the evaluations at the end of the budget that go to the last race."""
     budget = context.n_evaluations + context.evaluations_left
     share = _FRESH if _is_modelled(context) else _LAST_RACE
-    return math.ceil(share * budget) if budget < math.inf else 0
+    return max(math.ceil(share * budget), 2) if budget < math.inf else 0
 
 
 def _searching(context: Context) -> Context:
@@ -108,7 +109,7 @@ def _searching(context: Context) -> Context:
 def _finalists(population: Population, context: Context) -> Array:
     """The model's optimum; or else the middle of the better half, the best two and the leader."""
     if _is_modelled(context):
-        return surrogate.estimate(context, measured=False).genes
+        return _estimate(context, measured=False)
     genes, genome = population.genes[population.best_first()], context.genome
     middle = np.where(ordinal(genome), genes[: (len(genes) + 1) // 2].mean(axis=0), genes[0])
     genes = genome.repair(np.vstack([middle, context.evaluations.best.genes, genes[:2]]))
@@ -139,13 +140,3 @@ def _means(points: Array, since: int, context: Context) -> Population:
         columns[CONSTRAINTS] = mean(rows.columns[CONSTRAINTS])
     means = Population(points.copy(), objectives, context.goal.score(objectives), columns)
     return context.evaluations._scored(means, settle=False)
-
-
-def _count(leader: Population) -> float:
-    return leader.columns.get("_count", [1])[0]
-
-
-def _reaches_target(leader: Population, context: Context) -> bool:
-    target = context.settings.target
-    reached = target is not None and leader.score[0] >= context.goal.reported(target)
-    return bool(reached and usable(leader)[0])

@@ -8,7 +8,13 @@ from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.testing import check_strategy
 
 
-@pytest.mark.parametrize("name", STRATEGIES.built_in)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "surrogate"))
+        for name in STRATEGIES.built_in
+    ],
+)
 def test_every_strategy_passes(name):
     check_strategy(name)
 

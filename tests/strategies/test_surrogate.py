@@ -6,7 +6,7 @@ from scipy.optimize import NonlinearConstraint, approx_fprime
 from scipy.spatial.distance import pdist
 
 from evoframe import Optimizer, minimize
-from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess, unfitted
+from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess
 from evoframe.operators.strategies.surrogate.trust_region import _log_improvement
 from evoframe.space import Choice, Integer, Permutation, Real
 
@@ -33,8 +33,8 @@ def points_of(result):
 def test_the_gradient_of_the_likelihood_is_its_slope(rng):
     points = rng.normal(size=(20, 3))
     values = (points**2).sum(axis=1) + np.sin(3 * points[:, 0])
-    model = GaussianProcess(points, values, 2.0, unfitted(3), 3, noisy=True)
-    at = model.parameters / model._step
+    model = GaussianProcess(points, values, 2.0, None, refit=True, noisy=True)
+    at = model.parameters / model._step + 0.1
     slopes = approx_fprime(at, lambda x: model._loss(x)[0], 1e-6)
     metric = slopes[8:].reshape(3, 3)  # of which only the lower triangle is read
     expected = np.append(slopes[:8], (metric + metric.T) / 2)

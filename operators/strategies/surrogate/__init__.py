@@ -2,11 +2,9 @@
 
 import math
 
-import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.parameters import Count, NonNegative
-from evoframe._support.workers import one_thread
 from evoframe.core import Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC
@@ -61,10 +59,13 @@ def surrogate_vary(
         Scales the distance that new points keep from known ones early in the run. With 0, the
         search goes straight to the nearest optimum.
     """
+    from evoframe.operators.strategies.surrogate.trust_region import propose  # which loads SciPy
+
     # Two for each worker even out their times, and cost least while the search is still broad.
     each = 1 + (context.n_workers > 1 and context.evaluations_left > context.n_evaluations)
     usual = 1 if context.asynchronous else each * context.n_workers
-    return propose(context, batch_size or usual, exploration)
+    count = int(min(batch_size or usual, context.evaluations_left))
+    return Population.unevaluated(propose(context, count, exploration), len(context.goal.weights))
 
 
 @survival(genomes=[NUMERIC], trusted=True)
@@ -86,33 +87,3 @@ def suits(genome: Genome, settings: Settings, used: int = 0) -> bool:
     parallel = settings.executor or settings.n_jobs not in (None, 1)
     most = _MOST_EVALUATIONS if parallel else min(most, _MOST_EVALUATIONS)
     return not genome.permutations and genome.size <= _MOST_VARIABLES and budget <= most
-
-
-def propose(context: Context, n: int, exploration: float = 1.0) -> Population:
-    """Return `n` points to evaluate next, each chosen as if those before it were pending."""
-    from evoframe.operators.strategies.surrogate.trust_region import next_point
-
-    done, pending = context.evaluations.finished(), context.evaluations.pending()
-    n, left = int(min(n, context.evaluations_left)), context.evaluations_left
-    with one_thread():
-        for place in range(n):
-            progress = _progress(len(done) + len(pending), left - place, context.genome.size)
-            point = next_point(context, done, pending, progress, exploration, refit=not place)
-            pending = np.vstack([pending, point])
-    return Population.unevaluated(pending[len(pending) - n :], len(context.goal.weights))
-
-
-def estimate(context: Context, *, measured: bool) -> Population:
-    """Return the point that the models expect to be best: any, or one that was `measured`."""
-    from evoframe.operators.strategies.surrogate.trust_region import best_point
-
-    with one_thread():
-        return Population.unevaluated(best_point(context, measured)[None], 1)
-
-
-def _progress(used: int, left: float, size: int) -> float:
-    """The share of a cycle from broad to fine search. A long run has several cycles."""
-    length = 25 * size + 10
-    if left < math.inf:
-        length = (used + left) / max((used + left) // length, 1)
-    return used / length % 1

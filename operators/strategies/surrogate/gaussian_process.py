@@ -1,5 +1,7 @@
 """A Gaussian process for the surroundings of one point, with a learnt metric and warped values."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import Bounds, minimize
@@ -31,17 +33,17 @@ class GaussianProcess:
     """Regression on points around the origin, by the greatest posterior density of its parameters.
 
     Values are measured from `zero` and warped by sign(y)·c·log(1 + |y|/c). `start` is the
-    `parameters` of an earlier fit, and `steps` limits the evaluations of the likelihood.
+    `parameters` of an earlier fit, which take a few more steps if they are to be `refit`.
     """
 
     def __init__(
-        self, points: Array, values: Array, zero: float, start: Array, steps: int, noisy: bool
+        self, points: Array, values: Array, zero: float, start: Any, *, refit: bool, noisy: bool
     ) -> None:
         size = points.shape[1]
         kinds = np.append(np.arange(_METRIC), _METRIC + 1 - np.eye(size, dtype=int))
         self._mean, self._spread, low, high, self._step = _PARAMETERS[kinds].T
         self._mean[_NOISE] += 5 * noisy
-        start = self._mean if np.isnan(start).any() else start
+        start, steps = (self._mean, 40) if start is None else (start, 8 * refit)
         length = np.linalg.norm(points @ metric_of(start, size)) / len(points) ** 0.5 or 1
         gaps = np.unique(np.abs(values - zero))
         self._zero, self._unit = zero, np.median(gaps) or 1
@@ -153,12 +155,9 @@ class GaussianProcess:
         return loss, (gradient + deviations / self._spread) * self._step
 
 
-def unfitted(size: int) -> Array:
-    """Return what stands for the parameters before any fit, for points of `size` coordinates."""
-    return np.full(_METRIC + size**2, np.nan)
-
-
-def metric_of(parameters: Array, size: int) -> Array:
+def metric_of(parameters: Array | None, size: int) -> Array:
     """Return the matrix that maps points to where the kernel is the same in all directions."""
-    logs, axes = np.linalg.eigh(np.nan_to_num(parameters[_METRIC:]).reshape(size, size))
+    if parameters is None:
+        return np.eye(size)
+    logs, axes = np.linalg.eigh(parameters[_METRIC:].reshape(size, size))
     return (axes * np.exp(logs)) @ axes.T

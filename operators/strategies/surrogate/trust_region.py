@@ -1,21 +1,19 @@
 """One step of the surrogate search: models around a good point, and the best candidate by them."""
 
+from functools import cache
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from evoframe._support.arrays import Array
-from evoframe._support.randomness import generator
-from evoframe.core.context import Context
+from evoframe._support.workers import one_thread
+from evoframe.core import Context, Population
 from evoframe.core.ordering import pareto_ranks, usable
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.initialization import ranges
-from evoframe.operators.strategies.surrogate.gaussian_process import (
-    GaussianProcess,
-    metric_of,
-    unfitted,
-)
+from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess, metric_of
 
 # Lengths, as shares of the diagonal of the box.
 _SPACING = 0.15  # between points, at the start of a cycle
@@ -23,57 +21,56 @@ _RADIUS, _WIDE_RADIUS = 0.3, 0.5  # of the trust region: its greatest, and that 
 _RESOLUTION = 1e-3  # of each range: under noise, points that are closer count as the same
 
 _FINE = 0.85  # the share of a cycle after which points keep no distance
-_MOST_POINTS, _MOST_CONSTRAINTS, _MOST_INDICATORS = 160, 10, 6
-_FIRST_STEPS, _STEPS = 40, 8  # of fitting a model: anew, and from its last parameters
-_CANDIDATES = 100
-_N = 8
 _CROWDING = 5  # what a point on top of another loses of its log expected improvement
+_CANDIDATES, _MOST_POINTS, _MOST_CONSTRAINTS, _MOST_INDICATORS = 100, 160, 10, 6
 
 
-def next_point(
-    context: Context,
-    done: Population,
-    pending: Array,
-    progress: float,
-    exploration: float,
-    *,
-    refit: bool,
-) -> Array:
-    """Return the genes of greatest expected improvement, or far from all if nothing is known."""
-    taken, space = np.vstack([done.genes, pending]), _Coordinates(context, done.genes)
-    if len(np.unique(done.objectives[_sound(done)], axis=0)) < 2 and not _violations_differ(done):
-        drawn = context.sample(_CANDIDATES).genes
-        return drawn[cdist(space(drawn), space(taken)).min(axis=1, initial=np.inf).argmax()]
-    region, turn = _Region(context, done, pending, refit), len(taken)
-    spacing = exploration * _SPACING * max(1 - progress / _FINE, 0) ** 1.5
-    if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
-        return region.search(spacing, _WIDE_RADIUS, 1)
-    return region.search(spacing * (turn % 4 > 0), min(2.5 * spacing, _RADIUS), 1)
+def propose(context: Context, count: int, exploration: float) -> Array:
+    """Return the genes of new points, each chosen as if those before it were pending."""
+    done, pending = context.evaluations.finished(), context.evaluations.pending()
+    sound, total = done[_sound(done)], len(done) + len(pending) + context.evaluations_left
+    is_flat = len(np.unique(np.column_stack([sound.objectives, sound.score]), axis=0)) < 2
+    cycle = 25 * context.genome.size + 10  # from broad to fine search; a long run has several
+    cycle = total / max(total // cycle, 1) if total < np.inf else cycle
+    with one_thread():
+        for place in range(count):
+            turn, taken = len(done) + len(pending), np.vstack([done.genes, pending])
+            spacing = exploration * _SPACING * max(1 - turn / cycle % 1 / _FINE, 0) ** 1.5
+            radius = min(2.5 * spacing, _RADIUS)
+            if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
+                radius = _WIDE_RADIUS
+            if is_flat:  # with nothing to learn from, go far from all known points
+                drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
+                point = drawn[cdist(space(drawn), space(taken)).min(1, initial=np.inf).argmax()]
+            else:  # every fourth point keeps no distance
+                region = _Region(context, done, pending, refit=not place)
+                point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
+            pending = np.vstack([pending, point])
+    return pending[len(pending) - count :]
 
 
-def best_point(context: Context, measured: bool) -> Array:
+def best_point(context: Context, *, measured: bool) -> Array:
     """Return the genes with the best prediction, among the `measured` or near them."""
-    done = context.evaluations.finished()
-    if not _sound(done).any():
+    if not _sound(done := context.evaluations.finished()).any():
         return done.genes[0]
-    region = _Region(context, done, done.genes[:0], not measured)
-    return region.centre if measured else region.search(0, _SPACING, 0)
+    with one_thread():
+        region = _Region(context, done, done.genes[:0], refit=not measured)
+        return region.centre if measured else region.search(0, _SPACING, explores=False)
 
 
 class _Coordinates:
     """Maps genes to quantities in units of their ranges, followed by indicators of the choices."""
 
     def __init__(self, context: Context, known: Array) -> None:
-        genome, self.units = context.genome, ranges(context)
-        if len(known):  # without bounds, a range grows with the search
-            self.units = np.maximum(self.units, np.ptp(known, axis=0))
+        genome = context.genome  # without bounds, a range grows with the search
+        self.units = np.maximum(ranges(context), np.ptp(known, axis=0) if len(known) else 0)
         self.free = np.flatnonzero(~genome.categorical & (genome.low < genome.high))
         self._low, self._codes = genome.low, {}
         for gene in np.flatnonzero(genome.categorical):
             levels = int(self.units[gene]) + 1
             codes = np.eye(2, 1) if levels == 2 else np.eye(min(levels, _MOST_INDICATORS))
             if levels > _MOST_INDICATORS:  # fixed random codes are about equally far apart
-                codes = generator(0).normal(0, _MOST_INDICATORS**-0.5, (levels, _MOST_INDICATORS))
+                codes = np.random.default_rng(0).normal(0, 0.4, (levels, _MOST_INDICATORS))
             self._codes[gene] = codes / 2
 
     def __call__(self, genes: Array) -> Array:
@@ -95,9 +92,9 @@ class _Region:
         self._origin = space(done.genes[sound][[row]])
         points, waiting = self._place(done.genes), self._place(pending)
         size = points.shape[1]
-        metric = metric_of(context.memory.get("surrogate cost 0", unfitted(size)), size)
+        metric = metric_of(context.memory.get("surrogate cost 0"), size)
         nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
-        count = _MOST_POINTS if context.noisy else min(_N * size + 10, _MOST_POINTS)
+        count = _MOST_POINTS if context.noisy else min(8 * size + 10, _MOST_POINTS)
         near, tried = nearest[sound[nearest]][:count], nearest[:count]
         self._objectives = [
             self._fit(f"cost {k}", points[near], column, column.min())
@@ -126,16 +123,16 @@ class _Region:
             for model in self._objectives:
                 model.believe(unknown)
 
-    def search(self, spacing: float, least_radius: float, boldness: float) -> Array:
-        """Return the best candidate. With no `boldness` it has the best mean, and may be known."""
+    def search(self, spacing: float, least_radius: float, *, explores: bool) -> Array:
+        """Return the best candidate. Unless it `explores`, that is by the mean, known or not."""
         context, rng, free = self._context, self._context.rng, self._space.free
         metric, centre = self._objectives[0].metric, self._place(self.centre[None])
         size, units = len(free), self._space.units[free]
         diagonal = len(metric) ** 0.5 * np.exp(np.linalg.slogdet(metric)[1] / len(metric))
-        self._boldness, self._spacing = boldness, spacing * diagonal
+        self._explores, self._spacing = explores, spacing * diagonal
         # The region reaches the kth neighbour, so failures shrink it and long steps widen it.
         distances = np.linalg.norm((self._neighbours - centre)[:, :size] @ metric[:size], axis=1)
-        distances = np.sort(distances[distances > 0])[: int(1.5 * size)]
+        distances = np.sort(distances[distances > 0])[: int(1.5 * size) + 1]
         radius = min(distances.max(initial=0), _RADIUS * diagonal)
         radius = max(radius, max(least_radius, 3 * _RESOLUTION * context.noisy) * diagonal, 1e-12)
         axes = radius * np.linalg.pinv(np.linalg.qr(metric[:size].T, "r").T)
@@ -144,16 +141,16 @@ class _Region:
         lengths = 10 ** (-2 * rng.random((_CANDIDATES, 1)) ** 2)
         steps *= lengths / np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-9)
         genes = np.tile(self.centre, (_CANDIDATES, 1))
-        mutants = context.mutate(Population.unevaluated(genes, len(context.goal.weights))).genes
-        genes = genes.copy()
+        parents = Population.unevaluated(genes.copy(), len(context.goal.weights))
+        mutants = context.mutate(parents).genes
         genes[:, free] += steps @ axes * units
         # Reals stay in the region, but whole numbers and choices could not move in a small one.
         discrete = context.genome._discrete
         genes[::2, discrete] = mutants[::2, discrete]
-        genes[::6] = np.where(discrete | (least_radius > _RADIUS), mutants, self.centre)[::6]
+        genes[::6, ~discrete] = self.centre[~discrete]
         if least_radius > _RADIUS:
-            genes = np.vstack([genes, context.sample(_CANDIDATES).genes])
-        genes = self._ranked(np.vstack([genes, self.centre]))[:8]
+            genes = np.vstack([genes, mutants[1::6], context.sample(_CANDIDATES).genes])
+        genes = self._ranked(np.vstack([genes, self.centre]))[:4]
         if size:
             best = context.genome.repair(self._polished(genes[0], axes, np.ones(size)))
             genes = np.vstack([genes, best])
@@ -165,9 +162,8 @@ class _Region:
 
     def _fit(self, name: str, points: Array, values: Array, zero: float) -> GaussianProcess:
         memory, key = self._context.memory, f"surrogate {name}"
-        start = memory.get(key, unfitted(points.shape[1]))
-        steps = _STEPS * self._refit if key in memory else _FIRST_STEPS
-        model = GaussianProcess(points, values, zero, start, steps, self._context.noisy)
+        start, noisy = memory.get(key), self._context.noisy
+        model = GaussianProcess(points, values, zero, start, refit=self._refit, noisy=noisy)
         memory[key] = model.parameters
         return model
 
@@ -184,7 +180,7 @@ class _Region:
         """The log of the expected improvement less a penalty for crowding, and safety margins."""
         means, deviations, limits, doubts = self._predict(points)
         gains = self._goals[:, None] - means
-        merit = _log_improvement(gains, deviations) if self._boldness else 100 * gains
+        merit = _log_improvement(gains, deviations) if self._explores else 100 * gains
         merit = merit.sum(axis=0)
         if self._spacing:
             metric = self._objectives[0].metric
@@ -200,10 +196,10 @@ class _Region:
         genes[known] = self._taken[gaps.argmin(axis=1)[known]]
         merit, (margins, doubts) = self._merit(self._place(genes))
         merit += log_ndtr(margins / doubts).sum(axis=0)
-        return genes[np.lexsort([-merit, known & (self._boldness > 0)])]
+        return genes[np.lexsort([-merit, known & self._explores])]
 
     def _polished(self, genes: Array, axes: Array, moving: Array) -> Array:
-        """Maximise the merit over some quantities, in the region and inside the predicted limits."""
+        """Maximise the merit over some quantities, within the region and the predicted limits."""
         genome, free, size = self._context.genome, self._space.free, len(axes)
         moves, centre = axes * self._space.units[free], self.centre[free]
         start = (genes[free] - centre) / self._space.units[free] @ np.linalg.pinv(axes)
@@ -211,33 +207,27 @@ class _Region:
         room = np.append(centre - genome.low[free], genome.high[free] - centre)
         room, walls = room / np.tile(self._space.units[free], 2), np.vstack([axes.T, -axes.T])
         room, walls = room[np.isfinite(room)], walls[np.isfinite(room)]
-        nudges, last = np.vstack([np.zeros(size), 1e-5 * np.eye(size)]), {}
+        nudges = np.vstack([np.zeros(size), 1e-5 * np.eye(size)])
 
-        def with_slopes(step: Array) -> Array:
+        @cache
+        def table(*step: float) -> Array:
             """A row for the loss and for each inequality: its value, and then its gradient."""
-            if (key := step.tobytes()) not in last:
-                steps, points = step + nudges, point.repeat(size + 1, axis=0)
-                points[:, :size] += (steps - start) @ axes * moving
-                merit, (margins, doubts) = self._merit(points)
-                inside = [reach - (steps**2).sum(axis=1), *(room + steps @ walls.T).T]
-                rows = np.vstack([-merit / 10, *inside, margins - doubts])
-                last[key] = np.column_stack([rows[:, 0], (rows[:, 1:] - rows[:, :1]) * 1e5])
-            return last[key]
+            steps, points = step + nudges, point.repeat(size + 1, axis=0)
+            points[:, :size] += (steps - start) @ axes * moving
+            merit, (margins, doubts) = self._merit(points)
+            inside = [reach - (steps**2).sum(axis=1), (room + steps @ walls.T).T]
+            rows = np.vstack([-merit / 10, *inside, margins - doubts])
+            return np.column_stack([rows[:, 0], (rows[:, 1:] - rows[:, :1]) * 1e5])
 
+        limits = {"fun": lambda x: table(*x)[1:, 0], "jac": lambda x: table(*x)[1:, 1:]}
         step = minimize(
-            lambda step: with_slopes(step)[0, 0],
+            lambda x: table(*x)[0, 0],
             start,
-            method="SLSQP",
-            jac=lambda step: with_slopes(step)[0, 1:].copy(),
-            constraints={
-                "type": "ineq",
-                "fun": lambda step: with_slopes(step)[1:, 0],
-                "jac": lambda step: with_slopes(step)[1:, 1:],
-            },
+            jac=lambda x: table(*x)[0, 1:].copy(),
+            constraints={"type": "ineq", **limits},
             options={"maxiter": 12, "ftol": 1e-4},
         ).x
-        genes = genes.copy()
-        step = np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5)
+        genes, step = genes.copy(), np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5)
         genes[free] += (step - start) @ moves * moving
         return genes
 
@@ -246,10 +236,6 @@ def _sound(done: Population) -> Array:
     """Mark the rows whose values are all finite. The others count as failures."""
     limits = done.columns.get(CONSTRAINTS, done.objectives)
     return (np.abs(np.hstack([done.objectives, limits])) < 1e150).all(axis=1)
-
-
-def _violations_differ(done: Population) -> bool:
-    return len(np.unique(done.score[_sound(done)])) > 1
 
 
 def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[int, Array]:
