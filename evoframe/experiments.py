@@ -1,8 +1,8 @@
 """The next experiments, from a table of those that were made."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -65,9 +65,8 @@ def suggest(
     """
     check_value("n", n, Count)
     check_value("maximize", maximize, bool)
-    table = pd.DataFrame(table).rename(columns=str).dropna(how="all")
-    names = table.columns.tolist()
-    target = find_column(target, names)
+    table = pd.DataFrame(table).rename(columns=str).dropna(how="all").reset_index(drop=True)
+    target = find_column(target, names := table.columns.tolist())
     given = {find_column(name, names): entry for name, entry in (bounds or {}).items()}
     ignored = {target, *find_columns([ignore] if isinstance(ignore, str) else ignore or (), names)}
     values = pd.to_numeric(table[target].astype(object), errors="coerce").astype(float)
@@ -92,15 +91,13 @@ def suggest(
     # The search is told of two more rounds, so it explores while experiments are few.
     budget = (words[~misfits[values.isna()]] == "").sum() + 3 * n
     options = {"initial": rows[~misfits], "max_evaluations": budget, "seed": seed}
-    with Optimizer(space, strategy="surrogate", **options) as search:
-        known = {tuple(row) for row in rows[list(space)].to_numpy(object).tolist()}
-        trials = (trial for _ in range(budget) for trial in search.ask(1))
-        new = (trial.x for trial in trials if tuple(trial.x.values()) not in known)
-        points = [point for _, point in zip(range(n), new, strict=False)]
+    search = Optimizer(space, strategy="surrogate", **options)
+    known = {*rows[list(space)].itertuples(index=False, name=None)}  # pending rows come first
+    asked = (trial.x for _ in range(budget) for trial in search.ask(1))
+    points = [*islice((x for x in asked if tuple(x.values()) not in known), n)]
     if len(points) < n:
         warn(f"Only {len(points)} combination(s) of the settings are untried. Widen the bounds.")
-    ahead = pd.DataFrame(points, columns=list(space)).convert_dtypes()
-    return ahead.assign(**{target: math.nan})
+    return pd.DataFrame(points, columns=list(space)).convert_dtypes().assign(**{target: np.nan})
 
 
 def read_experiments(source: str, target: str, options: ReadOptions) -> pd.DataFrame:
@@ -142,7 +139,7 @@ def _setting(column: pd.Series, given: Any) -> tuple[Any, pd.Series]:
         return given, column
     column = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
     numbers = np.append(column.dropna(), [given.low, given.high])
-    finest = _DIGITS - math.ceil(math.log10(given.low if given.log else np.ptp(numbers[-2:]) or 1))
+    finest = _DIGITS - int(np.ceil(np.log10(given.low if given.log else np.ptp(numbers[-2:]) or 1)))
     exact = (k for k in range(finest) if np.allclose(numbers.round(k), numbers, 1e-9, 0))
     decimals = next(exact, max(finest, 0)) if len(cells) else max(finest - 1, 0)
     low, high = numbers[-2:].round(decimals).tolist()

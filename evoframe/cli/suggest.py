@@ -40,8 +40,7 @@ def command(
             if not (named or names_code(text)):
                 raise ValueError("name the column, as in heat=100,220.")
             values = [parse_value(end.strip()) for end in ends.split(",")]
-            entry = values if len(values) > 1 else values[0]
-            space |= {name: entry} if named else UserFiles().variable(text)
+            space |= {name: values} if named else UserFiles().variable(text)
     table = read_experiments(data, target, reading.read_options())
     target = find_column(target, table.columns.tolist())
 

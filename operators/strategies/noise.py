@@ -9,7 +9,6 @@ from evoframe._support.arrays import Array
 from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC, PERMUTATION
-from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies.nesting import Inner
 from evoframe.operators.strategies.surrogate import suits
@@ -128,15 +127,10 @@ def _open_race(finalists: Array, length: float, context: Context) -> None:
 def _means(points: Array, since: int, context: Context) -> Population:
     """Average the points' rows in the record from the row `since`, but for those that failed."""
     rows = context.evaluations.finished()[since:]
-    rows = rows[~np.isnan(np.hstack([rows.objectives, *rows.columns.values()])).any(axis=1)]
-    own = [(rows.genes == point).all(axis=1) for point in points]
-
-    def mean(values: Array) -> Array:
-        with np.errstate(invalid="ignore"):
-            return np.array([values[mask].sum(axis=0) / mask.sum() for mask in own])
-
-    objectives, columns = mean(rows.objectives), {"_count": np.sum(own, axis=1)}
-    if CONSTRAINTS in rows.columns:
-        columns[CONSTRAINTS] = mean(rows.columns[CONSTRAINTS])
-    means = Population(points.copy(), objectives, context.goal.score(objectives), columns)
-    return context.evaluations._scored(means, settle=False)
+    values = np.hstack([rows.objectives, *rows.columns.values()])  # the constraints, if any
+    own = [(rows.genes == point).all(axis=1) & ~np.isnan(values).any(axis=1) for point in points]
+    with np.errstate(invalid="ignore"):
+        means = np.array([values[mask].sum(axis=0) / mask.sum() for mask in own])
+    columns = dict.fromkeys(rows.columns, means[:, 1:]) | {"_count": np.sum(own, axis=1)}
+    averaged = Population(points.copy(), means[:, :1], context.goal.score(means[:, :1]), columns)
+    return context.evaluations._scored(averaged, settle=False)

@@ -14,7 +14,6 @@ from evoframe.operators.initialization import resized
 from evoframe.operators.mixed import mixed_mutation
 
 _MOST_VARIABLES = 40  # a model's metric has a parameter for each pair
-_MOST_EVALUATIONS = 600
 
 
 def surrogate(toolbox: Toolbox) -> None:
@@ -82,8 +81,7 @@ def surrogate_survive(
 def suits(genome: Genome, settings: Settings, used: int = 0) -> bool:
     """Whether evaluations are few: the budget, or those `used` by an endless asynchronous run."""
     budget = settings.max_evaluations or (used if settings.asynchronous else math.inf)
-    most = max((100 if settings.noisy else 30) * genome.size, 200)
     # The other searches cannot make good use of several workers on so small a budget.
     parallel = settings.executor or settings.n_jobs not in (None, 1)
-    most = _MOST_EVALUATIONS if parallel else min(most, _MOST_EVALUATIONS)
-    return not genome.permutations and genome.size <= _MOST_VARIABLES and budget <= most
+    most = min(math.inf if parallel else (100 if settings.noisy else 30) * genome.size, 600)
+    return not genome.permutations and genome.size <= _MOST_VARIABLES and budget <= max(most, 200)

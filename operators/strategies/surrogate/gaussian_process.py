@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import expm
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import Bounds, minimize
 
@@ -44,9 +45,9 @@ class GaussianProcess:
         self._mean, self._spread, low, high, self._step = _PARAMETERS[kinds].T
         self._mean[_NOISE] += 5 * noisy
         start, steps = (self._mean, 40) if start is None else (start, 8 * refit)
-        length = np.linalg.norm(points @ metric_of(start, size)) / len(points) ** 0.5 or 1
-        gaps = np.unique(np.abs(values - zero))
-        self._zero, self._unit = zero, np.median(gaps) or 1
+        metric = expm(start[_METRIC:].reshape(size, size))
+        length = np.linalg.norm(points @ metric) / len(points) ** 0.5 or 1
+        self._zero, self._unit = zero, np.median(np.unique(np.abs(values - zero))) or 1
         self._points, self._values = points / length, (values - zero) / self._unit
         if steps:
             bounds, options = Bounds(low / self._step, high / self._step), {"maxfun": steps}
@@ -54,8 +55,7 @@ class GaussianProcess:
             start = fit.x * self._step
         self._loss(start / self._step)
         self.metric = self._metric / length
-        # The metric's determinant is left to `length`.
-        diagonal = kinds == _METRIC
+        diagonal = kinds == _METRIC  # the metric's determinant is left to `length`
         self.parameters = start - diagonal * start[diagonal].mean()
 
     def warp(self, values: Array | float) -> Array:
@@ -153,11 +153,3 @@ class GaussianProcess:
             ]
         )
         return loss, (gradient + deviations / self._spread) * self._step
-
-
-def metric_of(parameters: Array | None, size: int) -> Array:
-    """Return the matrix that maps points to where the kernel is the same in all directions."""
-    if parameters is None:
-        return np.eye(size)
-    logs, axes = np.linalg.eigh(parameters[_METRIC:].reshape(size, size))
-    return (axes * np.exp(logs)) @ axes.T

@@ -13,7 +13,7 @@ from evoframe.core import Context, Population
 from evoframe.core.ordering import pareto_ranks, usable
 from evoframe.core.population import CONSTRAINTS
 from evoframe.operators.initialization import ranges
-from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess, metric_of
+from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess
 
 # Lengths, as shares of the diagonal of the box.
 _SPACING = 0.15  # between points, at the start of a cycle
@@ -39,12 +39,12 @@ def propose(context: Context, count: int, exploration: float) -> Array:
             radius = min(2.5 * spacing, _RADIUS)
             if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
                 radius = _WIDE_RADIUS
-            if is_flat:  # with nothing to learn from, go far from all known points
-                drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
-                point = drawn[cdist(space(drawn), space(taken)).min(1, initial=np.inf).argmax()]
-            else:  # every fourth point keeps no distance
+            if not is_flat:  # every fourth point keeps no distance
                 region = _Region(context, done, pending, refit=not place)
                 point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
+            if is_flat or (not context.noisy and (taken == point).all(axis=1).any()):
+                drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
+                point = drawn[cdist(space(drawn), space(taken)).min(1, initial=np.inf).argmax()]
             pending = np.vstack([pending, point])
     return pending[len(pending) - count :]
 
@@ -85,21 +85,20 @@ class _Region:
     def __init__(self, context: Context, done: Population, pending: Array, refit: bool) -> None:
         self._context, self._refit, sound = context, refit, _sound(done)
         self._space = space = _Coordinates(context, done.genes)
-        costs = -done.objectives * context.goal.signs
-        if context.goal.fold:
-            costs = -context.goal.score(done.objectives)[:, None]
+        goal, values = context.goal, done.objectives
+        costs = -goal.score(values)[:, None] if goal.ordered else -values * goal.signs
         row, goals = _choose_centre(done[sound], costs[sound], context)
         self._origin = space(done.genes[sound][[row]])
         points, waiting = self._place(done.genes), self._place(pending)
-        size = points.shape[1]
-        metric = metric_of(context.memory.get("surrogate cost 0"), size)
+        metric = context.memory.get("surrogate metric", np.eye(points.shape[1]))
         nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
-        count = _MOST_POINTS if context.noisy else min(8 * size + 10, _MOST_POINTS)
+        count = _MOST_POINTS if context.noisy else min(8 * len(metric) + 10, _MOST_POINTS)
         near, tried = nearest[sound[nearest]][:count], nearest[:count]
         self._objectives = [
             self._fit(f"cost {k}", points[near], column, column.min())
             for k, column in enumerate(costs[near].T)
         ]
+        self._metric = context.memory["surrogate metric"] = self._objectives[0].metric
         limits = done.columns.get(CONSTRAINTS, costs[:, :0])[near]
         close = np.flatnonzero(limits.max(axis=0) + np.ptp(limits, axis=0) / 2 > 0)
         close = close[(-(limits[:, close] > 0).sum(axis=0)).argsort()[:_MOST_CONSTRAINTS]]
@@ -119,14 +118,13 @@ class _Region:
             self._goals = means.max(axis=1) + 1
         self._taken = np.vstack([done.genes[nearest[: 4 * count]], pending])
         self._neighbours = np.vstack([points[tried], waiting])
-        if len(unknown := np.vstack([waiting, points[failed]])[:count]):
-            for model in self._objectives:
-                model.believe(unknown)
+        for model in self._objectives if len(waiting) or len(failed) else ():
+            model.believe(np.vstack([waiting, points[failed]])[:count])
 
     def search(self, spacing: float, least_radius: float, *, explores: bool) -> Array:
         """Return the best candidate. Unless it `explores`, that is by the mean, known or not."""
         context, rng, free = self._context, self._context.rng, self._space.free
-        metric, centre = self._objectives[0].metric, self._place(self.centre[None])
+        metric, centre = self._metric, self._place(self.centre[None])
         size, units = len(free), self._space.units[free]
         diagonal = len(metric) ** 0.5 * np.exp(np.linalg.slogdet(metric)[1] / len(metric))
         self._explores, self._spacing = explores, spacing * diagonal
@@ -152,12 +150,11 @@ class _Region:
             genes = np.vstack([genes, mutants[1::6], context.sample(_CANDIDATES).genes])
         genes = self._ranked(np.vstack([genes, self.centre]))[:4]
         if size:
-            best = context.genome.repair(self._polished(genes[0], axes, np.ones(size)))
-            genes = np.vstack([genes, best])
+            genes = np.vstack([genes, self._polished(genes[0], axes, np.ones(size))])
             if self._limits and 0 < discrete[free].sum() < size:  # rounding may cross a limit
-                genes = np.vstack([genes, self._polished(best, axes, ~discrete[free])])
+                genes = np.vstack([genes, self._polished(genes[-1], axes, ~discrete[free])])
         if project := getattr(context.problem, "project", None):
-            genes = project(context.genome.repair(genes))
+            genes = project(genes)
         return self._ranked(genes)[0]
 
     def _fit(self, name: str, points: Array, values: Array, zero: float) -> GaussianProcess:
@@ -173,18 +170,16 @@ class _Region:
     def _predict(self, points: Array) -> tuple[Array, Array, Array, Array]:
         """The means and deviations of the objectives, then of the limits: a row for each model."""
         both = np.array([model.predict(points) for model in self._objectives + self._limits])
-        objectives, limits = np.split(both, [len(self._objectives)])
-        return objectives[:, 0], objectives[:, 1], limits[:, 0], limits[:, 1]
+        count = len(self._objectives)
+        return both[:count, 0], both[:count, 1], both[count:, 0], both[count:, 1]
 
     def _merit(self, points: Array) -> tuple[Array, Array]:
         """The log of the expected improvement less a penalty for crowding, and safety margins."""
         means, deviations, limits, doubts = self._predict(points)
         gains = self._goals[:, None] - means
-        merit = _log_improvement(gains, deviations) if self._explores else 100 * gains
-        merit = merit.sum(axis=0)
+        merit = (_log_improvement(gains, deviations) if self._explores else 100 * gains).sum(axis=0)
         if self._spacing:
-            metric = self._objectives[0].metric
-            distances = cdist(points @ metric, self._neighbours @ metric)
+            distances = cdist(points @ self._metric, self._neighbours @ self._metric)
             merit -= _CROWDING * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
         return merit, np.array([-limits, doubts])
 
@@ -201,12 +196,11 @@ class _Region:
     def _polished(self, genes: Array, axes: Array, moving: Array) -> Array:
         """Maximise the merit over some quantities, within the region and the predicted limits."""
         genome, free, size = self._context.genome, self._space.free, len(axes)
-        moves, centre = axes * self._space.units[free], self.centre[free]
-        start = (genes[free] - centre) / self._space.units[free] @ np.linalg.pinv(axes)
+        units, centre = self._space.units[free], self.centre[free]
+        start = (genes[free] - centre) / units @ np.linalg.pinv(axes)
         point, reach = self._place(genes[None]), max(start @ start, 1)
-        room = np.append(centre - genome.low[free], genome.high[free] - centre)
-        room, walls = room / np.tile(self._space.units[free], 2), np.vstack([axes.T, -axes.T])
-        room, walls = room[np.isfinite(room)], walls[np.isfinite(room)]
+        room = np.array([centre - genome.low[free], genome.high[free] - centre]) / units
+        room, walls = room.clip(max=1e6).ravel(), np.hstack([axes, -axes])
         nudges = np.vstack([np.zeros(size), 1e-5 * np.eye(size)])
 
         @cache
@@ -215,7 +209,7 @@ class _Region:
             steps, points = step + nudges, point.repeat(size + 1, axis=0)
             points[:, :size] += (steps - start) @ axes * moving
             merit, (margins, doubts) = self._merit(points)
-            inside = [reach - (steps**2).sum(axis=1), (room + steps @ walls.T).T]
+            inside = [reach - (steps**2).sum(axis=1), (room + steps @ walls).T]
             rows = np.vstack([-merit / 10, *inside, margins - doubts])
             return np.column_stack([rows[:, 0], (rows[:, 1:] - rows[:, :1]) * 1e5])
 
@@ -228,8 +222,8 @@ class _Region:
             options={"maxiter": 12, "ftol": 1e-4},
         ).x
         genes, step = genes.copy(), np.nan_to_num(step / max(step @ step / reach, 1) ** 0.5)
-        genes[free] += (step - start) @ moves * moving
-        return genes
+        genes[free] += (step - start) @ axes * units * moving
+        return genome.repair(genes)
 
 
 def _sound(done: Population) -> Array:
