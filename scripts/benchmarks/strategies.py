@@ -28,6 +28,8 @@ PROBLEMS = {
     "ELM": (ELMProblem, {}, "range", 50, 2550),
 }
 SELF_SIZING = ("cma", "lshade", "auto")
+# `surrogate` is for a few hundred evaluations of a few variables.
+NAMES = [*(name for name in STRATEGIES.built_in if name != "surrogate"), "random"]
 
 
 def measure(name, strategy, table, seed):
@@ -53,7 +55,7 @@ def measure(name, strategy, table, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--strategies", nargs="+", default=[*STRATEGIES.built_in, "random"])
+    parser.add_argument("--strategies", nargs="+", default=NAMES)
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=PROBLEMS)
     args = parser.parse_args()
     tables = [numbered(name) for name in SETS]
