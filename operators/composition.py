@@ -63,7 +63,7 @@ def chain(*mutations: Part) -> Part:
     ([0, 1, 1],)
     """
     if not mutations or not all(map(callable, mutations)):
-        raise TypeError("chain takes one or more mutations, as in chain(gaussian, bit_flip).")
+        raise TypeError('chain takes mutations: register("mutate", chain(gaussian, bit_flip)).')
     return partial(_chain, mutations=mutations)
 
 

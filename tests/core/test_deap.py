@@ -278,3 +278,17 @@ def test_toolboxes_and_results_survive_pickling(strategy, trace):
     result = evolve(toolbox, **RUN)
     assert trace(evolve(pickle.loads(pickle.dumps(toolbox)), **RUN)) == trace(result)
     assert trace(pickle.loads(pickle.dumps(result))) == trace(result)
+
+
+def test_a_mutation_sees_no_stale_fitness_on_a_child(onemax):
+    toolbox, seen = onemax(), []
+
+    def watched(individual):
+        fitness = individual.fitness
+        seen.append(fitness.valid)
+        assert not fitness.valid or fitness.values == toolbox.evaluate(individual)
+        return (individual,)
+
+    toolbox.register("mutate", watched)
+    evolve(toolbox, population_size=12, generations=2, cxpb=0.5, mutpb=1, seed=0)
+    assert set(seen) == {True, False}

@@ -19,13 +19,8 @@ Children = tuple[Array, Columns]
 Part = Callable[..., Any]
 
 BY_SHARE = (tools.selRoulette, tools.selStochasticUniversalSampling)
-_REORDERING = (
-    tools.cxOrdered,
-    tools.cxPartialyMatched,
-    tools.cxUniformPartialyMatched,
-    tools.mutShuffleIndexes,
-    tools.mutInversion,
-)
+_REORDERING = {tools.cxOrdered, tools.cxPartialyMatched, tools.cxUniformPartialyMatched}
+_REORDERING |= {tools.mutShuffleIndexes, tools.mutInversion}
 
 
 def select(part: Part, representation: Representation, population: Population, k: int) -> Array:
@@ -64,12 +59,13 @@ def mate_objects(part: Part, representation: Any, objects: list[Any], left: list
     """Put children in the places of the objects at `left` and their right-hand neighbours."""
     clones = iter(representation.clones([objects[row + side] for row in left for side in (0, 1)]))
     for row, *pair in zip(left, clones, clones, strict=True):
-        objects[row : row + 2] = _crossed(part, pair, 2)
+        objects[row : row + 2] = one, other = representation.whole(_crossed(part, pair, 2))
+        del one.fitness.values, other.fitness.values
 
 
 def mutate_objects(part: Part, representation: Any, objects: list[Any], rows: list[int]) -> None:
     """Put mutants in the places of the objects at `rows`."""
-    clones = representation.clones(representation.whole([objects[row] for row in rows]))
+    clones = representation.clones([objects[row] for row in rows])
     for row, clone in zip(rows, clones, strict=True):
         (objects[row],) = _returned(part, part(clone), 1)
 
@@ -142,11 +138,8 @@ def _viewed(genes: Any, kind: type, parent: Any) -> Any:
 def _returned(part: Part, result: Any, n: int) -> Any:
     # A bare individual is a sequence too, but of genes.
     sequence = isinstance(result, (tuple, list)) and not hasattr(result, "fitness")
-    if not (
-        sequence
-        and len(result) >= n
-        and (hasattr(result[0], "fitness") or hasattr(result[0], "__len__"))
-    ):
+    first = result[0] if sequence and len(result) >= n else None
+    if not (hasattr(first, "fitness") or hasattr(first, "__len__")):
         example = "(individual,)" if n == 1 else "first, second"
         raise TypeError(
             f"{Registration.of(part).name} must return a tuple of individuals, as DEAP's operators "
