@@ -96,8 +96,8 @@ def _stages(run: Schedule) -> list[Stage]:
         return [descent, *far, *finish]
     near = [descent, (_confirm, 0.3), (_descend_by_factors, 0.8)]
     apart = [(_find_groups, 0.1), (_evolve_groups, 0.6)]
-    far = [(_adapt, 0.7), (_descend_elsewhere, 0.1), (_evolve, 0.5), (_polish, 0.3)]
-    return [*near, *apart, *far, (_adapt_again, 0.9), *finish]
+    far = [(_adapt, 0.7), (_descend_elsewhere, 0.1), (_polish, 0.8), (_evolve, 0.5)]
+    return [*near, *apart, *far, (_polish, 0.3), (_adapt_again, 0.9), *finish]
 
 
 def _quantities(run: Schedule) -> Array:
@@ -147,16 +147,16 @@ def _descend(run: Schedule) -> Search | None:
     """A local search from the user's starting point, and from the best unless it ended there."""
     if not run.running and run.context.generation == 1 and n_given(run.context) == 1:
         initial = run.context.settings.initial
-        return _local_search(run, start_of(run.context) if initial is None else initial.genes[0])
+        return _local_search(run, initial.genes[0] if initial else run.context.problem.start)
     return _polish(run, tries=2)
 
 
 def _descend_elsewhere(run: Schedule) -> Search | None:
-    """Local searches from random points. One that finds a better optimum earns another's length."""
+    """Local searches from random points: many, if no other search has found a better optimum."""
     if run.agreeing >= AGREEING:
         return None
-    if run.launches and run.beats(run.best_score, run.search.to_beat, 1e-3):
-        run.stage_end = min(run.stage_end + run.now - run.search_start, run.round_end)
+    if not (run.constrained or run.beats(run.best_score, run.polished_score, 1e-6)):
+        run.stage_end = max(run.stage_end, run.round_end - run.budget / 8)
     if search := _local_search(run, run.context.sample(1).genes[0]):
         search.at_once = 1 if run.constrained else 4
     return search

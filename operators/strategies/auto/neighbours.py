@@ -72,10 +72,8 @@ class Neighbours(SQP):
             blind = context.rng.random() < _UNPREDICTED
             row = _distances(self.queue, self.best, context).argmin() if blind else 0
             self.restart(self.queue[row])
-            self.queue, self.predicted = (
-                np.delete(a, row, 0) for a in (self.queue, self.predicted)
-            )
-            self.screening = False
+            self.queue, self.screening = np.delete(self.queue, row, 0), False
+            self.predicted = np.delete(self.predicted, row)
 
 
 def _distances(genes: Array, point: Array, context: Context) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,9 @@ class Schedule(Stored):
     """Rounds of stages, each of which runs searches in turn. Times are counts of evaluations."""
 
     __slots__ = ("context", "population", "search")  # for the length of a step, and not stored
+    context: Context
+    population: Population
+    search: Any
 
     rounds = round_start = round_end = 0.0
     stage = launches = 0  # searches in this stage
@@ -164,7 +168,8 @@ class Schedule(Stored):
         # A search gets more for as long as it gains, and at a pace that leads to the top.
         now, before = self.search_best, self.search_best_extended
         pays = now - before > (self.best_score - now) / 2 and self.beats(now, before)
-        if not (self.search.may_overrun and pays and self.now < self.round_end):
+        room = self.round_end - self.now > self.budget / 10  # so that a polish can follow
+        if not (self.search.may_overrun and pays and room):
             return True
         self.search_best_extended, self.search_end = now, self.now + self.budget / 20
         return False

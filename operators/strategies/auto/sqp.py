@@ -35,6 +35,7 @@ class SQP(Search):
     """
 
     hopeless = 1e-3
+    unscaled = True  # whether the Hessian is still a guess
     at_once = 1  # tries along a line; more cost evaluations and save generations
 
     def __init__(self, origin: Array, free: Array, scale: Array, logarithmic: Array) -> None:
