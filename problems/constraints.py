@@ -209,8 +209,9 @@ class Projection:
         parts = []
         for one in self._constraints:
             held = one.kept | (one.equal & self._equalities)
-            low, high = np.where(held, one.low, -np.inf), np.where(held, one.high, np.inf)
-            precision = one.equal * (_EXACT if one._linear else _TOLERANCE / 10)
+            room = np.where(held, one.equal * (one._tolerance or 0), np.inf)
+            low, high = one.low - room, one.high + room
+            precision = (low == high) * (_EXACT if one._linear else _TOLERANCE / 10)
             parts += [np.broadcast_arrays(one.probe(genes), low, high, one.scale(genes), precision)]
         return np.concatenate(parts, axis=2)
 

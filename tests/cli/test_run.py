@@ -199,7 +199,7 @@ def test_a_real_interrupt_exits_130(tmp_path, jobs):
 
 @pytest.mark.parametrize("strategy", ["cma", "lshade", "auto"])
 def test_a_strategy_that_sizes_its_population_does_so_here_too(cli, strategy):
-    line = f"run sphere --dimensions 4 --strategy {strategy} --max-evaluations 100"
-    result = evolve(sphere(4).toolbox(strategy), max_evaluations=100, seed=0)
+    line = f"run sphere --dimensions 4 --strategy {strategy} --max-evaluations 300"
+    result = evolve(sphere(4).toolbox(strategy), max_evaluations=300, seed=0)
     assert cli(f"{line} --json").json["runs"][0]["genes"] == result.best
     assert "population" not in cli(line).out

@@ -137,6 +137,7 @@ def test_bad_input_is_explained(cli, line, code, message):
 @pytest.mark.parametrize("seeds", [1, 2])
 def test_workers_give_the_same_runs(cli, seeds):
     line = f"run mine.py:bowl {BOX} --constraints mine.py:at_most_one --seeds {seeds} --json"
+    line += " --strategy de"  # the default plans for its workers
     assert cli(f"{line} --jobs 2").json == cli(line).json
 
 
