@@ -160,14 +160,15 @@ class _Delimited:
 
     def parse(self, layout: Layout) -> tuple[list[Column], np.ndarray] | None:
         """Let pandas parse a long table, unless some line is not one whole row of it."""
-        *top, body = self._text.split("\n", layout.first - 1)
-        ending = body[-_SAMPLE_CHARACTERS:]
-        last = layout.last or self._n_lines + 1 - len(ending) + len(ending.rstrip("\n"))
-        body, n_rows = body.rsplit("\n", self._n_lines - last + 1)[0], last - layout.first + 1
+        top = [line[0] for line in islice(_LINE.finditer(self._text), layout.first - 1)]
+        end, last = len(self._text) - 1, self._n_lines
+        while last > (layout.last or last) or self._text[end - 1] == "\n":
+            end, last = self._text.rfind("\n", 0, end), last - 1
+        body, n_rows = self._text[sum(map(len, top)) : end], last - layout.first + 1
         starts = range(0, len(body), len(body) // _SAMPLE_ROWS + 1)
         lines = (found[0] for at in starts if (found := _NEXT_LINE.search(body, at)))
         with suppress(csv.Error, ValueError):  # the rows are then read one by one
-            is_joined = layout.header and f"\n{top[layout.header.line - 1]}\n" in body
+            is_joined = layout.header and f"\n{top[layout.header.line - 1]}" in body
             if is_joined or ("#" in body and "\n# " in body):
                 return None
             cells = zip(*csv.reader((line[1:] for line in lines), **self._dialect), strict=True)
