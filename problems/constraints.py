@@ -93,7 +93,8 @@ class Constraint:
     @cached_property
     def _sizes(self) -> tuple[Array, Array, Array]:
         """Probe ever nearer to the origin, since a box may be far wider than the solution."""
-        genome, limit = self._problem.genome, np.where(self.high < np.inf, self.high, self.low)
+        genome = self._problem.genome
+        limit: Array = np.where(self.high < np.inf, self.high, self.low)
         points, ordered = self._problem.sample(8), ordinal(genome)
         origin = genome.repair(np.where(ordered, 0, points[0]))
         probes = [
