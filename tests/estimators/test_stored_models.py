@@ -1,4 +1,4 @@
-"""Committed files of model format 2, which every later release must read alike."""
+"""Committed files of model formats 2 and 3, which every later release must read alike."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ from evoframe import load, save
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FILES = {kind: FIXTURES / f"model-v2-{kind}.json" for kind in ("regressor", "classifier", "elm")}
+FILES |= {kind: FIXTURES / f"model-v3-{kind}.json" for kind in ("untidy", "law")}
 ROWS = pd.DataFrame(
     {
         "size": [12.5, 1e4],
@@ -56,11 +57,41 @@ def test_the_elm_keeps_its_threshold_and_its_other_networks():
     assert model.use_front(0.55).sensitivities_.min() == pytest.approx(0.552)
 
 
+@pytest.mark.filterwarnings("ignore:Column")
+def test_format_3_keeps_its_codes_notation_shares_trend_sum_and_notes():
+    model = load(FILES["untidy"])
+    rows = pd.DataFrame(
+        [
+            ("01/02/2021", "8:15", "2,5", "B", 0.3, 0.7),
+            ("02/01/2024", None, "9999", "new", 0.3, 0.7),
+        ],
+        columns=["when", "at", "dose", "site", "a", "b"],
+    )
+    assert_allclose(model.predict(rows), [44.56737304805812, 76.50573315909983])
+    assert_allclose(model.predict_interval(rows)[1], [74.45642879109892, 78.50313101996157])
+    assert "cluster-robust" in repr(model.coefficient_table())
+    assert [model.optimize().x[name] for name in "ab"] == [1, 0]
+    assert model.set_aside_ == {"patient": "group"} and "(index 9)" in model.notes_[3]
+
+
+def test_format_3_keeps_a_law_beyond_its_data():
+    assert_allclose(load(FILES["law"]).predict([[200]]), 2000 / 202)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_an_earlier_file_gains_neither_codes_nor_a_mix_of_levels():
+    model = load(FILES["regressor"])
+    coded, far = (model.predict(ROWS.assign(size=size)) for size in (99999, 100000))
+    assert_allclose(coded, far)
+    terms = model.contributions(ROWS.assign(ward=5)).filter(like="ward")
+    assert terms.shape[1] and not terms.any(axis=None) and not model.notes_
+
+
 def fields(value, path=""):
     """The paths of a document's fields, but for those that users' names or the search supply."""
     if isinstance(value, list):
         return {one for entry in value for one in fields(entry, path)}
-    if not isinstance(value, dict) or path.endswith(("parameters", "edges", "logbook")):
+    if not isinstance(value, dict) or path.endswith(("parameters", "edges", "logbook", "signs")):
         return {path}
     return {one for key, entry in value.items() for one in fields(entry, f"{path}.{key}")}
 
