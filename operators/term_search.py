@@ -7,9 +7,8 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import Natural
-from evoframe.core.context import Context
+from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, initialization, mutation
-from evoframe.core.population import Population
 from evoframe.operators.crossover import first_share
 
 
@@ -29,8 +28,7 @@ def grown_models(n: int, context: Context) -> Array:
     """
     problem, rng = context.problem, context.rng
     starts = map(problem.model, problem._starts())
-    models = [model.descended(range(model.n_equations), rng) for model in starts]
-    models = sorted(models, key=lambda model: model.cost)[:n]
+    models = sorted(model.descended(range(model.n_equations), rng) for model in starts)[:n]
     models += [models[0].shaken(rng) for _ in range(n - len(models))]
     return np.array([problem.genes(model.coefficient_of) for model in models])
 
@@ -43,12 +41,8 @@ def mix_terms(first: Population, second: Population, context: Context) -> Array:
     for pair, share in enumerate(first_share(first.score, second.score)):
         one, other = problem.terms(first.genes[pair]), problem.terms(second.genes[pair])
         for child in children:
-            terms = {}
-            for term in {**one, **other}:
-                parent = one if context.rng.random() < share else other
-                if term in parent:
-                    terms[term] = parent[term]
-            child[pair] = problem.genes(terms)
+            donors = {term: one if context.rng.random() < share else other for term in one | other}
+            child[pair] = problem.genes({t: own[t] for t, own in donors.items() if t in own})
     return children
 
 
@@ -101,8 +95,7 @@ def _each(
 ) -> Array:
     problem, children = context.problem, np.array(parents.genes)
     for child in children:
-        model = problem.model(problem.terms(child))
-        is_late = model.out_of_time
+        is_late = (model := problem.model(problem.terms(child))).out_of_time
         child[:] = problem.genes((model if is_late else move(model, context.rng)).coefficient_of)
         if is_late:
             break

@@ -1,6 +1,7 @@
 """Response surfaces: short equations whose terms evolution chooses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Count, Natural, NonNegative, Probability
+from evoframe._support.parameters import Probability
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, per_class
 from evoframe.estimators.equation.intervals import intervals
@@ -17,13 +18,13 @@ from evoframe.estimators.surface_base import ResponseSurface, check_level
 from evoframe.estimators.target import Target, learn_quantity
 from evoframe.estimators.training import Training
 from evoframe.problems import Problem
-from evoframe.problems.surface.extrapolation import Extrapolate
-from evoframe.problems.surface.memetic import FullDegree, Link
+from evoframe.problems.surface.memetic import Link
 from evoframe.problems.training import sharpness
 
 _CALIBRATION_ROWS = 5000
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     """A classifier that is a short equation in your own columns, found by evolution.
 
@@ -48,8 +49,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         slips. It may name the target.
     full_degree : int, optional
         Keep every term up to this degree, as a designed experiment wants. Memetic only.
-    extrapolate : bool, default=False
-        By default, an input that lies more than a tenth of its training range outside that range
+    extrapolate : bool or "auto", default="auto"
+        Unless True, an input that lies more than a tenth of its training range outside that range
         is held at that edge, with a warning. True follows the equation wherever it goes, as the
         paper's method always does.
     simplicity : float, default=1.0
@@ -114,46 +115,8 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     it for other programs.
     """
 
-    def __init__(
-        self,
-        method: str = "memetic",
-        *,
-        degree: Count | Literal["auto"] = "auto",
-        shapes: Sequence[str] | None = None,
-        force: Sequence[Any] | None = None,
-        keep: Sequence[str | int] | None = None,
-        full_degree: FullDegree = None,
-        extrapolate: Extrapolate = "auto",
-        simplicity: NonNegative = 1.0,
-        max_terms: Count | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        threshold: Probability | Literal["auto"] | None = None,
-        strategy: Any = None,
-        population_size: Count | None = None,
-        generations: Natural | None = None,
-        time_limit: NonNegative | None = None,
-        parts: dict[str, Any] | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.method = method
-        self.degree = degree
-        self.shapes = shapes
-        self.force = force
-        self.keep = keep
-        self.full_degree = full_degree
-        self.extrapolate = extrapolate
-        self.simplicity = simplicity
-        self.max_terms = max_terms
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.strategy = strategy
-        self.population_size = population_size
-        self.generations = generations
-        self.time_limit = time_limit
-        self.parts = parts
-        self.verbose = verbose
-        self.random_state = random_state
+    class_weight: dict[Any, float] | str | None = None
+    threshold: Probability | Literal["auto"] | None = None
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Evaluate the equation. A `threshold` does not change its value.
@@ -204,6 +167,7 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
         return sharpness(scores, y, weights)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     """A regressor that is a short equation in your own columns, found by evolution.
 
@@ -211,35 +175,24 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     accuracy. ``print(model)`` shows the equation. `predict_interval` says how far off a prediction
     may be, `coefficient_table` gives each term's effect, and `optimize` finds the best inputs.
 
-    Unless it is to `extrapolate`, a prediction is held within a quarter of the targets' range
-    beyond that range. If no training target is negative, no prediction is.
+    A noisy fit's prediction is held within a quarter of the targets' range beyond that range. If
+    no training target is negative, no prediction is, unless a near-exact law crosses zero.
 
     Parameters
     ----------
-    method : {"memetic", "paper"}, default="memetic"
-        ``"memetic"`` evolves the choice of terms, and fits their coefficients.
-    degree : int or "auto", default="auto"
-        The most factors in a term. With a `degree` and no `shapes`, it is a pure polynomial.
-    shapes : list of {"linear", "log", "hinge", "step", "levels", "missing"}, optional
-        The kinds of factor on offer. By default, all.
-    link : {"auto", "identity", "log", "poisson"}, default="auto"
+    link : {"auto", "identity", "log", "poisson", "reciprocal", "sqrt"}, default="auto"
         Under ``"identity"`` the prediction is the sum of the terms, fitted by least squares. Under
         ``"log"``, for skewed amounts, and ``"poisson"``, for counts, it is the sum's exponential.
-        It is always a mean on your own scale. ``"auto"`` chooses by rows left out, and is
-        ``"identity"`` for a pure polynomial or with `full_degree`. Memetic only.
-    force : list, optional
-        Terms that stay in the model, unshrunk, such as ``["age", "age*dose", "dose^2"]``.
-    keep : list, optional
-        Columns to take as they are: never set aside, made the group, or searched for codes and
-        slips. It may name the target.
-    full_degree : int, optional
-        Keep every term up to this degree. A designed experiment wants 2.
-    extrapolate : bool, default=False
-        Follow the equation beyond the training ranges, in place of holding inputs near them.
-    simplicity : float, default=1.0
-        More gives shorter equations, and less gives richer ones.
-    max_terms : int, optional
-        The most terms that the model may have, the constant included.
+        The last two are for laws: 1/sum and √sum. It is always a mean on your own scale.
+        ``"auto"`` chooses by rows left out, and is ``"identity"`` for a pure polynomial or with
+        `full_degree`. Memetic only.
+    extrapolate : bool or "auto", default="auto"
+        Under ``"auto"``, the outer rows decide how far the equation is followed beyond the data:
+        a near-exact law everywhere, and a noisy fit for a tenth of each input's range. A date's
+        trend goes on at its recent slope. True always follows the equation, and False holds it.
+    method, degree, shapes, force, keep, full_degree, simplicity, max_terms
+        As in `ResponseSurfaceClassifier`. The further shape ``"power"`` admits laws, which are
+        sums of products of real powers, such as ``Re^0.8·Pr^0.4``.
     strategy, population_size, generations, time_limit, parts, verbose, random_state
         The search's settings, as in `ResponseSurfaceClassifier`.
 
@@ -258,48 +211,11 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     'fine = 20 + 5·max(0, speed − 50)'
     """
 
-    def __init__(
-        self,
-        method: str = "memetic",
-        *,
-        degree: Count | Literal["auto"] = "auto",
-        shapes: Sequence[str] | None = None,
-        link: Link = "auto",
-        force: Sequence[Any] | None = None,
-        keep: Sequence[str | int] | None = None,
-        full_degree: FullDegree = None,
-        extrapolate: Extrapolate = "auto",
-        simplicity: NonNegative = 1.0,
-        max_terms: Count | None = None,
-        strategy: Any = None,
-        population_size: Count | None = None,
-        generations: Natural | None = None,
-        time_limit: NonNegative | None = None,
-        parts: dict[str, Any] | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.method = method
-        self.degree = degree
-        self.shapes = shapes
-        self.link = link
-        self.force = force
-        self.keep = keep
-        self.full_degree = full_degree
-        self.extrapolate = extrapolate
-        self.simplicity = simplicity
-        self.max_terms = max_terms
-        self.strategy = strategy
-        self.population_size = population_size
-        self.generations = generations
-        self.time_limit = time_limit
-        self.parts = parts
-        self.verbose = verbose
-        self.random_state = random_state
+    link: Link = "auto"
 
     @property
     def link_(self) -> str:
-        """The link in use: ``"identity"``, ``"log"`` or ``"poisson"``."""
+        """The link in use: any of the values of `link` but ``"auto"``."""
         return self._current.equation.link
 
     def predict(self, X: Any) -> np.ndarray:
@@ -321,8 +237,8 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
 
         The intervals come from the errors on training rows left out one at a time, with an
         allowance for the choice of terms. They are wider for the kinds of row whose errors were
-        larger, and lopsided if the errors were. They hold for new rows like the training rows,
-        and don't allow for drift or for extrapolation.
+        larger, and lopsided if the errors were. They widen with the distance from the
+        training rows, in time too. After a fit with groups, they are for new groups.
 
         Parameters
         ----------
@@ -349,8 +265,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         check_level(level)
         if current.quantiles is None:
             raise self._not_in_file("an interval")
-        table = self._table(X)
-        return intervals(current.equation, self._curves, current.quantiles, table, float(level))
+        return intervals(current.equation, self._curves, current.quantiles, self._table(X), level)
 
     def _unlimited(self, table: pd.DataFrame) -> np.ndarray:
         """The predicted means, with no input or prediction held."""
@@ -359,6 +274,3 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
 
     def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
         return learn_quantity(name, y)
-
-    def _calibrate(self, equation: Equation, training: Training) -> float:
-        return 1.0

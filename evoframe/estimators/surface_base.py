@@ -1,30 +1,31 @@
 """What the two response surfaces share: the search, the front, and the uses of an equation."""
 
 import math
+import re
 import time
-from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Real
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
+from unicodedata import digit
 
 import pandas as pd
 from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, check_value
+from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedEstimator, imputations, listing
-from evoframe.estimators.candidates import Candidate, Region, with_evidence
-from evoframe.estimators.encoding.columns import Number
+from evoframe.estimators.candidates import Candidate, with_evidence
+from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation import export, printing
 from evoframe.estimators.equation.formulas import Excel, Sql
 from evoframe.estimators.equation.inference import as_table, is_unshrunk
-from evoframe.estimators.equation.intervals import Curve
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable
-from evoframe.estimators.memetic import memetic_problem
 from evoframe.estimators.optimum.result import describe
 from evoframe.estimators.optimum.search import Search
 from evoframe.estimators.optimum.variables import variables
@@ -32,22 +33,39 @@ from evoframe.estimators.target import class_position
 from evoframe.estimators.training import Training
 from evoframe.evolution import evolve
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
-from evoframe.problems.surface.model import ExtremeScaleError
+from evoframe.problems.surface.extrapolation import Extrapolate
+from evoframe.problems.surface.factors import SHAPES
+from evoframe.problems.surface.memetic import FullDegree
+from evoframe.problems.surface.model import ColumnError
+from evoframe.problems.training import Task
 
 _FORMATS = ("text", "latex", "python", "sql", "excel")
 _PAPER_DEGREE = 2
 
 
+@dataclass(eq=False, repr=False)
 class ResponseSurface(EvolvedEstimator):
     """What the classifier and the regressor share."""
 
     _SCALES: ClassVar[dict[str, str]] = {"memetic": "rounded", "paper": "standard"}
 
-    degree: Any
-    simplicity: float
-    extrapolate: Any
-    _curves: list[Curve]
-    _region: Region | None
+    method: str = "memetic"
+    _: KW_ONLY
+    degree: Count | Literal["auto"] = "auto"
+    shapes: Sequence[str] | None = None
+    force: Sequence[Any] | None = None
+    keep: Sequence[str | int] | None = None
+    full_degree: FullDegree = None
+    extrapolate: Extrapolate = "auto"
+    simplicity: NonNegative = 1.0
+    max_terms: Count | None = None
+    strategy: Any = None
+    population_size: Count | None = None
+    generations: Natural | None = None
+    time_limit: NonNegative | None = None
+    parts: dict[str, Any] | None = None
+    verbose: bool | int = False
+    random_state: Any = None
 
     @property
     def n_terms_(self) -> int:
@@ -299,35 +317,49 @@ class ResponseSurface(EvolvedEstimator):
         check_is_fitted(self)
         return self._front[self._chosen]
 
-    def _term_columns(self) -> list[tuple[str, ...]]:
-        """For each of `terms_`, the table's columns that it reads."""
-        return self._current.equation.term_columns
-
-    def _trend_columns(self) -> set[str]:
-        """The numeric columns that the equation uses, and the dates whose trend it uses."""
-        return {c.source for c in self._current.equation.columns.values() if isinstance(c, Number)}
-
     def _not_in_file(self, wanted: str) -> ValueError:
         return ValueError(
             f"This model was saved in format version 1, which does not hold what {wanted} needs. "
             "Fit it again."
         )
 
-    @abstractmethod
     def _calibrate(self, equation: Equation, training: Training) -> float:
         """The sharpness of a model that has just been found."""
+        return 1.0
 
     def _make_problem(self, training: Training, seed: int) -> Problem:
-        if self.method != "paper":
-            return memetic_problem(self._parameters(), training, seed)
-        return ResponseSurfaceProblem(
-            training.X,
-            training.y,
-            degree=_PAPER_DEGREE if self.degree == "auto" else self.degree,
-            beta=self.simplicity / (1 + self.simplicity),
-            task="regression" if training.target.classes is None else "classification",
-            sample_weight=training.weights,
-        )
+        task: Task = "regression" if training.target.classes is None else "classification"
+        shared: dict[str, Any] = {"task": task, "sample_weight": training.weights}
+        if self.method == "paper":
+            degree = _PAPER_DEGREE if self.degree == "auto" else self.degree
+            beta = self.simplicity / (1 + self.simplicity)
+            return ResponseSurfaceProblem(
+                training.X, training.y, degree=degree, beta=beta, **shared
+            )
+        inputs, link = training.encoding.inputs, getattr(self, "link", "identity")
+        is_polynomial = self.shapes is None and self.degree != "auto"
+        names = [column.name for column in inputs]
+        dates = {c.source: at for at, c in enumerate(inputs) if isinstance(c, Number) and c.part}
+        force = [_positions(entry, names) for entry in (() if self.force is None else self.force)]
+        for name in ("degree", "simplicity", "max_terms", "full_degree", "extrapolate"):
+            shared[name] = getattr(self, name)
+        with _naming_columns(training):
+            return MemeticSurfaceProblem(
+                training.encoding.unscaled(training.table),
+                training.y,
+                row_groups=training.groups,
+                seed=seed,
+                shapes=["linear"]
+                if is_polynomial
+                else SHAPES
+                if self.shapes is None
+                else self.shapes,
+                categories=[at for at, column in enumerate(inputs) if isinstance(column, Category)],
+                dates=[*dates.values()],
+                link="identity" if link == "auto" and (is_polynomial or self.full_degree) else link,
+                force=[[dates.get(names[at], at) for at in own] for own in force],
+                **shared,
+            )
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -350,21 +382,16 @@ class ResponseSurface(EvolvedEstimator):
 
     def _store_model(self, problem: Any, result: Result, training: Training) -> None:
         convert = Equation.from_features if self.method == "paper" else Equation.from_factors
-        try:
-            rows, front = problem.front(result), []
-            equations = [convert(row.surface, training.encoding, training.target) for row in rows]
-        except ExtremeScaleError as error:
-            raise ExtremeScaleError(
-                error.column, training.encoding.inputs[error.column].name
-            ) from None
-        for row, equation in zip(rows, equations, strict=True):
-            factor = self._calibrate(equation, training)
-            front.append(Candidate(equation, float(row.error), float(row.loss), factor))
+        front = []
+        with _naming_columns(training):
+            for row in (rows := problem.front(result)):
+                equation = convert(row.surface, training.encoding, training.target)
+                factor = self._calibrate(equation, training)
+                front.append(Candidate(equation, float(row.error), float(row.loss), factor))
         chosen = [row.chosen for row in rows].index(True)
         hurried = isinstance(problem, MemeticSurfaceProblem) and problem._deadline.was_met
-        front, self._curves, self._region = with_evidence(front, chosen, training, hurried=hurried)
-        self._front: list[Candidate] = front
-        self._chosen = chosen
+        evidence = with_evidence(front, chosen, training, hurried=hurried)
+        (self._front, self._curves, self._region), self._chosen = evidence, chosen
 
     def _describe(self) -> list[str]:
         equation, error = self._current[:2]
@@ -372,7 +399,7 @@ class ResponseSurface(EvolvedEstimator):
         size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
         facts = f"{size}, training {measure} {error:.4g}"
         facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
-        if any(factor.form in ("levels", "step", "missing") for factor in equation.factors):
+        if any(factor.form in ("levels", "step", "missing") for factor in equation.used):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
         if self._fitted_with["extrapolate"] is True:
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
@@ -388,7 +415,7 @@ class ResponseSurface(EvolvedEstimator):
     def _source(self) -> str:
         """Why the equation's coefficients are not the refitted ones, if they aren't."""
         equation, fit, settings = self._current.equation, self._current.refit, self._fitted_with
-        if fit is None or not equation.factors or equation.is_law or is_unshrunk(equation, fit):
+        if fit is None or not equation.used or equation.is_law or is_unshrunk(equation, fit):
             return ""
         if settings["method"] == "paper":
             return "The coefficients are evolved to predict, and do not estimate effects."
@@ -400,3 +427,30 @@ def check_level(level: Any) -> None:
     """Raise `ValueError` unless `level` is the probability of an interval."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90%; got {level!r}.")
+
+
+@contextmanager
+def _naming_columns(training: Training) -> Iterator[None]:
+    try:
+        yield
+    except ColumnError as error:
+        raise ValueError(
+            error.args[1].format(training.encoding.inputs[error.args[0]].name)
+        ) from None
+
+
+def _positions(entry: Any, names: list[str]) -> list[int]:
+    """The columns of one entry of `force`: a name, a position, ``"a*b^2"``, or a list of them."""
+    if isinstance(entry, Integral):
+        if not 0 <= int(entry) < len(names):
+            raise ValueError(f"force names column {entry}, but X has {len(names)} columns.")
+        return [int(entry)]
+    if not isinstance(entry, str):
+        return [position for part in entry for position in _positions(part, names)]
+    if entry in names:
+        return [names.index(entry)]
+    if power := re.fullmatch(r"([^*·]+?)\s*(?:(?:\^|\*\*)\s*([1-9])|([²³⁴]))", entry):
+        return _positions(power[1], names) * digit(power[2] or power[3])
+    if len(parts := re.split(r"(?<!\*)[*·](?!\*)", entry)) > 1:
+        return _positions([part.strip() for part in parts], names)
+    raise ValueError(f"force names {entry!r}, which is not a column of X. {suggest(entry, names)}")

@@ -1,22 +1,19 @@
 """Every factor that a search may use, each under a number that a gene can hold."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache
-from itertools import combinations_with_replacement, product
+from itertools import accumulate, combinations_with_replacement, product
 from math import comb, log, prod, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.expression import evaluate
 from evoframe.problems.surface.factors import Factor, roundest, summarise
-from evoframe.problems.surface.model import Monomial
+from evoframe.problems.surface.model import ColumnError, Monomial
 
-_MOST_KNOTS = 48
-_ROWS_PER_KNOT, _FEW_VALUES = 8, 12
+_MOST_KNOTS, _ROWS_PER_KNOT, _FEW_VALUES = 48, 8, 12
 _KNOT_MOVES = (-5, -2, -1, 1, 2, 5)
 _MOST_LEVELS = 300  # of one category, the commonest first
 _MOST_LEVELS_IN_SETS = 36  # a set's number has a bit for each, and genes are exact up to 2⁵³
@@ -27,115 +24,83 @@ _CACHED_CELLS = 2**22
 # What a factor costs the first time that a model uses it, in deviance.
 _SURCHARGES = {"log": 1.0, "above": 4.0, "below": 4.0, "step": 6.0, "missing": 2.0}
 _NEARLY_STRAIGHT = 8.0  # for a hinge that is level on few rows, and so may pass for a line
-_PER_SET = 0.6
+_PER_SET = 1.2
 _MOST_FORCED = 2_000
+_GIVES_NO_TERM = (
+    "force names column {!r}, which gives no term: it is constant, its values rest on too few "
+    "rows, or shapes lacks 'linear'."
+)
+
+
+class Memo(dict[Any, Any]):
+    """A function's results by argument. Unlike `functools.cache`, it can be pickled."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __missing__(self, key: Any) -> Any:
+        return self.setdefault(key, self._function(key))
+
+
+class Entry(NamedTuple):
+    factor: Factor
+    scale: float  # what its values are divided by, so that coefficients are comparable
+    surcharge: float  # the price of having picked it among its column's
+    is_indicator: bool
+    members: frozenset[int] = frozenset()  # the single levels of a set
 
 
 class Basis:
-    """The factors on offer, and their values on the rows that the search sees.
+    """The `entries` on offer by number, and their values on the rows that the search sees.
 
-    Values are scaled, so that coefficients are comparable. Sets of levels are too many to list:
-    their numbers follow those of `factors`, with a bit for each level.
-
-    Attributes
-    ----------
-    factors : list of Factor
-    mains : list of int
-        The straight lines and single levels, which a linear model would use.
-    groups : list of int
-        For each column. Two different factors of one group are never multiplied.
-    least_rows : int
-        A term must be other than zero in so many rows.
+    Sets of levels are too many to list: their numbers follow the others, with a bit for each level.
+    Without `shapes`, the factors are the columns as they are, each under its own number.
     """
 
-    def __init__(self, X: Array, groups: Sequence[int], least_rows: int) -> None:
-        self.n_rows = len(X)
-        self.groups, self.least_rows = list(groups), least_rows
+    def __init__(
+        self,
+        X: Array,
+        all_rows: Array,
+        shapes: Collection[str] | None,
+        categories: Any,
+        groups: Any,
+    ) -> None:
+        self.n_rows, self._X, self.size = len(X), np.asfortranarray(X), 0
+        self.least_rows = int(np.clip(sqrt(len(X)) / 3, 2, 20))  # in which a term is not zero
+        self.groups = [*range(X.shape[1])]  # two factors of one group are never multiplied
+        self.entries, self._values = Memo(self._set_entry), Memo(self._on)
         self.fills: dict[int, float] = {}
-        self.factors: list[Factor] = []
-        self.mains: list[int] = []
-        self.indicators: set[int] = set()
+        self.mains: list[int] = []  # the straight lines and single levels
         self.long_tailed: set[int] = set()
         self.twins: dict[int, int] = {}  # a column's straight line and its logarithm, both ways
         self.by_form: list[dict[str, list[int]]] = [{} for _ in self.groups]
         self.set_levels: dict[int, list[int]] = {}  # by column, the single levels that sets join
-        self._scales: list[float] = []
-        self._surcharges: list[float] = []
-        self._set_starts: list[int] = []
-        self._sets: dict[int, tuple[int, list[int]]] = {}
-        self._set_factors: dict[int, Factor] = {}
-        self._X = np.asfortranarray(X)
-        self._cache: dict[int, Array] = {}
-        self.size = 0
-
-    @classmethod
-    def of_columns(cls, X: Array, groups: Array) -> Basis:
-        """The columns as they are, each under its own number."""
-        low, high = X.min(axis=0), X.max(axis=0)
-        two_valued = ((low == X) | (high == X)).all(axis=0)
-        own = -1 - np.arange(X.shape[1])
-        codes = np.unique(groups, return_inverse=True)[1]
-        basis = cls(X, np.where(two_valued, codes, own).tolist(), least_rows=1)
-        for column, varies in enumerate(high > low):
-            basis._add(Factor(column), main=varies, indicator=two_valued[column])
-        return basis
-
-    @classmethod
-    def of_shapes(
-        cls, X: Array, sample: Array, shapes: Collection[str], categories: Collection[int]
-    ) -> Basis:
-        """Factors of the given shapes for the columns of `X`, valued on a `sample` of its rows."""
-        basis = cls(sample, range(X.shape[1]), int(np.clip(sqrt(len(sample)) / 3, 2, 20)))
-        for column in range(X.shape[1]):
-            if column in categories:
-                basis._add_levels(column, sets="levels" in shapes)
+        for column, cells in enumerate(self._X.T):
+            if shapes is None:
+                n_values, self.least_rows = len(np.unique(cells)), 1
+                self._add(Factor(column), main=n_values > 1, indicator=n_values <= 2)
+                if n_values <= 2:
+                    self.groups[column] = -1 - [*groups].index(groups[column])
+            elif column in categories:
+                self._add_levels(column, sets="levels" in shapes)
             else:
-                basis._add_number(column, X[:, column], shapes)
-        for singles in basis.set_levels.values():
-            basis._set_starts.append(basis.size)
-            basis.size += 2 ** len(singles)
-        return basis
+                self._add_number(column, all_rows[:, column], shapes)
+        sizes = (2 ** len(singles) for singles in self.set_levels.values())
+        *self._set_starts, self.size = accumulate(sizes, initial=self.size)
 
     def factor(self, code: int) -> Factor:
-        if code < len(self.factors):
-            return self.factors[code]
-        if code not in self._set_factors:
-            column, members = self._members(code)
-            levels = tuple(sorted(self.factors[single].levels[0] for single in members))
-            self._set_factors[code] = Factor(column, "levels", levels=levels)
-        return self._set_factors[code]
-
-    def scale(self, code: int) -> float:
-        """What a factor's values are divided by."""
-        return self._scales[code] if code < len(self.factors) else 1.0
-
-    def is_indicator(self, code: int) -> bool:
-        return code in self.indicators or code >= len(self.factors)
-
-    def surcharge(self, code: int) -> float:
-        """The price of having picked this factor among its column's."""
-        if code < len(self.factors):
-            return self._surcharges[code]
-        column, members = self._members(code)
-        return _set_surcharge(len(self.set_levels[column]), len(members))
-
-    def values(self, code: int) -> Array:
-        if code not in self._cache:
-            if len(self._cache) * self.n_rows > _CACHED_CELLS:
-                self._cache.clear()
-            self._cache[code] = self._on(self._X, code)
-        return self._cache[code]
+        return self.entries[code].factor
 
     def products(self, monomials: Sequence[Monomial], X: Array | None = None) -> Array:
         """A row of values for each monomial, on the search's rows or else on those of `X`."""
-        read: Callable[[int], Array] = self.values
-        if X is not None:
-            read = {code: self._on(X, code) for code in set().union(*monomials)}.__getitem__
+        if len(self._values) * self.n_rows > _CACHED_CELLS:
+            self._values.clear()
+        values = self._values if X is None else Memo(lambda code: self._on(code, X))
         products = np.empty((len(monomials), self.n_rows if X is None else len(X)))
         for row, monomial in zip(products, monomials, strict=True):
-            row[:] = read(monomial[0]) if monomial else 1
+            row[:] = values[monomial[0]] if monomial else 1
             for code in monomial[1:]:
-                row *= read(code)
+                row *= values[code]
         return products
 
     def set_of(self, column: int, singles: Collection[int]) -> int:
@@ -145,74 +110,115 @@ class Basis:
         bits = sum(1 << bit for bit, one in enumerate(self.set_levels[column]) if one in singles)
         return self._set_starts[list(self.set_levels).index(column)] + bits
 
-    def is_set(self, code: int) -> bool:
-        return code >= len(self.factors)
+    def nested(self, new: Monomial, own: list[Monomial]) -> list[Monomial]:
+        """The term, or the parts of a set of levels that crosses others, as that reads badly."""
+        if not (crossed := self._crossed(new, own)):
+            return [new]
+        (column, *_), *_, members = self.entries[new[0]]
+        parts = [part for one in crossed for part in (one & members, one - members)]
+        found = ((self.set_of(column, p),) for p in [*parts, members.difference(*crossed)] if p)
+        return [part for part in found if part not in own and not self._crossed(part, own)]
 
-    def crosses(self, one: int, other: int) -> bool:
-        """Whether two sets share levels, and each has some that the other lacks."""
-        first, second = (set(self._members(code)[1]) for code in (one, other))
-        return bool(first & second and first - second and second - first)
+    def variants(self, old: Monomial, own: list[Monomial]) -> list[Monomial]:
+        """Terms like `old`, with one factor changed or left out, that could stand among `own`."""
+        found, others = [], [one for one in own if one != old]
+        for code in dict.fromkeys(old):
+            rest, power = [one for one in old if one != code], old.count(code)
+            for other in self._neighbours(code):
+                found.append(rest + [other] * (1 if self.entries[other].is_indicator else power))
+            found += [rest + [code] * (power - 1)] * (len(old) > 1)
+        monomials = dict.fromkeys(tuple(sorted(one)) for one in found)
+        return [new for new in monomials if new not in own and not self._crossed(new, others)]
 
-    def parts(self, code: int, others: list[int]) -> list[int]:
-        """What a set shares with each of `others`, what it leaves of each, and the rest of it."""
-        column, members = self._members(code)
-        sets = [set(self._members(other)[1]) for other in others]
-        parts = [part for one in sets for part in (one & set(members), one - set(members))]
-        parts.append(set(members).difference(*sets))
-        return [self.set_of(column, part) for part in parts if part]
+    def polynomial(self, codes: Sequence[int], degree: int) -> list[Monomial]:
+        """Every product of up to `degree` of these factors, but for those that say nothing new."""
+        orders = (combinations_with_replacement(sorted(codes), n + 1) for n in range(degree))
+        return [one for order in orders for one in order if self._makes_sense(one)]
 
-    def neighbours(self, code: int) -> list[int]:
+    def forced(self, force: Sequence[Sequence[int]], full_degree: int) -> list[Monomial]:
+        """The products of the columns in each entry of `force`, and all up to `full_degree`."""
+        contrasts = [*map(self._contrasts, self.by_form)]
+        codes = [code for own in contrasts for code in own]
+        for column in {column for columns in force for column in columns}:
+            if not 0 <= column < len(contrasts) or not contrasts[column]:
+                raise ColumnError(column, _GIVES_NO_TERM)
+        choices = [[contrasts[column] for column in columns] for columns in force]
+        count = comb(len(codes) + full_degree, full_degree) + sum(
+            prod(map(len, c)) for c in choices
+        )
+        if count > _MOST_FORCED:
+            raise ValueError(
+                f"force and full_degree ask for up to {count:,} terms, and at most "
+                f"{_MOST_FORCED:,} can be kept. Lower full_degree, or use fewer columns."
+            )
+        # The square of a column of two values, or of a category, is that column again.
+        named = (
+            tuple(c for at, c in enumerate(one) if self._makes_sense((c, c)) or c not in one[:at])
+            for choice in choices
+            for one in map(sorted, product(*choice))
+        )
+        terms = dict.fromkeys([*self.polynomial(codes, full_degree), *named])
+        kept = [one for one in terms if self._makes_sense(one) and self.products([one]).any()]
+        if len(kept) >= self.n_rows:
+            raise ValueError(
+                f"force and full_degree keep {len(kept) + 1:,} terms, which {self.n_rows:,} rows "
+                "cannot determine. Lower full_degree, or force fewer terms."
+            )
+        return kept
+
+    def _makes_sense(self, product: Monomial) -> bool:
+        """Whether a product has no power of an indicator, and no two levels of one category."""
+        entries = (self.entries[code] for code in product)
+        groups = [self.groups[one.factor.column] for one in entries if one.is_indicator]
+        return len(set(groups)) == len(groups)
+
+    def _contrasts(self, forms: dict[str, list[int]]) -> list[int]:
+        """A column's main effects. The commonest level of a category is left to the constant."""
+        codes = [code for own in forms.values() for code in own if code in self.mains]
+        covers_all = "levels" in forms and self.products([*zip(codes)]).sum() == self.n_rows
+        return codes[1:] if covers_all else codes
+
+    def _crossed(self, new: Monomial, own: list[Monomial]) -> list[frozenset[int]]:
+        """The sets of levels, each a term, that `new` overlaps without nesting."""
+        if len(new) != 1 or not (members := self.entries[new[0]].members):
+            return []
+        sets = (self.entries[one[0]].members for one in own if len(one) == 1)
+        return [one for one in sets if one & members and one - members and members - one]
+
+    def _neighbours(self, code: int) -> Iterator[int]:
         """Factors of the same column: with a knot moved, another form, or a level more or less."""
-        factor = self.factor(code)
-        if factor.form == "levels":
-            return list(self._other_sets(code, factor.column))
-        found = []
-        for form, codes in self.by_form[factor.column].items():
-            if len(codes) == 1:
-                found += codes
-                continue
+        factor, members = self.factor(code), self.entries[code].members or {code}
+        if members <= (singles := {*self.set_levels.get(factor.column, ())}):
+            for other in (*(members ^ {one} for one in sorted(singles)), singles - members):
+                if 0 < len(other) < len(singles):
+                    yield self.set_of(factor.column, other)
+        for form, codes in self.by_form[factor.column].items() if not factor.levels else ():
             knot = factor.knot - factor.shift
-            nearest = bisect_right(codes, knot, key=lambda one: self.factors[one].knot) - 1
+            nearest = bisect_right(codes, knot, key=lambda one: self.factor(one).knot) - 1
             moves: Sequence[int] = _KNOT_MOVES if form == factor.form else (0,)
             if factor.form in ("linear", "log") and form != "step":
                 moves = (-len(codes) // 4, 0, len(codes) // 4)
-            found += [codes[min(max(nearest + move, 0), len(codes) - 1)] for move in moves]
-        return [other for other in dict.fromkeys(found) if other != code]
+            yield from (codes[min(max(nearest + move, 0), len(codes) - 1)] for move in moves)
 
-    def _other_sets(self, code: int, column: int) -> Iterator[int]:
-        singles = self.set_levels.get(column, [])
-        members = {code} if code < len(self.factors) else set(self._members(code)[1])
-        if members <= set(singles):
-            for other in (*(members ^ {one} for one in singles), set(singles) - members):
-                if 0 < len(other) < len(singles):
-                    yield self.set_of(column, other)
+    def _set_entry(self, code: int) -> Entry:
+        at = bisect_right(self._set_starts, code) - 1
+        (column, singles), bits = [*self.set_levels.items()][at], code - self._set_starts[at]
+        members = [one for bit, one in enumerate(singles) if bits >> bit & 1] or singles[:1]
+        levels = tuple(sorted(self.factor(single).levels[0] for single in members))
+        price = max(_PER_SET * log(comb(len(singles), len(members)) / len(singles)), 1.0)
+        return Entry(Factor(column, "levels", levels=levels), 1.0, price, True, frozenset(members))
 
-    def _members(self, code: int) -> tuple[int, list[int]]:
-        """The column of a set, and its single levels."""
-        if code not in self._sets:
-            position = bisect_right(self._set_starts, code) - 1
-            column, bits = list(self.set_levels)[position], code - self._set_starts[position]
-            singles = self.set_levels[column]
-            members = [one for bit, one in enumerate(singles) if bits >> bit & 1]
-            self._sets[code] = column, members or singles[:1]
-        return self._sets[code]
-
-    def _on(self, X: Array, code: int) -> Array:
-        return evaluate(self.factor(code).expression(), X, self.fills) / self.scale(code)
+    def _on(self, code: int, X: Array | None = None) -> Array:
+        factor, scale, *_ = self.entries[code]
+        return evaluate(factor.expression(), self._X if X is None else X, self.fills) / scale
 
     def _add(
-        self, factor: Factor, scale: float = 1.0, *, main: bool = False, indicator: bool = False
+        self, one: Factor, scale: float = 1, *, main: Any = 0, indicator: Any = 0, more: float = 0
     ) -> None:
-        code = len(self.factors)
-        self.factors.append(factor)
-        self._scales.append(scale)
-        self._surcharges.append(_SURCHARGES.get(factor.form, 0.0))
+        self.entries[self.size] = Entry(one, scale, _SURCHARGES.get(one.form, 0) + more, indicator)
+        self.by_form[one.column].setdefault(one.form, []).append(self.size)
+        self.mains += [self.size] * main
         self.size += 1
-        self.by_form[factor.column].setdefault(factor.form, []).append(code)
-        if main:
-            self.mains.append(code)
-        if indicator:
-            self.indicators.add(code)
 
     def _is_supported(self, count: int) -> bool:
         return self.least_rows <= count <= self.n_rows - self.least_rows
@@ -245,7 +251,7 @@ class Basis:
         if "linear" in shapes:
             self._add(Factor(column, knot=centre), scale, main=True)
         is_code = (
-            len(distinct) <= _MOST_CODES and (np.diff(distinct) == 1).all() and "linear" in shapes
+            "linear" in shapes and len(distinct) <= _MOST_CODES and {*np.diff(distinct)} == {1}
         )
         if "log" in shapes and not is_code and (shift := _log_shift(known)) is not None:
             logs = np.log(cells + shift)
@@ -271,17 +277,9 @@ class Basis:
             if "step" in shapes and self._is_supported(n_over):
                 self._add(Factor(column, "step", knot), indicator=True)
             if "hinge" in shapes and min(n_under, n_over) >= self.least_rows:
-                for form, n_level in (
-                    ("above", self.n_rows - n_over),
-                    ("below", self.n_rows - n_under),
-                ):
-                    self._add(Factor(column, form, knot), scale)
-                    self._surcharges[-1] += _NEARLY_STRAIGHT * (n_level < self.n_rows / 8)
-
-
-@cache
-def _set_surcharge(n_levels: int, n_members: int) -> float:
-    return max(_PER_SET * 2 * log(comb(n_levels, n_members) / n_levels), 1.0)
+                for form, n_bent in (("above", n_over), ("below", n_under)):
+                    more = _NEARLY_STRAIGHT * (n_bent > self.n_rows * 7 / 8)
+                    self._add(Factor(column, form, knot), scale, more=more)
 
 
 def _skew(values: Array) -> float:
@@ -320,77 +318,3 @@ def _round_knot(middle: float, tolerance: float) -> float:
     plain, by_fives = roundest(middle, tolerance), roundest(2 * middle, 2 * tolerance) / 2
     digits = [len(f"{one:.14e}".partition("e")[0].rstrip("0")) for one in (plain, by_fives)]
     return by_fives if digits[1] <= digits[0] and roundest(plain, tolerance * 5) != plain else plain
-
-
-class UnusableColumnError(ValueError):
-    """A forced column gives no factor. `column` is its number."""
-
-    def __init__(self, column: int, name: object = None) -> None:
-        super().__init__(
-            f"force names column {column if name is None else name!r}, which gives no term: it "
-            "is constant, its values rest on too few rows, or shapes lacks 'linear'."
-        )
-        self.column = column
-
-
-def forced_terms(basis: Basis, force: Sequence[Sequence[int]], full_degree: int) -> list[Monomial]:
-    """The products of the columns in each entry of `force`, and all terms up to `full_degree`."""
-    contrasts = [_contrasts(basis, column) for column in range(len(basis.by_form))]
-    codes = [code for own in contrasts for code in own]
-    for column in {column for columns in force for column in columns}:
-        if not 0 <= column < len(contrasts) or not contrasts[column]:
-            raise UnusableColumnError(column)
-    choices = [[contrasts[column] for column in columns] for columns in force]
-    count = comb(len(codes) + full_degree, full_degree) + sum(prod(map(len, c)) for c in choices)
-    if count > _MOST_FORCED:
-        raise ValueError(
-            f"force and full_degree ask for up to {count:,} terms, and at most {_MOST_FORCED:,} "
-            "can be kept. Lower full_degree, or use fewer columns."
-        )
-    named = (tuple(sorted(one)) for choice in choices for one in product(*choice))
-    terms = [*polynomial_terms(basis, codes, full_degree), *named]
-    # The square of a column of two values, or of a category, is that column again.
-    terms = [one if makes_sense(basis, one) else _without_powers(basis, one) for one in terms]
-    terms = [
-        term
-        for term in dict.fromkeys(terms)
-        if makes_sense(basis, term) and basis.products([term]).any()
-    ]
-    if len(terms) >= basis.n_rows:
-        raise ValueError(
-            f"force and full_degree keep {len(terms) + 1:,} terms, which {basis.n_rows:,} rows "
-            "cannot determine. Lower full_degree, or force fewer terms."
-        )
-    return terms
-
-
-def polynomial_terms(basis: Basis, codes: Sequence[int], degree: int) -> list[Monomial]:
-    """Every product of up to `degree` of these factors, but for those that say nothing new."""
-    products = (
-        product
-        for order in range(1, degree + 1)
-        for product in combinations_with_replacement(sorted(codes), order)
-    )
-    return [product for product in products if makes_sense(basis, product)]
-
-
-def makes_sense(basis: Basis, product: Monomial) -> bool:
-    """Whether a product has no power of an indicator, and no two levels of one category."""
-    groups = [basis.groups[basis.factor(c).column] for c in product if basis.is_indicator(c)]
-    return len(set(groups)) == len(groups)
-
-
-def _contrasts(basis: Basis, column: int) -> list[int]:
-    """A column's main effects. The commonest level of a category is left to the constant."""
-    forms = basis.by_form[column]
-    codes = [code for own in forms.values() for code in own if code in basis.mains]
-    covers_all = "levels" in forms and sum(basis.values(c).sum() for c in codes) == basis.n_rows
-    return codes[1:] if covers_all else codes
-
-
-def _without_powers(basis: Basis, term: Monomial) -> Monomial:
-    return tuple(
-        code
-        for at, code in enumerate(term)
-        if not basis.is_indicator(code) or code not in term[:at]
-    )

@@ -7,29 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
-from evoframe.problems.surface.basis import polynomial_terms
 from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.losses import SquaredLoss, penalty
+from evoframe.problems.surface.losses import penalty
 from evoframe.problems.surface.model import mean_of
 from evoframe.problems.surface.search import EXPECTED, LEFT_OUT_CHARGE, Search, Space, Terms
 
 _LINK_MARGIN = 2.0  # in deviance: a plain sum is easier to read
-_MOST_DENSE_TERMS = 400
-_MOST_QUADRATIC_ROWS = 100
-_QUADRATIC_MARGIN = 2.0
-_DESIGN_LEVELS = 7
+_MOST_DENSE_TERMS, _MOST_QUADRATIC_ROWS, _DESIGN_LEVELS, _FEW_STEPS = 400, 100, 7, 24
 _RIDGES = 300 / 3.0 ** np.arange(8)
 # Before any rows are seen: the likeliest ridge and the spread of its logarithm, by `dispersed`.
 _RIDGE_PRIOR = {False: (5.0, 1.0), True: (10.0, 1.5)}
 _SHARES = np.linspace(0.01, 0.99, 50)
 _SHARE_PRIOR = 5.0  # columns were collected because they might matter
-_LEAST_SHARE = 0.005
-_LEAST_PRICE = (0.4, 2.0)
-_LOG_MARGINS = (0.0, 4.0)
-_CLASS_LENGTH, _LEAST_CLASS_LENGTH = 0.25, 330.0
 _LONG_MODEL = 12  # in a shorter one, the price of length has kept little out
 _TOLERATED_LOSS = {False: 0.06, True: 0.04}  # deviance a row beside the dense model, by `dispersed`
-_FEW_STEPS = 24
 _DISCOUNT, _DISCOUNTED_STEPS = 0.4, 25
 
 
@@ -40,36 +31,34 @@ class DenseFit(NamedTuple):
     ridge: float
     left_out: float
     terms: Terms
-    logs: bool
 
 
-def prepared_search(space: Space, links: Sequence[str], seed: int) -> Search:
+def prepared_search(space: Space, links: Sequence[str]) -> Search:
     """Return the search under the best of `links`, with its ridge, its prices and its starts."""
     searches = []
     for link in links:
         searches.append(search := Search(space, link))
-        if space.data.groups is not None:
-            search.learn_correlation(FittedModel(search, {}).fit.slopes.residuals)
+        if (groups := space.data.groups) is not None:
+            search.learn_correlation(FittedModel(search, {}).fit.slopes.residuals, groups)
         if space.shaped and space.data.n_equations == 1:
             weigh_evidence(search)
         if len(links) == 1 or space.deadline.has_passed():
             return searches[0]
-    return min(searches, key=lambda search: _squared_cost(search, np.random.default_rng(seed)))
+    return min(searches, key=_squared_cost)
 
 
-def _squared_cost(search: Search, rng: np.random.Generator) -> float:
+def _squared_cost(search: Search) -> float:
     """Judge the search's grown start by left-out squared error, which suits any link."""
     model, data = FittedModel(search, search.starts[-1]), search.space.data
     if not search.starts[-1]:
-        model = model.descended([0], rng)
+        model = model.descended([0], np.random.default_rng(0))
         search.starts = [model.coefficient_of]
-    outputs = model.left_out_outputs()
+    outputs = model.left_out_outputs(data.groups)
     if search.link != "identity":
         outputs = (mean_of(outputs, search.link) - 1) * (data.centre / data.spread)
-    outputs = outputs.clip(data.y.min(), data.y.max() + np.ptp(data.y) / 4)
-    squares = SquaredLoss().at(outputs, data.y, data.weights).deviance
-    cost = search.loss.comparable(squares, len(outputs)) + model.cost - model.deviance
-    return cost + _LINK_MARGIN * (search.link != "identity")
+    errors = data.y - outputs.clip(data.y.min(), data.y.max() + np.ptp(data.y) / 4)
+    deviance = search.loss.comparable(errors**2 @ data.weights, len(errors))
+    return deviance + model.cost - model.deviance + _LINK_MARGIN * (search.link != "identity")
 
 
 def weigh_evidence(search: Search) -> None:
@@ -83,32 +72,30 @@ def weigh_evidence(search: Search) -> None:
     space, n_mains, n_rows = search.space, len(search.basis.mains), len(search.y)
     if not 0 < n_mains <= _MOST_DENSE_TERMS or space.deadline.has_passed():
         return
-    dense = _dense_fit(search, 1, logs=False)
-    if search.basis.long_tailed:
+    dense, basis = _dense_fit(search, 1, logs=False), space.basis
+    if basis.long_tailed:
         logged = _dense_fit(search, 1, logs=True)
-        if logged.left_out < dense.left_out + _LOG_MARGINS[search.link != "identity"]:
-            dense = logged
-    n_squares = len(set(search.basis.mains) - search.basis.indicators)
-    n_quadratic = 1 + n_mains + comb(n_mains, 2) + n_squares
-    if space.degree > 1 and n_quadratic <= n_rows <= _MOST_QUADRATIC_ROWS:
+        if logged.left_out < dense.left_out + 2 * _LINK_MARGIN * (search.link != "identity"):
+            dense, search.prefers_logs = logged, True
+    n_squares = sum(not basis.entries[code].is_indicator for code in basis.mains)
+    if space.degree > 1 and 1 + comb(n_mains + 1, 2) + n_squares <= n_rows <= _MOST_QUADRATIC_ROWS:
         quadratic = _dense_fit(search, 2, logs=False)
         # Rows that were not planned have lone corners, where a needless product goes wild.
         is_design = all(len(np.unique(column)) <= _DESIGN_LEVELS for column in space.data.X.T)
-        margin = _QUADRATIC_MARGIN + (0 if is_design else len(quadratic.terms) - len(dense.terms))
+        margin = 2 + (0 if is_design else len(quadratic.terms) - len(dense.terms))
         if quadratic.left_out < dense.left_out - margin:
-            dense = quadratic
-    search.prefers_logs |= dense.logs
-    search.expect(dense.degree, dense.ridge, 0.0)
+            dense, search.prefers_logs = quadratic, search.link != "identity"
+    search.expect(dense.degree, dense.ridge)
     model = FittedModel(search, dense.terms)
-    if space.data.groups is not None:
-        outputs = model.left_out_outputs()
-        search.learn_correlation(search.loss.at(outputs, search.y, space.data.weights).residuals)
+    if (groups := space.data.groups) is not None:
+        slopes = search.loss.at(model.left_out_outputs(groups), search.y, space.data.weights)
+        search.learn_correlation(slopes.residuals, groups)
         model = FittedModel(search, dense.terms)
-    free = np.array([term not in search.fixed for term in model.coefficient_of])
+    free = np.array([term not in space.fixed for term in model.coefficient_of])
     if not free.any():
         return
     fit, precisions = model.fit, 1 / np.diag(model.inverse)
-    effects = np.array([search.traits(one).design_effect for _, one in model.coefficient_of])
+    effects = np.array([search.traits[one].design_effect for _, one in model.coefficient_of])
     ridges = (search.ridges(model.coefficient_of) / effects)[free]
     information = (np.maximum(precisions - fit.stiffness, 0) / fit.dispersion / effects)[free]
     scores = (fit.coefficients * precisions / fit.dispersion / effects)[free]
@@ -120,18 +107,16 @@ def weigh_evidence(search: Search) -> None:
     likelihoods = np.logaddexp(np.log1p(-shares), np.log(shares) + log_factors).sum(axis=1)
     share = float(softmax(likelihoods + _SHARE_PRIOR * np.log(_SHARES)) @ _SHARES)
     occam = float(np.median(np.log1p(information / (ridges * share))))
-    explained = (FittedModel(search, {}).deviance - model.deviance) / search.usual_design_effect
-    least = float(np.clip(_LEAST_SHARE * explained, *_LEAST_PRICE))
+    explained = (FittedModel(search, {}).deviance - model.deviance) / search.design_effect
+    least = float(np.clip(explained / 200, 0.4, 2))
     price = max(occam - 2 * logit(share), least)
-    refund, length = 0.0, max(_CLASS_LENGTH * dense.left_out, _LEAST_CLASS_LENGTH)
+    refund, length = 0.0, max(dense.left_out / 4, 330)
     if search.loss.dispersed:  # a deviance of rows left out charges for each term already
         freedom = float(np.median(information / (information + ridges)))
         refund, length = LEFT_OUT_CHARGE * freedom, n_rows
-    dense_deviance = _penalised_deviance(search, model)
+    dense_deviance, ridge = _penalised_deviance(search, model), dense.ridge * share**0.5
     for relief in (1, 4, 16):  # brevity gives way, rather than lose much to the dense model
-        search.expect(
-            dense.degree, dense.ridge * share**0.5, price / relief - refund, length / relief
-        )
+        search.expect(dense.degree, ridge, price / relief - refund, length / relief)
         grown = _grown_in_stages(search, model.coefficient_of)
         loss = share * (_penalised_deviance(search, grown) - dense_deviance)
         is_free_to_grow = _LONG_MODEL < len(grown) < space.max_terms and not grown.out_of_time
@@ -147,16 +132,10 @@ def _penalised_deviance(search: Search, model: FittedModel) -> float:
 
     A quantity's term that was picked from many is flattered by about its price, which is added.
     """
-    kinds = search.inventory(model.coefficient_of).kinds
-    picked = sum(
-        n * search.prices.of_next(kind, 0) for kind, n in kinds.items() if kind != EXPECTED
-    )
+    kinds = [search.traits[one].kind for one in model.paid] * search.loss.dispersed
+    picked = search.simplicity * sum(search.kind_price(one) for one in kinds if one != EXPECTED)
     shrinkage = penalty(search.ridges(model.coefficient_of), model.fit.coefficients)[0]
-    return (
-        search.loss.comparable(model.fit.slopes.deviance, len(search.y))
-        + shrinkage
-        + picked * search.loss.dispersed
-    )
+    return search.loss.comparable(model.fit.deviance, len(search.y)) + shrinkage + picked
 
 
 def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
@@ -166,41 +145,33 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     steps = [(0, (code,)) for forms in search.basis.by_form for code in forms.get("step", ())]
     # A window is two steps, neither of which pays alone.
     starts = [dense] + [dict.fromkeys(steps, 0.0)] * (0 < len(steps) <= _FEW_STEPS)
-    grown = (FittedModel(search, start).pruned().descended([0], rng) for start in starts)
-    additive = min(grown, key=lambda one: one.cost)
+    additive = min(FittedModel(search, start).pruned().descended([0], rng) for start in starts)
     search.additive = False
     if search.loss.dispersed:
-        outputs = additive.fit.coefficients @ additive.design.values
-        search.learn_noise(
-            outputs, additive.fit.slopes, FittedModel(search, {}).fit.slopes.deviance
-        )
-    search.prices.simplicity *= _DISCOUNT
+        total = FittedModel(search, {}).fit.deviance
+        search.learn_noise(additive.fit.coefficients @ additive.values, additive.fit.slopes, total)
+    search.simplicity *= _DISCOUNT
     model = FittedModel(search, additive.coefficient_of).descended([0], rng, _DISCOUNTED_STEPS)
-    search.prices.simplicity = search.space.simplicity
+    search.simplicity = search.space.simplicity
     model = FittedModel(search, model.coefficient_of).descended([0], rng)
-    return min(FittedModel(search, additive.coefficient_of), model, key=lambda one: one.cost)
+    return min(FittedModel(search, additive.coefficient_of), model)
 
 
 def _dense_fit(search: Search, degree: int, *, logs: bool) -> DenseFit:
     basis = search.basis
-    mains = [
-        basis.by_form[basis.factors[code].column]["log"][0]
-        if logs and code in basis.long_tailed
-        else code
-        for code in basis.mains
-    ]
-    monomials = polynomial_terms(basis, mains, degree)
-    terms: Terms = {(0, monomial): 0.0 for monomial in monomials}
+    mains = [basis.twins.get(c, c) if logs and c in basis.long_tailed else c for c in basis.mains]
+    terms: Terms = {(0, monomial): 0.0 for monomial in basis.polynomial(mains, degree)}
     centre, spread = _RIDGE_PRIOR[search.loss.dispersed]
     deviances, costs, fits = [], [], []
     for ridge in _RIDGES.tolist():
-        search.expect(degree, ridge, 0.0)
+        search.expect(degree, ridge)
         model = FittedModel(search, terms)
         fits.append(terms := model.coefficient_of)
-        deviances.append(search.deviance_of(model.left_out_outputs()) / search.usual_design_effect)
+        outputs = model.left_out_outputs(search.space.data.groups)
+        deviances.append(model.deviance_of(outputs) / search.design_effect)
         costs.append(deviances[-1] + (log(ridge / centre) / spread) ** 2)
         if costs[-1] > min(costs) + 2 or model.out_of_time:
             break
     ridge = float(np.exp(softmax(-np.array(costs) / 2) @ np.log(_RIDGES[: len(costs)])))
     best = int(np.argmin(costs))
-    return DenseFit(degree, ridge, deviances[best], fits[best], logs)
+    return DenseFit(degree, ridge, deviances[best], fits[best])

@@ -12,6 +12,7 @@ from evoframe._support.arrays import Array
 from evoframe.problems.surface.factors import ENDLESS, Interval, roundest, widened
 from evoframe.problems.surface.losses import held_out_shifts, invert, loss_for
 from evoframe.problems.surface.model import ZERO, Surface, Trend, mean_of, slope_of, sum_for
+from evoframe.problems.training import TrainingSet
 
 Extrapolate = bool | Literal["auto"]
 
@@ -37,7 +38,7 @@ def left_out_errors(
     values, errors, roots = linearised(surface, X, y, weights)
     gram = values @ values.T + 1e-9 * np.eye(len(values))
     residuals, ones = errors * roots, np.ones(len(y))
-    for rows, shifts in held_out_shifts(values, residuals, ones, gram, blocks, values @ residuals):
+    for rows, shifts in held_out_shifts(values, residuals, ones, gram, values @ residuals, blocks):
         yield errors[rows] - shifts / roots[rows]
 
 
@@ -60,24 +61,23 @@ def leverages(values: Array) -> Array:
 class Extrapolation:
     """Gives the surfaces of one table their edges, limits and trends. `dates` are columns."""
 
-    def __init__(
-        self, X: Array, y: Array | None, weights: Array, mode: Extrapolate, dates: Collection[int]
-    ) -> None:
-        self._mode, self.dates = mode, dates
+    def __init__(self, data: TrainingSet, mode: Extrapolate, dates: Collection[int]) -> None:
+        self._mode, self.dates, X, y = mode, dates, data.X, data.y * data.spread + data.centre
         self._lows, self._highs = np.fmin.reduce(X).tolist(), np.fmax.reduce(X).tolist()
-        self._targets = None if y is None else Interval(float(y.min()), float(y.max()))
-        if y is not None:
-            rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
-            self._rows = X[rows], y[rows], weights[rows]
+        self._targets, self._is_quantity = (float(y.min()), float(y.max())), data.classes is None
+        rows = np.random.default_rng(0).permutation(len(y))[: _MOST_ROWS * self._is_quantity]
+        self._rows = X[rows], y[rows], data.weights[rows]
 
-    def held(self, surface: Surface) -> Surface:
-        """The surface as it predicts."""
+    def held(self, surface: Surface, fills: Mapping[int, float]) -> Surface:
+        """The surface as it predicts, given what stands in for the blanks of each number."""
+        numbers = sorted({one.column for one in surface.used if one.form != "levels"})
+        surface = replace(surface, fills={column: fills[column] for column in numbers})
         followed = self._widened(surface, dict.fromkeys(surface.fills, math.inf))
         margins = dict.fromkeys(surface.fills, _MARGIN)
-        if self._targets is not None and self._mode is not False:
+        if self._is_quantity and self._mode is not False:
             margins |= self._earned_margins(followed)
         surface = followed if self._mode is True else self._widened(surface, margins)
-        if self._targets is None:
+        if not self._is_quantity:
             return surface
         surface = replace(surface, limits=self._limits(followed, [*margins.values()] or [_MARGIN]))
         for column in self.dates if self._mode == "auto" else ():
@@ -91,7 +91,7 @@ class Extrapolation:
         for column, margin in margins.items():
             low, high = self._lows[column], self._highs[column]
             edges[column] = edge = widened(low, high, margin)
-            lowest = max(one.lowest for one in surface.factors if one.column == column)
+            lowest = max(one.lowest for one in surface.used if one.column == column)
             if lowest > -math.inf:
                 room = max((low - lowest) * (0.5 if margin < math.inf else 1e-6), ZERO * high)
                 edges[column] = edge._replace(low=max(edge.low, roundest(lowest + room, room / 5)))
@@ -116,7 +116,6 @@ class Extrapolation:
         }
 
     def _limits(self, followed: Surface, margins: list[float]) -> Interval:
-        assert self._targets is not None
         (low, high), is_law = self._targets, min(margins) == math.inf
         margin = math.inf if is_law or self._mode is True else min(max(margins), 1)
         limits = widened(low, high, _TARGET_MARGINS * margin) if low < high else ENDLESS
@@ -141,7 +140,7 @@ class Extrapolation:
         masses, *totals = (np.bincount(periods, one * weights) for one in (1, times, heights))
         step, slope, error = _forecast(*totals / masses) if len(masses) > 3 else (0.0, 0.0, 0.0)
         end = roundest(last + _TREND_REACH * span, span / 10)
-        ends = [sum_for(one, link) + step + slope * _TREND_REACH for one in self._targets or ()]
+        ends = [sum_for(one, link) + step + slope * _TREND_REACH for one in self._targets]
         lowest, highest = (
             roundest(one, abs(one) / 20) for one in mean_of(np.array(ends), link).tolist()
         )
@@ -161,14 +160,17 @@ def _forecast(times: Array, heights: Array) -> tuple[float, float, float]:
     half of the series.
     """
     n_times, found, ahead = len(times), [], []
-    for n in {*np.linspace(n_times // 2, n_times - 1, _ORIGINS, dtype=int)}:
+    for n in np.unique(np.linspace(n_times // 2, n_times - 1, _ORIGINS, dtype=int)):
         levels, slopes = _recent_lines(times[:n], heights[:n])
         gaps = times[later := slice(n, n + n_times // 4 + 1)] - times[n - 1]
         found.append(np.mean((levels + np.outer(gaps, slopes) - heights[later, None]) ** 2, axis=0))
         ahead.append(gaps.mean())
-    # A geometric mean, so that a turn which no line foresaw does not decide. The more of the
-    # errors is the rows' own noise, the more a small lead means.
-    logs, noise = np.log(np.add(found, 1e-300)).mean(axis=0), np.mean(np.diff(heights, 2) ** 2) / 6
+    # A geometric mean, so that a turn which no line foresaw does not decide, in which the later
+    # forecasts count more. The more of the errors is the rows' own noise, the more a small lead means.
+    logs, noise = (
+        np.average(np.log(np.add(found, 1e-300)), 0, range(1, len(found) + 1)),
+        np.mean(np.diff(heights, 2) ** 2) / 6,
+    )
     shares = softmax(-logs * (2 + 12 * min(noise / math.exp(logs.min()), 1)))
     levels, slopes = _recent_lines(times, heights)
     error = _FORECAST_ERROR * math.sqrt(np.sum(found, axis=0) @ shares / sum(ahead))

@@ -14,10 +14,9 @@ from scipy.spatial.distance import pdist
 
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.factors import roundest
-from evoframe.problems.surface.local_search import Model, Rng
+from evoframe.problems.surface.local_search import Deadline, Model, Rng
 from evoframe.problems.surface.losses import EXACT_FIT, invert
 from evoframe.problems.surface.model import LINK_POWERS, ZERO
-from evoframe.problems.surface.search import Deadline
 
 # A term is its link's position here, and an exponent for each column. Under the log link, a law
 # is one term of the first kind times the exponential of the others.
@@ -85,7 +84,7 @@ class Law(Model):
     """Terms with given exponents, and the coefficients that give the least squared error."""
 
     def __init__(self, space: LawSpace, start: Mapping[Power, float], link: int = 0) -> None:
-        self._space, self.link = space, max([link, *(kind for kind, _ in start)])
+        self.space, self.link = space, max([link, *(kind for kind, _ in start)])
         terms = sorted(term for term in start if term[0] == self.link)
         if self.link == LOG or not terms:
             constant = (0, (0.0,) * len(space.logs))
@@ -95,6 +94,8 @@ class Law(Model):
         self.coefficients = self._fitted(first, self.exponents, self.exponents == math.inf)[0]
         self.coefficient_of = dict(zip(terms, self.coefficients.tolist(), strict=True))
         self.errors, self._slopes = self._linearised(self.coefficients, self.exponents)
+        self._without = self.errors + self.coefficients[:, None] * self._slopes  # each term
+        self._used = (self.exponents != 0) & ~space.signed  # and may move while a term is judged
         self.n_fitted = len(terms) + np.count_nonzero(self.exponents % 0.5)
         self.deviance = float(space.deviance(self.errors @ self.errors, self.n_fitted))
         self.cost = self.deviance + self._price(self.exponents)
@@ -103,18 +104,9 @@ class Law(Model):
         if not (is_distinct and space.allows(self.exponents).all() and self.cost < math.inf):
             self.cost = self.deviance = 1e300
 
-    def __len__(self) -> int:
-        return len(self.coefficients)
-
     @property
     def out_of_time(self) -> bool:
-        return self._space.steps_left <= 0 or self._space.deadline.has_passed()
-
-    @property
-    def relative_error(self) -> float:
-        """The standard error of a lone coefficient, as a share of it."""
-        signal = np.linalg.norm(self.coefficients @ self._slopes) + 1e-300
-        return float(np.sqrt(np.mean(self.errors**2)) / signal)
+        return self.space.steps_left <= 0 or super().out_of_time
 
     def changed(self, add: Iterable[Power] = (), drop: Collection[Power] = ()) -> Law:
         """The better of the law with these very exponents, and with all of them fitted anew."""
@@ -123,16 +115,24 @@ class Law(Model):
         start |= {term: old.pop(0) if old else 0.0 for term in add if term not in start}
         if start == self.coefficient_of:
             return self
-        law = Law(self._space, start)
+        law = Law(self.space, start)
         law = law.snapped(min(self.cost, law.cost) if len(law) >= len(self) else law.cost)
         # Another of the exponents may be the one that should have given way.
         return law.snapped(law.cost, rounding=True) if law.cost < self.cost else law
+
+    def left_out_errors(self) -> Array:
+        """In the target's units, had each row been left out of fitting."""
+        axes = _orthonormal(
+            self._jacobian(self.coefficients, self._slopes, self.exponents % 0.5 != 0)
+        )
+        kept = np.maximum(1 - np.sum(axes**2, axis=0), 0.2)
+        return self.errors / self.space.roots * self.space.unit / kept
 
     def grown(self, rng: Rng) -> Law:
         """The best of this law, and of it with each of the few likeliest further terms."""
         offers = [] if self.out_of_time else self.additions(0, rng)[:3]
         laws = (self.changed([term]) for saving, term in offers if saving > 0)
-        return min([self, *laws], key=lambda law: law.cost)
+        return min([self, *laws])
 
     def snapped(self, bar: float = math.inf, *, rounding: bool = False) -> Law:
         """Fit the exponents freely, then fix each at its best value for the price, surest first.
@@ -140,7 +140,7 @@ class Law(Model):
         It gives up once it cannot cost less than `bar`. If `rounding`, the exponents that are no
         halves are first fixed at whole numbers.
         """
-        space, size = self._space, len(self)
+        space, size = self.space, len(self)
         free = np.tile(~space.signed, (size, 1))
         coefficients, exponents, moved = self.coefficients, self.exponents.copy(), math.inf
         if rounding:
@@ -156,50 +156,51 @@ class Law(Model):
                 least = space.deviance(errors @ errors, size) + (self.cost - self.deviance) / 2
                 if not (least < bar and np.abs(exponents).max() < 2 * LARGEST_EXPONENT):
                     return self
-                covariance = self._covariance(errors, self._jacobian(coefficients, slopes, free))
+                jacobian = self._jacobian(coefficients, slopes, free)
+                noise = (errors @ errors + space.floor) / (len(errors) - len(jacobian))
+                # Before any rows are seen, an exponent is within about 2 of zero.
+                covariance = noise * invert(_damped(jacobian @ jacobian.T, size, noise / 4))
             variances = np.where(free[*places.T], covariance.diagonal()[size:], math.inf)
             term, column = places[at := variances.argmin()]
-            found, variance = exponents[term, column].item(), max(variances[at].item(), 1e-24)
+            best, variance = exponents[term, column].item(), max(variances[at].item(), 1e-24)
             taken = set(exponents[~free[:, column], column].tolist())
-            values = {0.0, round(found), round(2 * found) / 2, roundest(found, 1.5 * variance**0.5)}
-            best = min(
-                values | taken,
-                key=lambda e: (
-                    (e - found) ** 2 / variance
-                    + space.simplicity * (e not in taken) * (_price_of(e) + _UNSHARED)
-                ),
+            values = {0.0, round(best), round(2 * best) / 2, roundest(best, 1.5 * variance**0.5)}
+            prices = {e: space.simplicity * (_price_of(e) + _UNSHARED) for e in values - taken}
+            _, fixed = min(
+                ((e - best) ** 2 / variance + prices.get(e, 0), e) for e in values | taken
             )
             shares = covariance[size + at] / variance
             covariance = covariance - np.outer(shares, covariance[size + at])
-            step = shares * (best - found)
+            step = shares * (fixed - best)
             exponents[*places.T] += step[size:] * free[*places.T]
-            exponents[term, column], free[term, column] = best, False
+            exponents[term, column], free[term, column] = fixed, False
             moved += np.abs(step[size:]).max()
             coefficients = coefficients + step[:size] * (moved <= _LINEAR)
-        start: dict[Power, float] = {}
-        for (kind, _), powers, value in zip(
-            self.coefficient_of, (exponents + 0.0).tolist(), coefficients.tolist(), strict=True
-        ):
-            start[kind, tuple(powers)] = start.get((kind, tuple(powers)), 0.0) + value
-        return min(self, Law(space, start), key=lambda law: law.cost)
+        found = zip(self.coefficient_of, (exponents + 0.0).tolist(), coefficients, strict=True)
+        return min(self, Law(space, {(term[0], tuple(powers)): c for term, powers, c in found}))
 
     def additions(self, equation: int, rng: Rng) -> list[tuple[float, Power]]:
         """Rank the terms near the present ones and near the constant, by the score test."""
-        if len(self) >= self._space.max_terms:
+        if len(self) >= self.space.max_terms:
             return []
-        parents = np.vstack([np.zeros(len(self._space.logs)), self.exponents[self.link == LOG :]])
+        parents = np.vstack([np.zeros(len(self.space.logs)), self.exponents[self.link == LOG :]])
         slopes = self._jacobian(self.coefficients, self._slopes, self._used)
-        offers = self._offers(parents, self._sum_slopes, slopes, self.errors, self.exponents)
+        scale = (
+            self._means(self.coefficients, self.space.values(self.exponents))[1] * self.space.roots
+        )
+        offers = self._offers(
+            parents, self.space.values(parents) * scale, slopes, self.errors, self.exponents
+        )
         return [(saving, (self.link, powers)) for saving, powers in offers]
 
     def removals(self) -> list[tuple[float, Power]]:
         """Rank all terms but the strongest by what the others cannot make up for."""
         options, terms = [], [*self.coefficient_of]
         for at in range(len(self)):
-            rest, errors = np.arange(len(self)) != at, self._without(at)
+            rest, errors = np.arange(len(self)) != at, self._without[at]
             slopes = self._jacobian(self.coefficients[rest], self._slopes[rest], self._used[rest])
             left = errors @ errors - np.sum((_orthonormal(slopes) @ errors) ** 2)
-            cost = self._space.deviance(left, len(self) - 1) + self._price(self.exponents[rest])
+            cost = self.space.deviance(left, len(self) - 1) + self._price(self.exponents[rest])
             options.append((self.cost - cost, terms[at]))
         return sorted(options[1:], reverse=True) if self.link == LOG else sorted(options)[:0:-1]
 
@@ -209,36 +210,19 @@ class Law(Model):
         for at, old in enumerate(self.coefficient_of):
             if old in wanted:
                 rest = np.arange(len(self)) != at
-                own = self._sum_slopes if old[0] == self.link else self._slopes[0] / self._values[0]
-                others = self._slopes[rest], self._without(at), self.exponents[rest]
-                offers = self._offers(self.exponents[[at]], own, *others)
+                others = self._slopes[rest], self._without[at], self.exponents[rest]
+                offers = self._offers(self.exponents[[at]], self._slopes[[at]], *others)
                 options += [(saving, old, (old[0], powers)) for saving, powers in offers]
         return sorted(options, reverse=True)
 
-    @cached_property
-    def _values(self) -> Array:
-        return self._space.values(self.exponents)
-
-    @property
-    def _used(self) -> Array:
-        """The exponents that may move while a term is judged."""
-        return (self.exponents != 0) & ~self._space.signed
-
-    @cached_property
-    def _sum_slopes(self) -> Array:
-        return self._means(self.coefficients, self._values)[1] * self._space.roots
-
-    def _without(self, at: int) -> Array:
-        return self.errors + self.coefficients[at] * self._slopes[at]
-
     def _offers(
-        self, parents: Array, scale: Array, slopes: Array, errors: Array, kept: Array
+        self, parents: Array, values: Array, slopes: Array, errors: Array, kept: Array
     ) -> list[tuple[float, tuple[float, ...]]]:
         """The savings of the best terms one move from `parents`, beside those that are `kept`."""
-        space, axes = self._space, _orthonormal(slopes)
+        space, axes = self.space, _orthonormal(slopes)
         errors = errors - (axes @ errors) @ axes
         falls = []
-        for parent in space.values(parents) * scale:
+        for parent in values:
             products = space.move_values @ (np.vstack([errors, axes]) * parent).T
             whole = space.move_values**2 @ parent**2
             left = whole - np.sum(products[:, 1:] ** 2, axis=1)
@@ -255,7 +239,7 @@ class Law(Model):
     def _price(self, exponents: Any) -> float:
         columns = [set(column) for column in np.transpose(exponents).tolist()]
         price = sum(sum(map(_price_of, own)) + _UNSHARED * (len(own) - 1) for own in columns)
-        return self._space.simplicity * (price + _TERM * len(exponents) + _LINK * bool(self.link))
+        return self.space.simplicity * (price + _TERM * len(exponents) + _LINK * bool(self.link))
 
     def _means(self, coefficients: Array, values: Array) -> tuple[Array, Any]:
         """The law's values, and their slopes by the sum that the link acts on."""
@@ -269,7 +253,7 @@ class Law(Model):
 
     def _linearised(self, coefficients: Array, exponents: Array) -> tuple[Array, Array]:
         """The weighted errors, and the slopes of the weighted values by each coefficient."""
-        space, values = self._space, self._space.values(exponents)
+        space, values = self.space, self.space.values(exponents)
         means, slopes = self._means(coefficients, values)
         if self.link == LOG:
             values[0] = 1 / (coefficients[0] or 1e-300)
@@ -278,37 +262,30 @@ class Law(Model):
     def _jacobian(self, coefficients: Array, slopes: Array, free: Array) -> Array:
         """The slopes by each coefficient, and then by each `free` exponent."""
         terms, columns = np.nonzero(free)
-        by_exponent = (slopes * coefficients[:, None])[terms] * self._space.logs[columns]
+        by_exponent = (slopes * coefficients[:, None])[terms] * self.space.logs[columns]
         return np.concatenate([slopes, by_exponent])
-
-    def _covariance(self, errors: Array, jacobian: Array) -> Array:
-        """Of the coefficients and the free exponents, which are within a few units of 0."""
-        noise = (errors @ errors + self._space.floor) / (len(errors) - len(jacobian))
-        information = jacobian @ jacobian.T / noise
-        information.flat[:: len(jacobian) + 1] *= 1 + 1e-12
-        information += np.diag(np.where(np.arange(len(jacobian)) < len(self), 1e-12, 0.25))
-        return invert(np.nan_to_num(information))
 
     def _fitted(self, coefficients: Array, exponents: Array, free: Array) -> tuple[Array, Array]:
         """The best coefficients and `free` exponents, by Levenberg and Marquardt's method.
 
         Each trial's coefficients are corrected, which lets it follow a curved valley.
         """
-        size, space, damping, share = len(coefficients), self._space, 0.3, 1.0
+        size, space, damping, share = len(coefficients), self.space, 0.3, 1.0
         errors, slopes = self._linearised(coefficients, exponents)
         for _ in range(_STEPS):
             space.steps_left -= 1
             jacobian, squares = self._jacobian(coefficients, slopes, free), errors @ errors
-            gram, pull = jacobian @ jacobian.T, jacobian @ errors
-            enough = _TOLERANCE * (squares + space.floor) / len(errors)
-            step = _damped(gram, pull, size, damping * squares)
-            if not step @ pull > enough:
+            pull = jacobian @ errors
+            step = dposv(_damped(jacobian @ jacobian.T, size, damping * squares), pull)[1]
+            if not step @ pull > _TOLERANCE * (squares + space.floor) / len(errors):
                 break
             moved, trial = exponents.copy(), coefficients + share * step[:size]
             moved[free] += share * step[size:]
             found = self._linearised(trial, moved)
             if free.any():
-                trial = trial + _damped(found[1] @ found[1].T, found[1] @ found[0], size, 0)
+                trial = (
+                    trial + dposv(_damped(found[1] @ found[1].T, size, 0), found[1] @ found[0])[1]
+                )
                 found = self._linearised(trial, moved)
             if found[0] @ found[0] < squares:
                 coefficients, exponents, (errors, slopes) = trial, moved, found
@@ -318,10 +295,10 @@ class Law(Model):
         return coefficients, exponents
 
 
-def _damped(gram: Array, pull: Array, n_coefficients: int, damping: float) -> Array:
-    """Gauss and Newton's step, with the exponents held back by the `damping`."""
-    ridge = 1e-13 * gram.diagonal() + damping * (np.arange(len(pull)) >= n_coefficients)
-    return dposv(gram + np.diag(ridge + 1e-300), pull)[1]
+def _damped(gram: Array, n_coefficients: int, damping: float) -> Array:
+    """The products of the slopes, with the exponents held back by the `damping`."""
+    ridge = 1e-13 * gram.diagonal() + damping * (np.arange(len(gram)) >= n_coefficients)
+    return np.nan_to_num(gram + np.diag(ridge + 1e-300))
 
 
 def _price_of(exponent: float) -> float:

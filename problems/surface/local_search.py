@@ -1,51 +1,60 @@
 """The local search on an equation: add, drop, swap or reshape terms while that pays."""
 
+import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from deap.base import Toolbox
 
+import evoframe.operators as operators
 from evoframe._support.arrays import Array
-from evoframe.core.goal import Goal
-from evoframe.operators import (
-    cross_and_mutate,
-    grown_models,
-    keep_best,
-    local_search,
-    mix_terms,
-    tournament,
-)
+from evoframe.core import Goal
+from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
 
 Rng = np.random.Generator
 _CHOICES = 5  # a random addition is one of this many best
-_MOST_SHAKEN = 4
 _TRIALS = 3  # savings are second-order estimates, so a few are tried with a refit
 _FEW_EQUATIONS = 4  # with more, a refit is dear, and one step changes them all
-_RESHAPED = 3  # terms that a mutation tries to reshape
+_MOST_SHAKEN, _MOST_RESHAPED = 4, 3
 _LEAST_SAVING = 0.2  # in deviance, for moving a knot to be worth a refit
 
 
+@dataclass
+class Deadline:
+    """The moment, by `time.monotonic`, after which a search only finishes what it has."""
+
+    at: float = math.inf
+    was_met: bool = False
+
+    def has_passed(self) -> bool:
+        self.was_met = time.monotonic() >= self.at
+        return self.was_met
+
+
 class Model(ABC):
-    """Terms with their best coefficients. A term is a tuple that starts with its equation.
+    """Terms with their best coefficients. A term is a tuple that starts with its equation."""
 
-    Attributes
-    ----------
-    cost : float
-        The deviance plus the price of the terms.
-    """
-
+    space: Any
     coefficient_of: dict[Any, float]
-    cost: float
+    deviance: float
+    cost: float  # the deviance plus the price of the terms
     n_equations = 1
 
+    def __len__(self) -> int:
+        return len(self.coefficient_of)
+
+    def __lt__(self, other: Self) -> bool:
+        return self.cost < other.cost
+
     @property
-    @abstractmethod
     def out_of_time(self) -> bool:
-        """Whether the search should keep what it has, and stop."""
+        return self.space.deadline.has_passed()
 
     @abstractmethod
     def additions(self, equation: int, rng: Rng) -> Sequence[tuple[float, Any]]:
@@ -68,52 +77,38 @@ class Model(ABC):
         return self
 
     def descended(
-        self,
-        equations: Iterable[int],
-        rng: Rng,
-        steps: float = np.inf,
-        frozen: Collection[Hashable] = (),
+        self, equations: Iterable[int], rng: Rng, steps: float = math.inf, frozen: Any = ()
     ) -> Self:
-        """Drop terms, add them to `equations` and reshape them, while that lowers the cost.
-
-        It takes one step even if time is up, so that there is always a model.
-        """
-        model = self
-        equations = list(equations)
-        hopeful = list(equations)
+        """Drop, add and reshape terms while that pays. It takes one step even if time is up."""
+        model, hopeful = self, [*(equations := list(equations))]
         while steps > 0:
             better = model._dropped(frozen)
             while better is None and hopeful:
                 better = model._extended(hopeful, rng, frozen)
             if better is None:
                 terms = [term for _, term in model.removals() if term not in frozen]
-                if steps < np.inf:
-                    terms = [terms[i] for i in rng.permutation(len(terms))[:_RESHAPED]]
-                better = model._reshaped(terms, frozen)
+                if steps < math.inf:
+                    terms = [terms[i] for i in rng.permutation(len(terms))[:_MOST_RESHAPED]]
+                better, hopeful = model._reshaped(terms, frozen), list(equations)
                 if better.cost > model.cost - 1 or model.n_equations > _FEW_EQUATIONS:
                     return better.simplified()
-                hopeful = list(equations)
             model, steps = better, steps - 1
             if model.out_of_time:
                 return model
         return model.simplified()
 
-    def _dropped(self, frozen: Collection[Hashable]) -> Self | None:
+    def _dropped(self, frozen: Any) -> Self | None:
         weak = [term for saving, term in self.removals() if saving > 0 and term not in frozen]
         changes = [[term] for term in weak[:_TRIALS]]
         if weak and self.n_equations > _FEW_EQUATIONS:
             changes = [list({term[0]: term for term in weak[::-1]}.values())]
-        trials = (self.changed(drop=terms) for terms in changes)
-        return next((trial for trial in trials if trial.cost < self.cost), None)
+        return next((one for terms in changes if (one := self.changed(drop=terms)) < self), None)
 
-    def _extended(self, hopeful: list[int], rng: Rng, frozen: Collection[Hashable]) -> Self | None:
+    def _extended(self, hopeful: list[int], rng: Rng, frozen: Any) -> Self | None:
         """Add a term to the first hopeful equation, or to all. Those that gain none lose hope."""
         turn = hopeful[: len(hopeful) if self.n_equations > _FEW_EQUATIONS else 1]
         del hopeful[: len(turn)]
-        offers = [
-            [option for option in self.additions(equation, rng) if option[1] not in frozen]
-            for equation in turn
-        ]
+        offers = [[one for one in self.additions(at, rng) if one[1] not in frozen] for at in turn]
         if len(turn) == 1:
             changes = [[term] for saving, term in offers[0][:_TRIALS] if saving > 0]
         else:
@@ -126,7 +121,7 @@ class Model(ABC):
                 return trial._reshaped(terms, frozen)
         return None
 
-    def _reshaped(self, terms: list[Any], frozen: Collection[Hashable]) -> Self:
+    def _reshaped(self, terms: list[Any], frozen: Any) -> Self:
         """Replace `terms` by similar ones, and those again, while that lowers the cost."""
         model = self
         while terms and not model.out_of_time:
@@ -175,23 +170,17 @@ class Model(ABC):
         """Change a term at random, and descend without undoing that."""
         moves = self.add_term, self.drop_term, self.swap_term, self.reshape_term
         moved, terms = moves[rng.integers(len(moves))](rng)
-        return moved.descended(moved._equations_of(terms), rng, steps, frozen=terms)
+        return moved.descended(sorted({term[0] for term in terms}) or [0], rng, steps, terms)
 
     def shaken(self, rng: Rng) -> Self:
         """Drop a few terms, and grow the model again without them."""
         if self.out_of_time:
             return self
-        terms = [term for _, term in self.removals()]
-        if not terms:
+        if not (terms := [term for _, term in self.removals()]):
             return self.add_term(rng)[0]
         dropped = [terms[i] for i in rng.permutation(len(terms))[: 1 + rng.integers(_MOST_SHAKEN)]]
-        equations = self._equations_of(dropped)
-        return self.changed(drop=dropped).descended(
-            equations, rng, 2 * len(dropped), frozen=dropped
-        )
-
-    def _equations_of(self, terms: Iterable[Any]) -> list[int]:
-        return sorted({term[0] for term in terms}) or [0]
+        equations = sorted({term[0] for term in dropped})
+        return self.changed(drop=dropped).descended(equations, rng, 2 * len(dropped), dropped)
 
 
 def _cost_as_score(objectives: Array) -> Array:
@@ -199,23 +188,36 @@ def _cost_as_score(objectives: Array) -> Array:
 
 
 class TermProblem(Problem):
-    """A problem whose rows of genes are the terms of a `Model`, which its operators work on."""
+    """Its genes are slots for the terms of a `Model`: a dual gene, an equation and the factors."""
 
     goal = Goal((-1, -1), names=("deviance", "price"), fold=_cost_as_score)
     deterministic = True
     strategy = "mu_plus_lambda"
 
+    def terms(self, genes: Array) -> dict[Any, float]:
+        """Read one row of genes: each present (equation, factors), with its coefficient."""
+        slots = np.asarray(genes).reshape(len(self.genome.blocks), -1).T.tolist()
+        return {(int(at), tuple(rest)): c for on, c, at, *rest in slots if on >= PRESENT}
+
+    def genes(self, terms: Mapping[Any, float]) -> Array:
+        """Write terms as one row of genes, leaving out any for which there is no slot."""
+        slots = self.genome.low.reshape(len(self.genome.blocks), -1).copy()
+        slots[1] = 0
+        for slot, ((equation, factors), coefficient) in zip(slots.T, terms.items(), strict=False):
+            slot[: 3 + len(factors)] = 1, coefficient, equation, *factors
+        return slots.ravel()
+
     def parts(self) -> dict[str, Any]:
         """Return the operators that grow, mix and search sets of terms."""
         return {
-            "individual": partial(grown_models, problem=self),
-            "mate": partial(mix_terms, problem=self),
-            "mutate": partial(local_search, problem=self),
+            "individual": partial(operators.grown_models, problem=self),
+            "mate": partial(operators.mix_terms, problem=self),
+            "mutate": partial(operators.local_search, problem=self),
         }
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
         """Under (μ + λ), mutate every child, and let duplicates give way."""
         if strategy == "mu_plus_lambda":
-            toolbox.register("vary", cross_and_mutate, cxpb=0.5, mutpb=1.0)
-            toolbox.register("select", tournament)
-            toolbox.register("survive", keep_best, distinct=True)
+            toolbox.register("vary", operators.cross_and_mutate, cxpb=0.5, mutpb=1.0)
+            toolbox.register("select", operators.tournament)
+            toolbox.register("survive", operators.keep_best, distinct=True)

@@ -1,23 +1,24 @@
 """The best coefficients for a set of terms, by Newton's method with a ridge."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.special import xlogy
 
 from evoframe._support.arrays import Array
-from evoframe.problems.surface.model import LINK_POWERS, mean_of, slope_of
+from evoframe.problems.surface.model import LINKS, mean_of, slope_of
 
 EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left
-_MOST_STEPS = 50
+_MOST_STEPS, _FOLDS, _LARGEST_LOG, _MOST_EXACT_TERMS = 50, 20, 50, 64
 _TOLERANCE = 1e-3  # in deviance; a term's price is over a thousand times this
 _SOLVABLE = 1e-9  # a ridge that only keeps the equations solvable
-_LARGEST_LOG = 50
-_MOST_EXACT_TERMS = 64
-_FOLDS = 20
+# Amounts vary as a higher power of their mean. But then the large ones, which squared error is
+# all about, would have little say in an equation that cannot fit everything.
+_POWERS = {"poisson": 1.0, "log": 1.2}
 _LEAST_NOISE = 0.01
 
 
@@ -38,22 +39,14 @@ class Slopes(NamedTuple):
     probabilities: Array | None = None  # where the equations are coupled
 
 
+@dataclass(frozen=True)
 class Loss:
-    """The deviance of a model whose terms each belong to one of `n_equations`.
+    """The deviance of a model whose terms each belong to one of `n_equations`."""
 
-    Attributes
-    ----------
-    dispersed : bool
-        Whether the noise has a size of its own, as a quantity's has, to be estimated too.
-    power : float
-        A quantity's variance is proportional to this power of its mean.
-    """
-
-    dispersed = False
-    power = 0.0
-
-    def __init__(self, n_equations: int = 1) -> None:
-        self.n_equations = n_equations
+    link: str
+    n_equations: int
+    dispersed: bool  # whether the noise has a size of its own, as a quantity's has
+    power: float  # a quantity's variance is proportional to this power of its mean
 
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
         """The loss and its derivatives, given the one equation's outputs."""
@@ -73,58 +66,34 @@ class Loss:
 
 
 class SquaredLoss(Loss):
-    dispersed = True
+    """Where the mean is a power of the outputs, the curvature is Gauss's."""
 
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
+        slopes = curvatures = weights
+        if self.link != "identity":
+            slope = slope_of(outputs := np.maximum(outputs, 1e-20), self.link)
+            outputs, slopes, curvatures = (
+                mean_of(outputs, self.link),
+                slope * weights,
+                slope**2 * weights,
+            )
         errors = y - outputs
-        residuals = errors * weights
-        return Slopes(float(residuals @ errors), residuals[None], weights[None])
-
-
-class LinkedSquaredLoss(Loss):
-    """Squared error where the mean is a power of the outputs, with Gauss's curvature."""
-
-    dispersed = True
-
-    def __init__(self, link: str) -> None:
-        super().__init__()
-        self.link = link
-
-    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        outputs = np.maximum(outputs, 1e-20)
-        errors, slopes = y - mean_of(outputs, self.link), slope_of(outputs, self.link)
-        pulls = slopes * weights
-        return Slopes(float(errors**2 @ weights), (errors * pulls)[None], (slopes * pulls)[None])
-
-
-class PoissonLoss(Loss):
-    """The outputs are the logarithm of the mean, and the variance grows as the mean does."""
-
-    dispersed = True
-    power = 1.0
-
-    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        means = np.exp(np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG))
-        errors = y - means
-        deviance = 2 * float((xlogy(y, y / means) - errors) @ weights)
-        return Slopes(deviance, (errors * weights)[None], (means * weights)[None])
+        return Slopes(float(errors**2 @ weights), (errors * slopes)[None], curvatures[None])
 
 
 class TweedieLoss(Loss):
     """The outputs are the logarithm of the mean, and the variance grows as a `power` of it."""
 
-    dispersed = True
-    # Amounts vary as a higher power. But then the large ones, which squared error is all about,
-    # would have little say in an equation that cannot fit everything.
-    power = 1.2
-
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
         outputs = np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG)
         down, up = self.power - 1, 2 - self.power
         seen, expected = y * np.exp(-down * outputs), np.exp(up * outputs)
-        deviance = 2 * float((seen / down + expected / up - y**up / (down * up)) @ weights)
-        residuals, curvatures = seen - expected, down * seen + up * expected
-        return Slopes(deviance, (residuals * weights)[None], (curvatures * weights)[None])
+        if down:
+            halves = seen / down + expected / up - y**up / (down * up)
+        else:
+            halves = xlogy(y, y / expected) - y + expected
+        residuals, curvatures = (seen - expected) * weights, (down * seen + up * expected) * weights
+        return Slopes(2 * float(halves @ weights), residuals[None], curvatures[None])
 
 
 class LogisticLoss(Loss):
@@ -173,10 +142,10 @@ class SoftmaxLoss(Loss):
 
 def loss_for(link: str, n_equations: int = 1) -> Loss:
     """The loss that goes with a link. Any that is not a quantity's is for classes."""
-    if link in LINK_POWERS:
-        return LinkedSquaredLoss(link)
-    kinds = {"identity": SquaredLoss, "log": TweedieLoss, "poisson": PoissonLoss}
-    return kinds.get(link, LogisticLoss if n_equations == 1 else SoftmaxLoss)(n_equations)
+    if link not in LINKS:
+        return (LogisticLoss if n_equations == 1 else SoftmaxLoss)(link, n_equations, False, 0.0)
+    power = _POWERS.get(link, 0.0)
+    return (TweedieLoss if power else SquaredLoss)(link, 1, True, power)
 
 
 def penalty(ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
@@ -191,10 +160,7 @@ def penalty(ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
 
 
 class Solution(NamedTuple):
-    """Coefficients, and the loss around them.
-
-    Their covariance is `dispersion` times the inverse of `hessian`.
-    """
+    """Coefficients, whose covariance is `dispersion` times the inverse of `hessian`."""
 
     coefficients: Array
     objective: float  # the comparable deviance, with the penalty
@@ -217,11 +183,9 @@ def measure(
     deviance, n_rows, gradient, hessian = 0.0, 0, np.zeros(size), np.zeros((size, size))
     for design in designs():
         slopes = loss.slopes(design, equations, coefficients)
-        block_gradient, block_hessian = loss.derivatives(design, equations, slopes)
-        gradient += block_gradient
-        hessian += block_hessian
-        deviance += slopes.deviance
-        n_rows += len(design.y)
+        more = loss.derivatives(design, equations, slopes)
+        gradient, hessian = gradient + more[0], hessian + more[1]
+        deviance, n_rows = deviance + slopes.deviance, n_rows + len(design.y)
     freedom = max(n_rows - size, n_rows / 2)
     dispersion = max(deviance, 0) / freedom + EXACT_FIT if loss.dispersed else 1.0
     if size >= n_rows:  # the terms can fit any rows, so the residuals say nothing of the noise
@@ -231,9 +195,8 @@ def measure(
     hessian.flat[:: size + 1] += stiffness
     gradient -= dispersion * pull
     objective = loss.comparable(deviance, freedom) + cost
-    return Solution(
-        coefficients, objective, gradient, hessian, stiffness, dispersion, slopes, deviance
-    )
+    found = gradient, hessian, stiffness, dispersion, slopes, deviance
+    return Solution(coefficients, objective, *found)
 
 
 def newton(
@@ -261,25 +224,13 @@ def newton(
     return best
 
 
-def left_out_outputs(design: Design, fit: Solution, inverse: Array) -> Array:
-    """Each row's output had it been left out: exact for squared error, else one Newton step."""
-    variances = np.einsum("ij,ij->j", inverse @ design.values, design.values)
-    kept = np.maximum(1 - variances * fit.slopes.curvatures[0], 1e-6)
-    return fit.coefficients @ design.values - variances * fit.slopes.residuals[0] / kept
-
-
 def folds(groups: Array) -> list[Array]:
     """The rows of each of a few folds, which keep the groups whole."""
     return [np.flatnonzero(groups % _FOLDS == fold) for fold in range(_FOLDS)]
 
 
 def held_out_shifts(
-    values: Array,
-    residuals: Array,
-    curvatures: Array,
-    hessian: Array,
-    blocks: Iterable[Array],
-    gradient: Array,
+    values: Array, residuals: Array, curvatures: Array, hessian: Array, gradient: Array, blocks: Any
 ) -> Iterator[tuple[Array, Array]]:
     """Each block of rows, and how its outputs would move had it been left out, by one step."""
     for rows in blocks:

@@ -1,8 +1,8 @@
 """The memetic response surface: evolution searches the terms, and a local search fits them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import log
 from typing import Annotated, Any, Literal
 
@@ -13,35 +13,39 @@ from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
-from evoframe.core.genome import Block, Genome
-from evoframe.core.result import Result
-from evoframe.operators.crossover import PRESENT
-from evoframe.problems.surface.basis import Basis, forced_terms
-from evoframe.problems.surface.decoding import Decoder
+from evoframe.core import Block, Genome, Result
+from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.evidence import prepared_search
 from evoframe.problems.surface.extrapolation import Extrapolate, Extrapolation
 from evoframe.problems.surface.factors import SHAPES
-from evoframe.problems.surface.fitted import FittedModel, models_by_size
+from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.law_problem import best_law
-from evoframe.problems.surface.local_search import TermProblem
-from evoframe.problems.surface.model import LINK_POWERS, FrontRow, Surface
+from evoframe.problems.surface.local_search import Deadline, Rng, TermProblem
+from evoframe.problems.surface.losses import Design, newton
+from evoframe.problems.surface.model import (
+    LINK_POWERS,
+    FrontRow,
+    Surface,
+    Term,
+    row_blocks,
+    unscaled,
+)
 from evoframe.problems.surface.screening import Screen
-from evoframe.problems.surface.search import Deadline, Search, Space, TermKey, Terms
+from evoframe.problems.surface.search import Search, Space, TermKey, Terms
 from evoframe.problems.training import Task, TrainingSet
 
 Degree = Annotated[int, Range(1, 12)] | Literal["auto"]
 FullDegree = Annotated[int, Range(1, 12)] | None
 Link = Literal["auto", "identity", "log", "poisson", "reciprocal", "sqrt"]
 
-_AUTO_DEGREE = 4
-_SEARCH_ROWS = (2_000, 20_000)  # the search sees this many at least, and at most
-_SEARCH_CELLS = 2_000_000
-_LARGEST_INPUT = 1e6
+_AUTO_DEGREE, _LARGEST_INPUT = 4, 1e6
+_SEARCH_CELLS, _SEARCH_ROWS = 2_000_000, (2_000, 20_000)  # what the search sees of a table
 _LEAST_SPREAD = 0.15  # of a target over its mean; with less, a logarithm is as good as straight
 _MANY_EQUATIONS, _MANY_CELLS = 8, 300_000
-_TERMS_PER_EQUATION = 40
-_SPARE_TERMS = 10  # beyond a linear model's
-_MOST_TERMS = 150  # by default, constants aside
+_TERMS_PER_EQUATION, _SPARE_TERMS, _MOST_TERMS = 40, 10, 150
+# The front has so many sizes beyond the chosen one, so many are grown from the constant too, and
+# a model of more terms than the last skips sizes.
+_LARGER, _GROWN, _EVERY_SIZE = 3, 10, 50
 
 
 class MemeticSurfaceProblem(TermProblem):
@@ -72,7 +76,7 @@ class MemeticSurfaceProblem(TermProblem):
     row_groups : array of shape (rows,), optional
         Equal for rows that belong together. Terms are then chosen and shrunk for new groups.
     seed : int
-        For the sample of rows, for choosing the link, and for `front`.
+        For the sample of rows, and for `front`.
     shapes : collection of {"linear", "log", "hinge", "step", "levels", "missing", "power"}
         The factors on offer. With it the problem centres the columns itself, learns from rows
         left out how much to shrink and to select, and holds its surfaces near the training
@@ -134,55 +138,69 @@ class MemeticSurfaceProblem(TermProblem):
         check_value("full_degree", full_degree, FullDegree)
         check_value("extrapolate", extrapolate, Extrapolate)
         check_shapes(shapes)
-        self._data = data = _training_set(
-            X, y, sample_weight, task, row_groups, blanks=shapes is not None
-        )
-        self._seed, self._link, self._links = seed, link, _links(link, data)
-        is_free = shapes is not None and "power" in shapes and not (force or full_degree)
+        X, shaped = np.asarray(X, dtype=float), shapes is not None
+        has_blanks = shaped and np.isnan(X).any()
+        known = np.where(np.isnan(X), 0, X) if has_blanks else X
+        data = TrainingSet.checked(known, y, sample_weight, task, row_groups)
+        if has_blanks:
+            data = replace(data, X=X if sample_weight is None else X[np.asarray(sample_weight) > 0])
+        self._data, self._seed, self._link, self._links = data, seed, link, _links(link, data)
+        is_free = "power" in (shapes or ()) and not (force or full_degree)
         self._seeks_laws = is_free and data.classes is None and link not in ("log", "poisson")
         if link in LINK_POWERS and not self._seeks_laws:
             raise ValueError(f"link={link!r} needs the shape 'power', and no forced terms.")
-        y = None if data.classes is not None else data.y * data.spread + data.centre
-        self._extrapolation = Extrapolation(data.X, y, data.weights, extrapolate, dates)
+        self._extrapolation = Extrapolation(data, extrapolate, dates)
         n_inputs, n_equations = data.X.shape[1], data.n_equations
         sample = data.subsample(int(np.clip(_SEARCH_CELLS // (n_inputs + 1), *_SEARCH_ROWS)), seed)
         advice = "Use fewer columns or classes, or lower max_terms."
         require_memory(len(sample.y) * n_inputs * 64, f"A search over {n_inputs:,} inputs", advice)
-        if shapes is None:
-            basis = Basis.of_columns(sample.X, _checked_groups(groups, data, categories))
-        else:
-            basis = Basis.of_shapes(data.X, sample.X, shapes, set(categories))
-            n_inputs = len(basis.mains)
-            self.population_size, self.generations = _budget(data)
+        groups = None if shaped else _checked_groups(groups, data.X, categories)
+        basis = Basis(sample.X, data.X, shapes, set(categories), groups)
+        if shaped:
+            # Evolution gains most with a few classes, and costs most on large tables.
+            n_inputs, size = len(basis.mains), (4, 2) if data.classes is None else (6, 4)
+            size = (2, 2) if n_equations > _MANY_EQUATIONS else size
+            self.population_size, self.generations = (2, 1) if data.X.size > _MANY_CELLS else size
 
-        degree = _highest_degree(degree, force, full_degree)
-        forced = forced_terms(basis, force, full_degree or 0) if force or full_degree else []
-        fixed = tuple((equation, one) for one in [(), *forced] for equation in range(n_equations))
-        n_slots = count_slots(max_terms, sample, n_inputs, len(fixed))
-        require_memory(
-            len(sample.y) * (n_inputs * 32 + n_slots * 64) + n_slots**2 * 32,
-            f"A search over {n_inputs:,} inputs with up to {n_slots:,} terms",
-            advice,
-        )
+        needed = max([full_degree or 1, *map(len, force)])
+        if (degree := max(_AUTO_DEGREE, needed) if degree == "auto" else degree) < needed:
+            raise ValueError(
+                f"force or full_degree keeps a term of degree {needed}, which degree={degree} "
+                "forbids. Raise degree, or leave it at 'auto'."
+            )
+        forced = basis.forced(force, full_degree or 0) if force or full_degree else []
+        fixed = {(equation, one): 0.0 for one in [(), *forced] for equation in range(n_equations)}
+        n_slots = _count_slots(max_terms, sample, n_inputs, len(fixed))
+        what = f"A search over {n_inputs:,} inputs with up to {n_slots:,} terms"
+        require_memory(32 * (len(sample.y) * (n_inputs + 2 * n_slots) + n_slots**2), what, advice)
         self._deadline = Deadline()
-        screen, shaped = Screen(basis, degree), shapes is not None
-        self._space = Space(
-            sample, basis, screen, fixed, degree, n_slots, simplicity, shaped, self._deadline
+        limits = fixed, degree, n_slots, simplicity, shaped, self._deadline
+        self._space = Space(sample, basis, Screen(basis, degree), *limits)
+        # The first slots are pinned to the equations' constants. A factor of −1 stands for none.
+        pinned = (slots := np.arange(n_slots)) < n_equations
+        whole, last = partial(Block, integer=True), np.where(pinned, -1, basis.size - 1)
+        self.genome = Genome(
+            Block("selectors", n_slots, pinned, 1),
+            Block("coefficients", n_slots),
+            whole("equations", n_slots, slots * pinned, np.minimum(slots, n_equations - 1)),
+            *(whole(f"factor_{i + 1}", n_slots, -1, last) for i in range(degree)),
+            interleaved=True,
         )
-        self.genome = slot_genome(n_slots, n_equations, degree, basis.size)
 
     def evaluate(self, genes: Array) -> Array:
         """Return the deviance and the price of each row of genes."""
-        return np.array([self._search.objectives(self.terms(row)) for row in genes])
+        models = (FittedModel(self._search, self.terms(row), refit=False) for row in genes)
+        return np.array([(model.deviance, model.cost - model.deviance) for model in models])
 
     def terms(self, genes: Array) -> dict[TermKey, float]:
         """Read one row of genes: each present (equation, monomial), with its coefficient."""
-        return dict.fromkeys(self._space.fixed, 0.0) | read_slots(self.genome, genes)
+        found = super().terms(genes).items()
+        terms = {(at, tuple(sorted(int(f) for f in own if f >= 0))): c for (at, own), c in found}
+        return self._space.fixed | terms
 
     def genes(self, terms: Terms) -> Array:
         """Write terms as one row of genes, leaving out any for which there is no slot."""
-        fixed = dict.fromkeys(self._space.fixed, 0.0)
-        return write_slots(self.genome, fixed | dict(sorted(terms.items())))
+        return super().genes(self._space.fixed | dict(sorted(terms.items())))
 
     def model(self, terms: Terms) -> FittedModel:
         """Fit terms, starting from the coefficients that they have."""
@@ -190,7 +208,7 @@ class MemeticSurfaceProblem(TermProblem):
 
     def decode(self, individual: Any) -> Surface:
         """Return the individual's surface, refitted on all rows if the search saw a sample."""
-        return self._decoder.surface(self.terms(super().decode(individual)))
+        return self._surface(self.terms(super().decode(individual)))
 
     def front(self, result: Result) -> list[FrontRow]:
         """Return the best surface at each size, up to a few beyond the run's own choice.
@@ -198,45 +216,105 @@ class MemeticSurfaceProblem(TermProblem):
         With the shape "power", a second run of the same size looks for a law, which is the
         chosen row if it costs less.
         """
-        best, *rest = self.genome.to_array([result.best, *result.population])
-        chosen = self.model(self.terms(best))
-        others = (self.model(self.terms(genes)) for genes in rest)
-        models = models_by_size(chosen, others, self.model({}), np.random.default_rng(self._seed))
-        decoder = self._decoder
-        rows = [decoder.front_row(decoder.surface(m.coefficient_of), m is chosen) for m in models]
-        if not self._seeks_laws:
+        genes = self.genome.to_array([result.best, *result.population])
+        chosen, *others = (self.model(self.terms(row)) for row in genes)
+        models = _by_size(chosen, others, self.model({}), np.random.default_rng(self._seed))
+        rows = [self._rated(self._surface(one.coefficient_of), one is chosen) for one in models]
+        run = {"population_size": len(others), "generations": result.logbook[-1]["gen"]}
+        space = self._space._replace(simplicity=self._space.simplicity * self._search.design_effect)
+        rival = rows[models.index(chosen)].surface, chosen.cost - chosen.deviance
+        given = space, self._link, self._extrapolation.dates
+        if not (self._seeks_laws and (law := best_law(*rival, *given, seed=self._seed, **run))):
             return rows
-        rival, price = rows[models.index(chosen)].surface, chosen.cost - chosen.deviance
-        run = {"population_size": len(result.population), "generations": result.logbook[-1]["gen"]}
-        space = replace(
-            self._space, simplicity=self._space.simplicity * self._search.usual_design_effect
-        )
-        if not (
-            law := best_law(
-                rival, price, space, self._link, self._extrapolation.dates, seed=self._seed, **run
-            )
-        ):
-            return rows
-        own = decoder.front_row(decoder.held(law), True)
+        own = self._rated(self._extrapolation.held(law, self._space.basis.fills), True)
         shorter = [row for row in rows if row.n_terms < own.n_terms and row.loss > own.loss]
         longer = [row for row in rows if row.n_terms > own.n_terms and row.loss < own.loss]
         return [row._replace(chosen=row is own) for row in (*shorter, own, *longer)]
 
     def _starts(self) -> list[Terms]:
         """The terms that `grown_models` grows from. Once time is up, the best seen so far."""
-        search = self._search
-        if self._deadline.has_passed():
-            return [search.best[1] or search.starts[-1]]
-        return search.starts
+        starts = self._search.starts
+        return [self._search.best[1] or starts[-1]] if self._deadline.has_passed() else starts
 
     @cached_property
     def _search(self) -> Search:
         # Not in the constructor, as it takes time that a deadline must be able to cut short.
-        return prepared_search(self._space, self._links, self._seed)
+        return prepared_search(self._space, self._links)
 
-    @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self._search, self._data, self._extrapolation)
+    def _surface(self, terms: Terms) -> Surface:
+        """The terms fitted to all the rows, in the units of the data."""
+        search, data, basis = self._search, self._data, self._space.basis
+        equations, monomials = np.array([term[0] for term in terms]), [term[1] for term in terms]
+        y, is_all, values = (
+            search.targets(data),
+            data is self._space.data,
+            np.array([*terms.values()]),
+        )
+
+        def designs() -> Iterator[Design]:
+            for rows in [slice(None)] if is_all else row_blocks(len(y), len(terms)):
+                block = basis.products(monomials, None if is_all else data.X[rows])
+                yield Design(block, y[rows], data.weights[rows])
+
+        if not is_all or data.n_equations == 1:  # so that the digits do not depend on the path
+            given = search.loss, designs, equations, search.ridges(terms), values
+            values = newton(*given, 1e-12 if is_all else 1e-3).coefficients
+        unit, level = (
+            (data.spread, data.centre) if search.link == "identity" else (1, log(data.centre))
+        )
+        sums: list[list[Term]] = [[] for _ in range(data.n_equations)]
+        for (equation, monomial), value in zip(terms, (values * unit).tolist(), strict=True):
+            entries = sorted(basis.entries[code] for code in monomial)
+            value = unscaled(value, [(one.factor.column, one.scale) for one in entries])
+            sums[equation].append(
+                Term(value + level * (not monomial), (*(e.factor for e in entries),))
+            )
+        sums = [sorted(own, key=lambda term: (len(term.factors), term.factors)) for own in sums]
+        surface = Surface.from_terms(sums, data.classes, data.X.shape[1], link=search.link)
+        return self._extrapolation.held(surface, basis.fills) if self._space.shaped else surface
+
+    def _rated(self, surface: Surface, chosen: bool) -> FrontRow:
+        data, mean = self._data, partial(np.average, weights=self._data.weights)
+        if data.classes is None:
+            squares = float(
+                mean((surface.predict(data.X) - data.centre - data.y * data.spread) ** 2)
+            )
+            return FrontRow(surface, surface.n_terms, squares, squares**0.5, chosen)
+        if (scores := surface.decision_function(data.X)).ndim == 1:
+            scores = np.array([np.zeros(len(scores)), scores]).T
+        loss = mean(np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(scores)), data.y])
+        error = mean(scores.argmax(axis=1) != data.y)
+        return FrontRow(surface, surface.n_terms, float(loss), float(error), chosen)
+
+
+def _by_size(
+    chosen: FittedModel, others: list[FittedModel], empty: FittedModel, rng: Rng
+) -> list[FittedModel]:
+    """One model of each size, each better than the last: pruned, grown, or one of `others`."""
+    if chosen.out_of_time:
+        return [empty, chosen][len(chosen) == len(empty) :]
+
+    def grown(model: FittedModel, steps: int) -> Iterator[FittedModel]:
+        for _ in range(steps * (model.n_equations <= _MANY_EQUATIONS)):
+            options = [one for at in range(model.n_equations) for one in model.additions(at, rng)]
+            if options and not model.out_of_time:
+                yield (model := model.changed(add=[max(options)[1]]))
+
+    n_chosen, models = len(chosen) - len(empty), [chosen]
+    others = [*others, *grown(empty, min(n_chosen, _GROWN))]
+    while left := len(models[0]) - len(empty):
+        step = left if chosen.out_of_time else 1 if n_chosen <= _EVERY_SIZE else (left + 3) // 4
+        pruned = models[0].pruned(len(models[0]) - step)
+        same = (one for one in others if len(one) == len(pruned))
+        models.insert(
+            0, min([pruned, *(one for one in same if one.deviance >= models[0].deviance)])
+        )
+    for size in range(len(chosen) + 1, len(chosen) + _LARGER + 1):
+        same = (one for one in (*grown(models[-1], 1), *others) if len(one) == size)
+        if not (better := [one for one in same if one.deviance < models[-1].deviance]):
+            break
+        models.append(min(better))
+    return models
 
 
 def check_shapes(shapes: Any) -> None:
@@ -250,47 +328,15 @@ def check_shapes(shapes: Any) -> None:
             raise ValueError(f"shapes has the unknown shape {shape!r}. {suggest(shape, SHAPES)}")
 
 
-def _budget(data: TrainingSet) -> tuple[int, int]:
-    """The population and generations for shaped terms. Evolution gains most on a few classes
-    in a small table."""
-    if data.X.size > _MANY_CELLS:
-        return 2, 1
-    if data.n_equations > _MANY_EQUATIONS:
-        return 2, 2
-    return (4, 2) if data.classes is None else (6, 4)
-
-
-def _training_set(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None, task: Task, groups: Any, *, blanks: bool
-) -> TrainingSet:
-    if not blanks or not (blank := np.isnan(X := np.asarray(X, dtype=float))).any():
-        return TrainingSet.checked(X, y, sample_weight, task, groups)
-    data = TrainingSet.checked(np.where(blank, 0, X), y, sample_weight, task, groups)
-    return replace(data, X=X if sample_weight is None else X[np.asarray(sample_weight) > 0])
-
-
-def _checked_groups(
-    groups: ArrayLike | None, data: TrainingSet, categories: Collection[int]
-) -> Array:
-    n_inputs = data.X.shape[1]
-    groups = np.arange(n_inputs) if groups is None else np.asarray(groups)
-    if groups.shape != (n_inputs,):
-        raise ValueError(f"groups must have one entry for each of the {n_inputs} inputs.")
+def _checked_groups(groups: ArrayLike | None, X: Array, categories: Collection[int]) -> Array:
+    groups = np.arange(X.shape[1]) if groups is None else np.asarray(groups)
+    if groups.shape != X.shape[1:]:
+        raise ValueError(f"groups must have one entry for each of the {X.shape[1]} inputs.")
     if len(categories):
         raise ValueError("categories needs shapes. Without it, give indicators and their groups.")
-    if max(data.X.max(), -data.X.min()) > _LARGEST_INPUT:
+    if max(X.max(), -X.min()) > _LARGEST_INPUT:
         raise ValueError("X must be scaled, or its products overflow. Standardise its columns.")
     return groups
-
-
-def _highest_degree(degree: Any, force: Sequence[Sequence[int]], full_degree: int | None) -> int:
-    needed = max([full_degree or 1, *map(len, force)])
-    if degree != "auto" and degree < needed:
-        raise ValueError(
-            f"force or full_degree keeps a term of degree {needed}, which degree={degree} "
-            "forbids. Raise degree, or leave it at 'auto'."
-        )
-    return max(_AUTO_DEGREE, needed) if degree == "auto" else degree
 
 
 def _links(link: str, data: TrainingSet) -> list[str]:
@@ -314,60 +360,18 @@ def _links(link: str, data: TrainingSet) -> list[str]:
     return ["identity", "poisson" if is_count else "log"]
 
 
-def count_slots(max_terms: int | None, data: TrainingSet, n_inputs: int, n_fixed: int) -> int:
+def _count_slots(max_terms: int | None, data: TrainingSet, n_inputs: int, n_fixed: int) -> int:
     """The most terms that a model may have, of which `n_fixed` are constants or forced."""
     n_equations = data.n_equations
     if max_terms is None:
         max_terms = max(_TERMS_PER_EQUATION * n_equations, n_inputs + _SPARE_TERMS)
         max_terms = min(max_terms, _MOST_TERMS + 2 * n_equations)
         max_terms += n_fixed - n_equations
-    elif max_terms < n_equations:
-        raise ValueError(
-            f"max_terms={max_terms} is less than the {n_equations} constants, one for each class. "
-            "It counts the terms of all equations together: raise it."
-        )
     elif max_terms < n_fixed:
         raise ValueError(
-            f"max_terms={max_terms} is less than the {n_fixed} terms that force and full_degree "
-            "keep, constants included. Raise it, or keep fewer."
+            f"max_terms={max_terms} is less than the {n_fixed} terms that every model has: the "
+            f"{n_equations} constants, and any that force and full_degree keep. Raise it."
         )
     # Among many inputs, a few chance ones can fit a few rows exactly.
     rows_per_term = max(2.0, log(max(n_inputs, 1)))
     return min(max_terms, max(n_equations + max(int(len(data.y) / rows_per_term), 1), n_fixed))
-
-
-def slot_genome(n_slots: int, n_equations: int, degree: int, n_factors: int) -> Genome:
-    """The first slots are pinned to the equations' constants. A factor of −1 stands for none."""
-    slots = np.arange(n_slots)
-    pinned = slots < n_equations
-    return Genome(
-        Block("selectors", n_slots, pinned, 1),
-        Block("coefficients", n_slots),
-        Block(
-            "equations", n_slots, slots * pinned, np.minimum(slots, n_equations - 1), integer=True
-        ),
-        *(
-            Block(f"factor_{i + 1}", n_slots, -1, np.where(pinned, -1, n_factors - 1), integer=True)
-            for i in range(degree)
-        ),
-        interleaved=True,
-    )
-
-
-def read_slots(genome: Genome, genes: Array) -> dict[TermKey, float]:
-    slots = np.asarray(genes).reshape(len(genome.blocks), -1)
-    present = slots[:, slots[0] >= PRESENT]
-    terms: dict[TermKey, float] = {}
-    shapes = present[2:].T.astype(int).tolist()
-    for coefficient, (equation, *factors) in zip(present[1].tolist(), shapes, strict=True):
-        term = (equation, tuple(sorted(factor for factor in factors if factor >= 0)))
-        terms[term] = terms.get(term, 0.0) + coefficient
-    return terms
-
-
-def write_slots(genome: Genome, terms: Terms) -> Array:
-    slots = genome.low.reshape(len(genome.blocks), -1).copy()
-    slots[1] = 0
-    for slot, ((equation, monomial), coefficient) in zip(slots.T, terms.items(), strict=False):
-        slot[: 3 + len(monomial)] = (1, coefficient, equation, *monomial)
-    return slots.ravel()

@@ -97,7 +97,8 @@ class Surface:
     def from_terms(cls, sums: Sequence[Sequence[Term]], *args: Any, **fields: Any) -> Self:
         """Build it from the terms of each sum, and the fields that follow `polynomials`."""
         factors = dict.fromkeys(one for terms in sums for term in terms for one in term.factors)
-        number = {factor: at for at, factor in enumerate(factors)}
+        is_plain = all(factor == Factor(factor.column) for factor in factors)
+        number = {factor: factor.column if is_plain else at for at, factor in enumerate(factors)}
         polynomials = (
             Polynomial(
                 tuple(tuple(number[one] for one in term.factors) for term in terms),
@@ -105,7 +106,7 @@ class Surface:
             )
             for terms in sums
         )
-        return cls(tuple(polynomials), *args, factors=tuple(factors), **fields)
+        return cls(tuple(polynomials), *args, factors=() if is_plain else tuple(factors), **fields)
 
     @cached_property
     def sums(self) -> list[list[Term]]:
@@ -120,6 +121,11 @@ class Surface:
     def terms(self) -> list[Term]:
         """The terms of all the sums, in printed order."""
         return [term for terms in self.sums for term in terms]
+
+    @cached_property
+    def used(self) -> list[Factor]:
+        """The different factors of `terms`."""
+        return [*dict.fromkeys(factor for term in self.terms for factor in term.factors)]
 
     @property
     def coefficients(self) -> Array:
@@ -212,7 +218,7 @@ class Surface:
 
     def _products(self, X: Array, coefficients: Array) -> Iterator[tuple[slice, int, Any]]:
         """For each block of rows and each term: the rows, the term's place, and its value."""
-        factors = {one: self._factor(one) for term in self.terms for one in term.factors}
+        factors = {one: self._factor(one) for one in self.used}
         for rows in row_blocks(len(X), len(factors)):
             with np.errstate(over="ignore", invalid="ignore"):
                 value_of = {one: evaluate(own, X[rows], self.fills) for one, own in factors.items()}
@@ -223,15 +229,11 @@ class Surface:
                     yield rows, at, values
 
 
-class ExtremeScaleError(ValueError):
-    """A coefficient overflows in a column's units. `column` is its number."""
+class ColumnError(ValueError):
+    """A fault of one column. Its arguments are the column, and a message with a place for it."""
 
-    def __init__(self, column: int, name: object = None) -> None:
-        super().__init__(
-            f"Column {column if name is None else name!r} is on so extreme a scale that a "
-            "coefficient cannot be stated in its units. Rescale it."
-        )
-        self.column = column
+    def __str__(self) -> str:
+        return self.args[1].format(self.args[0])
 
 
 def unscaled(coefficient: float, scales: list[tuple[int, float]]) -> float:
@@ -240,7 +242,11 @@ def unscaled(coefficient: float, scales: list[tuple[int, float]]) -> float:
     for _, scale in scales:
         value /= scale
     if coefficient and not sys.float_info.min <= abs(value) < math.inf:
-        raise ExtremeScaleError(max(scales, key=lambda pair: abs(math.log(pair[1])))[0])
+        raise ColumnError(
+            max(scales, key=lambda pair: abs(math.log(pair[1])))[0],
+            "Column {!r} is on so extreme a scale that a coefficient cannot be stated in its "
+            "units. Rescale it.",
+        )
     return value
 
 
@@ -295,12 +301,3 @@ class FrontRow(NamedTuple):
     loss: float
     error: float
     chosen: bool
-
-
-def monomial_values(columns: Array, terms: Sequence[Monomial]) -> Array:
-    """Return one row of values for each term, from `columns` of shape (inputs, rows)."""
-    values = np.ones((len(terms), columns.shape[1]), dtype=columns.dtype)
-    for row, term in zip(values, terms, strict=True):
-        for column in term:
-            row *= columns[column]
-    return values

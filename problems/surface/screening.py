@@ -9,14 +9,11 @@ from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.model import Monomial
 
 Kind = tuple[int, int]  # a term's degree, and how many different columns it has
-_SHORTLIST = 48
+_SHORTLIST, _SETS, _FEWEST_PARENTS, _RANDOM_PAIRS = 48, 4, 16, 6
 _SCREENED_PRODUCTS = 2**27  # rows × parents × inputs in one screening
-_FEWEST_PARENTS = 16
-_RANDOM_PAIRS = 6
 _BENT_CELLS = 2**22  # rows × the bends that are screened
 _MOST_KNOTS = 5  # of one form and column; the knots between them are reached by moving one
 _IDLE = 0.02  # a row with less than this share of the mean weight and residual is skipped
-_SETS = 4
 
 
 class Screen:
@@ -33,22 +30,17 @@ class Screen:
         self._codes = np.array([*basis.mains, *_bends(basis)], dtype=int)
         codes = self._codes.tolist()
         self._values = np.empty((basis.n_rows, len(codes)), dtype=np.float32)
-        for start in range(0, len(codes), 64):
-            block = [(code,) for code in codes[start : start + 64]]
-            self._values[:, start : start + 64] = basis.products(block).T
+        for at in range(0, len(codes), 64):
+            self._values[:, at : at + 64] = basis.products([*zip(codes[at : at + 64])]).T
         self._squares = self._values**2
         self._place = {code: place for place, code in enumerate(codes)}
-        columns = np.array([basis.factors[code].column for code in codes], dtype=int)
+        columns = np.array([basis.factor(code).column for code in codes], dtype=int)
         self._groups = np.array(basis.groups)[columns]
-        self._surcharges = np.array([basis.surcharge(code) for code in codes])
+        self._surcharges = np.array([basis.entries[code].surcharge for code in codes])
         # Each main effect competes for the shortlist alone, and a column's bends as one.
         rivals = np.where(np.arange(len(codes)) < len(basis.mains), -1 - self._codes, columns)
         self._starts = np.flatnonzero(np.diff(rivals, prepend=np.inf))
         self._ends = [*self._starts[1:].tolist(), len(codes)]
-        self._singles = {
-            column: np.array([self._place[single] for single in singles])
-            for column, singles in basis.set_levels.items()
-        }
 
     def shortlist(
         self,
@@ -58,8 +50,7 @@ class Screen:
         explained: Array,
         price: Callable[[Kind], float],
         rng: np.random.Generator,
-        *,
-        additive: bool = False,
+        additive: bool,
     ) -> list[Monomial]:
         """Return new monomials that follow the residual best for their price.
 
@@ -113,7 +104,7 @@ class Screen:
             groups[row, : len(parent)] = [basis.groups[basis.factor(c).column] for c in parent]
             prices[row] = price((len(parent) + 1, len(set(parent)) + 1))
             for code in parent:
-                if code in self._place and not basis.is_indicator(code):
+                if code in self._place and not basis.entries[code].is_indicator:
                     place, kind = self._place[code], (len(parent) + 1, len(set(parent)))
                     powers.append((row, place, merit[row, place] / (price(kind) + 1)))
         merit /= prices + self._surcharges + 1
@@ -138,7 +129,8 @@ class Screen:
     def _sets(self, slopes: Array, masses: Array) -> list[int]:
         """For the most promising categories, the best split of the levels by mean residual."""
         splits = []
-        for column, places in self._singles.items():
+        for column, singles in self._basis.set_levels.items():
+            places = np.array([self._place[single] for single in singles])
             order = places[np.argsort(slopes[places] / (masses[places] + 5), kind="stable")]
             sums, sizes = np.cumsum(slopes[order]), np.cumsum(masses[order])
             merit = sums[:-1] ** 2 / (sizes[:-1] * (1 - sizes[:-1] / (sizes[-1] + 1)) + 1)
@@ -171,9 +163,8 @@ def _bends(basis: Basis) -> Iterator[int]:
     """The factors besides the main effects, by column, with only a few knots of each form."""
     n_bent = sum("step" in forms or "above" in forms for forms in basis.by_form)
     n_knots = int(np.clip(_BENT_CELLS // (3 * basis.n_rows * max(n_bent, 1)), 1, _MOST_KNOTS))
-    shares = (
-        np.linspace(0.08, 0.92, n_knots) if n_knots > 2 else np.linspace(0, 1, n_knots + 2)[1:-1]
-    )
+    end = 0.08 if n_knots > 2 else 1 / (n_knots + 1)
+    shares = np.linspace(end, 1 - end, n_knots)
     mains = set(basis.mains)
     for forms in basis.by_form:
         for form, codes in forms.items():

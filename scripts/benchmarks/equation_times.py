@@ -1,17 +1,18 @@
-"""CPU seconds for a default fit on whole tables, and with many classes beside boosting.
-
-For another version's times, run this with that version first on PYTHONPATH and --skip-many.
-"""
+"""CPU seconds for a default fit: on ten tables, on a large one, and with many classes."""
 
 import argparse
+import resource
 import time
 import warnings
 
 from _common import print_table
 
 # isort: split
-from _tables import CLASSES, QUANTITIES, load, short_name
-from sklearn.ensemble import HistGradientBoostingClassifier
+import numpy as np
+from _holdout import encoded
+from _tables import QUANTITIES, load, short_name
+from scipy.stats import gmean
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 
 from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 
@@ -25,13 +26,25 @@ def seconds(model, X, y):
 
 
 def table_rows():
-    groups = (
-        (QUANTITIES["ten"], ResponseSurfaceRegressor),
-        (CLASSES["papers"], ResponseSurfaceClassifier),
-    )
-    for names, estimator in groups:
-        for name in names:
-            yield short_name(name), f"{seconds(estimator(random_state=0), *load(name)):.2f}"
+    ratios = []
+    for name in QUANTITIES["ten"]:
+        X, y = load(name)
+        models = ResponseSurfaceRegressor(random_state=0), encoded(RandomForestRegressor())
+        ours, theirs = (seconds(model, X, y) for model in models)
+        ratios.append(ours / theirs)
+        yield short_name(name), f"{ours:.2f}", f"{theirs:.2f}", f"{ratios[-1]:.2f}"
+    yield "Geometric mean", "", "", f"{gmean(ratios):.2f}"
+
+
+def large_rows():
+    """Run it first or alone: the peak is the whole process's."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 30))
+    y = X[:, 0] * X[:, 5] - X[:, 9] + rng.logistic(size=len(X)) > 0
+    ours = seconds(model := ResponseSurfaceClassifier(random_state=0), X, y)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    theirs = seconds(HistGradientBoostingClassifier(early_stopping=False), X, y)
+    yield f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}", f"{peak:.3f}", model.terms_
 
 
 def many_class_rows():
@@ -55,12 +68,18 @@ def many_class_rows():
         )
 
 
+WORKS = {
+    "large": (["100,000 × 30, s", "Boosting, s", "Ratio", "Peak, GiB", "Terms"], large_rows),
+    "tables": (["Table", "Fit, s", "Forest, s", "Ratio"], table_rows),
+    "classes": (
+        ["Classes", "Fit, s", "Boosting, s", "Ratio", "Error", "Boosting's error", "Terms"],
+        many_class_rows,
+    ),
+}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--skip-many", action="store_true", help="leave out the many classes")
-    args = parser.parse_args()
+    parser.add_argument("--work", nargs="+", choices=WORKS, default=[*WORKS])
     warnings.simplefilter("ignore")  # about the tables' cells
-    print_table(["Table", "Fit, s"], table_rows())
-    if not args.skip_many:
-        header = ["Classes", "Fit, s", "Boosting, s", "Ratio", "Error", "Boosting's error", "Terms"]
-        print_table(header, many_class_rows())
+    for header, rows in map(WORKS.get, parser.parse_args().work):
+        print_table(header, rows())

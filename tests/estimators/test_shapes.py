@@ -17,7 +17,7 @@ def regressor(**settings):
 
 
 def forms(model):
-    return {factor.form for factor in model._current.equation.factors}
+    return {factor.form for factor in model._current.equation.used}
 
 
 def design(seed):

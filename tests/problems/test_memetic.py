@@ -11,7 +11,6 @@ from sklearn.svm import SVC
 
 from evoframe import evolve, operators
 from evoframe.problems import MemeticSurfaceProblem
-from evoframe.problems.surface.model import monomial_values
 
 PLANTED = {(), (3, 7), (11, 11), (20,)}
 
@@ -22,6 +21,10 @@ def planted(task, rows=2000, inputs=25, seed=0):
     signal = 2 * X[:, 3] * X[:, 7] + 1.5 * X[:, 11] ** 2 - X[:, 20] - 1
     noisy = signal + rng.logistic(size=rows)
     return X, noisy if task == "regression" else noisy > 0
+
+
+def monomial_values(columns, terms):
+    return np.array([columns[[*term]].prod(axis=0) for term in terms])
 
 
 def run(problem, strategy=None, **options):

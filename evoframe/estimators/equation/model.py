@@ -84,7 +84,7 @@ class Equation(Surface):
     @property
     def is_law(self) -> bool:
         """Whether its terms are products of powers."""
-        return any(factor.form == "power" for factor in self.factors)
+        return any(factor.form == "power" for factor in self.used)
 
     @property
     def loss(self) -> Loss:
@@ -101,7 +101,7 @@ class Equation(Surface):
     @cached_property
     def columns(self) -> dict[int, Number | Category]:
         """The columns in use, by position."""
-        return {factor.column: self.column_of(factor) for factor in self.factors}
+        return {factor.column: self.column_of(factor) for factor in self.used}
 
     @property
     def term_columns(self) -> list[tuple[str, ...]]:
@@ -164,7 +164,7 @@ class Equation(Surface):
     @cached_property
     def followed(self) -> Self:
         """The equation with nothing held, but what keeps its factors defined."""
-        partial = {one.column for one in self.factors if one.lowest > -math.inf}
+        partial = {one.column for one in self.used if one.lowest > -math.inf}
         edges = {at: Interval(self.edges[at].low) for at in partial}
         return replace(self, edges=edges, limits=ENDLESS, trends=())
 

@@ -173,7 +173,7 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
         )
     low, high = (math.ceil(low), math.floor(high)) if whole else (low, high)
     usual = min(max(round(column.fill) if whole else column.fill, low), high)
-    knots = [factor.knot for factor in equation.factors if factor.column == at]
+    knots = [factor.knot for factor in equation.used if factor.column == at]
     return Variable(at, low, high, usual, column.scale, whole, knots)
 
 
