@@ -49,7 +49,11 @@ def linearised(surface: Surface, X: Array, y: Array, weights: Array) -> tuple[Ar
     roots = np.sqrt(weights / shares ** loss_for(surface.link).power)
     values = surface.values(X) * slope_of(sums, surface.link) * roots
     values /= np.abs(values).max(axis=1, keepdims=True, initial=1e-300)
-    return values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-300), y - means, roots
+    return (
+        values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-300),
+        y - means.clip(*surface.limits),
+        roots,
+    )
 
 
 def leverages(values: Array) -> Array:

@@ -21,7 +21,7 @@ _MOST_COLUMNS, _MOST_TERMS, _STEEP = 10, 7, 4
 # Shares of the variance left unexplained. A rival that leaves less than the first gets the larger
 # number of steps, and beyond the second a law has one term. No law may leave more than the third.
 _NEARLY_EXACT, _CLEAN, _NOISY = 0.01, 0.04, 0.2
-_STEPS = (200, 2_000)
+_STEPS = (200, 1_400)
 _FEW_ROWS = 100  # on so few, a search is cheap, and noise does not limit it
 _ALLOWANCE = 10.0  # in deviance, since a rival's constant and first main effect are nearly free
 _FLATTERY = 3.0  # by which choosing a term lowers even the deviance of rows left out

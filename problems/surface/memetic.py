@@ -39,13 +39,13 @@ FullDegree = Annotated[int, Range(1, 12)] | None
 Link = Literal["auto", "identity", "log", "poisson", "reciprocal", "sqrt"]
 
 _AUTO_DEGREE, _LARGEST_INPUT = 4, 1e6
-_SEARCH_CELLS, _SEARCH_ROWS = 2_000_000, (2_000, 20_000)  # what the search sees of a table
+_SEARCH_CELLS, _SEARCH_ROWS = 2_000_000, (2_000, 15_000)  # what the search sees of a table
 _LEAST_SPREAD = 0.15  # of a target over its mean; with less, a logarithm is as good as straight
 _MANY_EQUATIONS, _MANY_CELLS = 8, 300_000
 _TERMS_PER_EQUATION, _SPARE_TERMS, _MOST_TERMS = 40, 10, 150
 # The front has so many sizes beyond the chosen one, so many are grown from the constant too, and
 # a model of more terms than the last skips sizes.
-_LARGER, _GROWN, _EVERY_SIZE = 3, 10, 50
+_LARGER, _GROWN, _EVERY_SIZE = 3, 5, 50
 
 
 class MemeticSurfaceProblem(TermProblem):
@@ -158,7 +158,7 @@ class MemeticSurfaceProblem(TermProblem):
         basis = Basis(sample.X, data.X, shapes, set(categories), groups)
         if shaped:
             # Evolution gains most with a few classes, and costs most on large tables.
-            n_inputs, size = len(basis.mains), (4, 2) if data.classes is None else (6, 4)
+            n_inputs, size = len(basis.mains), (3, 2) if data.classes is None else (6, 4)
             size = (2, 2) if n_equations > _MANY_EQUATIONS else size
             self.population_size, self.generations = (2, 1) if data.X.size > _MANY_CELLS else size
 

@@ -98,18 +98,20 @@ def test_common_blanks_are_a_level_of_their_own(filled):
 def test_no_term_rests_on_a_few_rows():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=900), "kind": ["rare"] * 3 + ["a", "b", "c"] * 299})
-    model = ResponseSurfaceRegressor(**QUICK).fit(X, X["x"] + 50 * (X["kind"] == "rare"))
+    model = ResponseSurfaceRegressor(keep=["y"], **QUICK).fit(
+        X, X["x"] + 50 * (X["kind"] == "rare")
+    )
     assert ((model.contributions(X) != 0).sum() >= 10).all()
 
 
 def count_fits(monkeypatch, interrupt_at=None):
     fits, fit = [], FittedModel.__init__
 
-    def counted(*arguments):
+    def counted(*arguments, **options):
         fits.append(1)
         if len(fits) == interrupt_at:
             raise KeyboardInterrupt
-        fit(*arguments)
+        fit(*arguments, **options)
 
     monkeypatch.setattr(FittedModel, "__init__", counted)
     return fits

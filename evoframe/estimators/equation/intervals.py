@@ -139,16 +139,13 @@ def _left_out(
     equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, share: float, groups: Any
 ) -> _Errors:
     """The errors of rows left out, each with its group, on this `share` of all the rows."""
-    means = equation.predict(X)
-    if not equation.n_terms:
-        return _Errors(means, y - means)
-    if groups is None:
-        kept = 1 - share * leverages(linearised(equation, X, y, weights)[0])
-        return _Errors(means, (y - means) / kept)
-    errors, blocks = np.empty(len(y)), folds(groups)
-    errors[np.concatenate(blocks)] = np.concatenate(
-        [*left_out_errors(equation, X, y, weights, blocks)]
-    )
+    values, errors, _ = linearised(equation, X, y, weights)
+    means = y - errors
+    if equation.n_terms and groups is None:
+        errors = errors / (1 - share * leverages(values))
+    elif equation.n_terms:
+        found = left_out_errors(equation, X, y, weights, blocks := folds(groups))
+        errors[np.concatenate(blocks)] = np.concatenate([*found])
     return _Errors(means, errors)
 
 
