@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,27 +15,20 @@ from evoframe.estimators.training import Training
 
 # Rows times squared terms. Refitting stops there, but always covers the chosen equation.
 _REFIT_WORK = 5e7
-_MOST_ROWS = 2_000
-_MOST_INPUTS = 30
-_MOST_GROUPS = 32
-_GROUP_ROWS = 3
-_DESIGN_LEVELS = range(3, 8)
+_MOST_ROWS, _MOST_INPUTS, _MOST_GROUPS, _GROUP_ROWS = 2_000, 30, 32, 3
 _SLACK = 0.02  # added to each variance, in units of the input's own
 _FAR = 1.25  # times the distance within which nearly all the rows lay
 
 
 class Candidate(NamedTuple):
-    """A row of the front. Its scores times `sharpness` are log-odds.
-
-    `quantiles` are those of a quantity's errors, in units of their spread.
-    """
+    """A row of the front. Its scores times `sharpness` are log-odds."""
 
     equation: Equation
     error: float
     loss: float
     sharpness: float
     refit: Refit | None = None
-    quantiles: np.ndarray | None = None
+    quantiles: np.ndarray | None = None  # of a quantity's errors, in units of their spread
 
 
 class Region(NamedTuple):
@@ -65,7 +58,10 @@ class Region(NamedTuple):
         covariance += np.diag(_SLACK * covariance.diagonal() + 1e-6)
         distances = _distances(points, centres, covariance)
         # A designed experiment has few levels of each input, and speaks for the gaps between them.
-        gaps = np.array([_widest_gap(cells) for cells in points.T]) / np.sqrt(covariance.diagonal())
+        steps = (np.diff(np.unique(cells)) for cells in points.T)
+        gaps = [
+            one.max() if 2 <= len(one) <= 6 else 0 for one in steps
+        ] / covariance.diagonal() ** 0.5
         reach = max(_FAR * float(np.quantile(distances, 0.99)), _FAR * math.hypot(*gaps) / 2, 0.5)
         return cls(inputs, centres.round(4), covariance.round(9), reach)
 
@@ -80,14 +76,8 @@ class Region(NamedTuple):
 
 
 def _share(equation: Equation, at: int, cells: np.ndarray) -> np.ndarray:
-    column = equation.inputs[at]
-    assert isinstance(column, Number)
+    column: Any = equation.inputs[at]
     return (cells - column.low) / (column.high - column.low)
-
-
-def _widest_gap(cells: np.ndarray) -> float:
-    levels = np.unique(cells)
-    return float(np.diff(levels).max()) if len(levels) in _DESIGN_LEVELS else 0.0
 
 
 def _halves(group: np.ndarray) -> list[np.ndarray]:
@@ -106,20 +96,14 @@ def with_evidence(
     front: list[Candidate], chosen: int, training: Training, *, hurried: bool
 ) -> tuple[list[Candidate], list[Curve], Region | None]:
     """The front with its refits and quantiles, the curves of the errors' spread, and the region."""
-    front, X, y = list(front), training.encoding.unscaled(training.table), training.y
-    weights = training.sample_weight
-    work = 0.0
+    front, X, y, work = list(front), training.encoding.unscaled(training.table), training.y, 0.0
+    equations, curves = [one.equation for one in front], list[Curve]()
     for at in dict.fromkeys([chosen, *range(0 if hurried else len(front))]):
-        equation = front[at].equation
-        work += len(y) * equation.n_terms**2
-        if at != chosen and work > _REFIT_WORK:
+        if (work := work + len(y) * equations[at].n_terms ** 2) > _REFIT_WORK and at != chosen:
             break
-        fit = refit(equation, X, y, weights, training.groups)._replace(left_out=training.n_slips)
-        front[at] = front[at]._replace(refit=fit)
-    curves: list[Curve] = []
+        fit = refit(equations[at], X, y, training.sample_weight, training.groups)
+        front[at] = front[at]._replace(refit=fit._replace(left_out=training.n_slips))
     if training.target.classes is None:
-        curves, found = learn_intervals(
-            [one.equation for one in front], chosen, X, y, weights, training.groups
-        )
+        curves, found = learn_intervals(equations, chosen, X, training)
         front = [one._replace(quantiles=own) for one, own in zip(front, found, strict=True)]
     return front, curves, Region.learn(front[chosen].equation, X)

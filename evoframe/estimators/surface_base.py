@@ -328,16 +328,15 @@ class ResponseSurface(EvolvedEstimator):
         return 1.0
 
     def _make_problem(self, training: Training, seed: int) -> Problem:
+        y = training.y
         task: Task = "regression" if training.target.classes is None else "classification"
         shared: dict[str, Any] = {"task": task, "sample_weight": training.weights}
         if self.method == "paper":
             degree = _PAPER_DEGREE if self.degree == "auto" else self.degree
             beta = self.simplicity / (1 + self.simplicity)
-            return ResponseSurfaceProblem(
-                training.X, training.y, degree=degree, beta=beta, **shared
-            )
+            return ResponseSurfaceProblem(training.X, y, degree=degree, beta=beta, **shared)
         inputs, link = training.encoding.inputs, getattr(self, "link", "identity")
-        is_polynomial = self.shapes is None and self.degree != "auto"
+        is_polynomial = (shapes := self.shapes) is None and self.degree != "auto"
         names = [column.name for column in inputs]
         dates = {c.source: at for at, c in enumerate(inputs) if isinstance(c, Number) and c.part}
         force = [_positions(entry, names) for entry in (() if self.force is None else self.force)]
@@ -346,14 +345,10 @@ class ResponseSurface(EvolvedEstimator):
         with _naming_columns(training):
             return MemeticSurfaceProblem(
                 training.encoding.unscaled(training.table),
-                training.y,
+                y,
                 row_groups=training.groups,
                 seed=seed,
-                shapes=["linear"]
-                if is_polynomial
-                else SHAPES
-                if self.shapes is None
-                else self.shapes,
+                shapes=(["linear"] if is_polynomial else SHAPES) if shapes is None else shapes,
                 categories=[at for at, column in enumerate(inputs) if isinstance(column, Category)],
                 dates=[*dates.values()],
                 link="identity" if link == "auto" and (is_polynomial or self.full_degree) else link,
@@ -394,33 +389,27 @@ class ResponseSurface(EvolvedEstimator):
         (self._front, self._curves, self._region), self._chosen = evidence, chosen
 
     def _describe(self) -> list[str]:
-        equation, error = self._current[:2]
+        (equation, error, _, _, fit, _), settings = self._current, self._fitted_with
         measure = "error" if self._target.classes is not None else "error (RMSE)"
         size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
         facts = f"{size}, training {measure} {error:.4g}"
         facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
         if any(factor.form in ("levels", "step", "missing") for factor in equation.used):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
-        if self._fitted_with["extrapolate"] is True:
+        if settings["extrapolate"] is True:
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
-        if source := self._source():
-            facts += f"\n{source} The coefficient table has unshrunk estimates."
+        if fit and equation.used and not (equation.is_law or is_unshrunk(equation, fit)):
+            is_forced = settings["force"] is not None or bool(settings["full_degree"])
+            source = f"{' of unforced terms' * is_forced} are shrunk toward 0"
+            if settings["method"] == "paper":
+                source = " are evolved to predict, and do not estimate effects"
+            facts += f"\nThe coefficients{source}. The coefficient table has unshrunk estimates."
         return [self.equation(), facts]
 
     def _small_print(self) -> list[str]:
         equation = self._current.equation
         held = listing("Values are held within", printing.holding(equation))
         return [*held, *imputations([*equation.columns.values()])]
-
-    def _source(self) -> str:
-        """Why the equation's coefficients are not the refitted ones, if they aren't."""
-        equation, fit, settings = self._current.equation, self._current.refit, self._fitted_with
-        if fit is None or not equation.used or equation.is_law or is_unshrunk(equation, fit):
-            return ""
-        if settings["method"] == "paper":
-            return "The coefficients are evolved to predict, and do not estimate effects."
-        is_forced = settings["force"] is not None or settings["full_degree"]
-        return f"The coefficients{' of unforced terms' * bool(is_forced)} are shrunk toward 0."
 
 
 def check_level(level: Any) -> None:

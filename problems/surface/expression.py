@@ -10,20 +10,11 @@ from evoframe._support.arrays import Array
 
 
 class Expr(NamedTuple):
-    """An operation and its arguments, which are expressions or floats.
+    """An operation of `_OPERATIONS` on expressions and floats, or a reading of a column.
 
-    ==========  ==========================  ====================================================
-    `op`        `args`                      Value
-    ==========  ==========================  ====================================================
-    "number"    column                      the cell, or the column's fill if it is blank
-    "missing"   column                      1 where the cell is blank
-    "levels"    column, levels, unseen      1 at these levels, and `unseen` at an unknown one
-    "add"       any number                  their sum; likewise "mul"
-    "sub"       a, b                        a − b; likewise "div" and "pow"
-    "log"       a                           its natural logarithm; likewise "exp"
-    "clip"      a, low, high                a, held between two floats that may be infinite
-    "greater"   a, knot                     1 where a > knot
-    ==========  ==========================  ====================================================
+    ``number(column)`` is the cell, or the column's fill if it is blank. ``missing(column)`` is 1
+    where it is blank. ``levels(column, levels, unseen)`` is 1 at these levels, and `unseen` at an
+    unknown one. The edges of a "clip" are floats, and may be infinite.
     """
 
     op: str
@@ -53,6 +44,8 @@ TEXT = {
     "level": "[{} = {}]",
     "levels": "[{} in {{{}}}]",
     "missing": "[{} is missing]",
+    "times": "·",
+    "minus": "−",
 }
 
 
@@ -76,13 +69,7 @@ def evaluate(node: Any, X: Array | None = None, fills: Mapping[int, float] | Non
     return sum((cells == level for level in node.args[1]), (cells < 0) * node.args[2])
 
 
-def write(
-    node: Any,
-    name: str,
-    levels: list[str],
-    number: Callable[[float], str],
-    notation: Mapping[str, str] = TEXT,
-) -> str:
+def write(node: Any, name: str, levels: list[str], number: Any, notation: Any = TEXT) -> str:
     """Write one factor for people, given its column's `name` and `levels` as they are written."""
 
     def bare(node: Any) -> str:

@@ -15,8 +15,6 @@ _TIE_BIAS = 1.37e-4
 
 
 class Interval(NamedTuple):
-    """The edges at which an input or a prediction is held."""
-
     low: float = -math.inf
     high: float = math.inf
 
@@ -25,33 +23,14 @@ ENDLESS = Interval()
 
 
 class Factor(NamedTuple):
-    """A function of one column x, in that column's own units.
-
-    ===========  ==========================================
-    `form`       Value
-    ===========  ==========================================
-    "linear"     x − knot
-    "log"        log((x + shift) / knot)
-    "power"      x to the power of `exponent`
-    "above"      max(0, x − knot)
-    "below"      max(0, knot − x)
-    "step"       1 where x > knot
-    "levels"     1 where x, a level's number, is in `levels`
-    "missing"    1 where the cell was blank
-    ===========  ==========================================
-    """
+    """A function of one column, in that column's own units, which `expression` defines."""
 
     column: int
-    form: str = "linear"
+    form: str = "linear"  # or "log", "power", "above", "below", "step", "levels" or "missing"
     knot: float = 0.0
     shift: float = 0.0
-    levels: tuple[int, ...] = ()
+    levels: tuple[int, ...] = ()  # by number
     exponent: float = 1.0
-
-    @property
-    def has_units(self) -> bool:
-        """Whether its value is in the column's units, and not a pure number."""
-        return self.form in ("linear", "above", "below")
 
     @property
     def lowest(self) -> float:

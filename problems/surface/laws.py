@@ -100,7 +100,12 @@ class Law(Model):
         self.deviance = float(space.deviance(self.errors @ self.errors, self.n_fitted))
         self.cost = self.deviance + self._price(self.exponents)
         # Two terms that are nearly alike would cancel, and stand for a logarithm.
-        is_distinct = pdist(self.exponents[self.link == LOG :], "chebyshev").min(initial=1) > 0.2
+        is_distinct = (
+            pdist([*self.exponents[1:], self.exponents[0] * (self.link != LOG)], "chebyshev").min(
+                initial=1
+            )
+            > 0.2
+        )
         if not (is_distinct and space.allows(self.exponents).all() and self.cost < math.inf):
             self.cost = self.deviance = 1e300
 

@@ -18,7 +18,7 @@ from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
 Monomial = tuple[int, ...]  # sorted column numbers, one for each factor; () is the constant
 LINK_POWERS = {"reciprocal": -1.0, "sqrt": 0.5}  # the mean is this power of the sum
 LINKS = ("identity", "log", "poisson", *LINK_POWERS)
-OPENINGS = {"log": "exp(", "poisson": "exp(", "reciprocal": "1/(", "sqrt": "sqrt("}
+LINK_FORMS = {"log": "exp({})", "poisson": "exp({})", "reciprocal": "1/({})", "sqrt": "sqrt({})"}
 ZERO = 1e-20  # of an input's usual size: what stands in for 0 under a negative or broken power
 _BLOCK_ROWS, _BLOCK_CELLS = 2**14, 2**21
 _LARGEST_LOG = 700.0
@@ -52,9 +52,9 @@ class Trend(NamedTuple):
     slope: float
     error: float
 
-    def expression(self, end: float) -> Expr:
-        """What it adds to the sum, which stays level after the `end`."""
-        x = Expr("number", (self.column,))
+    def expression(self, edges: Mapping[int, Interval]) -> Expr:
+        """What it adds to the sum, which stays level beyond the column's edge."""
+        x, end = Expr("number", (self.column,)), edges[self.column].high
         days = clipped(Expr("sub", (x, self.last)), 0.0, end - self.last)
         step = Expr("mul", (self.step, Expr("greater", (x, self.last))))
         return Expr("add", (step, Expr("mul", (self.slope, days))))
@@ -148,13 +148,13 @@ class Surface:
         sums = [Expr("add", (*map(product, terms),) or (0.0,)) for terms in self.sums]
         if self.classes is not None:
             return sums
-        total = Expr("add", (*sums[0].args, *self.trend_expressions())) if hold else sums[0]
+        total = (
+            Expr("add", (*sums[0].args, *(one.expression(self.edges) for one in self.trends)))
+            if hold
+            else sums[0]
+        )
         mean = mean_expression(total, self.link, guarded=hold)
         return [clipped(mean, *self.limits) if hold else mean]
-
-    def trend_expressions(self) -> list[Expr]:
-        """What each of `trends` adds to the sum."""
-        return [trend.expression(self.edges[trend.column].high) for trend in self.trends]
 
     def values(self, X: Array, coefficients: ArrayLike = 1.0) -> Array:
         """A row of values for each term, with these `coefficients` in place of its own."""
@@ -164,7 +164,6 @@ class Surface:
         return values
 
     def filled(self, X: Array, column: int) -> Array:
-        """A column of `X`, with its blanks filled."""
         return evaluate(Expr("number", (column,)), X, self.fills)
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -176,8 +175,8 @@ class Surface:
         owners = [owner for owner, terms in enumerate(self.sums) for _ in terms]
         for rows, at, product in self._products(inputs, self.coefficients):
             sums[owners[at], rows] += product
-        for trend in self.trend_expressions():
-            sums += evaluate(trend, inputs, self.fills)
+        for trend in self.trends:
+            sums += evaluate(trend.expression(self.edges), inputs, self.fills)
         return sums[0] if len(sums) == 1 else np.ascontiguousarray(sums.T)
 
     def predict(self, X: ArrayLike) -> Array:
@@ -201,11 +200,7 @@ class Surface:
 
         texts = [" ".join(map(text, terms)).removeprefix("+ ") or "0" for terms in self.sums]
         if self.classes is None:
-            return (
-                f"y = {texts[0]}"
-                if self.link == "identity"
-                else f"y = {OPENINGS[self.link]}{texts[0]})"
-            )
+            return f"y = {LINK_FORMS.get(self.link, '{}').format(texts[0])}"
         if len(texts) == 1:
             return f"{self.classes[1]} if {texts[0]} > 0, else {self.classes[0]}"
         pairs = zip(self.classes, texts, strict=True)
@@ -274,17 +269,13 @@ def mean_of(values: Array, link: str) -> Array:
 
 def slope_of(values: Array, link: str) -> Array:
     """The slopes of those means by the polynomial's values."""
-    if link == "identity":
-        return np.ones_like(values)
     if power := LINK_POWERS.get(link):
         return power * np.maximum(values, 1e-150) ** (power - 1)
-    return mean_of(values, link)
+    return np.ones_like(values) if link == "identity" else mean_of(values, link)
 
 
 def sum_for(mean: float, link: str) -> float:
     """The value of the polynomial at which this mean is predicted."""
-    if link in LINK_POWERS:
-        return max(mean, 1e-150) ** (1 / LINK_POWERS[link])
     return math.log(max(mean, 1e-300)) if link in ("log", "poisson") else mean
 
 

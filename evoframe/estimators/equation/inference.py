@@ -56,7 +56,7 @@ def refit(
     if equation.is_exponential:
         y, level = y.clip(0) / y.mean(), float(np.log(y.mean()))
     elif equation.link in LINK_POWERS:
-        y, unit = y / y.mean(), equation.output_at(y.mean())
+        y, unit = y / y.mean(), y.mean() ** (1 / LINK_POWERS[equation.link])
     elif equation.target.classes is None:
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit

@@ -12,21 +12,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
+from evoframe._support.arrays import Array
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.training import Training
 from evoframe.problems.surface.extrapolation import left_out_errors, leverages, linearised
 from evoframe.problems.surface.factors import roundest
 from evoframe.problems.surface.losses import folds, solve
 
 # The errors' quantiles are kept at these normal scores.
 SCORES = np.linspace(-4, 4, 33)
-
-_MOST_ROWS = 4_000
-_MOST_INPUTS = 200  # searched for a bearing on the spread, those in the equation first
-_MOST_CURVES = 6
+_MOST_ROWS, _MOST_INPUTS, _MOST_CURVES, _MOST_LEVELS = 4_000, 200, 6, 12
 _KNOT_SCORES = np.linspace(-2, 2, 9)
 _LEVEL_ROWS = 15  # a level with fewer has no spread of its own
-_MOST_LEVELS = 12
 _RIDGE = 10.0  # in rows
 _LARGEST_RATIO = 6.0  # of an error to its spread, so that one outlier doesn't shape the curves
 # Rows left out still helped to choose the terms. This many coefficients' worth for each term
@@ -43,69 +41,56 @@ class Curve(NamedTuple):
     """
 
     column: int | None
-    knots: np.ndarray
-    values: np.ndarray
+    knots: Array
+    values: Array
 
-    def at(self, cells: np.ndarray) -> np.ndarray:
+    def at(self, cells: Array) -> Array:
         return np.interp(cells, self.knots, self.values)
 
 
-class _Errors(NamedTuple):
-    means: np.ndarray
-    errors: np.ndarray  # had each row been left out
-
-
 def learn_intervals(
-    equations: Sequence[Equation],
-    chosen: int,
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-) -> tuple[list[Curve], list[np.ndarray]]:
+    equations: Sequence[Equation], chosen: int, X: Array, training: Training
+) -> tuple[list[Curve], list[Array]]:
     """The spread's curves, learnt from the chosen equation, and each equation's quantiles."""
-    rows = np.flatnonzero(weights)
-    n_rows = len(rows)
-    if n_rows > _MOST_ROWS:
+    rows, found, quantiles = np.arange(len(X)), [], []
+    if (share := min(_MOST_ROWS / len(X), 1)) < 1:
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
-    X, y, weights = X[rows], y[rows], weights[rows] / weights[rows].mean()
-    share, groups = len(rows) / n_rows, None if groups is None else groups[rows]
-    found = [_left_out(one, X, y, weights, share, groups) for one in equations]
-    n_rows = n_rows if groups is None else len(np.unique(groups))  # that are independent
-    curves = _learn_curves(equations[chosen], found[chosen], X, weights, groups)
-    quantiles = []
+    groups = None if training.groups is None else training.groups[rows]
+    n_independent = len(X) if groups is None else len(np.unique(groups))
+    X, y, weights = X[rows], training.y[rows], training.sample_weight[rows]
+    weights = weights / weights.mean()
+    for equation in equations:
+        values, errors, _ = linearised(equation, X, y, weights)
+        found.append((y - errors, errors))  # the means, and the errors of rows left out
+        if equation.n_terms and groups is None:
+            errors /= 1 - share * leverages(values)
+        elif equation.n_terms and groups is not None:
+            left_out = left_out_errors(equation, X, y, weights, blocks := folds(groups))
+            errors[np.concatenate(blocks)] = np.concatenate([*left_out])
+    curves = _learn_curves(equations[chosen], *found[chosen], X, weights, groups)
     for equation, (means, errors) in zip(equations, found, strict=True):
+        flattery = _SELECTION * min((equation.n_terms - 1 + len(curves) / 2) / n_independent, 1 / 4)
         ratios = errors / _spread(equation, curves, means, X)
-        flattery = 1 + min(
-            _SELECTION * (equation.n_terms - 1 + len(curves) / 2) / n_rows, _SELECTION / 4
-        )
-        quantiles.append(flattery * _quantiles(ratios, weights))
+        quantiles.append((1 + flattery) * _quantiles(ratios, weights))
     return curves, quantiles
 
 
 def intervals(
-    equation: Equation,
-    curves: Sequence[Curve],
-    quantiles: np.ndarray,
-    table: pd.DataFrame,
-    level: float,
-) -> np.ndarray:
+    equation: Equation, curves: Sequence[Curve], quantiles: Array, table: pd.DataFrame, level: float
+) -> Array:
     """A low and a high for each row, with half of the rest of the probability beyond each."""
     X = equation.read(table, [one.column for one in curves if one.column is not None])
     means, score = equation.means(table), ndtri((1 + level) / 2)
     low, high = np.interp([-score, score], SCORES, quantiles) * max(score / SCORES[-1], 1)
     spread = _spread(equation, curves, means, X)
     distance, doubt = _beyond(equation, X, means, spread * np.interp(1, SCORES, quantiles))
-    widths = np.outer(
-        spread * (1 + equation.widening * np.sqrt(distance)), [min(low, 0), max(high, 0)]
-    )
-    ends = means[:, None] + np.hypot(widths, score * doubt[:, None]) * [-1, 1]
+    spread *= 1 + equation.widening * np.sqrt(distance.clip(max=1e100))
+    widths = np.hypot(np.outer(spread, [min(low, 0), max(high, 0)]), score * doubt[:, None])
+    ends = means[:, None] + widths * [-1, 1]
     return np.maximum(ends, 0) if equation.limits.low >= 0 else ends
 
 
-def _beyond(
-    equation: Equation, X: np.ndarray, means: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _beyond(equation: Equation, X: Array, means: Array, noise: Array) -> tuple[Array, Array]:
     """How many ranges each row lies from the data, and the standard error that this adds."""
     X, distance, doubt = X.copy(), np.zeros(len(X)), np.zeros(len(X))
     for column, last, _, _, error in equation.trends:
@@ -125,39 +110,23 @@ def _beyond(
     is_held = any(math.isfinite(edge.high) for edge in equation.edges.values())
     share = np.minimum(math.inf if is_held else 3 * np.abs(noise) / equation.target.spread, 0.5)
     change = equation.followed.predict(X) - equation.followed.predict(inside)
-    return distance.clip(max=1e100), np.hypot(doubt, share * change.clip(-1e300, 1e300))
+    return distance, np.hypot(doubt, share * change.clip(-1e300, 1e300))
 
 
-def _spread(
-    equation: Equation, curves: Sequence[Curve], means: np.ndarray, X: np.ndarray
-) -> np.ndarray:
+def _spread(equation: Equation, curves: Sequence[Curve], means: Array, X: Array) -> Array:
     logs = (c.at(means if c.column is None else equation.filled(X, c.column)) for c in curves)
     return np.exp(sum(logs, np.zeros(len(means))).clip(-50, 50))
 
 
-def _left_out(
-    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, share: float, groups: Any
-) -> _Errors:
-    """The errors of rows left out, each with its group, on this `share` of all the rows."""
-    values, errors, _ = linearised(equation, X, y, weights)
-    means = y - errors
-    if equation.n_terms and groups is None:
-        errors = errors / (1 - share * leverages(values))
-    elif equation.n_terms:
-        found = left_out_errors(equation, X, y, weights, blocks := folds(groups))
-        errors[np.concatenate(blocks)] = np.concatenate([*found])
-    return _Errors(means, errors)
-
-
 def _learn_curves(
-    equation: Equation, found: _Errors, X: np.ndarray, weights: np.ndarray, groups: Any
+    equation: Equation, means: Array, errors: Array, X: Array, weights: Array, groups: Any
 ) -> list[Curve]:
     """Forward selection for a regression of the errors' sizes, with a log link."""
-    sizes = np.abs(found.errors)
+    sizes = np.abs(errors)
     if sizes.mean() <= 1e-9 * equation.target.spread:
         return []
     sizes /= sizes.mean()
-    offers = [(curve, curve.at(found.means)) for curve in _bends(None, found.means)]
+    offers = [(curve, curve.at(means)) for curve in _bends(None, means)]
     taken = [0] if offers else []  # errors so often grow with the prediction that it needs no test
     inputs = [at for at, one in enumerate(equation.inputs) if isinstance(one, Number | Category)]
     for at in [*dict.fromkeys([*equation.columns, *inputs])][:_MOST_INPUTS]:
@@ -194,12 +163,10 @@ def _learn_curves(
     ]
 
 
-def _bends(column: int | None, cells: np.ndarray) -> Iterator[Curve]:
+def _bends(column: int | None, cells: Array) -> Iterator[Curve]:
     """A rise and a bowl over a number's normal scores."""
-    ordered = np.sort(cells)
-    knots, places = np.unique(
-        ordered[(ndtr(_KNOT_SCORES) * len(cells)).astype(int)], return_inverse=True
-    )
+    ordered = np.sort(cells)[(ndtr(_KNOT_SCORES) * len(cells)).astype(int)]
+    knots, places = np.unique(ordered, return_inverse=True)
     scores = np.bincount(places, _KNOT_SCORES) / np.bincount(places)
     if len(knots) > 1:
         tolerance = np.diff(knots).min() / 1000  # so that a model file shows no row's own value
@@ -209,14 +176,14 @@ def _bends(column: int | None, cells: np.ndarray) -> Iterator[Curve]:
         yield Curve(column, knots, scores**2)
 
 
-def _levels(column: int, cells: np.ndarray) -> Iterator[Curve]:
+def _levels(column: int, cells: Array) -> Iterator[Curve]:
     counts = np.bincount(cells.astype(int))
     for at in np.argsort(-counts, kind="stable")[: _MOST_LEVELS if len(counts) > 2 else 1]:
         if _LEVEL_ROWS <= counts[at] <= len(cells) - _LEVEL_ROWS:
             yield Curve(column, at + np.array([-1.0, 0, 1]), np.array([0.0, 1, 0]))
 
 
-def _quantiles(ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _quantiles(ratios: Array, weights: Array) -> Array:
     """Quantiles for a new row, at `SCORES`. Student's t stands in where the rows are too few."""
     order, n_rows = np.argsort(ratios), float(weights.sum() ** 2 / (weights @ weights))
     shares = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import warn
+from evoframe.data.outliers import n_rows
 from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target
 from evoframe.problems.surface.expression import Expr, evaluate
 from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
 from evoframe.problems.surface.losses import Loss, loss_for
-from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, sum_for, unscaled
+from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, unscaled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,33 +26,20 @@ class Equation(Surface):
     """A `Surface` that reads its inputs from a table, and warns where it holds them.
 
     Its `link` may also be ``"logit"``, for log-odds, or ``"score"``, for the paper's scores.
-
-    Attributes
-    ----------
-    inputs : tuple of Column
-        The table's columns, then the parts of its dates. A factor's `column` is a position here.
-    target : Target
-    widening : float
-        Beyond the data, intervals grow by this times the root of the distance, in ranges.
     """
 
-    inputs: tuple[Column, ...]
+    inputs: tuple[Column, ...]  # the table's columns, then the parts of its dates
     target: Target
-    widening: float = 1.5
+    widening: float = 1.5  # intervals grow by this times the root of the distance from the data
 
     @classmethod
     def of(
-        cls,
-        sums: Sequence[Sequence[Term]],
-        inputs: tuple[Column, ...],
-        target: Target,
-        link: str,
-        **fields: Any,
+        cls, sums: Any, inputs: Sequence[Column], target: Target, link: str, **more: Any
     ) -> Self:
-        """Build it from the terms of each sum, with any other `fields` of a surface."""
+        """Build it from the terms of each sum, with any other fields of a surface."""
         fills = {at: one.fill for at, one in enumerate(inputs) if isinstance(one, Number)}
-        fields |= {"inputs": inputs, "target": target, "link": link, "fills": fills}
-        return cls.from_terms(sums, target.classes, len(inputs), **fields)
+        more |= {"inputs": inputs, "target": target, "link": link, "fills": fills}
+        return cls.from_terms(sums, target.classes, len(inputs), **more)
 
     @classmethod
     def from_factors(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
@@ -65,7 +53,12 @@ class Equation(Surface):
     def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
         """Fold the scales of `Encoding.encode` into the coefficients of the paper's surface."""
         positions = {column: at for at, column in enumerate(encoding.inputs)}
-        factors = [plain_factor(positions[one], one, level) for one, level in encoding.features]
+        factors = [
+            Factor(positions[one], knot=one.centre)
+            if isinstance(one, Number)
+            else Factor(positions[one], "levels", levels=(one.positions[level],))
+            for one, level in encoding.features
+        ]
 
         def in_units(term: Term) -> Term:
             own = [one.column for one in term.factors]
@@ -73,8 +66,9 @@ class Equation(Surface):
             return Term(unscaled(term.coefficient, scales), tuple(factors[at] for at in own))
 
         sums = [[*map(in_units, terms)] for terms in surface.sums]
-        link = "identity" if target.classes is None else "score"
-        return cls.of(sums, encoding.inputs, target, link)
+        return cls.of(
+            sums, encoding.inputs, target, "identity" if target.classes is None else "score"
+        )
 
     @property
     def is_exponential(self) -> bool:
@@ -137,26 +131,18 @@ class Equation(Surface):
         """A row of values for each term, divided by `term_scales`."""
         return self.values(X, 1 / self.term_scales)
 
-    def mean(self, sums: np.ndarray) -> np.ndarray:
-        """The means that these values of the sum stand for, within no limits."""
-        return mean_of(sums, self.link)
-
-    def output_at(self, mean: float) -> float:
-        """The value of the sum at which this mean is predicted."""
-        return sum_for(mean, self.link)
-
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         """The sums' values: a vector for one, and a column each for several."""
         return np.concatenate([*self._by_block(self.decision_function, table)])
 
     def means(self, table: pd.DataFrame) -> np.ndarray:
         """A quantity's predictions, on the user's scale and within `limits`."""
-        means = self.mean(self.scores(table))
+        means = mean_of(self.scores(table), self.link)
         low, high = self.limits
         is_floor = 0 <= low < high / 10  # that an amount stays positive surprises nobody
         if count := int(((means > high) | ((means < low) & (not is_floor))).sum()):
             warn(
-                f"The prediction lies outside {low:g} to {high:g} in {_rows(count)}, far from any "
+                f"The prediction lies outside {low:g} to {high:g} in {n_rows(count)}, far from any "
                 "target seen in fitting, and is held at that edge. Distrust it there."
             )
         return means.clip(low, high)
@@ -173,65 +159,39 @@ class Equation(Surface):
 
         def values(X: np.ndarray) -> np.ndarray:
             found = self.values(X, self.coefficients)
-            for trend, more in zip(self.trends, self.trend_expressions(), strict=True):
+            for trend in self.trends:
                 reads = [trend.column in (f.column for f in term.factors) for term in self.terms]
-                found[reads.index(True)] += evaluate(more, X, self.fills)
+                found[reads.index(True)] += evaluate(trend.expression(self.edges), X, self.fills)
             return found
 
         return np.hstack([*self._by_block(values, table)]).T
 
     def _factor(self, factor: Factor, hold: bool = True) -> Expr:
         if isinstance(column := self.inputs[factor.column], Category):
-            return factor.expression(
-                unseen=getattr(column, "share_of", lambda _: 0.0)(factor.levels)
-            )
+            return factor.expression(unseen=column.share_of(factor.levels))
         return super()._factor(factor, hold)
 
     def _scale(self, factor: Factor) -> float:
-        column = self.inputs[factor.column]
-        if not isinstance(column, Number):
+        if not isinstance(column := self.inputs[factor.column], Number):
             return 1.0
         if factor.form == "power":
-            return max(column.fill, column.scale * (column.fill <= 0)) ** factor.exponent
-        return column.scale if factor.has_units else 1.0
+            return (column.fill if column.fill > 0 else column.scale) ** factor.exponent
+        return column.scale if factor.form in ("linear", "above", "below") else 1.0
 
-    def _by_block(
-        self, work: Callable[[np.ndarray], np.ndarray], table: pd.DataFrame
-    ) -> Iterator[np.ndarray]:
+    def _by_block(self, work: Callable[[Any], Any], table: pd.DataFrame) -> Iterator[np.ndarray]:
         """Do some work on each block of rows, and then warn of the inputs that were held."""
         n_held: Counter[int] = Counter()
         for rows in row_blocks(max(len(table), 1), self.n_inputs):
             X = self.read(table.iloc[rows])
             for at, (low, high) in self.edges.items():
-                low *= (
-                    getattr(self.inputs[at], "low", 1) != 0 or low < 0
-                )  # under a power, 0 is no edge
-                n_held[at] += int(((X[:, at] < low) | (X[:, at] > high)).sum())
+                is_seen = X[:, at] == getattr(self.inputs[at], "low", None)  # as 0 under a power
+                n_held[at] += int((((X[:, at] < low) & ~is_seen) | (X[:, at] > high)).sum())
             yield work(X)
-        for at, count in n_held.items():
-            if count and at in self.columns:
-                _warn_of_held(self.columns[at], self.edges[at], count)
-
-
-def plain_factor(position: int, column: Number | Category, level: str) -> Factor:
-    """A centred number, or the indicator of one level."""
-    if isinstance(column, Number):
-        return Factor(position, knot=column.centre)
-    return Factor(position, "levels", levels=(column.positions[level],))
-
-
-def _warn_of_held(column: Number | Category, edges: Interval, count: int) -> None:
-    low, high = (
-        column.part.spell(e) if column.part and math.isfinite(e) else f"{e:g}" for e in edges
-    )
-    held = "is held at that edge."
-    if column.part:
-        held = f"its trend {held} Fit with extrapolate=True to follow it further."
-    warn(
-        f"Column {column.source!r} lies outside {low} to {high} in {_rows(count)}, beyond what was "
-        f"seen in fitting, and {held}"
-    )
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count > 1)}"
+        for at in (at for at in +n_held if at in self.columns):
+            part, edges = self.columns[at].part, self.edges[at]
+            ends = (part.spell(e) if part and math.isfinite(e) else f"{e:g}" for e in edges)
+            warn(
+                f"Column {self.columns[at].source!r} lies outside {' to '.join(ends)} in "
+                f"{n_rows(n_held[at])}, beyond what was seen in fitting, and "
+                f"{'its trend ' * bool(part)}is held at that edge."
+            )

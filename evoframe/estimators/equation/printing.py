@@ -6,8 +6,6 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,13 +17,18 @@ from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import rule
 from evoframe.problems.surface.expression import TEXT, write
 from evoframe.problems.surface.factors import ENDLESS, Factor
-from evoframe.problems.surface.model import OPENINGS, Term
+from evoframe.problems.surface.model import LINK_FORMS, Term
 
-PRECISION = 5
-CONSTANT = "constant"
-
-_ALL_DIGITS = 17
-_LINE = 88
+PRECISION, CONSTANT = 5, "constant"
+_ALL_DIGITS, _LINE = 17, 88
+_VERDICTS = {  # by the link, and by whether there are several sums
+    ("logit", True): "The highest score wins. The difference of two scores is their log-odds.",
+    ("score", True): "The highest score wins. The scores are not log-odds.",
+    (
+        "score",
+        False,
+    ): "The class named is predicted where the score is positive. It is not log-odds.",
+}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w .()-]*")
 _LIKE_ARITHMETIC = re.compile(rf" -|- | $|[⁰¹²³⁴-⁹]|^{CONSTANT}$")
@@ -56,8 +59,7 @@ class _Formula(NamedTuple):
         return f"{self.heading} = {self.opening}{' '.join(self.summands)}{self.closing}"
 
 
-@dataclass(frozen=True)
-class _Notation:
+class _Notation(NamedTuple):
     """How one format writes the pieces of a formula."""
 
     name: Callable[[str], str]
@@ -65,9 +67,7 @@ class _Notation:
     number: Callable[[str], str]
     power: Callable[[str], str]
     forms: Mapping[str, str]
-    links: Mapping[str, tuple[str, str]]  # what opens and closes the sum
-    times: str
-    minus: str
+    links: Mapping[str, str]
 
     def heading(self, equation: Equation, label: object) -> str:
         name = self.name(equation.target.name or "y")
@@ -80,36 +80,34 @@ class _Notation:
         """Each sum, with what its link puts around it."""
         unit = equation.target.spread if equation.link in ("identity", "logit", "score") else 1.0
         # A coefficient of this size would move the output by about its whole spread.
-        units = iter((unit / equation.term_scales).tolist())
+        units = iter((unit / equation.term_scales * (not equation.is_law)).tolist())
+        times, minus = self.forms["times"], self.forms["minus"]
         for label, terms in zip(equation.labels, equation.sums, strict=True):
-            opening, closing = self.links.get(equation.link, ("", ""))
-            if equation.is_law:
-                units = repeat(math.inf)
-                if equation.link in ("log", "reciprocal"):
-                    multiplier, terms = _multiplier_and_rest(equation)
-                    joint = self.times if equation.link == "log" else ""
-                    lead = self.product(equation, multiplier, math.inf, precision) + joint
-                    opening = self.minus * (multiplier.coefficient < 0) + lead + opening.lstrip("1")
+            opening, closing = self.links.get(equation.link, "{}").split("{}")
+            if equation.is_law and equation.link in ("log", "reciprocal"):
+                multiplier, terms = _multiplier_and_rest(equation)
+                lead = self.product(equation, multiplier, 0, precision) + times * (
+                    opening[0] != "1"
+                )
+                opening = minus * (multiplier.coefficient < 0) + lead + opening.lstrip("1")
             summands: list[str] = []
             for term in terms:
-                sign = self.minus if term.coefficient < 0 else "+" * bool(summands)
+                sign = minus if term.coefficient < 0 else "+" * bool(summands)
                 body = self.product(equation, term, next(units), precision)
                 summands.append(sign + " " * bool(summands) + body)
             yield _Formula(self.heading(equation, label), opening, summands or ["0"], closing)
 
     def product(self, equation: Equation, term: Term, unit: float, precision: int | None) -> str:
-        """A term without its sign. Negative powers divide, and a law leaves out a factor of 1."""
+        """A term without its sign. Negative powers divide. A `unit` of 0 leaves out a factor of 1."""
         size = self.number(digits(abs(term.coefficient), unit, precision))
-        above, below = [], []
+        above, below, join = list[str](), list[str](), self.forms["times"].join
         for factor, count in Counter(term.factors).items():
             power = digits(count * abs(factor.exponent), 1.0, precision)
             base = self._factor(equation, factor._replace(exponent=1.0), precision)
-            (above if factor.exponent > 0 else below).append(
-                base + self.power(power) * (power != "1")
-            )
-        is_plain = size == "1" and above and (equation.is_law or unit == 0)
-        top, bottom = self.times.join(above if is_plain else [size, *above]), self.times.join(below)
-        return top + (f"/({bottom})" if len(below) > 1 else f"/{bottom}" if below else "")
+            side = above if factor.exponent > 0 else below
+            side.append(base + self.power(power) * (power != "1"))
+        top = join(above if size == "1" and above and unit == 0 else [size, *above])
+        return top + (f"/({join(below)})" if len(below) > 1 else f"/{below[0]}" if below else "")
 
     def _factor(self, equation: Equation, factor: Factor, precision: int | None) -> str:
         column = equation.column_of(factor)
@@ -118,7 +116,8 @@ class _Notation:
         precision = None if factor.form == "step" else precision
 
         def number(value: float) -> str:
-            return self.minus * (value < 0) + self.number(digits(abs(value), unit, precision))
+            sign = self.forms["minus"] * (value < 0)
+            return sign + self.number(digits(abs(value), unit, precision))
 
         levels = [*map(self.words, equation.levels_of(factor))]
         return write(factor.expression(), self.name(column.name), levels, number, self.forms)
@@ -158,36 +157,23 @@ def _superscript(power: str) -> str:
     return power.translate(_SUPERSCRIPTS) if power.isdecimal() else f"^{power}"
 
 
-_LINKS = {link: (opening, ")") for link, opening in OPENINGS.items()}
-_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, _LINKS, "·", "−")
-_LATEX_FORMS = {
+_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, LINK_FORMS)
+_FORMS = {
     **TEXT,
     "sub": "{} - {}",
     "log": r"\log({})",
     "clip": r"\max({1}, {0})",
     "levels": r"[{} \in \{{{}\}}]",
     "missing": r"[{} \text{{ is missing}}]",
+    "times": r" \cdot ",
+    "minus": "-",
 }
-_LATEX_LINKS = {
-    **dict.fromkeys(["log", "poisson"], (r"\exp\bigl(", r"\bigr)")),
-    "reciprocal": (r"1/\bigl(", r"\bigr)"),
-    "sqrt": (r"\bigl(", r"\bigr)^{1/2}"),
-}
-_LATEX = _Notation(
-    _latex_words,
-    _latex_words,
-    _latex_number,
-    "^{{{}}}".format,
-    _LATEX_FORMS,
-    _LATEX_LINKS,
-    r" \cdot ",
-    "-",
-)
+_LINKS = dict.fromkeys(["log", "poisson"], r"\exp\bigl({}\bigr)")
+_LINKS |= {"reciprocal": r"1/\bigl({}\bigr)", "sqrt": r"\bigl({}\bigr)^{1/2}"}
+_LATEX = _Notation(_latex_words, _latex_words, _latex_number, "^{{{}}}".format, _FORMS, _LINKS)
 
 
-def as_text(
-    equation: Equation, precision: int | None = PRECISION, threshold: float | None = None
-) -> str:
+def as_text(equation: Equation, precision: int | None, threshold: float | None) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
     for formula in _TEXT.formulas(equation, precision):
@@ -202,9 +188,7 @@ def as_line(equation: Equation) -> str:
     return "; ".join(map(str, _TEXT.formulas(equation, PRECISION)))
 
 
-def as_latex(
-    equation: Equation, precision: int | None = PRECISION, threshold: float | None = None
-) -> str:
+def as_latex(equation: Equation, precision: int | None, threshold: float | None) -> str:
     """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
     formulas = [
         f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
@@ -233,16 +217,16 @@ def _held(equation: Equation) -> list[tuple[str, str, str]]:
 
 def term_names(equation: Equation) -> list[str]:
     """The terms without coefficients or centres, led by their class if there are several."""
-    several = len(equation.sums) > 1
-    origins = {"linear": 0.0, "log": 1.0}
+    several, origins = len(equation.sums) > 1, {"linear": 0.0, "log": 1.0}
 
     def name(term: Term) -> str:
         factors = (one._replace(knot=origins.get(one.form, one.knot)) for one in term.factors)
-        return _TEXT.product(equation, Term(1.0, tuple(factors)), 0, PRECISION)
+        return (
+            _TEXT.product(equation, Term(1.0, (*factors,)), 0, PRECISION) if term[1] else CONSTANT
+        )
 
     return [
-        (f"{escape.terminal(label)}: " if several else "")
-        + (name(term) if term.factors else CONSTANT)
+        f"{escape.terminal(label)}: " * several + name(term)
         for label, terms in zip(equation.labels, equation.sums, strict=True)
         for term in terms
     ]
@@ -261,25 +245,16 @@ def _reading(equation: Equation, threshold: float | None) -> list[str]:
         for column in equation.columns.values()
         if isinstance(column, Number) and column.part
     ]
-    for column, last, step, slope, _ in equation.trends:
-        origins.append(
-            f"Beyond {last:g}, {_quoted(equation.inputs[column].name)} is held, and the sum moves "
-            f"by {step:.5g} and then by {slope:.5g} a day."
-        )
-    if threshold is None:
-        return [*origins, *_verdict(equation)]
-    caveat = ["The score is not log-odds."] * (equation.link == "score")
-    return [*origins, *caveat, rule(equation.labels[0], threshold)]
-
-
-def _verdict(equation: Equation) -> list[str]:
-    if len(equation.sums) > 1:
-        if equation.link == "logit":
-            return ["The highest score wins. The difference of two scores is their log-odds."]
-        return ["The highest score wins. The scores are not log-odds."]
-    if equation.link != "score":
-        return []
-    return ["The class named is predicted where the score is positive. It is not log-odds."]
+    origins += [
+        f"Beyond {last:g}, {_quoted(equation.inputs[column].name)} is held, and the sum moves by "
+        f"{step:.5g} and then by {slope:.5g} a day."
+        for column, last, step, slope, _ in equation.trends
+    ]
+    if threshold is not None:
+        caveat = ["The score is not log-odds."] * (equation.link == "score")
+        return [*origins, *caveat, rule(equation.labels[0], threshold)]
+    verdict = _VERDICTS.get((equation.link, len(equation.sums) > 1))
+    return [*origins, verdict] if verdict else origins
 
 
 class NotedTable(pd.DataFrame):

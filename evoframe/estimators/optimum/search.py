@@ -14,7 +14,7 @@ from evoframe.estimators.encoding.encoder import Total
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.optimum.variables import Variable
 from evoframe.optimize import minimize
-from evoframe.problems.surface.model import LINK_POWERS
+from evoframe.problems.surface.model import LINK_POWERS, mean_of, sum_for
 
 _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
@@ -124,7 +124,7 @@ class Search:
             others = np.delete(scores, self.position, axis=1)
             return scores[:, self.position] - logsumexp(others, axis=1)
         is_power = self.equation.link in LINK_POWERS  # a reciprocal falls as its sum rises
-        return (self.equation.mean(scores) if is_power else scores) / self._unit
+        return (mean_of(scores, self.equation.link) if is_power else scores) / self._unit
 
     def cost(self, points: Point, nearness: float = 0) -> np.ndarray:
         """What is minimised. For a target, it is the squared miss plus a price for distance."""
@@ -152,7 +152,7 @@ class Search:
             return float(logit(self.target))
         target = float(np.clip(self.target, *self.equation.limits))
         is_power = self.equation.link in LINK_POWERS
-        return (target if is_power else self.equation.output_at(target)) / self._unit
+        return (target if is_power else sum_for(target, self.equation.link)) / self._unit
 
     def _signed(self, total: Total, points: Point) -> dict[str, Any]:
         cells = {name: self.variables[name].cells(points[name]) for name in total.signs}
