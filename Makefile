@@ -23,7 +23,7 @@ lint: $(VENV)/.dev
 # Needs the tables that docs/results.md names, a few hours, and an otherwise idle machine.
 BENCHMARKS := minimize_functions minimize_constrained minimize_spaces de_against_scipy \
 	few_evaluations many_objectives deap_examples loop_speed equation_quantities equation_classes equation_shapes \
-	equation_times intervals repeated_rows \
+	equation_times equation_beyond intervals repeated_rows \
 	elm_quality elm_rule strategies surface_speed elm_speed parallel scale costly_functions \
 	reading study_scoring
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
 
-from evoframe._support.messages import suggest
+from evoframe._support.messages import counted, suggest
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Result
@@ -391,8 +391,7 @@ class ResponseSurface(EvolvedEstimator):
     def _describe(self) -> list[str]:
         (equation, error, _, _, fit, _), settings = self._current, self._fitted_with
         measure = "error" if self._target.classes is not None else "error (RMSE)"
-        size = f"{equation.n_terms} term{'s' * (equation.n_terms != 1)}"
-        facts = f"{size}, training {measure} {error:.4g}"
+        facts = f"{counted(equation.n_terms, 'term')}, training {measure} {error:.4g}"
         facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
         if any(factor.form in ("levels", "step", "missing") for factor in equation.used):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."

@@ -169,12 +169,10 @@ def _forecast(times: Array, heights: Array) -> tuple[float, float, float]:
         gaps = times[later := slice(n, n + n_times // 4 + 1)] - times[n - 1]
         found.append(np.mean((levels + np.outer(gaps, slopes) - heights[later, None]) ** 2, axis=0))
         ahead.append(gaps.mean())
-    # A geometric mean, so that a turn which no line foresaw does not decide, in which the later
-    # forecasts count more. The more of the errors is the rows' own noise, the more a small lead means.
-    logs, noise = (
-        np.average(np.log(np.add(found, 1e-300)), 0, range(1, len(found) + 1)),
-        np.mean(np.diff(heights, 2) ** 2) / 6,
-    )
+    # A geometric mean, so that one unforeseen turn does not decide. Later forecasts count more.
+    logs = np.average(np.log(np.add(found, 1e-300)), 0, range(1, len(found) + 1))
+    # The more of the errors is the rows' own noise, the more a small lead means.
+    noise = np.mean(np.diff(heights, 2) ** 2) / 6
     shares = softmax(-logs * (2 + 12 * min(noise / math.exp(logs.min()), 1)))
     levels, slopes = _recent_lines(times, heights)
     error = _FORECAST_ERROR * math.sqrt(np.sum(found, axis=0) @ shares / sum(ahead))

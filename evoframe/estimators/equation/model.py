@@ -10,8 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import warn
-from evoframe.data.outliers import n_rows
+from evoframe._support.messages import counted, warn
 from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target
@@ -142,7 +141,7 @@ class Equation(Surface):
         is_floor = 0 <= low < high / 10  # that an amount stays positive surprises nobody
         if count := int(((means > high) | ((means < low) & (not is_floor))).sum()):
             warn(
-                f"The prediction lies outside {low:g} to {high:g} in {n_rows(count)}, far from any "
+                f"The prediction lies outside {low:g} to {high:g} in {counted(count)}, far from any "
                 "target seen in fitting, and is held at that edge. Distrust it there."
             )
         return means.clip(low, high)
@@ -192,6 +191,6 @@ class Equation(Surface):
             ends = (part.spell(e) if part and math.isfinite(e) else f"{e:g}" for e in edges)
             warn(
                 f"Column {self.columns[at].source!r} lies outside {' to '.join(ends)} in "
-                f"{n_rows(n_held[at])}, beyond what was seen in fitting, and "
+                f"{counted(n_held[at])}, beyond what was seen in fitting, and "
                 f"{'its trend ' * bool(part)}is held at that edge."
             )

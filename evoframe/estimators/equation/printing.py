@@ -98,7 +98,7 @@ class _Notation(NamedTuple):
             yield _Formula(self.heading(equation, label), opening, summands or ["0"], closing)
 
     def product(self, equation: Equation, term: Term, unit: float, precision: int | None) -> str:
-        """A term without its sign. Negative powers divide. A `unit` of 0 leaves out a factor of 1."""
+        """A term without its sign. A `unit` of 0 leaves out a coefficient of 1."""
         size = self.number(digits(abs(term.coefficient), unit, precision))
         above, below, join = list[str](), list[str](), self.forms["times"].join
         for factor, count in Counter(term.factors).items():
