@@ -188,7 +188,9 @@ class Choice:
             alike = " at 0x" in str(value) and _as_text(value) in places
             places[_as_text(value)] = np.nan if alike else places.get(_as_text(value), place)
             places.setdefault(id(value), place)
-        genes = [places.get(id(cell), places.get(_as_text(cell), np.nan)) for cell in cells]
+        places = {str(key).casefold(): place for key, place in places.items()} | places
+        keys = ((id(cell), text := _as_text(cell), text.casefold()) for cell in cells)
+        genes = [next((places[key] for key in tried if key in places), np.nan) for tried in keys]
         return np.array(genes, dtype=float)[:, None]
 
 
@@ -380,7 +382,8 @@ class Space(Genome):
 
     def from_columns(self, table: Any, strict: bool = True) -> Array:
         """Return the genes of a table's rows. One that doesn't fit raises, or is NaN."""
-        cells = {str(name): _cells(table[name]) for name in table}
+        absent = {name.casefold(): name for name in self.names if name not in table}
+        cells = {absent.get(str(k).strip().casefold(), str(k)): _cells(table[k]) for k in table}
         genes = np.tile(self._resting, (len(next(iter(cells.values()), ())), 1))
         misfits = np.zeros(len(genes), dtype=bool)
         for node in self._required:

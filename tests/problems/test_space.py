@@ -105,7 +105,12 @@ def test_a_row_outside_the_space_is_named_or_else_marked():
         problem.space.from_columns(table)
     assert np.isnan(problem.space.from_columns(table, strict=False)[:, 0]).tolist() == [0, 1, 1, 1]
     with pytest.raises(ValueError, match="no column for the variable 'n'"):
-        problem.space.from_columns({"N": [2]})
+        problem.space.from_columns({"m": [2]})
+
+
+def test_a_table_may_be_typed_in_another_case():
+    space = FunctionProblem(None, {"mode": Choice(["a", "A", "fast"])}).space
+    assert space.from_columns({"MODE": ["A", "a", " Fast"]}).tolist() == [[1], [0], [2]]
 
 
 @pytest.mark.parametrize(
