@@ -120,6 +120,8 @@ class Workers:
         """Return what a task gave. A dead worker raises `LostCallError` on a cluster too."""
         if type(error := future.exception()).__name__ == "KilledWorker":
             raise LostCallError("The worker died, and so did each that tried again.") from error
+        if isinstance(error, SystemExit):
+            raise LostCallError(f"The function exited with status {error.code}.") from error
         return future.result()
 
     def close(self) -> None:

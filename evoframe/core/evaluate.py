@@ -6,7 +6,7 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -121,30 +121,23 @@ class Evaluator:
     def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
         """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
         self._read_parts(without=values)
-        outcome, error = self._in_one_call(Job(population, number, print), values)
+        outcome, error = self._in_one_call(Job(population, number, [].append), values)
         if error and self._settings.on_error == "raise":
             raise error
         return outcome._replace(seconds=[math.nan])
 
     def measure(self, population: Population, number: int) -> Population:
         """Evaluate individuals outside the record, with the noise that `number` on would have."""
-        told: dict[int, Population] = {}
-        self.evaluate(
-            Job(
-                population._forgotten(),
-                number,
-                lambda one: told.update({one.number: one.population}),
-            )
-        )
-        return Population.concatenate([told[number] for number in sorted(told)])
+        told: list[Outcome] = []
+        self.evaluate(Job(population._forgotten(), number, told.append))
+        return Population.concatenate([outcome.population for outcome in sorted(told)])
 
     def share(self) -> None:
         """Send the functions to the workers, as they are now."""
         self._read_parts()
         settings = self._settings
-        self._workers = self._workers or Workers(
-            settings.n_jobs, settings.executor, settings.timeout
-        )
+        if self._workers is None:
+            self._workers = Workers(settings.n_jobs, settings.executor, settings.timeout)
         stops = settings.on_error == "raise"
         self._workers.share(partial(_call_chunk, self._single, self._on_genes, stops))
 
@@ -162,9 +155,9 @@ class Evaluator:
         tasks = list(enumerate(self._subjects(job.population), self._seed + job.number))
         self.running[self._workers.submit(tasks)] = job
 
-    def collect(self) -> None:
+    def collect(self, timeout: float | None = None) -> None:
         """Wait for a job to end, and tell all that have."""
-        wait(self.running, return_when=FIRST_COMPLETED)
+        wait(self.running, timeout, FIRST_COMPLETED)
         errors = []  # raised only once all that has finished is told
         for future in [one for one in self.running if one.done()]:
             try:
@@ -175,8 +168,10 @@ class Evaluator:
             raise errors[0]
 
     def close(self) -> None:
+        """Tell what has finished meanwhile, and end the calls that are under way."""
         if self._workers:
-            self._workers.close()
+            with closing(self._workers), suppress(Exception):
+                self.collect(0)
         self._workers, self.running = None, {}
 
     def _read_parts(self, without: Iterable[str] = ()) -> None:
@@ -260,12 +255,8 @@ class Evaluator:
         self, job: Job, subjects: list[Any], replies: list[Reply], told: Mapping[str, Any]
     ) -> tuple[Outcome, Exception | None]:
         """Gather replies and what is told, call the vectorised parts, and read the values."""
-        population, count, goal = (
-            job.population,
-            len(job.population.score),
-            self._representation.goal,
-        )
-        values, columns, seconds = dict(told), {}, [0.0]
+        population, goal = job.population, self._representation.goal
+        values, columns, seconds, count = dict(told), {}, [0.0], len(population.score)
         errors = {row: reply.error for row, reply in enumerate(replies) if reply.error}
         if replies:
             failed = [math.nan] * len(self._single)

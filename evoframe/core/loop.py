@@ -102,7 +102,7 @@ class Loop:
         require_slots(self._context.toolbox, ["evaluate"])
         evaluator, problem = self._evaluator, self._context.problem
         draws = evaluator.draws_here and not getattr(problem, "deterministic", False)
-        with closing(evaluator), self._checkpoint_held():
+        with self._checkpoint_held(), closing(evaluator):
             if self._settings.asynchronous and evaluator.has_workers:
                 self._run_without_waiting()
             while self.stop_reason is None:
@@ -369,7 +369,7 @@ class Loop:
             yield
             return
         checkpoint.claim(stepped=False)
-        with closing(checkpoint):
+        with closing(checkpoint), closing(self._evaluator):
             checkpoint.check_problem(self._evaluator.measure)
             checkpoint.told = False
             try:

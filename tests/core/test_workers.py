@@ -108,7 +108,11 @@ def test_only_the_call_that_hangs_or_dies_fails(n_jobs, asynchronous, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "error"),
-    [(lambda: time.sleep(600), TimeoutError), (lambda: os._exit(1), BrokenExecutor)],
+    [
+        (lambda: time.sleep(600), TimeoutError),
+        (lambda: os._exit(1), BrokenExecutor),
+        (sys.exit, BrokenExecutor),
+    ],
 )
 def test_by_default_a_hang_or_a_death_ends_the_run_with_all_that_was_finished(fault, error):
     with pytest.raises(error, match=r"failed at \[2.0, 0.0\]") as raised:
