@@ -87,6 +87,7 @@ class Evaluator:
                 "it, and give n_jobs or its pool as executor."
             )
         self._one_by_one = insists or self._map is not None
+        self._found: list[Any] = []
         self._read_parts()
         self.is_vectorized = "evaluate" in self._batched
         stays = self._map or self.is_vectorized
@@ -176,10 +177,12 @@ class Evaluator:
 
     def _read_parts(self, without: Iterable[str] = ()) -> None:
         """Look the functions up anew, since a callback may have registered others."""
-        self._single: Parts = {}
-        self._batched: Parts = {}
-        for slot in _SLOTS:
-            if slot not in without and callable(part := getattr(self._toolbox, slot, None)):
+        found = [None if slot in without else getattr(self._toolbox, slot, None) for slot in _SLOTS]
+        if found == self._found:
+            return
+        self._found, self._single, self._batched = found, Parts(), Parts()
+        for slot, part in zip(_SLOTS, found, strict=True):
+            if callable(part):
                 function = Registration.of(part).function
                 if not isinstance(function, RowFunction):
                     self._single[slot] = part
@@ -257,8 +260,9 @@ class Evaluator:
         """Gather replies and what is told, call the vectorised parts, and read the values."""
         population, goal = job.population, self._representation.goal
         values, columns, seconds, count = dict(told), {}, [0.0], len(population.score)
-        errors = {row: reply.error for row, reply in enumerate(replies) if reply.error}
+        errors: dict[int, Exception] = {}
         if replies:
+            errors = {row: reply.error for row, reply in enumerate(replies) if reply.error}
             failed = [math.nan] * len(self._single)
             rows = zip(*(failed if reply.error else reply.values for reply in replies), strict=True)
             values.update(zip(self._single, rows, strict=True))
@@ -267,10 +271,12 @@ class Evaluator:
         for slot, function in self._batched.items():
             began = perf_counter()
             try:
-                with nullcontext() if function.deterministic else borrowed_globals():
-                    if not function.deterministic:
-                        seed_globals(self._seed + job.number)
+                if function.deterministic:
                     values[slot], extra = function.batch(population.genes)
+                else:
+                    with borrowed_globals():
+                        seed_globals(self._seed + job.number)
+                        values[slot], extra = function.batch(population.genes)
                 columns |= extra
             except Exception as error:
                 values[slot], errors = np.full(count, np.nan), dict.fromkeys(range(count), error)
@@ -279,9 +285,9 @@ class Evaluator:
         if errors or "evaluate" not in self._batched:  # a batch is read as it returns
             objectives = as_objectives(objectives, count, len(goal.weights))
             objectives[list(errors)] = np.nan
-        returned = [columns[CONSTRAINTS]] if CONSTRAINTS in columns else []
-        if returned := returned + [values[slot] for slot in values if slot != "evaluate"]:
-            parts = [as_constraints(part, count) for part in returned]
+        if len(values) > 1 or CONSTRAINTS in columns:
+            given = {"returned": columns.get(CONSTRAINTS), **values, "evaluate": None}.values()
+            parts = [as_constraints(part, count) for part in given if part is not None]
             failed = (part for part in parts if part.shape[1] == 1 and np.isnan(part).all())
             columns[CONSTRAINTS] = next(failed, np.hstack(parts)) if parts[1:] else parts[0]
         if population.columns:

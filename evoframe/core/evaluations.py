@@ -42,6 +42,8 @@ class Batch:
 
     def asked(self, numbers: range) -> Population:
         """Return the individuals whose evaluations have these numbers."""
+        if len(numbers) == len(self.individuals.score):
+            return self.individuals
         rows = self.rows[numbers.start - self.number : numbers.stop - self.number]
         adjacent = len(rows) and rows[-1] - rows[0] < len(rows)  # and so need no copy
         return self.individuals[slice(rows[0], rows[-1] + 1) if adjacent else rows]
@@ -49,6 +51,8 @@ class Batch:
     def missing(self) -> list[range]:
         """Return the runs of numbers that have no result yet."""
         runs, start = [], self.number
+        if not self.told:
+            return [range(start, start + len(self.rows))] if len(self.rows) else []
         for number in sorted(self.told):
             runs.append(range(start, number))
             start = number + len(self.told[number])
@@ -182,18 +186,19 @@ class Evaluations:
             self._put("seconds", row, np.full((count, 1), np.array(seconds)[:, None], float))
         if genes.dtype != object and (self._caches or number < 0):
             self._index.update(zip(keys or digests(genes), range(row, row + count), strict=True))
-        end = self._elapsed if end is None else end
+        end = time.perf_counter() - self._started if end is None else end
         summary = pack("4d", number, count, end, sum(seconds))
-        self._columns["outcomes"][self._n_outcomes * len(summary) :] = summary
-        self._errors.update(errors)
-        self._n_known = max(self._n_known, -number)
+        self._columns["outcomes"][self._n_outcomes * 32 :] = summary
+        if errors or number < 0:
+            self._errors.update(errors)
+            self._n_known = max(self._n_known, -number)
         # Last, so that an interrupt leaves no half of a row.
         self._n_rows, self._n_outcomes = row + count, self._n_outcomes + 1
 
     def _recall(self, population: Population) -> tuple[Population, Array]:
         """Fill in the values that are known, and list the rows that need an evaluation."""
         rows = np.isnan(population.score).nonzero()[0]
-        if not (len(rows) and (self._index or self._caches)):
+        if not ((self._index or self._caches) and len(rows)):
             return population, rows
         keys = dict(zip(rows.tolist(), digests(population.genes[rows]), strict=True))
         if known := {row: self._index[key] for row, key in keys.items() if key in self._index}:
@@ -258,7 +263,7 @@ class Evaluations:
         column, start = self._columns[name], row * values.shape[1] * 8
         if len(column) < start:  # a column that began late
             column += pack("d", math.nan) * ((start - len(column)) // 8)
-        column[start:] = np.asarray(values, dtype=float).tobytes()
+        column[start:] = values.astype(float, copy=False).tobytes()
 
     def _table(self, name: str, count: int, width: int) -> Array:
         """A view of a column, which must not be kept: while it lives, the column cannot grow."""

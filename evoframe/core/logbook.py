@@ -1,5 +1,6 @@
 """What is written down about each generation, and a callback that shows it."""
 
+import math
 import sys
 import time
 from collections.abc import Iterable
@@ -30,9 +31,9 @@ def log_entry(state: State, goal: Goal, nevals: int) -> Entry:
         top, scores = best.score, population.score
         if constrained or isinstance(goal, FitnessOrder):  # there a score is only a rank
             top, scores = goal.score(best.objectives), goal.score(population.objectives)
-        if np.count_nonzero(finite := np.isfinite(scores)) < len(scores):
-            scores = scores[finite]
-        mean = np.add.reduce(scores / len(scores)) if len(scores) else -np.inf
+        mean = _mean(scores) if top[0] < math.inf else math.inf
+        if not math.isfinite(mean):
+            mean = _mean(scores[np.isfinite(scores)])
         entry["best"], entry["mean"] = goal.reported(top[0]), goal.reported(mean)
         values = best.objectives[0].tolist() if len(goal.weights) > 1 or goal.fold else []
     else:
@@ -45,10 +46,17 @@ def log_entry(state: State, goal: Goal, nevals: int) -> Entry:
     return entry
 
 
+def _mean(scores: Any) -> float:
+    return np.add.reduce(scores / len(scores)) if len(scores) else -math.inf
+
+
 def record(logbook: Logbook, entry: Entry) -> None:
     """Add an entry, with the chapters of a `MultiStatistics`, and keep its columns' order."""
-    logbook.record(**entry)
-    logbook.header = logbook.header or list(entry)
+    if logbook.header and not logbook.chapters:  # the usual case, in a tenth of the time
+        logbook.append(entry)
+    else:
+        logbook.record(**entry)
+        logbook.header = logbook.header or list(entry)
 
 
 def entry_at(logbook: Logbook, number: int) -> Entry:
@@ -79,20 +87,21 @@ def as_logbook(entries: Iterable[Entry]) -> Logbook:
 class Progress:
     """A callback that reports the generation and the best fitness so far.
 
-    On a terminal it redraws one line. Elsewhere it writes a line for each tenth of the run.
+        On a terminal it redraws one line. Elsewhere it writes a line for each tenth of the run.
 
-    Parameters
-    ----------
-    stream : text file, optional
-        Standard error by default.
+        Parameters
+        ----------
+        stream : text file, optional
+            Standard error by default.
 
-    Examples
-    --------
-    >>> import sys
-    >>> from evoframe import evolve, problems
-    >>> toolbox = problems.zdt1().toolbox()
-    >>> result = evolve(toolbox, generations=0, callbacks=[Progress(sys.stdout)])
-    [####################] generation 0, 100 evaluations
+        Examples
+        --------
+        >>> import math
+    import sys
+        >>> from evoframe import evolve, problems
+        >>> toolbox = problems.zdt1().toolbox()
+        >>> result = evolve(toolbox, generations=0, callbacks=[Progress(sys.stdout)])
+        [####################] generation 0, 100 evaluations
     """
 
     def __init__(self, stream: TextIO | None = None) -> None:

@@ -18,7 +18,6 @@ from evoframe.core.evaluate import Evaluator, Job
 from evoframe.core.evaluations import Batch, Evaluations, Outcome
 from evoframe.core.generation import (
     Numbered,
-    Proposal,
     affordable,
     new_points,
     propose,
@@ -102,18 +101,16 @@ class Loop:
         require_slots(self._context.toolbox, ["evaluate"])
         evaluator, problem = self._evaluator, self._context.problem
         draws = evaluator.draws_here and not getattr(problem, "deterministic", False)
+        holds = draws and not self._callbacks  # which find the generators as their user left them
         with self._checkpoint_held(), closing(evaluator):
             if self._settings.asynchronous and evaluator.has_workers:
                 self._run_without_waiting()
             while self.stop_reason is None:
-                # Callbacks find the global generators as their user left them.
-                with (
-                    borrowed_globals(hold=True) if draws and not self._callbacks else nullcontext()
-                ):
+                with borrowed_globals(hold=True) if holds else nullcontext():
                     for _ in range(_STRETCH):
                         batch = self._oldest_batch()
-                        for job in self._jobs(batch):
-                            evaluator.evaluate(job)
+                        for numbers in batch.missing():
+                            evaluator.evaluate(self._job(batch, numbers))
                         self._finish(batch)
                         if self.stop_reason is not None:
                             break
@@ -124,10 +121,8 @@ class Loop:
         evaluator.share()
         with evaluator.guarded():
             while self.stop_reason is None:
-                began = time.perf_counter()
-                if len(evaluator.running) < evaluator.n_workers + n_ahead and (
-                    trial := self._next()
-                ):
+                began, n_free = time.perf_counter(), evaluator.n_workers - len(evaluator.running)
+                if n_free + n_ahead > 0 and (trial := self._next()):
                     # Where a proposal takes time, one is kept ready for the next free worker.
                     n_ahead |= time.perf_counter() - began > evaluator.seconds / 100
                     if shared_at != (shared_at := self._state.generation):
@@ -141,26 +136,25 @@ class Loop:
 
     def _ask(self) -> None:
         """Open the next batch, or in an asynchronous run one for each of the first individuals."""
-        state, context, record = self._state, self._context, self._record
-        proposals: list[Proposal]
+        state, context = self._state, self._context
+        batches: tuple[Batch, ...]
         if state.generation >= 0 or not self._settings.asynchronous:
-            proposals = [propose(state, context, self._starts)]
-        elif not record._n_asked:
+            batches = (self._opened(*propose(state, context, self._starts)),)
+        elif not self._record._n_asked:
             first, rows, size = propose(state, context, self._starts)
             score = np.fmax(first.score, -np.inf)  # pending rows rank last until they are told
             state = state._replace(population=replace(first, score=score))
-            alone = [(first[row : row + 1], np.arange(1), None) for row in rows]
-            proposals = [*alone] or [(first, rows, size)]
+            alone = (self._opened(first[row : row + 1], np.arange(1), None) for row in rows)
+            batches = tuple(alone) or (self._opened(first, rows, size),)
         elif state.best is None:  # there is nothing to learn from yet
-            proposals = [new_points(1, context)]
+            batches = (self._opened(*new_points(1, context)),)
         else:
-            proposals = [(state.population, _NO_ROWS, len(state.population))]
-        batches = [self._opened(*proposal) for proposal in proposals]
-        if self._evaluated:
-            state = with_best(state, self._evaluated, context)
-        self._commit(
-            state._replace(batches=(*state.batches, *batches), stop_reason=self._own_reason)
-        )
+            batches = (self._opened(state.population, _NO_ROWS, len(state.population)),)
+        if self._evaluated or self._own_reason:
+            state = with_best(state, self._evaluated, context)._replace(
+                stop_reason=self._own_reason
+            )
+        self._commit(State(*state[:3], state.batches + batches, *state[4:]))
 
     def _tell(self, batch: Batch, outcome: Outcome) -> None:
         """Enter results in the record, and in the checkpoint's log."""
@@ -179,39 +173,36 @@ class Loop:
             state = with_best(before, leaders, context, forced=True)
         else:
             state = with_best(before, self._evaluated, context)
-        batches = tuple(one for one in before.batches if one is not batch)
-        n_evaluations = self._record._n_asked - sum(len(one.rows) for one in batches)
-        is_new = n_evaluations > before.n_evaluations
-        state = state._replace(
-            population=population,
-            generation=before.generation + 1,
-            n_evaluations=n_evaluations,
-            batches=batches,
-            n_offspring=0,
-            evaluated_at=before.generation + 1 if is_new else before.evaluated_at,
-            stop_reason=self._own_reason,
+        batches, n_evaluations = (), self._record._n_asked
+        if before.batches != (batch,):
+            batches = tuple(one for one in before.batches if one is not batch)
+            n_evaluations -= sum(len(one.rows) for one in batches)
+        number = before.generation + 1
+        evaluated_at = number if n_evaluations > before.n_evaluations else before.evaluated_at
+        best = state.best, state.best_number, state.improved_at
+        state = State(
+            population, number, n_evaluations, batches, 0, *best, evaluated_at, self._own_reason
         )
         if settings.halloffame is not None:
             worthy = offspring[usable(offspring)]
             settings.halloffame.update(context.representation.individuals(worthy, borrow=True))
-        if before.generation < 0 and batch.n_offspring is None:
+        if not number and batch.n_offspring is None:  # one row of the first population
             self._commit(state._replace(generation=-1), finished=batch)
             if not batches or self._limit_reached(self._state):
                 self._finish(self._opened(population, _NO_ROWS, len(population)))
             return
-        # Asynchronously, a generation is as many offspring as the population has individuals.
-        n_offspring = before.n_offspring + max(len(offspring), 1)
-        if settings.asynchronous and before.generation >= 0 and n_offspring < len(population):
+        if settings.asynchronous and number:  # a generation is then a population's worth
+            n_offspring = before.n_offspring + max(len(offspring), 1)
             within = state._replace(generation=before.generation, n_offspring=n_offspring)
-            if not self._limit_reached(within):
+            if n_offspring < len(population) and not self._limit_reached(within):
                 self._commit(within, finished=batch)
                 return
         self._log(state)  # first, so that no entry can go missing
         self._commit(state, finished=batch)
         self.stop_reason = self._limit_reached(state) or self.stop_reason
-        wishes = [callback(self) for callback in self._callbacks]
-        if wishes and any(isinstance(wish, bool | np.bool_) and wish for wish in wishes):
-            self.stop_reason = self.stop_reason or "callback"
+        for callback in self._callbacks:
+            if isinstance(wish := callback(self), bool | np.bool_) and wish:
+                self.stop_reason = self.stop_reason or "callback"
         if self._checkpoint and self._checkpoint.due:
             self._checkpoint.save(self.logbook)
 
@@ -219,8 +210,8 @@ class Loop:
         """Ask, call and tell in the middle of a step."""
         require_slots(self._context.toolbox, ["evaluate"])
         batch = self._opened(*affordable(population, self._context), None)
-        for job in self._jobs(batch):
-            self._evaluator.evaluate(job)
+        for numbers in batch.missing():
+            self._evaluator.evaluate(self._job(batch, numbers))
         self._record._open.remove(batch)
         return self._results(batch)
 
@@ -289,9 +280,6 @@ class Loop:
 
     def _job(self, batch: Batch, numbers: range) -> Job:
         return Job(batch.asked(numbers), numbers.start, partial(self._tell, batch))
-
-    def _jobs(self, batch: Batch) -> list[Job]:
-        return [self._job(batch, numbers) for numbers in batch.missing()]
 
     def _results(self, batch: Batch) -> Population:
         """Return a whole batch's individuals with their fitness."""
