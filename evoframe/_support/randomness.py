@@ -88,13 +88,13 @@ class Seeding:
 
     def __init__(self) -> None:
         self._quiet: float = 0  # quick calls that drew nothing, less the slow ones
-        self.expected: list[float] = []  # clear it when other code may have drawn
+        self.n_watched = 0  # calls since the last seeding; reset it when other code has drawn
 
     def prepare(self, seed: int) -> None:
         if self._quiet < _TRIAL:
             seed_globals(seed)
-        elif not self.expected:
-            self.expected = _first_draws().copy()
+        elif not self.n_watched:
+            self._expected = _first_draws()
             seed_globals(0)
 
     def must_repeat(self, seed: int, seconds: float) -> bool:
@@ -102,7 +102,8 @@ class Seeding:
         if self._quiet < -_TRIAL // 4:
             return False
         drawn, unseeded = random.random() + np.random.random(), self._quiet >= _TRIAL
-        if unseeded and drawn == self.expected.pop():
+        if unseeded and drawn == self._expected[self.n_watched]:
+            self.n_watched = (self.n_watched + 1) % len(self._expected)
             return False
         seed_globals(seed)
         if unseeded or drawn != random.random() + np.random.random():
@@ -114,7 +115,7 @@ class Seeding:
 @cache
 def _first_draws() -> list[float]:
     seed_globals(0)
-    return [random.random() + np.random.random() for _ in range(500)][::-1]
+    return [random.random() + np.random.random() for _ in range(500)]
 
 
 @contextmanager

@@ -200,7 +200,7 @@ class Evaluator:
 
     def _in_turn(self, population: Population, subjects: list[Any], first: int) -> Iterator[Reply]:
         parts, on_genes, seeding = self._single, self._on_genes, self._seeding
-        seeding.expected.clear()
+        seeding.n_watched = 0
         for row, subject in enumerate(subjects):
             seeding.prepare(first + row)
             reply = _call(parts, on_genes, subject)
@@ -219,7 +219,7 @@ class Evaluator:
                     self.submit(job.part(row, row + 1))
                 return
             timed_out = isinstance(error, CallTimeoutError)
-            replies = [Reply([], None, self._settings.timeout if timed_out else math.nan, error)]
+            replies = [Reply([], {}, self._settings.timeout if timed_out else math.nan, error)]
         self._read(job, self._subjects(job.population), replies)
 
     def _read(self, job: Job, subjects: list[Any], replies: Iterable[Reply]) -> None:
@@ -262,12 +262,11 @@ class Evaluator:
         values, columns, seconds, count = dict(told), {}, [0.0], len(population.score)
         errors: dict[int, Exception] = {}
         if replies:
-            errors = {row: reply.error for row, reply in enumerate(replies) if reply.error}
-            failed = [math.nan] * len(self._single)
-            rows = zip(*(failed if reply.error else reply.values for reply in replies), strict=True)
-            values.update(zip(self._single, rows, strict=True))
-            population, columns = self._with_extras(population, subjects, replies)
-            seconds = [reply.seconds for reply in replies]
+            rows, extras, seconds, raised = map(list, zip(*replies, strict=True))
+            for row in (row for row, error in enumerate(raised) if error) if any(raised) else ():
+                errors[row], rows[row] = raised[row], [math.nan] * len(self._single)
+            values.update(zip(self._single, zip(*rows, strict=True), strict=True))
+            population, columns = self._with_extras(population, subjects, extras)
         for slot, function in self._batched.items():
             began = perf_counter()
             try:
@@ -284,7 +283,8 @@ class Evaluator:
         objectives = values["evaluate"]
         if errors or "evaluate" not in self._batched:  # a batch is read as it returns
             objectives = as_objectives(objectives, count, len(goal.weights))
-            objectives[list(errors)] = np.nan
+        for row in errors:
+            objectives[row] = np.nan
         if len(values) > 1 or CONSTRAINTS in columns:
             given = {"returned": columns.get(CONSTRAINTS), **values, "evaluate": None}.values()
             parts = [as_constraints(part, count) for part in given if part is not None]
@@ -299,20 +299,21 @@ class Evaluator:
         return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
 
     def _with_extras(
-        self, population: Population, subjects: list[Any], replies: list[Reply]
+        self, population: Population, subjects: list[Any], extras: list[Any]
     ) -> tuple[Population, dict[str, Any]]:
         """Take over what the functions returned beside their values, or did to the individuals."""
         representation = self._representation
         if self._on_genes:
-            extras = [reply.extra or {} for reply in replies]
-            returned = [extra.pop(CONSTRAINTS, math.nan) for extra in extras] if any(extras) else []
+            if not any(extras):
+                return population, {}
+            returned = [extra.pop(CONSTRAINTS, math.nan) for extra in extras]
             columns: dict[str, Any] = as_columns(extras)
             if any(map(np.ndim, returned)):
                 columns[CONSTRAINTS] = returned
             return population, columns
-        for individual, reply in zip(subjects, replies, strict=True):
-            if reply.extra:
-                reply.extra.apply(individual)
+        for individual, changes in zip(subjects, extras, strict=True) if any(extras) else ():
+            if changes:
+                changes.apply(individual)
         if (edited := with_edits(population, subjects, representation)) is None:
             warn("`evaluate` changes its individual beyond the genome, and the change is lost.")
         return edited or population, representation.columns_of(subjects)
@@ -368,10 +369,12 @@ def _call(parts: Parts, on_genes: bool, subject: Any) -> Reply:
             if on_genes:
                 value, extra = part.one(subject)
                 columns.update(extra)
-            values.append(value if on_genes else detached(part(subject)))
+            elif type(value := part(subject)) is not tuple:
+                value = detached(value)
+            values.append(value)
     except Exception as error:
-        return Reply([], None, perf_counter() - began, error)
-    return Reply(values, columns, perf_counter() - began)
+        return Reply([], {}, perf_counter() - began, error)
+    return tuple.__new__(Reply, (values, columns, perf_counter() - began, None))  # the quick way
 
 
 def _call_copy(parts: Parts, on_genes: bool, task: tuple[int, Any]) -> Reply:
