@@ -9,14 +9,14 @@ from pathlib import Path
 
 from typer.main import get_command
 
-import evoframe
 from evoframe.cli.app import _build
 
+MODULES = "operators problems space metrics plot study testing estimators report"
 SNAPSHOT = Path(__file__).with_name("public_names.txt")
 
 
 def public_names():
-    modules = ["evoframe", *(f"evoframe.{m}" for m in (*evoframe._MODULES, "estimators", "report"))]
+    modules = ["evoframe", *(f"evoframe.{name}" for name in MODULES.split())]
     lines = [f"{module}.{name}" for module in modules for name in import_module(module).__all__]
     for name, command in get_command(_build()).commands.items():
         flags = (flag for one in command.params for flag in (*one.opts, *one.secondary_opts))

@@ -10,9 +10,10 @@ import evoframe
 from evoframe.core.operator import Operator
 
 ROOT = Path(__file__).parents[1]
+NAMES = "operators problems space metrics plot study testing estimators report"
 MODULES = [
     evoframe,
-    *(import_module(f"evoframe.{name}") for name in (*evoframe._MODULES, "estimators", "report")),
+    *(import_module(f"evoframe.{name}") for name in NAMES.split()),
 ]
 
 

@@ -1,19 +1,6 @@
 """Self-contained HTML pages."""
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from evoframe._support import lazy
-
-if TYPE_CHECKING:
-    from evoframe.report.model import model_page
-
-__all__ = ["model_page"]
-
-
-def __getattr__(name: str) -> Any:
-    # matplotlib loads only when a page is made, and not for the text that the terminal shares.
-    return lazy.find(__name__, {"model": ("model_page",)}, name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The names in __init__.pyi load on first use, so that text needs no matplotlib.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

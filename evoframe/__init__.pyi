@@ -1,0 +1,30 @@
+from . import metrics as metrics
+from . import operators as operators
+from . import plot as plot
+from . import problems as problems
+from . import space as space
+from . import study as study
+from . import testing as testing
+from .core import Block as Block
+from .core import Context as Context
+from .core import Evaluations as Evaluations
+from .core import Genome as Genome
+from .core import Goal as Goal
+from .core import Population as Population
+from .core import Progress as Progress
+from .core import Result as Result
+from .core import register_encoder as register_encoder
+from .data import load_dataset as load_dataset
+from .data import read_table as read_table
+from .estimators import EvolutionaryELMClassifier as EvolutionaryELMClassifier
+from .estimators import ResponseSurfaceClassifier as ResponseSurfaceClassifier
+from .estimators import ResponseSurfaceRegressor as ResponseSurfaceRegressor
+from .estimators import load as load
+from .estimators import save as save
+from .evolution import Evolution as Evolution
+from .evolution import evolve as evolve
+from .experiments import suggest as suggest
+from .optimize import Optimizer as Optimizer
+from .optimize import minimize as minimize
+
+__version__: str

@@ -1,0 +1,1 @@
+from .model import model_page as model_page
