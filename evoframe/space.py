@@ -23,7 +23,7 @@ __all__ = ["Choice", "Integer", "Permutation", "Real"]
 
 _NUMBERS = int | float | np.number | np.bool_
 _LONGEST_ORDER = 10**6
-_LARGEST_LOG = 700.0  # exp overflows a little above
+_LARGEST_LOG = 700.0  # a little beyond, exp gives infinity or 0
 _ROUNDING = 1e-12  # the share of a number that a trip through a text file may change
 _READ_AS_EMPTY = ("", "None", "NA", "N/A", "n/a", "null", "NULL", "nan", "NaN")  # by pandas
 
@@ -101,7 +101,7 @@ class _Interval:
             return np.log(values.clip(0))
 
     def _values(self, genes: Array) -> Array:
-        values = np.exp(genes[:, 0].clip(max=_LARGEST_LOG)) if self.log else genes[:, 0]
+        values = np.exp(genes[:, 0].clip(-_LARGEST_LOG, _LARGEST_LOG)) if self.log else genes[:, 0]
         if not self._step:
             return values.clip(*self._ends)
         values = self._on_grid(self._steps(values) if self.log else values)
