@@ -230,7 +230,7 @@ class Optimizer:
             raise ValueError(
                 f"Trial {id} {cause}. The pending ones are {[trial.id for trial in self.pending]}."
             )
-        told = {"evaluate": [value]}
+        told: dict[str, Any] = {"evaluate": [value]}
         if constraints is None and width and value != value:
             constraints = [math.nan] * width
         if constraints is not None:

@@ -80,7 +80,8 @@ def prepare(
     )
     _check_bounds(problem)
     chosen = {name: options[name] for name in options.keys() & vars(Settings()).keys()}
-    settings = Settings(**chosen | {"asynchronous": options["asynchronous"] or False})
+    chosen["asynchronous"] = options["asynchronous"] or False
+    settings = Settings(**chosen)
     budget, noisy = settings.max_evaluations, settings.noisy
     n_objectives = len(problem.goal.weights)
     usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
@@ -168,4 +169,4 @@ def _initial_rows(problem: FunctionProblem, table: Any) -> Population | None:
         )  # which says what is wrong
     if outside.any():
         warn(f"{outside.sum():,} row(s) of initial lie outside the space, and are left out.")
-    return Population(genes, values, np.where(known, 0, np.nan), columns)[~outside]
+    return Population(genes, values, np.where(known, 0, np.nan), columns)[np.flatnonzero(~outside)]

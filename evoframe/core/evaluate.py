@@ -122,7 +122,7 @@ class Evaluator:
     def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
         """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
         self._read_parts(without=values)
-        outcome, error = self._in_one_call(Job(population, number, [].append), values)
+        outcome, error = self._in_one_call(Job(population, number, lambda _: None), values)
         if error and self._settings.on_error == "raise":
             raise error
         return outcome._replace(seconds=[math.nan])
@@ -218,8 +218,8 @@ class Evaluator:
                 for row in range(len(job.population)):
                     self.submit(job.part(row, row + 1))
                 return
-            timed_out = isinstance(error, CallTimeoutError)
-            replies = [Reply([], {}, self._settings.timeout if timed_out else math.nan, error)]
+            seconds = isinstance(error, CallTimeoutError) and self._settings.timeout
+            replies = [Reply([], {}, seconds or math.nan, error)]
         self._read(job, self._subjects(job.population), replies)
 
     def _read(self, job: Job, subjects: list[Any], replies: Iterable[Reply]) -> None:
@@ -259,7 +259,7 @@ class Evaluator:
     ) -> tuple[Outcome, Exception | None]:
         """Gather replies and what is told, call the vectorised parts, and read the values."""
         population, goal = job.population, self._representation.goal
-        values, columns, seconds, count = dict(told), {}, [0.0], len(population.score)
+        values, columns, seconds, count = dict(told), Parts(), [0.0], len(population.score)
         errors: dict[int, Exception] = {}
         if replies:
             rows, extras, seconds, raised = map(list, zip(*replies, strict=True))

@@ -144,7 +144,7 @@ def _joined(population: Population, newcomers: Population, context: Context) -> 
         one = newcomers[row : row + 1]
         pool = Population.concatenate([population, one])
         ranks = -pool.score if context.goal.ordered else pareto_ranks(pool, context.goal)
-        if (worst := ranks.argmax(keepdims=True))[0] < len(population):
+        if (worst := ranks.argmax(0, keepdims=True))[0] < len(population):
             one = one.with_columns(**{**population[worst].columns, **one.columns})
             population = population.replaced(worst, one)
     return population

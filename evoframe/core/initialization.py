@@ -113,7 +113,7 @@ def _check_room(size: int, n_genes: int) -> None:
 def _n_to_place(initial: Any) -> int:
     """Of a table, the known rows need no place in the population: the record has them."""
     if isinstance(initial, Population):
-        return np.count_nonzero(np.isnan(initial.score))
+        return int(np.isnan(initial.score).sum())
     return 0 if initial is None else len(initial)
 
 

@@ -67,7 +67,8 @@ class Loop:
         )
         self._may_be_edited = not self._evaluator.is_vectorized  # by `evaluate`, or before `tell`
         self._context = replace(context, n_workers=self._evaluator.n_workers, _loop=self)
-        self._n_points = (settings.cache and getattr(context.problem, "n_points", 0)) or math.inf
+        n_points = getattr(context.problem, "n_points", 0)
+        self._n_points = n_points if settings.cache and n_points else math.inf
         self._state, self._starts = State(self._beginning.population), has_start(toolbox)
         self._queue: deque[tuple[Batch, int]] = deque()  # numbers to hand out one by one
         # What the steps leave behind through the context.
@@ -154,7 +155,7 @@ class Loop:
             state = with_best(state, self._evaluated, context)._replace(
                 stop_reason=self._own_reason
             )
-        self._commit(State(*state[:3], state.batches + batches, *state[4:]))
+        self._commit(state._replace(batches=state.batches + batches))
 
     def _tell(self, batch: Batch, outcome: Outcome) -> None:
         """Enter results in the record, and in the checkpoint's log."""
@@ -173,7 +174,7 @@ class Loop:
             state = with_best(before, leaders, context, forced=True)
         else:
             state = with_best(before, self._evaluated, context)
-        batches, n_evaluations = (), self._record._n_asked
+        batches, n_evaluations = before.batches[:0], self._record._n_asked
         if before.batches != (batch,):
             batches = tuple(one for one in before.batches if one is not batch)
             n_evaluations -= sum(len(one.rows) for one in batches)

@@ -98,8 +98,8 @@ class Settings:
     def stop_reason(self, state: State, goal: Goal, seconds: float) -> str | None:
         """Name the limit that has been reached, or else the strategy's own reason to stop."""
         best, target = state.best, self.target
-        reachable = target is not None and best is not None and usable(best)
-        if reachable and goal.score(best.objectives) >= goal.reported(target):
+        is_usable = target is not None and best is not None and usable(best)
+        if is_usable and goal.score(best.objectives) >= goal.reported(target or 0.0):
             return "target"
         idle_limit = _IDLE_GENERATIONS if self.generations is None else None
         for reason, used, limit in (

@@ -39,7 +39,7 @@ def _from_version_1(
     path: Path, archive: Archive, beginning: Beginning, described: dict[str, Any], codec: Codec
 ) -> Archive:
     """It had its logbook in the header, and kept a classic toolbox's individuals as numbers."""
-    header = archive.header | {"version": 2}
+    header: dict[str, Any] = archive.header | {"version": 2}
     arrays = {name.replace("witnesses/", "probes/"): a for name, a in archive.arrays.items()}
     entries = [{name: codec.encode(v) for name, v in entry.items()} for entry in header["log"]]
     arrays["log"] = file.as_bytes(b"".join(map(_line, entries)))

@@ -54,7 +54,8 @@ class Checkpoint:
         self.told = False  # whether the fitness came through `tell`
         self.n_handed_out = 0  # as single trials
         self._noted: tuple[State, dict[str, Any], dict[str, Array]] | None = None
-        self._saved, self._saved_at, self._n_entries = self._noted, time.monotonic(), 0
+        self._saved: Any = None  # what was noted when the snapshot was written
+        self._saved_at, self._n_entries = time.monotonic(), 0
         self._probes: dict[int, Population] = {}  # by number; they identify the problem
         self._unchecked, self._stepped, self._slack = False, False, 0.0
         self._ahead: dict[int, dict[str, Any]] = {}  # lines of the log, by number
@@ -245,7 +246,8 @@ class Checkpoint:
             record._scales = np.array(header["scales"] or ())
         entries = self._read_log(self._log.load(arrays.get("log"), header["log"]))
         self._n_entries = 0 if header["generation"] is None else header["generation"] + 1
-        counters = {name: header[name] for name in _COUNTERS} | {"generation": self._n_entries - 1}
+        counters = {name: header[name] for name in _COUNTERS}
+        counters["generation"] = self._n_entries - 1
         state = State(get("population"), best=get("best"), batches=tuple(batches), **counters)
         return state, as_logbook(entries[number] for number in range(self._n_entries))
 
