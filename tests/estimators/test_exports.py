@@ -1,5 +1,6 @@
 """Every export gives what `predict` gives, for generated models and untidy rows."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -209,5 +210,19 @@ def test_a_formula_of_many_classes_names_its_scores():
     model = fitted(X, X.index % 12, evoframe.ResponseSurfaceClassifier, degree=1, shapes=["linear"])
     formula = model.equation("excel")
     assert formula.startswith("=LET(")
-    found = [in_spreadsheet(X[:1], formula.replace("A2", f"({u})"))[0] for u in X["u"][2:4]]
-    assert_same(found, model.predict(X[2:4]))
+    # The engine's LET cannot build one name on another, so each is worked out in turn.
+    body = formula.removeprefix("=LET(").removesuffix(")")
+    depths = np.cumsum([(char == "(") - (char == ")") for char in body])
+    *named, result = "".join(
+        "\n" if char == "," and not depth else char
+        for char, depth in zip(body, depths, strict=True)
+    ).split("\n")
+    values = {}
+
+    def evaluate(text):
+        text = re.sub(r"\w+", lambda word: values.get(word[0], word[0]), text)
+        return in_spreadsheet(X[3:4], f"={text}")
+
+    for name, text in zip(named[::2], named[1::2], strict=True):
+        values[name] = f"({evaluate(text)[0]})"
+    assert_same(evaluate(result), model.predict(X[3:4]))

@@ -112,7 +112,9 @@ def test_the_formula_predicts_as_the_model_does_in_libreoffice(case, tmp_path):
             for cell in sheet[sheet.max_row]:
                 cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
         for column, (options, expected) in enumerate(wanted(model, X), X.shape[1] + 1):
-            formula = Translator(model.equation("excel", **options), "A2")
+            if (text := model.equation("excel", **options)).startswith("=LET("):
+                continue  # LibreOffice has it only since 24.8
+            formula = Translator(text, "A2")
             for row in range(2, len(X) + 2):
                 sheet.cell(row, column, formula.translate_formula(f"A{row}"))
             expectations.append((kind, column, expected))

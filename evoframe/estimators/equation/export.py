@@ -122,8 +122,8 @@ class Writer(ABC):
             gaps += [self.among(x, codes)] if codes else []
             gaps += [self.read("code", column)] if column.codes else []
         fill = CYCLES[reading].index(str(column.fill)) if reading in CYCLES else column.fill
-        filled = self.let(self.choice([(gap, self.write(fill)) for gap in gaps], x), column.name)
-        self.inputs[filled] = None
+        filled = self.choice([(gap, self.write(fill)) for gap in gaps], x)
+        self.inputs[filled := self.let(filled, f"{column.name} value")] = None
         lacks = self.choice([(gap, self.write(1)) for gap in gaps], f"0*({x})")
         return self.let(lacks, f"{column.name} missing") if is_missing else filled
 

@@ -16,7 +16,7 @@ from evoframe.problems.surface.expression import Expr, clipped
 
 _LARGEST_LOG = 700.0
 _EXCEL_FORMULA, _EXCEL_TEXT = 8_192, 250
-_SCORE = re.compile(r'"[^"]*"|class_score_\d+')  # but not inside a text
+_VARIABLE = re.compile(r'"[^"]*"|\w+')  # but not inside a text
 
 
 class Formula(Writer):
@@ -172,11 +172,12 @@ class Excel(Formula):
     forms = LANGUAGES["excel"]
 
     def finished(self, result: str) -> str:
-        """Older spreadsheets lack LET, so it names the scores only where they are too long."""
-        scores = {name: text for text, name in self.variables.items()}
-        plain = _SCORE.sub(lambda found: scores.get(found[0], found[0]), result)
-        named = "".join(f"{name},{text}," for name, text in scores.items())
-        result = f"LET({named}{result})" if len(plain) >= _EXCEL_FORMULA and named else plain
+        """Older spreadsheets lack LET, so a formula has it only if it is too long without."""
+        texts: dict[str, str] = {}
+        for text, name in [*self.variables.items(), (result, "")]:
+            texts[name] = plain = _VARIABLE.sub(lambda found: texts.get(found[0], found[0]), text)
+        named = "".join(f"{name},{text}," for text, name in self.variables.items())
+        result = plain if len(plain) < _EXCEL_FORMULA else f"LET({named}{result})"
         if len(result) >= _EXCEL_FORMULA:
             raise ValueError(
                 f"The formula has {len(result):,} characters, and Excel takes {_EXCEL_FORMULA:,}. "
@@ -203,7 +204,7 @@ class Excel(Formula):
         return self.source.cell(name)
 
     def let(self, definition: str, name: str) -> str:
-        return super().let(definition, name) if name == "class score" else definition
+        return super().let(definition, name) if name.endswith((" value", " score")) else definition
 
     def lookup(self, x: str, table: dict[Any, float], name: str) -> str:
         return f"INDEX({self._array(table.values())},1,1+{x})"
@@ -237,7 +238,7 @@ class Excel(Formula):
             for match, levels in zip(matches, spellings, strict=True)
             if levels
         )
-        return f"MAX({','.join(found)})"
+        return self.let(f"MAX({','.join(found)})", f"{column.name} value")
 
     def _array(self, values: Iterable[Any]) -> str:
         """An array holds no control characters, and only short texts."""
