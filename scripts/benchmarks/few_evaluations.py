@@ -134,7 +134,7 @@ def pending(store):
         return who, size, *means, f"{leads} of {len(functions)}"
 
     own_run = functools.cache(functools.partial(eight_workers, "minimize"))
-    settings = [("TPE", 5, FUNCTIONS), ("GP", 5, FUNCTIONS[1::3]), ("TPE", 10, FUNCTIONS)]
+    settings = [("TPE", 5, FUNCTIONS), ("GP", 5, FUNCTIONS[1::3])]
     print_table(
         ["Sampler", "Variables", "Our digits", "Its digits", "We lead when it finishes"],
         (row(*setting) for setting in settings if setting[0] != "GP" or find_spec("torch")),

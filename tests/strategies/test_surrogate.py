@@ -33,7 +33,7 @@ def points_of(result):
 def test_the_gradient_of_the_likelihood_is_its_slope(rng):
     points = rng.normal(size=(20, 3))
     values = (points**2).sum(axis=1) + np.sin(3 * points[:, 0])
-    model = GaussianProcess(points, values, 2.0, None, refit=True, noisy=True)
+    model = GaussianProcess(points, values, 2.0, None, 1, noisy=True)
     at = model.parameters / model._step + 0.1
     slopes = approx_fprime(at, lambda x: model._loss(x)[0], 1e-6)
     metric = slopes[8:].reshape(3, 3)  # of which only the lower triangle is read

@@ -1,5 +1,6 @@
 """A Gaussian process for the surroundings of one point, with a learnt metric and warped values."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ _PARAMETERS = np.array(
         (-1, 3, -20, 8, 1),  # any quadratic function,
         (0, 3, -20, 8, 1),  # the squared distance from a point nearby,
         (-8, 4, -20, 8, 1),  # and noise
-        (0, 1, -3, 4, 0.3),  # log of the Matérn kernel's inverse length
+        (0, 1, -1.5, 4, 0.3),  # log of the Matérn kernel's inverse length
         (0.5, 0.5, 0, 2, 0.15),  # the power of the distance with which that kernel and noise grow
         (1, 2, -5, 12, 0.5),  # log of the value from which the warp is logarithmic
         (0, 1, -7, 7, 0.15),  # each diagonal entry of the metric's matrix logarithm
@@ -34,25 +35,26 @@ class GaussianProcess:
     """Regression on points around the origin, by the greatest posterior density of its parameters.
 
     Values are measured from `zero` and warped by sign(y)·c·log(1 + |y|/c). `start` is the
-    `parameters` of an earlier fit, which take a few more steps if they are to be `refit`.
+    `parameters` of an earlier fit, or None. They are refined by `n_fits` descents: 0, 1 or 2.
     """
 
     def __init__(
-        self, points: Array, values: Array, zero: float, start: Any, *, refit: bool, noisy: bool
+        self, points: Array, values: Array, zero: float, start: Any, n_fits: int, noisy: bool
     ) -> None:
         size = points.shape[1]
         kinds = np.append(np.arange(_METRIC), _METRIC + 1 - np.eye(size, dtype=int))
-        self._mean, self._spread, low, high, self._step = _PARAMETERS[kinds].T
+        self._mean, self._spread, *ends, self._step = _PARAMETERS[kinds].T
         self._mean[_NOISE] += 5 * noisy
-        start, steps = (self._mean, 40) if start is None else (start, 8 * refit)
+        start, fits = (self._mean, slice(1, 2)) if start is None else (start, slice(n_fits))
         metric = expm(start[_METRIC:].reshape(size, size))
         length = np.linalg.norm(points @ metric) / len(points) ** 0.5 or 1
         self._zero, self._unit = zero, np.median(np.unique(np.abs(values - zero))) or 1
         self._points, self._values = points / length, (values - zero) / self._unit
-        if steps:
-            bounds, options = Bounds(low / self._step, high / self._step), {"maxfun": steps}
-            fit = minimize(self._loss, start / self._step, jac=True, bounds=bounds, options=options)
-            start = fit.x * self._step
+        # A fit from the last parameters can stay in a poor optimum, so the second begins anew.
+        starts = [(start, 8), (np.append(self._mean[:_METRIC], start[_METRIC:]), 24)][fits]
+        descend = partial(minimize, self._loss, jac=True, bounds=Bounds(*(ends / self._step)))
+        if found := [descend(x / self._step, options={"maxfun": n}) for x, n in starts]:
+            start = min(found, key=lambda fit: fit.fun).x * self._step
         self._loss(start / self._step)
         self.metric = self._metric / length
         diagonal = kinds == _METRIC  # the metric's determinant is left to `length`

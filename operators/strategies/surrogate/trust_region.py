@@ -40,7 +40,8 @@ def propose(context: Context, count: int, exploration: float) -> Array:
             if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
                 radius = _WIDE_RADIUS
             if not is_flat:  # every fourth point keeps no distance
-                region = _Region(context, done, pending, refit=not place)
+                n_fits = 0 if place else 1 + (count > 1 or turn % 4 == 0)
+                region = _Region(context, done, pending, n_fits)
                 point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
             if is_flat or (not context.noisy and (taken == point).all(axis=1).any()):
                 drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
@@ -54,7 +55,7 @@ def best_point(context: Context, *, measured: bool) -> Array:
     if not _sound(done := context.evaluations.finished()).any():
         return done.genes[0]
     with one_thread():
-        region = _Region(context, done, done.genes[:0], refit=not measured)
+        region = _Region(context, done, done.genes[:0], n_fits=0 if measured else 2)
         return region.centre if measured else region.search(0, _SPACING, explores=False)
 
 
@@ -82,8 +83,8 @@ class _Coordinates:
 class _Region:
     """Models of the objectives, the constraints and failure, fitted near one of the best points."""
 
-    def __init__(self, context: Context, done: Population, pending: Array, refit: bool) -> None:
-        self._context, self._refit, sound = context, refit, _sound(done)
+    def __init__(self, context: Context, done: Population, pending: Array, n_fits: int) -> None:
+        self._context, self._n_fits, sound = context, n_fits, _sound(done)
         self._space = space = _Coordinates(context, done.genes)
         goal, values = context.goal, done.objectives
         costs = -goal.score(values)[:, None] if goal.ordered else -values * goal.signs
@@ -136,12 +137,14 @@ class _Region:
         axes = radius * np.linalg.pinv(np.linalg.qr(metric[:size].T, "r").T)
 
         steps = rng.normal(size=(_CANDIDATES, size))
-        lengths = 10 ** (-2 * rng.random((_CANDIDATES, 1)) ** 2)
-        steps *= lengths / np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-9)
+        steps *= 0.01 ** rng.random((_CANDIDATES, 1)) ** 2 / max(size, 1) ** 0.5
         genes = np.tile(self.centre, (_CANDIDATES, 1))
         parents = Population.unevaluated(genes.copy(), len(context.goal.weights))
         mutants = context.mutate(parents).genes
         genes[:, free] += steps @ axes * units
+        moves = genes.clip(context.genome.low, context.genome.high) - self.centre
+        lengths = np.linalg.norm(moves[:, free] / units @ metric[:size], axis=1, keepdims=True)
+        genes = self.centre + moves / np.maximum(lengths / radius, 1)  # clipping may lead outside
         # Reals stay in the region, but whole numbers and choices could not move in a small one.
         discrete = context.genome._discrete
         genes[::2, discrete] = mutants[::2, discrete]
@@ -160,7 +163,7 @@ class _Region:
     def _fit(self, name: str, points: Array, values: Array, zero: float) -> GaussianProcess:
         memory, key = self._context.memory, f"surrogate {name}"
         start, noisy = memory.get(key), self._context.noisy
-        model = GaussianProcess(points, values, zero, start, refit=self._refit, noisy=noisy)
+        model = GaussianProcess(points, values, zero, start, self._n_fits, noisy)
         memory[key] = model.parameters
         return model
 
