@@ -1,7 +1,7 @@
 """The evolutionary extreme learning machine, as a classifier."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _PRINTED = 5e-5  # a rate copied from the summary may have been rounded up by this
 
 
+@dataclass(eq=False, repr=False)
 class EvolutionaryELMClassifier(EvolvedClassifier):
     """A one-hidden-layer network, evolved to be accurate and equally so for every class.
 
@@ -102,38 +103,21 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
 
     _SCALES: ClassVar[dict[str, str]] = {"adaptive": "standard", "paper": "range"}
 
-    def __init__(
-        self,
-        method: str = "adaptive",
-        *,
-        n_hidden: Count | None = None,
-        objective: Literal["dispersion", "minimum_sensitivity"] = "dispersion",
-        fairness: NonNegative = 1.0,
-        keep: Sequence[str | int] | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        threshold: Probability | Literal["auto"] | None = None,
-        strategy: Any = None,
-        population_size: Count | None = None,
-        generations: Natural | None = None,
-        time_limit: NonNegative | None = None,
-        parts: dict[str, Any] | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.method = method
-        self.n_hidden = n_hidden
-        self.objective = objective
-        self.fairness = fairness
-        self.keep = keep
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.strategy = strategy
-        self.population_size = population_size
-        self.generations = generations
-        self.time_limit = time_limit
-        self.parts = parts
-        self.verbose = verbose
-        self.random_state = random_state
+    method: str = "adaptive"
+    _: KW_ONLY
+    n_hidden: Count | None = None
+    objective: Literal["dispersion", "minimum_sensitivity"] = "dispersion"
+    fairness: NonNegative = 1.0
+    keep: Sequence[str | int] | None = None
+    class_weight: dict[Any, float] | str | None = None
+    threshold: Probability | Literal["auto"] | None = None
+    strategy: Any = None
+    population_size: Count | None = None
+    generations: Natural | None = None
+    time_limit: NonNegative | None = None
+    parts: dict[str, Any] | None = None
+    verbose: bool | int = False
+    random_state: Any = None
 
     @property
     def n_hidden_(self) -> int:

@@ -31,7 +31,6 @@ def check_parameters(kind: type, parameters: Mapping[str, Any], methods: Sequenc
             raise ValueError(f"{name} must be {_FORMS[name][1]}; got {value!r}.")
         check_value(name, value, hints[name])
         is_unused = method == "paper" and name in _NOT_IN_THE_PAPERS
-        is_unused &= value is not False  # the papers hold no input, but it has always been accepted
         if is_unused and not np.array_equal(value, declared.default):
             raise ValueError(
                 f"{name} is no part of method='paper'. Leave it at {declared.default!r}, "
