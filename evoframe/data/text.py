@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
@@ -24,8 +24,9 @@ from evoframe.data.grid import BREAK, Column, Grid, Parsed, ReadOptions, Row, fo
 from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, filled, find_layout, main_run
 
 # A table has too few words to show its language. Left to choose freely, charset-normalizer takes
-# short files for Chinese, so valid UTF-8 always wins, and UTF-16 needs its zero bytes.
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# short files for Chinese, so the usual encodings win wherever they fit.
+_WIDE = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_NARROW = ["utf_8", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _NOT_WESTERN = re.compile(r"[^\0-\xa0]{3,9}|[³¹ŸÝýþðò][a-z]{1,9}")
 _PACKED = (b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"\x1f\x8b")
 _BINARY = (b"ARROW1", b"SQLite format", b"%PDF-")
@@ -49,17 +50,13 @@ def decode(content: bytes, encoding: str | None) -> str:
     if content.startswith(_PACKED) or (content[257:262] == b"ustar" and b"\0" in content[:100]):
         raise ValueError("it is compressed, or a tar archive. Unpack it first.")
     is_wide = b"\0" in content
-    possible = _ENCODINGS if is_wide else _ENCODINGS[:2]
     if encoding:
         text = _decode_as(content, encoding)
-    elif matches := from_bytes(content, cp_isolation=possible, threshold=99):
-        match = matches[0] if is_wide else max(matches, key=lambda one: one.encoding == "utf_8")
+    elif matches := from_bytes(content, cp_isolation=_WIDE if is_wide else _NARROW, threshold=99):
+        match = matches[0] if is_wide else max(matches, key=_usualness)
         text = str(match)
-        if match.encoding == "cp1252" and (odd := _NOT_WESTERN.search(text)):
-            warn(
-                f"The file is not UTF-8, and was read as cp1252, which gives {odd[0]!r}. If that "
-                "is garbled, pass --encoding, such as cp1250, cp1251, gbk or shift_jis."
-            )
+        if not is_wide and _usualness(match) < 1:
+            warn(f"The file was read as {match.encoding}. If letters are garbled, pass --encoding.")
     else:
         raise ValueError(_NOT_TEXT)
     text = text.replace("\ufeff", "").replace(BREAK, "").rstrip("\x1a")
@@ -71,6 +68,12 @@ def decode(content: bytes, encoding: str | None) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return unicodedata.normalize("NFC", text)
+
+
+def _usualness(match: CharsetMatch) -> int:
+    if "cp1252" in match.could_be_from_charset and not str(match).isascii():
+        return 0 if _NOT_WESTERN.search(str(match), endpos=10**6) else 1
+    return 2 if "utf_8" in match.could_be_from_charset else 0
 
 
 def _decode_as(content: bytes, encoding: str) -> str:

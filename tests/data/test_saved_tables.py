@@ -96,10 +96,26 @@ def test_a_tiny_file_in_utf8_is_taken_for_nothing_else(text):
     ("encoding", "name"),
     [("cp1250", "Wrocław"), ("cp1251", "Москва"), ("gbk", "北京"), ("cp1254", "Muğla")],
 )
-def test_other_old_encodings_must_be_named(heard, encoding, name):
+def test_a_guessed_encoding_is_reported_and_can_be_named(heard, encoding, name):
     content = f"place;n\n{name};1\nx;2\n".encode(encoding)
     assert "--encoding" in heard(read_table, io.BytesIO(content))[1]
     assert read_table(io.BytesIO(content), encoding=encoding)["place"][0] == name
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["São Paulo", "Nîmes", "Århus", "£ 5 m²"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
+        ("cp1251", ["Москва", "Казань", "Самара", "Пермь"]),
+        ("gbk", ["北京", "上海", "广州", "深圳"]),
+        ("shift_jis", ["東京都", "大阪府、堺", "さいたま", "ニセコ"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_older_encodings_are_recognised(encoding, names):
+    text = "miasto;cena\n" + "".join(f"{name};{n}\n" for n, name in enumerate(names))
+    assert read_table(io.BytesIO(text.encode(encoding)))["miasto"].tolist() == names
 
 
 def test_a_merged_cell_fills_its_rows(heard):
