@@ -145,3 +145,14 @@ def test_a_laboratory_is_asked_for_repeats_or_for_points_that_differ(noise, rng)
     assert np.linalg.norm(found.x - 1) < 0.3
     fresh = [value for x, value in asked if np.array_equal(x, found.x)][-4:]
     assert len(fresh) == 4 and found.fun == pytest.approx(np.mean(fresh), abs=noise)
+
+
+@pytest.mark.parametrize("strategy", ["de", "ga", "cma", "lshade"])
+@pytest.mark.parametrize("budget", [27, 211])
+def test_under_noise_any_strategy_ends_with_fresh_measurements(strategy, budget, rng):
+    options = {"strategy": strategy, "max_evaluations": budget, "seed": 0}
+    found = minimize(lambda x: x @ x + rng.normal(), BOX, noisy=True, **options)
+    rows = found.evaluations.finished()
+    assert found.nfev == budget and np.array_equal(rows.genes[-1], found.x)
+    means = rows.objectives[::-1, 0].cumsum() / np.arange(1, budget + 1)
+    assert np.isclose(means[: budget // 5], found.fun).any()

@@ -140,7 +140,7 @@ class _Region:
         steps *= 0.01 ** rng.random((_CANDIDATES, 1)) ** 2 / max(size, 1) ** 0.5
         genes = np.tile(self.centre, (_CANDIDATES, 1))
         parents = Population.unevaluated(genes.copy(), len(context.goal.weights))
-        mutants = context.mutate(parents).genes
+        mutants = (context.mutate(parents) if explores else parents).genes
         genes[:, free] += steps @ axes * units
         moves = genes.clip(context.genome.low, context.genome.high) - self.centre
         lengths = np.linalg.norm(moves[:, free] / units @ metric[:size], axis=1, keepdims=True)
