@@ -13,7 +13,6 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -96,7 +95,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     groups = {
         name: inspect.signature(one.annotation, eval_str=True).parameters
         for name, one in own.items()
-        if is_dataclass(one.annotation)
+        if hasattr(one.annotation, "__dataclass_fields__")
     }
 
     def guarded(**options: Any) -> None:

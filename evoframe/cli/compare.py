@@ -70,6 +70,8 @@ def command(
     datasets = {name: (t.X, t.y, *table.groups_and_order(t)) for name, t in tables.items()}
     keep = {name: one.keep for name, one in tables.items()}
     plan = ComparisonPlan(estimators, datasets, protocol, keep)
+    for name, one in tables.items():
+        plan.datasets[name].notes += one.notes
     with options.wrong_usage():
         measure = checked_measure(measure, plan.measures)
     running.run(partial(plan.run, needs=[measure]), out, measure)

@@ -14,8 +14,13 @@ from evoframe.cli import output
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.data.write import is_table, read_output, write_table
-from evoframe.report.document import number, shortened
-from evoframe.report.tables import coefficients, score_table, write_coefficients
+from evoframe.report.document import (
+    coefficients,
+    number,
+    score_table,
+    shortened,
+    write_coefficients,
+)
 from evoframe.study.cross_validation import CrossValidation
 
 _MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one

@@ -77,7 +77,7 @@ def command(
         try:
             _fit_all_rows(validation, quiet)
             save_model()
-            _fit_folds(validation, quiet)
+            _fit_folds(validation, quiet or not folds)
         except KeyboardInterrupt:
             if model.__sklearn_is_fitted__():
                 save_model()
@@ -158,9 +158,7 @@ def _starts_with_own_toolbox(model: Any, data: Any) -> bool:
 
 def _fit_folds(validation: CrossValidation, quiet: bool) -> None:
     try:
-        with output.progress(
-            "Cross-validating", quiet=quiet or not validation.n_planned
-        ) as advance:
+        with output.progress("Cross-validating", quiet=quiet) as advance:
             validation.fit_folds(advance)
     except ValueError as error:  # a part of the rows may be refused where the whole is not
         output.warn(f"There are no scores, because a fold could not be fitted: {error}")

@@ -120,7 +120,7 @@ class ModelFlags:
         """Return the unfitted estimator for a table, or refuse flags that do not suit its task."""
         from evoframe import estimators as ours
 
-        parameters = self.parameters() | {"random_state": seed, "keep": data.keep or None}
+        parameters: Any = self.parameters() | {"random_state": seed, "keep": data.keep or None}
         parameters |= {"force": data.force} if self.force else {}
         is_elm, is_quantity = self.model == ModelName.elm, data.task == "regression"
         given = {"--model elm": is_elm, "--balanced": self.balanced, "--threshold": self.threshold}

@@ -41,7 +41,7 @@ def count(text: str, panel: str | None = None, least: int = 1, **settings: Any) 
     return option(text, panel=panel, min=least, metavar="N", **settings)
 
 
-def must(holds: Callable[[Any], bool], advice: str) -> Callable[[Any], Any]:
+def must(holds: Callable[[Any], object], advice: str) -> Callable[[Any], Any]:
     """Return a flag's `callback`, which refuses a value for which `holds` is false."""
 
     def check(value: Any) -> Any:

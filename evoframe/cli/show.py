@@ -94,7 +94,7 @@ def command(
 
 
 def _show_coefficients(model: Any, level: float) -> None:
-    from evoframe.report.tables import write_coefficients
+    from evoframe.report.document import write_coefficients
 
     with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
         table = write_coefficients(model.coefficient_table(level), level)
@@ -140,7 +140,7 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
 
 def model_as_json(model: Any, level: float = 0.95, **style: Any) -> dict[str, Any]:
     """Describe a fitted model for scripts. `style` goes to its `equation`."""
-    from evoframe.report.tables import coefficients
+    from evoframe.report.document import coefficients
 
     facts = {
         "estimator": type(model).__name__,

@@ -67,8 +67,7 @@ class Running:
             elif isinstance(block, Paragraph):
                 output.show("", Text(block.text))
         if not self.quiet:
-            others = ", ".join(file.name for file in files[1:])
-            output.note("", f"Wrote {files[0]}, and beside it {others}.")
+            output.note("", f"Wrote {files[0]}, and {len(files) - 1} files beside it.")
         if len(getattr(result, "study", result).failures):
             raise typer.Exit(1)
 
@@ -113,7 +112,6 @@ def _grids(table: Table) -> Iterator[Any]:
     for columns in parts:
         header, *body = ([row[column] for column in columns] for row in rows)
         grid = output.table(header, body, left=table.n_labels)
-        if len(parts) > 1:
-            for place, column in list(enumerate(columns))[table.n_labels :]:
-                grid.columns[place].width = widths[column] - 2
+        for place, column in enumerate(columns if len(parts) > 1 else ()):
+            grid.columns[place].width = None if column in labels else widths[column] - 2
         yield from [grid] if columns is parts[0] else ["", grid]

@@ -113,7 +113,7 @@ def _band(level: Any) -> tuple[Any, ...]:
     return False, words, float(number[0].replace(",", "")), side, text
 
 
-def scale(ax: Axes, side: str, is_log: bool) -> None:
+def scale(ax: Axes, side: Any, is_log: bool) -> None:
     """Make the x- or y-axis logarithmic, or else give it a few ticks."""
     if is_log:
         ax.set(**{f"{side}scale": "log"})

@@ -9,14 +9,12 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.metrics import precision_recall_fscore_support
 
-from evoframe import metrics
-from evoframe.report import canvas
+from evoframe.report import canvas, document
 from evoframe.report.document import Code, Element, Facts, Heading, Paragraph, Picture, Table
 from evoframe.report.formats import page
 from evoframe.report.plots import effects, runs, scores, surface
 from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
 from evoframe.report.plots.probe import NothingToDrawError, Probe
-from evoframe.report.tables import coefficients, score_table, write_coefficients
 
 _MOST_OTHER_TERMS = 10
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -81,13 +79,13 @@ def model_page(
     """
     probe = Probe(model, X, y)
     blocks: list[Element] = [Heading("The model"), Code(model.summary(brief=True))]
-    if (table := coefficients(model)) is not None:
-        blocks.append(write_coefficients(table))
+    if (table := document.coefficients(model)) is not None:
+        blocks.append(document.write_coefficients(table))
     if notes := list(dict.fromkeys([*notes, *model.notes_])):
         blocks += [Heading("What was done to the data"), *map(Paragraph, notes)]
     blocks.append(Heading("How good it is"))
     if scores is not None and not scores.empty:
-        blocks.append(score_table(scores))
+        blocks.append(document.score_table(scores))
     blocks += map(Paragraph, remarks)
     blocks += _quality(probe, predictions, probabilities)
     blocks += _forecast(probe)
@@ -100,16 +98,7 @@ def model_page(
     blocks += [Heading("Data and settings"), Facts(facts), *map(Code, model._small_print())]
     if command:
         blocks += [Heading("To repeat the run"), Code(command)]
-    return page(title, _subtitle(model, len(X)), blocks)
-
-
-def _subtitle(model: Any, n_rows: int) -> str:
-    if hasattr(model, "n_terms_"):
-        kind = f"A response surface of {model.n_terms_} term{'s' * (model.n_terms_ != 1)}"
-    else:
-        kind = f"An extreme learning machine of {model.n_hidden_:,} hidden units"
-    target = f" that predicts {model.target_name_}" if model.target_name_ else ""
-    return f"{kind}{target}, fitted on {n_rows:,} rows"
+    return page(title, f"{type(model).__name__}, fitted on {len(X):,} rows", blocks)
 
 
 def _recurrence(recurrence: Mapping[str, float], own: Sequence[str]) -> Iterator[Table]:
@@ -143,21 +132,9 @@ def _quality(probe: Probe, predictions: Any, probabilities: Any) -> Iterator[Ele
         return
     if len(model.classes_) <= _MOST_CLASSES:
         yield _class_table(truth, predicted, source)
+        yield _picture("Confusion matrix", source, scores.confusion, truth, predicted)
     if len(model.classes_) == 2:
         yield from _risk_pictures(probe, y, probabilities)
-    if len(model.classes_) <= _MOST_CLASSES:
-        yield _picture("Confusion matrix", source, scores.confusion, truth, predicted)
-    share = pd.Series(truth).value_counts(normalize=True).max()
-    dispersion = metrics.sensitivity_dispersion(truth, predicted)
-    points = {
-        "this model": ((truth == predicted).mean(), dispersion),
-        "majority guess": (share, share - share**2),
-    }
-    note = (
-        "Further right is more accurate, and lower is more even. S² weighs classes by their size, "
-        f"so mind the worst class rate too: {metrics.minimum_sensitivity(truth, predicted):.0%}."
-    )
-    yield _picture("Accuracy and evenness", note, dispersion_plane, points)
 
 
 def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table:
@@ -195,21 +172,14 @@ def _forecast(probe: Probe) -> Iterator[Element]:
 
 
 def _effects(probe: Probe) -> Iterator[Element]:
-    inputs = probe.influential
-    if probe.classifies:
-        data = "Dots are the observed shares among neighbouring rows, and ticks are the rows."
-    else:
-        data = "Dots are the data."
-    single = len(getattr(probe.model, "classes_", ())) <= 2
-    text = (
-        "A bold line is the mean prediction when every row is given that value of the input. "
-        + "Thin lines are single rows: where they differ in shape, other inputs alter the effect. "
-        * single
-        + f"{data} The inputs that matter most come first"
+    inputs = probe.influential[:_MOST_EFFECTS]
+    data = "observed shares among neighbouring rows" if probe.classifies else "data"
+    yield Paragraph(
+        "A bold line is the mean prediction when every row is given that value of the input. Any "
+        "thin lines are single rows: where they differ in shape, other inputs alter the effect. "
+        f"Dots are the {data}. Shown: {len(inputs)} of {len(probe.influential)}, by importance."
     )
-    more = f", and these are the first {_MOST_EFFECTS} of {len(inputs)}"
-    yield Paragraph(text + more * (len(inputs) > _MOST_EFFECTS) + ".")
-    for name in inputs[:_MOST_EFFECTS]:
+    for name in inputs:
         title = f"Effect of {probe.label(name)}"
         yield _picture(title, "", effects.draw_effect, probe, name, size=canvas.SMALL)
 
@@ -251,15 +221,10 @@ def _search_pictures(model: Any) -> Iterator[Picture]:
         yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
-        if pd.notna(worst := model.sensitivities_.min()):
-            note += f" There the worst class rate of the network in use was {worst:.0%}."
         draw = partial(dispersion_plane, zoom=True)
         yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
         if model.sensitivity_front_["MS"].notna().any():
-            note = (
-                "What a better worst class costs, as scored during the search. To use another "
-                "network, give its rate to --min-sensitivity or use_front."
-            )
+            note = "To use another network, give its rate to --min-sensitivity or use_front."
             yield _picture("Accuracy against the worst class", note, draw_sensitivity_front, model)
     if any(pd.notna(entry.get("best")) for entry in model.logbook_):
         note = "The search's own objective, on the training rows."

@@ -46,11 +46,7 @@ _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
 
 
 class Fit(NamedTuple):
-    """A model fitted on a split, and its `predictions` for the test rows, by their positions.
-
-    Those are a ``prediction``, and for classes a ``probability_<class>`` each or, failing that,
-    the ``decision`` function of two.
-    """
+    """A model fitted on a split, and its outputs for the test rows, indexed by position."""
 
     model: Any
     predictions: pd.DataFrame
@@ -62,12 +58,11 @@ def fit_split(model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust
     """Fit a fresh copy of the model on the training rows, and predict the test rows."""
     model, X = _seeded(model, seed), data.inputs(split.test)
     groups = None if data.groups is None else data.groups.to_numpy()[split.train]
+    training = data.inputs(split.train), data.target(split.train)
     # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
     with globals_seeded_if_free(seed):
         started = time.perf_counter()
-        model.fit(
-            data.inputs(split.train), data.target(split.train), **_group_argument(model, groups)
-        )
+        model.fit(*training, **_group_argument(model, groups))
         adjust(model)
         fitted = time.perf_counter()
         columns = {"prediction": np.asarray(model.predict(X)).reshape(len(split.test))}
@@ -245,7 +240,7 @@ class CrossValidation:
             warn(f"There are so few rows or groups that they allow {outcome}.")
         self.n_planned = len(splits)
         self._limit_search(model := clone(self.model), extra_fits=0)
-        shared, done = (model, self.data, self._seed, self.adjust), []
+        shared, done = (model, self.data, self._seed, self.adjust), list[_Fold]()
         folds = parallel_map(_fit_fold, enumerate(splits), shared=shared, n_jobs=self._n_jobs)
         with closing(folds):
             while len(done) < len(splits) and time.monotonic() + self._overrun <= self._deadline:

@@ -147,6 +147,7 @@ class ComparisonPlan:
             facts += [f"{len(data.classes)} classes"] * bool(data.classes)
             facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
             words[f"Data set {name}"] = ", ".join(facts + data.how_split())
+            words |= {f"Notes on {name}": " ".join(data.notes)} if data.notes else {}
         for name, model in self.models.items():
             words[f"Model {name}"] = " ".join(repr(model).split())
         return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}

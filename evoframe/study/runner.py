@@ -153,8 +153,5 @@ def _results(
 
 
 def _print_status(status: Status) -> None:
-    finished = status.done == status.total
-    if sys.stderr.isatty():
-        print(f"\r{status}\x1b[K", end="\n" * finished, file=sys.stderr, flush=True)
-    elif finished or status.done % max(status.total // 10, 1) == 0:
+    if status.done == status.total or status.done % max(status.total // 10, 1) == 0:
         print(status, file=sys.stderr)

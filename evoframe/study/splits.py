@@ -52,7 +52,8 @@ class Dataset:
         key, date = _key_and_date(X, keep) if groups is None or order is None else (None, None)
         self.date = date if order is None else None
         groups, order = _column(X, key if groups is None else groups), _column(X, order)
-        self.X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        self.X: Any = X.tocsr() if sparse.issparse(X) else X
         for name, column in {"y": y, "groups": groups, "order": order}.items():
             if column is not None and len(column) != (n := self.X.shape[0]):
                 raise ValueError(f"X has {n} rows and {name} has {len(column)}. Give as many.")
@@ -208,7 +209,7 @@ def kept_columns(models: Iterable[Any], X: Any) -> list[Any]:
 def _key_and_date(X: Any, keep: Any) -> tuple[pd.Series | None, pd.Series | None]:
     """A DataFrame's repeated key and its date of observation, found as the estimators find them."""
     with suppress(TypeError, ValueError):  # other models may take cells that ours do not
-        if isinstance(X, pd.DataFrame):
+        if hasattr(X, "columns"):
             table, key = read_frame(X, keep)
             return table.get(key), table.get(roles.observation_date(table))
     return None, None

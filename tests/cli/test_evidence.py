@@ -90,6 +90,8 @@ def test_a_repeated_identifier_is_the_group_unless_it_is_kept(cli, people):
     usual, kept = (cli(f"fit p.csv --folds 2 --json {QUICK} {f}").json for f in ("", "--keep id"))
     assert (usual["cross_validation"]["group"], kept["cross_validation"]["group"]) == ("id", None)
     assert "it is the group" in usual["notes"][0] and not kept["notes"]
+    study = cli("compare p.csv --models baseline --repeats 1 --json")
+    assert study.json["settings"]["Notes on p.csv"] == usual["notes"][0]
     study = cli("compare p.csv --keep id --models surface:generations=0 --repeats 1 --json")
     assert "Warnings" not in Path("evoframe-study/study.md").read_text("utf-8")
     assert "groups" not in study.json["settings"]["Data set p.csv"]

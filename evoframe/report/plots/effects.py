@@ -242,7 +242,7 @@ def _numbers(ax: Axes, values: np.ndarray) -> np.ndarray:
     canvas.scale(ax, "x", is_log)
     if is_whole and len(distinct) <= _POINTS:
         return distinct
-    steps = (np.geomspace if is_log else np.linspace)(*distinct[[0, -1]], _POINTS // 2)
+    steps = (np.geomspace if is_log else np.linspace)(distinct[0], distinct[-1], _POINTS // 2)
     points = np.r_[steps, np.quantile(distinct, np.linspace(0, 1, _POINTS // 2))]
     return np.unique(points.round() if is_whole else points)
 

@@ -51,7 +51,7 @@ def dispersion_plane(
     for index, (name, source) in enumerate(named.items()):
         shown.append(pairs := _pairs(source))
         size, alpha = (60, 1) if len(pairs) == 1 else (24, 0.75)
-        style = canvas.look(index) | {"edgecolors": "white", "linewidths": 0.5, "zorder": 3}
+        style: Any = canvas.look(index) | {"edgecolors": "white", "linewidths": 0.5, "zorder": 3}
         ax.scatter(pairs[:, 0], pairs[:, 1], s=size, alpha=alpha, label=canvas.plain(name), **style)
     if zoom and shown:
         frame(ax, np.vstack(shown))

@@ -62,8 +62,8 @@ def convergence(
             median_band(ax, group, label=name, index=len(ax.lines))
         else:
             marker = "o" if len(group[0][0]) == 1 else ""
-            look = canvas.look(len(ax.lines)) | {"marker": marker, "linewidth": 2, "zorder": 3}
-            ax.plot(*group[0], label=canvas.plain(name), **look)
+            look: Any = canvas.look(len(ax.lines)) | {"marker": marker}
+            ax.plot(*group[0], label=canvas.plain(name), linewidth=2, zorder=3, **look)
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
         mean = _curve(run, column, "mean")
         ax.plot(*mean, color=canvas.FAINT, linewidth=1.5, label="population mean")

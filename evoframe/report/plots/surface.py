@@ -165,7 +165,8 @@ def _draw_regions(ax: Axes, view: _Slice) -> None:
             ax.contour(*view.grids, lead, [0], colors=[canvas.INK], linewidths=1.1)
         own = points[:0] if view.truth is None else points[view.truth == label]
         style: canvas.Style = {"s": 18, "alpha": 0.8, "edgecolors": "white", "linewidths": 0.4}
-        canvas.dots(ax, *own.T, label=canvas.plain(label, 20), zorder=4, **style, **look)
+        look["zorder"] = 4
+        canvas.dots(ax, own[:, 0], own[:, 1], label=canvas.plain(label, 20), **style, **look)
     canvas.side_legend(ax, len(model.classes_))
 
 
@@ -175,7 +176,7 @@ def _draw_heights(ax: Axes, view: _Slice) -> None:
     known = heights[view.remoteness == view.remoteness.min()]
     if view.probe.truth is not None:
         known = np.append(known, view.probe.truth.astype(float))
-    levels, norm = MaxNLocator(16).tick_values(known.min(), known.max()), None
+    levels, norm = np.array(MaxNLocator(16).tick_values(known.min(), known.max())), None
     if canvas.spans_orders(known):
         levels, norm = np.geomspace(known.min(), known.max(), 16), LogNorm()
     heights = heights.clip(levels[0], levels[-1])

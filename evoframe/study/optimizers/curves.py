@@ -160,7 +160,7 @@ def front_pictures(problems: Mapping[str, ProblemResults], names: Any) -> Iterat
     for ax, problem in zip(panels.values(), shown.values(), strict=False):
         signs = problem.setup.signs
         if (true_front := problem.setup.true_front) is not None:
-            ax.scatter(*(true_front * signs).T, s=3, color=canvas.FAINT, rasterized=True)
+            ax.plot(*(true_front * signs).T, ".", ms=3, color=canvas.FAINT, zorder=1)
         for index, name in enumerate(names):
             own = [(c.costs, cell) for cell, c in problem.curves.items() if cell[1] == name]
             if ends := sorted((costs[-1], cell) for costs, cell in own if len(costs)):

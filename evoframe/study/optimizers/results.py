@@ -76,12 +76,8 @@ def benchmark(
         extent beyond the true front, or beyond that of all runs together if that is unknown.
     stop_at_optimum : bool, default False
         End a run once it is within 10⁻⁸ of a known optimum, which saves time.
-    store : path, optional
-        A folder that keeps each run as it finishes, so that a rerun does only what is missing.
-    n_jobs : int, optional
-        Workers, as in joblib. Each takes whole runs, and results do not depend on their number.
-    progress : bool or callable, default False
-        As in `compare`.
+    store, n_jobs, progress
+        As in `compare`. A cell is a whole run.
 
     Returns
     -------

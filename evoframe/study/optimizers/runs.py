@@ -19,6 +19,9 @@ from evoframe._version import __version__
 from evoframe.evolution import Evolution
 from evoframe.study.fingerprint import fingerprint, fingerprint_with_sources
 from evoframe.study.optimizers.contestants import (
+    MOST_EXACT_OBJECTIVES,
+    BudgetSpent,
+    Observer,
     Spec,
     compete,
     in_words,
@@ -26,7 +29,6 @@ from evoframe.study.optimizers.contestants import (
     named_contestants,
     run_arguments,
 )
-from evoframe.study.optimizers.observer import MOST_EXACT_OBJECTIVES, BudgetSpent, Observer
 from evoframe.study.optimizers.problems import PRECISION, Setup, adapted, named_problems
 from evoframe.study.runner import Seed, storable
 from evoframe.study.store import Cell, RunRecord
@@ -49,7 +51,11 @@ class BenchmarkPlan:
         stop_at_optimum: bool,
     ) -> None:
         check_value("population_size", population_size, Count | None)
-        contestants, named, setups = named_contestants(contestants), named_problems(problems), {}
+        contestants, named, setups = (
+            named_contestants(contestants),
+            named_problems(problems),
+            {},
+        )
         points = reference if isinstance(reference, Mapping) else dict.fromkeys(named, reference)
         for name in points.keys() - named.keys():
             raise ValueError(f"The reference names no problem: {name!r}. {suggest(name, named)}")
