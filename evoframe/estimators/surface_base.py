@@ -335,7 +335,7 @@ class ResponseSurface(EvolvedEstimator):
             degree = _PAPER_DEGREE if self.degree == "auto" else self.degree
             beta = self.simplicity / (1 + self.simplicity)
             return ResponseSurfaceProblem(training.X, y, degree=degree, beta=beta, **shared)
-        inputs, link = training.encoding.inputs, getattr(self, "link", "identity")
+        inputs, link = training.encoding.inputs, vars(self).get("link", "identity")
         is_polynomial = (shapes := self.shapes) is None and self.degree != "auto"
         names = [column.name for column in inputs]
         dates = {c.source: at for at, c in enumerate(inputs) if isinstance(c, Number) and c.part}

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import Any
 
@@ -13,17 +12,21 @@ from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import pdist
 
 from evoframe._support.arrays import Array
-from evoframe.problems.surface.factors import roundest
-from evoframe.problems.surface.local_search import Deadline, Model, Rng
+from evoframe.core import Block, Genome
+from evoframe.evolution import evolve
+from evoframe.problems.surface.extrapolation import leverages, linearised
+from evoframe.problems.surface.factors import Factor, roundest
+from evoframe.problems.surface.local_search import Deadline, Model, Rng, TermProblem
 from evoframe.problems.surface.losses import EXACT_FIT, invert
-from evoframe.problems.surface.model import LINK_POWERS, ZERO
+from evoframe.problems.surface.model import LINK_POWERS, ZERO, Surface, Term, unscaled
+from evoframe.problems.surface.search import Space
 
 # A term is its link's position here, and an exponent for each column. Under the log link, a law
 # is one term of the first kind times the exponential of the others.
 LAW_LINKS = ("identity", "reciprocal", "sqrt", "log")
 LOG = LAW_LINKS.index("log")
 Power = tuple[int, tuple[float, ...]]
-LARGEST_EXPONENT = 8
+_LARGEST_EXPONENT = 8
 
 # Prices, in deviance. A column pays once for each exponent that it has in any term.
 _TERM, _LINK, _UNSHARED = 6.0, 4.0, 2.0
@@ -32,6 +35,15 @@ _LEAST_EXPONENT = 0.25  # of a column with zeros, where a smaller one would only
 _STEPS, _TOLERANCE = 15, 0.05  # the second in deviance
 _LINEAR = 0.25  # once snapping has moved an exponent further, the others are fitted again
 _OFFERS = 5
+_MOST_COLUMNS, _MOST_TERMS, _STEEP = 10, 7, 4
+# Shares of the variance left unexplained. A rival that leaves less than the first gets the larger
+# number of steps, and beyond the second a law has one term. No law may leave more than the third.
+_NEARLY_EXACT, _CLEAN, _NOISY = 0.01, 0.04, 0.2
+_BUDGETS = (200, 1_400)
+_FEW_ROWS = 100  # on so few, a search is cheap, and noise does not limit it
+_ALLOWANCE = 10.0  # in deviance, since a rival's constant and first main effect are nearly free
+_FLATTERY = 3.0  # by which choosing a term lowers even the deviance of rows left out
+_RACE = (4, 3, 2)  # the links that are kept after each step
 
 
 class LawSpace:
@@ -54,10 +66,7 @@ class LawSpace:
         pairs = [(a - b, 2 * (a - b), a + b) for a, b in combinations(single, 2)]
         moves = np.vstack([single, 2 * single, single / 2, *pairs])
         self.moves = np.vstack([np.zeros(len(single)), moves, -moves])  # from a term to the next
-
-    @cached_property
-    def move_values(self) -> Array:
-        return self.values(self.moves)
+        self.move_values = self.values(self.moves)
 
     def values(self, exponents: Array) -> Array:
         """A row of values for each row of exponents."""
@@ -71,7 +80,7 @@ class LawSpace:
         sizes = np.abs(exponents)
         bad = self.signed & ((exponents < 0) | (exponents % 1 != 0))
         bad |= self.zeros & (sizes > 0) & (sizes < _LEAST_EXPONENT)
-        return ~(bad | (sizes > LARGEST_EXPONENT)).any(axis=1)
+        return ~(bad | (sizes > _LARGEST_EXPONENT)).any(axis=1)
 
     def deviance(self, squares: Any, n_fitted: int) -> Any:
         """Of rows left out, by generalised cross-validation."""
@@ -96,17 +105,12 @@ class Law(Model):
         self.errors, self._slopes = self._linearised(self.coefficients, self.exponents)
         self._without = self.errors + self.coefficients[:, None] * self._slopes  # each term
         self._used = (self.exponents != 0) & ~space.signed  # and may move while a term is judged
-        self.n_fitted = len(terms) + np.count_nonzero(self.exponents % 0.5)
+        self.n_fitted = len(terms) + int(np.count_nonzero(self.exponents % 0.5))
         self.deviance = float(space.deviance(self.errors @ self.errors, self.n_fitted))
         self.cost = self.deviance + self._price(self.exponents)
         # Two terms that are nearly alike would cancel, and stand for a logarithm.
-        is_distinct = (
-            pdist([*self.exponents[1:], self.exponents[0] * (self.link != LOG)], "chebyshev").min(
-                initial=1
-            )
-            > 0.2
-        )
-        if not (is_distinct and space.allows(self.exponents).all() and self.cost < math.inf):
+        gaps = pdist([*self.exponents[1:], self.exponents[0] * (self.link != LOG)], "chebyshev")
+        if (gaps <= 0.2).any() or not (space.allows(self.exponents).all() and self.cost < math.inf):
             self.cost = self.deviance = 1e300
 
     @property
@@ -127,10 +131,8 @@ class Law(Model):
 
     def left_out_errors(self) -> Array:
         """In the target's units, had each row been left out of fitting."""
-        axes = _orthonormal(
-            self._jacobian(self.coefficients, self._slopes, self.exponents % 0.5 != 0)
-        )
-        kept = np.maximum(1 - np.sum(axes**2, axis=0), 0.2)
+        slopes = self._jacobian(self.coefficients, self._slopes, self.exponents % 0.5 != 0)
+        kept = np.maximum(1 - np.sum(_orthonormal(slopes) ** 2, axis=0), 0.2)
         return self.errors / self.space.roots * self.space.unit / kept
 
     def grown(self, rng: Rng) -> Law:
@@ -159,21 +161,19 @@ class Law(Model):
                 places, moved = np.argwhere(free), 0.0
                 errors, slopes = self._linearised(coefficients, exponents)
                 least = space.deviance(errors @ errors, size) + (self.cost - self.deviance) / 2
-                if not (least < bar and np.abs(exponents).max() < 2 * LARGEST_EXPONENT):
+                if not (least < bar and np.abs(exponents).max() < 2 * _LARGEST_EXPONENT):
                     return self
                 jacobian = self._jacobian(coefficients, slopes, free)
                 noise = (errors @ errors + space.floor) / (len(errors) - len(jacobian))
                 # Before any rows are seen, an exponent is within about 2 of zero.
-                covariance = noise * invert(_damped(jacobian @ jacobian.T, size, noise / 4))
+                covariance = noise * invert(_damped(jacobian, size, noise / 4))
             variances = np.where(free[*places.T], covariance.diagonal()[size:], math.inf)
             term, column = places[at := variances.argmin()]
             best, variance = exponents[term, column].item(), max(variances[at].item(), 1e-24)
             taken = set(exponents[~free[:, column], column].tolist())
             values = {0.0, round(best), round(2 * best) / 2, roundest(best, 1.5 * variance**0.5)}
             prices = {e: space.simplicity * (_price_of(e) + _UNSHARED) for e in values - taken}
-            _, fixed = min(
-                ((e - best) ** 2 / variance + prices.get(e, 0), e) for e in values | taken
-            )
+            fixed = min(values | taken, key=lambda e: (e - best) ** 2 / variance + prices.get(e, 0))
             shares = covariance[size + at] / variance
             covariance = covariance - np.outer(shares, covariance[size + at])
             step = shares * (fixed - best)
@@ -186,16 +186,13 @@ class Law(Model):
 
     def additions(self, equation: int, rng: Rng) -> list[tuple[float, Power]]:
         """Rank the terms near the present ones and near the constant, by the score test."""
-        if len(self) >= self.space.max_terms:
+        if len(self) >= (space := self.space).max_terms:
             return []
-        parents = np.vstack([np.zeros(len(self.space.logs)), self.exponents[self.link == LOG :]])
+        parents = np.vstack([np.zeros(len(space.logs)), self.exponents[self.link == LOG :]])
         slopes = self._jacobian(self.coefficients, self._slopes, self._used)
-        scale = (
-            self._means(self.coefficients, self.space.values(self.exponents))[1] * self.space.roots
-        )
-        offers = self._offers(
-            parents, self.space.values(parents) * scale, slopes, self.errors, self.exponents
-        )
+        scale = self._means(self.coefficients, space.values(self.exponents))[1] * space.roots
+        values = space.values(parents) * scale
+        offers = self._offers(parents, values, slopes, self.errors, self.exponents)
         return [(saving, (self.link, powers)) for saving, powers in offers]
 
     def removals(self) -> list[tuple[float, Power]]:
@@ -280,17 +277,15 @@ class Law(Model):
         for _ in range(_STEPS):
             space.steps_left -= 1
             jacobian, squares = self._jacobian(coefficients, slopes, free), errors @ errors
-            pull = jacobian @ errors
-            step = dposv(_damped(jacobian @ jacobian.T, size, damping * squares), pull)[1]
+            gram, pull = _damped(jacobian, size, damping * squares), jacobian @ errors
+            step = dposv(gram, pull)[1]
             if not step @ pull > _TOLERANCE * (squares + space.floor) / len(errors):
                 break
             moved, trial = exponents.copy(), coefficients + share * step[:size]
             moved[free] += share * step[size:]
             found = self._linearised(trial, moved)
             if free.any():
-                trial = (
-                    trial + dposv(_damped(found[1] @ found[1].T, size, 0), found[1] @ found[0])[1]
-                )
+                trial += dposv(_damped(found[1], size, 0), found[1] @ found[0])[1]
                 found = self._linearised(trial, moved)
             if found[0] @ found[0] < squares:
                 coefficients, exponents, (errors, slopes) = trial, moved, found
@@ -300,8 +295,9 @@ class Law(Model):
         return coefficients, exponents
 
 
-def _damped(gram: Array, n_coefficients: int, damping: float) -> Array:
+def _damped(slopes: Array, n_coefficients: int, damping: float) -> Array:
     """The products of the slopes, with the exponents held back by the `damping`."""
+    gram = slopes @ slopes.T
     ridge = 1e-13 * gram.diagonal() + damping * (np.arange(len(gram)) >= n_coefficients)
     return np.nan_to_num(gram + np.diag(ridge + 1e-300))
 
@@ -319,3 +315,127 @@ def _orthonormal(rows: Array) -> Array:
     spectrum, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
     kept = spectrum > 1e-13
     return (axes[:, kept] / np.sqrt(spectrum[kept])).T / sizes @ rows
+
+
+class LawProblem(TermProblem):
+    """Each slot of the genome is a dual gene, with its link and an exponent for each column."""
+
+    def __init__(self, space: LawSpace, links: Collection[str]) -> None:
+        self._space, self._links, size = space, links, space.max_terms
+        powers = (Block(f"exponent_{at + 1}", size) for at in range(len(space.logs)))
+        dual = Block("selectors", size, 0, 1), Block("coefficients", size)
+        self.genome = Genome(*dual, Block("links", size, 0, LOG), *powers, interleaved=True)
+
+    def evaluate(self, genes: Array) -> Array:
+        laws = (self.model(self.terms(row)) for row in genes)
+        return np.array([(law.deviance, law.cost - law.deviance) for law in laws])
+
+    def genes(self, terms: Mapping[Power, float]) -> Array:
+        return np.nan_to_num(super().genes(terms), neginf=0)
+
+    def model(self, terms: Mapping[Power, float]) -> Law:
+        return Law(self._space, terms)
+
+    def _starts(self) -> list[dict[Power, float]]:
+        """Grow a law under each link, a term at a time, and let the worst drop out."""
+        space, rng = self._space, np.random.default_rng(0)
+        # A regression of logarithms, weighted so that small targets cannot drown it.
+        weights = np.abs(space.y) * space.roots
+        design = np.vstack([np.ones(len(weights)), space.logs]) * weights
+        found = np.linalg.lstsq(design.T, np.log(np.abs(space.y) + 1e-300) * weights, None)[0][1:]
+        found = np.where(space.signed, found.round().clip(0), found.round(1)).clip(-_STEEP, _STEEP)
+        first = Law(space, {(0, tuple(found.tolist())): 1.0}).snapped()
+        laws, (found,) = [first] * ("identity" in self._links), first.exponents
+        whole = np.where(np.abs(found) < 0.8, 0, found.round())
+        whole += space.zeros & (whole == 0) & (found > 0.1)  # or a 0 would not give the target's
+        for link in map(LAW_LINKS.index, self._links):
+            power = 1 / LINK_POWERS.get(LAW_LINKS[link], 1)
+            own = power * whole * ((link != LOG) | (np.abs(whole) < _STEEP)) + 0.0
+            term = link % LOG, tuple(own.tolist())
+            laws.append(Law(space, {term: first.coefficients[0] ** power}, link))
+        for kept in _RACE:
+            laws = sorted(law.grown(rng) for law in laws)[:kept]
+        return [*{(*law.coefficient_of,): law.coefficient_of for law in laws}.values()]
+
+
+def best_law(
+    rival: Surface, price: float, space: Space, link: str, dates: Collection[int], **run: Any
+) -> Surface | None:
+    """The law that evolution finds, if it costs less than a `rival` whose terms have this price.
+
+    A `link` that is not "auto" is the only one tried. `run` goes to `evolve`.
+    """
+    data, is_wanted = space.data, link in LINK_POWERS
+    X, y = data.X, data.y * data.spread + data.centre
+    values, errors, _ = linearised(rival, X, y, data.weights)
+    columns = _law_columns(rival, space, np.average(errors**2, weights=data.weights), dates)
+    if is_wanted and not columns:
+        raise ValueError(f"link={link!r} needs up to {_MOST_COLUMNS} numbers without blanks.")
+    if not is_wanted and (not columns or space.deadline.has_passed()):
+        return None
+    errors, is_cheap = errors / (1 - leverages(values)), is_wanted or len(y) <= _FEW_ROWS
+    weights = _precisions(rival.predict(X), errors, data.weights)
+    total = np.cov(y, aweights=weights, ddof=0) * weights.sum() + 1e-300
+    unexplained = np.sum((y - rival.predict(X)) ** 2 * weights) / total
+    is_rich = is_wanted or unexplained < (_NOISY if is_cheap else _CLEAN) or not space.basis.mains
+    size = max(min(_MOST_TERMS if is_rich else 1, space.max_terms, len(y) // 3), 1)
+    rows = LawSpace(X[:, columns], y, weights, size, space.simplicity, space.deadline)
+    run["generations"] *= size > 1
+    rows.steps_left = _BUDGETS[bool(is_cheap or unexplained < _NEARLY_EXACT)]
+    links = LAW_LINKS if data.centre > 0 else ["identity"]
+    problem = LawProblem(rows, links if link == "auto" else [link])
+    with np.errstate(all="ignore"):  # trial exponents may overflow, and then cost too much
+        best = evolve(problem.toolbox(), **run).best
+        law = problem.model(problem.terms(problem.decode(best)))
+        own = law.left_out_errors()
+    # It must predict as well by plain squared error too. It also wins where it does so with fewer
+    # numbers, or is the rival's own powers.
+    theirs, ours = (one**2 + EXACT_FIT * y**2 for one in (errors, own))
+    lead = len(y) * np.log(min(theirs @ one / (ours @ one) for one in (weights, data.weights)))
+    saved = rival.n_terms + (rival.link != "identity") - law.n_fitted
+    wins = lead + price + _ALLOWANCE > law.cost - law.deviance or lead > -_FLATTERY * saved < 0
+    is_clean = law.cost < 1e300 and own**2 @ weights < _NOISY * total
+    if not (is_wanted or (wins and is_clean)):
+        return None
+    terms = sorted(_in_units(law, columns), key=lambda term: (term.coefficient < 0, term.factors))
+    surface = Surface.from_terms([terms], None, X.shape[1], link=LAW_LINKS[law.link])
+    return surface if len(terms) <= space.max_terms else None
+
+
+def _law_columns(rival: Surface, space: Space, squares: float, dates: Any) -> list[int]:
+    """The numbers that a law may use: none, if the rival gains much from any other column."""
+    X, usable = space.data.X, sorted(space.basis.fills.keys() - dates)
+    usable = [at for at in usable if len(np.unique(X[:, at])) > 2 and not np.isnan(X[:, at]).any()]
+    others = [any(one.column not in usable for one in term.factors) for term in rival.terms]
+    share = np.var(rival.values(X, rival.coefficients * others).sum(axis=0))
+    unit = 1 if rival.link == "identity" else space.data.centre
+    if len(usable) > _MOST_COLUMNS:
+        usable = [at for at in usable if at in rival.fills]
+    is_apt = len(usable) <= _MOST_COLUMNS and share * unit**2 <= squares and np.ptp(space.data.y)
+    return usable if is_apt else []
+
+
+def _precisions(means: Array, errors: Array, weights: Array) -> Array:
+    """Weights for the likeliest of a variance that is level, or grows as the mean or its square."""
+    if not (np.all(means > 0) and np.any(errors)):
+        return weights
+    logs = np.log(means) - np.average(np.log(means), weights=weights)
+    options = [weights * np.exp(-power * logs) for power in range(3)]
+    deviances = [len(means) * np.log(errors**2 @ one) for one in options]
+    return options[np.argmin(np.add(deviances, [0, 4, 4]))]
+
+
+def _in_units(law: Law, columns: list[int]) -> Iterator[Term]:
+    """The terms in the units of the data. A lone coefficient is as round as the rows allow."""
+    space, link = law.space, LAW_LINKS[law.link]
+    unit = 1.0 if link == "log" else space.unit ** (1 / LINK_POWERS.get(link, 1))
+    doubt = min(2 * np.std(law.errors) / np.linalg.norm(space.y * space.roots), 1e-3)
+    for (kind, exponents), value in law.coefficient_of.items():
+        own = [one for one in zip(columns, exponents, space.units, strict=True) if one[1]]
+        if kind != law.link:  # the exponential's multiplier
+            yield Term(math.log(value * space.unit) - sum(e * math.log(u) for _, e, u in own), ())
+            yield from (Term(e, (Factor(at, "log", 1.0),)) for at, e, _ in own)
+        else:
+            value = float(unscaled(value * unit, [(at, size**e) for at, e, size in own]))
+            factors = tuple(Factor(at, "power", exponent=e) for at, e, _ in own)
+            yield Term(roundest(value, doubt * abs(value) * (len(law) == 1)), factors)

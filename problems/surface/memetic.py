@@ -19,7 +19,7 @@ from evoframe.problems.surface.evidence import prepared_search
 from evoframe.problems.surface.extrapolation import Extrapolate, Extrapolation
 from evoframe.problems.surface.factors import SHAPES
 from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.law_problem import best_law
+from evoframe.problems.surface.laws import best_law
 from evoframe.problems.surface.local_search import Deadline, Rng, TermProblem
 from evoframe.problems.surface.losses import Design, newton
 from evoframe.problems.surface.model import (
@@ -222,9 +222,9 @@ class MemeticSurfaceProblem(TermProblem):
         rows = [self._rated(self._surface(one.coefficient_of), one is chosen) for one in models]
         run = {"population_size": len(others), "generations": result.logbook[-1]["gen"]}
         space = self._space._replace(simplicity=self._space.simplicity * self._search.design_effect)
-        rival = rows[models.index(chosen)].surface, chosen.cost - chosen.deviance
-        given = space, self._link, self._extrapolation.dates
-        if not (self._seeks_laws and (law := best_law(*rival, *given, seed=self._seed, **run))):
+        rival, price = rows[models.index(chosen)].surface, chosen.cost - chosen.deviance
+        given = rival, price, space, self._link, self._extrapolation.dates
+        if not (self._seeks_laws and (law := best_law(*given, seed=self._seed, **run))):
             return rows
         own = self._rated(self._extrapolation.held(law, self._space.basis.fills), True)
         shorter = [row for row in rows if row.n_terms < own.n_terms and row.loss > own.loss]

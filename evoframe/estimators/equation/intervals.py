@@ -93,10 +93,10 @@ def intervals(
 def _beyond(equation: Equation, X: Array, means: Array, noise: Array) -> tuple[Array, Array]:
     """How many ranges each row lies from the data, and the standard error that this adds."""
     X, distance, doubt = X.copy(), np.zeros(len(X)), np.zeros(len(X))
-    for column, last, _, _, error in equation.trends:
-        days = np.maximum(equation.filled(X, column) - last, 0)
+    for at, last, _, _, error in equation.trends:
+        days = np.maximum(equation.filled(X, at) - last, 0)
         doubt = np.hypot(doubt, error * np.sqrt(days) * (means if equation.is_exponential else 1))
-        X[:, column] = np.minimum(X[:, column], last)
+        X[:, at] = np.minimum(X[:, at], last)
     inside = X.copy()
     with np.errstate(over="ignore"):
         for at, column in equation.columns.items():

@@ -141,8 +141,8 @@ class Equation(Surface):
         is_floor = 0 <= low < high / 10  # that an amount stays positive surprises nobody
         if count := int(((means > high) | ((means < low) & (not is_floor))).sum()):
             warn(
-                f"The prediction lies outside {low:g} to {high:g} in {counted(count)}, far from any "
-                "target seen in fitting, and is held at that edge. Distrust it there."
+                f"The prediction lies outside {low:g} to {high:g} in {counted(count)}, far from "
+                "any target seen in fitting, and is held at that edge. Distrust it there."
             )
         return means.clip(low, high)
 
