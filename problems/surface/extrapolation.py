@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Literal
+from itertools import chain
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -19,7 +20,7 @@ Extrapolate = bool | Literal["auto"]
 _MARGIN = 0.1  # of an input's training range, on each side, where the fit is noisy
 _TARGET_MARGINS = 2.5  # a prediction's margin is so many times an input's
 # Shares of the target's variance that is left unexplained on the outer rows.
-_NOISY, _NEARLY_EXACT = 0.03, 0.005
+_NOISY, _NEARLY_EXACT = 0.05, 0.005
 _OUTER = 0.2  # of the rows, at each end of a column
 _MOST_ROWS = 4_000
 _MOST_LEVERAGE = 0.8
@@ -28,7 +29,7 @@ _TREND_REACH = 3.0  # times the span of the dates
 _MOST_PERIODS = 200
 _HALF_LIVES = 0.5 ** np.array([6, 4, 2, 0])  # as shares of that span
 _DAMPINGS, _ORIGINS = (1.0, 0.7), 12
-_FORECAST_ERROR = 0.7  # the share of the past forecasts' errors that is not the rows' own noise
+_FORECAST_ERROR = 0.85  # the share of the past forecasts' errors that is not the rows' own noise
 
 
 def left_out_errors(
@@ -76,36 +77,40 @@ class Extrapolation:
         """The surface as it predicts, given what stands in for the blanks of each number."""
         numbers = sorted({one.column for one in surface.used if one.form != "levels"})
         surface = replace(surface, fills={column: fills[column] for column in numbers})
-        followed = self._widened(surface, dict.fromkeys(surface.fills, math.inf))
-        margins = dict.fromkeys(surface.fills, _MARGIN)
+        followed = self._widened(surface, dict.fromkeys(numbers, (math.inf, math.inf)))
+        margins = dict.fromkeys(numbers, (_MARGIN, _MARGIN))
         if self._is_quantity and self._mode is not False:
             margins |= self._earned_margins(followed)
         surface = followed if self._mode is True else self._widened(surface, margins)
         if not self._is_quantity:
             return surface
-        surface = replace(surface, limits=self._limits(followed, [*margins.values()] or [_MARGIN]))
+        surface = replace(
+            surface, limits=self._limits(followed, [*chain(*margins.values())] or [_MARGIN])
+        )
         for column in self.dates if self._mode == "auto" else ():
             if column in surface.edges:
                 surface = self._with_trend(surface, column)
         return surface
 
-    def _widened(self, surface: Surface, margins: Mapping[int, float]) -> Surface:
+    def _widened(self, surface: Surface, margins: Mapping[int, Any]) -> Surface:
         """The surface with edges at these margins, or where its factors stop being defined."""
         edges = {}
-        for column, margin in margins.items():
+        for column, (margin, above) in margins.items():
             low, high = self._lows[column], self._highs[column]
-            edges[column] = edge = widened(low, high, margin)
+            edge = Interval(widened(low, high, margin).low, widened(low, high, above).high)
+            edges[column] = edge
             lowest = max(one.lowest for one in surface.used if one.column == column)
             if lowest > -math.inf:
                 room = max((low - lowest) * (0.5 if margin < math.inf else 1e-6), ZERO * high)
                 edges[column] = edge._replace(low=max(edge.low, roundest(lowest + room, room / 5)))
         return replace(surface, edges=edges)
 
-    def _earned_margins(self, surface: Surface) -> dict[int, float]:
+    def _earned_margins(self, surface: Surface) -> dict[int, Any]:
         """By how well a fit to the other rows predicts those at either end of each input."""
         X, y, weights = self._rows
         squares = (y - np.average(y, weights=weights)) ** 2
-        if (y - surface.predict(X)) ** 2 @ weights >= _NOISY * squares @ weights:
+        least = (y - surface.predict(X)) ** 2 @ weights / (squares @ weights + 1e-300)
+        if least >= _NOISY or not squares.any():
             return {}
         squares = np.maximum(squares, np.average(squares, weights=weights)) * weights
         count = math.ceil(_OUTER * len(y))
@@ -113,11 +118,9 @@ class Extrapolation:
         blocks = [rows for order in orders for rows in (order[:count], order[-count:])]
         found = zip(blocks, left_out_errors(surface, X, y, weights, blocks), strict=True)
         shares = [errors**2 @ weights[rows] / squares[rows].sum() for rows, errors in found]
-        worst = np.reshape(shares, (-1, 2)).max(axis=1).tolist()
-        return {
-            column: math.inf if share < _NEARLY_EXACT else _MARGIN * max(_NOISY / share, 1) ** 2
-            for column, share in zip(surface.fills, worst, strict=True)
-        }
+        worst = np.clip(shares, least, _NOISY).reshape(-1, 2) + 1e-100
+        margins = np.where(worst < _NEARLY_EXACT, math.inf, _MARGIN * (_NOISY / worst) ** 1.5)
+        return dict(zip(surface.fills, margins.tolist(), strict=True))
 
     def _limits(self, followed: Surface, margins: list[float]) -> Interval:
         (low, high), is_law = self._targets, min(margins) == math.inf
