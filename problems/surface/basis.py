@@ -278,7 +278,7 @@ class Basis:
                 self._add(Factor(column, "step", knot), indicator=True)
             if "hinge" in shapes and min(n_under, n_over) >= self.least_rows:
                 for form, n_bent in (("above", n_over), ("below", n_under)):
-                    more = _NEARLY_STRAIGHT * (n_bent > self.n_rows * 7 / 8)
+                    more = _NEARLY_STRAIGHT * min(max(8 * n_bent / self.n_rows - 6, 0), 1)
                     self._add(Factor(column, form, knot), scale, more=more)
 
 
