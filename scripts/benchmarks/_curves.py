@@ -1,9 +1,13 @@
 """Models to fit by least squares: each with its true parameters and the times that are measured."""
 
+import warnings
+
 import numpy as np
 from numpy import exp, geomspace, linspace
 from scipy.integrate import odeint
 from scipy.optimize import least_squares
+
+warnings.filterwarnings("ignore", "Excess work")  # such a point counts as failed
 
 
 def solved(rates, start):
