@@ -86,7 +86,8 @@ def suggest(
     rows = table[list(space)].copy()
     rows[unused("value", space)] = -values if maximize else values
     rows[unused("state", space)] = words
-    if (misfits := np.isnan(Space(space).from_columns(rows, strict=False)).any(axis=1)).any():
+    misfits: Any = np.isnan(Space(space).from_columns(rows, strict=False)).any(axis=1)
+    if misfits.any():
         warn(f"Left out {misfits.sum():,} row(s) with a setting that is missing or out of bounds.")
     # The search is told of two more rounds, so it explores while experiments are few.
     budget = (words[~misfits[values.isna()]] == "").sum() + 3 * n
@@ -139,7 +140,9 @@ def _setting(column: pd.Series, given: Any) -> tuple[Any, pd.Series]:
         return given, column
     column = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
     numbers = np.append(column.dropna(), [given.low, given.high])
-    finest = _DIGITS - int(np.ceil(np.log10(given.low if given.log else np.ptp(numbers[-2:]) or 1)))
+    finest = _DIGITS - int(
+        np.ceil(np.log10(numbers[-2] if given.log else np.ptp(numbers[-2:]) or 1))
+    )
     exact = (k for k in range(finest) if np.allclose(numbers.round(k), numbers, 1e-9, 0))
     decimals = next(exact, max(finest, 0)) if len(cells) else max(finest - 1, 0)
     low, high = numbers[-2:].round(decimals).tolist()

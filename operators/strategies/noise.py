@@ -110,8 +110,9 @@ def _finalists(population: Population, context: Context) -> Array:
     if _is_modelled(context):
         return _estimate(context, measured=False)
     genes, genome = population.genes[population.best_first()], context.genome
+    leader = context.evaluations.best or population[:1]
     middle = np.where(ordinal(genome), genes[: (len(genes) + 1) // 2].mean(axis=0), genes[0])
-    genes = genome.repair(np.vstack([middle, context.evaluations.best.genes, genes[:2]]))
+    genes = genome.repair(np.vstack([middle, leader.genes, genes[:2]]))
     return genes[genome._distinct(genes)]
 
 

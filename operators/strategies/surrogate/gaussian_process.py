@@ -60,7 +60,7 @@ class GaussianProcess:
         diagonal = kinds == _METRIC  # the metric's determinant is left to `length`
         self.parameters = start - diagonal * start[diagonal].mean()
 
-    def warp(self, values: Array | float) -> Array:
+    def warp(self, values: Array) -> Array:
         """Turn values into the units of the predictions."""
         return self._warped((values - self._zero) / self._unit)
 
@@ -76,7 +76,7 @@ class GaussianProcess:
 
     def believe(self, points: Array) -> None:
         """Take the predictions at these points for measured, which lowers the doubt near them."""
-        self._known = np.vstack([self._known, points @ self.metric])
+        self._known: Array = np.vstack([self._known, points @ self.metric])
         self._whitening = self._whiten(self._kernel(self._known, self._known)[0])
 
     def _warped(self, values: Array) -> Array:

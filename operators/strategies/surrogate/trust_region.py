@@ -30,7 +30,9 @@ def propose(context: Context, count: int, exploration: float) -> Array:
     done, pending = context.evaluations.finished(), context.evaluations.pending()
     sound, total = done[_sound(done)], len(done) + len(pending) + context.evaluations_left
     is_flat = len(np.unique(np.column_stack([sound.objectives, sound.score]), axis=0)) < 2
-    cycle = 25 * context.genome.size + 10  # from broad to fine search; a long run has several
+    cycle: float = (
+        25 * context.genome.size + 10
+    )  # from broad to fine search; a long run has several
     cycle = total / max(total // cycle, 1) if total < np.inf else cycle
     with one_thread():
         for place in range(count):
@@ -108,7 +110,7 @@ class _Region:
             self._limits.append(self._fit("failure", points[tried], 0.5 - sound[tried], 0))
         means, _, margins, _ = self._predict(np.vstack([points[near], waiting]))
         self._goals = np.array([m.warp(g) for m, g in zip(self._objectives, goals, strict=True)])
-        self.centre, feasible = done.genes[sound][row], (margins <= 0).all(axis=0)
+        self.centre, feasible = done.genes[sound][row], margins.max(axis=0, initial=0) <= 0
         if not context.noisy:
             feasible[: len(near)] = usable(done[near])
         if len(goals) == 1 and feasible[: len(near)].any():  # the best value may be a lucky one
@@ -134,7 +136,7 @@ class _Region:
         distances = np.sort(distances[distances > 0])[: int(1.5 * size) + 1]
         radius = min(distances.max(initial=0), _RADIUS * diagonal)
         radius = max(radius, max(least_radius, 3 * _RESOLUTION * context.noisy) * diagonal, 1e-12)
-        axes = radius * np.linalg.pinv(np.linalg.qr(metric[:size].T, "r").T)
+        axes = radius * np.linalg.pinv(np.linalg.qr(metric[:size].T)[1].T)
 
         steps = rng.normal(size=(_CANDIDATES, size))
         steps *= 0.01 ** rng.random((_CANDIDATES, 1)) ** 2 / max(size, 1) ** 0.5
@@ -247,7 +249,7 @@ def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[in
     inner, neighbours = np.isfinite(distances.min(axis=1)), front[distances.argmin(axis=1)]
     gaps = inner * np.abs(front - neighbours).prod(axis=1) ** (1 / costs.shape[1])
     if not gaps.any() or rng.random() < 0.1 + 1 / (1 + len(rows) / 5):  # extend the front
-        place = front[:, aim].argmin()
+        place = int(front[:, aim].argmin())
         corner = np.maximum(costs.max(axis=0), front.max(axis=0) + extent)
     else:
         place = rng.choice(len(rows), p=gaps / gaps.sum())
