@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ParamSpec, Protocol
+from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import numpy as np
 from deap.base import Toolbox
@@ -17,12 +17,7 @@ from evoframe.core.settings import Settings
 from evoframe.operators.strategies.classic import completed
 
 Options = ParamSpec("Options")
-
-
-class _Evolve(Protocol[Options]):
-    def __call__(
-        self, toolbox: Toolbox, *args: Options.args, **kwargs: Options.kwargs
-    ) -> Result: ...
+_Evolve: TypeAlias = Callable[Concatenate[Toolbox, Options], Result]
 
 
 def _with_options_of(settings: Callable[Options, Any]) -> Callable[[Any], _Evolve[Options]]:
@@ -66,9 +61,10 @@ class Evolution(Loop):
 
     def __init__(self, toolbox: Toolbox, **options: Any) -> None:
         settings = Settings(**options)
+        # A plain DEAP toolbox gains the `vary` and `survive` of DEAP's own algorithm.
         super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
         self._asked: list[Any] | None = None
-        self._open()
+        self._prepare()
 
     _with_options_of(Settings)(__init__)
 
@@ -114,7 +110,7 @@ class Evolution(Loop):
         """
         if self.stop_reason is not None:
             raise RuntimeError(f"The run has stopped ({self.stop_reason}). Call result().")
-        with self._step():
+        with self._saving():
             self._oldest_batch()
         if self._asked is None:
             self._asked = self._context.representation.individuals(self._untold())
@@ -142,14 +138,13 @@ class Evolution(Loop):
         if not len(asked) and len(told["evaluate"]):
             raise ValueError("ask() gave no individuals this time, so tell() takes an empty list.")
         representation = self._context.representation
-        if (
-            edited := with_edits(asked, self._asked, representation) if self._asked else asked
-        ) is None:
+        edited = with_edits(asked, self._asked, representation) if self._asked else asked
+        if edited is None:
             raise ValueError(
                 "An individual was changed to genes that the genome doesn't allow. Put them "
                 "back within its bounds, and tell again."
             )
-        with self._step(tells=True):
+        with self._saving(tells=True):
             if runs := batch.missing():
                 outcome = self._evaluator.told(edited, runs[0].start, told)
                 for run, end in zip(runs, np.cumsum([len(run) for run in runs]), strict=True):
@@ -160,27 +155,7 @@ class Evolution(Loop):
 
     def _untold(self) -> Population:
         batch = self._state.batches[0]
-        return Population.concatenate(
-            [*map(batch.asked, batch.missing())] or [batch.individuals[:0]]
-        )
-
-    @contextmanager
-    def _step(self, *, tells: bool = False) -> Iterator[None]:
-        """Hold the checkpoint from the first step on, and save it after each."""
-        if (checkpoint := self._checkpoint) is None:
-            yield
-            return
-        checkpoint.claim(stepped=True)
-        # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
-        if not checkpoint.told and hasattr(self._context.toolbox, "evaluate"):
-            checkpoint.check_problem(self._evaluator.measure)
-        checkpoint.told |= tells
-        try:
-            yield
-        finally:
-            checkpoint.save(self.logbook, last=self.stop_reason is not None)
-            if self.stop_reason:
-                checkpoint.close()
+        return Population.concatenate([*map(batch.asked, batch.missing() or [range(0)])])
 
 
 @_with_options_of(Settings)
@@ -261,7 +236,7 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
     >>> result.best.fitness.values[0] < 1e-6
     True
     """
-    with partial_result(lambda result: result) as runs:
+    with partial_result() as runs:
         runs.append(run := Evolution(toolbox, **options))
         if not (run._callbacks or run._settings.has_end(toolbox)):
             raise ValueError(
@@ -273,7 +248,7 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
 
 
 @contextmanager
-def partial_result(convert: Callable[[Result], Any]) -> Iterator[list[Evolution]]:
+def partial_result(convert: Callable[[Result], Any] = lambda r: r) -> Iterator[list[Evolution]]:
     """Give any exception of the block what its run, once that is in the list, has found."""
     runs: list[Evolution] = []
     try:

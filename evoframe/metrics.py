@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
-from evoframe.core.fronts import Front, read_front
+from evoframe.core.result import Front, read_front
 
 __all__ = [
     "fair_accuracy",

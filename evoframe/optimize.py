@@ -3,20 +3,49 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
 from evoframe._support.files import PathLike
+from evoframe._support.messages import suggest, warn
 from evoframe._support.parameters import Natural, check_value
-from evoframe.core.evaluations import Batch
+from evoframe.core.checkpoint import file
+from evoframe.core.evaluations import Batch, Evaluations, column_names, unused
 from evoframe.core.functions import as_constraints
+from evoframe.core.logbook import Progress
+from evoframe.core.loop import can_overlap
 from evoframe.core.population import CONSTRAINTS, Population
-from evoframe.core.settings import Callback
+from evoframe.core.settings import Callback, Settings
 from evoframe.evolution import Evolution, partial_result
+from evoframe.operators import configure
+from evoframe.operators.strategies.noise import remeasure
+from evoframe.operators.strategies.surrogate import suits
 from evoframe.problems.answer import Answer, answer
-from evoframe.problems.minimization import prepare, read_call
+from evoframe.problems.constraints import with_args
+from evoframe.problems.function import FunctionProblem
+
+# For strategies that don't stop by themselves, where the user sets no limit.
+_EVALUATIONS_PER_VARIABLE = 2000
+_LEAST_EVALUATIONS = 20_000
+_PATIENCE = 200  # generations
+_LARGEST_BOUND = 1e150  # the searches square distances
+
+_OUR_SPELLING = {
+    "workers": "n_jobs=4, or executor=pool",
+    "callback": "callbacks=[function], which gets the run and returns True to stop it",
+    "rng": "seed=0, with a whole number",
+    "method": 'strategy="cma", for example',
+    "maxiter": "max_evaluations, which counts calls of the function",
+    "maxfev": "max_evaluations",
+    "maxfun": "max_evaluations",
+    "popsize": "population_size",
+    "init": "initial",
+    "disp": "progress=True",
+}
 
 
 def minimize(
@@ -126,8 +155,10 @@ def minimize(
     {'word': 'three', 'times': 7}
     """
     options = dict(locals())
-    options["bounds"] = read_call(_positional, bounds, _unknown, _OPTIONS)
-    problem, toolbox, settings = prepare(f, options)
+    if not callable(f):
+        raise TypeError(f"f must be a function of a point; got {type(f).__name__}.")
+    options["bounds"] = _read_call(_positional, bounds, _unknown, _OPTIONS)
+    problem, toolbox, settings = _prepare(f, options)
     with partial_result(lambda result: answer(problem, result, target)) as runs:
         runs.append(run := Evolution(toolbox, **settings))
         run._run()
@@ -168,14 +199,13 @@ class Optimizer:
 
     def __init__(self, *positional: Any, bounds: Any = None, **options: Any) -> None:
         known = {name: one.default for name, one in _OPTIONS.items() if name != "f"}
-        bounds = read_call(positional, bounds, options.keys() - known.keys(), known)
+        bounds = _read_call(positional, bounds, options.keys() - known.keys(), known)
         options = known | options | {"bounds": bounds}
-        self._problem, toolbox, settings = prepare(None, options, stepped=True)
+        self._problem, toolbox, settings = _prepare(None, options)
         self._run = run = Evolution(toolbox, **settings)
         if run._checkpoint:
             run._checkpoint.check_problem(self._with_constraints_anew)
             run._checkpoint.claim(stepped=True)
-        run._enqueue(run._state.batches, run._checkpoint.n_handed_out if run._checkpoint else 0)
 
     __init__.__signature__ = _SIGNATURE.replace(  # type: ignore[attr-defined]
         parameters=[_OPTIONS["f"].replace(name="self"), *[*_OPTIONS.values()][1:]],
@@ -190,7 +220,7 @@ class Optimizer:
     @property
     def pending(self) -> list[Trial]:
         """The trials that were asked for and are not yet told."""
-        return [self._trial(batch, number) for number, batch in self._run._handed_out().items()]
+        return [self._trial(batch, number) for number, batch in self._pending().items()]
 
     @overload
     def ask(self) -> Trial: ...
@@ -202,7 +232,7 @@ class Optimizer:
         """Return the next trial, or a list of `n`. The list is shorter where the budget ends."""
         check_value("n", n, Natural | None)
         run, trials = self._run, list[Trial]()
-        with run._step():
+        with run._saving():
             while len(trials) < (1 if n is None else n) and (following := run._next()):
                 trials.append(self._trial(*following))
         if trials or n == 0:
@@ -225,21 +255,19 @@ class Optimizer:
         run, width = self._run, self._problem.n_constraints
         check_value("id", id, int)
         number = int(id) - run._record._n_known
-        if (batch := self._run._handed_out().get(number)) is None:
+        if (batch := self._pending().get(number)) is None:
             cause = "was told already" if id in run._record._ids() else "was never asked for"
             raise ValueError(
                 f"Trial {id} {cause}. The pending ones are {[trial.id for trial in self.pending]}."
             )
         told: dict[str, Any] = {"evaluate": [value]}
-        if constraints is None and width and value != value:
+        if constraints is None and width and np.any(np.not_equal(value, value)):
             constraints = [math.nan] * width
         if constraints is not None:
             told["measured"] = as_constraints([constraints], 1)
         if width and np.size(told.get("measured", ())) != width:
-            raise ValueError(
-                f"With n_constraints={width}, tell needs so many as constraints=[...]."
-            )
-        with run._step(tells=True):
+            raise ValueError(f"With n_constraints={width}, tell needs so many: constraints=[...].")
+        with run._saving(tells=True):
             asked = batch.asked(range(number, number + 1))
             run._tell(batch, run._evaluator.told(asked, number, told))
             run._finish_whole_batches()
@@ -260,15 +288,18 @@ class Optimizer:
 
     def close(self) -> None:
         """Leave the checkpoint as one file, and free it for other processes."""
-        if (checkpoint := self._run._checkpoint) and checkpoint.is_claimed:
-            with closing(checkpoint):
-                checkpoint.save(self._run.logbook, last=True)
+        self._run._close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _pending(self) -> dict[int, Batch]:
+        """The numbers of the evaluations that are pending, with their batches."""
+        end, batches = self._run._n_handed_out, self._run._state.batches
+        return {n: one for one in batches for run in one.missing() for n in run if n < end}
 
     def _trial(self, batch: Batch, number: int) -> Trial:
         (genes,) = batch.asked(range(number, number + 1)).genes
@@ -283,3 +314,130 @@ class Optimizer:
         earlier = stored.columns.get(CONSTRAINTS, np.empty((len(stored), 0)))
         measured = earlier[:, : -own.columns[CONSTRAINTS].shape[1]]
         return own.with_columns(**{CONSTRAINTS: np.hstack([measured, own.columns[CONSTRAINTS]])})
+
+
+class _Minimization(FunctionProblem):
+    """A `FunctionProblem` whose function gets floats, as in SciPy, also for whole numbers."""
+
+    _passes_ints = False
+
+
+def _read_call(positional: tuple[Any, ...], bounds: Any, unknown: Any, known: Any) -> Any:
+    """Return the bounds. Answer a call in SciPy's style with our way to say the same."""
+    for name in unknown:
+        hint = f"Write {_OUR_SPELLING[name]}." if name in _OUR_SPELLING else suggest(name, known)
+        raise TypeError(f"There is no argument {name!r}. {hint}")
+    if positional and bounds is None:
+        bounds, positional = positional[0], positional[1:]
+    flat = isinstance(bounds, list | tuple | np.ndarray) and len(bounds) and np.isscalar(bounds[0])
+    if positional or flat or np.isscalar(bounds):
+        raise TypeError(
+            "The only argument without a name after f is bounds, a list of (low, high) pairs. "
+            "Give a starting point as x0=[...], and other options by name too."
+        )
+    return bounds
+
+
+def _prepare(f: Any, options: Mapping[str, Any]) -> tuple[FunctionProblem, Any, dict[str, Any]]:
+    """Return the problem, the toolbox and the options of `evolve` for `minimize`'s `options`."""
+    args, integer, stepped = options["args"], options["integrality"], f is None
+    args = args if isinstance(args, tuple) else (args,)
+    shared = options.keys() & inspect.signature(FunctionProblem).parameters.keys() - {"f"}
+    problem = _Minimization(
+        partial(with_args, f, args) if args and f else f,
+        integer=False if integer is None else integer,
+        **{name: options[name] for name in shared},
+    )
+    _check_bounds(problem)
+    chosen = {name: options[name] for name in options.keys() & vars(Settings()).keys()}
+    chosen["asynchronous"] = options["asynchronous"] or False
+    settings = Settings(**chosen)
+    budget, noisy = settings.max_evaluations, settings.noisy
+    n_objectives = len(problem.goal.weights)
+    usual = 60 if n_objectives == 1 else 100 if n_objectives < 5 else 20 * n_objectives
+    problem.population_size = min(usual, max(budget // 8, 8)) if budget else usual
+    few = suits(problem.genome, replace(settings, asynchronous=settings.asynchronous or stepped))
+    if n_objectives > 1 and settings.checkpoint and Path(settings.checkpoint).is_file():
+        # A run keeps its strategy when it is resumed with another budget or other workers.
+        few = "surrogate" in str(file.read(Path(settings.checkpoint)).header["settings"]["vary"])
+    strategy = options["strategy"] or (
+        "auto" if n_objectives == 1 else "surrogate" if few else None
+    )
+    problem.projects_equalities = noisy or few or strategy != "auto"  # SQP follows them itself
+    toolbox = problem.toolbox(strategy)
+    configure(toolbox, options["parts"] or {})
+    limited = stepped or budget or settings.time_limit is not None
+    if not limited and (noisy or settings.asynchronous or not Settings().has_end(toolbox)):
+        usual = _EVALUATIONS_PER_VARIABLE * problem.genome.size
+        chosen["max_evaluations"] = max(usual, _LEAST_EVALUATIONS)
+        chosen["stagnation"] = _PATIENCE if n_objectives == 1 and not noisy else None
+    if noisy and n_objectives == 1:
+        remeasure(toolbox)
+    if options["asynchronous"] is None:
+        chosen["asynchronous"] = stepped and can_overlap(toolbox)
+    repeated = noisy and n_objectives > 1 and strategy != "surrogate"
+    chosen["reevaluate"] = repeated and not chosen["asynchronous"]
+    repeats = problem.n_points < math.inf or getattr(problem.genome, "conditional", False)
+    chosen["cache"] = repeats and not noisy
+    chosen["callbacks"] = settings.callback_list() + ([Progress()] if options["progress"] else [])
+    chosen["initial"] = _initial_rows(problem, settings.initial)
+    return problem, toolbox, chosen
+
+
+def _check_bounds(problem: FunctionProblem) -> None:
+    if not problem.genome.bounded and problem.start is None:
+        raise ValueError("Some variables lack a bound. Give a starting point x0 for them.")
+    ends = np.abs([problem.genome.low, problem.genome.high])
+    if (ends[np.isfinite(ends)] > _LARGEST_BOUND).any():
+        raise ValueError(
+            f"Bounds beyond ±{_LARGEST_BOUND:g} would overflow. Use None for no bound, or "
+            "search the variable's logarithm."
+        )
+
+
+def _initial_rows(problem: FunctionProblem, table: Any) -> Population | None:
+    """Read a warm start. The score of a row is NaN if it has yet to be tried."""
+    if table is None:
+        return None
+    import pandas as pd
+
+    if isinstance(table, str) or hasattr(table, "__fspath__"):
+        raise TypeError("initial takes a table, and not its path. Use evoframe.read_table(path).")
+    frame = table.to_frame() if isinstance(table, Evaluations) else pd.DataFrame(table)
+    if not len(frame := frame.dropna(how="all")):
+        return None
+    variables = problem.genome.to_columns(np.empty((0, problem.genome.size))).keys()
+    if frame.columns.tolist() == list(range(len(variables))):  # bare points
+        frame = frame.set_axis(list(variables), axis=1)
+    others = {str(k).strip().lower(): column for k, column in frame.items() if k not in variables}
+
+    def numbers(stem: str, count: int) -> np.ndarray:
+        names = [unused(name, variables) for name in column_names(stem, count)]
+        if stem == "constraint" and names[0] not in others:  # functions' columns may follow it
+            names[0] = unused("constraint0", variables)
+        try:
+            return np.column_stack([pd.to_numeric(others[name]).astype(float) for name in names])
+        except (KeyError, ValueError) as error:
+            raise ValueError(
+                f"initial needs numbers or empty cells in the column(s) {', '.join(names)}. Its "
+                f"columns are {', '.join(map(str, frame.columns))}."
+            ) from error
+
+    count, n_objectives = len(frame), len(problem.goal.weights)
+    values = numbers("value", n_objectives) if others else np.full((count, n_objectives), np.nan)
+    state = others.get(unused("state", variables), pd.Series([""] * count))
+    failed = state.astype(str).str.strip().str.lower().eq("failed").to_numpy(dtype=bool)
+    values[failed] = np.nan
+    known = failed | ~np.isnan(values).all(axis=1)
+    # Only what came with a value is read. Functions are called anew, since they may have changed.
+    width = problem.n_constraints
+    if problem.f is None and not (width or problem.constraints):
+        width = sum(name.startswith("constraint") for name in others)
+    columns = {CONSTRAINTS: numbers("constraint", width)} if width and known.any() else {}
+    genes = problem.space.from_columns(frame, strict=False)
+    outside = np.isnan(genes).any(axis=1)
+    if outside.all() or (outside & ~known).any():
+        problem.space.from_columns(frame[outside & (~known | outside.all())])  # raises the cause
+    if outside.any():
+        warn(f"{outside.sum():,} row(s) of initial lie outside the space, and are left out.")
+    return Population(genes, values, np.where(known, 0, np.nan), columns)[np.flatnonzero(~outside)]

@@ -49,7 +49,7 @@ def worker_count(n_jobs: int | None, executor: Any = None) -> int:
         own = sum(executor.nthreads().values()) if hasattr(executor, "nthreads") else 0
         usual = own or getattr(executor, "_max_workers", 0) or os.cpu_count() or 1
         return n_jobs if n_jobs and n_jobs > 0 else usual
-    if n_jobs == 1 or (n_jobs is None and "joblib" not in sys.modules):
+    if _backend(n_jobs) is None:
         return 1
     from joblib import effective_n_jobs
 
@@ -222,9 +222,8 @@ class _Process:
     def __init__(self, reused: bool) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        self.executor = ProcessPoolExecutor(
-            1, timeout=_IDLE_SECONDS if reused else None, initializer=_lead_own_group
-        )
+        idle_seconds = _IDLE_SECONDS if reused else None
+        self.executor = ProcessPoolExecutor(1, timeout=idle_seconds, initializer=_start_worker)
         self.pid, self.key, self.used_at = 0, "", 0.0
 
     def kill(self) -> None:
@@ -235,6 +234,7 @@ class _Process:
 
 
 _spare: list[_Process] = []
+_lock = threading.Lock()  # for taking a process from a list of idle ones
 
 
 class _Processes:
@@ -242,15 +242,15 @@ class _Processes:
 
     def __init__(self, idle: list[_Process]) -> None:
         self._idle, self._busy, self._closed = idle, set[_Process](), False
-        self._lock = threading.Lock()
 
     def call(self, timeout: float | None, parcel: _Parcel, task: Any) -> Any:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-        with self._lock:
+        with _lock:
             if self._closed:
                 raise LostCallError("The run has ended.")
-            self._busy.add(process := _popped(self._idle) or _Process(self._idle is _spare))
+            process = self._idle.pop() if self._idle else _Process(self._idle is _spare)
+            self._busy.add(process)
         try:
             # Starting up and importing are not on the clock.
             if process.key != parcel.key or time.time() - process.used_at > _IDLE_SECONDS / 2:
@@ -260,8 +260,10 @@ class _Processes:
                 raise CallTimeoutError(f"The call was ended after timeout={timeout:g} seconds.")
             if isinstance(error := future.exception(), TerminatedWorkerError):
                 raise LostCallError("The worker process died during the call.") from error
-        except BaseException:
+        except BaseException as error:
             process.kill()
+            if process.key and isinstance(error, TerminatedWorkerError):  # it died while idle
+                return self.call(timeout, parcel, task)
             raise
         finally:
             self._busy.discard(process)
@@ -270,28 +272,25 @@ class _Processes:
         return future.result()
 
     def close(self) -> None:
-        with self._lock:
+        with _lock:
             self._closed = True
         for process in self._busy.copy():
             process.kill()
-        while self._idle is not _spare and (idle := _popped(self._idle)):
-            idle.executor.shutdown(wait=False)
+        while self._idle and self._idle is not _spare:
+            self._idle.pop().executor.shutdown(wait=False)
 
 
-def _popped(processes: list[_Process]) -> _Process | None:
-    with suppress(IndexError):  # another thread may take the last one first
-        return processes.pop()
-    return None
-
-
-def _lead_own_group() -> None:
+def _start_worker() -> None:
     """Let a worker and all that it starts be ended together, also when its parent is killed."""
+    from joblib.externals.loky import process_executor
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os.killpg(0, signal.SIGKILL)
 
+    # loky would take a function that loads a large model for a leak, and replace its process.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     if sys.platform != "win32":
         os.setsid()
         threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()

@@ -40,7 +40,6 @@ _SLOTS = ("evaluate", "constraints")
 _BRIEF = 0.01  # seconds of calls that are told, or sent to a worker, together
 
 Parts = dict[str, Any]  # the functions by slot
-Tell = Callable[[Outcome], None]
 
 
 class Reply(NamedTuple):
@@ -57,7 +56,7 @@ class Job(NamedTuple):
 
     population: Population
     number: int
-    tell: Tell
+    tell: Callable[[Outcome], None]
 
     def part(self, start: int, stop: int) -> "Job":
         return Job(self.population[start:stop], self.number + start, self.tell)
@@ -75,54 +74,51 @@ class Evaluator:
     ) -> None:
         self._toolbox, self._representation, self._settings = toolbox, representation, settings
         self._seed, self._seeding, self._warned = seed << 64, Seeding(), False
-        self._workers: Workers | None = None
+        self._workers: Any = None
         self.running: dict[Future, Job] = {}
         self.seconds = math.inf  # of a recent call on a worker
         mapper = getattr(toolbox, "map", map)
         self._map = None if Registration.of(mapper).function is map else mapper
-        insists = settings.timeout is not None or settings.executor is not None
-        if self._map and (insists or settings.asynchronous):
+        needs_workers = settings.timeout is not None or settings.executor is not None
+        if self._map and (needs_workers or settings.asynchronous):
             raise ValueError(
                 "The toolbox's `map` cannot time a call out, nor wait for single calls. Unregister "
                 "it, and give n_jobs or its pool as executor."
             )
-        self._one_by_one = insists or self._map is not None
+        self._needs_rows = needs_workers or self._map is not None
         self._found: list[Any] = []
         self._read_parts()
         self.is_vectorized = "evaluate" in self._batched
         stays = self._map or self.is_vectorized
-        self.has_workers = insists or (not stays and Workers.are_asked_for(settings.n_jobs))
-        self.n_workers = 1 if stays else worker_count(settings.n_jobs, settings.executor)
+        self.has_workers = needs_workers or (not stays and Workers.are_asked_for(settings.n_jobs))
+        n_workers = worker_count(settings.n_jobs, settings.executor)  # refuses a wrong n_jobs
+        self.n_workers = 1 if stays else n_workers
         self.draws_here = not (self.has_workers or self._map)
 
     def evaluate(self, job: Job) -> None:
-        """Evaluate all the individuals of a job."""
+        """Evaluate a job: in one vectorised call, on workers, through `map`, or one by one."""
         self._read_parts()
         if "evaluate" in self._batched:
-            self._deliver(job, *self._in_one_call(job))
+            self._deliver(job, *self._outcome(job, {}))
         elif self.has_workers:
             self.share()
-            count = len(job.population.score)
-            size = 1 if self._settings.timeout else int(_BRIEF / max(self.seconds, 1e-6))
-            size = max(min(size, math.ceil(count / self.n_workers)), 1)
             with self.guarded():
-                for start in range(0, count, size):
-                    self.submit(job.part(start, start + size))
+                self.submit(job)
                 while any(one.tell is job.tell for one in self.running.values()):
                     self.collect()
         else:
-            subjects, first = self._subjects(job.population), self._seed + job.number
+            arguments, first = self._arguments(job.population), self._seed + job.number
             with borrowed_globals(), one_thread() if self._settings.n_jobs else nullcontext():
                 if self._map:
                     call = partial(_call_copy, self._single, self._on_genes)
-                    self._read(job, subjects, self._map(call, list(enumerate(subjects, first))))
+                    self._read(job, arguments, self._map(call, list(enumerate(arguments, first))))
                 else:
-                    self._read(job, subjects, self._in_turn(job.population, subjects, first))
+                    self._read(job, arguments, self._in_turn(job.population, arguments, first))
 
     def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
         """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
         self._read_parts(without=values)
-        outcome, error = self._in_one_call(Job(population, number, lambda _: None), values)
+        outcome, error = self._outcome(Job(population, number, lambda _: None), values)
         if error and self._settings.on_error == "raise":
             raise error
         return outcome._replace(seconds=[math.nan])
@@ -139,8 +135,7 @@ class Evaluator:
         settings = self._settings
         if self._workers is None:
             self._workers = Workers(settings.n_jobs, settings.executor, settings.timeout)
-        stops = settings.on_error == "raise"
-        self._workers.share(partial(_call_chunk, self._single, self._on_genes, stops))
+        self._workers.share(partial(_call_chunk, self._single, self._on_genes))
 
     def guarded(self) -> ExitStack:
         """Return a context to wait in. Threads share the global generators and BLAS with us."""
@@ -151,10 +146,14 @@ class Evaluator:
         return stack
 
     def submit(self, job: Job) -> None:
-        """Start a job on a worker."""
-        assert self._workers is not None
-        tasks = list(enumerate(self._subjects(job.population), self._seed + job.number))
-        self.running[self._workers.submit(tasks)] = job
+        """Start a job on the workers, in chunks if calls are brief."""
+        count = len(job.population)
+        size = 1 if self._settings.timeout else int(_BRIEF / max(self.seconds, 1e-6))
+        size = max(min(size, math.ceil(count / self.n_workers)), 1)
+        for start in range(0, count, size) if self._workers else ():
+            chunk = job.part(start, start + size)
+            tasks = list(enumerate(self._arguments(chunk.population), self._seed + chunk.number))
+            self.running[self._workers.submit(tasks)] = chunk
 
     def collect(self, timeout: float | None = None) -> None:
         """Wait for a job to end, and tell all that have."""
@@ -170,10 +169,11 @@ class Evaluator:
 
     def close(self) -> None:
         """Tell what has finished meanwhile, and end the calls that are under way."""
-        if self._workers:
-            with closing(self._workers), suppress(Exception):
+        workers, self._workers = self._workers, None  # so that nothing more is started
+        if workers:
+            with closing(workers), suppress(Exception):
                 self.collect(0)
-        self._workers, self.running = None, {}
+        self.running = {}
 
     def _read_parts(self, without: Iterable[str] = ()) -> None:
         """Look the functions up anew, since a callback may have registered others."""
@@ -186,27 +186,28 @@ class Evaluator:
                 function = Registration.of(part).function
                 if not isinstance(function, RowFunction):
                     self._single[slot] = part
-                elif function.vectorized and not self._one_by_one:
+                elif function.vectorized and not self._needs_rows:
                     self._batched[slot] = function
                 else:
                     self._single[slot] = function
         parts = self._single.values()
         self._on_genes = all(isinstance(part, RowFunction) and part.genome for part in parts)
 
-    def _subjects(self, population: Population) -> list[Any]:
+    def _arguments(self, population: Population) -> list[Any]:
+        """What the functions get: rows of genes if they are a problem's, or else individuals."""
         if self._on_genes:
             return list(population.genes)
         return self._representation.individuals(population)
 
-    def _in_turn(self, population: Population, subjects: list[Any], first: int) -> Iterator[Reply]:
+    def _in_turn(self, population: Population, arguments: list[Any], first: int) -> Iterator[Reply]:
         parts, on_genes, seeding = self._single, self._on_genes, self._seeding
         seeding.n_watched = 0
-        for row, subject in enumerate(subjects):
+        for row, argument in enumerate(arguments):
             seeding.prepare(first + row)
-            reply = _call(parts, on_genes, subject)
+            reply = _call(parts, on_genes, argument)
             if seeding.must_repeat(first + row, reply.seconds):
-                (subjects[row],) = self._subjects(population[row : row + 1])
-                reply = _call(parts, on_genes, subjects[row])
+                (arguments[row],) = self._arguments(population[row : row + 1])
+                reply = _call(parts, on_genes, arguments[row])
             yield reply
 
     def _receive(self, future: Future, job: Job) -> None:
@@ -214,15 +215,14 @@ class Evaluator:
             replies = Workers.result(future)
             self.seconds = max(reply.seconds for reply in replies)
         except (CallTimeoutError, LostCallError) as error:
-            if len(job.population) > 1:  # only the guilty call is to fail
-                for row in range(len(job.population)):
-                    self.submit(job.part(row, row + 1))
-                return
             seconds = isinstance(error, CallTimeoutError) and self._settings.timeout
             replies = [Reply([], {}, seconds or math.nan, error)]
-        self._read(job, self._subjects(job.population), replies)
+            if len(job.population) > 1:  # they are repeated singly, so that only the guilty fails
+                replies, self.seconds = [], math.inf
+        self._read(job, self._arguments(job.population), replies)
+        self.submit(job.part(len(replies), len(job.population)))
 
-    def _read(self, job: Job, subjects: list[Any], replies: Iterable[Reply]) -> None:
+    def _read(self, job: Job, arguments: list[Any], replies: Iterable[Reply]) -> None:
         """Tell replies in groups of brief calls, or each at once if a checkpoint is to log it."""
         patience = 0 if self._settings.checkpoint and self.draws_here else _BRIEF
         start, held = 0, list[Reply]()
@@ -231,7 +231,7 @@ class Evaluator:
             nonlocal start, held
             first, group, start, held = start, held, start + len(held), []
             part = job.part(first, start)
-            self._deliver(part, *self._outcome(part, subjects[first:start], group, {}))
+            self._deliver(part, *self._outcome(part, {}, arguments[first:start], group))
 
         try:
             for reply in replies:
@@ -244,21 +244,15 @@ class Evaluator:
             if held:
                 tell()
 
-    def _in_one_call(
-        self, job: Job, told: Mapping[str, Any] = {}
-    ) -> tuple[Outcome, Exception | None]:
-        subjects, replies = [], []
-        if self._single:
-            subjects = self._subjects(job.population)
-            with borrowed_globals():
-                replies = list(self._in_turn(job.population, subjects, self._seed + job.number))
-        return self._outcome(job, subjects, replies, told)
-
     def _outcome(
-        self, job: Job, subjects: list[Any], replies: list[Reply], told: Mapping[str, Any]
+        self, job: Job, told: Mapping[str, Any], arguments: Any = (), replies: Sequence[Reply] = ()
     ) -> tuple[Outcome, Exception | None]:
-        """Gather replies and what is told, call the vectorised parts, and read the values."""
+        """Gather what is told and the replies, make the calls still due, and read the values."""
         population, goal = job.population, self._representation.goal
+        if self._single and not replies:
+            arguments = self._arguments(population)
+            with borrowed_globals():
+                replies = list(self._in_turn(population, arguments, self._seed + job.number))
         values, columns, seconds, count = dict(told), Parts(), [0.0], len(population.score)
         errors: dict[int, Exception] = {}
         if replies:
@@ -266,7 +260,7 @@ class Evaluator:
             for row in (row for row, error in enumerate(raised) if error) if any(raised) else ():
                 errors[row], rows[row] = raised[row], [math.nan] * len(self._single)
             values.update(zip(self._single, zip(*rows, strict=True), strict=True))
-            population, columns = self._with_extras(population, subjects, extras)
+            population, columns = self._with_extras(population, arguments, extras)
         for slot, function in self._batched.items():
             began = perf_counter()
             try:
@@ -299,7 +293,7 @@ class Evaluator:
         return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
 
     def _with_extras(
-        self, population: Population, subjects: list[Any], extras: list[Any]
+        self, population: Population, arguments: list[Any], extras: list[Any]
     ) -> tuple[Population, dict[str, Any]]:
         """Take over what the functions returned beside their values, or did to the individuals."""
         representation = self._representation
@@ -311,12 +305,12 @@ class Evaluator:
             if any(map(np.ndim, returned)):
                 columns[CONSTRAINTS] = returned
             return population, columns
-        for individual, changes in zip(subjects, extras, strict=True) if any(extras) else ():
+        for individual, changes in zip(arguments, extras, strict=True) if any(extras) else ():
             if changes:
                 changes.apply(individual)
-        if (edited := with_edits(population, subjects, representation)) is None:
+        if (edited := with_edits(population, arguments, representation)) is None:
             warn("`evaluate` changes its individual beyond the genome, and the change is lost.")
-        return edited or population, representation.columns_of(subjects)
+        return edited or population, representation.columns_of(arguments)
 
     def _deliver(self, job: Job, outcome: Outcome, error: Exception | None) -> None:
         if isinstance(error, ReturnValueError):
@@ -362,14 +356,14 @@ def with_edits(
     return Population(genes, population.objectives, population.score, columns)
 
 
-def _call(parts: Parts, on_genes: bool, subject: Any) -> Reply:
+def _call(parts: Parts, on_genes: bool, argument: Any) -> Reply:
     began, values, columns = perf_counter(), [], {}
     try:
         for part in parts.values():
             if on_genes:
-                value, extra = part.one(subject)
+                value, extra = part.one(argument)
                 columns.update(extra)
-            elif type(value := part(subject)) is not tuple:
+            elif type(value := part(argument)) is not tuple:
                 value = detached(value)
             values.append(value)
     except Exception as error:
@@ -379,11 +373,11 @@ def _call(parts: Parts, on_genes: bool, subject: Any) -> Reply:
 
 def _call_copy(parts: Parts, on_genes: bool, task: tuple[int, Any]) -> Reply:
     """A worker gets a copy, so what the functions do to it must be sent back, as must an error."""
-    seed, subject = task
-    changes = None if on_genes else watch(subject)
+    seed, argument = task
+    changes = None if on_genes else watch(argument)
     seed_globals(seed)
     with lent_globals():
-        reply = _call(parts, on_genes, subject)
+        reply = _call(parts, on_genes, argument)
     if error := reply.error:
         import cloudpickle
 
@@ -397,10 +391,11 @@ def _call_copy(parts: Parts, on_genes: bool, task: tuple[int, Any]) -> Reply:
     return reply._replace(extra=changes()) if changes else reply
 
 
-def _call_chunk(parts: Parts, on_genes: bool, stops: bool, tasks: list[Any]) -> list[Reply]:
+def _call_chunk(parts: Parts, on_genes: bool, tasks: list[Any]) -> list[Reply]:
+    """Return at the first error or slow call, which must not wait for the rest to be told."""
     replies: list[Reply] = []
     for task in tasks:
-        replies.append(_call_copy(parts, on_genes, task))
-        if stops and replies[-1].error:
+        replies.append(reply := _call_copy(parts, on_genes, task))
+        if reply.error or reply.seconds > _BRIEF:
             break
     return replies

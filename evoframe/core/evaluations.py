@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from struct import pack
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -92,10 +92,10 @@ class Evaluations:
         self.keeps_genes, self.best = keeps_genes, None
         self._genome, self._goal, self._caches = genome, goal, caches
         self._scales: Array | None = np.zeros(0) if scales else None  # 0 until one is seen
-        self._n_known = self._n_asked = self._n_rows = self._n_outcomes = 0
-        self._n_constraints = 0
+        self._n_known = self._n_asked = self._n_rows = self._n_outcomes = self._n_constraints = 0
         self._open: list[Batch] = []
         # Columns in the order in which results came. Bytes, since an object a row is too dear.
+        # A row of "outcomes" is an outcome's first number, its count, its end and its seconds.
         names = ("genes", "objectives", "constraints", "seconds", "outcomes")
         self._columns = {name: bytearray() for name in names}
         self._objects: list[Any] = []  # the genes of trees and the like
@@ -144,7 +144,9 @@ class Evaluations:
 
         order = self._order()
         rows, ids = self._population(order, self.keeps_genes), self._ids()[order]
-        variables = self._variables(rows.genes) if self.keeps_genes else {}
+        variables = {"individual": rows.genes[:, 0]} if self._objects else {}
+        if self.keeps_genes and not self._objects:
+            variables = self._genome.to_columns(rows.genes)
         failed = np.isnan(rows.objectives).any(axis=1)
         ours: dict[str, Any] = {"id": ids}
         constraints = rows.columns.get(CONSTRAINTS, np.empty((0, 0)))
@@ -186,7 +188,7 @@ class Evaluations:
             self._put("seconds", row, np.full((count, 1), np.array(seconds)[:, None], float))
         if genes.dtype != object and (self._caches or number < 0):
             self._index.update(zip(keys or digests(genes), range(row, row + count), strict=True))
-        end = time.perf_counter() - self._started if end is None else end
+        end = self._elapsed if end is None else end
         summary = pack("4d", number, count, end, sum(seconds))
         self._columns["outcomes"][self._n_outcomes * 32 :] = summary
         if errors or number < 0:
@@ -212,9 +214,7 @@ class Evaluations:
         firsts = {key: row for row, key in reversed(keys.items()) if row not in known}
         if waiting := [row for row, key in keys.items() if key in pending]:
             score = patched(population.score, np.array(waiting), -np.inf)
-            population = Population(
-                population.genes, population.objectives, score, population.columns
-            )
+            population = replace(population, score=score)
         new = sorted(row for key, row in firsts.items() if key not in pending)
         return population, np.array(new, dtype=np.intp)
 
@@ -288,11 +288,8 @@ class Evaluations:
 
     def _ids(self) -> Array:
         firsts, counts = self._table("outcomes", self._n_outcomes, 4)[:, :2].astype(int).T
-        return (
-            np.repeat(firsts - counts.cumsum() + counts, counts)
-            + np.arange(len(self))
-            + self._n_known
-        )
+        offsets = firsts + self._n_known - (counts.cumsum() - counts)  # from a row to its id
+        return np.repeat(offsets, counts) + np.arange(len(self))
 
     def _seconds(self) -> Array:
         _, counts, _, totals = self._table("outcomes", self._n_outcomes, 4).T
@@ -305,11 +302,6 @@ class Evaluations:
         if self.keeps_genes and not self._objects:  # an older checkpoint kept no genes
             order = order[~np.isnan(self._table("genes", len(self), self._genome.size)[order, 0])]
         return order
-
-    def _variables(self, genes: Array) -> Mapping[str, Any]:
-        return (
-            {"individual": genes[:, 0]} if genes.dtype == object else self._genome.to_columns(genes)
-        )
 
 
 def column_names(stem: str, count: int) -> list[str]:

@@ -11,8 +11,8 @@ from evoframe.core.deap.individual import FitnessOrder
 from evoframe.core.evaluations import Batch
 from evoframe.core.ordering import best_row, pareto_ranks, usable
 from evoframe.core.population import Population, patched
+from evoframe.core.settings import State
 from evoframe.core.slots import operator_in
-from evoframe.core.state import State
 
 _IDLE = 25  # generations with only known points, after which new ones are drawn
 _DRAWS = 500

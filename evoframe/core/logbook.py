@@ -9,10 +9,10 @@ from typing import Any, TextIO
 import numpy as np
 from deap.tools import Logbook
 
+from evoframe.core.context import Context
 from evoframe.core.deap.individual import FitnessOrder
-from evoframe.core.goal import Goal
 from evoframe.core.population import CONSTRAINTS
-from evoframe.core.state import State
+from evoframe.core.settings import State
 
 Entry = dict[str, Any]
 
@@ -20,10 +20,11 @@ _REDRAW_SECONDS = 0.1
 _BAR_WIDTH = 20
 
 
-def log_entry(state: State, goal: Goal, nevals: int) -> Entry:
+def log_generation(logbook: Logbook, state: State, context: Context) -> None:
     """Describe a generation. Clock times stay out, so that equal runs have equal logs."""
+    nevals = state.n_evaluations - (logbook[-1]["evaluations"] if logbook else 0)
     entry: Entry = {"gen": state.generation, "nevals": nevals, "evaluations": state.n_evaluations}
-    population, best = state.population, state.best
+    population, best, goal = state.population, state.best, context.representation.goal
     constrained = CONSTRAINTS in best.columns
     if constrained:
         population = population[population.violation == 0]
@@ -43,14 +44,16 @@ def log_entry(state: State, goal: Goal, nevals: int) -> Entry:
         entry.setdefault(name, value)
     if constrained:
         entry["violation"] = float(best.violation[0])
-    return entry
+    if (stats := context.settings.stats) is not None:
+        entry |= stats.compile(context.representation.individuals(state.population, borrow=True))
+    _append(logbook, entry)
 
 
 def _mean(scores: Any) -> float:
     return np.add.reduce(scores / len(scores)) if len(scores) else -math.inf
 
 
-def record(logbook: Logbook, entry: Entry) -> None:
+def _append(logbook: Logbook, entry: Entry) -> None:
     """Add an entry, with the chapters of a `MultiStatistics`, and keep its columns' order."""
     if logbook.header and not logbook.chapters:  # the usual case, in a tenth of the time
         logbook.append(entry)
@@ -70,9 +73,8 @@ def first_entries(logbook: Logbook, count: int) -> Logbook:
     copy = Logbook()
     copy.extend(logbook[:count])
     copy.header = logbook.header
-    copy.chapters.update(
-        {name: first_entries(one, count) for name, one in logbook.chapters.items()}
-    )
+    for name, chapter in logbook.chapters.items():
+        copy.chapters[name] = first_entries(chapter, count)
     return copy
 
 
@@ -80,28 +82,27 @@ def as_logbook(entries: Iterable[Entry]) -> Logbook:
     """Put log entries in a DEAP logbook."""
     logbook = Logbook()
     for entry in entries:
-        record(logbook, entry)
+        _append(logbook, entry)
     return logbook
 
 
 class Progress:
     """A callback that reports the generation and the best fitness so far.
 
-        On a terminal it redraws one line. Elsewhere it writes a line for each tenth of the run.
+    On a terminal it redraws one line. Elsewhere it writes a line for each tenth of the run.
 
-        Parameters
-        ----------
-        stream : text file, optional
-            Standard error by default.
+    Parameters
+    ----------
+    stream : text file, optional
+        Standard error by default.
 
-        Examples
-        --------
-        >>> import math
-    import sys
-        >>> from evoframe import evolve, problems
-        >>> toolbox = problems.zdt1().toolbox()
-        >>> result = evolve(toolbox, generations=0, callbacks=[Progress(sys.stdout)])
-        [####################] generation 0, 100 evaluations
+    Examples
+    --------
+    >>> import sys
+    >>> from evoframe import evolve, problems
+    >>> toolbox = problems.zdt1().toolbox()
+    >>> result = evolve(toolbox, generations=0, callbacks=[Progress(sys.stdout)])
+    [####################] generation 0, 100 evaluations
     """
 
     def __init__(self, stream: TextIO | None = None) -> None:

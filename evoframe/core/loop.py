@@ -2,9 +2,8 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,22 +15,14 @@ from evoframe.core.checkpoint.run import Checkpoint
 from evoframe.core.context import Context
 from evoframe.core.evaluate import Evaluator, Job
 from evoframe.core.evaluations import Batch, Evaluations, Outcome
-from evoframe.core.generation import (
-    Numbered,
-    affordable,
-    new_points,
-    propose,
-    survivors,
-    with_best,
-)
+from evoframe.core.generation import affordable, new_points, propose, survivors, with_best
 from evoframe.core.initialization import first_population
-from evoframe.core.logbook import as_logbook, first_entries, log_entry, record
+from evoframe.core.logbook import as_logbook, first_entries, log_generation
 from evoframe.core.ordering import pareto_ranks, usable
 from evoframe.core.population import CONSTRAINTS, Population, patched
 from evoframe.core.result import Result
-from evoframe.core.settings import Settings
+from evoframe.core.settings import Settings, State
 from evoframe.core.slots import has_start, operator_in, require_slots
-from evoframe.core.state import State
 from evoframe.core.validation import check_toolbox
 
 _STRETCH = 32  # generations for which the global generators are borrowed at once
@@ -39,7 +30,7 @@ _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 class Loop:
-    """A run of a complete toolbox. `evoframe.Evolution` is its public face.
+    """A run of a toolbox that has `vary` and `survive`. `evoframe.Evolution` is its public form.
 
     `_ask` opens a batch in the record, `_tell` enters its results in any order, and `_finish` lets
     the strategy choose survivors once it is whole. `_run` drives these with the toolbox's fitness.
@@ -70,40 +61,43 @@ class Loop:
         n_points = getattr(context.problem, "n_points", 0)
         self._n_points = n_points if settings.cache and n_points else math.inf
         self._state, self._starts = State(self._beginning.population), has_start(toolbox)
-        self._queue: deque[tuple[Batch, int]] = deque()  # numbers to hand out one by one
+        self._n_handed_out = 0  # evaluations that `_next` has given out one by one
         # What the steps leave behind through the context.
-        self._evaluated: list[Numbered] = []
+        self._evaluated: list[tuple[Population, Sequence[int]]] = []  # with their numbers
         self._declared_best: Population | None = None
         self._own_reason: str | None = None
 
-    def _open(self) -> None:
+    def _prepare(self) -> None:
         """Refuse what cannot work, and take up a warm start and a checkpoint."""
         settings, context = self._settings, self._context
         size = settings.population_size if self._starts else len(self._state.population)
         check_toolbox(context, size, self._beginning.as_numbers)
-        settings.check_limits(context.goal)
+        if not context.goal.ordered and (settings.target, settings.stagnation) != (None, None):
+            raise ValueError(
+                "target and stagnation follow the best individual, and a problem with several "
+                "objectives and no fold has none. Stop by generations, evaluations or time."
+            )
         if settings.asynchronous and not can_overlap(context.toolbox):
             raise ValueError(
                 "This strategy waits for whole generations, so it cannot run with "
                 'asynchronous=True. Use "auto", "de" or "mu_plus_lambda".'
             )
         if settings.cache and self._state.population.genes.dtype == object:
-            raise ValueError(
-                "cache=True needs a problem's toolbox, whose genes are rows of numbers."
-            )
+            raise ValueError("cache=True needs a problem's toolbox, whose genes are numbers.")
         if self._beginning.initial is not None:
             self._warm_start(self._beginning.initial)
-        if self._checkpoint and self._checkpoint.attach(self._beginning, self._context):
-            self._resume(self._checkpoint)
+        if self._checkpoint and (state := self._checkpoint.attach(self._beginning, self._context)):
+            self._resume(state)
         elif not self._starts:
             self._ask()  # so that a budget too small for the first population is refused now
 
     def _run(self) -> None:
+        """Ask, call and tell until the run stops."""
         require_slots(self._context.toolbox, ["evaluate"])
         evaluator, problem = self._evaluator, self._context.problem
         draws = evaluator.draws_here and not getattr(problem, "deterministic", False)
         holds = draws and not self._callbacks  # which find the generators as their user left them
-        with self._checkpoint_held(), closing(evaluator):
+        with self._saving(by_hand=False):
             if self._settings.asynchronous and evaluator.has_workers:
                 self._run_without_waiting()
             while self.stop_reason is None:
@@ -117,8 +111,9 @@ class Loop:
                             break
 
     def _run_without_waiting(self) -> None:
+        """Give each worker its next individual as soon as it is free."""
         evaluator, shared_at, n_ahead = self._evaluator, None, 0
-        self._enqueue(self._state.batches)
+        self._n_handed_out = 0  # what was under way when a stored run ended is repeated
         evaluator.share()
         with evaluator.guarded():
             while self.stop_reason is None:
@@ -129,7 +124,7 @@ class Loop:
                     if shared_at != (shared_at := self._state.generation):
                         evaluator.share()
                     if self._checkpoint:
-                        self._checkpoint.save(self.logbook)
+                        self._checkpoint.save()
                     evaluator.submit(self._job(trial[0], range(trial[1], trial[1] + 1)))
                 elif evaluator.running and self.stop_reason is None:
                     evaluator.collect()
@@ -140,29 +135,27 @@ class Loop:
         state, context = self._state, self._context
         batches: tuple[Batch, ...]
         if state.generation >= 0 or not self._settings.asynchronous:
-            batches = (self._opened(*propose(state, context, self._starts)),)
+            batches = (self._open_batch(*propose(state, context, self._starts)),)
         elif not self._record._n_asked:
             first, rows, size = propose(state, context, self._starts)
             score = np.fmax(first.score, -np.inf)  # pending rows rank last until they are told
             state = state._replace(population=replace(first, score=score))
-            alone = (self._opened(first[row : row + 1], np.arange(1), None) for row in rows)
-            batches = tuple(alone) or (self._opened(first, rows, size),)
+            alone = (self._open_batch(first[row : row + 1], np.arange(1), None) for row in rows)
+            batches = tuple(alone) or (self._open_batch(first, rows, size),)
         elif state.best is None:  # there is nothing to learn from yet
-            batches = (self._opened(*new_points(1, context)),)
+            batches = (self._open_batch(*new_points(1, context)),)
         else:
-            batches = (self._opened(state.population, _NO_ROWS, len(state.population)),)
-        if self._evaluated or self._own_reason:
-            state = with_best(state, self._evaluated, context)._replace(
-                stop_reason=self._own_reason
-            )
-        self._commit(state._replace(batches=state.batches + batches))
+            batches = (self._open_batch(state.population, _NO_ROWS, len(state.population)),)
+        if self._evaluated:
+            state = with_best(state, self._evaluated, context)
+        self._commit(state._replace(batches=state.batches + batches, stop_reason=self._own_reason))
 
     def _tell(self, batch: Batch, outcome: Outcome) -> None:
         """Enter results in the record, and in the checkpoint's log."""
         self._record._tell(batch, outcome)
         # A failure that ends the run is tried again when the run is resumed.
         if self._checkpoint and not (outcome.errors and self._settings.on_error == "raise"):
-            self._checkpoint.log(batch, outcome, self.logbook)
+            self._checkpoint.log(batch, outcome)
 
     def _finish(self, batch: Batch) -> None:
         """Let the strategy choose survivors from a whole batch, and check the limits."""
@@ -190,7 +183,7 @@ class Loop:
         if not number and batch.n_offspring is None:  # one row of the first population
             self._commit(state._replace(generation=-1), finished=batch)
             if not batches or self._limit_reached(self._state):
-                self._finish(self._opened(population, _NO_ROWS, len(population)))
+                self._finish(self._open_batch(population, _NO_ROWS, len(population)))
             return
         if settings.asynchronous and number:  # a generation is then a population's worth
             n_offspring = before.n_offspring + max(len(offspring), 1)
@@ -198,19 +191,19 @@ class Loop:
             if n_offspring < len(population) and not self._limit_reached(within):
                 self._commit(within, finished=batch)
                 return
-        self._log(state)  # first, so that no entry can go missing
+        log_generation(self.logbook, state, context)  # first, so that no entry can go missing
         self._commit(state, finished=batch)
         self.stop_reason = self._limit_reached(state) or self.stop_reason
         for callback in self._callbacks:
             if isinstance(wish := callback(self), bool | np.bool_) and wish:
                 self.stop_reason = self.stop_reason or "callback"
-        if self._checkpoint and self._checkpoint.due:
-            self._checkpoint.save(self.logbook)
+        if self._checkpoint:
+            self._checkpoint.save_if_due()
 
     def _evaluate(self, population: Population) -> Population:
         """Ask, call and tell in the middle of a step."""
         require_slots(self._context.toolbox, ["evaluate"])
-        batch = self._opened(*affordable(population, self._context), None)
+        batch = self._open_batch(*affordable(population, self._context), None)
         for numbers in batch.missing():
             self._evaluator.evaluate(self._job(batch, numbers))
         self._record._open.remove(batch)
@@ -218,6 +211,8 @@ class Loop:
 
     def _result(self) -> Result | None:
         """Return what has been found, also in batches that are not whole; None if nothing has."""
+        if self._checkpoint and self._checkpoint.is_in_doubt:
+            return None
         state, record, context = self._state, self._record, self._context
         told = [batch.results() for batch in record._open if batch.told]
         told = [(record._scored(rows, settle=False), numbers) for rows, numbers in told]
@@ -235,7 +230,8 @@ class Loop:
         logbook = first_entries(self.logbook, state.generation + 1)
         return Result(state, context, logbook, self.stop_reason, self._seed, latest)
 
-    def _opened(self, individuals: Population, rows: Any, n_offspring: int | None) -> Batch:
+    def _open_batch(self, individuals: Population, rows: Any, n_offspring: int | None) -> Batch:
+        """Number the evaluations of `rows`, and fill in any that a killed run had finished."""
         batch = self._record._ask(individuals, rows, n_offspring)
         if self._checkpoint:
             self._checkpoint.replay(batch)
@@ -249,30 +245,20 @@ class Loop:
     def _next(self) -> tuple[Batch, int] | None:
         """Hand out one evaluation's number with its batch, or None if there is none for now."""
         self._finish_whole_batches()
-        while not self._queue and self.stop_reason is None:
+        while self.stop_reason is None:
             batches, record = self._state.batches, self._record
+            for batch in batches:
+                for run in batch.missing():
+                    if (number := max(run.start, self._n_handed_out)) < run.stop:
+                        self._n_handed_out = number + 1
+                        return batch, number
+            may_overlap = self._settings.asynchronous and self._context.evaluations_left
             is_full = len(record._index) + len(record.pending()) >= self._n_points
-            if (batches and not self._settings.asynchronous) or is_full:
-                return None
-            if not self._context.evaluations_left:
-                return None
+            if batches and (is_full or not may_overlap):
+                break
             self._ask()
-            self._enqueue(self._state.batches[len(batches) :])
             self._finish_whole_batches()
-        if self.stop_reason is not None:
-            return None
-        if self._checkpoint:
-            self._checkpoint.hand_out(self._queue[0][1])
-        return self._queue.popleft()
-
-    def _enqueue(self, batches: tuple[Batch, ...], start: int = 0) -> None:
-        untold = ((one, number) for one in batches for run in one.missing() for number in run)
-        self._queue += [(batch, number) for batch, number in untold if number >= start]
-
-    def _handed_out(self) -> dict[int, Batch]:
-        """The numbers that `_next` has given and that are not yet told, with their batches."""
-        end, batches = self._queue[0][1] if self._queue else math.inf, self._state.batches
-        return {n: one for one in batches for run in one.missing() for n in run if n < end}
+        return None
 
     def _finish_whole_batches(self) -> None:
         for batch in self._state.batches:
@@ -307,14 +293,6 @@ class Loop:
         if self._checkpoint:
             self._checkpoint.note(state)
 
-    def _log(self, state: State) -> None:
-        representation, stats = self._context.representation, self._settings.stats
-        earlier = self.logbook[-1]["evaluations"] if self.logbook else 0
-        entry = log_entry(state, representation.goal, state.n_evaluations - earlier)
-        if stats is not None:
-            entry |= stats.compile(representation.individuals(state.population, borrow=True))
-        record(self.logbook, entry)
-
     def _limit_reached(self, state: State) -> str | None:
         seconds = time.monotonic() - self._started
         reason = self._settings.stop_reason(state, self._context.goal, seconds)
@@ -335,16 +313,14 @@ class Loop:
             initial = initial.replaced(is_known.nonzero()[0], known)
         if isinstance(self._settings.initial, Population):  # a table, which has no order of its own
             ranks = -known.score if context.goal.ordered else pareto_ranks(known, context.goal)
-            initial = Population.concatenate(
-                [initial[~is_known], known[ranks.argsort(kind="stable")]]
-            )
+            best_first = known[ranks.argsort(kind="stable")]
+            initial = Population.concatenate([initial[~is_known], best_first])
         self._context = replace(context, settings=replace(self._settings, initial=initial))
         places = np.arange(min(len(initial), len(state.population)))
         population = state.population.replaced(places, initial[places])
         self._state, record.best = state._replace(population=population), state.best
 
-    def _resume(self, checkpoint: Checkpoint) -> None:
-        state, self.logbook = checkpoint.restore()
+    def _resume(self, state: State) -> None:
         self._state, self._record.best, self._own_reason = state, state.best, state.stop_reason
         self._declared_best = state.best if self._settings.noisy and state.best_number < 0 else None
         self._context = self._context.derived(progress=self._settings.progress(state))
@@ -352,19 +328,30 @@ class Loop:
             self.stop_reason = self._limit_reached(state)
 
     @contextmanager
-    def _checkpoint_held(self) -> Iterator[None]:
-        """Hold the checkpoint, and write it when the block ends for any reason."""
-        if (checkpoint := self._checkpoint) is None:
+    def _saving(self, *, by_hand: bool = True, tells: bool = False) -> Iterator[None]:
+        """Hold the checkpoint for a whole run or a step by hand, and save it however that ends."""
+        try:
+            if checkpoint := self._checkpoint:
+                checkpoint.claim(stepped=by_hand)
+                # A fitness measured outside says nothing of `evaluate`, which may be a placeholder.
+                told = by_hand and checkpoint.told
+                calls = hasattr(self._context.toolbox, "evaluate") and not told
+                checkpoint.check_problem(self._evaluator.measure if calls else None)
+                checkpoint.told = told or tells
             yield
-            return
-        checkpoint.claim(stepped=False)
-        with closing(checkpoint), closing(self._evaluator):
-            checkpoint.check_problem(self._evaluator.measure)
-            checkpoint.told = False
-            try:
-                yield
-            finally:
-                checkpoint.save(self.logbook, last=True)
+        finally:
+            if self.stop_reason or not by_hand:
+                self._close()
+            elif self._checkpoint:
+                self._checkpoint.save()
+
+    def _close(self) -> None:
+        """End the workers, and then the checkpoint, which takes in their last results."""
+        try:
+            self._evaluator.close()
+        finally:
+            if self._checkpoint:
+                self._checkpoint.close()
 
 
 def can_overlap(toolbox: Any) -> bool:

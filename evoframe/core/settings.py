@@ -1,21 +1,37 @@
-"""A run's options, and the limits among them: when it stops, and how far along it is."""
+"""A run's options and its state, which together say how far along it is and when it stops."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from evoframe._support.files import PathLike
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
+from evoframe.core.evaluations import Batch
 from evoframe.core.goal import Goal
 from evoframe.core.ordering import usable
+from evoframe.core.population import Population
 from evoframe.core.slots import STEPS, operator_in
-from evoframe.core.state import State
 
 Callback = Callable[[Any], bool | None]
 
 _LIMITS = ("generations", "max_evaluations", "time_limit", "target", "stagnation")
 # Without this, a run that changes nothing would never use up a budget of evaluations.
 _IDLE_GENERATIONS = 1000
+
+
+class State(NamedTuple):
+    """A run between two steps. The loop swaps it whole, so no interrupt finds half of one."""
+
+    population: Population  # not evaluated before generation 0
+    generation: int = -1
+    n_evaluations: int = 0  # without those of the open batches
+    batches: tuple[Batch, ...] = ()
+    n_offspring: int = 0  # of the unfinished generation of an asynchronous run
+    best: Any = None  # a Population of one, as soon as there is one
+    best_number: int = -1  # that of its evaluation, or negative if it has none
+    improved_at: int = 0  # the generation that found it
+    evaluated_at: int = 0  # the last generation that had anything new
+    stop_reason: str | None = None  # the strategy's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +68,6 @@ class Settings:
             object.__setattr__(self, "max_evaluations", int(budget))  # as people write 1e4
         for option in fields(self):
             check_value(option.name, getattr(self, option.name), option.type)
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs must be a number of workers, or -1 for all cores; got 0.")
         if self.cache and (self.noisy or self.reevaluate):
             raise ValueError("cache=True would hand out old values of a fitness that varies.")
         if self.timeout == 0:
@@ -71,14 +85,6 @@ class Settings:
         if not all(map(callable, callbacks)):
             raise TypeError("callbacks must be a list of functions, each taking the run.")
         return callbacks
-
-    def check_limits(self, goal: Goal) -> None:
-        """Refuse limits that a run with this goal could not honour."""
-        if not goal.ordered and (self.target is not None or self.stagnation is not None):
-            raise ValueError(
-                "target and stagnation follow the best individual, and a problem with several "
-                "objectives and no fold has none. Stop by generations, evaluations or time."
-            )
 
     def has_end(self, toolbox: Any) -> bool:
         """Whether a limit is set, or the strategy says that it stops by itself."""

@@ -238,3 +238,56 @@ def test_a_run_ends_when_kept_constraints_allow_no_new_point():
     result = minimize(lambda x: -x @ np.arange(5), [(0, 1)] * 5, **options)
     assert (result.fun, result.nfev) == (-4, 6)
     assert result.nit < 100
+
+
+def test_a_warm_start_takes_returned_constraints_from_beside_those_of_functions():
+    def f(x):
+        return bowl(x), [x[1]]
+
+    options = {"n_constraints": 1, "constraints": lambda x: x[0], "max_evaluations": 10, **DE}
+    table = from_csv(minimize(f, BOX, **options).evaluations.to_frame())
+    both = minimize(f, BOX, initial=table, **options).evaluations.to_frame()
+    np.testing.assert_allclose(both[["constraint0", "constraint1"]], both[["x1", "x0"]])
+
+
+def test_a_front_with_rounded_values_from_a_warm_start_resumes(tmp_path):
+    def f(x):
+        return x[0] / 3, x[1] ** 2 - x[0] / 3
+
+    ends = {"x0": [-2, 2], "x1": [0, 0], "value0": [-0.667, 0.667], "value1": [0.667, -0.667]}
+    options = {"n_objectives": 2, "strategy": "nsga2", "initial": ends, "max_evaluations": 20}
+    first, again = (minimize(f, BOX[:2], checkpoint=tmp_path / "run", **options) for _ in range(2))
+    np.testing.assert_array_equal(first.fun, again.fun)
+
+
+def test_a_refusal_does_not_carry_the_other_problems_answer(tmp_path):
+    options = {"checkpoint": tmp_path / "run", "max_evaluations": 10, **DE}
+    minimize(bowl, BOX, **options)
+    with pytest.raises(ValueError, match="another problem") as raised:
+        minimize(sum, BOX, **options)
+    assert raised.value.result is None
+
+
+@pytest.mark.filterwarnings("ignore:Resuming")
+def test_a_front_keeps_its_default_strategy_when_the_budget_is_raised(tmp_path):
+    options = {"n_objectives": 2, "checkpoint": tmp_path / "run", "seed": 0}
+    minimize(tuple, BOX[:2], max_evaluations=4, **options)
+    assert minimize(tuple, BOX[:2], max_evaluations=5000, callbacks=bool, **options).nfev > 4
+
+
+def test_the_open_generation_is_saved_so_that_other_limits_cannot_change_it(tmp_path):
+    def f(x):
+        if len(first.seen) == 19:  # all that a kill leaves
+            shutil.copytree(tmp_path / "run", tmp_path / "killed")
+        return bowl(x)
+
+    (tmp_path / "run").mkdir()
+    options = {"strategy": "mu_plus_lambda", "population_size": 10, "checkpoint_interval": 0}
+    options |= {"seed": 0, "parts": {"mutate": "non_uniform"}}  # which follows progress
+    first = Counted(f)
+    minimize(first, BOX, max_evaluations=20, checkpoint=tmp_path / "run" / "a", **options)
+    with pytest.warns(UserWarning, match="Resuming"):
+        resumed = minimize(
+            bowl, BOX, max_evaluations=30, checkpoint=tmp_path / "killed" / "a", **options
+        )
+    np.testing.assert_array_equal(resumed.evaluations.finished().genes[:18], first.seen[:18])

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evoframe import Optimizer, minimize
-from evoframe.space import Integer, Real
+from evoframe.space import Choice, Integer, Real
 
 SPACE = {"heat": Real(100, 200), "time": Real(1, 9)}
 
@@ -126,3 +126,23 @@ def test_a_checkpoint_is_refused_under_another_constraint(tmp_path):
     opened(190).close()
     with pytest.raises(ValueError, match="another problem"):
         opened(110)
+
+
+def test_a_checkpoint_is_refused_for_other_options_or_names(tmp_path):
+    path = tmp_path / "lab.npz"
+    with Optimizer({"metal": Choice(["tin", "zinc"])}, checkpoint=path) as lab:
+        lab.tell(lab.ask().id, 1.0)
+    for space in ({"metal": Choice(["zinc", "tin"])}, {"coat": Choice(["tin", "zinc"])}):
+        with pytest.raises(ValueError, match="variables was"):
+            Optimizer(space, checkpoint=path)
+
+
+def test_a_warm_start_may_hold_the_whole_space():
+    lab = Optimizer({"n": Integer(1, 3)}, initial={"n": [1, 2, 3], "value": [5, 4, 6]})
+    assert (lab.ask(1), lab.stop_reason, lab.result().x) == ([], "exhausted", {"n": 2})
+
+
+def test_a_failed_trial_of_several_objectives_needs_no_constraints():
+    lab = Optimizer(SPACE, n_objectives=2, n_constraints=1, strategy="nsga2")
+    lab.tell(lab.ask().id, [np.nan, np.nan])
+    assert lab.result().evaluations.to_frame()["state"].tolist() == ["failed"]

@@ -162,3 +162,40 @@ def test_a_kill_leaves_no_worker_and_repeats_only_the_calls_under_way(asynchrono
     assert done.stdout == "30\n", done.stderr
     assert len(calls) <= 30 + 3 + 4  # under way or just ended, and to recognise the function
     assert all(map(is_gone, map(int, set(calls[:, 0]))))
+
+
+def test_slow_calls_are_not_held_back_because_earlier_ones_were_brief(tmp_path):
+    path, logged = tmp_path / "run.npz.log", []
+
+    def f(x):
+        logged.append(path.read_text().count('"asked"') if path.exists() else 0)
+        time.sleep(0.05 * (len(logged) > 6))
+        return x @ x
+
+    with ThreadPoolExecutor(1) as pool:
+        minimize(f, BOX, executor=pool, max_evaluations=12, checkpoint=tmp_path / "run.npz", **DE)
+    assert logged[7] > logged[6]
+
+
+@pytest.mark.slow
+def test_a_worker_may_keep_a_large_model():
+    def f(x):
+        if not hasattr(sys, "model"):
+            sys.model = np.ones(45_000_000)
+            time.sleep(1.1)  # loky looks for leaks once a second
+        return os.getpid()
+
+    result = minimize(f, BOX, timeout=60, max_evaluations=6, **DE)
+    assert result.evaluations.to_frame()["value"].nunique() == 1
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_while_idle_fails_no_call():
+    def kill(run):
+        if run.generation == 0:
+            psutil.Process(int(run.best.fitness.values[0])).kill()
+            time.sleep(1)
+
+    options = {"timeout": 60, "max_evaluations": 12, "callbacks": kill, **DE}
+    result = minimize(lambda x: os.getpid(), BOX, **options)
+    assert result.evaluations.to_frame()["value"].nunique() == 2

@@ -3,6 +3,7 @@
 import array
 import base64
 import io
+import json
 import sys
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable
@@ -11,6 +12,9 @@ from typing import Any
 import numpy as np
 from deap import base, creator, gp
 
+from evoframe.core.population import Population
+
+_FIELDS = ("genes", "objectives", "score")
 _PLAIN = (type(None), bool, int, float, str)
 _CONTAINERS = (list, tuple, set, frozenset, dict, deque, array.array, np.ndarray)
 _STANDARD = (*_CONTAINERS, Counter, OrderedDict)
@@ -80,13 +84,35 @@ class Codec:
             return self.decode(data)
         return np.frombuffer(base64.b64decode(data[2]), data[0]).reshape(data[1])
 
+    def put(self, arrays: dict[str, Any], name: str, population: Population) -> None:
+        """Add a population's arrays to an archive's. Those of objects are kept as JSON."""
+        columns = {f"columns/{key}": values for key, values in population.columns.items()}
+        for key, values in ({key: getattr(population, key) for key in _FIELDS} | columns).items():
+            if values.dtype.hasobject:
+                key, values = f"{key}.json", as_bytes(json.dumps(self.encode(values)).encode())
+            arrays[f"{name}/{key}"] = values
+
+    def get(self, arrays: dict[str, Any], name: str) -> Any:
+        """Return the population that was `put` under this name, or None."""
+        found = {}
+        for key, values in arrays.items():
+            if key.startswith(f"{name}/"):
+                if key.endswith(".json"):
+                    values = self.decode(json.loads(values.tobytes()))
+                found[key.removeprefix(f"{name}/").removesuffix(".json")] = values
+        fields = [found.pop(key) for key in _FIELDS if key in found]
+        columns = {key.removeprefix("columns/"): values for key, values in found.items()}
+        return Population(fields[0], fields[1], fields[2], columns) if fields else None
+
     def _encode(self, value: Any) -> Any:
         kind = type(value)
         if kind in _PLAIN:
             return value
         if own := next((cls for cls in kind.__mro__ if cls in _encoders), None):
             data = self._encode(_encoders[own][0](value))
-            return ["registered", self._name(own), data, self._name(kind), self._fitness(value)]
+            fitness = getattr(value, "fitness", None)
+            fitness = self._encode(fitness) if isinstance(fitness, base.Fitness) else None
+            return ["registered", self._name(own), data, self._name(kind), fitness]
         if isinstance(value, np.generic) and not value.dtype.hasobject:
             return ["scalar", _to_text(np.asarray(value))]
         if isinstance(value, gp.Primitive):
@@ -133,10 +159,6 @@ class Codec:
             node.name = name
             return node
         return self._registered(*fields) if tag == "registered" else self._object(*fields)
-
-    def _fitness(self, value: Any) -> Any:
-        fitness = getattr(value, "fitness", None)
-        return self._encode(fitness) if isinstance(fitness, base.Fitness) else None
 
     def _registered(self, name: str, data: Any, kind: str, fitness: Any) -> Any:
         if (cls := self._class(name)) not in _encoders:
@@ -232,6 +254,10 @@ def _is_plain_class(cls: type) -> bool:
         return True
     hidden = getattr(cls, "__slots__", ()) or hasattr(cls, "default_factory")
     return issubclass(cls, _CONTAINERS) and not hidden
+
+
+def as_bytes(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, np.uint8)
 
 
 def _to_text(values: np.ndarray) -> str:

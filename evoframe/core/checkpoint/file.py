@@ -7,6 +7,7 @@ import os
 import re
 import zipfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary, finalize
@@ -15,15 +16,12 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.files import replacing
-from evoframe.core.checkpoint.codec import Codec
-from evoframe.core.population import Population
+from evoframe.core.checkpoint.codec import as_bytes
 
 FORMAT = "evoframe-checkpoint"
 VERSION = 3
 
 _SEAL_LENGTH = 64
-_FIELDS = ("genes", "objectives", "score")
-_AS_JSON = ".json"
 
 
 class Archive(NamedTuple):
@@ -47,20 +45,22 @@ def write(path: Path, archive: Archive) -> None:
 
 def read(path: Path) -> Archive:
     """Read a checkpoint, or say why it cannot be."""
-    with path.open("rb") as file:
-        try:
-            arrays = _read_arrays(file, path.stat().st_size)
-            header = json.loads(arrays.pop("header").tobytes())
-            version = header["version"] if header["format"] == FORMAT else 0
-            if not version > VERSION:
-                file.seek(0)
-                content = file.read()
-                if version < 1 or content[-_SEAL_LENGTH:] != _seal(content):
-                    raise ValueError("its version is unknown, or its checksum is wrong")
-                return Archive(header, arrays)
-        # Damage shows up as almost any exception in zipfile, NumPy or json.
-        except Exception as error:
-            raise refusal(path, "is damaged, or is not an evoframe checkpoint") from error
+    content = path.read_bytes() if zipfile.is_zipfile(path) else b""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as zipped:
+            if sum(member.file_size for member in zipped.infolist()) > len(content):
+                raise ValueError("a member is compressed")
+            array = partial(np.lib.format.read_array, allow_pickle=False)
+            arrays = {n.removesuffix(".npy"): array(zipped.open(n)) for n in zipped.namelist()}
+        header = json.loads(arrays.pop("header").tobytes())
+        version = header["version"] if header["format"] == FORMAT else 0
+        if not version > VERSION:
+            if version < 1 or content[-_SEAL_LENGTH:] != _seal(content):
+                raise ValueError("its version is unknown, or its checksum is wrong")
+            return Archive(header, arrays)
+    # Damage shows up as almost any exception in zipfile, NumPy or json.
+    except Exception as error:
+        raise refusal(path, "is damaged, or is not an evoframe checkpoint") from error
     raise refusal(path, f"has format {version}, from a newer evoframe. Upgrade to resume it")
 
 
@@ -73,39 +73,10 @@ def seal_of(path: Path) -> bytes | None:
         return file.read()
 
 
-def as_bytes(content: bytes) -> Array:
-    return np.frombuffer(content, np.uint8)
-
-
 def refusal(path: Path, finding: str) -> ValueError:
     return ValueError(
         f"The checkpoint {path} {finding}. It was left untouched; to start afresh, give another "
         "path or delete it."
-    )
-
-
-def put_population(
-    arrays: dict[str, Array], name: str, population: Population, codec: Codec
-) -> None:
-    """Add a population's arrays to an archive's. Those of objects are kept as JSON."""
-    columns = {f"columns/{key}": array for key, array in population.columns.items()}
-    for key, array in ({key: getattr(population, key) for key in _FIELDS} | columns).items():
-        if array.dtype.hasobject:
-            key, array = key + _AS_JSON, as_bytes(json.dumps(codec.encode(array)).encode())
-        arrays[f"{name}/{key}"] = array
-
-
-def get_population(arrays: dict[str, Array], name: str, codec: Codec) -> Any:
-    """Return the population that `put_population` added under this name, or None."""
-    found = {}
-    for key, array in arrays.items():
-        if key.startswith(f"{name}/"):
-            if key.endswith(_AS_JSON):
-                array = codec.decode(json.loads(array.tobytes()))
-            found[key.removeprefix(f"{name}/").removesuffix(_AS_JSON)] = array
-    columns = {key.removeprefix("columns/"): a for key, a in found.items() if key not in _FIELDS}
-    return (
-        Population(found["genes"], found["objectives"], found["score"], columns) if found else None
     )
 
 
@@ -188,20 +159,21 @@ class Lock:
 
         self._path = path
         self._lock = FileLock(path.with_name(f".{path.name[:200]}.lock"), thread_local=False)
-        finalize(self, _release, self._lock)
+        self.release = partial(_release, self._lock)
+        finalize(self, self.release)
 
     @property
     def is_locked(self) -> bool:
         return self._lock.is_locked
 
-    def acquire(self, *, stepped: bool) -> bool:
-        """Take the lock, and return whether that was news. Refuse if another run has it.
+    def acquire(self, seal: bytes | None, *, stepped: bool) -> None:
+        """Take the lock. Refuse if another run has it, or the file no longer has this `seal`.
 
         A run that is `stepped` by ask and tell has no end that we could see, so it makes way for
         the next one in its own process.
         """
         if self.is_locked:
-            return False
+            return
         if (idle := _stepped.pop(self._path, None)) is not None:
             idle.release()
         try:
@@ -211,12 +183,14 @@ class Lock:
                 f"Another run is using the checkpoint {self._path}. Wait for it to end, or give "
                 "each run a path of its own."
             ) from None
+        if seal_of(self._path) != seal:
+            self.release()
+            raise ValueError(
+                f"Another run has written the checkpoint {self._path} since this one read it. "
+                "Start this run again to go on from there, or give each run a path of its own."
+            )
         if stepped:
             _stepped[self._path] = self
-        return True
-
-    def release(self) -> None:
-        _release(self._lock)
 
 
 _stepped: WeakValueDictionary[Path, Lock] = WeakValueDictionary()
@@ -231,15 +205,3 @@ def _release(lock: Any) -> None:
 
 def _seal(content: bytes | memoryview) -> bytes:
     return hashlib.sha256(content[:-_SEAL_LENGTH]).hexdigest().encode()
-
-
-def _read_arrays(file: Any, size: int) -> dict[str, Array]:
-    with zipfile.ZipFile(file) as archive:
-        if sum(member.file_size for member in archive.infolist()) > size:
-            raise ValueError("a member is compressed")
-        return {
-            name.removesuffix(".npy"): np.lib.format.read_array(
-                archive.open(name), allow_pickle=False
-            )
-            for name in archive.namelist()
-        }

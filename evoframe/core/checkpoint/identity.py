@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
 from functools import partial
 from numbers import Real
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
-from evoframe.core.checkpoint.codec import Codec
+from evoframe.core.checkpoint.codec import Codec, as_bytes
 from evoframe.core.checkpoint.file import refusal
 from evoframe.core.context import Context
 from evoframe.core.initialization import Beginning
@@ -23,7 +24,6 @@ from evoframe.core.ordering import usable
 from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Settings
 from evoframe.core.slots import PARTS, STEPS, has_start, slots_read
-from evoframe.core.state import State
 
 _MAY_RISE = ("generations", "max_evaluations")
 _MAY_CHANGE = ("target", "stagnation")
@@ -40,13 +40,19 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
         shape: Any = context.representation.individual_class.__name__
         if initial is not None:
             keys = [sorted(map(repr, one)) if isinstance(one, set) else one for one in initial]
-            initial = np.frombuffer(json.dumps(codec.encode(keys)).encode(), np.uint8)
+            initial = as_bytes(json.dumps(codec.encode(keys)).encode())
     else:
         shape = np.array([genome.low, genome.high, genome.integer])
         if isinstance(initial, Population):
             initial = np.column_stack([initial.genes, initial.objectives])
         elif initial is not None:
             initial = genome.to_array(initial)
+    # Genes don't show a variable's name or options, and a told fitness cannot be tried.
+    variables = {
+        node.block: _plain([getattr(node.entry, one.name) for one in fields(node.entry)])
+        for node, _ in getattr(genome, "_nodes", ())
+        if node.varies and is_dataclass(node.entry)
+    }
     slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *PARTS]
     described = {
         **{name: getattr(settings, name) for name in ("population_size", "seed")},
@@ -54,6 +60,7 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
         **{name: getattr(settings, name) for name in (*_MAY_RISE, *_MAY_CHANGE)},
         "reevaluate": settings.reevaluate or None,
         "genome": shape,
+        "variables": json.dumps(variables) if variables else None,
         "weights": context.goal.weights,
         **{slot: getattr(toolbox, slot) for slot in slots if hasattr(toolbox, slot)},
         "start": toolbox.start if has_start(toolbox) else None,
@@ -63,12 +70,15 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
 
 def compare(path: Path, stored: dict[str, Any], now: dict[str, Any]) -> None:
     """Refuse a checkpoint that was made with other settings, unless they only let the run go on."""
-    changed = [name for name in {**stored, **now} if _differ(stored.get(name), now.get(name))]
-    raised = [
+    stored = {"variables": now["variables"]} | stored  # older files don't list them
+    # A problem is known by its fitness, so the name of its class doesn't count.
+    changed = [
         name
-        for name in changed
-        if name in _MAY_RISE and stored[name] is not None and _rose(stored[name], now[name])
+        for name in stored | now
+        if _PROBLEM.sub("", repr(stored.get(name))) != _PROBLEM.sub("", repr(now.get(name)))
     ]
+    limits = {name: stored[name] for name in _MAY_RISE if stored.get(name) is not None}
+    raised = [name for name in limits if now[name] is None or now[name] > limits[name]]
     if refused := [name for name in changed if name not in (*raised, *_MAY_CHANGE)]:
         differences = (f"{name} was {stored.get(name)} and is {now.get(name)}" for name in refused)
         raise refusal(path, f"was made with other settings: {'; '.join(differences)}")
@@ -79,18 +89,19 @@ def compare(path: Path, stored: dict[str, Any], now: dict[str, Any]) -> None:
         )
 
 
-def recognises(
+def check_problem(
+    path: Path,
     probes: Mapping[int, Population],
-    state: State,
     measure: Callable[[Population, int], Population],
     context: Context,
     slack: float,
-) -> bool | None:
-    """Whether stored individuals still get their values; None if those vary by themselves.
+) -> None:
+    """Refuse a stored run whose individuals no longer get their values, unless those vary anyway.
 
     `measure(individuals, number)` evaluates them with the noise that the run's evaluations had
     from `number` on. A constraint's value may differ by `slack`.
     """
+    state, initial = context._loop._state, context.settings.initial
     first = Population.concatenate([*probes.values()])
     batched, n_objectives = getattr(context.problem, "vectorized", False), len(context.goal.weights)
     # Near an optimum, rounding is all that is left. So the first individuals set the scale.
@@ -131,31 +142,31 @@ def recognises(
     checks = [(one, number) for number, one in probes.items()]
     if max(probes) - min(probes) < len(probes):
         checks = [(first, min(probes))]
-    for stored, number in checks:
-        if not (verdict := agrees(stored, number)):
-            return verdict
-    # Two problems may differ only near the answer.
+    n_probed = len(checks)
+    # Two problems may differ only near the answer. A warm start's values are not the function's.
     if context.goal.ordered:
-        return state.best_number < 0 or agrees(state.best, state.best_number) is not False
-    front = state.population[usable(state.population)]
-    if not len(front):
-        return True
-    ends = np.unique((front.objectives * context.goal.signs).argmax(axis=0))
-    return agrees(front[ends[:2]], -1) is not False
+        checks += [(state.best, state.best_number)] if state.best_number >= 0 else []
+    else:
+        given = set(context.genome._keys(initial.genes) if initial is not None else ())
+        own = [key not in given for key in context.genome._keys(state.population.genes)]
+        if front := state.population[usable(state.population) & own]:
+            ends = np.unique((front.objectives * context.goal.signs).argmax(axis=0))
+            checks.append((front[ends[:2]], -1))
+    for place, (stored, number) in enumerate(checks):
+        if (verdict := agrees(stored, number)) is False:
+            finding = "is from another problem: its individuals get another fitness or constraints"
+            raise refusal(path, finding)
+        if verdict is None and place < n_probed:
+            warn(
+                f"The fitness is not repeatable, so {path} is resumed on trust that it belongs to "
+                "this problem."
+            )
+            return
 
 
 def _values(population: Population) -> Array:
     constraints = population.columns.get(CONSTRAINTS, np.empty((len(population), 0)))
     return np.hstack([population.objectives, constraints])
-
-
-def _differ(stored: Any, now: Any) -> bool:
-    """A problem is known by its fitness, so the name of its class doesn't count."""
-    return _PROBLEM.sub("", repr(stored)) != _PROBLEM.sub("", repr(now))
-
-
-def _rose(before: int, now: int | None) -> bool:
-    return now is None or now > before
 
 
 def _plain(value: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from evoframe.core.checkpoint import file
-from evoframe.core.checkpoint.codec import Codec
-from evoframe.core.checkpoint.file import Archive, get_population, put_population
+from evoframe.core.checkpoint.codec import Codec, as_bytes
+from evoframe.core.checkpoint.file import Archive
 from evoframe.core.initialization import Beginning
 from evoframe.core.population import CONSTRAINTS, Population
 
@@ -25,13 +25,10 @@ def migrated(
     path: Path, archive: Archive, beginning: Beginning, described: dict[str, Any], codec: Codec
 ) -> Archive:
     """Return a stored run in today's format. `described` has the settings of the resuming run."""
-    try:
-        if archive.header["version"] == 1:
-            archive = _from_version_1(path, archive, beginning, described, codec)
-        if archive.header["version"] == 2:
-            archive = _from_version_2(path, archive, beginning, described, codec)
-    except LookupError as error:
-        raise file.refusal(path, f"needs {error}") from error
+    if archive.header["version"] == 1:
+        archive = _from_version_1(path, archive, beginning, described, codec)
+    if archive.header["version"] == 2:
+        archive = _from_version_2(path, archive, beginning, described, codec)
     return archive
 
 
@@ -42,7 +39,7 @@ def _from_version_1(
     header: dict[str, Any] = archive.header | {"version": 2}
     arrays = {name.replace("witnesses/", "probes/"): a for name, a in archive.arrays.items()}
     entries = [{name: codec.encode(v) for name, v in entry.items()} for entry in header["log"]]
-    arrays["log"] = file.as_bytes(b"".join(map(_line, entries)))
+    arrays["log"] = as_bytes(b"".join(map(_line, entries)))
     if beginning.context.problem is None:  # it guessed the genome, and kept `initial` as numbers
         for name in ("genome", "initial"):
             if (header["settings"].get(name) is None) == (described[name] is None):
@@ -51,11 +48,11 @@ def _from_version_1(
         if beginning.as_numbers is None:
             raise file.refusal(path, "holds individuals of another kind")
         for name in ("population", "best", "probes"):
-            old = get_population(arrays, name, codec)
+            old = codec.get(arrays, name)
             individuals = beginning.as_numbers.representation.individuals(old)
             genes = beginning.context.genome.to_array(individuals)
             del arrays[f"{name}/genes"]
-            put_population(arrays, name, Population(genes, old.objectives, old.score), codec)
+            codec.put(arrays, name, Population(genes, old.objectives, old.score))
     return Archive(header, arrays)
 
 
@@ -70,8 +67,8 @@ def _from_version_2(
         # The run goes on from its population, under the strategy that it is given now.
         stored = described | {name: stored.get(name) for name in (*_OPTIONS, "genome", "weights")}
     if "generation" not in header:
-        put_population(arrays, "population", beginning.population, codec)
-    population, probes = (get_population(arrays, name, codec) for name in ("population", "probes"))
+        codec.put(arrays, "population", beginning.population)
+    population, probes = (codec.get(arrays, name) for name in ("population", "probes"))
     n_asked, batches = header.get("n_evaluations", 0), []
     if waiting:
         n_asked += len(arrays.get("waiting/evaluated/score", ()))
@@ -83,8 +80,11 @@ def _from_version_2(
             for name, array in arrays.items()
             if not name.startswith("memory/")
         }
-    log = _earlier_log(path, header.get("log_file")) + arrays["log"].tobytes()
-    if cache := get_population(arrays, "cache", codec):  # with digests in place of the genes
+    log = arrays["log"].tobytes()
+    if reference := header.get("log_file"):  # the older lines of a long log were moved there
+        (earlier := file.Log(path)).load(None, reference)
+        log = earlier.content()[: reference[0]] + log
+    if cache := codec.get(arrays, "cache"):  # with digests in place of the genes
         log += _rows(0, cache, codec, keys=cache.genes.tobytes().hex())
     keeps_genes = changed and (stored["max_evaluations"] or math.inf) <= _FEW_EVALUATIONS
     if changed:
@@ -109,16 +109,7 @@ def _from_version_2(
         "batches": batches,
         "log": [len(log), hashlib.sha256(log).hexdigest()],
     }
-    return Archive(header, arrays | {"log": file.as_bytes(log)})
-
-
-def _earlier_log(path: Path, reference: Any) -> bytes:
-    """Version 2 moved the older lines of a long log to the file beside it."""
-    if not reference:
-        return b""
-    lines = file.Log(path)
-    lines.load(None, reference)
-    return lines.content()[: reference[0]]
+    return Archive(header, arrays | {"log": as_bytes(log)})
 
 
 def _rows(number: int, rows: Population, codec: Codec, **more: Any) -> bytes:

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from deap.tools import Logbook
 
 from evoframe._support.arrays import Array
 from evoframe._support.files import check_writable
-from evoframe._support.messages import warn
 from evoframe.core.checkpoint import file, identity
-from evoframe.core.checkpoint.codec import Codec
+from evoframe.core.checkpoint.codec import Codec, as_bytes
 from evoframe.core.checkpoint.migrate import migrated
 from evoframe.core.context import Context, flat_memory
 from evoframe.core.evaluations import Batch, Outcome, digests
@@ -24,9 +22,8 @@ from evoframe.core.initialization import Beginning
 from evoframe.core.logbook import as_logbook, entry_at
 from evoframe.core.operator import Registration
 from evoframe.core.population import Population
-from evoframe.core.settings import Settings
+from evoframe.core.settings import Settings, State
 from evoframe.core.slots import slots_read
-from evoframe.core.state import State
 
 _COUNTERS = tuple(name for name in State._fields if name not in ("population", "best", "batches"))
 _N_PROBES = 3
@@ -34,7 +31,7 @@ _SHORT_LOG = 2**15  # bytes that a run stepped by hand keeps within the snapshot
 
 
 class Checkpoint:
-    """A run's files. Read the `seed` first; then `attach` the run, and `restore` a stored one.
+    """A run's files. Read the `seed` first, and then `attach` the run.
 
     After a kill the log runs ahead of the snapshot. The run then makes the same individuals again,
     and `replay` gives them their results.
@@ -52,80 +49,50 @@ class Checkpoint:
         if self._archive and self.seed is None:
             self.seed = self._archive.header["seed"]
         self.told = False  # whether the fitness came through `tell`
-        self.n_handed_out = 0  # as single trials
+        self.is_in_doubt = False  # whether the stored run may be of another problem
         self._noted: tuple[State, dict[str, Any], dict[str, Array]] | None = None
-        self._saved: Any = None  # what was noted when the snapshot was written
-        self._saved_at, self._n_entries = time.monotonic(), 0
+        self._saved, self._saved_at = (0, 0, 0), time.monotonic()  # the snapshot's `_extent`
+        self._n_notes = self._n_entries = 0
         self._probes: dict[int, Population] = {}  # by number; they identify the problem
-        self._unchecked, self._stepped, self._slack = False, False, 0.0
+        self._checked, self._stepped, self._slack = True, False, 0.0
         self._ahead: dict[int, dict[str, Any]] = {}  # lines of the log, by number
 
-    @property
-    def due(self) -> bool:
-        waited = time.monotonic() - self._saved_at
-        return waited >= self._settings.checkpoint_interval and not self._stepped
-
-    def attach(self, beginning: Beginning, context: Context) -> bool:
-        """Refuse what cannot be stored, or is another run's. Return whether a run is stored."""
-        self._context, self._holders = context, _holders(context.toolbox)
-        self._put({}, "", beginning.population)
+    def attach(self, beginning: Beginning, context: Context) -> State | None:
+        """Refuse what cannot be stored, or is another run's. Take up a stored run, if any."""
+        self._context, self._loop, self._holders = context, context._loop, _holders(context.toolbox)
+        self._codec.put({}, "", beginning.population)
         self._external()
-        self._described = identity.describe_run(beginning, self._settings, self._codec)
-        if self._archive is None:
-            return False
-        self._archive = migrated(self.path, self._archive, beginning, self._described, self._codec)
-        identity.compare(self.path, self._archive.header["settings"], self._described)
-        return True
-
-    def restore(self) -> tuple[State, Logbook]:
-        """Put the stored run into the context and its record, and return the rest of it."""
-        assert self._archive is not None
-        (header, arrays), self._archive = self._archive, None
+        self._described = described = identity.describe_run(beginning, self._settings, self._codec)
+        archive, self._archive = self._archive, None
+        if archive is None:
+            return None
         try:
-            state, logbook = self._restored(header, arrays)
+            header, arrays = migrated(self.path, archive, beginning, described, self._codec)
+            identity.compare(self.path, header["settings"], described)
+            self.note(state := self._restored(header, arrays))
         except LookupError as error:
             raise file.refusal(self.path, f"needs {error}") from error
-        self.note(state)
-        self._saved, self._unchecked = self._noted, not self._settings.reevaluate
-        return state, logbook
+        self._saved, self._checked = self._extent(), self._settings.reevaluate or not self._probes
+        return state
 
-    def check_problem(self, measure: Callable[[Population, int], Population]) -> None:
+    def check_problem(self, measure: Callable[[Population, int], Population] | None) -> None:
         """Refuse a stored run whose individuals now get another fitness."""
-        if self._unchecked and self._probes and self._noted:
-            state, context = self._noted[0], self._context
-            verdict = identity.recognises(self._probes, state, measure, context, self._slack)
-            if verdict is None:
-                warn(
-                    f"The fitness is not repeatable, so {self.path} is resumed on trust that it "
-                    "belongs to this problem."
-                )
-            elif not verdict:
-                finding = (
-                    "is from another problem: its individuals get another fitness or constraints"
-                )
-                raise file.refusal(self.path, finding)
-        self._unchecked = False
+        if measure and not self._checked:
+            self.is_in_doubt = True
+            identity.check_problem(self.path, self._probes, measure, self._context, self._slack)
+        self._checked, self.is_in_doubt = True, False
 
     def claim(self, *, stepped: bool) -> None:
         """Keep other runs from the file, and refuse if one has written it since it was read."""
         self._stepped = stepped
-        if self._lock.acquire(stepped=stepped) and file.seal_of(self.path) != self._seal:
-            self._lock.release()
-            raise ValueError(
-                f"Another run has written the checkpoint {self.path} since this one read it. "
-                "Start this run again to go on from there, or give each run a path of its own."
-            )
-
-    @property
-    def is_claimed(self) -> bool:
-        return self._lock.is_locked
-
-    def hand_out(self, number: int) -> None:
-        """Note that all evaluations up to this one have been given out as trials."""
-        self.n_handed_out, self._saved = number + 1, None
+        self._lock.acquire(self._seal, stepped=stepped)
 
     def close(self) -> None:
-        self._lock.release()
+        """Leave the checkpoint as one file, and free it."""
+        try:
+            self.save(last=True)
+        finally:
+            self._lock.release()
 
     def note(self, state: State) -> None:
         """Copy all that belongs to this state and that the next step may change in place."""
@@ -134,8 +101,9 @@ class Checkpoint:
         header |= {"n_asked": record._n_asked, "n_constraints": record._n_constraints}
         header["scales"] = None if record._scales is None else record._scales.tolist()
         self._noted = state, header, flat_memory(context.memory, "memory/")
+        self._n_notes += 1
 
-    def log(self, batch: Batch, outcome: Outcome, logbook: Logbook) -> None:
+    def log(self, batch: Batch, outcome: Outcome) -> None:
         """Append results to the log, where they outlast a kill."""
         (number, measured, seconds, errors), record = outcome, self._context.evaluations
         asked, genes = batch.asked(range(number, number + len(measured))).genes, measured.genes
@@ -148,14 +116,15 @@ class Checkpoint:
         if measured.columns:
             line["columns"] = {name: self._codec.pack(a) for name, a in measured.columns.items()}
         self._log.append(line | {"errors": [*errors.items()]} if errors else line)
-        self._saved = None
         if len(self._probes) < _N_PROBES or number < max(self._probes):
             sound = [row for row in range(len(measured)) if number + row not in errors]
             new = {number + row: measured[np.array([row])] for row in sound[:_N_PROBES]}
             had = len(self._probes)
             self._probes = dict(sorted((self._probes | new).items())[:_N_PROBES])
             if not self._seal or len(self._probes) > had:  # a log is of no use without these
-                self.save(logbook)
+                self.save()
+        # Resumed with other workers or limits, a strategy might not propose these points again.
+        self.save_if_due()
 
     def replay(self, batch: Batch) -> None:
         """Tell a batch the results that the log has for these very individuals."""
@@ -168,17 +137,21 @@ class Checkpoint:
             if is_free and line["asked"] == self._checksum(asked := batch.asked(numbers).genes):
                 self._context.evaluations._tell(batch, self._outcome(line, asked), line["time"])
 
-    def save(self, logbook: Logbook, *, last: bool = False) -> None:
+    def save_if_due(self) -> None:
+        waited = time.monotonic() - self._saved_at >= self._settings.checkpoint_interval
+        if waited and self._saved[0] < self._n_notes and not self._stepped:
+            self.save()
+
+    def save(self, *, last: bool = False) -> None:
         """Replace the snapshot, unless it holds this already. The `last` takes in the log."""
-        if self._noted is None or (
-            self._saved is self._noted and not (last and self._log.is_apart)
-        ):
+        is_saved = self._saved == self._extent() and not (last and self._log.is_apart)
+        if is_saved or self._noted is None or not self._lock.is_locked:
             return
         state, noted, memory = self._noted
         if last and state.generation < 0 and not self._log.size and not self._seal:
             return
         for number in range(self._n_entries, state.generation + 1):
-            entry = entry_at(logbook, number)
+            entry = entry_at(self._loop.logbook, number)
             self._log.append({name: self._codec.encode(value) for name, value in entry.items()})
             self._n_entries = number + 1
         header = noted | {name: getattr(state, name) for name in _COUNTERS}
@@ -186,19 +159,17 @@ class Checkpoint:
             "generation": None if state.generation < 0 else state.generation,
             "rng": self._codec.encode(noted["rng"]),
             "settings": self._described,
-            "seed": self._context._loop._seed,
+            "seed": self._loop._seed,
             "told": self.told,
-            "n_handed_out": self.n_handed_out,
+            "n_handed_out": self._loop._n_handed_out,
             "keeps_genes": self._context.evaluations.keeps_genes,
             "slack": self._slack,
             "probes": list(self._probes),
             "batches": [[one.rows.tolist(), one.number, one.n_offspring] for one in state.batches],
         }
-        arrays = {}
-        for name, array in memory.items():
-            if array.dtype.hasobject:
-                raise TypeError(f"context.{name} must be text, a number or an array of numbers.")
-            arrays[name] = array
+        arrays = dict(memory)
+        for name in (name for name, array in memory.items() if array.dtype.hasobject):
+            raise TypeError(f"context.{name} must be text, a number or an array of numbers.")
         famous = list(self._settings.halloffame or ())
         for name, population in {
             "population": state.population,
@@ -208,17 +179,21 @@ class Checkpoint:
             **{f"batch {place}": one.individuals for place, one in enumerate(state.batches)},
         }.items():
             if isinstance(population, Population):
-                self._put(arrays, name, population)
+                self._codec.put(arrays, name, population)
         if whole := last or (self._stepped and self._log.size < _SHORT_LOG):
-            arrays["log"] = file.as_bytes(self._log.content())
+            arrays["log"] = as_bytes(self._log.content())
         header["log"] = self._log.reference(apart=not whole)
         file.write(self.path, file.Archive(header, arrays))
-        self._saved, self._saved_at = self._noted, time.monotonic()
+        self._saved, self._saved_at = self._extent(), time.monotonic()
         self._seal = file.seal_of(self.path)
         if whole:
             self._log.remove_file()
 
-    def _restored(self, header: dict[str, Any], arrays: dict[str, Array]) -> tuple[State, Logbook]:
+    def _extent(self) -> tuple[int, int, int]:
+        """Counts that grow with every change that a snapshot would show."""
+        return self._n_notes, self._log.size, self._loop._n_handed_out
+
+    def _restored(self, header: dict[str, Any], arrays: dict[str, Array]) -> State:
         context, record, get = self._context, self._context.evaluations, partial(self._get, arrays)
         context.rng.bit_generator.state = self._codec.decode(header["rng"])
         for name, array in arrays.items():
@@ -232,9 +207,8 @@ class Checkpoint:
             hall.clear()
             for individual in reversed(context.representation.individuals(famous)):
                 hall.insert(individual)
-        self.told, self.n_handed_out, self._slack = (
-            header[name] for name in ("told", "n_handed_out", "slack")
-        )
+        self.told, self._slack = header["told"], header["slack"]
+        self._loop._n_handed_out = header["n_handed_out"]
         self._probes = {n: get("probes")[row : row + 1] for row, n in enumerate(header["probes"])}
         batches = [
             Batch(get(f"batch {place}"), np.array(rows, dtype=np.intp), number, n_offspring)
@@ -246,10 +220,9 @@ class Checkpoint:
             record._scales = np.array(header["scales"] or ())
         entries = self._read_log(self._log.load(arrays.get("log"), header["log"]))
         self._n_entries = 0 if header["generation"] is None else header["generation"] + 1
-        counters = {name: header[name] for name in _COUNTERS}
-        counters["generation"] = self._n_entries - 1
-        state = State(get("population"), best=get("best"), batches=tuple(batches), **counters)
-        return state, as_logbook(entries[number] for number in range(self._n_entries))
+        self._loop.logbook = as_logbook(entries[number] for number in range(self._n_entries))
+        counters = {name: header[name] for name in _COUNTERS} | {"generation": self._n_entries - 1}
+        return State(get("population"), best=get("best"), batches=tuple(batches), **counters)
 
     def _read_log(self, lines: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:
         """Fill the record and its open batches, and return the logbook's entries by generation."""
@@ -284,11 +257,8 @@ class Checkpoint:
         held = json.dumps(self._codec.encode(genes)).encode() if genes.dtype == object else None
         return zlib.crc32(held or genes.tobytes())
 
-    def _put(self, arrays: dict[str, Array], name: str, population: Population) -> None:
-        file.put_population(arrays, name, population, self._codec)
-
     def _get(self, arrays: dict[str, Array], name: str) -> Any:
-        found = file.get_population(arrays, name, self._codec)
+        found = self._codec.get(arrays, name)
         if found is None or found.genes.dtype.kind != "f":
             return found
         genes = self._context.genome._in_blocks(found.genes)

@@ -12,8 +12,7 @@ from sklearn.base import is_classifier
 
 from evoframe._support.arrays import Array
 from evoframe._support.parameters import check_value
-from evoframe.core.fronts import read_front
-from evoframe.core.result import Result
+from evoframe.core.result import Result, read_front
 from evoframe.report import canvas
 
 XAxis = Literal["generations", "evaluations", "seconds"]
