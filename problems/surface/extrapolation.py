@@ -146,8 +146,11 @@ class Extrapolation:
         periods = np.unique((times * _MOST_PERIODS).round(), return_inverse=True)[1]
         masses, *totals = (np.bincount(periods, one * weights) for one in (1, times, heights))
         step, slope, error = _forecast(*totals / masses) if len(masses) > 3 else (0.0, 0.0, 0.0)
-        end = roundest(last + _TREND_REACH * span, span / 10)
-        ends = [sum_for(one, link) + step + slope * _TREND_REACH for one in self._targets]
+        reach = _TREND_REACH
+        if link != "identity" and slope > 0:  # growth that compounds must stand out from its error
+            reach = min(max((slope / (4 * error + 1e-100)) ** 2, 1 / 3), reach)
+        end = roundest(last + reach * span, span / 50)
+        ends = [sum_for(one, link) + step + slope * reach for one in self._targets]
         lowest, highest = (
             roundest(one, abs(one) / 20) for one in mean_of(np.array(ends), link).tolist()
         )

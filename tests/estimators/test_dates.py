@@ -38,6 +38,15 @@ def test_a_forecast_follows_the_trend_and_holds_it_only_far_ahead(dated):
     assert saturday - wednesday == pytest.approx(20, abs=1)
 
 
+@pytest.mark.filterwarnings("ignore:Column")
+@pytest.mark.parametrize(("noise", "least", "most"), [(0.01, 50, 60), (0.3, 5, 20)])
+def test_growth_compounds_for_long_only_if_it_is_clear(noise, least, most):
+    X = pd.date_range("2020", periods=201).to_frame(name="day")
+    y = np.exp(np.arange(100) / 50 + np.random.default_rng(0).normal(0, noise, 100))
+    model = evoframe.ResponseSurfaceRegressor(link="log", generations=0, random_state=0)
+    assert least < model.fit(X[:100], y).predict(X[-1:])[0] < most
+
+
 def test_a_trend_goes_on_at_its_recent_slope_within_widening_intervals(tmp_path):
     X, t = pd.date_range("2010", periods=130, freq="MS").to_frame(name="month"), np.arange(130)
     y = 500 + 5 * t - 7 * np.maximum(t - 60, 0) + 30 * (t % 12 == 11)
