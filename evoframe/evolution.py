@@ -14,7 +14,7 @@ from evoframe.core.context import flat_memory
 from evoframe.core.evaluate import with_edits
 from evoframe.core.loop import Loop
 from evoframe.core.settings import Settings
-from evoframe.operators.strategies.classic import completed
+from evoframe.operators.strategies.classic import with_default_strategy
 
 Options = ParamSpec("Options")
 _Evolve: TypeAlias = Callable[Concatenate[Toolbox, Options], Result]
@@ -62,7 +62,7 @@ class Evolution(Loop):
     def __init__(self, toolbox: Toolbox, **options: Any) -> None:
         settings = Settings(**options)
         # A plain DEAP toolbox gains the `vary` and `survive` of DEAP's own algorithm.
-        super().__init__(completed(toolbox, settings.cxpb, settings.mutpb), settings)
+        super().__init__(with_default_strategy(toolbox, settings.cxpb, settings.mutpb), settings)
         self._asked: list[Any] | None = None
         self._prepare()
 

@@ -94,12 +94,14 @@ class Problem:
     def toolbox(self, strategy: str | Strategy | None = None) -> Toolbox:
         """Make a DEAP toolbox that `evolve` can run, and whose parts can be registered again.
 
+        The problem fills `individual`, `population`, `evaluate` and any `constraints`, and the
+        strategy fills the rest.
+
         Parameters
         ----------
         strategy : str or callable, optional
-            "ga", "mu_plus_lambda", "de", "shade", "lshade", "cma", "auto", "nsga2", "nsga3", a
-            plug-in's name, or a function that registers `vary` and `survive`. Standard slots that
-            it reads and leaves empty get this problem's usual parts.
+            A name that ``evoframe list strategies`` shows, such as "ga" or "de", or a function that
+            registers `vary` and `survive`. Slots that it reads and leaves empty get usual parts.
         """
         if not isinstance(getattr(self, "genome", None), Genome):
             raise TypeError(

@@ -378,7 +378,9 @@ def key_of(value: Any) -> Hashable:
         return value.name, key_of(value.value)
     if isinstance(value, np.ndarray):
         return value.shape, key_of(value.tolist()) if value.dtype.hasobject else value.tobytes()
-    if isinstance(value, list | tuple | array.array):
+    if isinstance(value, array.array):
+        return value.tobytes()
+    if isinstance(value, list | tuple):
         return tuple(value) if set(map(type, value)) <= ATOMS else tuple(map(key_of, value))
     if isinstance(value, set | frozenset):
         return frozenset(value)

@@ -18,7 +18,7 @@ from evoframe.operators.survival import keep_offspring, keep_selected
 from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate
 
 
-def completed(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Toolbox:
+def with_default_strategy(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Toolbox:
     """Return the toolbox if it has a strategy, and else a copy with the scheme that DEAP has."""
     if not isinstance(toolbox, Toolbox):
         raise TypeError(
