@@ -53,10 +53,10 @@ class Schema:
 
     inputs: Mapping[str, Sequence[str] | None]  # each one's levels, or None for a number
     columns: Sequence[str]  # all that it was fitted with, useful or not
-    target: str | None = None
-    origin: Origin | None = None
-    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the dates and the times of day
-    unused: Collection[str] = ()  # the inputs that make no difference, and so may be absent
+    target: str | None
+    origin: Origin | None
+    kinds: Mapping[str, Kind]  # of the dates and the times of day
+    unused: Collection[str]  # the inputs that make no difference, and so may be absent
 
     @classmethod
     def of(cls, model: Any, *, intervals: bool = False) -> Self:
@@ -89,13 +89,13 @@ def read_inputs(
         known = Notation(*({found.get(n, n): value for n, value in one.items()} for one in shown))
     reader = ColumnReader(grid, options, known)
     columns = {column.name: column for column in grid.columns}
-    inputs = {
-        name: reader.read(found[name], schema.kinds.get(name, "number"))
-        if levels is None
-        else _as_labels([*columns[found[name]].cells()], {*options.missing} - {*levels})
-        for name, levels in schema.inputs.items()
-        if name in found
-    }
+    inputs = {}
+    for name, own in found.items():
+        if (levels := schema.inputs[name]) is None:
+            inputs[name] = reader.read(own, schema.kinds.get(name, "number"))
+        else:
+            labels = pd.Series([*columns[own].cells()], dtype=object).str.strip()
+            inputs[name] = labels.mask(labels.isin({*options.missing} - {*levels}))
     copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
     rows = range(len(grid.lines))
     return pd.DataFrame(inputs, rows).reindex(columns=schema.columns), pd.DataFrame(copies, rows)
@@ -144,8 +144,3 @@ def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: s
         f"{file} has {len(columns)} columns and no header. Give it the {len(every)} columns of "
         f"the training file, with or without the target, or just the model's {len(inputs)} inputs."
     )
-
-
-def _as_labels(cells: list[str], missing: set[str]) -> pd.Series:
-    labels = pd.Series(cells, dtype=object).str.strip()
-    return labels.mask(labels.isin(missing))

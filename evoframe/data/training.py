@@ -83,12 +83,10 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         if name != target and name not in set_aside
     }
     classes = pd.factorize(y)[0] if task == "classification" else None
-    reasons = rules.assign_roles(
-        inputs, classes, {*kinds, *kept, *forced}, grouped=bool(group), file=table
-    )
-    notes += rules.role_notes(
-        {n: why for n, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)}
-    )
+    trusted = {*kinds, *kept, *forced}
+    reasons = rules.assign_roles(inputs, classes, trusted, grouped=bool(group), file=table)
+    noted = {name: why for name, why in reasons.items() if why in (GROUP, COPY, *REMEDIES)}
+    notes += rules.role_notes(noted)
     set_aside |= reasons
     X = pd.DataFrame({name: cells for name, cells in inputs.items() if name not in set_aside})
     if X.columns.empty:
@@ -107,8 +105,12 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
     if roles.order_by:
         if (name := find_column(roles.order_by, names)) == target:
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
-        cells = reader.with_clock(_read_input(reader, name, None))
-        order = _as_order(cells[labelled], table.lines[labelled])
+        order = reader.with_clock(_read_input(reader, name, None))[labelled].reset_index(drop=True)
+        if lines := table.lines[labelled][order.isna().to_numpy()].tolist():
+            need = f"--order-by needs {name!r} in every row"
+            raise ValueError(f"{need}, and it is missing on {on_lines(lines)}.")
+        if order.dtype.kind not in "ifmM":
+            order = _as_numbers(order, "--order-by needs numbers, or dates such as 2024-01-31, and")
     for note in notes:
         warn(note)
     # The estimators judge a column with a chosen type too, unless they are told to keep it.
@@ -142,18 +144,6 @@ def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series
     return reader.read(name, "time") if rules.are_times(levels, len(cells)) else cells
 
 
-def _as_order(cells: pd.Series, lines: np.ndarray) -> pd.Series:
-    if cells.isna().any():
-        where = on_lines(lines[cells.isna().to_numpy()].tolist())
-        raise ValueError(
-            f"--order-by needs {cells.name!r} in every row, and it is missing on {where}."
-        )
-    if cells.dtype.kind in "ifmM":
-        return cells.reset_index(drop=True)
-    need = "--order-by needs numbers, or dates such as 2024-01-31, and"
-    return _as_numbers(cells, need).reset_index(drop=True)
-
-
 def _settle_target(
     y: pd.Series, table: Grid, task: Task | None, keep: Sequence[str]
 ) -> tuple[np.ndarray, pd.Series, Task, list[str]]:
@@ -166,10 +156,8 @@ def _settle_target(
     coded, notes = coded_targets(name, y.to_numpy(), keep)
     labelled = y.notna().to_numpy() & ~coded
     y = y[labelled].reset_index(drop=True)
-    if lines := table.lines[~labelled].tolist():
-        notes.append(
-            f"Set aside {counted(len(lines))} with no target {name!r} ({on_lines(lines)})."
-        )
+    if lost := table.lines[~labelled].tolist():
+        notes.append(f"Set aside {counted(len(lost))} with no target {name!r} ({on_lines(lost)}).")
     if task is None:
         task, doubtful = rules.infer_task(y)
         if doubtful:

@@ -1,35 +1,40 @@
 """What the three estimators share: from a user's table, through `evolve`, to a fitted model."""
 
 import html
+import inspect
+import math
 import textwrap
 import time
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self, get_type_hints
 
 import numpy as np
 import pandas as pd
 from deap.tools import Logbook
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from evoframe._support import escape
-from evoframe._support.messages import counted, warn
+from evoframe._support.messages import counted, suggest, warn
+from evoframe._support.parameters import Natural, NonNegative, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Progress, Result
 from evoframe.estimators.encoding.columns import Category, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, TableInput
 from evoframe.estimators.equation.printing import imputation
-from evoframe.estimators.parameters import check_parameters, draw_seed
 from evoframe.estimators.target import Target, best_threshold, cutoff, learn_classes, target_values
 from evoframe.estimators.training import Training, fit_without_slips, prepare
 from evoframe.evolution import evolve
 from evoframe.operators import configure
 from evoframe.problems import Problem
+from evoframe.problems.surface.memetic import check_shapes
 
+GENERATORS = (np.random.RandomState, np.random.Generator)
+_NOT_IN_THE_PAPERS = ("max_terms", "shapes", "link", "force", "full_degree", "fairness")
 _LINES_SHOWN = 40
 _THRESHOLD_ROWS = 2_500  # of each class
 
@@ -49,6 +54,8 @@ class EvolvedEstimator(TableInput, ABC):
     parts: dict[str, Any] | None
     verbose: bool | int
     random_state: Any
+    _front: list[Any]  # the models that `use_front` chooses among
+    _chosen: int
     _origin: Any = None  # how the training file was written, where the commands have recorded it
 
     def fit(
@@ -90,27 +97,24 @@ class EvolvedEstimator(TableInput, ABC):
         started = time.monotonic()
         self._check_parameters()
         training = prepare(self, X, y, sample_weight, groups)
-        run = partial(self._fit_rows, draw_seed(self.random_state), [*callbacks], started)
-        fit_without_slips(training, run, self)
+        seed, callbacks = _draw_seed(self.random_state), [*callbacks]
+
+        def fit_rows(rows: Training) -> bool:
+            problem, result = self._make_problem(rows, seed), None
+            try:
+                result = self._search(problem, seed, callbacks, started)
+                self._store(problem, result, rows)
+            except KeyboardInterrupt as interrupt:
+                result = result or getattr(interrupt, "result", None)
+                if (result := self._result_so_far(problem, result, seed)) is not None:
+                    self._store(problem, result, rows)
+                raise
+            return self.stop_reason_ != "time"
+
+        fit_without_slips(training, fit_rows, self)
         for note in self.notes_:
             warn(note)
         return self
-
-    def _fit_rows(
-        self, seed: int, callbacks: list[Callable[..., Any]], started: float, training: Training
-    ) -> bool:
-        """Evolve a model of these rows, and say whether time remains."""
-        problem = self._make_problem(training, seed)
-        result = None
-        try:
-            result = self._search(problem, seed, callbacks, started)
-            self._store(problem, result, training)
-        except KeyboardInterrupt as interrupt:
-            result = result or getattr(interrupt, "result", None)
-            if (result := self._result_so_far(problem, result, seed)) is not None:
-                self._store(problem, result, training)
-            raise
-        return self.stop_reason_ != "time"
 
     def summary(self, *, brief: bool = False) -> str:
         """Describe the fitted model in text, as `print` does.
@@ -185,11 +189,31 @@ class EvolvedEstimator(TableInput, ABC):
         return ["The classes were weighted in fitting, so the probabilities are not risks."]
 
     def _check_parameters(self) -> None:
-        check_parameters(type(self), self._parameters(), list(self._SCALES))
-
-    def _parameters(self) -> dict[str, Any]:
-        """Unlike `get_params`, this includes those that a subclass's constructor fixes."""
-        return {name: value for name, value in vars(self).items() if name.strip("_") == name}
+        """Raise `ValueError` for the first parameter that its annotation or method rules out."""
+        if not isinstance(self.method, str) or self.method not in self._SCALES:
+            hint = suggest(self.method, self._SCALES)
+            raise ValueError(f"Unknown method {self.method!r}. {hint}")
+        ours = next(base for base in type(self).__mro__ if base.__module__.startswith("evoframe."))
+        hints = get_type_hints(inspect.getattr_static(ours, "__init__"), include_extras=True)
+        for name, declared in inspect.signature(ours).parameters.items():
+            value = getattr(self, name)
+            if value is not None and name in _FORMS and not _FORMS[name][0](value):
+                raise ValueError(f"{name} must be {_FORMS[name][1]}; got {value!r}.")
+            check_value(name, value, hints[name])
+            is_unused = self.method == "paper" and name in _NOT_IN_THE_PAPERS
+            if is_unused and not np.array_equal(value, declared.default):
+                raise ValueError(
+                    f"{name} is no part of method='paper'. Leave it at {declared.default!r}, "
+                    f"or use method={next(iter(self._SCALES))!r}."
+                )
+        check_shapes(getattr(self, "shapes", None))
+        if isinstance(weights := getattr(self, "class_weight", None), Mapping):
+            for label, weight in weights.items():
+                check_value(f"class_weight[{label!r}]", weight, NonNegative)
+        else:
+            check_value("class_weight", weights, Literal["balanced"] | None)
+        if not isinstance(self.random_state, GENERATORS):
+            check_value("random_state", self.random_state, Natural | None)
 
     def _search(
         self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
@@ -220,7 +244,8 @@ class EvolvedEstimator(TableInput, ABC):
     def _set_fitted(
         self, encoding: Encoding, target: Target, logbook: Logbook, reason: str, notes: list[str]
     ) -> None:
-        self._fitted_with = self._parameters()
+        # Unlike `get_params`, this includes those that a subclass's constructor fixes.
+        self._fitted_with = {n: value for n, value in vars(self).items() if n.strip("_") == n}
         self._target = target
         self.logbook_ = logbook
         self.stop_reason_ = reason
@@ -324,7 +349,7 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         super()._store(problem, result, training)
         if self.threshold != "auto":
             given = [] if self.threshold is None else [float(self.threshold)]
-            self._thresholds = given * self._front_size
+            self._thresholds = given * len(self._front)
             return
         own = (np.flatnonzero(training.y == label) for label in (0, 1))
         rows = np.concatenate([one[:: len(one) // _THRESHOLD_ROWS + 1] for one in own])
@@ -335,21 +360,11 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
 
     @property
     def _threshold(self) -> float | None:
-        return self._thresholds[self._front_position] if self._thresholds else None
-
-    @property
-    @abstractmethod
-    def _front_size(self) -> int:
-        """How many models `use_front` chooses among."""
-
-    @property
-    @abstractmethod
-    def _front_position(self) -> int:
-        """Which of them is in use."""
+        return self._thresholds[self._chosen] if self._thresholds else None
 
     @abstractmethod
     def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
-        """The log-odds that each of them gives the second of two classes."""
+        """The log-odds that each model on the front gives the second of two classes."""
 
     def _sharpness(self) -> float:
         """What turns scores into log-odds."""
@@ -371,3 +386,40 @@ def listing(heading: str, lines: list[str]) -> list[str]:
     if len(lines) > _LINES_SHOWN:
         lines = [*lines[:_LINES_SHOWN], f"and {len(lines) - _LINES_SHOWN:,} more"]
     return [heading + "\n" + textwrap.indent("\n".join(lines), "    ")] if lines else []
+
+
+def _draw_seed(random_state: Any) -> int:
+    """One seed for a whole fit. As in scikit-learn, None draws it from NumPy's global state."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _are_columns(value: Any) -> bool:
+    """Whether it lists names or positions of columns, or lists of those."""
+    is_list = isinstance(value, list | tuple) or np.ndim(value) == 1
+    return is_list and all(
+        isinstance(entry, str | Integral) or (_are_columns(entry) and len(entry)) for entry in value
+    )
+
+
+# What an annotation cannot say: a test of the value, and its description.
+_FORMS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(["simplicity", "fairness"], (lambda value: value != math.inf, "finite")),
+    "threshold": (
+        lambda value: value == "auto" or (isinstance(value, Real) and 0 < float(value) < 1),
+        "a probability between 0 and 1, 'auto' or None",
+    ),
+    "force": (_are_columns, "a list such as ['age', 'age*dose']"),
+    "keep": (_are_columns, "a list such as ['store_id']"),
+    "parts": (
+        lambda parts: isinstance(parts, Mapping) and all(isinstance(slot, str) for slot in parts),
+        "a dict such as {'mate': 'sbx', 'mate.eta': 15}",
+    ),
+    "strategy": (
+        lambda strategy: isinstance(strategy, str) or callable(strategy),
+        "a name such as 'de', or a function",
+    ),
+}

@@ -15,8 +15,8 @@ from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, imputations
 from evoframe.estimators.target import rule
 from evoframe.estimators.training import Training
-from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
-from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
+from evoframe.problems import AdaptiveELMProblem, ELMProblem, Problem
+from evoframe.problems.elm.objectives import RatedNetwork
 from evoframe.problems.surface.model import row_blocks
 
 ARRAYS = ("weights", "biases", "readout", "intercept")
@@ -86,7 +86,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         leave-one-out predictions or, for the paper's method, from the training rows.
     imputed_values_, input_kinds_ : dict
         For each column, what stands in for a missing cell, and its kind: ``"number"``,
-        ``"category"`` or ``"date"``.
+        ``"category"``, ``"date"`` or ``"time"``.
     notes_, set_aside_
         What `fit` did to the table, a line each, and the reason for each column set aside.
     logbook_ : deap.tools.Logbook
@@ -129,15 +129,15 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def front_(self) -> pd.DataFrame:
         """The non-dominated pairs of accuracy and dispersion that the search found."""
         check_is_fitted(self)
-        return pd.DataFrame(self._front.trade_offs, columns=["C", "S2"], copy=True)
+        return pd.DataFrame(self._trade_offs, columns=["C", "S2"], copy=True)
 
     @property
     def sensitivity_front_(self) -> pd.DataFrame:
         """The networks that trade accuracy against the worst class rate, by rising rate."""
         check_is_fitted(self)
         rows = [
-            (row.accuracy, row.minimum_sensitivity, row.dispersion, index == self._front.chosen)
-            for index, row in enumerate(self._front.rows)
+            (row.accuracy, row.minimum_sensitivity, row.dispersion, index == self._chosen)
+            for index, row in enumerate(self._front)
         ]
         table = pd.DataFrame(rows, columns=["C", "MS", "S2", "chosen"], dtype=float)
         return table.astype({"chosen": bool})
@@ -146,9 +146,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def sensitivities_(self) -> pd.Series:
         """The rate of each class under the network in use; NaN if a model file has none."""
         check_is_fitted(self)
-        rows, chosen, _ = self._front
-        index = pd.Index(self.classes_, tupleize_cols=False)
-        return pd.Series(rows[chosen].rates if rows else np.nan, index, name="rate", copy=True)
+        rates = self._front[self._chosen].rates if self._front else np.nan
+        return pd.Series(rates, pd.Index(self.classes_, tupleize_cols=False), name="rate").copy()
 
     def use_front(self, minimum_sensitivity: float) -> Self:
         """Switch to the most accurate network that gets at least this share of each class right.
@@ -165,8 +164,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         """
         check_is_fitted(self)
         check_value("minimum_sensitivity", minimum_sensitivity, Probability)
-        rows = self._front.rows
-        if not rows:
+        if not (rows := self._front):
             raise ValueError("This model's file holds one network only. Fit it again for a front.")
         least = minimum_sensitivity - _PRINTED
         suited = [index for index, row in enumerate(rows) if row.minimum_sensitivity >= least]
@@ -175,7 +173,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
                 f"No network on the front has a worst class rate of {minimum_sensitivity:g}. "
                 f"Ask for at most {rows[-1].minimum_sensitivity:.4f}."
             )
-        self._use(self._front._replace(chosen=max(suited, key=lambda index: rows[index].accuracy)))
+        self._chosen = max(suited, key=lambda index: rows[index].accuracy)
+        self._network = rows[self._chosen].network
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -186,49 +185,32 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             scores[rows] = self._network.scores(self._encoding.encode(table.iloc[rows]))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    @property
-    def _front_size(self) -> int:
-        return len(self._front.rows) or 1
-
-    @property
-    def _front_position(self) -> int:
-        return self._front.chosen
-
     def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
         X = self._encoding.encode(table)
-        return (np.diff(row.network.scores(X))[:, 0] for row in self._front.rows)
+        return (np.diff(row.network.scores(X))[:, 0] for row in self._front)
 
     def _make_problem(self, training: Training, seed: int) -> Problem:
+        X, y = training.X, training.y
         options: dict[str, Any] = {"sample_weight": training.weights, "groups": training.groups}
-        options["objective"] = self.objective
-        if self.n_hidden is not None:
-            options["n_hidden"] = self.n_hidden
+        options |= {n: value for n in ("objective", "n_hidden") if (value := getattr(self, n))}
         if self.method == "paper":
-            return ELMProblem(training.X, training.y, **options)
-        problem = AdaptiveELMProblem(
-            training.X, training.y, fairness=self.fairness, seed=seed, **options
-        )
+            return ELMProblem(X, y, **options)
+        problem = AdaptiveELMProblem(X, y, fairness=self.fairness, seed=seed, **options)
         problem.population_size, problem.generations = _ADAPTIVE_BUDGET
         return problem
 
     def _store_model(self, problem: Any, result: Result, training: Training) -> None:
-        front = problem._front(result)
-        self._use(front._replace(rows=_as_stored(front.rows)))
+        rows, self._chosen, self._trade_offs = problem._front(result)
+        self._front = _as_stored(rows)
+        self._network = self._front[self._chosen].network
 
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
+        """Store the network, and warn of the classes that it all but abandons."""
         super()._store(problem, result, training)
-        if self.threshold is None:  # the rates are those at 0.5
-            self._warn_of_abandoned(np.bincount(training.y, minlength=len(self.classes_)))
-
-    def _use(self, front: NetworkFront) -> None:
-        self._front = front
-        self._network: Network = front.rows[front.chosen].network
-
-    def _warn_of_abandoned(self, counts: np.ndarray) -> None:
-        rows, chosen, _ = self._front
-        rates, limit = rows[chosen].rates, _ABANDONED * rows[chosen].accuracy
-        abandoned = np.flatnonzero((rates < limit) & (counts >= _RATED_ROWS))
-        if not len(abandoned):
+        counts = np.bincount(training.y, minlength=len(self.classes_))
+        (_, accuracy, _, rates), fairest = self._front[self._chosen], self._front[-1]
+        abandoned = np.flatnonzero((rates < _ABANDONED * accuracy) & (counts >= _RATED_ROWS))
+        if not len(abandoned) or self.threshold is not None:  # the rates are those at 0.5
             return
         named = [
             f"{escape.terminal(self.classes_[k])} ({rates[k]:.0%} of {counts[k]:,} rows right)"
@@ -239,7 +221,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         if self.method == "paper" and self.class_weight is None:
             settings.append('class_weight="balanced"')
         remedies = [f"fit with {' and '.join(settings)}"] if settings else []
-        if (reach := rows[-1].minimum_sensitivity) >= _ABANDONED * rows[-1].accuracy > 0:
+        if (reach := fairest.minimum_sensitivity) >= _ABANDONED * fairest.accuracy > 0:
             remedies.append(f"call use_front({np.floor(100 * reach) / 100:g})")
         remedy = ", or ".join(remedies) or "collect more rows, or merge classes that are alike"
         warn(
@@ -256,25 +238,22 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         )
         if self._threshold:
             model += f"\n{rule(self.classes_[1], self._threshold)}"
-        return [model, self._describe_front()]
-
-    def _small_print(self) -> list[str]:
-        return imputations([*dict.fromkeys(feature.column for feature in self._encoding.features)])
-
-    def _describe_front(self) -> str:
-        rows, chosen, trade_offs = self._front
+        rows, chosen = self._front, self._chosen
         lines = [
             f"C = {row.accuracy:.4f}   S² = {row.dispersion:.4f}   "
             f"worst class rate = {row.minimum_sensitivity:.4f}{'   in use' * (index == chosen)}"
             for index, row in enumerate(rows)
-        ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in trade_offs]
+        ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in self._trade_offs]
         title = "Accuracy and dispersion, as the search measured them on the training rows"
         ranked = [(row.accuracy, row.minimum_sensitivity) for row in rows]
         if any(c > ranked[chosen][0] and worst >= ranked[chosen][1] for c, worst in ranked):
             lines.append(
                 "The one in use was chosen on smoothed rates, which a few lucky rows sway less."
             )
-        return "\n    ".join([title, *lines])
+        return [model, "\n    ".join([title, *lines])]
+
+    def _small_print(self) -> list[str]:
+        return imputations([*dict.fromkeys(feature.column for feature in self._encoding.features)])
 
 
 def _as_stored(rows: list[RatedNetwork]) -> list[RatedNetwork]:

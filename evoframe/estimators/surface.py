@@ -146,14 +146,6 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     def _sharpness(self) -> float:
         return self._current.sharpness
 
-    @property
-    def _front_size(self) -> int:
-        return len(self._front)
-
-    @property
-    def _front_position(self) -> int:
-        return self._chosen
-
     def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
         return (one.equation.scores(table) * one.sharpness for one in self._front)
 

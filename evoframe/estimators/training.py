@@ -15,7 +15,7 @@ from evoframe._support.messages import counted, suggest
 from evoframe._support.validation import check_weights
 from evoframe.data import roles
 from evoframe.data.outliers import coded_targets, mistyped_targets
-from evoframe.estimators.encoding.columns import Column, ColumnLearner, Number, Unused
+from evoframe.estimators.encoding.columns import Column, Learner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
 from evoframe.estimators.target import Target, class_factors, target_name, target_values
 
@@ -41,7 +41,7 @@ class Training:
     sample_weight: np.ndarray
     class_weight: np.ndarray
     labels: pd.Series | None
-    learner: ColumnLearner
+    learner: Learner
     notes: list[str]
     n_slips: int = 0
 
@@ -65,7 +65,7 @@ class Training:
     def without(self, slips: np.ndarray, why: str) -> Self:
         """The rows of a quantity other than the `slips`, which a note names."""
         if not slips.any():
-            return replace(self, notes=[*self.notes])
+            return self
         rows, index = ~slips, ", ".join(map(str, self.table.index[slips][:5]))
         place = f"{self.table.index.name or 'index'} {index}"
         note = f"Left out {counted(slips.sum())} as mistyped ({place}): {why}."
@@ -87,10 +87,8 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     keep = frozenset(kept_columns(model.keep, [*table, name or "y"]))
     reasons, labels = {}, None
     if isinstance(groups, str):
-        reasons, labels = (
-            {groups: roles.GROUP},
-            table[kept_columns([groups], [*table], "groups")[0]],
-        )
+        kept_columns([groups], [*table], "groups")
+        reasons, labels = {groups: roles.GROUP}, table[groups]
     elif groups is not None:
         if np.shape(groups) != (len(table),):
             raise ValueError(f"groups must hold one label for each of {len(table)} rows.")
@@ -109,7 +107,7 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     target, values = model._learn_target(name, values)
 
     robust = model.method != "paper"
-    learner = ColumnLearner(model._SCALES[model.method], robust, robust, keep)
+    learner = Learner(model._SCALES[model.method], robust, robust, keep)
     encoding = Encoding.learn(table, learner, X)
     trusted = {*keep, *reasons, *forced_columns(getattr(model, "force", None), encoding.names)}
     classes = None if target.classes is None else values
@@ -174,12 +172,11 @@ def _set_aside(
     return roles.assign_roles(inputs, classes, keep, grouped=grouped)
 
 
-def read_frame(X: pd.DataFrame, keep: Any = None) -> tuple[pd.DataFrame, str | None]:
+def read_frame(X: pd.DataFrame, keep: Sequence[str] = ()) -> tuple[pd.DataFrame, str | None]:
     """A table as `fit` reads it, and the column that it would take for the group."""
     table = training_table(X)
-    kept = frozenset(str(name) for name in keep or ())
-    encoding = Encoding.learn(table, ColumnLearner("standard", keep=kept), X)
-    reasons = _set_aside(encoding, table, None, {*kept}, False)
+    encoding = Encoding.learn(table, Learner("standard", keep=frozenset(keep)), X)
+    reasons = _set_aside(encoding, table, None, {*keep}, False)
     return encoding.as_read(table), next((n for n in reasons if reasons[n] == roles.GROUP), None)
 
 

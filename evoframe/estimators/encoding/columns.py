@@ -13,18 +13,11 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
-from evoframe.data import dates
+from evoframe.data import dates, outliers
 from evoframe.data.cells import is_gap, to_number
 from evoframe.data.columns import holds_numbers, merge_spellings
 from evoframe.data.grid import some
-from evoframe.data.outliers import (
-    NINES,
-    NO_CODES,
-    code_limits,
-    code_notes,
-    is_code,
-    plausible_range,
-)
+from evoframe.data.outliers import NINES, NO_CODES, is_code
 from evoframe.data.roles import OVERRULE, are_common, are_times
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.problems.surface.factors import summarise
@@ -38,6 +31,8 @@ CYCLES = {
 EPOCH = datetime.date(1970, 1, 1)
 DAY = 86_400  # seconds
 
+# NumPy's unit for a step of each cycle, and the position of the epoch in it.
+_STEPS = {"month": ("M8[M]", 0), "weekday": ("M8[D]", EPOCH.weekday()), "hour": ("M8[h]", 0)}
 # Over fewer days than these, a cycle can't be told from the trend, or has levels yet unseen.
 _LEAST_SPANS = {"month": 330, "weekday": 13, "hour": 1}
 _MONTHLY = 28  # dates so many days apart fall on weekdays by chance
@@ -73,12 +68,9 @@ class DatePart(NamedTuple):
         if self.unit == "days":
             days, seconds = np.divmod((times - np.datetime64(self.origin)).astype(np.int64), DAY)
             values = days + self.timed * seconds / DAY
-        elif self.unit == "month":
-            values = times.astype("datetime64[M]").astype(np.int64) % 12
-        elif self.unit == "weekday":
-            values = (times.astype("datetime64[D]").astype(np.int64) + EPOCH.weekday()) % 7
         else:
-            values = times.astype("datetime64[h]").astype(np.int64) % 24
+            step, first = _STEPS[self.unit]
+            values = (times.astype(step).astype(np.int64) + first) % len(CYCLES[self.unit])
         return np.where(np.isnat(times), np.nan, values)
 
     def time_at(self, days: float) -> pd.Timestamp:
@@ -237,7 +229,7 @@ Column = Number | Category | Date | Unused
 
 
 @dataclass(frozen=True)
-class ColumnLearner:
+class Learner:
     """Decides what a column is, learns its encoding, and adds what it did to `notes`.
 
     If `robust`, common blanks become a level. If it is to `trim`, a few far values don't set a
@@ -284,7 +276,7 @@ class ColumnLearner:
 
     def _number(self, name: str, cells: pd.Series, decimal: str | None = None) -> Column:
         values, strays = _numbers(name, cells, decimal)
-        limits = NO_CODES if name in self.keep else code_limits(values)
+        limits = NO_CODES if name in self.keep else outliers.code_limits(values)
         coded = is_code(values, limits)
         self.notes.extend(notes := _missing_notes(name, values[coded], strays))
         number = self._scaled(name, values[~coded] if notes else values)
@@ -296,7 +288,7 @@ class ColumnLearner:
 
     def _range(self, name: str, values: np.ndarray) -> tuple[float, float]:
         low, high = ends = float(values.min()), float(values.max())
-        usual = ends if name in self.keep else plausible_range(values)
+        usual = ends if name in self.keep else outliers.plausible_range(values)
         if not self.trim and high - low > _DROWNING * (usual[1] - usual[0]):
             self.notes.append(
                 f"Column {name!r} lies between {usual[0]:g} and {usual[1]:g} but for a few rows, "
@@ -377,7 +369,7 @@ def _content(cells: pd.Series) -> str:
 
 
 def _missing_notes(name: str, codes: np.ndarray, strays: list[str]) -> list[str]:
-    notes = code_notes(f"Column {name!r}", codes)
+    notes = outliers.code_notes(f"Column {name!r}", codes)
     if strays:
         notes.append(f"Column {name!r} holds numbers, but also {some(strays)}, read as missing.")
     return notes

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -18,14 +19,7 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest, warn
 from evoframe._support.parameters import check_value
 from evoframe.data.grid import some
-from evoframe.estimators.encoding.columns import (
-    Category,
-    Column,
-    ColumnLearner,
-    Date,
-    Number,
-    Unused,
-)
+from evoframe.estimators.encoding.columns import Category, Column, Date, Learner, Number, Unused
 
 
 class Feature(NamedTuple):
@@ -70,7 +64,7 @@ class Encoding:
     totals: tuple[Total, ...] = ()
 
     @classmethod
-    def learn(cls, table: pd.DataFrame, learner: ColumnLearner, X: Any) -> Self:
+    def learn(cls, table: pd.DataFrame, learner: Learner, X: Any) -> Self:
         """Learn each column of the `table` that was made from `X`."""
         columns = tuple(learner.learn(name, table[name]) for name in table)
         labels = tuple(map(str, X.columns)) if isinstance(X, pd.DataFrame) else ()
@@ -273,7 +267,7 @@ class TableEncoder(TransformerMixin, TableInput):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the encoding from `X`, an array or a DataFrame. `y` is ignored."""
         check_value("scale", self.scale, Literal["standard", "range", "rounded"])
-        learner = ColumnLearner(self.scale)
+        learner = Learner(self.scale)
         self._encoding = Encoding.learn(training_table(X), learner, X)
         for note in learner.notes:
             warn(note)
@@ -340,15 +334,11 @@ def _from_array(X: Any) -> pd.DataFrame:
     )
     if array.dtype.kind not in "US":
         return pd.DataFrame(array, copy=False)
-    return pd.DataFrame(array.astype(str)).apply(_numbers_if_possible)
-
-
-def _numbers_if_possible(cells: pd.Series) -> pd.Series:
-    """In an array of text, numbers have no other way to show what they are."""
-    try:
-        return cells.mask(cells == "").astype(float)
-    except ValueError:
-        return cells
+    table = pd.DataFrame(array.astype(str))
+    for name, cells in table.items():
+        with suppress(ValueError):  # in an array of text, numbers have no type to show for it
+            table[name] = cells.mask(cells == "").astype(float)
+    return table
 
 
 def _numbered(labels: Any) -> list[str]:

@@ -82,8 +82,12 @@ def refit(
     best = newton(loss, lambda: designs(kept), outputs[kept], zeros[kept], start, _TOLERANCE)
 
     hessian, dispersion = best.hessian - np.diag(best.stiffness), best.deviance
-    if equation.is_exponential:
-        hessian, dispersion = _information(designs(kept), best.coefficients, loss.power)
+    if equation.is_exponential:  # the expected information, and Pearson's χ²
+        hessian, dispersion = np.zeros_like(hessian), 0.0
+        for values, targets, shares in designs(kept):
+            means = np.exp(np.clip(best.coefficients @ values, -50, 50))
+            hessian += (values * (shares * means ** (2 - loss.power))) @ values.T
+            dispersion += float(shares @ ((targets - means) ** 2 / means**loss.power))
     inverse = _inverse(hessian)
     is_moving = np.abs(solve(best.hessian, best.gradient)).max() > 1e-3
     lost = (inverse.diagonal() > _LOST * _inverse(gram[square]).diagonal()) & is_moving
@@ -146,18 +150,6 @@ def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
     return np.array(sorted(kept), dtype=int)
 
 
-def _information(
-    designs: Iterator[Design], coefficients: np.ndarray, power: float
-) -> tuple[np.ndarray, float]:
-    """Under a logarithm: the expected information, and Pearson's χ²."""
-    information, chi_squared = np.zeros((len(coefficients),) * 2), 0.0
-    for values, y, weights in designs:
-        means = np.exp(np.clip(coefficients @ values, -50, 50))
-        information += (values * (weights * means ** (2 - power))) @ values.T
-        chi_squared += float(weights @ ((y - means) ** 2 / means**power))
-    return information, chi_squared
-
-
 def _inverse(hessian: np.ndarray) -> np.ndarray:
     """The inverse, whose diagonal is huge, and never negative, where information is lacking."""
     sizes = np.sqrt(np.maximum(hessian.diagonal(), 1e-100))
@@ -195,10 +187,8 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     if errors := _ERRORS.get(fit.robust or equation.link):
         notes.append(errors)
     if equation.link == "log":
-        power = equation.loss.power
-        notes.append(
-            f"The refit is Tweedie's, in which variance grows as the mean to the {power:g}."
-        )
+        growth = f"variance grows as the mean to the {equation.loss.power:g}"
+        notes.append(f"The refit is Tweedie's, in which {growth}.")
     if fit.left_out:
         notes.append(f"Mistyped rows are left out: {fit.left_out:,}.")
     if not fit.freedom and is_quantity:

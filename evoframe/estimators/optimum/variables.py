@@ -14,14 +14,7 @@ import pandas as pd
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import as_number, spell
-from evoframe.estimators.encoding.columns import (
-    BLANK,
-    DAY,
-    Category,
-    Date,
-    Number,
-    read_times,
-)
+from evoframe.estimators.encoding.columns import BLANK, DAY, Category, Date, Number, read_times
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.training import kept_columns

@@ -23,6 +23,7 @@ from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
 from evoframe.data.outliers import NO_CODES
+from evoframe.estimators.base import GENERATORS
 from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
 from evoframe.estimators.encoding.columns import (
@@ -38,17 +39,16 @@ from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.inference import Refit
 from evoframe.estimators.equation.intervals import SCORES, Curve
 from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.parameters import GENERATORS
-from evoframe.estimators.storage.migrations import VERSION, migrate
 from evoframe.estimators.storage.values import Node, write_classes, write_label, write_record
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.target import Target
 from evoframe.problems import Network
-from evoframe.problems.elm.objectives import NetworkFront, RatedNetwork
+from evoframe.problems.elm.objectives import RatedNetwork
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import LINKS, Term, Trend
 
 FORMAT = "evoframe-model"
+VERSION = 3
 ESTIMATORS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
@@ -129,7 +129,7 @@ def load(path: PathLike) -> Any:
             f"{__version__} can read (version {VERSION}). Upgrade evoframe."
         )
     try:
-        migrate(root)
+        _migrate(root)
         return _read_estimator(root)
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise ValueError(
@@ -159,6 +159,31 @@ def _parse(path: Path) -> dict[str, Any]:
     return document
 
 
+def _migrate(root: Node) -> None:
+    """Bring a file up to `VERSION`. A field that a version only added has a default instead."""
+    version = root["version"].of(int)
+    root["version"].require(version >= 1, f"from 1 to {VERSION}")
+    if version < 3:
+        root.value["notes"] = []
+    if version > 1 or "network" in root:
+        return
+    # Version 1 held nothing, and a factor was a number's name, or a category's and a level.
+    centres = {one["name"].of(str): one.value.get("centre", 0) for one in root["columns"].entries()}
+    is_paper = root["parameters"]["method"].value == "paper"
+    link = "identity" if "classes" not in root["target"] else "score" if is_paper else "logit"
+
+    def factor(node: Node) -> dict[str, Any]:
+        name, *levels = node.read(list[str]) or [""]
+        if levels:
+            return {"column": name, "form": "levels", "levels": levels}
+        return {"column": name, "form": "linear", "knot": centres.get(name)}
+
+    for row in root["front"].entries():
+        for term in (term for terms in row["polynomials"].entries() for term in terms.entries()):
+            term.value["factors"] = [*map(factor, term["factors"].entries())]
+        row.value |= {"link": link, "edges": {}, "limits": [None, None]}
+
+
 def _read_estimator(root: Node) -> Any:
     model = ESTIMATORS[root["estimator"].one_of(list(ESTIMATORS))]()
     given = root["parameters"]
@@ -184,7 +209,7 @@ def _read_estimator(root: Node) -> Any:
 
     (_read_network if isinstance(model, EvolutionaryELMClassifier) else _read_front)(model, root)
     if getattr(model, "threshold", None) is not None:
-        model._thresholds = root["thresholds"].array(model._front_size).tolist()
+        model._thresholds = root["thresholds"].array(len(model._front) or 1).tolist()
         is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in model._thresholds)
         root["thresholds"].require(is_valid, "between 0 and 1, for two classes")
     return model
@@ -252,19 +277,18 @@ def _read_column(node: Node) -> Any:
         is_mix = len(column.shares) == len(column.levels) and max(map(abs, column.shares)) <= 1
         node.require(is_mix or not column.shares, "such that each level has a share")
         return column
-    parts = tuple(_read_date_part(name, part) for part in node["parts"].entries())
+    parts = []
+    for one in node["parts"].entries():
+        own, part = _read_column(one), one.record(DatePart, source=name)
+        if isinstance(own, Number):
+            one["unit"].one_of(["days"])
+            one.require(abs(own.low) + abs(own.high) < _MOST_DAYS, "within the calendar")
+        else:
+            is_cycle = isinstance(own, Category) and {*own.levels} <= {*CYCLES.get(part.unit, ())}
+            one.require(is_cycle, f"a number, or a category of {part.unit}s")
+        parts.append(replace(own, part=part))
     node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
-    return Date(name, parts)
-
-
-def _read_date_part(source: str, node: Node) -> Number | Category:
-    column, part = _read_column(node), node.record(DatePart, source=source)
-    if isinstance(column, Number):
-        node["unit"].one_of(["days"])
-        node.require(abs(column.low) + abs(column.high) < _MOST_DAYS, "within the calendar")
-    elif not (isinstance(column, Category) and {*column.levels} <= {*CYCLES.get(part.unit, ())}):
-        raise ValueError(f"{node.path} should be a number, or a category of {part.unit}s")
-    return replace(column, part=part)
+    return Date(name, tuple(parts))
 
 
 def _write_front(model: Any) -> dict[str, Any]:
@@ -388,7 +412,7 @@ def _rising(node: Node, length: int | None) -> np.ndarray:
 
 def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
     """The network in use and the fronts. A row holds only the arrays in which it differs."""
-    arrays, front = {name: getattr(model._network, name) for name in ARRAYS}, model._front
+    arrays = {name: getattr(model._network, name) for name in ARRAYS}
 
     def row(rated: RatedNetwork) -> dict[str, Any]:
         own = {name: getattr(rated.network, name) for name in ARRAYS}
@@ -397,9 +421,9 @@ def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
 
     return {
         "network": {name: array.tolist() for name, array in arrays.items()},
-        "front": front.trade_offs.tolist(),
-        "chosen": front.chosen if front.rows else None,
-        "sensitivity_front": [*map(row, front.rows)] or None,
+        "front": model._trade_offs.tolist(),
+        "chosen": model._chosen if model._front else None,
+        "sensitivity_front": [*map(row, model._front)] or None,
     }
 
 
@@ -419,5 +443,5 @@ def _read_network(model: EvolutionaryELMClassifier, root: Node) -> None:
         return RatedNetwork(replace(model._network, **own), *figures)
 
     rows = [*map(rated, root["sensitivity_front"].entries())] if "sensitivity_front" in root else []
-    chosen = root["chosen"].index(rows) if "sensitivity_front" in root else 0
-    model._front = NetworkFront(rows, chosen, root["front"].array(None, 2))
+    model._front, model._trade_offs = rows, root["front"].array(None, 2)
+    model._chosen = root["chosen"].index(rows) if "sensitivity_front" in root else 0

@@ -4,8 +4,10 @@ import datetime
 import inspect
 import math
 from collections.abc import Callable, Sequence, Sized
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -23,24 +25,17 @@ _LABEL_DTYPES = (
         for unit in ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns")
     ),
 )
-_KINDS = {
-    str: "text",
-    bool: "true or false",
-    int: "a whole number",
-    list: "a list",
-    dict: "a map",
-    NoneType: "null",
-}
+_KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
 
 Record = TypeVar("Record")
 
 
+@dataclass
 class Node:
     """A value in a JSON document, which knows its place and so can say what is wrong where."""
 
-    def __init__(self, value: Any, path: str = "") -> None:
-        self.value = value
-        self.path = path
+    value: Any
+    path: str = ""
 
     def __getitem__(self, key: str) -> "Node":
         path = f"{self.path}.{key}".lstrip(".")
@@ -56,7 +51,7 @@ class Node:
             raise ValueError(f"{self.path} should be {wanted}")
 
     def of(self, kind: type) -> Any:
-        self.require(type(self.value) is kind, _KINDS[kind])
+        self.require(type(self.value) is kind, _KINDS.get(kind, "null"))
         return self.value
 
     def entries(self) -> list["Node"]:
@@ -88,9 +83,7 @@ class Node:
         self.require(fits, f"of shape {shape}".replace("None", "any"))
         self.require({*map(type, cells.flat)} <= {int, float, NoneType}, "numbers")
         numbers = cells.astype(float)
-        self.require(
-            not np.isinf(numbers).any() and (gaps or not np.isnan(numbers).any()), "finite"
-        )
+        self.require((~np.isinf(numbers) if gaps else np.isfinite(numbers)).all(), "finite")
         return numbers
 
     def label(self) -> Any:
@@ -99,7 +92,8 @@ class Node:
             return self.value
         tag = next(iter(self.of(dict)), None)
         self.require(len(self.value) == 1 and tag in _TAGGED, "a label")
-        return _TAGGED[str(tag)][2](self[str(tag)])
+        (kind, _, parse), node = _TAGGED[str(tag)], self[str(tag)]
+        return parse(*map(Node.label, node.entries())) if kind in _LISTED else parse(node.of(str))
 
     def classes(self) -> np.ndarray:
         """Undo `write_classes`."""
@@ -170,39 +164,20 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, datetime.date) else value
 
 
-def _from_text(parse: Callable[[str], Any]) -> Callable[[Node], Any]:
-    return lambda node: parse(node.of(str))
-
-
 # Labels that JSON has no word for: the type, its writer and its reader. Subclasses come first.
-_TAGGED: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Node], Any]]] = {
-    "datetime": (datetime.datetime, str, _from_text(pd.Timestamp)),
-    "date": (datetime.date, str, _from_text(datetime.date.fromisoformat)),
-    "time": (datetime.time, str, _from_text(datetime.time.fromisoformat)),
-    "timedelta": (
-        datetime.timedelta,
-        lambda span: str(pd.Timedelta(span)),
-        _from_text(pd.Timedelta),
-    ),
-    "period": (
-        pd.Period,
-        lambda period: [str(period), period.freqstr],
-        lambda node: pd.Period(*(part.of(str) for part in node.entries())),
-    ),
-    "interval": (
-        pd.Interval,
-        lambda span: [*map(write_label, (span.left, span.right, span.closed))],
-        lambda node: pd.Interval(*map(Node.label, node.entries())),
-    ),
-    "decimal": (Decimal, str, _from_text(Decimal)),
-    "bytes": (bytes, bytes.hex, _from_text(bytes.fromhex)),
-    "float": (float, str, _from_text(float)),
-    "tuple": (
-        tuple,
-        lambda parts: [*map(write_label, parts)],
-        lambda node: tuple(map(Node.label, node.entries())),
-    ),
+_TAGGED: dict[str, tuple[Any, Callable[[Any], Any], Callable[..., Any]]] = {
+    "datetime": (datetime.datetime, str, pd.Timestamp),
+    "date": (datetime.date, str, datetime.date.fromisoformat),
+    "time": (datetime.time, str, datetime.time.fromisoformat),
+    "timedelta": (datetime.timedelta, lambda span: str(pd.Timedelta(span)), pd.Timedelta),
+    "period": (pd.Period, lambda period: [str(period), period.freqstr], pd.Period),
+    "interval": (pd.Interval, attrgetter("left", "right", "closed"), pd.Interval),
+    "decimal": (Decimal, str, Decimal),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "float": (float, str, float),
+    "tuple": (tuple, tuple, lambda *parts: parts),
 }
+_LISTED = (pd.Period, pd.Interval, tuple)  # written as a list of labels, and the others as text
 
 
 def write_label(label: Any) -> Any:
@@ -215,7 +190,7 @@ def write_label(label: Any) -> Any:
         return label
     for tag, (kind, write, _) in _TAGGED.items():
         if isinstance(label, kind):
-            return {tag: write(label)}
+            return {tag: [*map(write_label, write(label))] if kind in _LISTED else write(label)}
     raise TypeError(
         f"A label of type {type(label).__name__} cannot be saved. Fit on labels that are text, "
         "numbers, booleans, dates or intervals."
@@ -225,7 +200,5 @@ def write_label(label: Any) -> Any:
 def write_classes(classes: np.ndarray) -> dict[str, Any]:
     """An array of labels, with its dtype."""
     dtype = "str" if classes.dtype.kind == "U" else classes.dtype.name
-    return {
-        "dtype": dtype if dtype in _LABEL_DTYPES else "object",
-        "labels": [write_label(label) for label in classes],
-    }
+    labels = [*map(write_label, classes)]
+    return {"dtype": dtype if dtype in _LABEL_DTYPES else "object", "labels": labels}
