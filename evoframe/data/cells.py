@@ -15,7 +15,9 @@ SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DIGIT_OR_DASH = re.compile(r"[\d−–—-]")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*")
+_NEGATIVE = re.compile(r"^\((.*)\)$|^(.*)-$")
+_THOUSANDS = r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*"
+_GROUPED = re.compile(rf"^[+-]?{_THOUSANDS}(?=\.| ?%$|$)")
 # Any three capitals are a currency beside an amount with cents. Else they may be SKU 1001.
 _LETTERS = (
     "AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR|ISK|"
@@ -62,19 +64,9 @@ def _formatted_number(text: str) -> float:
         return 0.0
     if text.endswith((".-", ".--")):  # and a whole amount
         text = text.rstrip("-")
-    sign, exponent = "", ""
-    if text.startswith("(") and text.endswith(")"):
-        sign, text = "-", text[1:-1]
-    elif text.endswith("-"):
-        sign, text = "-", text[:-1]
-    elif text.startswith(("+", "-")):
-        sign, text = text[0], text[1:]
-    if text.endswith("%"):
-        text, exponent = text[:-1].rstrip(), "e-2"
-    whole, point, fraction = text.partition(".")
-    if _GROUPED.fullmatch(whole):
-        whole = re.sub("[^0-9]", "", whole)
-    text = sign + whole + point + fraction + exponent
+    text = _NEGATIVE.sub(r"-\1\2", text)
+    text = _GROUPED.sub(lambda whole: re.sub("[, '’]", "", whole[0]), text)
+    text = text[:-1].rstrip() + "e-2" if text.endswith("%") else text
     return float(text) if _PLAIN.fullmatch(text) else math.nan
 
 

@@ -76,7 +76,8 @@ class ColumnReader:
         counts = _count(labels, column)
         if kind is None and holds_numbers(counts):
             return self._numbers(column)
-        renamed = {} if column.kind else self._gaps(name, counts, kind is None, is_target)
+        gaps = [] if column.kind else self._gaps(name, counts, kind is None, is_target)
+        renamed = dict.fromkeys(gaps, "")
         if kind is None:
             renamed |= (merged := merge_spellings(counts))
             self._report_categories(column, labels, bool(merged))
@@ -95,17 +96,15 @@ class ColumnReader:
             cells = clock.distinct()
             is_time = not clock.parsed and all(is_clock(cell) or is_gap(cell) for cell in cells)
             if is_time and _CLOCK_NAME.search(clock.name):
-                return (
-                    days + pd.Index(dates.parse_clock(cells)).fillna(pd.Timedelta(0))[clock.codes]
-                )
+                times = pd.Index(dates.parse_clock(cells)).fillna(pd.Timedelta(0))
+                return days + times[clock.codes]
         return days
 
     def _warn(self, column: Column, marked: Any, message: str) -> None:
         """Warn, if any of the different cells is `marked`, and cite its rows in place of {}."""
         if np.any(marked):
-            warn(
-                f"Column {column.name!r} {message.format(cite(column, marked, self._grid.lines))}."
-            )
+            cited = cite(column, marked, self._grid.lines)
+            warn(f"Column {column.name!r} {message.replace('{}', cited)}.")
 
     def _dates(self, column: Column, labels: list[str], required: bool) -> np.ndarray | None:
         """Return the date of each label. If that cannot be done, raise if they are `required`."""
@@ -156,12 +155,9 @@ class ColumnReader:
             )
         sample = labels[:: len(labels) // _SAMPLE + 1]
         if len(labels) > _FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
-            self._warn(
-                column,
-                [bool(_CODE.fullmatch(label)) or is_word(label) for label in labels],
-                f"was read as {len(set(labels) - {''}):,} categories, because of {{}}. If it holds "
-                "quantities, pass --numbers",
-            )
+            odd = [bool(_CODE.fullmatch(label)) or is_word(label) for label in labels]
+            cause = f"was read as {len(set(labels) - {''}):,} categories, because of {{}}"
+            self._warn(column, odd, f"{cause}. If it holds quantities, pass --numbers")
 
     def _numbers(self, column: Column) -> pd.Series:
         mark = self._decimal_mark(column)
@@ -217,10 +213,9 @@ class ColumnReader:
             if european or "," in doubtful:
                 read, meant = to_number(doubtful, mark), to_number(doubtful, other)
                 outcome = f"read as {read:g}. If it means {meant:g}, pass --decimal '{other}'"
-                marked = [cell.strip() == doubtful for cell in column.as_text().distinct()]
-                self._warn(
-                    column.as_text(), marked, f"has {{}}, which is ambiguous and was {outcome}"
-                )
+                whole = column.as_text()
+                marked = [cell.strip() == doubtful for cell in whole.distinct()]
+                self._warn(whole, marked, f"has {{}}, which is ambiguous and was {outcome}")
         if mark:
             self.notation.decimal_marks[column.name] = mark
         return mark or (column.parsed.decimal if column.parsed else ".")
@@ -232,22 +227,20 @@ class ColumnReader:
         marks = marks or set(self._known.decimal_marks.values())
         return marks.pop() if len(marks) == 1 else None
 
-    def _gaps(
-        self, name: str, counts: Counter[str], may_guess: bool, is_target: bool
-    ) -> dict[str, str]:
-        """Map to "" the labels that stand for missing values. NA may as well be North America."""
+    def _gaps(self, name: str, counts: Counter[str], may_guess: bool, is_target: bool) -> list[str]:
+        """Return the labels that stand for missing values. NA may as well be North America."""
         others = [label for label in counts if not is_gap(label)]
         if others and all(map(is_number, others)):
-            return {label: "" for label in counts if is_gap(label) and fold(label) != "none"}
+            return [label for label in counts if is_gap(label) and fold(label) != "none"]
         if others and {label.lower() for label in others} <= _LOGICAL and may_guess:
-            return {label: "" for label in counts if label in DOUBTFUL_GAPS}
-        gaps = {}
+            return list(DOUBTFUL_GAPS)
+        gaps = []
         for label in (label for label in DOUBTFUL_GAPS if may_guess and label in counts):
             among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
             a_level = (among_codes and len(max(others, key=len, default="")) > 1) or "" in counts
             rare = counts[label] < counts.total() / 5
             if rare and not a_level and (is_target or label in self._gaps_in_numbers):
-                gaps[label] = ""
+                gaps.append(label)
                 outcome = "missing. If it is a category, pass --categories"
             else:
                 outcome = f"a category. If it means missing, pass --missing {label}"

@@ -3,7 +3,7 @@
 import csv
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -125,21 +125,17 @@ def _load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _fetch(entry: _Entry) -> Path:
-    if folder := os.environ.get("EVOFRAME_DATA"):
-        path = Path(folder, entry.file).expanduser()
-        if path.is_file():
-            return path
+    folder = os.environ.get("EVOFRAME_DATA")
+    if folder and (path := Path(folder, entry.file).expanduser()).is_file():
+        return path
     import pooch
 
     store = Path(os.environ.get("EVOFRAME_CACHE") or pooch.os_cache("evoframe")).expanduser()
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
+    download = partial(pooch.retrieve, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT))
     try:
-        return Path(
-            pooch.retrieve(entry.address, entry.checksum, entry.file, store, downloader=downloader)
-        )
+        return Path(download(entry.address, entry.checksum, entry.file, store))
     except (OSError, ValueError) as error:
-        mismatch = not isinstance(error, OSError)
-        cause = "its checksum is wrong" if mismatch else type(error).__name__
+        cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
         raise OSError(
             f"Cannot download the data set {entry.name!r} ({cause}). Save {entry.address} as "
             f"{store / entry.file}, or as {entry.file} in a folder that EVOFRAME_DATA names."

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import suggest, warn
+from evoframe._support.messages import listed, suggest, warn
 from evoframe._support.parameters import Natural, check_value
 
 BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
@@ -180,19 +180,18 @@ def quote(text: str) -> str:
 
 def some(texts: Sequence[str], limit: int = 5) -> str:
     """Quote the first few texts, and count the rest."""
-    return _listed(map(quote, texts[:limit]), len(texts) - limit)
+    return listed([*map(quote, texts)], limit)
 
 
 def cite(column: Column, marked: Any, lines: np.ndarray) -> str:
     """Quote the first rows whose cell is `marked` among the different ones, with their lines."""
     rows, cells = np.flatnonzero(np.array(marked)[column.codes]), column.cells()
-    cited = (f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows[:3])
-    return _listed(cited, len(rows) - 3)
+    return listed([f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows], 3)
 
 
 def on_lines(lines: Sequence[int]) -> str:
     """Name the first few lines, and count the rest."""
-    return f"line{'s' * (len(lines) > 1)} {_listed(map(str, lines[:5]), len(lines) - 5)}"
+    return f"line{'s' * (len(lines) > 1)} {listed([*map(str, lines)], 5)}"
 
 
 def report_skipped(rows: Sequence[Row], reason: str) -> None:
@@ -200,7 +199,3 @@ def report_skipped(rows: Sequence[Row], reason: str) -> None:
     if rows:
         text = quote(" ".join(" ".join(rows[0].cells).split()))
         warn(f"Skipped {on_lines([row.line for row in rows])} ({text}) {reason}")
-
-
-def _listed(texts: Iterable[str], n_more: int) -> str:
-    return ", ".join(texts) + (f" and {n_more:,} more" if n_more > 0 else "")

@@ -183,6 +183,7 @@ class Profile:
     def __init__(self, rows: list[Row], spaced: bool = False, keeps_rows: bool = False) -> None:
         self.rows, self._spaced, self._keeps_rows = rows, spaced, keeps_rows
         self._types = [*map(_types, rows)]
+        self._n_filled = [len(types.replace(" ", "")) for types in self._types]
         run = main_run(rows, self._types)
         body = run[len(run) // 2 :]  # a run of words may begin with the title and the names
         self.middle, self.width = body[0], len(rows[body[0]].cells)
@@ -210,9 +211,6 @@ class Profile:
         pairs = zip(self._types[at], self._kinds, strict=False)
         return "".join(kind for kind, usual in pairs if usual != "w" and kind in "ndw")
 
-    def _n_filled(self, at: int) -> int:
-        return len(self._types[at].replace(" ", ""))
-
     def likeness(self, at: int) -> float:
         """Return a vote of the cells: positive for a row of data, negative for a row of names."""
         return sum(self._votes(at))
@@ -221,8 +219,8 @@ class Profile:
         """Say whether a row fills most of the table's width."""
         if self._spaced:  # a title splits into words too, so only its width tells it from names
             return len(self.rows[at].cells) in (self.width, self.width - 1)
-        beside_index = self._n_filled(at) == len(self.used) - 1 and self._types[at][0] == " "
-        return self._n_filled(at) > len(self.used) / 2 or beside_index
+        beside_index = self._n_filled[at] == len(self.used) - 1 and self._types[at][0] == " "
+        return self._n_filled[at] > len(self.used) / 2 or beside_index
 
     def is_tidy(self, at: int) -> bool:
         """Say whether a row has the table's width, and no cell that is unlike the data."""
@@ -245,7 +243,7 @@ class Profile:
 
     def is_title(self, at: int) -> bool:
         """Say whether a row is a comment, or text that doesn't span the table."""
-        cells, n_filled = self.rows[at].cells, self._n_filled(at)
+        cells, n_filled = self.rows[at].cells, self._n_filled[at]
         narrow = len(cells) != self.width or n_filled <= len(self.used) / 2
         odd = n_filled == 1 or len(cells) < self.width or self.likeness(at) <= 0
         return (narrow and odd and self._types[at].lstrip()[:1] == "w") or cells[0][:2] == "# "
@@ -257,7 +255,7 @@ class Profile:
 
     def may_be_names(self, at: int) -> bool:
         """Say whether a row could be the header."""
-        is_pair = not self._spaced and self.is_caption(at) and self._n_filled(at) > 1
+        is_pair = not self._spaced and self.is_caption(at) and self._n_filled[at] > 1
         return (is_pair or self.spans(at)) and self.likeness(at) <= 0
 
     def n_names(self, at: int) -> int:
@@ -274,7 +272,7 @@ class Profile:
         if self.n_names(at) <= len(self.used) / 2 or row.cells in (r.cells for r in self.rows[:at]):
             return False
         # Below rows of data, a row of words may as well be an untidy one.
-        n_data = sum(self.is_tidy(i) and self._n_filled(i) >= len(self.used) for i in range(at))
+        n_data = sum(self.is_tidy(i) and self._n_filled[i] >= len(self.used) for i in range(at))
         is_clear = len(self._among_values(at)) > 1
         return not n_data or is_clear + row.after_blank + (n_data < 2) > 1
 
@@ -301,7 +299,7 @@ class Profile:
         row, votes = self.rows[at], self._votes(at)
         j, text = next((j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip())
         if j not in self.used:
-            return self._n_filled(at) <= 1 and (row.after_blank or j >= len(names))
+            return self._n_filled[at] <= 1 and (row.after_blank or j >= len(names))
         if text in names or text.endswith(":") or text.startswith("# "):
             return True
         n_words, is_whole = len(text.split()), len(row.cells) == self.width
@@ -314,7 +312,7 @@ class Profile:
         if row.after_blank:
             return sum(votes) <= 0 and "w" in self._types[at]
         if is_whole:
-            return is_text and is_long and sum(votes) < 0 and self._n_filled(at) == 1
+            return is_text and is_long and sum(votes) < 0 and self._n_filled[at] == 1
         return is_text and (is_long or sum(votes) < 0) and not (self._keeps_rows and n_words == 1)
 
 

@@ -166,12 +166,12 @@ def source_name(source: Source) -> str:
 
 
 def _content(source: Source) -> bytes | str:
-    if source == "-":
-        return getattr(sys.stdin, "buffer", sys.stdin).read()
     if hasattr(source, "read"):
         return source.read()
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"Give a path or an open file, not {type(source).__name__}.")
+    if source == "-":
+        return getattr(sys.stdin, "buffer", sys.stdin).read()
     path = Path(source).expanduser()
     try:
         _check_size(path.stat().st_size)

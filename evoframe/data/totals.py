@@ -13,6 +13,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_number, is_word
 from evoframe.data.columns import parse_numbers, weigh_marks
@@ -58,13 +59,13 @@ def without_totals(grid: Grid, decimal: str | None) -> Grid:
     return replace(grid, columns=[c.take(kept) for c in grid.columns], lines=grid.lines[kept])
 
 
-def _values(column: Column, decimal: str | None) -> np.ndarray:
+def _values(column: Column, decimal: str | None) -> Array:
     if column.parsed:
         return column.parsed.values.astype(float, copy=False)
     return parse_numbers(column, decimal or weigh_marks(column.packed)[0] or ".")[column.codes]
 
 
-def _peak_to_mean(values: np.ndarray) -> float:
+def _peak_to_mean(values: Array) -> float:
     usual = np.nansum(np.abs(values[:: len(values) // 1000 + 1]))
     return max(np.fmax.reduce(values), -np.fmin.reduce(values)) / usual if usual else 0
 
@@ -73,7 +74,7 @@ def _holds(column: Column, kind: Callable[[str], bool]) -> bool:
     return sum(map(kind, column.head())) > sum(map(is_word, column.head()))
 
 
-def _is_called_total(columns: list[Column], kept: np.ndarray) -> bool:
+def _is_called_total(columns: list[Column], kept: Array) -> bool:
     """A last row that calls itself a total is one, even if rows have been deleted since."""
     texts = {c: c.distinct()[c.codes[kept[-1]]].strip() for c in columns if not c.parsed}
     first = next((column for column, text in texts.items() if text), None)
@@ -109,7 +110,7 @@ def _stand_out(columns: list[Column], rows: list[int]) -> bool:
 class _Numbers:
     """The numeric columns of some `rows` of a table, searched for totals below their groups."""
 
-    def __init__(self, cells: np.ndarray, rows: np.ndarray, columns: list[Column]) -> None:
+    def __init__(self, cells: Array, rows: Array, columns: list[Column]) -> None:
         self.cells, self._rows, self._columns = cells, rows, columns
         usual = (np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50)
         self._values = np.asfortranarray(np.where(usual, cells, 0))  # all work is by column
@@ -165,17 +166,12 @@ class _Numbers:
                 meant, spread = above * np.where(abs(below) > 1.5 * abs(above), 2, 1), abs(above)
             close = np.abs(below - meant) <= np.minimum(steps / 2, spread / 100) + 1e-9 * spread
             chance = prod({*np.minimum(3 * steps / (spread + 1e-100), 1)[filled & (spread > 0)]})
-            if (
-                close[filled].all()
-                and chance < 1
-                and all(_stand_out(self._columns, [r]) for r in rows)
-            ):
+            agrees = close[filled].all() and chance < 1
+            if agrees and all(_stand_out(self._columns, [row]) for row in rows):
                 found.append((chance * _LABELLED, rows))
         return min(found)
 
-    def _groups(
-        self, column: int, order: np.ndarray, ranked: np.ndarray, beyond: int
-    ) -> tuple[Group, ...]:
+    def _groups(self, column: int, order: Array, ranked: Array, beyond: int) -> tuple[Group, ...]:
         """Climb one column from total to total. Rows that fit no group soon end the attempt."""
         values, running = self._values[:, column], self._running[:, column]
         step, groups, chance = self._steps[column], [], 1.0
@@ -195,7 +191,7 @@ class _Numbers:
             row = start - 1
         return tuple(groups) if row <= 0 else ()
 
-    def _chances(self, start: int, row: int) -> np.ndarray:
+    def _chances(self, start: int, row: int) -> Array:
         """Return each column's chance of so close a sum by accident; over 1 where it is no sum."""
         members, total = self._values[start:row], self._values[row]
         sums, size = self._running[row] - self._running[start], np.abs(total) + 1e-100
@@ -245,13 +241,13 @@ class _Numbers:
         return self._rows[total + 1 :][close.all(axis=2).any(axis=1)].tolist()
 
 
-def _steps(values: np.ndarray, n_digits: int) -> np.ndarray:
+def _steps(values: Array, n_digits: int) -> Array:
     """Return the step that each column is rounded to, such as 0.01 or 5."""
     scale = 10 ** (n_digits - np.ceil(np.log10(np.abs(values).max(axis=0) + 1e-100)))
     return np.maximum(np.gcd.reduce(np.round(values * scale).astype(np.int64), axis=0), 1) / scale
 
 
-def _slack(total: np.ndarray, step: np.ndarray, n_terms: int) -> np.ndarray:
+def _slack(total: Array, step: Array, n_terms: int) -> Array:
     """A total may be the sum of the figures before they were rounded."""
     size = np.abs(total)
     return np.minimum(np.maximum(step * n_terms**0.5, size / 1000), size / 100) + 1e-100

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from importlib.util import find_spec
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import pandas as pd
@@ -48,7 +48,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         options = {"method": compression}
         if compression == "zip":
             options["archive_name"] = Path(Path(path).stem).with_suffix(ending or ".csv").name
-        _write_text(table, content, sep=_SEPARATORS[ending], compression=options)
+        as_csv(table, content, sep=_SEPARATORS[ending], compression=options)
     with replacing(path) as file:
         file.write(content.getbuffer())
 
@@ -68,18 +68,13 @@ def check_table_name(path: PathLike) -> tuple[str, str | None]:
     return ending, compression
 
 
-def as_csv(table: pd.DataFrame) -> str:
-    """Return the text that `write_table` puts in a CSV file."""
-    _write_text(table, content := io.BytesIO())
-    return content.getvalue().decode()
-
-
-def _write_text(table: pd.DataFrame, content: io.BytesIO, **options: object) -> None:
+def as_csv(table: pd.DataFrame, file: io.BytesIO | None = None, **options: object) -> str:
+    """Return the text that `write_table` puts in a CSV file, or write it to a `file`."""
     safe = escaped(table, csv_cell)
     # The csv module leaves a lone carriage return unquoted, and readers end the row there.
     returns = any("\r" in text for text in _texts(safe))
     quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
-    safe.to_csv(content, index=False, lineterminator="\n", quoting=quoting, **options)
+    return safe.to_csv(file, index=False, lineterminator="\n", quoting=quoting, **options) or ""
 
 
 def _write_workbook(table: pd.DataFrame, content: io.BytesIO, path: PathLike) -> None:
@@ -94,10 +89,9 @@ def _write_workbook(table: pd.DataFrame, content: io.BytesIO, path: PathLike) ->
         )
     with pd.ExcelWriter(content, engine="openpyxl") as writer:
         safe.to_excel(writer, index=False)
-        for row in writer.book.active.iter_rows():
-            for cell in row:
-                if cell.data_type in ("f", "e"):  # taken for a formula, or an error such as #N/A
-                    cell.data_type = "s"
+        for cell in chain.from_iterable(writer.book.active.iter_rows()):
+            if cell.data_type in ("f", "e"):  # taken for a formula, or an error such as #N/A
+                cell.data_type = "s"
 
 
 def escaped(table: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:

@@ -257,6 +257,11 @@ def test_a_missing_file_gets_a_suggestion(write):
         read_table(write(CLEAN).replace("table.csv", "tabel.csv"))
 
 
+def test_a_table_in_place_of_its_path_is_refused():
+    with pytest.raises(TypeError, match="a path or an open file, not DataFrame"):
+        read_table(read(CLEAN))
+
+
 def test_a_workbook_reads_as_its_csv(heard):
     clean = read(CLEAN)
     rows = [list(clean), *clean.astype(object).where(clean.notna(), None).to_numpy().tolist()]
