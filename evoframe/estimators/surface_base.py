@@ -22,7 +22,6 @@ from evoframe.estimators.base import EvolvedEstimator, imputations, listing
 from evoframe.estimators.candidates import Candidate, with_evidence
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation import export, printing
-from evoframe.estimators.equation.formulas import Excel, Sql
 from evoframe.estimators.equation.inference import as_table, is_unshrunk
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable
@@ -155,7 +154,7 @@ class ResponseSurface(EvolvedEstimator):
         if format == "python":
             return export.Python(equation, source).module(sharpness, threshold)
         position = None if probability_of is None else class_position(self._target, probability_of)
-        writer = (Sql if format == "sql" else Excel)(equation, source)
+        writer = (export.Sql if format == "sql" else export.Excel)(equation, source)
         return writer.formula(sharpness, threshold, position)
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
