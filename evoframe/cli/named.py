@@ -111,9 +111,8 @@ class UserFiles:
             try:
                 self._defined[path] = runpy.run_path(str(path))
             except (Exception, SystemExit) as error:
-                raise ImportError(
-                    f"Running {file} raised {type(error).__name__}: {error}"
-                ) from error
+                cause = f"{type(error).__name__}: {error}"
+                raise ImportError(f"Running {file} raised {cause}") from error
         found = {k: v for k, v in self._defined[path].items() if suits(v) and k[:2] != "__"}
         if not name:
             raise ValueError(f"{form} {file} has: {', '.join(found) or 'none'}.")

@@ -1,24 +1,18 @@
 """``evoframe predict``: a saved model's answers for new rows."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from evoframe._support.files import write_text
+from evoframe._support.messages import counted
 from evoframe.cli import options, output
 from evoframe.cli.options import option
 from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from evoframe.data.matching import Schema
 
 _OWN_COLUMNS = "prediction", "(?s)probability_.*", "low", "high"
 
@@ -67,14 +61,28 @@ def command(
     from evoframe.data.matching import Schema, read_inputs
 
     out = None if str(out) == "-" else out
-    as_json = _writes_json(out, as_json)
+    ending = out.suffix.lower() if out else ""
+    if as_json and ending not in ("", ".json", ".txt"):
+        raise typer.BadParameter("with --json, end the name in .json.", param_hint="--out")
+    if not (as_json := as_json or ending == ".json"):
+        options.check_table_name(out, "--out")
     interval = interval or level is not None
     model = chosen_model(model_file, terms, min_sensitivity)
     if interval and not hasattr(model, "predict_interval"):
         raise ValueError(f"--interval is for a quantity, and {model_file} predicts classes.")
     schema = Schema.of(model, intervals=interval)
     X, table = read_inputs(data, reading.read_options(), schema, copy or ())
-    _check_out(out, [data, model_file], table, schema, overwrite)
+    target = schema.target or ""
+    known = {*table, *(schema.origin or schema).columns} - {target}
+
+    def is_own(path: Path) -> bool:
+        """Earlier predictions may be replaced, unless a target has been filled in beside them."""
+        earlier = write.read_output(path)
+        is_copy = target in table and [*earlier.get(target, table[target])] == [*table[target]]
+        return write.is_table(*_OWN_COLUMNS, copied=known | {target} if is_copy else known)(path)
+
+    measured = [target] if target else []
+    write.check_outputs([(out, is_own)], [data, model_file], overwrite=overwrite, measured=measured)
     answers = _answers(model, X, interval, level)
     if clash := [name for name in table if name in answers]:
         raise ValueError(f"Cannot copy {clash[0]!r}: the output has a column of that name.")
@@ -88,37 +96,10 @@ def command(
     else:
         write.write_table(table, out)
     if out and not quiet:
-        output.note(f"Wrote {len(X):,} prediction{'s' * (len(X) != 1)} to {out}.")
+        output.note(f"Wrote {counted(len(X), 'prediction')} to {out}.")
 
 
-def _check_out(
-    out: Path | None, inputs: list[Any], copies: pd.DataFrame, schema: Schema, overwrite: bool
-) -> None:
-    """Let earlier predictions be replaced, unless a target has been filled in beside them."""
-    from evoframe.data.write import check_outputs, is_table, read_output
-
-    target = schema.target or ""
-    known = {*copies, *(schema.origin.columns if schema.origin else schema.columns)} - {target}
-
-    def is_own(path: Path) -> bool:
-        earlier = read_output(path)
-        is_copy = target in copies and [*earlier.get(target, copies[target])] == [*copies[target]]
-        return is_table(*_OWN_COLUMNS, copied=known | {target} if is_copy else known)(path)
-
-    check_outputs([(out, is_own)], inputs, overwrite=overwrite, measured=[target] * bool(target))
-
-
-def _writes_json(out: Path | None, asked: bool) -> bool:
-    """Let the file's name decide the format, and refuse a name that --json contradicts."""
-    ending = out.suffix.lower() if out else ""
-    if asked and ending not in ("", ".json", ".txt"):
-        raise typer.BadParameter("with --json, end the name in .json.", param_hint="--out")
-    if not asked and ending != ".json":
-        options.check_table_name(out, "--out")
-    return asked or ending == ".json"
-
-
-def _answers(model: Any, X: pd.DataFrame, interval: bool, level: float | None) -> dict[str, Any]:
+def _answers(model: Any, X: Any, interval: bool, level: float | None) -> dict[str, Any]:
     answers = {"prediction": model.predict(X)}
     if hasattr(model, "predict_proba"):
         for label, column in zip(model.classes_, model.predict_proba(X).T, strict=True):

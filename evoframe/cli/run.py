@@ -100,13 +100,10 @@ def command(
     with redirect_stdout(sys.stderr):  # what a plug-in prints is no result
         plan = _plan(flags)
     code = (problem, function.x0, *(function.bounds or ()), *(function.constraints or ()))
-    inputs = [
-        data,
-        function.initial,
-        *(str(one).rpartition(":")[0] for one in code if names_code(one)),
-    ]
+    scripts = [str(one).rpartition(":")[0] for one in code if names_code(one)]
+    inputs = filter(None, [data, function.initial, *scripts])
     outputs = [(csv, plan.is_log), (evaluations, plan.is_record)]
-    write.check_outputs(outputs, filter(None, inputs), overwrite=overwrite, measured=_VALUES)
+    write.check_outputs(outputs, inputs, overwrite=overwrite, measured=_VALUES)
     options.check_table_name(csv, "--csv")
     options.check_table_name(evaluations, "--evaluations")
     try:
@@ -204,10 +201,8 @@ def _arguments(flags: Mapping[str, Any], settings: dict[str, Any]) -> dict[str, 
         settings |= {} if flags[name] is None else {name: flags[name]}
     if isinstance(settings.get("args"), list):
         settings["args"] = tuple(settings["args"])
-    f = flags["problem"] and partial(_located, files.function(flags["problem"]), flags["problem"])
-    constraints = [
-        partial(_located, files.function(one), one) for one in flags["constraints"] or ()
-    ]
+    specs = [flags["problem"], *(flags["constraints"] or ())]
+    f, *constraints = (one and partial(_located, files.function(one), one) for one in specs)
     bounds, x0 = _domain(flags["bounds"] or [], flags["x0"], size, files)
     with options.wrong_usage("--command"):
         counts = settings.get("n_objectives", 1), settings.get("n_constraints", 0)
@@ -227,19 +222,16 @@ def _domain(texts: Sequence[str], x0: Any, size: int | None, files: UserFiles) -
     else:
         pairs = [tuple(_numbers(text, "--bounds")) for text in texts]
         if any(len(pair) != 2 or not pair[0] <= pair[1] for pair in pairs):
-            raise typer.BadParameter(
-                "give LOW,HIGH, such as -5,5. Repeat the flag for each variable.",
-                param_hint="--bounds",
-            )
+            advice = "give LOW,HIGH, such as -5,5. Repeat the flag for each variable."
+            raise typer.BadParameter(advice, param_hint="--bounds")
         if len(pairs) == 1 and size is None:  # most functions would take one variable in silence
             raise typer.BadParameter("say how many variables have these bounds: --dimensions N.")
         bounds = (pairs * size if size and len(pairs) == 1 else pairs) or None
     if (stated := x0 if bounds is None else bounds) is None:
         raise typer.BadParameter("say where to search: --bounds -5,5 --dimensions 10, or --x0.")
     if size and hasattr(stated, "__len__") and len(stated) != size:
-        raise typer.BadParameter(
-            f"--bounds, --x0 and --dimensions disagree: {len(stated)} variables, or {size}?"
-        )
+        sizes = f"{len(stated)} variables, or {size}"
+        raise typer.BadParameter(f"--bounds, --x0 and --dimensions disagree: {sizes}?")
     return bounds, x0
 
 
@@ -247,9 +239,7 @@ def _numbers(text: str, flag: str) -> list[float]:
     try:
         return [float(number) for number in text.split(",")]
     except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} must be numbers with commas.", param_hint=flag
-        ) from None
+        raise typer.BadParameter(f"{text!r} must be numbers, as in 1,2.", param_hint=flag) from None
 
 
 def _refuse(flags: Mapping[str, Any], names: Sequence[str], reason: str) -> None:

@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -67,18 +68,6 @@ class Plan:
 
     def runs(self, seeds: range, n_jobs: int, advance: output.Advance) -> Iterator[Record]:
         """Workers take whole seeds; with one seed, they share its evaluations instead."""
-        if len(seeds) > 1 and worker_count(n_jobs) > 1:
-            warned = set()
-            finished = parallel_map(
-                Plan._on_worker, seeds, shared=self, n_jobs=n_jobs, ordered=False
-            )
-            for done, (record, messages) in enumerate(finished, 1):
-                for message in dict.fromkeys(one for one in messages if one not in warned):
-                    warned.add(message)
-                    output.warn(message)
-                advance(done / len(seeds), f"{done} of {len(seeds)} seeds")
-                yield record
-            return
 
         def here(plan: Plan, seed: int) -> Record:
             def follow(run: Any) -> None:
@@ -89,8 +78,17 @@ class Plan:
 
             return plan._run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=[follow])
 
-        # Through `parallel_map` too, for the one BLAS thread that makes results equal anywhere.
-        yield from parallel_map(here, seeds, shared=self, n_jobs=1)
+        if len(seeds) == 1 or worker_count(n_jobs) == 1:
+            # Through `parallel_map` too, for the one BLAS thread that makes results equal anywhere.
+            yield from parallel_map(here, seeds, shared=self, n_jobs=1)
+            return
+        warn_once = cache(output.warn)
+        finished = parallel_map(Plan._on_worker, seeds, shared=self, n_jobs=n_jobs, ordered=False)
+        for done, (record, messages) in enumerate(finished, 1):
+            for message in messages:
+                warn_once(message)
+            advance(done / len(seeds), f"{done} of {len(seeds)} seeds")
+            yield record
 
     def record(self, result: Any) -> Record:
         """Describe a run, finished or not, as plain data."""
@@ -168,9 +166,7 @@ class Plan:
     def _individual(self, individual: Any) -> Record:
         record = {**self._named(individual.fitness.values), "genes": list(individual)}
         rates = getattr(self.problem, "_class_rates", None)
-        if rates and {"S2", "dispersion"} & set(
-            self.problem.goal.names
-        ):  # which hides the small classes
+        if rates and {"S2", "dispersion"} & {*record["objectives"]}:  # which hide a small class
             genes = self.problem.genome.to_array([individual])
             record["minimum_sensitivity"] = float(np.nanmin(rates(genes)))
         return record

@@ -7,19 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from evoframe._support.messages import suggest
 from evoframe.cli import options, output
 from evoframe.cli.options import option
 
-
-class Format(StrEnum):
-    text = "text"
-    latex = "latex"
-    python = "python"
-    sql = "sql"
-    excel = "excel"
-
-
+Format = StrEnum("Format", ["text", "latex", "python", "sql", "excel"])
 _SHARE = options.must(lambda level: 0 < level < 1, "give a share between 0 and 1, such as 0.95.")
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `fit --out`.")]
 Terms = Annotated[int | None, options.count("Use the equation of this size from `show --front`.")]
@@ -62,21 +53,29 @@ def command(
     ]:
         if is_misused:
             raise typer.BadParameter(reason, param_hint=flag)
-    model = chosen_model(model_file, terms, min_sensitivity)
+    model, level = chosen_model(model_file, terms, min_sensitivity), level or 0.95
     if not hasattr(model, "equation") and (coefficients or format != Format.text):
         advice = "Leave out the flags for its summary, or fit with --model surface."
         raise ValueError(f"{model_file} holds an ELM, which has no equation. {advice}")
     style: dict[str, Any] = {"precision": precision} if precision else {}
     if probability_of is not None:
-        style["probability_of"] = _class_named(model, probability_of)
+        from evoframe.estimators.target import class_position
+
+        with options.wrong_usage("--probability-of"):
+            class_position(model._target, probability_of)
+        style["probability_of"] = probability_of
     if columns:  # a known name may hold a comma
         parts = ([text] if text in model.input_kinds_ else text.split(",") for text in columns)
         style["columns"] = [name.strip() for names in parts for name in names]
 
     if as_json:
-        output.show_json(model_as_json(model, level or 0.95, format=str(format), **style))
+        output.show_json(model_as_json(model, level, format=str(format), **style))
     elif coefficients:
-        _show_coefficients(model, level or 0.95)
+        from evoframe.report.document import write_coefficients
+
+        with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
+            table = write_coefficients(model.coefficient_table(level), level)
+        output.show(output.table(table.header, table.rows), "", output.indented(table.note))
     elif not hasattr(model, "equation") or not (front or styled):
         output.show(model.summary())
     elif front:
@@ -91,24 +90,6 @@ def command(
             output.note(_layout(model, style.get("columns")))
         elif format == Format.sql:
             output.note("Select it beside a key, since a database may return rows in any order.")
-
-
-def _show_coefficients(model: Any, level: float) -> None:
-    from evoframe.report.document import write_coefficients
-
-    with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
-        table = write_coefficients(model.coefficient_table(level), level)
-    output.show(output.table(table.header, table.rows), "", output.indented(table.note))
-
-
-def _class_named(model: Any, text: str) -> Any:
-    if not hasattr(model, "classes_"):
-        raise ValueError("--probability-of is for classes, and this model predicts a quantity.")
-    labels = {str(label): label for label in model.classes_.tolist()}
-    if text not in labels:
-        reason = f"there is no class {text!r}. {suggest(text, labels)}"
-        raise typer.BadParameter(reason, param_hint="--probability-of")
-    return labels[text]
 
 
 def _layout(model: Any, columns: list[str] | None) -> str:
@@ -129,10 +110,9 @@ def chosen_model(path: Path, n_terms: int | None, min_sensitivity: float | None)
     except OSError as error:
         cause = f"Cannot read the model {path}: {error.strerror or error}."
         raise type(error)(f"{cause} `evoframe fit DATA --out FILE` writes one.") from error
-    is_equation = hasattr(model, "equation")
-    if n_terms is not None and not is_equation:
+    if n_terms is not None and not hasattr(model, "equation"):
         raise ValueError(f"--terms chooses among equations, and {path} holds an ELM.")
-    if min_sensitivity is not None and is_equation:
+    if min_sensitivity is not None and hasattr(model, "equation"):
         raise ValueError(f"--min-sensitivity chooses among networks, and {path} holds an equation.")
     options.use_sensitivity(model, min_sensitivity)
     return model if n_terms is None else model.use_front(n_terms)
