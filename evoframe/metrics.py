@@ -19,6 +19,7 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
@@ -212,9 +213,8 @@ def fair_accuracy(
     >>> fair_accuracy(["a", "a", "a", "b"], ["a", "a", "a", "a"])
     0.5625
     """
-    accuracy, dispersion = _accuracy_and_dispersion(
-        *_rates_and_shares(y_true, y_pred, sample_weight)
-    )
+    rates, shares = _rates_and_shares(y_true, y_pred, sample_weight)
+    accuracy, dispersion = _accuracy_and_dispersion(rates, shares)
     return float(accuracy - dispersion)
 
 
@@ -228,16 +228,14 @@ def _read(values: Any, name: str) -> Front:
         ) from None
 
 
-def _true_points(true_front: Any) -> np.ndarray:
+def _true_points(true_front: Any) -> Array:
     points = _read(true_front, "true_front").objectives
     if points.ndim != 2 or not points.size or not np.isfinite(points).all():
         raise ValueError("true_front must be finite numbers in the shape (points, objectives).")
     return points
 
 
-def _costs(
-    front: Any, reference: np.ndarray, name: str, maximize: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _costs(front: Any, reference: Array, name: str, maximize: Any) -> tuple[Array, Array]:
     """Turn a front, and the points that it is measured by, so that all objectives are minimised."""
     (points, feasible, weights), n_objectives = _read(front, "front"), reference.shape[1]
     if points.shape == (0,):
@@ -261,17 +259,13 @@ def _costs(
     return np.where(flags, -points, points), np.where(flags, -reference, reference)
 
 
-def _accuracy_and_dispersion(
-    rates: np.ndarray, shares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _accuracy_and_dispersion(rates: Array, shares: Array) -> tuple[Array, Array]:
     """C and S² along the last axis, in the centred form that rounding cannot make negative."""
     accuracy = np.nansum(rates * shares, axis=-1)
     return accuracy, np.nansum((rates - accuracy[..., None]) ** 2 * shares, axis=-1)
 
 
-def _rates_and_shares(
-    y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _rates_and_shares(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, Array]:
     truth, guess = check_labels(y_true, "y_true"), check_labels(y_pred, "y_pred")
     if len(truth) != len(guess):
         raise ValueError(f"y_true has {len(truth)} labels and y_pred {len(guess)}: give one each.")

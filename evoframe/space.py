@@ -56,10 +56,9 @@ class _Interval:
     @cached_property
     def _ends(self) -> tuple[float, float]:
         for name, end in (("low", self.low), ("high", self.high)):
-            whole = self._whole and not (
-                isinstance(end, float) and (math.isinf(end) or end % 1 == 0)
-            )
-            check_value(f"{name} of {type(self).__name__}", end, (int if whole else float) | None)
+            is_round = isinstance(end, float) and (math.isinf(end) or end % 1 == 0)
+            kind = int if self._whole and not is_round else float
+            check_value(f"{name} of {type(self).__name__}", end, kind | None)
         low = -math.inf if self.low is None else self.low
         return low, math.inf if self.high is None else self.high
 
@@ -278,12 +277,9 @@ class Space(Genome):
     def __init__(self, entries: Mapping[str, Any]) -> None:
         for name, entry in entries.items():
             # A range in another library's form would otherwise pass for a constant.
-            ranged = isinstance(entry, list | tuple | range | set | np.ndarray)
-            if (
-                not isinstance(name, str)
-                or hasattr(entry, "rvs")
-                or (ranged and not _varies(entry))
-            ):
+            listed = isinstance(entry, list | tuple | range | set | np.ndarray)
+            is_range = hasattr(entry, "rvs") or (listed and not _varies(entry))
+            if is_range or not isinstance(name, str):
                 raise TypeError(
                     "A space maps names to Real, Integer, Choice or Permutation, from "
                     f"evoframe.space, or to constants; got {name!r}: {entry!r}. For a constant "
@@ -302,11 +298,8 @@ class Space(Genome):
         self.variables = list(dict.fromkeys(n.column for n, _ in variables if not n.options))
         self.labels = {node.column for node, _ in self._nodes if not _is_numeric(node.entry)}
         self.conditional = bool(self._conditions)
-        self._log_steps = [
-            (self[node.block], node.entry)
-            for node, _ in variables
-            if isinstance(node.entry, _Interval) and node.entry.log and node.entry._step
-        ]
+        logs = (node for node, _ in variables if getattr(node.entry, "log", False))
+        self._log_steps = [(self[node.block], node.entry) for node in logs if node.entry._step]
         for block, _ in self._log_steps:
             self._discrete[block] = True
         with np.errstate(invalid="ignore"):
@@ -318,11 +311,9 @@ class Space(Genome):
     @classmethod
     def of_box(cls, box: Genome) -> "Space":
         """Name the genes of a box x0, x1 and so on."""
-        ends = zip(box.integer, box.low.tolist(), box.high.tolist(), strict=True)
-        variables = (
-            Real(low, high, step=1 if whole and low < high else None) for whole, low, high in ends
-        )
-        return cls({f"x{place}": variable for place, variable in enumerate(variables)})
+        steps = np.where(box.integer & (box.low < box.high), 1, 0).tolist()
+        ends = enumerate(zip(box.low.tolist(), box.high.tolist(), steps, strict=True))
+        return cls({f"x{at}": Real(low, high, step=step or None) for at, (low, high, step) in ends})
 
     def rounded(self, genes: Array) -> Array:
         """Return `genes` on their steps, and with fixed values for those that don't count."""
@@ -423,11 +414,12 @@ class Space(Genome):
         """Fill in the genes of a node, and mark the rows that fit it."""
         fits = np.ones(len(genes), dtype=bool)
         if node.options:
-            filled = {name: _are_filled(table[name]) for name in node.columns() & table.keys()}
+            names = node.columns() & table.keys()
+            empty = {k: np.array([not _as_text(cell) for cell in table[k]], bool) for k in names}
             found = [self._read(option, table, genes) for option in node.options]
             for option, fit in zip(node.options, found, strict=True):
-                for name in filled.keys() - option.columns():
-                    fit &= ~filled[name]
+                for name in names - option.columns():
+                    fit &= empty[name]
             genes[:, self[node.block].start] = np.argmax(found, axis=0)
             return np.any(found, axis=0)
         if node.members:
@@ -495,7 +487,3 @@ def _as_text(cell: Any) -> str:
     except ValueError:
         return text.capitalize() if text.lower() in ("true", "false") else text
     return f"{number:.0f}" if number.is_integer() else f"{number:.13g}"
-
-
-def _are_filled(cells: Array) -> Array:
-    return np.array([bool(_as_text(cell)) for cell in cells], dtype=bool)

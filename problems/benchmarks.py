@@ -207,9 +207,8 @@ def _zdt(number: int, x: Array) -> Array:
 
 
 def _zdt_front(number: int) -> Array:
-    first = _along_descents(
-        lambda x: _zdt(number, np.c_[x, 0 * x])[:, 1], np.linspace(0, 1, _FRONT_POINTS)
-    )
+    shares = np.linspace(0, 1, _FRONT_POINTS)
+    first = _along_descents(lambda x: _zdt(number, np.c_[x, 0 * x])[:, 1], shares)
     return _zdt(number, np.c_[first, 0 * first])
 
 

@@ -28,6 +28,9 @@ _MET, _MISSES_EQUALITY, _FORBIDDEN = range(3)
 class Constraint:
     """``low ≤ function(x) ≤ high``, for the points of a `FunctionProblem`."""
 
+    low: Array
+    high: Array
+
     def __init__(self, given: Any, problem: Any, tolerance: float | None) -> None:
         self._problem, self._tolerance, self._linear = problem, tolerance, False
         if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
@@ -94,12 +97,11 @@ class Constraint:
     def _sizes(self) -> tuple[Array, Array, Array]:
         """Probe ever nearer to the origin, since a box may be far wider than the solution."""
         genome = self._problem.genome
-        limit: Array = np.where(self.high < np.inf, self.high, self.low)
+        limit = np.where(self.high < np.inf, self.high, self.low)
         points, ordered = self._problem.sample(8), ordinal(genome)
         origin = genome.repair(np.where(ordered, 0, points[0]))
-        probes = [
-            np.where(ordered, origin + (points[:2] - origin) * s, points[:2]) for s in _SHARES
-        ]
+        pair = points[:2]
+        probes = [np.where(ordered, origin + (pair - origin) * share, pair) for share in _SHARES]
         misses = abs(self.probe(genome.repair(np.vstack([*probes, origin]))) - limit)
         misses = np.nan_to_num(misses, posinf=0)
         sizes = np.maximum(misses[:-1:2], misses[1::2])
@@ -197,11 +199,8 @@ class Projection:
             better = (left**2).sum(axis=1) < (errors**2).sum(axis=1)
             update = surprise[..., None] * moves / (moves**2).sum(axis=2, keepdims=True)
             moved, lengths[rows] = rows[better], np.where(better, 1, lengths[rows] / 4)
-            genes[moved], values[moved], scales[moved] = (
-                x[better],
-                after[better],
-                new_scales[better],
-            )
+            genes[moved], values[moved] = x[better], after[better]
+            scales[moved] = new_scales[better]
             slopes[moved] += update[better]
         return genes, ~(excess > _TOLERANCE / 10 * scales * (low == high)).any(axis=1)
 
@@ -220,9 +219,8 @@ class Projection:
         slopes, genome = [], self._genome
         for gene in free:
             moved, width = genes.copy(), self._widths[gene]
-            step = (
-                1 if genome.integer[gene] else 1e-7 * np.maximum(abs(genes[:, gene]), 1e-3 * width)
-            )
+            small = 1e-7 * np.maximum(abs(genes[:, gene]), 1e-3 * width)
+            step = 1 if genome.integer[gene] else small
             step = np.where(genes[:, gene] + step > genome.high[gene], -step, step)
             moved[:, gene] += step
             change = self._measured(genome.repair(moved))[0] - values

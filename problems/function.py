@@ -98,9 +98,8 @@ class FunctionProblem(Problem):
         self.n_constraints = n_constraints
         self._type = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
-        self._constraints = [
-            Constraint(c, self, equality_tolerance) for c in listed if c is not None
-        ]
+        given = (one for one in listed if one is not None)
+        self._constraints = [Constraint(one, self, equality_tolerance) for one in given]
         if self._constraints:
             self.constraints = self._constraint_values
         if n_objectives > 1:
@@ -239,6 +238,7 @@ def _read_start(x0: Any) -> Array:
 
 
 def _pairs(bounds: Any, start: Array | None) -> Any:
+    """Return a (low, high) row for each variable. `Genome.box` refuses what cannot be read."""
     if bounds is None or hasattr(bounds, "lb"):
         ends = (-np.inf, np.inf) if bounds is None else (bounds.lb, bounds.ub)
         return np.column_stack(np.broadcast_arrays(*ends, [0] if start is None else start)[:2])
@@ -249,24 +249,17 @@ def _pairs(bounds: Any, start: Array | None) -> Any:
         table = table.astype(float)
     except (TypeError, ValueError):
         return bounds
-    if table.ndim == 2 and len(table) == 2:
-        _refuse_lows_and_highs(bounds, table)
-    return table
-
-
-def _refuse_lows_and_highs(bounds: Any, table: Array) -> None:
-    """In two dimensions, (lows, highs) has the very shape of two (low, high) pairs."""
+    if table.ndim != 2 or len(table) != 2:
+        return table
+    # In two dimensions, (lows, highs) has the very shape of two (low, high) pairs.
     tuples = all(isinstance(row, tuple) for row in bounds)
     arrays = isinstance(bounds, tuple | list) and isinstance(bounds[0], np.ndarray)
     # Lows and highs may be equal for a fixed variable, but hardly for both.
     no_box = (table[0] > table[1]).any() or (table[0] == table[1]).sum() > arrays
     if table.shape[1] == 2 and ((tuples and isinstance(bounds, list)) or no_box):
-        return
-    if (
-        table.shape[1] != 2
-        or arrays
-        or (isinstance(bounds, tuple) and not tuples)
-        or (table[:, 0] >= table[:, 1]).any()
-    ):
+        return table
+    unlike_pairs = table.shape[1] != 2 or arrays or (isinstance(bounds, tuple) and not tuples)
+    if unlike_pairs or (table[:, 0] >= table[:, 1]).any():
         raise ValueError(f"bounds looks like a pair (lows, highs). {_HOW_TO_SAY}")
     warn(f"bounds is read as two (low, high) pairs, and not as (lows, highs). {_HOW_TO_SAY}")
+    return table

@@ -47,9 +47,8 @@ class Program:
         self._placeholder = re.compile(rf"\{{{name}\}}")
         used = {one for one, _ in self._placeholder.findall(" ".join(self._words)) if one[0] != "{"}
         for name in used.difference(space.names):
-            raise ValueError(
-                f"The command's {{{name}}} is no variable. {suggest(name, space.names)}"
-            )
+            hint = suggest(name, space.names)
+            raise ValueError(f"The command's {{{name}}} is no variable. {hint}")
         if not used:
             raise ValueError(f"The command passes no variable. Write one as {{{space.names[0]}}}.")
         if not self._placeholder.search(self._words[0]) and not shutil.which(self._words[0]):

@@ -198,7 +198,7 @@ def reference_directions(n_directions: int, n_objectives: int) -> Array:
     if room and not directions.all(axis=1).any():
         inner = (_lattice(room, n_objectives) + 1 / n_objectives) / 2
         directions = np.concatenate([directions, inner])
-    return _filled(directions, n_directions)
+    return directions if len(directions) == n_directions else _filled(directions, n_directions)
 
 
 def _lattice(most: int, n_objectives: int) -> Array:
@@ -215,21 +215,14 @@ def _lattice(most: int, n_objectives: int) -> Array:
 
 def _filled(directions: Array, size: int) -> Array:
     """Add, one at a time, the candidate that is farthest from all directions so far."""
-    missing, n_objectives = size - len(directions), directions.shape[1]
-    if not missing:
-        return directions
-    from scipy.spatial import KDTree  # slow to import, and seldom needed
-
-    ends = np.concatenate([directions, np.eye(n_objectives)])
-    pairs = generator(0).integers(len(ends), size=(2, 1000 + 10 * missing))
-    candidates = ends[pairs].mean(axis=0)
-    gaps = KDTree(directions).query(candidates)[0]
-    chosen = []
-    for _ in range(missing):
-        # Rounded, so that ties fall alike on every machine.
-        chosen.append(candidates[gaps.round(9).argmax()])
-        gaps = np.minimum(gaps, np.linalg.norm(candidates - chosen[-1], axis=1))
-    return np.concatenate([directions, chosen])
+    ends = np.concatenate([directions, np.eye(directions.shape[1])])
+    pairs = generator(0).integers(len(ends), size=(2, 1000 + 10 * (size - len(directions))))
+    candidates, chosen, gaps = ends[pairs].mean(axis=0), list(directions), np.array(np.inf)
+    for at in range(size):
+        if at == len(chosen):  # gaps are rounded, so that ties fall alike on every machine
+            chosen.append(candidates[gaps.round(9).argmax()])
+        gaps = np.minimum(gaps, np.linalg.norm(candidates - chosen[at], axis=1))
+    return np.array(chosen)
 
 
 def _units(directions: ArrayLike) -> Array:
@@ -249,7 +242,8 @@ def _learn_scale(costs: Array, leaders: Array, memory: dict[str, Array]) -> tupl
     if "extremes" in memory:
         leaders = np.concatenate([memory["extremes"].T, leaders], axis=1)
     # Judged within the front's own extent, so that the objectives' units do not matter.
-    extent = _positive(leaders.max(axis=1) - ideal, _positive(worst - ideal, 1.0))
+    extent = leaders.max(axis=1) - ideal
+    extent = np.where(extent > 0, extent, np.where(worst > ideal, worst - ideal, 1.0))
     points = (leaders - ideal[:, None]) / extent[:, None]
     squares = points**2
     nearest = (np.sqrt(squares.sum(axis=0) - squares) + _ALONG_AXIS * points).argmin(axis=1)
@@ -260,10 +254,6 @@ def _learn_scale(costs: Array, leaders: Array, memory: dict[str, Array]) -> tupl
             return ideal, np.minimum(intercepts * extent, worst - ideal)
     # There is no such plane. The population's extent is steadier than the front's.
     return ideal, np.clip(costs.max(axis=1) - ideal, extent, _PENALISED * extent)
-
-
-def _positive(lengths: Array, otherwise: Array | float) -> Array:
-    return np.where(lengths > 0, lengths, otherwise)
 
 
 def _associate(points: Array, units: Array) -> tuple[Array, Array]:
