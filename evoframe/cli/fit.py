@@ -6,7 +6,6 @@ import shlex
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -65,7 +64,7 @@ def command(
     outputs.append((out_of_fold, is_out_of_fold))
     write.check_outputs(outputs, [data], overwrite=overwrite, measured=[str(rows.y.name)])
     model = flags.estimator(rows, seed)
-    model._origin = asdict(rows.origin)
+    model._origin = rows.origin
     save_model = partial(files.write, out, "the model", partial(save, model))
     columns = (rows.X, rows.y, *table.groups_and_order(rows))
     dataset = Dataset(*columns, classifies=rows.task == "classification", keep=rows.keep)

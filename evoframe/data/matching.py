@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -23,28 +22,16 @@ class Origin:
     has_header: bool
     columns: list[str]
     decimal_marks: dict[str, str]
-    missing: Sequence[str] = ()
+    missing: list[str] = field(default_factory=list)
     day_first: dict[str, bool] = field(default_factory=dict)
     last_years: dict[str, int] = field(default_factory=dict)
-    headings: Sequence[str] = ()  # of the sheet, from column A on
+    headings: list[str] = field(default_factory=list)  # of the sheet, from column A on
 
     @classmethod
     def of(cls, grid: Grid, reader: ColumnReader, options: ReadOptions) -> Self:
         """Record a file, once its columns have been read."""
-        facts = {"missing": options.missing, "headings": grid.headings, **vars(reader.notation)}
-        return cls(grid.form, grid.has_header, grid.names, **facts)
-
-    @classmethod
-    def from_json(cls, fields: Any) -> Self:
-        """Restore what a model file holds, in which the fields with defaults may be absent."""
-        with suppress(TypeError, AttributeError):
-            origin = cls(**fields)
-            texts = [origin.form, *origin.columns, *origin.missing, *origin.headings]
-            numbers = [origin.has_header, *origin.day_first.values(), *origin.last_years.values()]
-            is_typed = {*map(type, texts)} == {str} and {*map(type, numbers)} <= {int, bool}
-            if is_typed and {*origin.decimal_marks.values()} <= {".", ","}:
-                return origin
-        raise ValueError("This is a damaged model file: training_file is malformed. Fit it again.")
+        facts: dict[str, Any] = {"missing": [*options.missing], "headings": [*grid.headings]}
+        return cls(grid.form, grid.has_header, grid.names, **facts, **vars(reader.notation))
 
 
 @dataclass(frozen=True)
@@ -69,8 +56,7 @@ class Schema:
             equation = model._current.equation
             spread = [at for at, *_ in model._curves if intervals and at is not None]
             unused = {*inputs} - {equation.inputs[at].source for at in [*equation.columns, *spread]}
-        origin = None if model._origin is None else Origin.from_json(model._origin)
-        return cls(inputs, list(model.input_kinds_), model.target_name_, origin, kinds, unused)
+        return cls(inputs, [*model.input_kinds_], model.target_name_, model._origin, kinds, unused)
 
 
 def read_inputs(

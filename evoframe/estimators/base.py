@@ -56,7 +56,7 @@ class EvolvedEstimator(TableInput, ABC):
     random_state: Any
     _front: list[Any]  # the models that `use_front` chooses among
     _chosen: int
-    _origin: Any = None  # how the training file was written, where the commands have recorded it
+    _origin: Any = None  # the `Origin` of the training file, where the commands have recorded it
 
     def fit(
         self,

@@ -38,10 +38,9 @@ class Source(NamedTuple):
     markers: Sequence[str]  # the cells that the user has declared to be missing
 
     @classmethod
-    def of(cls, encoding: Encoding, origin: Any, headings: Sequence[Any] | None) -> Self:
+    def of(cls, encoding: Encoding, file: Origin | None, headings: Sequence[Any] | None) -> Self:
         """Take it from the training table, and from the record of its file if there is one."""
         labels = dict(zip(encoding.names, encoding.labels or encoding.names, strict=True))
-        file = None if origin is None else Origin.from_json(origin)
         if headings is None:
             headings = (file.headings or file.columns) if file else [*labels.values()]
         return cls(labels, [*map(str, headings)], file.missing if file else ())

@@ -7,7 +7,7 @@ import json
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from types import NoneType
@@ -22,6 +22,7 @@ from evoframe._support.files import PathLike, write_text
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
+from evoframe.data.matching import Origin
 from evoframe.data.outliers import NO_CODES
 from evoframe.estimators.base import GENERATORS
 from evoframe.estimators.candidates import Candidate, Region
@@ -96,7 +97,7 @@ def save(model: Any, path: PathLike) -> None:
         "notes": model.notes_,
         "stop_reason": model.stop_reason_,
         "logbook": [{key: write_label(row[key]) for key in row} for row in model.logbook_],
-        "training_file": model._origin,
+        "training_file": model._origin and asdict(model._origin),
     }
     fields = {key: json.dumps(one, allow_nan=False) for key, one in document.items()}
     lines = [f'  "{key}": {text}' for key, text in fields.items() if text != "null"]
@@ -205,7 +206,10 @@ def _read_estimator(root: Node) -> Any:
     log = [{k: row[k].label() for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows]
     reason, notes = root["stop_reason"].of(str), root["notes"].read(list[str])
     model._set_fitted(encoding, target, as_logbook(log), reason, notes)
-    model._origin = root.value.get("training_file")
+    if "training_file" in root:
+        model._origin = root["training_file"].record(Origin)
+        marks = {*model._origin.decimal_marks.values()}
+        root["training_file"]["decimal_marks"].require(marks <= {".", ","}, "points or commas")
 
     (_read_network if isinstance(model, EvolutionaryELMClassifier) else _read_front)(model, root)
     if getattr(model, "threshold", None) is not None:
