@@ -86,9 +86,9 @@ class _Region:
     """Models of the objectives, the constraints and failure, fitted near one of the best points."""
 
     def __init__(self, context: Context, done: Population, pending: Array, n_fits: int) -> None:
-        self._context, self._n_fits, sound = context, n_fits, _sound(done)
+        self._context, self._n_fits, self._noisy = context, n_fits, context.noisy
         self._space = space = _Coordinates(context, done.genes)
-        goal, values = context.goal, done.objectives
+        goal, values, sound = context.goal, done.objectives, _sound(done)
         costs = -goal.score(values)[:, None] if goal.ordered else -values * goal.signs
         row, goals = _choose_centre(done[sound], costs[sound], context)
         self._origin = space(done.genes[sound][[row]])
@@ -97,10 +97,8 @@ class _Region:
         nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
         count = _MOST_POINTS if context.noisy else min(8 * len(metric) + 10, _MOST_POINTS)
         near, tried = nearest[sound[nearest]][:count], nearest[:count]
-        self._objectives = [
-            self._fit(f"cost {k}", points[near], column, column.min())
-            for k, column in enumerate(costs[near].T)
-        ]
+        columns = enumerate(costs[near].T)
+        self._objectives = [self._fit(f"cost {k}", points[near], y, y.min()) for k, y in columns]
         self._metric = context.memory["surrogate metric"] = self._objectives[0].metric
         limits = done.columns.get(CONSTRAINTS, costs[:, :0])[near]
         close = np.flatnonzero(limits.max(axis=0) + np.ptp(limits, axis=0) / 2 > 0)
@@ -164,8 +162,7 @@ class _Region:
 
     def _fit(self, name: str, points: Array, values: Array, zero: float) -> GaussianProcess:
         memory, key = self._context.memory, f"surrogate {name}"
-        start, noisy = memory.get(key), self._context.noisy
-        model = GaussianProcess(points, values, zero, start, self._n_fits, noisy)
+        model = GaussianProcess(points, values, zero, memory.get(key), self._n_fits, self._noisy)
         memory[key] = model.parameters
         return model
 
