@@ -4,7 +4,7 @@ from evoframe import problems
 from evoframe._support.registry import Registry
 
 # Each makes a Problem from keywords. Those that learn from data take X and y first.
-_MAKERS = {name: getattr(problems, name) for name in problems.__all__ if name.islower()} | {
+_MAKERS = {name: getattr(problems, name) for name in dir(problems) if name.islower()} | {
     "surface": problems.ResponseSurfaceProblem,
     "memetic_surface": problems.MemeticSurfaceProblem,
     "elm": problems.ELMProblem,
