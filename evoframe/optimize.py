@@ -379,7 +379,8 @@ def _prepare(f: Any, options: Mapping[str, Any]) -> tuple[FunctionProblem, Any, 
     chosen["reevaluate"] = repeated and not chosen["asynchronous"]
     repeats = problem.n_points < math.inf or getattr(problem.genome, "conditional", False)
     chosen["cache"] = repeats and not noisy
-    chosen["callbacks"] = settings.callback_list() + ([Progress()] if options["progress"] else [])
+    callbacks: Any = settings.callbacks
+    chosen["callbacks"] = [*callbacks, Progress()] if options["progress"] else callbacks
     chosen["initial"] = _initial_rows(problem, settings.initial)
     return problem, toolbox, chosen
 

@@ -225,9 +225,21 @@ class _Process:
         idle_seconds = _IDLE_SECONDS if reused else None
         self.executor = ProcessPoolExecutor(1, timeout=idle_seconds, initializer=_start_worker)
         self.pid, self.key, self.used_at = 0, "", 0.0
+        self._lock = threading.Lock()
+        self._latest: Any = None  # the future of the latest task
+
+    def submit(self, function: Callable[..., Any], argument: Any) -> Future:
+        with self._lock:
+            self._latest = self.executor.submit(function, argument)
+            return self._latest
 
     def kill(self) -> None:
-        self.executor.shutdown(wait=False, kill_workers=True)  # with the children that it still has
+        with self._lock:
+            # loky's own thread crashes if it is shut down with a task that it has yet to send.
+            deadline, task = time.monotonic() + 5, self._latest
+            while task and not (task.running() or task.done()) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            self.executor.shutdown(wait=False, kill_workers=True)  # with the children it still has
         if self.pid and sys.platform != "win32":
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)  # and those that have lost their parent
@@ -254,8 +266,8 @@ class _Processes:
         try:
             # Starting up and importing are not on the clock.
             if process.key != parcel.key or time.time() - process.used_at > _IDLE_SECONDS / 2:
-                process.pid = process.executor.submit(_arrive, parcel).result()
-            future = process.executor.submit(_Parcel(parcel.key), task)
+                process.pid = process.submit(_arrive, parcel).result()
+            future = process.submit(_Parcel(parcel.key), task)
             if wait([future], timeout).not_done:
                 raise CallTimeoutError(f"The call was ended after timeout={timeout:g} seconds.")
             if isinstance(error := future.exception(), TerminatedWorkerError):

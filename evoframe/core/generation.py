@@ -1,6 +1,7 @@
 """One generation: from a population to offspring, and from their fitness to the survivors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ Numbered = tuple[Population, Sequence[int]]  # individuals, and the numbers of t
 def propose(state: State, context: Context, starts: bool) -> Proposal:
     """Make the offspring, or the first population, and as many as the budget allows."""
     settings, population, first = context.settings, state.population, state.generation < 0
-    if _is_stuck(state, context):
+    if is_stuck(state, context):
         if len((drawn := new_points(len(population), context))[1]):
             return drawn
         # Where constraints are kept, there is no telling how many points they allow.
@@ -117,7 +118,7 @@ def _unknown(population: Population, context: Context) -> tuple[Population, Arra
     return context.evaluations._recall(population)
 
 
-def _is_stuck(state: State, context: Context) -> bool:
+def is_stuck(state: State, context: Context) -> bool:
     """Whether a search of a discrete space only repeats itself, though it is to use up a limit."""
     settings = context.settings
     if not settings.cache or settings.stagnation is not None:
@@ -159,5 +160,4 @@ def _ranked(context: Context, *populations: Population) -> list[Population]:
         individuals = context.representation.individuals(pool[sound], borrow=True)
         score = patched(score, sound, goal.ranks([one.fitness for one in individuals]))
     scores = np.split(score, np.cumsum([len(one) for one in populations])[:-1])
-    pairs = zip(populations, scores, strict=True)
-    return [Population(one.genes, one.objectives, own, one.columns) for one, own in pairs]
+    return [replace(one, score=own) for one, own in zip(populations, scores, strict=True)]

@@ -15,7 +15,7 @@ from evoframe.core.checkpoint.run import Checkpoint
 from evoframe.core.context import Context
 from evoframe.core.evaluate import Evaluator, Job
 from evoframe.core.evaluations import Batch, Evaluations, Outcome
-from evoframe.core.generation import affordable, new_points, propose, survivors, with_best
+from evoframe.core.generation import affordable, is_stuck, new_points, propose, survivors, with_best
 from evoframe.core.initialization import first_population
 from evoframe.core.logbook import as_logbook, first_entries, log_generation
 from evoframe.core.ordering import pareto_ranks, usable
@@ -38,7 +38,8 @@ class Loop:
 
     def __init__(self, toolbox: Any, settings: Settings) -> None:
         self._started, self._settings = time.monotonic(), settings
-        self._callbacks, self.logbook = settings.callback_list(), as_logbook([])
+        self._callbacks: Any = settings.callbacks
+        self.logbook = as_logbook([])
         self.stop_reason: str | None = None
         self._checkpoint = None if settings.checkpoint is None else Checkpoint(settings)
         seed = self._checkpoint.seed if self._checkpoint else settings.seed
@@ -87,7 +88,11 @@ class Loop:
         if self._beginning.initial is not None:
             self._warm_start(self._beginning.initial)
         if self._checkpoint and (state := self._checkpoint.attach(self._beginning, self._context)):
-            self._resume(state)
+            self._state, self._record.best, self._own_reason = state, state.best, state.stop_reason
+            self._declared_best = state.best if settings.noisy and state.best_number < 0 else None
+            self._context = self._context.derived(progress=settings.progress(state))
+            if state.generation >= 0 and (settings.asynchronous or not state.batches):
+                self.stop_reason = self._limit_reached(state)
         elif not self._starts:
             self._ask()  # so that a budget too small for the first population is refused now
 
@@ -168,7 +173,7 @@ class Loop:
         else:
             state = with_best(before, self._evaluated, context)
         batches, n_evaluations = before.batches[:0], self._record._n_asked
-        if before.batches != (batch,):
+        if before.batches != (batch,):  # others are open too
             batches = tuple(one for one in before.batches if one is not batch)
             n_evaluations -= sum(len(one.rows) for one in batches)
         number = before.generation + 1
@@ -256,8 +261,12 @@ class Loop:
             is_full = len(record._index) + len(record.pending()) >= self._n_points
             if batches and (is_full or not may_overlap):
                 break
+            draws = self._state.best is None or is_stuck(self._state, self._context)
+            n_asked = record._n_asked
             self._ask()
             self._finish_whole_batches()
+            if batches and draws and record._n_asked == n_asked:  # not even a random point is new
+                break
         return None
 
     def _finish_whole_batches(self) -> None:
@@ -285,6 +294,7 @@ class Loop:
         return self._record._recall(individuals)[0] if self._settings.cache else individuals
 
     def _commit(self, state: State, finished: Batch | None = None) -> None:
+        """Make this the run's state, and the one that a checkpoint would hold."""
         self._state, self._record.best = state, state.best
         if finished:
             self._record._open.remove(finished)
@@ -319,13 +329,6 @@ class Loop:
         places = np.arange(min(len(initial), len(state.population)))
         population = state.population.replaced(places, initial[places])
         self._state, record.best = state._replace(population=population), state.best
-
-    def _resume(self, state: State) -> None:
-        self._state, self._record.best, self._own_reason = state, state.best, state.stop_reason
-        self._declared_best = state.best if self._settings.noisy and state.best_number < 0 else None
-        self._context = self._context.derived(progress=self._settings.progress(state))
-        if state.generation >= 0 and (self._settings.asynchronous or not state.batches):
-            self.stop_reason = self._limit_reached(state)
 
     @contextmanager
     def _saving(self, *, by_hand: bool = True, tells: bool = False) -> Iterator[None]:

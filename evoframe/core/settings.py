@@ -68,6 +68,10 @@ class Settings:
             object.__setattr__(self, "max_evaluations", int(budget))  # as people write 1e4
         for option in fields(self):
             check_value(option.name, getattr(self, option.name), option.type)
+        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
+        if not all(map(callable, callbacks)):
+            raise TypeError("callbacks must be a list of functions, each taking the run.")
+        object.__setattr__(self, "callbacks", callbacks)
         if self.cache and (self.noisy or self.reevaluate):
             raise ValueError("cache=True would hand out old values of a fitness that varies.")
         if self.timeout == 0:
@@ -79,12 +83,6 @@ class Settings:
         ):
             if (given := getattr(self, name)) is not None and not hasattr(given, method):
                 raise TypeError(f"{name} must be like {kind}; got {given!r}.")
-
-    def callback_list(self) -> list[Callback]:
-        callbacks = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
-        if not all(map(callable, callbacks)):
-            raise TypeError("callbacks must be a list of functions, each taking the run.")
-        return callbacks
 
     def has_end(self, toolbox: Any) -> bool:
         """Whether a limit is set, or the strategy says that it stops by itself."""

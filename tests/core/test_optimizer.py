@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint
 
 from evoframe import Optimizer, minimize
 from evoframe.space import Choice, Integer, Real
@@ -146,3 +147,12 @@ def test_a_failed_trial_of_several_objectives_needs_no_constraints():
     lab = Optimizer(SPACE, n_objectives=2, n_constraints=1, strategy="nsga2")
     lab.tell(lab.ask().id, [np.nan, np.nan])
     assert lab.result().evaluations.to_frame()["state"].tolist() == ["failed"]
+
+
+def test_asking_ends_when_every_point_that_the_constraints_allow_is_pending():
+    at_most_one = LinearConstraint(np.ones(2), -np.inf, 1, keep_feasible=True)
+    options = {"strategy": "de", "population_size": 4, "seed": 0}
+    lab = Optimizer([(0, 1)] * 2, integrality=True, constraints=at_most_one, **options)
+    first, _, _ = lab.ask(9)
+    lab.tell(first.id, 1.0)
+    assert (lab.ask(1), len(lab.pending), lab.stop_reason) == ([], 2, None)

@@ -123,14 +123,14 @@ def test_by_default_a_hang_or_a_death_ends_the_run_with_all_that_was_finished(fa
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Points that fail")
 def test_a_death_among_quick_calls_that_were_sent_together_fails_one():
-    def f(x):
-        return os._exit(1) if 0.03 < x @ x < 0.05 else x @ x
+    options = DE | {"population_size": 20, "max_evaluations": 60, "on_error": "worst"}
+    fatal = minimize(lambda x: x @ x, BOX, **options).evaluations.finished().genes[44]
 
-    options = DE | {"population_size": 20, "max_evaluations": 120, "on_error": "worst"}
+    def f(x):
+        return os._exit(1) if (x == fatal).all() else x @ x
+
     table = minimize(f, BOX, n_jobs=2, **options).evaluations.to_frame()
-    fatal = (table["x0"] ** 2 + table["x1"] ** 2).between(0.03, 0.05)
-    assert fatal.any()
-    assert (table["state"] == "failed").equals(fatal)
+    assert (len(table), table.index[table["state"] == "failed"].tolist()) == (60, [44])
 
 
 KILLED = """
@@ -168,8 +168,11 @@ def test_slow_calls_are_not_held_back_because_earlier_ones_were_brief(tmp_path):
     path, logged = tmp_path / "run.npz.log", []
 
     def f(x):
-        logged.append(path.read_text().count('"asked"') if path.exists() else 0)
-        time.sleep(0.05 * (len(logged) > 6))
+        deadline = time.monotonic() + 10 * (len(logged) == 7)  # to wait for the first slow result
+        while time.monotonic() < deadline and path.stat().st_size == logged[6]:
+            time.sleep(0.01)
+        logged.append(path.stat().st_size if path.exists() else 0)
+        time.sleep(0.02 * (len(logged) > 6))
         return x @ x
 
     with ThreadPoolExecutor(1) as pool:
