@@ -83,7 +83,12 @@ def forecast_splits(table):
         period = round(365.25 / X["date"].diff().mean().days)
         years, season = np.divmod(np.arange(len(y) - cut), period)
         change = np.mean(y[period:cut] - y[: cut - period])
-        yield name, (X[:cut], y[:cut]), (X[cut:], y[cut:]), y[cut - period + season] + change * (years + 1)
+        yield (
+            name,
+            (X[:cut], y[:cut]),
+            (X[cut:], y[cut:]),
+            y[cut - period + season] + change * (years + 1),
+        )
 
 
 def ratio_rows(splits, labels):
