@@ -2,11 +2,9 @@
 
 from inspect import cleandoc
 
-from evoframe.report.plots.effects import contributions, effect, forecast, importance
-from evoframe.report.plots.plane import dispersion_plane
-from evoframe.report.plots.runs import convergence, critical_difference, front
-from evoframe.report.plots.scores import agreement, calibration, confusion, residuals, roc
-from evoframe.report.plots.surface import decision_surface
+from evoframe.report.effects import contributions, decision_surface, effect, forecast, importance
+from evoframe.report.runs import convergence, critical_difference, dispersion_plane, front
+from evoframe.report.scores import agreement, calibration, confusion, residuals, roc
 
 __all__ = [
     "agreement",

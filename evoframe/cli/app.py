@@ -1,7 +1,7 @@
 """The table of commands, and what they all do with errors, warnings, Ctrl-C and SIGTERM.
 
-A command is a function `command` in a module of its name. It imports numeric libraries only
-when it runs, so that ``--help`` is instant.
+A command is a function `command` in a module of its name, or a function of its name in `studies`.
+It imports numeric libraries only when it runs, so that ``--help`` is instant.
 """
 
 import inspect
@@ -19,7 +19,7 @@ from typing import Annotated, Any
 import typer
 
 from evoframe._version import __version__
-from evoframe.cli import output
+from evoframe.cli import output, studies
 
 _NAMES = "fit predict show optimize suggest compare benchmark reproduce run list"
 COMMANDS = _NAMES.split()
@@ -49,8 +49,9 @@ def _build() -> typer.Typer:
     )
     app.callback()(_global_options)
     for name in COMMANDS:
-        module = import_module(f"evoframe.cli.{name}")
-        app.command(name, cls=getattr(module, "Command", None))(_guarded(module.command))
+        module = studies if hasattr(studies, name) else import_module(f"evoframe.cli.{name}")
+        command = getattr(module, name if module is studies else "command")
+        app.command(name, cls=getattr(module, "Command", None))(_guarded(command))
     return app
 
 

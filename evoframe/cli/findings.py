@@ -14,13 +14,8 @@ from evoframe.cli import output
 from evoframe.cli.show import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.data.write import is_table, read_output, write_table
-from evoframe.report.document import (
-    coefficients,
-    number,
-    score_table,
-    shortened,
-    write_coefficients,
-)
+from evoframe.report import document
+from evoframe.report.document import coefficients, number, shortened, write_coefficients
 from evoframe.study.cross_validation import CrossValidation
 
 _MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
@@ -67,7 +62,7 @@ class Findings:
         yield from (output.heading("Model", about), self.model.summary(brief=True))
         yield "`evoframe show` says how blank and far values are treated."
         if validation.n_folds:
-            scores = score_table(validation.table(), 3)
+            scores = document.score_table(validation.table(), 3)
             yield from ("", output.heading(scores.title, validation.plan))
             yield output.table(scores.header, scores.rows)
             yield from map(output.indented, [*_details(validation), *validation.remarks])

@@ -10,6 +10,9 @@ from evoframe.cli import options, output
 from evoframe.cli.options import option
 from evoframe.cli.show import Level, ModelFile, Terms, chosen_model
 
+_BOUNDS = "Search a column within temp=150..180, or among site=a,b. Repeat it for others."
+_CLASS = "For classes: the one whose probability is the response."
+
 
 def command(
     model_file: ModelFile,
@@ -21,12 +24,7 @@ def command(
         float | None, option("Find settings that give this response.", metavar="VALUE")
     ] = None,
     bounds: Annotated[
-        list[str] | None,
-        option(
-            "Search a column within temp=150..180, or among site=a,b. Repeat it for others.",
-            metavar="COL=RANGE",
-            show_default="the training range",
-        ),
+        list[str] | None, option(_BOUNDS, metavar="COL=RANGE", show_default="the training range")
     ] = None,
     fixed: Annotated[
         list[str] | None,
@@ -37,12 +35,7 @@ def command(
         option("Allow fractions in columns that held whole numbers.", metavar="COLS"),
     ] = None,
     probability_of: Annotated[
-        str | None,
-        option(
-            "For classes: the one whose probability is the response.",
-            metavar="CLASS",
-            show_default="the second of two",
-        ),
+        str | None, option(_CLASS, metavar="CLASS", show_default="the second of two")
     ] = None,
     level: Level = None,
     terms: Terms = None,

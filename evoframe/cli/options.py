@@ -24,11 +24,7 @@ READING, COLUMNS, MODEL, WORK = "Reading the file", "Columns", "The model", "Tim
 _CONNECT_SECONDS = 10
 
 T = TypeVar("T")
-
-
-class TaskName(StrEnum):
-    classification = "classification"
-    regression = "regression"
+TaskName = StrEnum("TaskName", "classification regression")
 
 
 def option(text: str, *names: str, panel: str | None = None, **settings: Any) -> Any:
@@ -83,16 +79,8 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, option("Work on this Dask cluster.", panel=WORK, metavar="ADDRESS")
 ]
-MinSensitivity = Annotated[
-    float | None,
-    option(
-        "ELM: use the most accurate network with this worst class rate.",
-        panel=MODEL,
-        metavar="RATE",
-        min=0,
-        max=1,
-    ),
-]
+_RATE = "ELM: use the most accurate network with this worst class rate."
+MinSensitivity = Annotated[float | None, option(_RATE, panel=MODEL, metavar="RATE", min=0, max=1)]
 
 
 @dataclass(frozen=True)
@@ -189,9 +177,8 @@ def parse_settings(settings: Sequence[str] | None) -> dict[str, Any]:
     for setting in settings or ():
         key, _, text = (piece.strip() for piece in setting.partition("="))
         if not key or not text:
-            raise typer.BadParameter(
-                f"{setting!r} must look like mate=sbx or mate.eta=15.", param_hint="--set"
-            )
+            reason = f"{setting!r} must look like mate=sbx or mate.eta=15."
+            raise typer.BadParameter(reason, param_hint="--set")
         parts[key] = parse_value(text)
     return parts
 
@@ -240,9 +227,8 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[int]:
     try:
         from distributed import Client
     except ImportError:
-        raise ImportError(
-            '--scheduler needs Dask. In evoframe\'s folder, run: pip install ".[dask]"'
-        ) from None
+        remedy = 'In evoframe\'s folder, run: pip install ".[dask]"'
+        raise ImportError(f"--scheduler needs Dask. {remedy}") from None
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -10,7 +10,6 @@ import math
 import os
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -64,7 +63,6 @@ def as_json(result: object) -> str:
 
 
 def on_screen() -> bool:
-    """Say whether standard output is a terminal."""
     return sys.stdout.isatty()
 
 
@@ -96,12 +94,10 @@ def note(*parts: RenderableType) -> None:
 
 
 def warn(message: object) -> None:
-    """Print a warning."""
     note(Text.assemble(("Warning: ", "yellow"), _lines(message)))
 
 
 def error(message: object) -> None:
-    """Print an error."""
     note(Text.assemble(("Error: ", "bold red"), _lines(message)))
 
 
@@ -122,19 +118,15 @@ def progress(label: str, *, quiet: bool = False) -> Iterator[Advance]:
             yield lambda share, detail="": bar.update(task, completed=share, detail=plain(detail))
     else:
         note(f"{label} …")
-        yield _occasional_lines(label)
+        started = shown = time.monotonic()
 
+        def advance(share: float, detail: str = "") -> None:
+            nonlocal shown
+            if (now := time.monotonic()) - shown >= _QUIET_SECONDS and 0 < share < 1:
+                shown, left = now, (now - started) * (1 - share) / share
+                note(f"{label}: {share:.0%}, about {left:,.0f} s left. {detail}".strip())
 
-def _occasional_lines(label: str) -> Advance:
-    started = shown = time.monotonic()
-
-    def advance(share: float, detail: str = "") -> None:
-        nonlocal shown
-        if (now := time.monotonic()) - shown >= _QUIET_SECONDS and 0 < share < 1:
-            shown, left = now, (now - started) * (1 - share) / share
-            note(f"{label}: {share:.0%}, about {left:,.0f} s left. {detail}".strip())
-
-    return advance
+        yield advance
 
 
 def _console(*, stderr: bool) -> Console:
@@ -181,9 +173,11 @@ def describe(data: TrainingData) -> dict[str, str]:
         aside = "; ".join(f"{listed(names)} ({why})" for why, names in reasons.items())
         guessed = reasons.keys() - {"ignored", "group", "empty", "constant"}
         facts["Set aside"] = aside + (". --keep COL uses one anyway." if guessed else "")
-    facts["Target"] = f"{data.y.name}: {_target_values(data)}"
-    facts["Task"] = str(data.task)
-    return facts
+    if data.task == "regression":
+        values = f"from {data.y.min():.6g} to {data.y.max():.6g}"
+    else:
+        values = listed([f"{label} ({n:,})" for label, n in data.y.value_counts().items() if n])
+    return facts | {"Target": f"{data.y.name}: {values}", "Task": str(data.task)}
 
 
 def input_kinds(data: TrainingData) -> dict[str, str]:
@@ -192,16 +186,10 @@ def input_kinds(data: TrainingData) -> dict[str, str]:
     return {name: kinds.get(dtype.kind, "category") for name, dtype in data.X.dtypes.items()}
 
 
-def _target_values(data: TrainingData) -> str:
-    if data.task == "regression":
-        return f"from {data.y.min():.6g} to {data.y.max():.6g}"
-    return listed([f"{label} ({n:,})" for label, n in data.y.value_counts().items() if n])
-
-
 def _by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
+    groups: dict[str, list[str]] = {}
     for key, value in mapping.items():
-        groups[value].append(key)
+        groups.setdefault(value, []).append(key)
     return groups
 
 

@@ -93,7 +93,6 @@ def cell(value: object, longest: int = 40) -> str:
 
 def natural_codes(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return each cell's place among the levels, and those in order: <25, 25-29, 100+, missing."""
-
     is_ordered = cells.dtype.kind in "biufmM" or getattr(cells.dtype, "ordered", False)
     codes, levels = pd.factorize(cells, sort=is_ordered, use_na_sentinel=False)
     if is_ordered:

@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -91,13 +92,11 @@ def score_table(scores: pd.DataFrame, digits: int = 4) -> Table:
 
 def coefficients(model: Any, level: float = 0.95) -> pd.DataFrame | None:
     """Return a model's coefficient table, or None if it has none to give."""
-    if not hasattr(model, "coefficient_table"):
-        return None
-    with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
-        try:
+    # The table's notes say the same as the warnings.
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        if hasattr(model, "coefficient_table"):
             return model.coefficient_table(level)
-        except ValueError:
-            return None
+    return None
 
 
 def write_coefficients(table: pd.DataFrame, level: float = 0.95, *, brief: bool = False) -> Table:

@@ -49,19 +49,15 @@ def _block(block: Element) -> str:
             rows = (f"<tr><th>{_escape(k)}</th><td>{_escape(items[k])}</td></tr>" for k in items)
             return f'<table class="facts">{"".join(rows)}</table>'
         case Table():
-            return _table(block)
+            header, *body = block.typeset()
+            lines = "\n".join(_row(row, "td", block.n_labels) for row in body)
+            return (
+                f'<figure class="table">{_caption(block)}<div class="scroll"><table>\n'
+                f"<thead>{_row(header, 'th', block.n_labels)}</thead>\n"
+                f"<tbody>{lines}</tbody></table></div></figure>"
+            )
         case Picture():
             return _picture(block)
-
-
-def _table(table: Table) -> str:
-    header, *body = table.typeset()
-    rows = "\n".join(_row(row, "td", table.n_labels) for row in body)
-    return (
-        f'<figure class="table">{_caption(table)}<div class="scroll"><table>\n'
-        f"<thead>{_row(header, 'th', table.n_labels)}</thead>\n"
-        f"<tbody>{rows}</tbody></table></div></figure>"
-    )
 
 
 def _row(row: Sequence[str], tag: str, n_labels: int) -> str:
@@ -97,43 +93,38 @@ def _escape(text: object) -> str:
 
 def markdown(blocks: Iterable[Element], *, picture_prefix: str = "") -> str:
     """Write headings, paragraphs, tables, and links to pictures in ``<prefix><name>.png``."""
-    parts = []
+    parts, plain = [], escape.markdown
     for block in blocks:
         match block:
             case Heading(text):
-                parts.append(f"## {escape.markdown(text)}")
+                parts.append(f"## {plain(text)}")
             case Paragraph(text):
-                parts.append(escape.markdown(text))
+                parts.append(plain(text))
             case Facts(items):
-                parts.append("\n".join(f"- {escape.markdown(f'{k}: {items[k]}')}" for k in items))
+                parts.append("\n".join(f"- {plain(f'{k}: {items[k]}')}" for k in items))
             case Table(title, note=note):
-                parts += [f"**{escape.markdown(title)}**", _markdown_table(block)]
-                parts.append(escape.markdown(note))
+                parts += [f"**{plain(title)}**", _markdown_table(block), plain(note)]
             case Picture(name, title, note):
-                parts.append(f"![{escape.markdown(title)}]({picture_prefix}{name}.png)")
-                parts.append(escape.markdown(note))
+                parts += [f"![{plain(title)}]({picture_prefix}{name}.png)", plain(note)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def latex(blocks: Iterable[Element]) -> str:
     """Write the tables, each as a float."""
-    tables = [_latex_table(block) for block in blocks if isinstance(block, Table)]
-    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *tables]) + "\n"
+    parts = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for table in (block for block in blocks if isinstance(block, Table)):
+        cells = (_cells(row, escape.latex, r"\textbf{", "}") for row in table.typeset())
+        header, *rows = (" & ".join(row) + r" \\" for row in cells)
+        columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
+        caption, body = escape.latex(f"{table.title}. {table.note}".strip()), "\n".join(rows)
+        parts.append(_FLOAT.substitute(caption=caption, columns=columns, header=header, rows=body))
+    return "\n\n".join(parts) + "\n"
 
 
 def _markdown_table(table: Table) -> str:
     header, *rows = (_cells(row, escape.markdown, "**", "**") for row in table.typeset())
     rule = ["---" + ":" * (at >= table.n_labels) for at in range(len(header))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-
-
-def _latex_table(table: Table) -> str:
-    header, *rows = (
-        " & ".join(_cells(row, escape.latex, r"\textbf{", "}")) + r" \\" for row in table.typeset()
-    )
-    columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
-    caption = escape.latex(f"{table.title}. {table.note}".strip())
-    return _FLOAT.substitute(caption=caption, columns=columns, header=header, rows="\n".join(rows))
 
 
 def _cells(row: Sequence[str], escape: Callable[[str], str], start: str, end: str) -> list[str]:

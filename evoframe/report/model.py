@@ -9,17 +9,13 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.metrics import precision_recall_fscore_support
 
-from evoframe.report import canvas, document
+from evoframe.report import canvas, document, effects, runs, scores
 from evoframe.report.document import Code, Element, Facts, Heading, Paragraph, Picture, Table
 from evoframe.report.formats import page
-from evoframe.report.plots import effects, runs, scores, surface
-from evoframe.report.plots.plane import dispersion_plane, draw_sensitivity_front
-from evoframe.report.plots.probe import NothingToDrawError, Probe
+from evoframe.report.probe import NothingToDrawError, Probe
 
-_MOST_OTHER_TERMS = 10
+_MOST_OTHER_TERMS, _MOST_EFFECTS, _MOST_SLICES = 10, 36, 4
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
-_MOST_EFFECTS = 36
-_MOST_SLICES = 4
 _HELD_OUT = "Each row is predicted by a model that had not seen it."
 _SEEN = "These are the training rows, which flatter the model."
 
@@ -88,7 +84,10 @@ def model_page(
         blocks.append(document.score_table(scores))
     blocks += map(Paragraph, remarks)
     blocks += _quality(probe, predictions, probabilities)
-    blocks += _forecast(probe)
+    if not probe.classifies and (date := probe.date) in probe.influential:
+        note = "The model's fit to the rows, and what it predicts for the dates after them."
+        forecast = _picture("Forecast", note, effects.draw_forecast, probe, date, size=canvas.WIDE)
+        blocks += [Heading("What comes next"), forecast]
     if probe.influential:
         blocks += [Heading("What each input does"), *_effects(probe)]
     blocks += [Heading("How it decides"), *_workings(probe, X)]
@@ -164,13 +163,6 @@ def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]
         yield _picture("Calibration", note, scores.calibration, y[known], chances[known])
 
 
-def _forecast(probe: Probe) -> Iterator[Element]:
-    if not probe.classifies and (date := probe.date) in probe.influential:
-        note = "The model's fit to the rows, and what it predicts for the dates after them."
-        yield Heading("What comes next")
-        yield _picture("Forecast", note, effects.draw_forecast, probe, date, size=canvas.WIDE)
-
-
 def _effects(probe: Probe) -> Iterator[Element]:
     inputs = probe.influential[:_MOST_EFFECTS]
     data = "observed shares among neighbouring rows" if probe.classifies else "data"
@@ -192,7 +184,7 @@ def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
         note = "The wider a term's range, the more it sets the rows apart."
         yield _picture("What each term adds", note, effects.contributions, probe.model, X)
     try:
-        axes = surface.default_axes(probe, {})
+        axes = effects.default_axes(probe, {})
     except NothingToDrawError:
         return
     title = "Decision boundary" if probe.classifies else "Response surface"
@@ -200,7 +192,7 @@ def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
     note += " It fades where there are no data." * (len(axes) == 2)
     for fixed in _slices(probe, axes):
         where = "".join(f" where {probe.label(k)} = {v}" for k, v in fixed.items())
-        yield _picture(title + where, note, surface.draw_surface, probe, axes, fixed)
+        yield _picture(title + where, note, effects.draw_surface, probe, axes, fixed)
 
 
 def _slices(probe: Probe, axes: list[Hashable]) -> list[dict[Hashable, Any]]:
@@ -221,11 +213,11 @@ def _search_pictures(model: Any) -> Iterator[Picture]:
         yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
-        draw = partial(dispersion_plane, zoom=True)
+        draw = partial(runs.dispersion_plane, zoom=True)
         yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
         if model.sensitivity_front_["MS"].notna().any():
             note = "To use another network, give its rate to --min-sensitivity or use_front."
-            yield _picture("Accuracy against the worst class", note, draw_sensitivity_front, model)
+            yield _picture("Accuracy against the worst class", note, runs.worst_class_front, model)
     if any(pd.notna(entry.get("best")) for entry in model.logbook_):
         note = "The search's own objective, on the training rows."
         yield _picture("Convergence", note, runs.convergence, model)

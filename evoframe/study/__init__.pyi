@@ -1,3 +1,6 @@
+from .cells import Status as Status
+from .cells import Stored as Stored
+from .cells import load as load
 from .cross_validation import CrossValidation as CrossValidation
 from .cross_validation import cross_validate as cross_validate
 from .models import Study as Study
@@ -6,7 +9,4 @@ from .optimizers.results import Benchmark as Benchmark
 from .optimizers.results import benchmark as benchmark
 from .papers import Reproduction as Reproduction
 from .papers import reproduce as reproduce
-from .runner import Status as Status
 from .statistics import Ranking as Ranking
-from .store import Stored as Stored
-from .store import load as load

@@ -5,34 +5,24 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn import dummy, ensemble, neighbors
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from evoframe import estimators
 from evoframe._support.messages import suggest
 from evoframe._support.specs import parse_spec
 from evoframe.core.slots import PARTS, STEPS
-from evoframe.estimators import (
-    EvolutionaryELMClassifier,
-    ResponseSurfaceClassifier,
-    ResponseSurfaceRegressor,
-    TableEncoder,
-)
+from evoframe.estimators import EvolutionaryELMClassifier, ResponseSurfaceClassifier, TableEncoder
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems import ELMProblem
 
@@ -90,30 +80,29 @@ def _tuned(model: Any, grid: Mapping[str, list[float]]) -> Pipeline:
 
 def catalogue() -> dict[str, tuple[Any, Any]]:
     """Each name's classifier and regressor."""
+    classifier, regressor = ResponseSurfaceClassifier, estimators.ResponseSurfaceRegressor
     return {
-        "surface": (ResponseSurfaceClassifier(), ResponseSurfaceRegressor()),
-        "surface-paper": (ResponseSurfaceClassifier("paper"), ResponseSurfaceRegressor("paper")),
+        "surface": (classifier(), regressor()),
+        "surface-paper": (classifier("paper"), regressor("paper")),
         "elm": (EvolutionaryELMClassifier(), None),
         "elm-paper": (EvolutionaryELMClassifier("paper"), None),
         "elm-plain": (PlainELM(), None),
-        "baseline": (DummyClassifier(), DummyRegressor()),
+        "baseline": (dummy.DummyClassifier(), dummy.DummyRegressor()),
         "logistic": (LogisticRegression(max_iter=1000), None),
         "linear": (LogisticRegression(max_iter=1000), Ridge()),
         "svm": (SVC(), SVR()),
         "tree": (DecisionTreeClassifier(), DecisionTreeRegressor()),
-        "forest": (RandomForestClassifier(), RandomForestRegressor()),
+        "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
         "boosting": (HistGradientBoostingClassifier(), HistGradientBoostingRegressor()),
-        "knn": (KNeighborsClassifier(), KNeighborsRegressor()),
+        "knn": (neighbors.KNeighborsClassifier(), neighbors.KNeighborsRegressor()),
         "mlp": (MLPClassifier(max_iter=500), MLPRegressor(max_iter=500)),
     }
 
 
 def named_models(specs: Sequence[str], strategy: str | None, classifies: bool) -> dict[str, Any]:
     """Build models from specs. `strategy` goes to those that take one and name none."""
-    models = {
-        spec: named_model(*parse_spec(spec, "svm:C=10:gamma=0.1"), classifies=classifies)
-        for spec in specs
-    }
+    parsed = {spec: parse_spec(spec, "svm:C=10:gamma=0.1") for spec in specs}
+    models = {spec: named_model(*one, classifies=classifies) for spec, one in parsed.items()}
     if strategy is not None:
         STRATEGIES[strategy]  # refuses an unknown name before any fit
         evolved = [model for model in models.values() if "strategy" in model.get_params(deep=False)]
@@ -128,8 +117,7 @@ def named_model(name: str, settings: Mapping[str, Any], *, classifies: bool) -> 
     """Build a model that takes a table as it is. Settings that name no parameter are parts."""
     if name not in catalogue():
         raise ValueError(f"There is no model {name!r}. {suggest(name, catalogue())}")
-    model = catalogue()[name][not classifies]
-    if model is None:
+    if (model := catalogue()[name][not classifies]) is None:
         raise ValueError(
             f"{name!r} only classifies, and the target is a quantity. Choose another model, or "
             "pass --task classification."

@@ -20,9 +20,9 @@ from evoframe._support.parameters import Range, check_value
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study import scores
-from evoframe.study.scores import TermValues, recurrence, term_values
+from evoframe.study.cells import Cell, FitRecord
+from evoframe.study.scores import TermValues, recurrence, score, term_values
 from evoframe.study.splits import FEWEST_TRAINING_ROWS, Dataset, Protocol, Split, kept_columns
-from evoframe.study.store import Cell, FitRecord
 
 Adjust = Callable[[Any], object]
 
@@ -75,22 +75,6 @@ def fit_split(model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust
         elif len(known) == 2 and hasattr(model, "decision_function"):
             columns["decision"] = np.ravel(model.decision_function(X))
     return Fit(model, pd.DataFrame(columns, split.test), *seconds)
-
-
-def score(data: Dataset, predictions: pd.DataFrame) -> tuple[np.ndarray | None, dict[str, float]]:
-    """Return the confusion matrix if there are classes, and the scores that it does not give."""
-    truth, predicted = data.y[predictions.index], predictions["prediction"].to_numpy()
-    if not data.classes:
-        return None, scores.regression_scores(truth, predicted)
-    found = {}
-    if len(data.classes) == 2:
-        positive, last = truth == data.classes[1], predictions.iloc[:, -1]
-        found = dict.fromkeys(scores.PROBABILITY_SCORES, np.nan)
-        if last.name == "decision":
-            found["auc"] = scores.auc(positive, last)
-        elif last.name != "prediction":
-            found = scores.probability_scores(positive, last)
-    return scores.confusion_matrix(data.classes, truth, predicted), found
 
 
 def fit_cell(plan: Mapping[str, Any], cell: Cell) -> FitRecord:
@@ -391,15 +375,14 @@ class CrossValidation:
             yield "The model is no more accurate than the baseline."
 
     def _risk_verdict(self, low: float, high: float) -> Iterator[str]:
+        interval = f"the AUC's 95% interval is {low:.2f} to {high:.2f}"
         if np.isnan(low):
             yield "One class has too few rows for the AUC to mean anything."
-            return
-        interval = f"the AUC's 95% interval is {low:.2f} to {high:.2f}"
-        if low <= 0.5:
+        elif low <= 0.5:
             yield f"The model is not clearly better than the baseline: {interval}."
-            return
-        yield f"The model ranks the rows better than chance: {interval}."
-        if np.isnan(self.scores["brier"]):
+        else:
+            yield f"The model ranks the rows better than chance: {interval}."
+        if not low > 0.5 or np.isnan(self.scores["brier"]):
             return
         events, risks = self._risks()
         slope, (least, most) = self.scores["calibration_slope"], _FAIR_SLOPES

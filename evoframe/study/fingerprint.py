@@ -9,7 +9,7 @@ import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -18,6 +18,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from evoframe._support.messages import warn
 
 _SCALARS = (type(None), type(...), bool, int, float, complex, str)
 _before_study: dict[bytes, bytes] = {}  # the digests of users' code, by what a study made of them
@@ -34,6 +36,20 @@ def fingerprint_with_sources(value: object) -> str:
     modules = {sys.modules.get(code.__module__) for code in found if not _is_users(code)}
     files = {Path(getattr(module, "__file__", None) or "") for module in modules}
     return fingerprint((value, {file.read_bytes() for file in files if file.suffix == ".py"}))
+
+
+def storable(named: Mapping[str, object], describe: Callable[[object], str]) -> dict[str, str]:
+    """Describe each value, leaving out with a warning those that cannot be."""
+    described = {}
+    for name, value in named.items():
+        try:
+            described[name] = describe(value)
+        except Exception as error:  # an object that cannot be pickled may raise anything
+            warn(
+                f"The cells of {name!r} are not stored, because a change to it could go "
+                f"unnoticed: {error}. Keep open files and locks out of what it holds or reads."
+            )
+    return described
 
 
 @contextmanager

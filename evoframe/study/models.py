@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
@@ -16,21 +17,14 @@ from evoframe._version import __version__
 from evoframe.data import load_dataset
 from evoframe.report import canvas
 from evoframe.report.document import MISSING, Picture, Table
-from evoframe.report.plots.plane import dispersion_plane
+from evoframe.report.runs import dispersion_plane
+from evoframe.study.cells import Cell, CellStore, Failure, FitRecord, Watcher, named_once, run_cells
 from evoframe.study.cross_validation import fit_cell
-from evoframe.study.fingerprint import fingerprint, ignoring_side_effects
-from evoframe.study.results import (
-    MEASURES,
-    Results,
-    checked_measure,
-    dot_rows,
-    with_holm,
-)
-from evoframe.study.runner import Failure, Watcher, named_once, run_cells, storable
+from evoframe.study.fingerprint import fingerprint, ignoring_side_effects, storable
+from evoframe.study.results import MEASURES, Results, checked_measure, dot_rows, with_holm
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
 from evoframe.study.splits import Dataset, Protocol, Split, kept_columns
 from evoframe.study.statistics import corrected_t_test
-from evoframe.study.store import Cell, CellStore, FitRecord
 
 _OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
 _IN_OWN_UNITS = ("rmse", "mae")  # so they have no mean across data sets
@@ -126,22 +120,18 @@ class ComparisonPlan:
     def run(self, store: PathLike | None, n_jobs: Any, progress: Any, needs: Any) -> "Study":
         for name in needs:
             checked_measure(name, self.measures, ordering=False)
-        cells = [
-            (dataset, model, split)
-            for dataset, model in product(self.splits, self.models)
-            for split in range(len(self.splits[dataset]))
-        ]
+        pairings = product(self.splits, self.models)
+        cells = [(name, one, at) for name, one in pairings for at in range(len(self.splits[name]))]
         folder = None if store is None else CellStore(store, needs)
         keys = self._keys(cells) if folder else {}
+        work = partial(fit_cell, vars(self))
         with ignoring_side_effects(self.models.values()):
-            records = run_cells(fit_cell, vars(self), cells, keys, folder, n_jobs, progress)
+            records = run_cells(work, cells, keys, folder, n_jobs, progress)
         return Study(self, records)
 
     def in_words(self) -> dict[str, str]:
-        forward = [name for name, data in self.datasets.items() if data.order is not None]
-        words = {
-            "Protocol": "; ".join([str(self.protocol), *(f"{n} forward in time" for n in forward)])
-        }
+        forward = [f"{n} forward in time" for n, d in self.datasets.items() if d.order is not None]
+        words = {"Protocol": "; ".join([str(self.protocol), *forward])}
         for name, data in self.datasets.items():
             facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
             facts += [f"{len(data.classes)} classes"] * bool(data.classes)
@@ -227,11 +217,8 @@ class Study(Results):
     def __init__(self, plan: ComparisonPlan, records: Mapping[Cell, FitRecord | Failure]) -> None:
         self.models, self.datasets = tuple(plan.models), tuple(plan.datasets)
         self.measures, self.settings = plan.measures, plan.in_words()
-        self._how_split = [
-            f"The splits of {name}: {', '.join(phrases)}."
-            for name, data in plan.datasets.items()
-            if (phrases := data.how_split())
-        ]
+        hows = {name: ", ".join(data.how_split()) for name, data in plan.datasets.items()}
+        self._how_split = [f"The splits of {name}: {how}." for name, how in hows.items() if how]
         rows, confusions, lacking = [], defaultdict(list), []
         place = (*FitRecord.NAMES, "repeat", "seed", "n_train", "n_test")
         for (dataset, model, index), record in records.items():
@@ -248,9 +235,9 @@ class Study(Results):
             .astype(dict.fromkeys(self.measures, float) | dict.fromkeys(texts, object))
             .fillna(dict.fromkeys(texts, ""))
         )
-        pairings = self.cells.assign(failed=self.cells["failure"] != "").groupby(
-            ["dataset", "model"], sort=False
-        )
+        self._units = list(self.cells.groupby("model", sort=False)["size_unit"].max())
+        marked = self.cells.assign(failed=self.cells["failure"] != "")
+        pairings = marked.groupby(["dataset", "model"], sort=False)
         self.summary = pairings[list(self.measures)].mean().assign(failed=pairings["failed"].sum())
         if pooled := {key: class_measures(np.sum(each, 0)) for key, each in confusions.items()}:
             self.summary.update(pd.DataFrame(pooled).T.groupby(level=[0, 1]).mean())
@@ -302,7 +289,7 @@ class Study(Results):
         for name in names:
             texts = self._written(self.table(name).loc[scored].mean(skipna=False), MEASURES[name])
             if name == "size":
-                texts = [" ".join(pair).strip() for pair in zip(texts, self._units(), strict=True)]
+                texts = [" ".join(pair).strip() for pair in zip(texts, self._units, strict=True)]
             columns[MEASURES[name].title] = texts
         where = f"on {scored[0]}" if len(scored) == 1 else f"over {len(scored)} data sets"
         rows = zip(self.models, *columns.values(), strict=True)
@@ -311,10 +298,7 @@ class Study(Results):
     def _by_dataset(self, name: str) -> Table:
         means = self.table(name).dropna(how="all").mean(skipna=False)
         last = [["Mean", *self._written(means, MEASURES[name])]] * (name not in _IN_OWN_UNITS)
-        return self._by_row(name, last=last + [["Unit", *self._units()]] * (name == "size"))
-
-    def _units(self) -> list[str]:
-        return list(self.cells.groupby("model", sort=False)["size_unit"].max())
+        return self._by_row(name, last=last + [["Unit", *self._units]] * (name == "size"))
 
     def _pictures(self, measure: str) -> Iterator[Picture]:
         yield self._splits_picture(measure, "splits")

@@ -4,7 +4,8 @@ import tomllib
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
 import pandas as pd
 from matplotlib.lines import Line2D
@@ -13,37 +14,24 @@ from evoframe._support.files import PathLike
 from evoframe._support.messages import suggest
 from evoframe.report import canvas, formats
 from evoframe.report.document import MISSING, Element, Heading, Paragraph, Picture, Table, number
-from evoframe.report.plots.plane import dispersion_plane, frame
+from evoframe.report.runs import dispersion_plane, frame
 from evoframe.study.baselines import paper_models
+from evoframe.study.cells import Watcher
 from evoframe.study.models import Study, compare
 from evoframe.study.results import MEASURES
-from evoframe.study.runner import Watcher
 
 PUBLISHED, MEASURED = "published", "measured"
 
 
-class Paper(NamedTuple):
+def named_paper(name: str) -> SimpleNamespace:
     """A section of ``papers.toml``, and the `published` figures by data set and algorithm."""
-
-    name: str
-    published: pd.DataFrame
-    title: str
-    citation: str
-    caveat: str
-    measure: str
-    protocol: dict[str, Any]
-    quick: dict[str, Any]
-    algorithms: list[tuple[str, str, str]]
-
-
-def named_paper(name: str) -> Paper:
     papers = tomllib.loads(files("evoframe.study").joinpath("papers.toml").read_text("utf-8"))
     if name not in papers:
         raise ValueError(f"There is no paper {name!r} to reproduce. {suggest(name, papers)}")
     with files("evoframe.study").joinpath("published.tsv").open(encoding="utf-8") as file:
         figures = pd.read_csv(file, sep="\t", index_col=["dataset", "algorithm"])
     published = figures[figures.pop("paper") == name].dropna(axis=1, how="all")
-    return Paper(name, published, **papers[name])
+    return SimpleNamespace(name=name, published=published, **papers[name])
 
 
 def reproduce(
@@ -95,7 +83,7 @@ class Reproduction:
         ``algorithm`` and ``dataset``.
     """
 
-    def __init__(self, paper: Paper, study: Study, quick: bool) -> None:
+    def __init__(self, paper: SimpleNamespace, study: Study, quick: bool) -> None:
         self._paper, self._quick, self.study = paper, quick, study
         published = paper.published.loc[list(study.datasets)]
         sources = {PUBLISHED: published, MEASURED: study.summary[published.columns]}

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,21 +15,11 @@ from matplotlib.axes import Axes
 from evoframe._support.files import PathLike, replacing, write_text
 from evoframe._support.messages import suggest
 from evoframe.data.write import IsOwn, as_csv, is_plot, is_signed, is_table, read_output, signed
-from evoframe.report import canvas, formats
-from evoframe.report.document import (
-    MISSING,
-    Best,
-    Element,
-    Facts,
-    Heading,
-    Paragraph,
-    Picture,
-    Table,
-    number,
-)
-from evoframe.report.plots.runs import critical_difference
+from evoframe.report import canvas, document, formats
+from evoframe.report.document import MISSING, Best, Element, Heading, Paragraph, Picture, Table
+from evoframe.report.runs import critical_difference
+from evoframe.study.cells import FitRecord, RunRecord, make_folder
 from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError, holm, rank
-from evoframe.study.store import FitRecord, RunRecord, make_folder
 
 _PICTURES = "splits plane worst-class figure3 targets convergence final fronts ranks"
 _COLUMNS = (
@@ -102,9 +93,8 @@ class Results(ABC):
 
     def table(self, measure: str | None = None) -> pd.DataFrame:
         """Return a column of `summary`, with a row for each data set or problem."""
-        return self._unstacked(
-            self.summary[checked_measure(measure, self.measures, ordering=False)]
-        )
+        measure = checked_measure(measure, self.measures, ordering=False)
+        return self._unstacked(self.summary[measure])
 
     def ranking(self, measure: str | None = None) -> Ranking:
         """Rank across data sets or problems, by Friedman's test and Holm-adjusted Wilcoxon tests.
@@ -211,7 +201,7 @@ class Results(ABC):
         return column.unstack().loc[rows, columns]
 
     def _title(self) -> str:
-        rows, columns = (self.summary.index.unique(level) for level in (0, 1))
+        rows, columns = self.table().axes
         where = f"{len(rows)} {self._ROW}s" if len(rows) > 1 else rows[0]
         return f"{len(columns)} {self._COLUMN}{'s' * (len(columns) > 1)} on {where}"
 
@@ -235,10 +225,11 @@ class Results(ABC):
         """Each column's value, marked if it is best, or if a cell failed (in `row`, if given)."""
         failed = self._unstacked(self.summary["failed"])
         marks = failed.sum() if row is None else failed.loc[row]
-        texts = ["infeasible" if np.isinf(one) else number(one, measure.digits) for one in values]
+        number = partial(document.number, digits=measure.digits)
+        texts = ["infeasible" if np.isinf(one) else number(one) for one in values]
         losses = values[np.isfinite(values)] * measure.sign
         has_best = measure.sign and len(values) > 1 and len(losses)
-        best = number(values[losses.idxmin()], measure.digits) if has_best else None
+        best = number(values[losses.idxmin()]) if has_best else None
         return [
             (Best if text == best else str)(text + "†" * (n_failed > 0 and text != MISSING))
             for text, n_failed in zip(texts, marks, strict=True)
@@ -275,7 +266,7 @@ class Results(ABC):
         yield self._wilcoxon_table(ranking)
 
     def _closing(self) -> Iterator[Element]:
-        yield from (Heading("Settings"), Facts(self.settings))
+        yield from (Heading("Settings"), document.Facts(self.settings))
         cells = self._cells
         header = [self._ROW.capitalize(), self._COLUMN.capitalize(), "First message", "Cells"]
         for column, name in (("failure", "Failed cells"), ("warning", "Warnings")):
@@ -362,5 +353,5 @@ def _is_our_table(path: Path) -> bool:
 
 
 def _p(value: float) -> str:
-    text = "<0.001" if value < 0.001 else number(value, 3)
+    text = "<0.001" if value < 0.001 else document.number(value, 3)
     return f"{text}*" if value < ALPHA else text

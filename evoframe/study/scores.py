@@ -21,23 +21,29 @@ _NEAREST_TO_CERTAIN = 1e-6  # keeps the log-odds finite
 _SAMPLE_ROWS, _LEAST_CORRELATION = 1000, 0.9  # of terms that count as the same
 
 
-def regression_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Return the `REGRESSION_SCORES`. A constant target has no R²."""
-    return {
-        "r2": float(r2_score(truth, predicted)) if np.ptp(truth) else np.nan,
-        "rmse": float(root_mean_squared_error(truth, predicted)),
-        "mae": float(mean_absolute_error(truth, predicted)),
-    }
-
-
-def confusion_matrix(classes: list[Any], truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Count the rows of each true class that are predicted as each class."""
-    rows, columns = map(pd.Index(classes).get_indexer, (truth, predicted))
+def score(data: Any, predictions: pd.DataFrame) -> tuple[np.ndarray | None, dict[str, float]]:
+    """Return the confusion matrix if there are classes, and the scores that it does not give."""
+    truth, predicted = data.y[predictions.index], predictions["prediction"].to_numpy()
+    if not data.classes:
+        return None, {
+            "r2": float(r2_score(truth, predicted)) if np.ptp(truth) else np.nan,
+            "rmse": float(root_mean_squared_error(truth, predicted)),
+            "mae": float(mean_absolute_error(truth, predicted)),
+        }
+    found = {}
+    if len(data.classes) == 2:
+        positive, last = truth == data.classes[1], predictions.iloc[:, -1]
+        found = dict.fromkeys(PROBABILITY_SCORES, np.nan)
+        if last.name == "decision":
+            found["auc"] = auc(positive, last)
+        elif last.name != "prediction":
+            found = probability_scores(positive, last)
+    rows, columns = map(pd.Index(data.classes).get_indexer, (truth, predicted))
     if (columns < 0).any():
         raise ValueError(f"It predicted {predicted[columns < 0].tolist()[0]!r}, which is no class.")
-    counts = np.zeros((len(classes), len(classes)), int)
+    counts = np.zeros((len(data.classes), len(data.classes)), int)
     np.add.at(counts, (rows, columns), 1)
-    return counts
+    return counts, found
 
 
 def class_scores(confusion: np.ndarray) -> dict[str, float]:

@@ -17,7 +17,7 @@ from evoframe.data import roles
 from evoframe.data.outliers import coded_targets, mistyped_targets
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame
-from evoframe.study.runner import Seed
+from evoframe.study.cells import Seed
 
 FEWEST_TRAINING_ROWS = 4
 _FORWARD_FOLDS = 5

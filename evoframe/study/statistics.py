@@ -69,7 +69,10 @@ def rank(losses: pd.DataFrame) -> Ranking:
     losses = losses.map(_rounded)
     places = losses.rank(axis=1)
     ranks = places.mean().sort_values(kind="stable").rename("rank")
-    statistic, p = _friedman(places.to_numpy())
+    # Friedman's test. SciPy's refuses two models, and divides by zero when all are tied.
+    centred, degrees = places.to_numpy() - (len(ranks) + 1) / 2, len(ranks) - 1
+    statistic = float(degrees * (centred.sum(axis=0) ** 2).sum() / ((centred**2).sum() or 1))
+    p = float(stats.chi2.sf(statistic, degrees))
     pairs = pd.DataFrame(
         {"model": model, "other": other, **_wilcoxon((losses[other] - losses[model]).to_numpy())}
         for model, other in combinations(ranks.index, 2)
@@ -78,16 +81,6 @@ def rank(losses: pd.DataFrame) -> Ranking:
     apart = pairs[(pairs["p_holm"] < ALPHA) & (p < ALPHA)]
     groups = _groups(list(ranks.index), set(zip(apart["model"], apart["other"], strict=True)))
     return Ranking(ranks, len(losses), statistic, p, pairs, groups)
-
-
-def _friedman(places: np.ndarray) -> tuple[float, float]:
-    """SciPy's refuses two models, and divides by zero when all are tied."""
-    n_models = places.shape[1]
-    centred = places - (n_models + 1) / 2
-    if not centred.any():
-        return 0.0, 1.0
-    statistic = (n_models - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum()
-    return float(statistic), float(stats.chi2.sf(statistic, n_models - 1))
 
 
 def _rounded(value: float, digits: int = _DIGITS) -> float:

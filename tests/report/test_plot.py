@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from evoframe import evolve, plot
 from evoframe.operators import accept_cs2
 from evoframe.problems import ELMProblem, FunctionProblem
-from evoframe.report.plots.plane import acceptance_regions
+from evoframe.report.runs import acceptance_regions
 from evoframe.study.statistics import rank
 
 

@@ -5,7 +5,7 @@ from scipy.optimize import OptimizeResult
 from evoframe import Evolution, Optimizer, evolve, plot, problems
 from evoframe.core.goal import Goal
 from evoframe.report import canvas
-from evoframe.report.plots.runs import median_band
+from evoframe.report.runs import median_band
 
 
 @pytest.fixture

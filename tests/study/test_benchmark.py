@@ -15,7 +15,7 @@ from evoframe.operators import configure, islands, use_strategy
 from evoframe.problems import FunctionProblem
 from evoframe.space import Permutation
 from evoframe.study import benchmark
-from evoframe.study.store import CellStore
+from evoframe.study.cells import CellStore
 
 SPHERE = "sphere:dimensions=3"
 TIMES = ["seconds", "overhead"]

@@ -7,7 +7,7 @@ import pytest
 
 from evoframe import load_dataset
 from evoframe.cli import main
-from evoframe.cli.compare import _MODELS_HELP
+from evoframe.cli.studies import _MODELS_HELP
 from evoframe.report import canvas
 from evoframe.study.baselines import catalogue, named_model
 

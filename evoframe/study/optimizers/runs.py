@@ -1,138 +1,236 @@
-"""What a benchmark will run, and one run: a contestant on a problem, from a seed."""
+"""One run of a benchmark, and the observer that counts and scores its evaluations."""
 
+import inspect
+import threading
 import time
-from collections.abc import Iterable, Mapping
-from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple, NoReturn
 
 import moocore
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import pairwise_distances_argmin
 
 from evoframe import metrics
 from evoframe._support.arrays import Array
-from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, check_value
+from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_if_free
-from evoframe._version import __version__
-from evoframe.evolution import Evolution
-from evoframe.study.fingerprint import fingerprint, fingerprint_with_sources
-from evoframe.study.optimizers.contestants import (
-    MOST_EXACT_OBJECTIVES,
-    BudgetSpent,
-    Observer,
-    Spec,
-    compete,
-    in_words,
+from evoframe.core.functions import Constraints, Evaluator, as_constraints, as_objectives
+from evoframe.core.population import violation_of
+from evoframe.evolution import evolve
+from evoframe.problems import Problem
+from evoframe.study.cells import Cell, RunRecord
+from evoframe.study.fingerprint import fingerprint
+from evoframe.study.optimizers.plan import (
+    PRECISION,
+    BenchmarkPlan,
+    adapted,
     is_plain_function,
-    named_contestants,
-    run_arguments,
+    toolbox_and_size,
 )
-from evoframe.study.optimizers.problems import PRECISION, Setup, adapted, named_problems
-from evoframe.study.runner import Seed, storable
-from evoframe.study.store import Cell, RunRecord
 
-_OF_FRONTS = ("hypervolume", "igd", "igd_plus")
-_MOST_SEEDS = 100_000
+_FRONT_SNAPSHOTS = 20
+_MOST_EXACT_OBJECTIVES = 4  # beyond, exact fronts and hypervolumes take longer than the run
 
 
-class BenchmarkPlan:
-    """Contestants, problems and seeds. What would make a contestant always fail is refused now."""
-
-    def __init__(
-        self,
-        contestants: Any,
-        problems: Any,
-        max_evaluations: Any,
-        seeds: Any,
-        population_size: Any,
-        reference: Any,
-        stop_at_optimum: bool,
-    ) -> None:
-        check_value("population_size", population_size, Count | None)
-        contestants, named, setups = (
-            named_contestants(contestants),
-            named_problems(problems),
-            {},
-        )
-        points = reference if isinstance(reference, Mapping) else dict.fromkeys(named, reference)
-        for name in points.keys() - named.keys():
-            raise ValueError(f"The reference names no problem: {name!r}. {suggest(name, named)}")
-        for name, problem in named.items():
-            try:
-                setups[name] = Setup(problem, max_evaluations, points.get(name))
-            except ValueError as error:
-                raise ValueError(f"Problem {name!r}: {error}") from error
-        fronts = any(setup.has_front for setup in setups.values())
-        if reference is not None and not fronts:
-            raise ValueError("A reference point is for problems with a front. Leave it out.")
-        for name, contestant in contestants.items():
-            if isinstance(contestant, Spec):
-                _check_starts(name, contestant, setups.values(), population_size)
-        self.contestants, self.setups, self.seeds = contestants, setups, _seeds(seeds)
-        self.population_size, self.stop_at_optimum = population_size, bool(stop_at_optimum)
-        self.measures = ("value", "error", "targets", *_OF_FRONTS * fronts, "seconds", "overhead")
-
-    def in_words(self) -> dict[str, str]:
-        budgets = sorted({setup.budget for setup in self.setups.values()})
-        budget = " to ".join(f"{one:,}" for one in dict.fromkeys((budgets[0], budgets[-1])))
-        protocol = f"{len(self.seeds)} run{'s' * (len(self.seeds) > 1)} of {budget} evaluations"
-        protocol += f", population {self.population_size}" if self.population_size else ""
-        protocol += ", ended at the optimum" * self.stop_at_optimum
-        return {
-            "Protocol": protocol,
-            "Seeds": ", ".join(map(str, self.seeds[:100])) + " …" * (len(self.seeds) > 100),
-            **{f"Contestant {name}": in_words(one) for name, one in self.contestants.items()},
-            **{f"Problem {name}": setup.words for name, setup in self.setups.items()},
-            "Versions": f"evoframe {__version__}, NumPy {np.__version__}",
-        }
-
-    def keys(self, cells: list[Cell]) -> dict[Cell, str]:
-        """Each key covers all that decides its run, and no name. A reference only rescores it."""
-        # Whoever works on an operator in a checkout changes the toolboxes, and not the version.
-        folders = (Path(str(files(f"evoframe.{name}"))) for name in ("core", "operators"))
-        ours = {path.read_bytes() for folder in folders for path in folder.rglob("*.py")}
-        contestants = {
-            name: one if is_plain_function(one) else (one, self.population_size, ours)
-            for name, one in self.contestants.items()
-        }
-        setups = {
-            name: (setup.problem, setup.budget, self.stop_at_optimum)
-            for name, setup in self.setups.items()
-        }
-        who, what = (storable(one, fingerprint_with_sources) for one in (contestants, setups))
-        return {
-            (problem, name, seed): fingerprint((what[problem], who[name], seed))
-            for problem, name, seed in cells
-            if problem in what and name in who
-        }
+class BudgetSpent(BaseException):
+    """Ends a contestant's run. It is no `Exception`, which the contestant might swallow."""
 
 
-def _seeds(seeds: Any) -> list[int]:
-    if not isinstance(seeds, Iterable):
-        check_value("seeds", seeds, Count)
-        seeds = range(seeds)
-    seeds = seeds if isinstance(seeds, range) else list(seeds)
-    if not 0 < len(seeds) <= _MOST_SEEDS or len(set(seeds)) < len(seeds):
-        raise ValueError(f"Give from 1 to {_MOST_SEEDS:,} seeds, each of them once.")
-    for seed in seeds:
-        check_value("A seed", seed, Seed)
-    return list(map(int, seeds))
+class _Batch(NamedTuple):
+    answer: Any  # as a problem's `evaluate` gives it
+    costs: Array
+    constraints: Array
 
 
-def _check_starts(name: str, spec: Spec, setups: Iterable[Setup], size: int | None) -> None:
-    """A spec that suits only some of the problems just fails its runs on the others."""
-    errors = []
-    for setup in setups:
-        try:
-            arguments = run_arguments(spec, adapted(setup.problem), size)
-            Evolution(**arguments, max_evaluations=setup.budget, seed=0)
-        except (ValueError, TypeError) as error:
-            errors.append(error)
-        else:
+class Observer:
+    """Takes the place of a problem's functions, and notes each feasible point that improves.
+
+    It works in costs, which are minimised. The run ends early at a cost that is `enough`.
+    """
+
+    def __init__(self, problem: Problem, budget: int, enough: float = -np.inf) -> None:
+        self.problem, self.budget, self.enough = problem, budget, enough
+        self.count, self.cpu_seconds = 0, 0.0
+        self.violation = self.best = np.inf
+        self.solution: Array | None = None
+        self.ended_run = False
+        self._numbers: list[Array] = [np.empty(0, int)]
+        self._costs: list[Array] = []
+        self._latest: tuple[Array, Array] = (np.empty(0), np.empty(0))  # rows, and constraints
+        self._lock = threading.RLock()  # a contestant may evaluate from several threads
+        traits = ("evaluate", "constraints", "goal", "vectorized")
+        unobserved = SimpleNamespace(**{name: getattr(problem, name) for name in traits})
+        self._evaluator, self._constraints = Evaluator(unobserved), Constraints(unobserved)
+        vars(problem)["evaluate"] = self._evaluate_for_toolbox
+        if problem.constraints is not None:
+            problem.constraints = self._constraints_for_toolbox
+
+    def measure(self, rows: Array, valid: Array) -> tuple[Array, Array]:
+        """Return the costs and constraints of rows. Only those that are `valid` can score."""
+        step = len(rows) if self.problem.vectorized else 1
+        with self._lock:
+            batches = [
+                self._counted(rows[start : start + step], valid[start : start + step])
+                for start in range(0, len(rows), step)
+            ]
+        _, costs, constraints = zip(*batches, strict=True)
+        return np.concatenate(costs), np.concatenate(constraints)
+
+    def improvements(self) -> tuple[Array, Array]:
+        """Return the evaluations by which the best or the front had improved, and those costs."""
+        numbers = np.concatenate(self._numbers)
+        costs = np.vstack(self._costs) if self._costs else np.empty((0, 1))
+        if self.problem.goal.ordered:
+            return numbers, costs
+        found_at, front, start = np.zeros(len(numbers), int), np.empty(0, int), 0
+        for snapshot in np.ceil(np.linspace(0, self.count, _FRONT_SNAPSHOTS + 1)[1:]):
+            if (stop := int(np.searchsorted(numbers, snapshot, "right"))) > start:
+                if costs.shape[1] > _MOST_EXACT_OBJECTIVES:
+                    front = front[:0]  # so a point is compared only with those of its snapshot
+                rows = np.concatenate([front, np.arange(start, stop)])
+                front = rows[moocore.is_nondominated(costs[rows])]
+                found_at[front[front >= start]], start = snapshot, stop
+        return found_at[found_at > 0], costs[found_at > 0]
+
+    def _evaluate_for_toolbox(self, genes: Array) -> Any:
+        with self._lock:
+            return self._counted(genes if self.problem.vectorized else genes[None]).answer
+
+    def _constraints_for_toolbox(self, genes: Array) -> Array:
+        """Those of the rows just evaluated are paid for; any others are evaluations."""
+        rows = genes if self.problem.vectorized else genes[None]
+        with self._lock:
+            paid = np.array_equal(rows, self._latest[0])
+            values = self._latest[1] if paid else self._counted(rows).constraints
+        return values if self.problem.vectorized else values[0]
+
+    def _counted(self, rows: Array, valid: Array | None = None) -> _Batch:
+        """Evaluate as many rows as the budget allows, and end the run if that is not all."""
+        if self.count >= self.budget or self.best <= self.enough > -np.inf:
+            self._end_run()
+        started, wanted = time.thread_time(), len(rows)
+        rows = rows[: self.budget - self.count]
+        first, self.count = self.count + 1, self.count + len(rows)  # also if the problem raises
+        batch = self._evaluated(rows)
+        usable = np.isfinite(batch.costs).all(axis=1)
+        usable = usable if valid is None else usable & valid[: len(rows)]
+        violation = np.where(usable, violation_of(batch.constraints), np.inf)
+        self.violation = min(self.violation, violation.min(initial=np.inf))
+        self._note(rows, batch.costs, violation == 0, first)
+        self.cpu_seconds += time.thread_time() - started
+        if len(rows) < wanted:
+            self._end_run()
+        return batch
+
+    def _end_run(self) -> NoReturn:
+        self.ended_run = True
+        raise BudgetSpent
+
+    def _evaluated(self, rows: Array) -> _Batch:
+        goal, vectorized = self.problem.goal, self.problem.vectorized
+        answer = self._evaluator.batch(rows) if vectorized else self._evaluator.one(rows[0])
+        objectives = answer[0] if vectorized else as_objectives([answer[0]], 1, len(goal.weights))
+        constraints = np.empty((len(rows), 0))
+        if self.problem.constraints is not None:
+            if vectorized:
+                constraints = self._constraints.batch(rows)[0]
+            else:
+                constraints = as_constraints([self._constraints.one(rows[0])[0]], 1)
+            self._latest = rows.copy(), constraints
+        costs = -goal.score(objectives)[:, None] if goal.ordered else objectives * -goal.signs
+        return _Batch(answer, costs, constraints)
+
+    def _note(self, rows: Array, costs: Array, feasible: Array, first: int) -> None:
+        kept = np.flatnonzero(feasible & (costs[:, 0] < self.best))
+        if not len(kept):
             return
-    raise ValueError(f"Contestant {name!r} cannot start: {errors[0]}") from errors[0]
+        if self.problem.goal.ordered:
+            lowest = np.minimum.accumulate(costs[kept, 0])
+            kept = kept[np.append(True, lowest[1:] < lowest[:-1])]
+            self.best, self.solution = lowest[-1], np.array(rows[kept[-1]])
+        self._numbers.append(first + kept)
+        self._costs.append(costs[kept])
+
+
+def compete(
+    contestant: Callable[..., Any], observer: Observer, seed: int, population_size: int | None
+) -> None:
+    """Let a contestant spend the observer's budget. Whatever it returns is not believed."""
+    if not is_plain_function(contestant):
+        toolbox, size = toolbox_and_size(contestant, observer.problem, population_size)
+        evolve(toolbox, population_size=size, max_evaluations=observer.budget, seed=seed, n_jobs=1)
+        return
+    f = _Objective(observer)
+    keywords = {}
+    if observer.problem.constraints is not None:
+        if "constraints" in inspect.signature(contestant).parameters:
+            keywords["constraints"] = f.constraints
+        else:
+            warn("It has no parameter `constraints`, so it searched without them.")
+    contestant(f, f.bounds, observer.budget, seed, **keywords)
+
+
+class _Objective:
+    """The `f` of a plain function: costs to minimise, for one point or for a row of each."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer, self._genome = observer, observer.problem.genome
+        if not self._genome.bounded:
+            raise ValueError("A plain function needs a problem of numbers within finite bounds.")
+        self.bounds = list(zip(self._genome.low.tolist(), self._genome.high.tolist(), strict=True))
+        goal = observer.problem.goal
+        self.n_objectives = 1 if goal.ordered else len(goal.weights)
+        # One evaluation buys a point's objectives and constraints, in either order.
+        self._limits: dict[bytes, Array] = {}
+        self._prepaid: dict[bytes, Array] = {}
+
+    def __call__(self, x: ArrayLike) -> Any:
+        rows = self._rows(x)
+        if not len(rows):  # SciPy passes only the feasible points, which may be none
+            costs = np.empty((0, self.n_objectives))
+        elif self._prepaid:
+            paid = {i: self._prepaid.pop(row.tobytes(), None) for i, row in enumerate(rows)}
+            if unpaid := [i for i, cost in paid.items() if cost is None]:
+                paid |= dict(zip(unpaid, self._measure(rows[unpaid]), strict=True))
+            costs = np.array(list(paid.values()))
+        else:
+            costs = self._measure(rows)
+        costs = costs[:, 0] if self.n_objectives == 1 else costs
+        return costs if np.ndim(x) == 2 else costs[0]
+
+    def constraints(self, x: ArrayLike) -> Array:
+        """Return values that are at most 0 where the constraints are met."""
+        rows = self._rows(x)
+        if len(new := rows[[row.tobytes() not in self._limits for row in rows]]):
+            self._prepaid |= zip(map(np.ndarray.tobytes, new), self._measure(new), strict=True)
+        limits = np.array([self._limits[row.tobytes()] for row in rows])
+        return limits if np.ndim(x) == 2 else limits[0]
+
+    def __deepcopy__(self, memo: object) -> "_Objective":
+        return self  # pymoo copies its problem, and a copy's evaluations would go uncounted
+
+    def __reduce__(self) -> Any:
+        raise TypeError("f counts in this process. Give the contestant no workers of its own.")
+
+    def _rows(self, x: ArrayLike) -> Array:
+        rows = np.array(x, float, ndmin=2)
+        if rows.shape[1:] != (len(self.bounds),):
+            raise ValueError(
+                f"f takes a point of {len(self.bounds)} numbers, or one such point in each row; "
+                f"got shape {np.shape(x)}."
+            )
+        return self._genome.rounded(rows)
+
+    def _measure(self, rows: Array) -> Array:
+        valid: Array = np.all(self._genome.repair(rows) == rows, axis=1)
+        if not valid.all():
+            warn("Points outside the bounds were counted, but not scored.")
+        costs, limits = self._observer.measure(rows, valid)
+        if limits.size:
+            self._limits |= zip(map(np.ndarray.tobytes, rows), limits, strict=True)
+        return costs
 
 
 def run_cell(plan: BenchmarkPlan, cell: Cell) -> RunRecord:
@@ -180,7 +278,7 @@ def measure_fronts(
 ) -> dict[str, Any]:
     """Return the hypervolume at each different `found_at`, and the last front's IGD and IGD+."""
     fronts = [costs[found_at <= count] for count in np.unique(found_at)]
-    if len(reference) <= MOST_EXACT_OBJECTIVES:
+    if len(reference) <= _MOST_EXACT_OBJECTIVES:
         volumes = [metrics.hypervolume(front, reference) for front in fronts]
     else:
         # A few directions give the curve its shape, and many its last value.
@@ -197,7 +295,7 @@ def measure_fronts(
 
 def _nearest_front(costs: Array, targets: Array) -> Array:
     """The part of the front that is nearest to some target, as the whole takes quadratic time."""
-    if costs.shape[1] <= MOST_EXACT_OBJECTIVES:
+    if costs.shape[1] <= _MOST_EXACT_OBJECTIVES:
         return moocore.filter_dominated(costs)
     columns = np.unique(costs, axis=0).T.copy()  # sorted, so only earlier points can dominate
     nearest = np.zeros(len(targets), int)

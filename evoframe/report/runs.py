@@ -1,4 +1,4 @@
-"""Plots of runs: how they converged, the fronts that they found, and how they rank."""
+"""Plots of runs: how they converged, the trade-offs that they found, and how they rank."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
@@ -17,7 +18,6 @@ from evoframe.report import canvas
 
 XAxis = Literal["generations", "evaluations", "seconds"]
 
-_LOGBOOKS = ("logbook", "history", "logbook_")
 _MOST_LABELS = 10  # as many as there are colours
 _MOST_STEPS = 1000
 
@@ -64,8 +64,7 @@ def convergence(
             look: Any = canvas.look(len(ax.lines)) | {"marker": marker}
             ax.plot(*group[0], label=canvas.plain(name), linewidth=2, zorder=3, **look)
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
-        mean = _curve(run, column, "mean")
-        ax.plot(*mean, color=canvas.FAINT, linewidth=1.5, label="population mean")
+        ax.plot(*_curve(run, column, "mean"), color=canvas.FAINT, lw=1.5, label="population mean")
     if x != "seconds":
         ax.xaxis.set_major_locator(_whole_numbers())
     ax.set(xlabel="Generation" if x == "generations" else x.capitalize(), ylabel="Fitness")
@@ -134,8 +133,7 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     if len(names) > 2:
         return _parallel_coordinates(points, names, canvas.prepared(ax, grid=False))
     ax = canvas.prepared(ax)
-    style = canvas.look(len(ax.collections))
-    ax.scatter(points[:, 0], points[:, 1], s=18, linewidths=0, zorder=3, **style)
+    ax.scatter(*points.T, s=18, linewidths=0, zorder=3, **canvas.look(len(ax.collections)))
     ax.set(xlabel=names[0], ylabel=names[1])
     return ax
 
@@ -160,15 +158,9 @@ def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
         depth = first_row + (place if left else count - 1 - place)
         edge = 1 - overhang if left else count + overhang
         ax.plot([rank, rank, edge], [0, depth, depth], color=canvas.SOFT, lw=1, clip_on=False)
-        ax.annotate(
-            f"{canvas.plain(name, 32)} ({rank:.2f})",
-            (edge, depth),
-            (-5 if left else 5, 0),
-            textcoords="offset points",
-            ha="right" if left else "left",
-            va="center",
-            annotation_clip=False,
-        )
+        text, offset = f"{canvas.plain(name, 32)} ({rank:.2f})", (-5 if left else 5, 0)
+        style: Any = {"ha": "right" if left else "left", "va": "center", "annotation_clip": False}
+        ax.annotate(text, (edge, depth), offset, textcoords="offset points", **style)
     ax.set(xlim=(1, count), ylim=(first_row + on_left - 0.5, 0), yticks=[])
     ax.set_xlabel("Mean rank (1 is best)")
     ax.xaxis.set(ticks_position="top", label_position="top")
@@ -212,7 +204,7 @@ def _labelled(run: Any, label: str | None) -> dict[Any, list[Any]]:
 
 
 def _logbook(run: Any) -> Sequence[Mapping[str, Any]]:
-    return run if isinstance(run, list | tuple) else fitted(run, *_LOGBOOKS)
+    return run if isinstance(run, list | tuple) else fitted(run, "logbook", "history", "logbook_")
 
 
 def _improvements(run: Any) -> list[dict[str, float]]:
@@ -234,8 +226,7 @@ def _curve(run: Any, across: str, up: str) -> tuple[Array, Array]:
     log = _improvements(run) if across == "seconds" else _logbook(run)
     if not len(log):
         raise ValueError("This run has no generation to plot yet. Evaluate its first population.")
-    log = [entry for entry in log if not entry.get("violation")]
-    if not log:
+    if not (log := [entry for entry in log if not entry.get("violation")]):
         raise ValueError("A run never met its constraints, so it has no best fitness to plot.")
     x, y = (np.array([entry.get(name) for entry in log], dtype=float) for name in (across, up))
     if up == "best" and np.isnan(y).all():
@@ -264,8 +255,7 @@ def _objectives(run: Any) -> tuple[Array, list[str]]:
         raise ValueError("A front needs two objectives or more. For one, use plot.convergence.")
     if feasible is not None and not len(points := points[feasible]):
         raise ValueError("No solution met the constraints, so there is no front to plot.")
-    points = points[np.isfinite(points).all(axis=1)]
-    if not len(points):
+    if not len(points := points[np.isfinite(points).all(axis=1)]):
         raise ValueError("There is nothing to plot: no solution has finite objectives.")
     names = names or [f"f{number + 1}" for number in range(points.shape[1])]
     return points, [canvas.plain(name) for name in names]
@@ -305,17 +295,122 @@ def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
     table = fitted(model, "front_")
     if "n_terms" not in table:
         raise TypeError("Only a response surface has terms. For an ELM, use dispersion_plane.")
-    ax = canvas.prepared(ax)
-    ax.plot("n_terms", "error", "o-", data=table, color=canvas.BLUE, ms=5, label="best of its size")
-    chosen = table[table["chosen"]]
-    ax.scatter(chosen["n_terms"], chosen["error"], label="chosen", **canvas.RING)
+    ax = _draw_choice(ax, table, "n_terms", "error", "o-", ("best of its size", "chosen"))
     ax.xaxis.set_major_locator(_whole_numbers())
-    ax.margins(0.07)
     error = "Error rate" if is_classifier(model) else "Error"
     ax.set(xlabel="Number of terms", ylabel=f"{error} on the training rows")
     canvas.legend(ax, loc="upper right", labelspacing=0.9, borderpad=0.7)
     return ax
 
 
+def worst_class_front(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot an ELM's networks by accuracy and worst class rate, which S² may hide."""
+    ax = _draw_choice(ax, model.sensitivity_front_, "MS", "C", "o", ("networks", "in use"))
+    ax.set(xlabel="Worst class rate", ylabel="Accuracy, C")
+    canvas.top_legend(ax)
+    return ax
+
+
+def _draw_choice(ax: Axes | None, table: Any, x: str, y: str, line: str, labels: Any) -> Axes:
+    """Draw a model's trade-offs, with a ring around the chosen one."""
+    ax, chosen = canvas.prepared(ax), table[table["chosen"]]
+    ax.plot(table[x], table[y], line, color=canvas.BLUE, ms=5, label=labels[0])
+    ax.scatter(chosen[x], chosen[y], label=labels[1], **canvas.RING)
+    ax.margins(0.07)
+    return ax
+
+
 def _whole_numbers() -> MaxNLocator:
     return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+
+
+def dispersion_plane(
+    points: Any = None,
+    *,
+    around: tuple[float, float] | None = None,
+    radius: bool = False,
+    zoom: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot classifiers in the (C, S²) plane, under the bound C − C². Lower right is better.
+
+    Parameters
+    ----------
+    points : optional
+        A fitted ELM classifier, whose trade-offs are drawn; a result of `evolve` or its
+        population; an array of (C, S²) rows; or a dict of names to any of these or to pairs.
+    around : (float, float), optional
+        A parent's (C, S²). The regions (a), (b) and (c) in which a trial replaces it are shaded.
+    radius : bool, default False
+        Draw the regions with the rule's r read as a radius, not as a squared distance.
+    zoom : bool, default False
+        Show only the part of the plane that holds the points.
+    """
+    ax = canvas.prepared(ax)
+    accuracy = np.linspace(0, 1, 401)
+    bound = accuracy - accuracy**2
+    ax.fill_between(accuracy, bound, 1, color=canvas.WASH, linewidth=0)
+    ax.plot(accuracy, bound, color=canvas.SOFT, linewidth=1, label="bound, C − C²")
+    ax.set(xlim=(0, 1.01), ylim=(-0.004, 0.27))
+    ax.set(xlabel="Accuracy, C", ylabel="Sensitivity dispersion, S²")
+    shown = []
+    if around is not None:
+        regions = acceptance_regions(around, radius)
+        for name, colour in zip(regions, (canvas.GREEN, canvas.BLUE, canvas.ORANGE), strict=True):
+            patch = ax.add_patch(Polygon(regions[name], facecolor=colour, alpha=0.25, label=name))
+            patch.set_clip_path(Polygon(np.c_[accuracy, bound], transform=ax.transData))
+        ax.scatter(*around, marker="*", s=130, color=canvas.INK, lw=0, zorder=4, label="parent")
+        shown.append(np.array([around]))
+    named = points if isinstance(points, Mapping) else {} if points is None else {"": points}
+    for index, (name, source) in enumerate(named.items()):
+        shown.append(pairs := _pairs(source))
+        size, alpha = (60, 1) if len(pairs) == 1 else (24, 0.75)
+        style: Any = canvas.look(index) | {"edgecolors": "white", "linewidths": 0.5, "zorder": 3}
+        ax.scatter(pairs[:, 0], pairs[:, 1], s=size, alpha=alpha, label=canvas.plain(name), **style)
+    if zoom and shown:
+        frame(ax, np.vstack(shown))
+    canvas.side_legend(ax)
+    return ax
+
+
+def frame(ax: Axes, pairs: np.ndarray) -> None:
+    """Narrow the view to the given points."""
+    if not len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
+        return
+    low, high = pairs.min(axis=0), pairs.max(axis=0)
+    margin = np.maximum(0.12 * (high - low), (0.005, 0.001))
+    right, top = high + margin
+    ax.set(xlim=(low[0] - margin[0], min(right, 1.01)), ylim=(-0.03 * top, top))
+    ax.locator_params(nbins=5)
+
+
+def acceptance_regions(parent: tuple[float, float], radius: bool) -> dict[str, np.ndarray]:
+    """The outline of each region in which a trial replaces `parent`."""
+    accuracy, dispersion = parent
+
+    def sector(limit: float, start: float) -> np.ndarray:
+        angles = np.radians(np.linspace(start, start + 45, 46))
+        reach = limit if radius else np.sqrt(limit)
+        return np.vstack([parent, parent + reach * np.c_[np.cos(angles), np.sin(angles)]])
+
+    return {
+        "(a) better in both": np.array([parent, (1, dispersion), (1, 0), (accuracy, 0)]),
+        "(b) trades C for S²": sector(accuracy / 10, 225),
+        "(c) trades S² for C": sector(dispersion / 10, 0),
+    }
+
+
+def _pairs(source: Any) -> np.ndarray:
+    source = getattr(source, "front_", source)
+    if hasattr(source, "columns") and {"C", "S2"} <= set(source.columns):
+        source = source[["C", "S2"]]
+    source = getattr(source, "population", source)
+    if isinstance(source, list):
+        source = [one.fitness.values if hasattr(one, "fitness") else one for one in source]
+    pairs = np.atleast_2d(source)
+    if pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iuf":
+        raise ValueError(
+            "The plane shows (C, S²) pairs. Give pairs, a fitted EvolutionaryELMClassifier, or "
+            "the result of evolving an ELMProblem."
+        )
+    return pairs

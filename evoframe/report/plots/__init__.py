@@ -1,1 +1,0 @@
-"""The plots that `evoframe.plot` offers."""
