@@ -41,8 +41,8 @@ class Probe:
         table = table.infer_objects().replace([np.inf, -np.inf], np.nan)
         self.usable = np.ones(len(X), bool)
         if y is not None and hasattr(model, "_encoding") and not self.classifies:
-            name = model.target_name_ or "y"
-            self.usable = ~coded_targets(name, np.ravel(y).astype(float), model.keep or ())[0]
+            name, keep = model.target_name_ or "y", () if model.keep is None else list(model.keep)
+            self.usable = ~coded_targets(name, np.ravel(y).astype(float), keep)[0]
         self.table = table[self.usable].reset_index(drop=True)
         self.truth = None if y is None else np.ravel(y)[self.usable]
         self.sample = self.table.iloc[canvas.some_rows(len(self.table))].reset_index(drop=True)

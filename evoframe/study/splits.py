@@ -85,7 +85,7 @@ class Dataset:
     def skip_slips(self, model: Any) -> list[str]:
         """Leave out the targets that a fitted equation takes for mistyped, and say so."""
         is_robust = hasattr(model, "equation") and model.method != "paper" and not self.classes
-        if not is_robust or (self.name or "y") in (model.keep or ()):
+        if not is_robust or (self.name or "y") in (() if model.keep is None else list(model.keep)):
             return []
         rows = np.flatnonzero(self.usable)
         with warnings.catch_warnings(action="ignore"):  # the fit has given them

@@ -150,6 +150,9 @@ def test_a_mistyped_target_is_not_scored_unless_it_is_kept():
     assert usual.scores["r2"] > 0.99 and "mistyped targets (1)" in usual.remarks[0]
     kept = cross_validate(ResponseSurfaceRegressor(generations=0, keep=["y"]), X, y, folds=2)
     assert kept.scores["r2"] < 0.5
+    model = ResponseSurfaceRegressor(generations=0, keep=pd.Index(["y"]))
+    indexed = cross_validate(model, X, y, folds=2)
+    assert indexed.scores == kept.scores and "Residuals" in indexed.to_html()
 
 
 def test_a_class_that_the_past_lacks_has_no_probability():
