@@ -9,7 +9,7 @@ from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe.core import Genome, Goal
-from evoframe.core.functions import Constraints, Evaluator
+from evoframe.core.functions import Constraints, Objectives
 from evoframe.core.slots import repeat_individual
 from evoframe.operators import uniform_genes, use_strategy
 from evoframe.operators.strategies.registry import Strategy
@@ -115,7 +115,7 @@ class Problem:
             "individual", self.parts().get("individual", partial(uniform_genes, problem=self))
         )
         toolbox.register("population", repeat_individual, toolbox)
-        toolbox.register("evaluate", Evaluator(self))
+        toolbox.register("evaluate", Objectives(self))
         if callable(self.constraints):
             toolbox.register("constraints", Constraints(self))
         use_strategy(toolbox, strategy)

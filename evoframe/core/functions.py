@@ -65,7 +65,7 @@ class RowFunction(ABC):
     def _read(self, values: Any, n_rows: int) -> Array: ...
 
 
-class Evaluator(RowFunction):
+class Objectives(RowFunction):
     """A problem's objectives."""
 
     def __init__(self, problem: Any) -> None:

@@ -16,7 +16,7 @@ from evoframe import metrics
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_if_free
-from evoframe.core.functions import Constraints, Evaluator, as_constraints, as_objectives
+from evoframe.core.functions import Constraints, Objectives, as_constraints, as_objectives
 from evoframe.core.population import violation_of
 from evoframe.evolution import evolve
 from evoframe.problems import Problem
@@ -62,7 +62,7 @@ class Observer:
         self._lock = threading.RLock()  # a contestant may evaluate from several threads
         traits = ("evaluate", "constraints", "goal", "vectorized")
         unobserved = SimpleNamespace(**{name: getattr(problem, name) for name in traits})
-        self._evaluator, self._constraints = Evaluator(unobserved), Constraints(unobserved)
+        self._evaluator, self._constraints = Objectives(unobserved), Constraints(unobserved)
         vars(problem)["evaluate"] = self._evaluate_for_toolbox
         if problem.constraints is not None:
             problem.constraints = self._constraints_for_toolbox
