@@ -126,7 +126,8 @@ def orders(_):
 
 
 def on_bits(number, seed):
-    problem, rng = ioh.get_problem(number, 2, 100, "PBO"), np.random.default_rng(seed)
+    problem = ioh.get_problem(number, 2, 100, ioh.ProblemClass.PBO)
+    rng = np.random.default_rng(seed)
 
     def cost(rows):
         return -np.array(problem(rows.astype(int).tolist()))
