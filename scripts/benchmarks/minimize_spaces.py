@@ -133,7 +133,7 @@ def on_bits(number, seed):
         return -np.array(problem(rows.astype(int).tolist()))
 
     def ours(f):
-        known = number not in (18, 25) and np.isfinite(problem.optimum.y)
+        known = number not in (18, 22, 25)  # for these, ioh gives no optimum or a wrong one
         run = {"max_evaluations": 10_000, "target": -problem.optimum.y if known else None}
         minimize(f, [(0, 1)] * 100, integrality=True, vectorized=True, seed=seed, **run)
 
