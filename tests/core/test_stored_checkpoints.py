@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.optimize import NonlinearConstraint
 
-from evoframe import Evolution, evolve, minimize
+from evoframe import Evolution, Optimizer, evolve, minimize
 from evoframe.operators import islands
 from evoframe.problems import FunctionProblem
 
@@ -114,3 +114,17 @@ def test_individuals_that_waited_for_their_fitness_still_do(strategy, stored):
         run.tell([ripples(np.array(one)) for one in run.ask()])
     assert run.result().n_evaluations == 200
     assert run.best.fitness.values[0] < arrays["best/objectives"].item()
+
+
+def test_an_optimizer_stored_as_version_3_has_its_table_and_its_pending_trial(stored):
+    path, header, _ = stored("v3-lab")
+    with Optimizer(BOX, strategy="de", max_evaluations=40, seed=0, checkpoint=path) as lab:
+        table = lab.result().evaluations.to_frame()
+        assert (header["version"], table["id"].tolist()) == (3, [*range(1, 13)])
+        assert table["value"].tolist() == pytest.approx(
+            [*map(ripples, table.values[:, 1:4].astype(float))]
+        )
+        assert [trial.id for trial in lab.pending] == [0]
+        while trials := lab.pending or lab.ask(2):
+            lab.tell(trials[0].id, ripples(trials[0].x))
+        assert lab.result().nfev == 40

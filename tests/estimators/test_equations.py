@@ -231,3 +231,13 @@ def test_a_wrong_format_or_precision_is_refused(trained):
         model.equation("LaTeX")
     with pytest.raises(ValueError, match="precision must be"):
         model.equation(precision=0)
+
+
+def test_an_exponent_that_the_rows_keep_from_snapping_is_still_printed_as_a_power():
+    planets = pd.DataFrame({"a": [0.387, 0.723, 1, 1.524, 5.203, 9.537, 19.19, 30.07]})
+    years = pd.Series([0.2408, 0.6152, 1, 1.881, 11.86, 29.46, 84.01, 164.8], name="T")
+    model = ResponseSurfaceRegressor(random_state=0).fit(planets, years)
+    multiplier, power = map(float, model.equation().removeprefix("T = ").split("·a^"))
+    assert multiplier * planets["a"].to_numpy() ** power == pytest.approx(
+        model.predict(planets), 1e-3
+    )

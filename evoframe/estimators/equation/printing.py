@@ -83,6 +83,10 @@ class _Notation(NamedTuple):
         units = iter((unit / equation.term_scales * (not equation.is_law)).tolist())
         times, minus = self.forms["times"], self.forms["minus"]
         for label, terms in zip(equation.labels, equation.sums, strict=True):
+            if product := _as_product(equation):
+                body = self.product(equation, product, 0, precision)
+                yield _Formula(self.heading(equation, label), "", [body], "")
+                continue
             opening, closing = self.links.get(equation.link, "{}").split("{}")
             if equation.is_law and equation.link in ("log", "reciprocal"):
                 multiplier, terms = _multiplier_and_rest(equation)
@@ -121,6 +125,18 @@ class _Notation(NamedTuple):
 
         levels = [*map(self.words, equation.levels_of(factor))]
         return write(factor.expression(), self.name(column.name), levels, number, self.forms)
+
+
+def _as_product(equation: Equation) -> Term | None:
+    """Write the exponential of a sum of logarithms as the product of powers that it is."""
+    logs = [(term.coefficient, *term.factors) for term in equation.terms if term.factors]
+    plain = all(len(one) == 2 and one[1].form == "log" and not one[1].shift for one in logs)
+    if not (equation.link == "log" and logs and plain):
+        return None
+    level = sum(term.coefficient for term in equation.terms if not term.factors)
+    level -= sum(power * math.log(log.knot) for power, log in logs)
+    powers = tuple(Factor(log.column, "power", exponent=power) for power, log in logs)
+    return Term(math.exp(level), powers) if abs(level) < 700 else None
 
 
 def _multiplier_and_rest(law: Equation) -> tuple[Term, list[Term]]:
