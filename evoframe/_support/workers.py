@@ -228,7 +228,7 @@ class _Process:
         self._lock = threading.Lock()
         self._latest: Any = None  # the future of the latest task
 
-    def submit(self, function: Callable[..., Any], argument: Any) -> Future:
+    def submit(self, function: Any, argument: Any) -> Future:
         with self._lock:
             self._latest = self.executor.submit(function, argument)
             return self._latest

@@ -89,7 +89,8 @@ class Evaluations:
     def __init__(
         self, genome: Any, goal: Goal, *, keeps_genes: bool, caches: bool, scales: bool
     ) -> None:
-        self.keeps_genes, self.best = keeps_genes, None
+        self.keeps_genes = keeps_genes
+        self.best: Any = None
         self._genome, self._goal, self._caches = genome, goal, caches
         self._scales: Array | None = np.zeros(0) if scales else None  # 0 until one is seen
         self._n_known = self._n_asked = self._n_rows = self._n_outcomes = self._n_constraints = 0

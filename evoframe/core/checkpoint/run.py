@@ -221,7 +221,8 @@ class Checkpoint:
         entries = self._read_log(self._log.load(arrays.get("log"), header["log"]))
         self._n_entries = 0 if header["generation"] is None else header["generation"] + 1
         self._loop.logbook = as_logbook(entries[number] for number in range(self._n_entries))
-        counters = {name: header[name] for name in _COUNTERS} | {"generation": self._n_entries - 1}
+        counters = {name: header[name] for name in _COUNTERS}
+        counters["generation"] = self._n_entries - 1
         return State(get("population"), best=get("best"), batches=tuple(batches), **counters)
 
     def _read_log(self, lines: list[dict[str, Any]]) -> dict[int, dict[str, Any]]:

@@ -129,13 +129,13 @@ class _Notation(NamedTuple):
 
 def _as_product(equation: Equation) -> Term | None:
     """Write the exponential of a sum of logarithms as the product of powers that it is."""
-    logs = [(term.coefficient, *term.factors) for term in equation.terms if term.factors]
-    plain = all(len(one) == 2 and one[1].form == "log" and not one[1].shift for one in logs)
+    logs = [(term.coefficient, term.factors) for term in equation.terms if term.factors]
+    plain = all(len(f) == 1 and f[0].form == "log" and not f[0].shift for _, f in logs)
     if not (equation.link == "log" and logs and plain):
         return None
     level = sum(term.coefficient for term in equation.terms if not term.factors)
-    level -= sum(power * math.log(log.knot) for power, log in logs)
-    powers = tuple(Factor(log.column, "power", exponent=power) for power, log in logs)
+    level -= sum(power * math.log(log.knot) for power, (log,) in logs)
+    powers = tuple(Factor(log.column, "power", exponent=power) for power, (log,) in logs)
     return Term(math.exp(level), powers) if abs(level) < 700 else None
 
 
