@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/evoframe fit wine --model elm --seed 0
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -q -m slow

@@ -83,6 +83,7 @@ def figures(label, printed):
     return [float(text) for text in re.findall(rf"^ *{label}:? +(-?[\d.]+)", printed, re.MULTILINE)]
 
 
+@pytest.mark.slow
 def test_the_designed_experiment_finds_the_textbooks_optimum(tmp_path):
     printed = work_through("experiment.md", tmp_path)
     best = printed[printed.index("Highest") :]

@@ -141,6 +141,7 @@ VARIABLES = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=30, phases=[Phase.generate])
 @given(
     st.lists(VARIABLES, min_size=1, max_size=4), st.integers(1, 400), st.booleans(), st.booleans()

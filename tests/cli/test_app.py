@@ -28,6 +28,7 @@ assert not heavy, heavy
     assert f"evoframe {__version__}" in ended.stdout
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet_and_costs_no_model(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)

@@ -148,6 +148,7 @@ def test_mistakes_get_a_message_and_harm_nothing(cli, people, flags, code, messa
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "flags", "task", "set_aside"),
     [

@@ -56,7 +56,9 @@ def logged(arrays):
     return [entry for entry in entries if "gen" in entry]
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "discrete")) for name in CALLS]
+)
 def test_a_run_of_minimize_goes_on_with_its_best_log_and_counts(name, stored):
     path, header, arrays = stored(f"v2-{name}")
     options = {"f": ripples, "bounds": BOX, "max_evaluations": 600, "seed": 0} | CALLS[name]

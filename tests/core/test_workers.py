@@ -62,6 +62,7 @@ def test_an_asynchronous_run_takes_a_warm_start():
     assert (result.fun, result.nfev) == (-1, 9)
 
 
+@pytest.mark.slow
 def test_workers_bring_no_state_from_an_earlier_run():
     class Counter:
         calls = 0

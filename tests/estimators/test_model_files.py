@@ -48,6 +48,7 @@ def test_a_round_trip_keeps_everything(name, trained, output, path):
     assert path.read_text() == written
 
 
+@pytest.mark.slow
 def test_a_fresh_process_predicts_identically(trained, output, tmp_path):
     names, expected = ["memetic-multiclass", "paper-quantity", "adaptive-elm"], []
     for name in names:

@@ -288,6 +288,7 @@ def test_version_1_opens_and_a_damaged_run_does_not(tmp_path, change):
         assert store.get(single.stem) is None
 
 
+@pytest.mark.slow
 def test_workers_do_not_change_the_runs():
     def unseeded(f, bounds, budget, seed):
         f(np.random.rand(budget, 3))

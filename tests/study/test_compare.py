@@ -88,6 +88,7 @@ def test_t_tests_pair_the_splits(data, models):
     assert tuple(study.t_tests().loc[0, ["t", "p"]]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_workers(data, models):
     models["lambda"] = make_pipeline(FunctionTransformer(lambda X: X**2), models["tree"])
     one, two = (compare(models, {"d": data}, repeats=3, n_jobs=n).cells for n in (1, 2))

@@ -135,6 +135,7 @@ def test_a_class_that_counts_its_fits_keeps_its_cells(data, reused):
     assert reused([counting()], data) == 0
 
 
+@pytest.mark.slow
 def test_fingerprints_are_the_same_in_another_process():
     source = "f = lambda X: ({'a', 'b', 'c', 'd'} & X, X in {'e', 'f', 'g'})"
     script = (
