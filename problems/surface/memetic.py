@@ -191,7 +191,7 @@ class MemeticSurfaceProblem(TermProblem):
         """Return the deviance and the price of each row of genes."""
         models = (FittedModel(self._search, self.terms(row), refit=False) for row in genes)
         # Rounded, so that the last digits of a fit do not choose among equal models.
-        return np.round([(model.deviance, model.cost - model.deviance) for model in models], 3)
+        return np.round([(model.deviance, model.cost - model.deviance) for model in models], 4)
 
     def terms(self, genes: Array) -> dict[TermKey, float]:
         """Read one row of genes: each present (equation, monomial), with its coefficient."""
