@@ -26,7 +26,7 @@ from evoframe.operators.strategies.noise import remeasure
 from evoframe.operators.strategies.surrogate import suits
 from evoframe.problems.answer import Answer, answer
 from evoframe.problems.constraints import with_args
-from evoframe.problems.function import FunctionProblem
+from evoframe.problems.function import FunctionProblem, Minimization
 
 # For strategies that don't stop by themselves, where the user sets no limit.
 _EVALUATIONS_PER_VARIABLE = 2000
@@ -316,12 +316,6 @@ class Optimizer:
         return own.with_columns(**{CONSTRAINTS: np.hstack([measured, own.columns[CONSTRAINTS]])})
 
 
-class _Minimization(FunctionProblem):
-    """A `FunctionProblem` whose function gets floats, as in SciPy, also for whole numbers."""
-
-    _passes_ints = False
-
-
 def _read_call(positional: tuple[Any, ...], bounds: Any, unknown: Any, known: Any) -> Any:
     """Return the bounds. Answer a call in SciPy's style with our way to say the same."""
     for name in unknown:
@@ -343,7 +337,7 @@ def _prepare(f: Any, options: Mapping[str, Any]) -> tuple[FunctionProblem, Any, 
     args, integer, stepped = options["args"], options["integrality"], f is None
     args = args if isinstance(args, tuple) else (args,)
     shared = options.keys() & inspect.signature(FunctionProblem).parameters.keys() - {"f"}
-    problem = _Minimization(
+    problem = Minimization(
         partial(with_args, f, args) if args and f else f,
         integer=False if integer is None else integer,
         **{name: options[name] for name in shared},

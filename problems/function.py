@@ -206,6 +206,12 @@ class FunctionProblem(Problem):
         return values if genes.ndim == 2 else values[0]
 
 
+class Minimization(FunctionProblem):
+    """A `FunctionProblem` whose function gets floats, as in SciPy, also for whole numbers."""
+
+    _passes_ints = False
+
+
 def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array | None]:
     """Return the genome, and the genes of the starting point if there is one."""
     if isinstance(bounds, Mapping):

@@ -68,7 +68,7 @@ def work_through(name, folder, data=None):
         return f"```sh\n{body}```\n\n```text\n{printed}```\n"
 
     rewritten = STEP.sub(follow, text)
-    report = next(folder.glob("*.html")).read_text("utf-8")
+    report = "".join(file.read_text("utf-8") for file in folder.glob("*.html"))
     drawings = dict(re.findall(r'<img alt="([^"]*)" src="[^,]*,([^"]*)"', report))
     for title, file in PICTURE.findall(text):
         assert title in drawings
@@ -108,7 +108,7 @@ def test_a_short_equation_explains_most_of_the_prices(tmp_path, paper_data):
 
 
 @pytest.mark.slow
-def test_dated_counts_score_worse_forward_than_shuffled(tmp_path, paper_data):
+def test_dated_counts_are_scored_forward(tmp_path, paper_data):
     printed = work_through("counts.md", tmp_path, paper_data.parent / "wild/day.csv")
-    shuffled, forward = figures("R²", printed)
-    assert shuffled > forward + 0.1 and "add --order-by dteday" in printed
+    assert "each predicted from the rows before it" in printed
+    assert len(figures("R²", printed)) == 1

@@ -124,8 +124,9 @@ class Loop:
             while self.stop_reason is None:
                 began, n_free = time.perf_counter(), evaluator.n_workers - len(evaluator.running)
                 if n_free + n_ahead > 0 and (trial := self._next()):
-                    # Where a proposal takes time, one is kept ready for the next free worker.
-                    n_ahead |= time.perf_counter() - began > evaluator.seconds / 100
+                    # Where a proposal takes time, some are kept ready for the next free workers.
+                    if time.perf_counter() - began > evaluator.seconds / 100:
+                        n_ahead = math.ceil(evaluator.n_workers / 4)
                     if shared_at != (shared_at := self._state.generation):
                         evaluator.share()
                     if self._checkpoint:

@@ -16,7 +16,7 @@ import numpy as np
 from evoframe import evolve, minimize
 from evoframe.problems import FunctionProblem
 
-BOX, WORKERS, BUDGET = [(-2, 2)] * 4, 8, 480
+BOX, WORKERS, BUDGET = [(-2, 2)] * 4, 8, 240
 
 
 def busy(run):
@@ -80,9 +80,8 @@ if __name__ == "__main__":
             "`minimize`, asynchronous": lambda budget: ours(budget, asynchronous=True),
             "Optuna's TPE": tpe,
         }
-        budgets = (BUDGET // 4, BUDGET)
-        rows = ([name, *(busy(run(budget)) for budget in budgets)] for name, run in runs.items())
-        print_table(["Busy", *(f"{budget} calls" for budget in budgets)], rows)
+        rows = ((name, busy(run(BUDGET))) for name, run in runs.items())
+        print_table(["Search", "Busy"], rows)
     if "busy" not in sys.argv:
         header = ["Evaluations", "Bytes each", "A generation of 100 with its log and save, ms"]
         print_table(header, map(growth, (1000, 100_000)))

@@ -4,9 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import expm
-from scipy.linalg.lapack import dpotrf, dtrtri
-from scipy.optimize import Bounds, minimize
+import scipy  # whose parts load on first use, so that workers start without them
 
 from evoframe._support.arrays import Array
 
@@ -46,13 +44,15 @@ class GaussianProcess:
         self._mean, self._spread, *ends, self._step = _PARAMETERS[kinds].T
         self._mean[_NOISE] += 5 * noisy
         start, fits = (self._mean, slice(1, 2)) if start is None else (start, slice(n_fits))
-        metric = expm(start[_METRIC:].reshape(size, size))
+        metric = scipy.linalg.expm(start[_METRIC:].reshape(size, size))
         length = np.linalg.norm(points @ metric) / len(points) ** 0.5 or 1
         self._zero, self._unit = zero, np.median(np.unique(np.abs(values - zero))) or 1
         self._points, self._values = points / length, (values - zero) / self._unit
         # A fit from the last parameters can stay in a poor optimum, so the second begins anew.
         starts = [(start, 8), (np.append(self._mean[:_METRIC], start[_METRIC:]), 24)][fits]
-        descend = partial(minimize, self._loss, jac=True, bounds=Bounds(*(ends / self._step)))
+        descend = partial(
+            minimize, self._loss, jac=True, bounds=scipy.optimize.Bounds(*(ends / self._step))
+        )
         if found := [descend(x / self._step, options={"maxfun": n}) for x, n in starts]:
             start = min(found, key=lambda fit: fit.fun).x * self._step
         self._loss(start / self._step)
@@ -102,8 +102,11 @@ class GaussianProcess:
         diagonal, jitter, failed = covariances.diagonal().copy(), _JITTER, True
         while failed:
             np.fill_diagonal(covariances, diagonal * (1 + jitter) + noise)
-            (factor, failed), jitter = dpotrf(covariances, lower=1), 100 * jitter
-        return dtrtri(factor, lower=1)[0]
+            (factor, failed), jitter = (
+                scipy.linalg.lapack.dpotrf(covariances, lower=1),
+                100 * jitter,
+            )
+        return scipy.linalg.lapack.dtrtri(factor, lower=1)[0]
 
     def _loss(self, scaled: Array) -> tuple[float, Array]:
         """Adopt the parameters, and return their negative log posterior with its gradient."""

@@ -3,9 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
-from scipy.special import erfcx, log_ndtr, ndtr
+import scipy  # whose parts load on first use, so that workers start without them
 
 from evoframe._support.arrays import Array
 from evoframe._support.workers import one_thread
@@ -47,7 +45,11 @@ def propose(context: Context, count: int, exploration: float) -> Array:
                 point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
             if is_flat or (not context.noisy and (taken == point).all(axis=1).any()):
                 drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
-                point = drawn[cdist(space(drawn), space(taken)).min(1, initial=np.inf).argmax()]
+                point = drawn[
+                    scipy.spatial.distance.cdist(space(drawn), space(taken))
+                    .min(1, initial=np.inf)
+                    .argmax()
+                ]
             pending = np.vstack([pending, point])
     return pending[len(pending) - count :]
 
@@ -181,18 +183,22 @@ class _Region:
         gains = self._goals[:, None] - means
         merit = (_log_improvement(gains, deviations) if self._explores else 100 * gains).sum(axis=0)
         if self._spacing:
-            distances = cdist(points @ self._metric, self._neighbours @ self._metric)
+            distances = scipy.spatial.distance.cdist(
+                points @ self._metric, self._neighbours @ self._metric
+            )
             merit -= _CROWDING * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
         return merit, np.array([-limits, doubts])
 
     def _ranked(self, genes: Array) -> Array:
         """Repair candidates, and sort them by merit and the chance of being feasible."""
         context, genes = self._context, self._context.genome.repair(genes)
-        gaps = cdist(self._place(genes), self._place(self._taken), "chebyshev")
+        gaps = scipy.spatial.distance.cdist(
+            self._place(genes), self._place(self._taken), "chebyshev"
+        )
         known = gaps.min(axis=1) < (_RESOLUTION if context.noisy else 1e-13)
         genes[known] = self._taken[gaps.argmin(axis=1)[known]]
         merit, (margins, doubts) = self._merit(self._place(genes))
-        merit += log_ndtr(margins / doubts).sum(axis=0)
+        merit += scipy.special.log_ndtr(margins / doubts).sum(axis=0)
         return genes[np.lexsort([-merit, known & self._explores])]
 
     def _polished(self, genes: Array, axes: Array, moving: Array) -> Array:
@@ -216,7 +222,7 @@ class _Region:
             return np.column_stack([rows[:, 0], (rows[:, 1:] - rows[:, :1]) * 1e5])
 
         limits = {"fun": lambda x: table(*x)[1:, 0], "jac": lambda x: table(*x)[1:, 1:]}
-        step = minimize(
+        step = scipy.optimize.minimize(
             lambda x: table(*x)[0, 0],
             start,
             jac=lambda x: table(*x)[0, 1:].copy(),
@@ -242,7 +248,9 @@ def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[in
     front, aim = costs[rows], rng.integers(costs.shape[1])
     extent = np.where(np.ptp(front, axis=0) > 0, np.ptp(front, axis=0), np.ptp(costs, axis=0))
     scaled = front / np.where(extent > 0, extent, 1)
-    distances = np.where(front[:, aim] < front[:, [aim]], cdist(scaled, scaled), np.inf)
+    distances = np.where(
+        front[:, aim] < front[:, [aim]], scipy.spatial.distance.cdist(scaled, scaled), np.inf
+    )
     inner, neighbours = np.isfinite(distances.min(axis=1)), front[distances.argmin(axis=1)]
     gaps = inner * np.abs(front - neighbours).prod(axis=1) ** (1 / costs.shape[1])
     if not gaps.any() or rng.random() < 0.1 + 1 / (1 + len(rows) / 5):  # extend the front
@@ -259,5 +267,8 @@ def _log_improvement(gains: Array, deviations: Array) -> Array:
     """The logarithm of the expected improvement, which stays exact where that underflows."""
     z = np.maximum(gains / deviations, -1e4)
     below, above, density = np.minimum(z, 0), np.maximum(z, 0), (2 * np.pi) ** -0.5
-    scaled = density * np.exp(-(above**2) / 2) + above * ndtr(z)
-    return np.log(deviations * (scaled + below * erfcx(-below / 2**0.5) / 2)) - below**2 / 2
+    scaled = density * np.exp(-(above**2) / 2) + above * scipy.special.ndtr(z)
+    return (
+        np.log(deviations * (scaled + below * scipy.special.erfcx(-below / 2**0.5) / 2))
+        - below**2 / 2
+    )
