@@ -50,9 +50,8 @@ class GaussianProcess:
         self._points, self._values = points / length, (values - zero) / self._unit
         # A fit from the last parameters can stay in a poor optimum, so the second begins anew.
         starts = [(start, 8), (np.append(self._mean[:_METRIC], start[_METRIC:]), 24)][fits]
-        descend = partial(
-            minimize, self._loss, jac=True, bounds=scipy.optimize.Bounds(*(ends / self._step))
-        )
+        bounds = scipy.optimize.Bounds(*(ends / self._step))
+        descend = partial(scipy.optimize.minimize, self._loss, jac=True, bounds=bounds)
         if found := [descend(x / self._step, options={"maxfun": n}) for x, n in starts]:
             start = min(found, key=lambda fit: fit.fun).x * self._step
         self._loss(start / self._step)
@@ -102,10 +101,8 @@ class GaussianProcess:
         diagonal, jitter, failed = covariances.diagonal().copy(), _JITTER, True
         while failed:
             np.fill_diagonal(covariances, diagonal * (1 + jitter) + noise)
-            (factor, failed), jitter = (
-                scipy.linalg.lapack.dpotrf(covariances, lower=1),
-                100 * jitter,
-            )
+            factor, failed = scipy.linalg.lapack.dpotrf(covariances, lower=1)
+            jitter = 100 * jitter
         return scipy.linalg.lapack.dtrtri(factor, lower=1)[0]
 
     def _loss(self, scaled: Array) -> tuple[float, Array]:

@@ -45,11 +45,8 @@ def propose(context: Context, count: int, exploration: float) -> Array:
                 point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
             if is_flat or (not context.noisy and (taken == point).all(axis=1).any()):
                 drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
-                point = drawn[
-                    scipy.spatial.distance.cdist(space(drawn), space(taken))
-                    .min(1, initial=np.inf)
-                    .argmax()
-                ]
+                gaps = scipy.spatial.distance.cdist(space(drawn), space(taken))
+                point = drawn[gaps.min(1, initial=np.inf).argmax()]
             pending = np.vstack([pending, point])
     return pending[len(pending) - count :]
 
