@@ -44,8 +44,7 @@ def command(
         list[str] | None, option("Copy columns, such as an id, to the output.", metavar="COLS")
     ] = None,
     interval: Annotated[
-        bool,
-        option("Add a low and a high for each quantity. A share may follow it.", "--interval"),
+        bool, option("Add a low and a high for each quantity. A share may follow it.", "--interval")
     ] = False,
     level: Level = None,
     terms: Terms = None,

@@ -45,7 +45,7 @@ def propose(context: Context, count: int, exploration: float) -> Array:
                 point = region.search(spacing * (turn % 4 > 0), radius, explores=True)
             if is_flat or (not context.noisy and (taken == point).all(axis=1).any()):
                 drawn, space = context.sample(_CANDIDATES).genes, _Coordinates(context, taken)
-                gaps = scipy.spatial.distance.cdist(space(drawn), space(taken))
+                gaps = _distances(space(drawn), space(taken))
                 point = drawn[gaps.min(1, initial=np.inf).argmax()]
             pending = np.vstack([pending, point])
     return pending[len(pending) - count :]
@@ -180,18 +180,14 @@ class _Region:
         gains = self._goals[:, None] - means
         merit = (_log_improvement(gains, deviations) if self._explores else 100 * gains).sum(axis=0)
         if self._spacing:
-            distances = scipy.spatial.distance.cdist(
-                points @ self._metric, self._neighbours @ self._metric
-            )
+            distances = _distances(points @ self._metric, self._neighbours @ self._metric)
             merit -= _CROWDING * (np.maximum(1 - distances / self._spacing, 0) ** 2).sum(axis=1)
         return merit, np.array([-limits, doubts])
 
     def _ranked(self, genes: Array) -> Array:
         """Repair candidates, and sort them by merit and the chance of being feasible."""
         context, genes = self._context, self._context.genome.repair(genes)
-        gaps = scipy.spatial.distance.cdist(
-            self._place(genes), self._place(self._taken), "chebyshev"
-        )
+        gaps = _distances(self._place(genes), self._place(self._taken), "chebyshev")
         known = gaps.min(axis=1) < (_RESOLUTION if context.noisy else 1e-13)
         genes[known] = self._taken[gaps.argmin(axis=1)[known]]
         merit, (margins, doubts) = self._merit(self._place(genes))
@@ -245,9 +241,7 @@ def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[in
     front, aim = costs[rows], rng.integers(costs.shape[1])
     extent = np.where(np.ptp(front, axis=0) > 0, np.ptp(front, axis=0), np.ptp(costs, axis=0))
     scaled = front / np.where(extent > 0, extent, 1)
-    distances = np.where(
-        front[:, aim] < front[:, [aim]], scipy.spatial.distance.cdist(scaled, scaled), np.inf
-    )
+    distances = np.where(front[:, aim] < front[:, [aim]], _distances(scaled, scaled), np.inf)
     inner, neighbours = np.isfinite(distances.min(axis=1)), front[distances.argmin(axis=1)]
     gaps = inner * np.abs(front - neighbours).prod(axis=1) ** (1 / costs.shape[1])
     if not gaps.any() or rng.random() < 0.1 + 1 / (1 + len(rows) / 5):  # extend the front
@@ -269,3 +263,7 @@ def _log_improvement(gains: Array, deviations: Array) -> Array:
         np.log(deviations * (scaled + below * scipy.special.erfcx(-below / 2**0.5) / 2))
         - below**2 / 2
     )
+
+
+def _distances(points: Array, others: Array, metric: str = "euclidean") -> Array:
+    return scipy.spatial.distance.cdist(points, others, metric)
