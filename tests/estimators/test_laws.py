@@ -75,7 +75,8 @@ def test_zeros_and_signs_in_the_inputs_are_no_obstacle():
 
 def test_settings_rule_laws_in_and_out():
     X = rows(0.5, 5)
-    assert "^" not in regressor(shapes=["linear", "log"]).fit(X, X["a"] ** 1.5).equation()
+    assert regressor().fit(X, X["a"] ** 1.5).link_ == "identity"
+    assert regressor(shapes=["linear", "log"]).fit(X, X["a"] ** 1.5).link_ == "log"
     assert regressor(link="sqrt").fit(X, X["a"] + X["b"]).link_ == "sqrt"
     assert regressor(max_terms=1).fit(X, X["a"] ** 1.5 + X["b"]).n_terms_ == 1
     with pytest.raises(ValueError, match="needs the shape 'power'"):
