@@ -9,7 +9,6 @@ import signal
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import closing, suppress
@@ -78,9 +77,9 @@ class Workers:
         self._token = os.urandom(8).hex()
         self._shared: Any = None
         if self._client is not None:
-            executor = self._client.get_executor(
-                pure=False, **getattr(backend, "submit_kwargs", {})
-            )
+            from evoframe._support.cluster import ClusterExecutor
+
+            executor = ClusterExecutor(self._client, **getattr(backend, "submit_kwargs", {}))
         elif executor is None:
             executor = ThreadPoolExecutor(self.count)
             local = backend is None or type(backend).__module__.startswith("joblib.")
@@ -104,8 +103,8 @@ class Workers:
         parcel = _Parcel.of(function, self._token)
         if self._client is None:
             self._shared = parcel
-        elif self._shared is None or parcel.key not in self._shared.key:
-            self._shared = _published(self._client, parcel)
+        else:
+            self._shared = self._executor.publish(parcel.key, _checked, *parcel)
 
     def submit(self, task: Any) -> Future:
         """Start the function on a task."""
@@ -119,7 +118,9 @@ class Workers:
     def result(future: Future) -> Any:
         """Return what a task gave. A dead worker raises `LostCallError` on a cluster too."""
         if type(error := future.exception()).__name__ == "KilledWorker":
-            raise LostCallError("The worker died, and so did each that tried again.") from error
+            raise LostCallError(
+                "Each worker that tried the call died, also when it ran alone."
+            ) from error
         if isinstance(error, SystemExit):
             raise LostCallError(f"The function exited with status {error.code}.") from error
         return future.result()
@@ -140,11 +141,12 @@ def parallel_map(
     shared: Any,
     n_jobs: int | None,
     ordered: bool = True,
+    if_lost: Callable[[Any], Any] | None = None,
 ) -> Generator[Any, None, None]:
     """Yield ``function(shared, task)`` for each task: in order, or else as soon as each is ready.
 
     `function` and `shared` are sent to each worker once, so tasks must not change them. `n_jobs` is
-    as in joblib. A task that kills its worker raises `concurrent.futures.BrokenExecutor`.
+    as in joblib. A task that kills its worker gives ``if_lost(task)``, or raises `LostCallError`.
     """
     call = partial(function, shared)
     if not Workers.are_asked_for(n_jobs):
@@ -153,8 +155,14 @@ def parallel_map(
     # Workers that are threads share this limit, and would lift it under one another.
     with one_thread(), closing(Workers(n_jobs, reuse=True)) as workers:
         workers.share(call)
-        futures = [workers.submit(task) for task in tasks]
-        yield from map(workers.result, futures if ordered else as_completed(futures))
+        futures = {workers.submit(task): task for task in tasks}
+        for future in futures if ordered else as_completed(futures):
+            try:
+                yield workers.result(future)
+            except LostCallError:
+                if if_lost is None:
+                    raise
+                yield if_lost(futures[future])
 
 
 def one_thread() -> Any:
@@ -332,19 +340,6 @@ def _through_joblib(backend: Any, function: Any, task: Any) -> Any:
     from joblib import Parallel, delayed
 
     return Parallel(2, backend=copy(backend))([delayed(function)(task)])[0]
-
-
-def _published(client: Any, parcel: _Parcel) -> Any:
-    """Return a future of the parcel. Scattered data would die with its worker; a task is redone."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        future = client.submit(_checked, *parcel, key=f"evoframe-shared-{parcel.key}")
-    if (error := future.exception()) is not None:
-        raise OSError(
-            f"The Dask workers cannot load the work: {error}. Install the same versions of "
-            "evoframe and of your own modules on the scheduler and on every worker."
-        ) from error
-    return future
 
 
 def _checked(key: str, content: bytes) -> _Parcel:

@@ -4,12 +4,10 @@ import json
 import sys
 import time
 import warnings
-from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -21,7 +19,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.files import PathLike, check_writable, write_text
 from evoframe._support.messages import warn
 from evoframe._support.parameters import Range
-from evoframe._support.workers import Workers, one_thread, worker_count
+from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
 
 Cell = tuple[str, str, int]  # as a record's `NAMES` say
@@ -287,7 +285,11 @@ def run_cells(
     missing = sorted((cell for cell in cells if cell not in results), key=lambda cell: cell[2])
     reused, n_failed, started = len(results), 0, time.monotonic()
     watch(Status(reused, len(cells), reused, 0, None))
-    with closing(_results(partial(_attempt, work), missing, n_jobs)) as finished:
+    n_jobs = n_jobs if missing else 1
+    finished = parallel_map(
+        _attempt, missing, shared=work, n_jobs=n_jobs, ordered=False, if_lost=_lost
+    )
+    with closing(finished):
         for n_run, (cell, result) in enumerate(finished, 1):
             results[cell] = result
             if isinstance(result, Failure):
@@ -304,36 +306,23 @@ def run_cells(
     return {cell: results[cell] for cell in cells}
 
 
-def _attempt(work: Callable[[Cell], Any], cell: Cell) -> Any:
+def _attempt(work: Callable[[Cell], Any], cell: Cell) -> tuple[Cell, Any]:
     """Whatever the work raises or warns of becomes part of the answer."""
     try:
-        with warnings.catch_warnings(record=True) as caught, one_thread():
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             result = work(cell)
     except (Exception, SystemExit) as error:
-        return Failure(_first_line(error))
-    return replace(result, warning=_first_line(caught[0].message)) if caught else result
+        return cell, Failure(_first_line(error))
+    return cell, replace(result, warning=_first_line(caught[0].message)) if caught else result
+
+
+def _lost(cell: Cell) -> tuple[Cell, Failure]:
+    return cell, Failure("Its worker process died, as happens when memory runs out.")
 
 
 def _first_line(problem: object) -> str:
     return f"{type(problem).__name__}: " + str(problem).strip().partition("\n")[0]
-
-
-def _results(
-    attempt: Callable[[Cell], Any], cells: list[Cell], n_jobs: int | None
-) -> Generator[tuple[Cell, Any], None, None]:
-    if not (cells and Workers.are_asked_for(n_jobs)):
-        yield from ((cell, attempt(cell)) for cell in cells)
-        return
-    with one_thread(), closing(Workers(n_jobs, reuse=True)) as workers:
-        workers.share(attempt)
-        futures = {workers.submit(cell): cell for cell in cells}
-        for future in as_completed(futures):
-            try:
-                result = workers.result(future)
-            except BrokenExecutor:
-                result = Failure("Its worker process died, as happens when memory runs out.")
-            yield futures[future], result
 
 
 def _print_status(status: Status) -> None:
