@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 
 from evoframe._support.arrays import Array
+from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core import Population, Result
 from evoframe.core.population import CONSTRAINTS
 from evoframe.problems.function import FunctionProblem
@@ -147,9 +148,7 @@ def _have_values(points: Population) -> Array:
 def _greatest_violation(problem: FunctionProblem, best: Population) -> float:
     """An equality's column is less its tolerance, so equalities are measured once more."""
     violations = np.nan_to_num(best.columns.get(CONSTRAINTS, 0.0), nan=np.inf, posinf=np.inf)
-    misses = [
-        np.where(one.equal, abs(one.probe(best.genes) - one.low), 0)
-        for one in problem._constraints
-        if one.equal.any()
-    ]
+    equalities = [one for one in problem._constraints if one.equal.any()]
+    with borrowed_globals(generator(0)):
+        misses = [np.where(c.equal, abs(c.probe(best.genes) - c.low), 0) for c in equalities]
     return max(float(np.nanmax(values, initial=0)) for values in (violations, *misses))

@@ -2,16 +2,14 @@
 
 import zlib
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property, partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe._support.randomness import borrowed_globals, generator
-from evoframe.core.functions import Constraints, ReturnValueError, as_constraints, detached
+from evoframe.core.functions import ReturnValueError, as_constraints, detached
 from evoframe.operators.mixed import ordinal
 
 # As shares of a constraint's scale:
@@ -19,8 +17,8 @@ _TOLERANCE = 1e-8  # of an equality, by default
 _EXACT = 1e-14  # what is left of a violation that is only rounding
 _INSIDE = 1e-10  # how far within an inequality a projection aims
 
-_SHARES = 0.1 ** np.arange(8)  # of the way from the origin to random points, where probes lie
-_MOST_DRAWS = 4096  # in search of a first point that meets the constraints to be kept
+_NUDGE = 1e-4  # the share of each variable by which it moves to show a constraint's scale
+_DRAWS = (32, 256, 4096)  # in search of a first point that meets the constraints
 _NEWTON_STEPS, _RETREATS = 24, 4
 _MET, _MISSES_EQUALITY, _FORBIDDEN = range(3)
 
@@ -32,12 +30,12 @@ class Constraint:
     high: Array
 
     def __init__(self, given: Any, problem: Any, tolerance: float | None) -> None:
-        self._problem, self._tolerance, self._linear = problem, tolerance, False
+        self._problem, self.tolerance, self.linear = problem, tolerance, False
         if isinstance(given, Mapping) and given.get("type") in ("eq", "ineq") and "fun" in given:
             self._function: Any = partial(with_args, given["fun"], given.get("args", ()))
             ends: tuple[Any, Any] = 0, 0 if given["type"] == "eq" else np.inf
         elif hasattr(given, "lb"):  # SciPy takes a Bounds as a constraint too
-            self._linear, ends = not hasattr(given, "fun"), (given.lb, given.ub)
+            self.linear, ends = not hasattr(given, "fun"), (given.lb, given.ub)
             self._function = getattr(given, "fun", partial(_linear, getattr(given, "A", None)))
         elif callable(given):
             self._function, ends = given, (-np.inf, 0)
@@ -58,7 +56,7 @@ class Constraint:
         if values.size and np.isnan(values).all():
             return values[:, :1]
         # An equality becomes two inequalities: |h| would have a kink just where it is met.
-        slack, width = self.slack(genes), values.shape[1]
+        slack, width = self.slack(genes, values), values.shape[1]
         sides = [
             (sign * (values - np.where(finite, end, 0)) - slack)[:, np.resize(finite, width)]
             for sign, end in ((1, self.high), (-1, self.low))
@@ -67,67 +65,65 @@ class Constraint:
         return np.hstack(sides) if sides else values[:, :0]
 
     def probe(self, genes: Array) -> Array:
-        """Return the function's values outside a run, with NaN where it raises."""
-        rows: list[Any] = [np.nan] * len(genes)
-        with np.errstate(all="ignore"):
-            if self._linear:
+        """Return the function's values, with NaN where it raises."""
+        try:
+            with np.errstate(all="ignore"):
                 return self._measure(genes)
-            with borrowed_globals(generator(0)):
-                if self._problem.vectorized:
-                    with suppress(Exception):
-                        return self._measure(genes)
-                for row, point in enumerate(genes):
-                    with suppress(Exception):
-                        rows[row] = self._measure(point[None])[0]
-        return as_constraints(rows, len(genes))
+        except Exception:
+            rows = [self.probe(row[None])[0] for row in genes] if len(genes) > 1 else [np.nan]
+            return as_constraints(rows, len(genes))
 
-    def slack(self, genes: Array) -> Array:
+    def slack(self, genes: Array, values: Array) -> Array | float:
         """Return how far each equality may be missed at each point."""
-        if self._tolerance is None and self.equal.any():
-            return self.equal * _TOLERANCE * self.scale(genes)
-        return np.full((len(genes), 1), self._tolerance or 0.0) * self.equal
+        if self.tolerance is None and self.equal.any():
+            return self.equal * _TOLERANCE * self.scale(genes, values)
+        return self.equal * (self.tolerance or 0.0)
 
-    def scale(self, genes: Array) -> Array:
-        """Return the size of the values at points about as far from the origin as these are."""
-        origin, reach, sizes = self._sizes
-        shares = (abs(genes - origin) / reach).max(axis=1)
-        return sizes[np.rint(-np.log10(shares.clip(_SHARES[-1], 1))).astype(int)]
+    def scale(self, genes: Array, values: Array) -> Array:
+        """Return how much the values change, here, for a change of each variable by its own size.
+
+        It is measured at each point, since values may span many orders of magnitude in one box.
+        """
+        genome, scale = self._problem.genome, np.zeros(values.shape)
+        least = np.where(genome.integer, 300, 1e-6 * self._problem.widths)
+        steps = np.maximum(abs(genes), least) * self._directions
+        # Whole numbers and stepped functions show only in a longer move, of two or three units.
+        for share, factor in ((_NUDGE, 1 / _NUDGE), (-100 * _NUDGE, 1)):
+            if not scale.all():
+                moved = self.probe(genome.repair(genes + share * steps))
+                with np.errstate(all="ignore"):
+                    change = np.nan_to_num(abs(moved - values) * factor, posinf=0)
+                scale = np.where(scale > 0, scale, change)
+        scale = np.maximum(scale, np.where(self.equal, abs(self.low), 0) * _EXACT / _TOLERANCE)
+        # A power of two, so that the slack adds no slope to the values.
+        return np.ldexp(np.sign(scale) / 2, np.frexp(scale)[1])
 
     @cached_property
-    def _sizes(self) -> tuple[Array, Array, Array]:
-        """Probe ever nearer to the origin, since a box may be far wider than the solution."""
+    def _directions(self) -> Array:
+        """Uneven, so that the variables' effects don't cancel. Permutations stay as they are."""
         genome = self._problem.genome
-        limit = np.where(self.high < np.inf, self.high, self.low)
-        points, ordered = self._problem.sample(8), ordinal(genome)
-        origin = genome.repair(np.where(ordered, 0, points[0]))
-        pair = points[:2]
-        probes = [np.where(ordered, origin + (pair - origin) * share, pair) for share in _SHARES]
-        misses = abs(self.probe(genome.repair(np.vstack([*probes, origin]))) - limit)
-        misses = np.nan_to_num(misses, posinf=0)
-        sizes = np.maximum(misses[:-1:2], misses[1::2])
-        sizes = np.where(sizes > 0, sizes, np.where(sizes.any(axis=0), sizes.max(axis=0), 1))
-        # The constant term tells the size too, unless it is so small that rounding would hide it.
-        limit = np.nan_to_num(np.abs(limit), posinf=0)
-        for constant in (misses[-1], limit):
-            sizes = np.where(constant > 1e-4 * sizes[2], np.minimum(sizes, constant), sizes)
-        reach = np.where(ordered, abs(points - origin).max(axis=0) + 1e-300, np.inf)
-        return origin, reach, np.maximum(sizes, limit * _EXACT / _TOLERANCE)
+        draws = generator(0).uniform(-0.5, 0.5, genome.size)
+        return (draws + np.copysign(0.5, draws)) * (ordinal(genome) | genome.categorical)
 
     def _measure(self, genes: Array) -> Array:
         problem, function = self._problem, self._function
-        if self._linear:
-            given = function(problem.argument(genes))
-        elif problem.vectorized:
-            owner = SimpleNamespace(constraints=lambda rows: function(problem.argument(rows)))
-            given = np.vstack([Constraints(owner).batch(one)[0] for one in problem.batches(genes)])
+        if self.linear or problem.vectorized:
+            batches = [genes] if self.linear else problem.batches(genes)
+            values = np.vstack([self._in_one_call(one) for one in batches])
         else:
             given = [detached(function(problem.argument(row))) for row in genes]
-        values = as_constraints(given, len(genes))
+            values = as_constraints(given, len(genes))
         if self.low.size not in (1, values.shape[1]) and not np.isnan(values).all():
             raise ReturnValueError(
                 f"A constraint gave {values.shape[1]} value(s) for {self.low.size} pairs of limits."
             )
         return values
+
+    def _in_one_call(self, genes: Array) -> Array:
+        given = self._function(self._problem.argument(genes))
+        return as_constraints(
+            np.transpose(given) if isinstance(given, tuple) else given, len(genes)
+        )
 
 
 class Projection:
@@ -135,26 +131,27 @@ class Projection:
 
     def __init__(self, problem: Any, constraints: list[Constraint]) -> None:
         self._problem, self._genome, self._constraints = problem, problem.genome, constraints
-        self._equalities = problem.projects_equalities
-        self._widths = np.ptp(problem.sample(64), axis=0)
+        self._equalities, self._widths = problem.projects_equalities, problem.widths
+        with borrowed_globals(generator(0)):
+            self._counts = [one.probe(problem.sample(16)).shape[1] for one in constraints]
 
     def __call__(self, genes: Array) -> Array:
-        genes = self._solved(genes)
-        standing, genome = self._standing(genes), self._genome
-        if not standing.any():
-            return genes
-        # Where Newton's method fails, it starts again ever nearer to a point that is known to do.
-        known, reachable = self._known_points
-        rows = np.flatnonzero(standing > reachable)
-        gaps = [(abs(genes[rows] - one) / (self._widths + 1e-300)).sum(axis=1) for one in known]
+        with borrowed_globals(generator(0)), np.errstate(all="ignore"):
+            genes = self._solved(genes)
+            return self._retreated(genes) if self._standing(genes).any() else genes
+
+    def _retreated(self, genes: Array) -> Array:
+        """Where Newton's method has failed, start again ever nearer to a point that will do."""
+        (known, reachable), genome = self._known_points, self._genome
+        gaps = [(abs(genes - one) / (self._widths + 1e-300)).sum(axis=1) for one in known]
         nearest = known[np.argmin(gaps, axis=0)]
+        rows = np.flatnonzero(self._standing(genes) > reachable)
         for _ in range(_RETREATS):
             if len(rows):
-                halfway = np.where(ordinal(genome), (genes[rows] + nearest) / 2, nearest)
-                genes[rows] = self._solved(genome.repair(halfway))
-                failed = self._standing(genes[rows]) > reachable
-                rows, nearest = rows[failed], nearest[failed]
-        genes[rows] = nearest
+                halfway = np.where(ordinal(genome), (genes + nearest) / 2, nearest)
+                genes[rows] = self._solved(genome.repair(halfway[rows]))
+                rows = rows[self._standing(genes[rows]) > reachable]
+        genes[rows] = nearest[rows]
         return genes
 
     def _solved(self, genes: Array) -> Array:
@@ -167,15 +164,14 @@ class Projection:
         rows = np.arange(len(genes))
         for free in filter(len, [reals, *whole[:, None], reals[: len(whole) and None]]):
             if len(rows):
-                with np.errstate(all="ignore"):
-                    genes[rows], solved = self._newton(genes[rows], free)
+                genes[rows], solved = self._newton(genes[rows], free)
                 rows = rows[~solved]
         return genes
 
     def _newton(self, genes: Array, free: Array) -> tuple[Array, Array]:
         """Take damped Gauss–Newton steps, with Broyden's updates between fresh Jacobians."""
         genome, widths = self._genome, self._widths[free]
-        values, low, high, scales, precision = self._measured(genes)
+        (values, scales), (low, high, precision) = self._measured(genes), self._limits
         slopes, lengths = np.zeros((*values.shape, len(free))), np.ones(len(genes))
         aims = np.where(low == high, low, np.nan)  # NaN while within limits
         for step in range(_NEWTON_STEPS + 1):
@@ -192,7 +188,7 @@ class Projection:
             room = [(end[free] - x[:, free]) / widths for end in (genome.low, genome.high)]
             moves = _shortest_steps(slopes[rows] * weights[..., None], errors, *room)
             x[:, free] += np.nan_to_num(moves) * lengths[rows, None] * widths
-            after, _, _, new_scales, _ = self._measured(x := genome.repair(x))
+            after, new_scales = self._measured(x := genome.repair(x))
             moves = (x - genes[rows])[:, None, free] / widths
             surprise = after - before - (slopes[rows] * moves).sum(axis=2)
             left = (after - np.nan_to_num(aims[rows])) * weights
@@ -204,16 +200,26 @@ class Projection:
             slopes[moved] += update[better]
         return genes, ~(excess > _TOLERANCE / 10 * scales * (low == high)).any(axis=1)
 
-    def _measured(self, genes: Array) -> Array:
-        """The values, their lower and upper limits, their scales, and the share that is met."""
+    @cached_property
+    def _limits(self) -> Array:
+        """Each value's lower and upper limit, and the share of its scale to which they are met."""
         parts = []
-        for one in self._constraints:
+        for one, count in zip(self._constraints, self._counts, strict=True):
             held = one.kept | (one.equal & self._equalities)
-            room = np.where(held, one.equal * (one._tolerance or 0), np.inf)
-            low, high = one.low - room, one.high + room
-            precision = (low == high) * (_EXACT if one._linear else _TOLERANCE / 10)
-            parts += [np.broadcast_arrays(one.probe(genes), low, high, one.scale(genes), precision)]
-        return np.concatenate(parts, axis=2)
+            room = np.where(held, one.equal * (one.tolerance or 0), np.inf)
+            precision = one.equal * (room == 0) * (_EXACT if one.linear else _TOLERANCE / 10)
+            parts.append(np.broadcast_to([one.low - room, one.high + room, precision], (3, count)))
+        return np.hstack(parts)
+
+    def _values(self, genes: Array) -> list[Array]:
+        """A lone NaN stands for all the values of its constraint."""
+        pairs = zip(self._constraints, self._counts, strict=True)
+        return [one.probe(genes) * np.ones(count) for one, count in pairs]
+
+    def _measured(self, genes: Array) -> tuple[Array, Array]:
+        pairs = zip(self._constraints, values := self._values(genes), strict=True)
+        scales = np.hstack([one.scale(genes, own) for one, own in pairs])
+        return np.hstack(values), np.where(scales > 0, scales, 1)
 
     def _slopes(self, genes: Array, values: Array, free: Array) -> Array:
         slopes, genome = [], self._genome
@@ -223,14 +229,14 @@ class Projection:
             step = 1 if genome.integer[gene] else small
             step = np.where(genes[:, gene] + step > genome.high[gene], -step, step)
             moved[:, gene] += step
-            change = self._measured(genome.repair(moved))[0] - values
+            change = np.hstack(self._values(genome.repair(moved))) - values
             slopes.append(change * (width / step)[:, None])
         return np.nan_to_num(np.stack(slopes, axis=-1), posinf=0, neginf=0)
 
     def _standing(self, genes: Array) -> Array:
         standing = np.full(len(genes), _MET)
-        for one in self._constraints:
-            values, slack = one.probe(genes), one.slack(genes)
+        for one, values in zip(self._constraints, self._values(genes), strict=True):
+            slack = one.slack(genes, values)
             met = (values - one.high <= slack) & (one.low - values <= slack)
             loss = np.where(one.kept, _FORBIDDEN, one.equal * self._equalities * _MISSES_EQUALITY)
             standing = np.maximum(standing, (~met * loss).max(axis=1))
@@ -240,7 +246,7 @@ class Projection:
     def _known_points(self) -> tuple[Array, int]:
         """Some points of the best standing that can be found, and that standing."""
         start = [] if self._problem.start is None else [self._problem.start]
-        for n in (32, 256, _MOST_DRAWS):
+        for n in _DRAWS:
             drawn = self._problem.sample(n)
             drawn = np.vstack([drawn, self._solved(drawn[-32:]), *start])
             if (best := (standing := self._standing(drawn)).min()) < _FORBIDDEN:

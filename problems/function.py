@@ -123,6 +123,11 @@ class FunctionProblem(Problem):
         return min(math.prod((genome.high - genome.low + 1).tolist()), 2.0**63)
 
     @cached_property
+    def widths(self) -> Array:
+        """How far the first individuals spread in each variable."""
+        return np.ptp(self.sample(64), axis=0)
+
+    @cached_property
     def project(self) -> Projection | None:
         """What moves points onto the constraints before they are evaluated, if any are to be."""
         held = [c for c in self._constraints if (c.kept | c.equal & self.projects_equalities).any()]

@@ -230,7 +230,8 @@ class Evaluations:
                 scales = np.where(scales > 0, scales, sizes) if len(scales) == len(sizes) else sizes
                 self._scales = scales if settle else self._scales
             with np.errstate(over="ignore"):
-                scaled = constraints / np.where(scales > 0, scales, 1)
+                # Under a greater scale, a small violation would underflow to none.
+                scaled = constraints / np.where(scales > 0, scales.clip(max=1e150), 1)
         score = constrained_score(self._goal.score(population.objectives), violation_of(scaled))
         columns = {**population.columns, CONSTRAINTS: constraints}
         return Population(population.genes, population.objectives, score, columns)

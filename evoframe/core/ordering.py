@@ -18,7 +18,8 @@ _MOST_MOOCORE_TAKES = 255  # objectives
 
 def constrained_score(score: Array, violation: Array) -> Array:
     """Put the infeasible below all the feasible, and the smaller violation above the greater."""
-    infeasible = violation.clip(1e-49, 1e57) * _VIOLATION_SCALE
+    usual = violation.clip(1e-40, 1e40)  # beyond, a root keeps the order within that range
+    infeasible = usual * (np.minimum(violation, _LARGEST) / usual) ** (1 / 32) * _VIOLATION_SCALE
     ranked = np.where(violation > 0, infeasible, np.maximum(score, INFEASIBLE))
     return np.where(score > -np.inf, ranked, score)
 
