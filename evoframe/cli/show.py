@@ -96,7 +96,7 @@ def _layout(model: Any, columns: list[str] | None) -> str:
     from evoframe.estimators.equation.export import Source
 
     source = Source.of(model._encoding, model._origin, columns)
-    used = sorted(set().union(*model._current.equation.term_columns), key=source.cell)
+    used = sorted(set().union(*model._current.term_columns), key=source.cell)
     cells = ", ".join(f"{name} in {source.cell(name)}" for name in used)
     return f"Paste it into row 2, and fill down. It reads {cells or 'no cell'}."
 

@@ -53,8 +53,8 @@ class Schema:
         inputs = {n: None if n in kinds else getattr(c, "levels", None) for n, c in used.items()}
         unused = set()
         if hasattr(model, "equation"):
-            equation = model._current.equation
-            spread = [at for at, *_ in model._curves if intervals and at is not None]
+            equation = model._current
+            spread = [at for at, *_ in equation.curves if intervals and at is not None]
             unused = {*inputs} - {equation.inputs[at].source for at in [*equation.columns, *spread]}
         return cls(inputs, [*model.input_kinds_], model.target_name_, model._origin, kinds, unused)
 

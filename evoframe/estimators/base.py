@@ -1,15 +1,15 @@
 """What the three estimators share: from a user's table, through `evolve`, to a fitted model."""
 
 import html
-import inspect
 import math
 import textwrap
 import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self, get_type_hints
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,18 +20,18 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from evoframe._support import escape
 from evoframe._support.messages import counted, suggest, warn
-from evoframe._support.parameters import Natural, NonNegative, check_value
+from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Progress, Result
-from evoframe.estimators.encoding.columns import Category, Number, Unused
+from evoframe.estimators.encoding.columns import Unused
 from evoframe.estimators.encoding.encoder import Encoding, TableInput
 from evoframe.estimators.equation.printing import imputation
-from evoframe.estimators.target import Target, best_threshold, cutoff, learn_classes, target_values
+from evoframe.estimators.target import Target, best_threshold, cutoff, per_class, target_values
 from evoframe.estimators.training import Training, fit_without_slips, prepare
 from evoframe.evolution import evolve
 from evoframe.operators import configure
 from evoframe.problems import Problem
-from evoframe.problems.surface.memetic import check_shapes
+from evoframe.problems.surface.local_search import Deadline
 
 GENERATORS = (np.random.RandomState, np.random.Generator)
 _NOT_IN_THE_PAPERS = ("max_terms", "shapes", "link", "force", "full_degree", "fairness")
@@ -39,24 +39,23 @@ _LINES_SHOWN = 40
 _THRESHOLD_ROWS = 2_500  # of each class
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class EvolvedEstimator(TableInput, ABC):
-    """A subclass poses a problem, and keeps the model that a run of it finds."""
+    """A subclass poses a problem, and keeps the front of models that a run of it finds."""
 
     # The scale that each method wants its inputs in, the default method first.
     _SCALES: ClassVar[dict[str, str]]
+    _origin = None  # the `Origin` of the training file, where the commands have recorded it
 
     method: str
     keep: Sequence[str | int] | None = None
     strategy: Any = None
-    population_size: int | None
-    generations: int | None
-    time_limit: float | None
-    parts: dict[str, Any] | None
-    verbose: bool | int
-    random_state: Any
-    _front: list[Any]  # the models that `use_front` chooses among
-    _chosen: int
-    _origin: Any = None  # the `Origin` of the training file, where the commands have recorded it
+    population_size: Count | None = None
+    generations: Natural | None = None
+    time_limit: NonNegative | None = None
+    parts: dict[str, Any] | None = None
+    verbose: bool | int = False
+    random_state: Any = None
 
     def fit(
         self,
@@ -98,20 +97,8 @@ class EvolvedEstimator(TableInput, ABC):
         self._check_parameters()
         training = prepare(self, X, y, sample_weight, groups)
         seed, callbacks = _draw_seed(self.random_state), [*callbacks]
-
-        def fit_rows(rows: Training) -> bool:
-            problem, result = self._make_problem(rows, seed), None
-            try:
-                result = self._search(problem, seed, callbacks, started)
-                self._store(problem, result, rows)
-            except KeyboardInterrupt as interrupt:
-                result = result or getattr(interrupt, "result", None)
-                if (result := self._result_so_far(problem, result, seed)) is not None:
-                    self._store(problem, result, rows)
-                raise
-            return self.stop_reason_ != "time"
-
-        fit_without_slips(training, fit_rows, self)
+        end = started + (math.inf if self.time_limit is None else self.time_limit)
+        fit_without_slips(training, lambda rows: self._fit_rows(rows, seed, callbacks, end))
         for note in self.notes_:
             warn(note)
         return self
@@ -163,16 +150,12 @@ class EvolvedEstimator(TableInput, ABC):
         return {"text/plain": text, "text/html": f"<pre>{html.escape(text)}</pre>"}
 
     @abstractmethod
-    def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
-        """What is predicted, and `y` as the problem takes it."""
-
-    @abstractmethod
     def _make_problem(self, training: Training, seed: int) -> Problem:
         """The problem that this estimator's method solves."""
 
     @abstractmethod
-    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
-        """Take from a run what prediction needs, and nothing that holds rows."""
+    def _find_front(self, problem: Any, result: Result, training: Training) -> tuple[Any, int]:
+        """The models that `use_front` offers, which hold no rows, and the chosen one's place."""
 
     @abstractmethod
     def _describe(self) -> list[str]:
@@ -193,20 +176,17 @@ class EvolvedEstimator(TableInput, ABC):
         if not isinstance(self.method, str) or self.method not in self._SCALES:
             hint = suggest(self.method, self._SCALES)
             raise ValueError(f"Unknown method {self.method!r}. {hint}")
-        ours = next(base for base in type(self).__mro__ if base.__module__.startswith("evoframe."))
-        hints = get_type_hints(inspect.getattr_static(ours, "__init__"), include_extras=True)
-        for name, declared in inspect.signature(ours).parameters.items():
-            value = getattr(self, name)
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
             if value is not None and name in _FORMS and not _FORMS[name][0](value):
                 raise ValueError(f"{name} must be {_FORMS[name][1]}; got {value!r}.")
-            check_value(name, value, hints[name])
+            check_value(name, value, field.type)
             is_unused = self.method == "paper" and name in _NOT_IN_THE_PAPERS
-            if is_unused and not np.array_equal(value, declared.default):
+            if is_unused and not np.array_equal(value, field.default):
                 raise ValueError(
-                    f"{name} is no part of method='paper'. Leave it at {declared.default!r}, "
+                    f"{name} is no part of method='paper'. Leave it at {field.default!r}, "
                     f"or use method={next(iter(self._SCALES))!r}."
                 )
-        check_shapes(getattr(self, "shapes", None))
         if isinstance(weights := getattr(self, "class_weight", None), Mapping):
             for label, weight in weights.items():
                 check_value(f"class_weight[{label!r}]", weight, NonNegative)
@@ -215,57 +195,68 @@ class EvolvedEstimator(TableInput, ABC):
         if not isinstance(self.random_state, GENERATORS):
             check_value("random_state", self.random_state, Natural | None)
 
-    def _search(
-        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
-    ) -> Result:
-        toolbox = problem.toolbox(self.strategy)
-        configure(toolbox, self.parts or {})
-        time_left = self.time_limit
-        if time_left is not None:
-            time_left = max(time_left - (time.monotonic() - started), 0.0)
-        return evolve(
-            toolbox,
-            population_size=self.population_size or problem.population_size,
-            generations=problem.generations if self.generations is None else self.generations,
-            seed=seed,
-            time_limit=time_left,
-            callbacks=[*callbacks, Progress()] if self.verbose else callbacks,
-        )
-
-    def _result_so_far(self, problem: Any, result: Result | None, seed: int) -> Result | None:
-        """The run to keep after Ctrl-C, given what it had finished."""
-        return result
+    def _fit_rows(self, training: Training, seed: int, callbacks: list[Any], end: float) -> Any:
+        """Search until the `end` at most. Return the chosen model, unless time ran out."""
+        problem, result = self._make_problem(training, seed), None
+        # A problem with a deadline of its own can stop, and has a model, within a generation.
+        deadline = getattr(problem, "_deadline", Deadline())
+        deadline.at = end
+        try:
+            toolbox = problem.toolbox(self.strategy)
+            configure(toolbox, self.parts or {})
+            result = evolve(
+                toolbox,
+                population_size=self.population_size or problem.population_size,
+                generations=problem.generations if self.generations is None else self.generations,
+                seed=seed,
+                time_limit=None if math.isinf(end) else max(end - time.monotonic(), 0.0),
+                callbacks=[*callbacks, Progress()] if self.verbose else callbacks,
+            )
+            if deadline.was_met:  # perhaps in what was the last generation anyway
+                result.stop_reason = "time"
+            self._store(problem, result, training)
+        except KeyboardInterrupt as interrupt:
+            deadline.at, result = time.monotonic(), result or getattr(interrupt, "result", None)
+            if result is None and hasattr(problem, "_deadline"):
+                result = evolve(problem.toolbox(), population_size=1, generations=0, seed=seed)
+                result.stop_reason = "interrupt"
+            if result is not None:
+                self._store(problem, result, training)
+            raise
+        return None if self.stop_reason_ == "time" else self._current
 
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
-        self._store_model(problem, result, training)
+        self._front, self._chosen = self._find_front(problem, result, training)
         reason = str(result.stop_reason)
         self._set_fitted(training.encoding, training.target, result.logbook, reason, training.notes)
 
     def _set_fitted(
         self, encoding: Encoding, target: Target, logbook: Logbook, reason: str, notes: list[str]
     ) -> None:
-        # Unlike `get_params`, this includes those that a subclass's constructor fixes.
-        self._fitted_with = {n: value for n, value in vars(self).items() if n.strip("_") == n}
-        self._target = target
-        self.logbook_ = logbook
-        self.stop_reason_ = reason
-        self.notes_ = notes
-        self._encoding = encoding
+        self._fitted_with = {field.name: getattr(self, field.name) for field in fields(self)}
+        self._encoding, self._target = encoding, target
+        self.logbook_, self.stop_reason_, self.notes_ = logbook, reason, notes
+
+    @property
+    def _current(self) -> Any:
+        """The model of the front that is in use."""
+        check_is_fitted(self)
+        return self._front[self._chosen]
 
     def _table(self, X: Any) -> pd.DataFrame:
         return self._fitted_encoding().match(X, self)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
-    """Labels and probabilities, both from `decision_function`, so that all three agree."""
+    """Labels and probabilities, both from `decision_function`, so that all three agree.
 
-    threshold: float | str | None = None
-    # One for each model on the front, or none if the likelier class is predicted.
-    _thresholds: Sequence[float] = ()
+    Each model of the front has `scores`, which times its `sharpness` are log-odds, and a
+    `threshold`, which is None if the likelier class is predicted.
+    """
 
-    @abstractmethod
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class, or for two classes one that is positive for the second."""
+    class_weight: dict[Any, float] | str | None = None
+    threshold: Probability | Literal["auto"] | None = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -279,7 +270,22 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         """For two classes, the probability of ``classes_[1]`` above which it is predicted."""
         if len(self.classes_) != 2:
             raise AttributeError("Only a model of two classes has a threshold_.")
-        return self._threshold or 0.5
+        return self._current.threshold or 0.5
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Evaluate the equation or the network. A `threshold` does not change its value.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (rows, columns)
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, classes)
+            For two classes one score, which is positive where ``classes_[1]`` is the likelier and,
+            but for the paper's equation, is its log-odds. For more, a score for each class.
+        """
+        return self._current.scores(self._table(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a class for each row.
@@ -297,7 +303,7 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         ndarray of shape (rows,)
             Labels from `classes_`.
         """
-        scores = self.decision_function(X) - cutoff(self._threshold, self._sharpness())
+        scores = self.decision_function(X) - cutoff(self._current)
         return self.classes_[per_class(scores).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -315,7 +321,7 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         ndarray of shape (rows, classes)
             A column for each of `classes_`.
         """
-        return softmax(per_class(self.decision_function(X)) * self._sharpness(), axis=1)
+        return softmax(per_class(self.decision_function(X)) * self._current.sharpness, axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy, for labels of any type.
@@ -336,49 +342,23 @@ class EvolvedClassifier(ClassifierMixin, EvolvedEstimator):
         correct = predicted == target_values(y, len(predicted))
         return float(np.average(correct, weights=sample_weight))
 
-    def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
-        target, codes = learn_classes(name, y)
-        if self.threshold is not None and codes.max() > 1:
-            raise ValueError(
-                f"A threshold decides between two classes, and y has {codes.max() + 1}. Leave it "
-                "out, or favour a class with class_weight."
-            )
-        return target, codes
-
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
         super()._store(problem, result, training)
+        self._front = [replace(m, threshold=self._threshold_for(m, training)) for m in self._front]
+
+    def _threshold_for(self, model: Any, training: Training) -> float | None:
         if self.threshold != "auto":
-            given = [] if self.threshold is None else [float(self.threshold)]
-            self._thresholds = given * len(self._front)
-            return
+            return None if self.threshold is None else float(self.threshold)
         own = (np.flatnonzero(training.y == label) for label in (0, 1))
         rows = np.concatenate([one[:: len(one) // _THRESHOLD_ROWS + 1] for one in own])
-        y, weights = training.y[rows], training.sample_weight[rows]
         with warnings.catch_warnings(action="ignore"):  # `fit` has spoken of these rows already
-            log_odds = self._front_log_odds(training.table.iloc[rows])
-            self._thresholds = [best_threshold(one, y, weights) for one in log_odds]
-
-    @property
-    def _threshold(self) -> float | None:
-        return self._thresholds[self._chosen] if self._thresholds else None
-
-    @abstractmethod
-    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
-        """The log-odds that each model on the front gives the second of two classes."""
-
-    def _sharpness(self) -> float:
-        """What turns scores into log-odds."""
-        return 1.0
+            log_odds = model.scores(training.table.iloc[rows]) * model.sharpness
+        return best_threshold(log_odds, training.y[rows], training.sample_weight[rows])
 
 
-def per_class(scores: np.ndarray) -> np.ndarray:
-    """Scores with a column for each class: of two classes, the first scores 0."""
-    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
-
-
-def imputations(columns: Sequence[Number | Category]) -> list[str]:
+def imputations(columns: Iterable[Any]) -> list[str]:
     """A summary's paragraph on what stands in for missing cells, if any column is in use."""
-    return listing("Missing values are imputed as", [imputation(column) for column in columns])
+    return listing("Missing values are imputed as", [*map(imputation, columns)])
 
 
 def listing(heading: str, lines: list[str]) -> list[str]:
@@ -397,12 +377,8 @@ def _draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _are_columns(value: Any) -> bool:
-    """Whether it lists names or positions of columns, or lists of those."""
-    is_list = isinstance(value, list | tuple) or np.ndim(value) == 1
-    return is_list and all(
-        isinstance(entry, str | Integral) or (_are_columns(entry) and len(entry)) for entry in value
-    )
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) == 1
 
 
 # What an annotation cannot say: a test of the value, and its description.
@@ -412,12 +388,9 @@ _FORMS: dict[str, tuple[Any, str]] = {
         lambda value: value == "auto" or (isinstance(value, Real) and 0 < float(value) < 1),
         "a probability between 0 and 1, 'auto' or None",
     ),
-    "force": (_are_columns, "a list such as ['age', 'age*dose']"),
-    "keep": (_are_columns, "a list such as ['store_id']"),
-    "parts": (
-        lambda parts: isinstance(parts, Mapping) and all(isinstance(slot, str) for slot in parts),
-        "a dict such as {'mate': 'sbx', 'mate.eta': 15}",
-    ),
+    "force": (_is_list, "a list such as ['age', 'age*dose']"),
+    "keep": (_is_list, "a list such as ['store_id']"),
+    "parts": (lambda parts: isinstance(parts, Mapping), "a dict such as {'mate': 'sbx'}"),
     "strategy": (
         lambda strategy: isinstance(strategy, str) or callable(strategy),
         "a name such as 'de', or a function",

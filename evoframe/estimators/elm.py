@@ -1,6 +1,5 @@
 """The evolutionary extreme learning machine, as a classifier."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -10,13 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
 from evoframe._support.messages import counted, listed, warn
-from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
+from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, imputations
+from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import rule
 from evoframe.estimators.training import Training
-from evoframe.problems import AdaptiveELMProblem, ELMProblem, Problem
-from evoframe.problems.elm.objectives import RatedNetwork
+from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
 from evoframe.problems.surface.model import row_blocks
 
 ARRAYS = ("weights", "biases", "readout", "intercept")
@@ -26,6 +25,26 @@ _ADAPTIVE_BUDGET = 12, 5
 _ABANDONED = 0.25
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _PRINTED = 5e-5  # a rate copied from the summary may have been rounded up by this
+
+
+@dataclass(frozen=True, eq=False)
+class TableNetwork:
+    """A network that reads a table, with its C, S² and class rates, or NaN if a file has none."""
+
+    encoding: Encoding
+    network: Network
+    accuracy: float
+    dispersion: float
+    rates: np.ndarray
+    threshold: float | None = None
+    sharpness = 1.0
+
+    def scores(self, table: pd.DataFrame) -> np.ndarray:
+        """The log-odds of the second of two classes, or a column for each of several."""
+        scores = np.empty((len(table), len(self.rates)))
+        for rows in row_blocks(len(table), len(self.encoding.features)):
+            scores[rows] = self.network.scores(self.encoding.encode(table.iloc[rows]))
+        return scores[:, 1] - scores[:, 0] if len(self.rates) == 2 else scores
 
 
 @dataclass(eq=False, repr=False)
@@ -108,22 +127,11 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     n_hidden: Count | None = None
     objective: Literal["dispersion", "minimum_sensitivity"] = "dispersion"
     fairness: NonNegative = 1.0
-    keep: Sequence[str | int] | None = None
-    class_weight: dict[Any, float] | str | None = None
-    threshold: Probability | Literal["auto"] | None = None
-    strategy: Any = None
-    population_size: Count | None = None
-    generations: Natural | None = None
-    time_limit: NonNegative | None = None
-    parts: dict[str, Any] | None = None
-    verbose: bool | int = False
-    random_state: Any = None
 
     @property
     def n_hidden_(self) -> int:
         """Hidden units in the fitted network."""
-        check_is_fitted(self)
-        return len(self._network.biases)
+        return len(self._current.network.biases)
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -134,20 +142,15 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     @property
     def sensitivity_front_(self) -> pd.DataFrame:
         """The networks that trade accuracy against the worst class rate, by rising rate."""
-        check_is_fitted(self)
-        rows = [
-            (row.accuracy, row.minimum_sensitivity, row.dispersion, index == self._chosen)
-            for index, row in enumerate(self._front)
-        ]
-        table = pd.DataFrame(rows, columns=["C", "MS", "S2", "chosen"], dtype=float)
-        return table.astype({"chosen": bool})
+        chosen = self._current
+        rows = [(n.accuracy, n.rates.min(), n.dispersion, n is chosen) for n in self._front]
+        return pd.DataFrame(rows, columns=["C", "MS", "S2", "chosen"]).dropna()
 
     @property
     def sensitivities_(self) -> pd.Series:
         """The rate of each class under the network in use; NaN if a model file has none."""
-        check_is_fitted(self)
-        rates = self._front[self._chosen].rates if self._front else np.nan
-        return pd.Series(rates, pd.Index(self.classes_, tupleize_cols=False), name="rate").copy()
+        classes = pd.Index(self.classes_, tupleize_cols=False)
+        return pd.Series(self._current.rates, classes, name="rate", copy=True)
 
     def use_front(self, minimum_sensitivity: float) -> Self:
         """Switch to the most accurate network that gets at least this share of each class right.
@@ -162,32 +165,16 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         -------
         self
         """
-        check_is_fitted(self)
         check_value("minimum_sensitivity", minimum_sensitivity, Probability)
-        if not (rows := self._front):
+        if (front := self.sensitivity_front_).empty:
             raise ValueError("This model's file holds one network only. Fit it again for a front.")
-        least = minimum_sensitivity - _PRINTED
-        suited = [index for index, row in enumerate(rows) if row.minimum_sensitivity >= least]
-        if not suited:
+        if (suited := front[front["MS"] >= minimum_sensitivity - _PRINTED]).empty:
             raise ValueError(
                 f"No network on the front has a worst class rate of {minimum_sensitivity:g}. "
-                f"Ask for at most {rows[-1].minimum_sensitivity:.4f}."
+                f"Ask for at most {front['MS'].max():.4f}."
             )
-        self._chosen = max(suited, key=lambda index: rows[index].accuracy)
-        self._network = rows[self._chosen].network
+        self._chosen = int(suited["C"].idxmax())
         return self
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the network's scores: positive for ``classes_[1]``, or a column per class."""
-        table = self._table(X)
-        scores = np.empty((len(table), len(self.classes_)))
-        for rows in row_blocks(len(table), len(self._encoding.features)):
-            scores[rows] = self._network.scores(self._encoding.encode(table.iloc[rows]))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
-        X = self._encoding.encode(table)
-        return (np.diff(row.network.scores(X))[:, 0] for row in self._front)
 
     def _make_problem(self, training: Training, seed: int) -> Problem:
         X, y = training.X, training.y
@@ -199,16 +186,20 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         problem.population_size, problem.generations = _ADAPTIVE_BUDGET
         return problem
 
-    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
-        rows, self._chosen, self._trade_offs = problem._front(result)
-        self._front = _as_stored(rows)
-        self._network = self._front[self._chosen].network
+    def _find_front(self, problem: Any, result: Result, training: Training) -> tuple[Any, int]:
+        (rows, chosen, self._trade_offs), front = problem._front(result), []
+        for network, accuracy, dispersion, rates in rows:
+            # A product's last bits depend on memory layout, which a model file does not record.
+            arrays = {name: np.ascontiguousarray(getattr(network, name), float) for name in ARRAYS}
+            rated = replace(network, **arrays), accuracy, dispersion, np.nan_to_num(rates)
+            front.append(TableNetwork(training.encoding, *rated))
+        return front, chosen
 
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
         """Store the network, and warn of the classes that it all but abandons."""
         super()._store(problem, result, training)
         counts = np.bincount(training.y, minlength=len(self.classes_))
-        (_, accuracy, _, rates), fairest = self._front[self._chosen], self._front[-1]
+        accuracy, rates, fairest = self._current.accuracy, self._current.rates, self._front[-1]
         abandoned = np.flatnonzero((rates < _ABANDONED * accuracy) & (counts >= _RATED_ROWS))
         if not len(abandoned) or self.threshold is not None:  # the rates are those at 0.5
             return
@@ -221,7 +212,7 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         if self.method == "paper" and self.class_weight is None:
             settings.append('class_weight="balanced"')
         remedies = [f"fit with {' and '.join(settings)}"] if settings else []
-        if (reach := fairest.minimum_sensitivity) >= _ABANDONED * fairest.accuracy > 0:
+        if (reach := fairest.rates.min()) >= _ABANDONED * fairest.accuracy > 0:
             remedies.append(f"call use_front({np.floor(100 * reach) / 100:g})")
         remedy = ", or ".join(remedies) or "collect more rows, or merge classes that are alike"
         warn(
@@ -230,44 +221,21 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
         )
 
     def _describe(self) -> list[str]:
-        target, n_columns = escape.terminal(self._target.name or "y"), len({*self._encoding.groups})
+        target, encoding = escape.terminal(self._target.name or "y"), self._encoding
         model = (
             f"Predicts {target}: {', '.join(map(escape.terminal, self.classes_))}\n"
-            f"{counted(len(self._network.weights), 'input')} from {counted(n_columns, 'column')}, "
+            f"{counted(len(encoding.features), 'input')} from "
+            f"{counted(len({*encoding.groups}), 'column')}, "
             f"{counted(self.n_hidden_, 'sigmoid hidden unit')} and a linear read-out."
         )
-        if self._threshold:
-            model += f"\n{rule(self.classes_[1], self._threshold)}"
-        rows, chosen = self._front, self._chosen
+        if self._current.threshold:
+            model += f"\n{rule(self.classes_[1], self._current.threshold)}"
         lines = [
-            f"C = {row.accuracy:.4f}   S² = {row.dispersion:.4f}   "
-            f"worst class rate = {row.minimum_sensitivity:.4f}{'   in use' * (index == chosen)}"
-            for index, row in enumerate(rows)
+            f"C = {c:.4f}   S² = {s2:.4f}   worst class rate = {worst:.4f}{'   in use' * chosen}"
+            for c, worst, s2, chosen in self.sensitivity_front_.itertuples(index=False)
         ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in self._trade_offs]
         title = "Accuracy and dispersion, as the search measured them on the training rows"
-        ranked = [(row.accuracy, row.minimum_sensitivity) for row in rows]
-        if any(c > ranked[chosen][0] and worst >= ranked[chosen][1] for c, worst in ranked):
-            lines.append(
-                "The one in use was chosen on smoothed rates, which a few lucky rows sway less."
-            )
         return [model, "\n    ".join([title, *lines])]
 
     def _small_print(self) -> list[str]:
-        return imputations([*dict.fromkeys(feature.column for feature in self._encoding.features)])
-
-
-def _as_stored(rows: list[RatedNetwork]) -> list[RatedNetwork]:
-    """Make the rows what a model file gives back. Arrays that networks share stay shared."""
-    copies: dict[int, np.ndarray] = {}
-
-    def stored(array: np.ndarray) -> np.ndarray:
-        # A product's last bits depend on memory layout, which a model file does not record.
-        return copies.setdefault(id(array), np.ascontiguousarray(array, float))
-
-    return [
-        row._replace(
-            network=replace(row.network, **{n: stored(getattr(row.network, n)) for n in ARRAYS}),
-            rates=np.nan_to_num(row.rates),
-        )
-        for row in rows
-    ]
+        return imputations(dict.fromkeys(feature.column for feature in self._encoding.features))

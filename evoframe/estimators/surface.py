@@ -1,31 +1,23 @@
 """Response surfaces: short equations whose terms evolution chooses."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import RegressorMixin
 
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Probability
 from evoframe.core import Result
-from evoframe.estimators.base import EvolvedClassifier, per_class
+from evoframe.estimators.base import EvolvedClassifier
 from evoframe.estimators.equation.intervals import intervals
-from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.surface_base import ResponseSurface, check_level
-from evoframe.estimators.target import Target, learn_quantity
+from evoframe.estimators.surface_base import ResponseSurface, check_level, not_in_file
 from evoframe.estimators.training import Training
 from evoframe.problems import Problem
 from evoframe.problems.surface.memetic import Link
-from evoframe.problems.training import sharpness
-
-_CALIBRATION_ROWS = 5000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
+class ResponseSurfaceClassifier(ResponseSurface, EvolvedClassifier):
     """A classifier that is a short equation in your own columns, found by evolution.
 
     Parameters
@@ -115,24 +107,6 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
     it for other programs.
     """
 
-    class_weight: dict[Any, float] | str | None = None
-    threshold: Probability | Literal["auto"] | None = None
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Evaluate the equation. A `threshold` does not change its value.
-
-        Parameters
-        ----------
-        X : DataFrame or array-like of shape (rows, columns)
-
-        Returns
-        -------
-        ndarray of shape (rows,) or (rows, classes)
-            For two classes one score, which is positive where ``classes_[1]`` is the likelier and,
-            under the memetic method, is its log-odds. For more, a score for each class.
-        """
-        return self._current.equation.scores(self._table(X))
-
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
         super()._store(problem, result, training)
         weighted = self.class_weight is not None and self.threshold is None
@@ -142,21 +116,6 @@ class ResponseSurfaceClassifier(EvolvedClassifier, ResponseSurface):
                 f"price a second term doesn't pay. Lower simplicity, to {self.simplicity / 10:g} "
                 'for a start, or use threshold="auto".'
             )
-
-    def _sharpness(self) -> float:
-        return self._current.sharpness
-
-    def _front_log_odds(self, table: pd.DataFrame) -> Iterable[np.ndarray]:
-        return (one.equation.scores(table) * one.sharpness for one in self._front)
-
-    def _calibrate(self, equation: Equation, training: Training) -> float:
-        """The positive multiple of the scores that makes the training labels likeliest."""
-        if equation.link == "logit":
-            return 1.0
-        rows = slice(None, None, len(training.y) // _CALIBRATION_ROWS + 1)
-        scores, y = per_class(equation.scores(training.table.iloc[rows])), training.y[rows]
-        weights = None if training.weights is None else training.weights[rows]
-        return sharpness(scores, y, weights)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -208,7 +167,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
     @property
     def link_(self) -> str:
         """The link in use: any of the values of `link` but ``"auto"``."""
-        return self._current.equation.link
+        return self._current.link
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the target's mean for each row.
@@ -222,7 +181,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         -------
         ndarray of shape (rows,)
         """
-        return self._current.equation.means(self._table(X))
+        return self._current.means(self._table(X))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """Predict a low and a high between which each row's actual target should lie.
@@ -253,16 +212,7 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         >>> bool(high[1] - low[1] > 3 * (high[0] - low[0]))
         True
         """
-        current = self._current
         check_level(level)
-        if current.quantiles is None:
-            raise self._not_in_file("an interval")
-        return intervals(current.equation, self._curves, current.quantiles, self._table(X), level)
-
-    def _unlimited(self, table: pd.DataFrame) -> np.ndarray:
-        """The predicted means, with no input or prediction held."""
-        equation = self._current.equation
-        return equation.followed.predict(equation.read(table))
-
-    def _learn_target(self, name: str | None, y: np.ndarray) -> tuple[Target, np.ndarray]:
-        return learn_quantity(name, y)
+        if self._current.quantiles is None:
+            raise not_in_file("an interval")
+        return intervals(self._current, self._table(X), level)

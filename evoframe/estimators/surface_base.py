@@ -1,45 +1,43 @@
 """What the two response surfaces share: the search, the front, and the uses of an equation."""
 
 import math
-import re
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Literal, Self
-from unicodedata import digit
 
 import pandas as pd
 from scipy.optimize import OptimizeResult
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import counted, suggest
-from evoframe._support.parameters import Count, Natural, NonNegative, check_value
+from evoframe._support.parameters import Count, NonNegative, check_value
 from evoframe._support.printable import Text
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedEstimator, imputations, listing
-from evoframe.estimators.candidates import Candidate, with_evidence
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation import export, printing
-from evoframe.estimators.equation.inference import as_table, is_unshrunk
+from evoframe.estimators.equation.inference import as_table, is_unshrunk, refit
+from evoframe.estimators.equation.intervals import with_intervals
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.equation.printing import NotedTable
+from evoframe.estimators.optimum.region import Region
 from evoframe.estimators.optimum.result import describe
 from evoframe.estimators.optimum.search import Search
 from evoframe.estimators.optimum.variables import variables
 from evoframe.estimators.target import class_position
-from evoframe.estimators.training import Training
-from evoframe.evolution import evolve
+from evoframe.estimators.training import Training, forced_columns, kept_columns
 from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfaceProblem
 from evoframe.problems.surface.extrapolation import Extrapolate
 from evoframe.problems.surface.factors import SHAPES
 from evoframe.problems.surface.memetic import FullDegree
 from evoframe.problems.surface.model import ColumnError
-from evoframe.problems.training import Task
 
 _FORMATS = ("text", "latex", "python", "sql", "excel")
 _PAPER_DEGREE = 2
+# Rows times squared terms. Refitting stops there, but always covers the chosen equation.
+_REFIT_WORK = 5e7
 
 
 @dataclass(eq=False, repr=False)
@@ -53,37 +51,26 @@ class ResponseSurface(EvolvedEstimator):
     degree: Count | Literal["auto"] = "auto"
     shapes: Sequence[str] | None = None
     force: Sequence[Any] | None = None
-    keep: Sequence[str | int] | None = None
     full_degree: FullDegree = None
     extrapolate: Extrapolate = "auto"
     simplicity: NonNegative = 1.0
     max_terms: Count | None = None
-    strategy: Any = None
-    population_size: Count | None = None
-    generations: Natural | None = None
-    time_limit: NonNegative | None = None
-    parts: dict[str, Any] | None = None
-    verbose: bool | int = False
-    random_state: Any = None
 
     @property
     def n_terms_(self) -> int:
         """The number of terms as printed, constants included, over all classes."""
-        return self._current.equation.n_terms
+        return self._current.n_terms
 
     @property
     def terms_(self) -> list[str]:
         """The terms' names, without coefficients or centres."""
-        return [*map(Text, printing.term_names(self._current.equation))]
+        return [*map(Text, printing.term_names(self._current))]
 
     @property
     def front_(self) -> pd.DataFrame:
         """The best model found at each size, judged on the training rows."""
-        current = self._current
-        rows = [
-            (c.equation.n_terms, c.error, c.loss, printing.as_line(c.equation), c is current)
-            for c in self._front
-        ]
+        chosen = self._current
+        rows = [(e.n_terms, e.error, e.loss, printing.as_line(e), e is chosen) for e in self._front]
         return NotedTable(rows, columns=["n_terms", "error", "loss", "equation", "chosen"])
 
     def use_front(self, n_terms: int) -> Self:
@@ -101,7 +88,7 @@ class ResponseSurface(EvolvedEstimator):
         self
         """
         check_is_fitted(self)
-        sizes = [candidate.equation.n_terms for candidate in self._front]
+        sizes = [equation.n_terms for equation in self._front]
         if n_terms not in sizes:
             raise ValueError(f"front_ has no model of {n_terms!r} terms. Its sizes are {sizes}.")
         self._chosen = sizes.index(n_terms)
@@ -138,7 +125,7 @@ class ResponseSurface(EvolvedEstimator):
         -------
         str
         """
-        equation, sharpness = self._current.equation, self._current.sharpness
+        equation = self._current
         if format not in _FORMATS:
             raise ValueError(f"Unknown format {format!r}. {suggest(format, _FORMATS)}")
         check_value("precision", precision, Count | None)
@@ -146,16 +133,14 @@ class ResponseSurface(EvolvedEstimator):
             raise ValueError("columns is a list of a sheet's headings, for the format 'excel'.")
         if probability_of is not None and format not in ("sql", "excel"):
             raise ValueError("probability_of is for the formats 'sql' and 'excel'.")
-        threshold = getattr(self, "_threshold", None)
         if format in ("text", "latex"):
             write = printing.as_text if format == "text" else printing.as_latex
-            return Text(write(equation, precision, threshold))
+            return Text(write(equation, precision))
         source = export.Source.of(self._encoding, self._origin, columns)
         if format == "python":
-            return export.Python(equation, source).module(sharpness, threshold)
+            return export.Python(equation, source).module()
         position = None if probability_of is None else class_position(self._target, probability_of)
-        writer = (export.Sql if format == "sql" else export.Excel)(equation, source)
-        return writer.formula(sharpness, threshold, position)
+        return (export.Sql if format == "sql" else export.Excel)(equation, source).formula(position)
 
     def coefficient_table(self, level: float = 0.95) -> pd.DataFrame:
         """Estimate each term's effect without shrinkage, with its standard error and interval.
@@ -185,16 +170,16 @@ class ResponseSurface(EvolvedEstimator):
         UserWarning
             If some terms separate the classes. Their estimates are then NaN.
         """
-        current = self._current
+        equation = self._current
         check_level(level)
-        if current.refit is None and any(one.refit for one in self._front):
+        if equation.refit is None and any(one.refit for one in self._front):
             raise ValueError(
                 "To save time, this equation of the front was not refitted. For its table, fit "
-                f"again with max_terms={current.equation.n_terms}."
+                f"again with max_terms={equation.n_terms}."
             )
-        if current.refit is None:
-            raise self._not_in_file("a coefficient table")
-        return as_table(current.equation, current.refit, float(level))
+        if equation.refit is None:
+            raise not_in_file("a coefficient table")
+        return as_table(equation, equation.refit, float(level))
 
     def optimize(
         self,
@@ -252,28 +237,23 @@ class ResponseSurface(EvolvedEstimator):
         >>> model.fit(runs, strength).optimize().x
         {'heat': 183, 'mould': 'b'}
         """
-        current, classes = self._current, self._target.classes
+        equation, classes = self._current, self._target.classes
         check_value("maximize", maximize, bool)
         check_value("target", target, float | None)
         check_level(level)
-        position = None
+        position = None if classes is None else 1
         if probability_of is not None:
             position = class_position(self._target, probability_of)
-        elif classes is not None:
-            if len(classes) > 2:
-                raise ValueError(f"Name a class with probability_of. {suggest('', classes)}")
-            position = 1
+        elif classes is not None and len(classes) > 2:
+            raise ValueError(f"Name a class with probability_of. {suggest('', classes)}")
         if target is not None and not (
-            math.isfinite(target) if classes is None else 0 < target < 1
+            abs(target) < math.inf if classes is None else 0 < target < 1
         ):
             wanted = "a finite number" if classes is None else "a probability between 0 and 1"
             raise ValueError(f"target must be {wanted}; got {target!r}.")
-        equation = current.equation
         space = variables(self._encoding, equation, bounds, fixed, continuous)
-        totals = self._encoding.totals
-        search = Search(equation, current.sharpness, space, position, maximize, target, totals)
-        evidence = current, self._curves, self._region
-        return describe(search, *evidence, self._cautions(), level=float(level), seed=seed)
+        search = Search(equation, space, position, maximize, target, self._encoding.totals)
+        return describe(search, self._region, self._cautions(), float(level), seed)
 
     def to_sympy(self, *, hold: bool = True) -> Any:
         """Return the equation as a SymPy expression, or for three or more classes a dict of them.
@@ -291,7 +271,7 @@ class ResponseSurface(EvolvedEstimator):
         -------
         sympy.Expr or dict
         """
-        return export.as_sympy(self._current.equation, hold=hold)
+        return export.as_sympy(self._current, hold=hold)
 
     def contributions(self, X: Any) -> pd.DataFrame:
         """Return the value of each of `terms_` in each row.
@@ -308,27 +288,11 @@ class ResponseSurface(EvolvedEstimator):
             Each term with its coefficient.
         """
         table = self._table(X)
-        values = self._current.equation.contributions(table)
+        values = self._current.contributions(table)
         return NotedTable(values, index=table.index, columns=self.terms_, copy=False)
 
-    @property
-    def _current(self) -> Candidate:
-        check_is_fitted(self)
-        return self._front[self._chosen]
-
-    def _not_in_file(self, wanted: str) -> ValueError:
-        return ValueError(
-            f"This model was saved in format version 1, which does not hold what {wanted} needs. "
-            "Fit it again."
-        )
-
-    def _calibrate(self, equation: Equation, training: Training) -> float:
-        """The sharpness of a model that has just been found."""
-        return 1.0
-
     def _make_problem(self, training: Training, seed: int) -> Problem:
-        y = training.y
-        task: Task = "regression" if training.target.classes is None else "classification"
+        y, task = training.y, "regression" if training.target.classes is None else "classification"
         shared: dict[str, Any] = {"task": task, "sample_weight": training.weights}
         if self.method == "paper":
             degree = _PAPER_DEGREE if self.degree == "auto" else self.degree
@@ -338,12 +302,14 @@ class ResponseSurface(EvolvedEstimator):
         is_polynomial = (shapes := self.shapes) is None and self.degree != "auto"
         names = [column.name for column in inputs]
         dates = {c.source: at for at, c in enumerate(inputs) if isinstance(c, Number) and c.part}
-        force = [_positions(entry, names) for entry in (() if self.force is None else self.force)]
+        places = {name: dates.get(name, at) for at, name in enumerate(names)}
+        entries = () if self.force is None else self.force
+        force = (kept_columns(forced_columns(one, names), names, "force") for one in entries)
         for name in ("degree", "simplicity", "max_terms", "full_degree", "extrapolate"):
             shared[name] = getattr(self, name)
         with _naming_columns(training):
             return MemeticSurfaceProblem(
-                training.encoding.unscaled(training.table),
+                training.unscaled,
                 y,
                 row_groups=training.groups,
                 seed=seed,
@@ -351,47 +317,31 @@ class ResponseSurface(EvolvedEstimator):
                 categories=[at for at, column in enumerate(inputs) if isinstance(column, Category)],
                 dates=[*dates.values()],
                 link="identity" if link == "auto" and (is_polynomial or self.full_degree) else link,
-                force=[[dates.get(names[at], at) for at in own] for own in force],
+                force=[[places[name] for name in term] for term in force],
                 **shared,
             )
 
-    def _search(
-        self, problem: Any, seed: int, callbacks: Iterable[Callable[..., Any]], started: float
-    ) -> Result:
-        if not isinstance(problem, MemeticSurfaceProblem) or self.time_limit is None:
-            return super()._search(problem, seed, callbacks, started)
-        problem._deadline.at = started + self.time_limit
-        result = super()._search(problem, seed, callbacks, started)
-        if problem._deadline.was_met:  # perhaps in what was the last generation anyway
-            result.stop_reason = "time"
-        return result
-
-    def _result_so_far(self, problem: Any, result: Result | None, seed: int) -> Result | None:
-        if isinstance(problem, MemeticSurfaceProblem):
-            problem._deadline.at = time.monotonic()
-            if result is None:  # with no time left, a first generation is the best model so far
-                result = evolve(problem.toolbox(), population_size=1, generations=0, seed=seed)
-                result.stop_reason = "interrupt"
-        return result
-
-    def _store_model(self, problem: Any, result: Result, training: Training) -> None:
-        convert = Equation.from_features if self.method == "paper" else Equation.from_factors
-        front = []
+    def _find_front(self, problem: Any, result: Result, training: Training) -> tuple[Any, int]:
+        """Each equation comes with what must be learnt while the rows are at hand."""
         with _naming_columns(training):
-            for row in (rows := problem.front(result)):
-                equation = convert(row.surface, training.encoding, training.target)
-                factor = self._calibrate(equation, training)
-                front.append(Candidate(equation, float(row.error), float(row.loss), factor))
-        chosen = [row.chosen for row in rows].index(True)
-        hurried = isinstance(problem, MemeticSurfaceProblem) and problem._deadline.was_met
-        evidence = with_evidence(front, chosen, training, hurried=hurried)
-        (self._front, self._curves, self._region), self._chosen = evidence, chosen
+            rows = problem.front(result)
+            front = [Equation.from_row(row, training, self.method == "paper") for row in rows]
+        chosen, work = [row.chosen for row in rows].index(True), 0.0
+        is_hurried = hasattr(problem, "_deadline") and problem._deadline.was_met
+        for at in dict.fromkeys([chosen, *range(0 if is_hurried else len(front))]):
+            work += len(training.y) * front[at].n_terms ** 2
+            if at == chosen or work <= _REFIT_WORK:
+                front[at] = replace(front[at], refit=refit(front[at], training))
+        if training.target.classes is None:
+            front = with_intervals(front, chosen, training)
+        self._region = Region.learn(front[chosen], training.unscaled)
+        return front, chosen
 
     def _describe(self) -> list[str]:
-        (equation, error, _, _, fit, _), settings = self._current, self._fitted_with
+        equation, fit, settings = self._current, self._current.refit, self._fitted_with
         measure = "error" if self._target.classes is not None else "error (RMSE)"
-        facts = f"{counted(equation.n_terms, 'term')}, training {measure} {error:.4g}"
-        facts += " at a threshold of 0.5." if getattr(self, "_threshold", None) else "."
+        facts = f"{counted(equation.n_terms, 'term')}, training {measure} {equation.error:.4g}"
+        facts += " at a threshold of 0.5." if equation.threshold else "."
         if any(factor.form in ("levels", "step", "missing") for factor in equation.used):
             facts += " A condition in [ ] is 1 where it holds, and 0 elsewhere."
         if settings["extrapolate"] is True:
@@ -405,9 +355,16 @@ class ResponseSurface(EvolvedEstimator):
         return [self.equation(), facts]
 
     def _small_print(self) -> list[str]:
-        equation = self._current.equation
-        held = listing("Values are held within", printing.holding(equation))
-        return [*held, *imputations([*equation.columns.values()])]
+        held = listing("Values are held within", printing.holding(self._current))
+        return [*held, *imputations(self._current.columns.values())]
+
+
+def not_in_file(wanted: str) -> ValueError:
+    """The error for something that the first format of model files lacks."""
+    return ValueError(
+        f"This model was saved in format version 1, which does not hold what {wanted} needs. "
+        "Fit it again."
+    )
 
 
 def check_level(level: Any) -> None:
@@ -421,23 +378,5 @@ def _naming_columns(training: Training) -> Iterator[None]:
     try:
         yield
     except ColumnError as error:
-        raise ValueError(
-            error.args[1].format(training.encoding.inputs[error.args[0]].name)
-        ) from None
-
-
-def _positions(entry: Any, names: list[str]) -> list[int]:
-    """The columns of one entry of `force`: a name, a position, ``"a*b^2"``, or a list of them."""
-    if isinstance(entry, Integral):
-        if not 0 <= int(entry) < len(names):
-            raise ValueError(f"force names column {entry}, but X has {len(names)} columns.")
-        return [int(entry)]
-    if not isinstance(entry, str):
-        return [position for part in entry for position in _positions(part, names)]
-    if entry in names:
-        return [names.index(entry)]
-    if power := re.fullmatch(r"([^*·]+?)\s*(?:(?:\^|\*\*)\s*([1-9])|([²³⁴]))", entry):
-        return _positions(power[1], names) * digit(power[2] or power[3])
-    if len(parts := re.split(r"(?<!\*)[*·](?!\*)", entry)) > 1:
-        return _positions([part.strip() for part in parts], names)
-    raise ValueError(f"force names {entry!r}, which is not a column of X. {suggest(entry, names)}")
+        column, message = error.args
+        raise ValueError(message.format(training.encoding.inputs[column].name)) from None

@@ -12,9 +12,10 @@ from sklearn.utils.validation import column_or_1d
 from evoframe._support import escape
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import find_level, spell
+from evoframe.problems.surface.factors import roundest
 
 _MANY_CLASSES = 20
-_CANDIDATES = np.linspace(0.0025, 0.9975, 200)
+_CUTS = 400
 _SUREST = 12.0  # log-odds; beyond this a threshold would round to 0 or 1
 
 
@@ -137,6 +138,11 @@ def _classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels[order], np.argsort(order)[codes]
 
 
+def per_class(scores: np.ndarray) -> np.ndarray:
+    """Scores with a column for each class: of two classes, the first scores 0."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
+
 def best_threshold(log_odds: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     """The threshold that makes the mean of the two classes' rates highest (Youden's index).
 
@@ -145,25 +151,21 @@ def best_threshold(log_odds: np.ndarray, y: np.ndarray, weights: np.ndarray) -> 
     log_odds = log_odds.clip(-_SUREST, _SUREST)
     if not np.ptp(log_odds):
         return 0.5
-    own = [log_odds[y == label] for label in (0, 1)]
-    cuts = np.quantile(np.concatenate([np.quantile(one, _CANDIDATES) for one in own]), _CANDIDATES)
-    cuts = np.union1d(cuts, np.linspace(log_odds.min(), log_odds.max(), len(cuts))[1:-1])
-    spread = max(np.mean([one.std() for one in own]), np.ptp(log_odds) / 20)
-    below = []
-    for label, one in enumerate(own):
-        shares = ndtr((cuts[:, None] - one) / (spread * len(one) ** -0.2 / 2))
-        below.append(np.average(shares, axis=1, weights=weights[y == label]))
-    index = below[0] - below[1]
-    best = float(np.median(cuts[index >= index.max() - 1e-9]))
-    for digits in range(2, 10):  # the shortest number that is as good
-        if abs(logit(threshold := float(f"{expit(best):.{digits}g}")) - best) < spread / 50:
-            break
-    return threshold
+    cuts = np.linspace(log_odds.min(), log_odds.max(), _CUTS)[1:-1]
+    spread = max(np.mean([log_odds[y == label].std() for label in (0, 1)]), np.ptp(log_odds) / 20)
+
+    def share_below(rows: np.ndarray) -> np.ndarray:
+        shares = ndtr((cuts[:, None] - log_odds[rows]) / (spread * rows.sum() ** -0.2 / 2))
+        return np.average(shares, axis=1, weights=weights[rows])
+
+    index = share_below(y == 0) - share_below(y == 1)
+    best = float(expit(np.median(cuts[index >= index.max() - 1e-9])))
+    return roundest(best, best * (1 - best) * spread / 50)  # the shortest number that is as good
 
 
-def cutoff(threshold: float | None, sharpness: float) -> float:
-    """The score that a threshold stands for, where scores times `sharpness` are log-odds."""
-    return 0.0 if threshold is None else float(logit(threshold)) / sharpness
+def cutoff(model: Any) -> float:
+    """The score that a model's threshold stands for."""
+    return 0.0 if model.threshold is None else float(logit(model.threshold)) / model.sharpness
 
 
 def rule(label: object, threshold: float) -> str:

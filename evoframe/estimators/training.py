@@ -2,22 +2,24 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
+from unicodedata import digit
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from evoframe._support.messages import counted, suggest
 from evoframe._support.validation import check_weights
 from evoframe.data import roles
 from evoframe.data.outliers import coded_targets, mistyped_targets
+from evoframe.estimators import target as targets
 from evoframe.estimators.encoding.columns import Column, Learner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
-from evoframe.estimators.target import Target, class_factors, target_name, target_values
 
 _FEWEST_ROWS = 4
 _COPIES = 2  # the encoded table, and the working copy that a problem may make of it
@@ -35,7 +37,7 @@ class Training:
     """
 
     encoding: Encoding
-    target: Target
+    target: targets.Target
     table: pd.DataFrame
     y: np.ndarray
     sample_weight: np.ndarray
@@ -49,6 +51,11 @@ class Training:
     def X(self) -> np.ndarray:
         """The table as scaled numbers and indicators."""
         return self.encoding.encode(self.table, copies=_COPIES)
+
+    @cached_property
+    def unscaled(self) -> np.ndarray:
+        """The table as an equation reads it."""
+        return self.encoding.unscaled(self.table)
 
     @cached_property
     def weights(self) -> np.ndarray | None:
@@ -81,8 +88,8 @@ class Training:
 
 def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
     """Check the arguments of an estimator's `fit`, and learn how to read the table."""
-    table, name = training_table(X), target_name(y)
-    values = target_values(y, len(table))
+    table, name = training_table(X), targets.target_name(y)
+    values = targets.target_values(y, len(table))
     check_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     keep = frozenset(kept_columns(model.keep, [*table, name or "y"]))
     reasons, labels = {}, None
@@ -95,7 +102,7 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
         labels = pd.Series(np.asarray(groups), table.index)
     coded, notes = coded_targets(name or "y", values, keep)
     given = check_weights(sample_weight, len(table)) * ~coded
-    factors = class_factors(getattr(model, "class_weight", None), values, given)
+    factors = targets.class_factors(getattr(model, "class_weight", None), values, given)
     if not (rows := given * factors > 0).all():
         table, values, given, factors = table[rows], values[rows], given[rows], factors[rows]
         labels = None if labels is None else labels[rows]
@@ -104,7 +111,13 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
             f"Too few rows to fit: got {len(table)} sample(s) with a positive weight, and at least "
             f"{_FEWEST_ROWS} are needed."
         )
-    target, values = model._learn_target(name, values)
+    learn = targets.learn_classes if is_classifier(model) else targets.learn_quantity
+    target, values = learn(name, values)
+    if getattr(model, "threshold", None) is not None and values.max() > 1:
+        raise ValueError(
+            f"A threshold decides between two classes, and y has {values.max() + 1}. Leave it "
+            "out, or favour a class with class_weight."
+        )
 
     robust = model.method != "paper"
     learner = Learner(model._SCALES[model.method], robust, robust, keep)
@@ -147,14 +160,20 @@ def kept_columns(entries: Any, names: list[str], parameter: str = "keep") -> lis
     return [known[one] for one in entries]
 
 
-def forced_columns(entry: Any, names: list[str]) -> Iterator[str]:
-    """The columns that `force`, or one of its entries, mentions."""
+def forced_columns(entry: Any, names: list[str]) -> list[Any]:
+    """The columns that `force`, or one of its entries, multiplies, a power as often as it says."""
     if isinstance(entry, Integral):
-        yield from names[int(entry) : int(entry) + 1]
-    elif isinstance(entry, str):
-        yield from [entry] if entry in names else map(str.strip, re.split("[*·^²³⁴]", entry))
-    elif entry is not None:
-        yield from (name for part in entry for name in forced_columns(part, names))
+        return [dict(enumerate(names)).get(int(entry), entry)]
+    if not isinstance(entry, Iterable):
+        return [] if entry is None else [entry]
+    if isinstance(entry, str):
+        if entry in names:
+            return [entry]
+        if power := re.fullmatch(r"([^*·]+?)\s*(?:(?:\^|\*\*)\s*([1-9])|([²³⁴]))", entry):
+            return [power[1]] * digit(power[2] or power[3])
+        if len(entry := re.split(r"\s*(?<!\*)[*·](?!\*)\s*", entry.strip())) == 1:
+            return entry
+    return [name for part in entry for name in forced_columns(part, names)]
 
 
 def _set_aside(
@@ -180,8 +199,8 @@ def read_frame(X: pd.DataFrame, keep: Sequence[str] = ()) -> tuple[pd.DataFrame,
     return encoding.as_read(table), next((n for n in reasons if reasons[n] == roles.GROUP), None)
 
 
-def fit_without_slips(training: Training, fit: Callable[[Training], bool], model: Any) -> None:
-    """Fit the model so that mistyped cells do no harm. `fit` says whether time remains.
+def fit_without_slips(training: Training, fit: Callable[[Training], Any]) -> None:
+    """Fit so that mistyped cells do no harm. `fit` returns the model, if time remains.
 
     For classes, a far input is held at its column's end. A quantity's equation would bend toward
     a far input or target, so it is fitted without such rows, and again with any that agree.
@@ -196,10 +215,10 @@ def fit_without_slips(training: Training, fit: Callable[[Training], bool], model
         fit(training)
         return
 
-    def without(inputs: np.ndarray, targets: np.ndarray) -> Training:
-        values = ", ".join(f"{value:g}" for value in y[targets][:5])
+    def without(inputs: np.ndarray, slips: np.ndarray) -> Training:
+        values = ", ".join(f"{value:g}" for value in y[slips][:5])
         rest = training.without(inputs, "; ".join(described[:3]))
-        rest = rest.without(targets[~inputs], f"{name!r} is {values}, far from the equation")
+        rest = rest.without(slips[~inputs], f"{name!r} is {values}, far from the equation")
         learn = replace(training.learner, trim=False, notes=[]).learn
         columns = (
             learn(one.name, rest.table[one.name]) if one.name in far_cells and far.any() else one
@@ -210,17 +229,17 @@ def fit_without_slips(training: Training, fit: Callable[[Training], bool], model
     # A row whose target is beyond the others too is a large case, and no slip.
     inputs = far & (y[~far].min() <= y) & (y <= y[~far].max())
     may_slip = ~far & (name not in training.learner.keep)
-    targets = (mistyped_targets(y) | mistyped_targets(y, _power_law(training))) & may_slip
-    if fit(without(inputs, targets)):
+    slips = (mistyped_targets(y) | mistyped_targets(y, _power_law(training))) & may_slip
+    if equation := fit(without(inputs, slips)):
         with warnings.catch_warnings(action="ignore"):
-            means = usual = model._unlimited(table)
+            means = usual = equation.followed.predict(equation.read(table))
             if inputs.any():
                 blanked = {column: table[column].mask(own) for column, own in far_cells.items()}
-                usual = model._unlimited(table.assign(**blanked))
+                usual = equation.followed.predict(equation.read(table.assign(**blanked)))
         agree = inputs & (np.abs(y - means) < np.abs(y - usual) / 4)
         found = np.zeros_like(far)
         found[~far] = mistyped_targets(y[~far], means[~far]) & may_slip[~far]
-        if agree.any() or (found != targets).any():
+        if agree.any() or (found != slips).any():
             fit(without(inputs & ~agree, found))
 
 

@@ -163,7 +163,7 @@ def term_values(model: Any, X: Any) -> list[TermValues]:
     values = model.contributions(sample).to_numpy().T
     values = values - values.mean(axis=1, keepdims=True)
     values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), np.finfo(float).tiny)
-    equation = model._current.equation
+    equation = model._current
     used = (sorted(equation.column_of(f).name for f in term.factors) for term in equation.terms)
     terms = zip(model.terms_, used, values.astype(np.float32), strict=True)
     return [TermValues(name, columns, own) for name, columns, own in terms if columns]

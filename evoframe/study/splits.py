@@ -75,7 +75,7 @@ class Dataset:
             kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
             with warnings.catch_warnings(action="ignore"):
                 model = kind(generations=0, random_state=0).fit(self.X, self.y, groups=self.groups)
-        equation = model._current.equation
+        equation = model._current
         parts = filter(None, (equation.inputs[at].part for at in equation.columns))
         if not any(part.source == self.date.name and part.unit == "days" for part in parts):
             return []

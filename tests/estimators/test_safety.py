@@ -45,7 +45,7 @@ def test_holding_can_be_turned_off_and_the_model_says_so():
 
 
 def test_the_cleaner_the_fit_the_further_it_is_followed():
-    reaches = [parabola(noise)._current.equation.edges[0].high for noise in (200, 100)]
+    reaches = [parabola(noise)._current.edges[0].high for noise in (200, 100)]
     assert 110 == reaches[0] < reaches[1] < 500
     with warnings.catch_warnings(action="error"):
         assert parabola(5).predict(at(250))[0] == pytest.approx(-37_000, rel=0.01)

@@ -17,7 +17,7 @@ def regressor(**settings):
 
 
 def forms(model):
-    return {factor.form for factor in model._current.equation.used}
+    return {factor.form for factor in model._current.used}
 
 
 def design(seed):

@@ -192,7 +192,7 @@ class Python(Writer):
 
     forms = _LANGUAGES["python"]
 
-    def module(self, sharpness: float, threshold: float | None) -> str:
+    def module(self) -> str:
         """Write the module, whose functions predict as the estimator's do."""
         classes, forms = self.equation.target.classes, self.forms
         first, *others = map(self.write, self.equation.expressions())
@@ -203,8 +203,11 @@ class Python(Writer):
         functions += [inspect.getsource(getattr(cells, name)) for name in _EMBEDDED]
         constants: dict[str, Any] = {"GAPS": self.gaps, "NINES": STORED_NINES}
         if classes is not None:
-            constants |= {"CLASSES": [*map(_plain_label, classes)], "SHARPNESS": float(sharpness)}
-            constants |= {} if others else {"CUTOFF": cutoff(threshold, sharpness)}
+            constants |= {
+                "CLASSES": [*map(_plain_label, classes)],
+                "SHARPNESS": float(self.equation.sharpness),
+            }
+            constants |= {} if others else {"CUTOFF": cutoff(self.equation)}
             functions.insert(1, forms["several_scores" if others else "one_score"])
         has_dates = any(column.part for column in self.equation.columns.values())
         head = [forms["header"], *["import datetime"] * has_dates, "import math", ""]
@@ -220,7 +223,7 @@ class Python(Writer):
 class Formula(Writer):
     """A language in which an export gives one value for each row."""
 
-    def formula(self, sharpness: float, threshold: float | None, position: int | None) -> str:
+    def formula(self, position: int | None) -> str:
         """Write the predicted quantity or class, or the probability of the class at `position`."""
         sums, classes = self.equation.expressions(), self.equation.target.classes
         if classes is None:
@@ -228,13 +231,13 @@ class Formula(Writer):
         scores = [Expr("score", (one,)) for one in sums]
         if position is not None:
             others: list[Any] = [0.0, *scores] if len(scores) == 1 else scores
-            own = others.pop(position)
+            own, sharpness = others.pop(position), self.equation.sharpness
             logs = (Expr("mul", (sharpness, Expr("sub", (other, own)))) for other in others)
             odds = (Expr("exp", (clipped(log, -_LARGEST_LOG, _LARGEST_LOG),)) for log in logs)
             return self.finished(self.write(Expr("div", (1.0, Expr("add", (1.0, *odds))))))
         first, *labels = [self.literal(_plain_label(label)) for label in classes]
         if len(scores) == 1:
-            above = f"{self.write(sums[0])} > {self.write(cutoff(threshold, sharpness))}"
+            above = f"{self.write(sums[0])} > {self.write(cutoff(self.equation))}"
             return self.finished(self.choice([(above, labels[0])], first))
         leads = self.leads([*map(self.write, scores)])
         return self.finished(self.choice([*zip(leads, [first, *labels], strict=False)], labels[-1]))

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from evoframe._support.messages import listed, warn
-from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.equation.model import Equation, Refit
 from evoframe.estimators.equation.printing import NotedTable, term_names
+from evoframe.estimators.training import Training
 from evoframe.problems.surface.losses import Design, Loss, invert, loss_for, measure, newton, solve
 from evoframe.problems.surface.model import LINK_POWERS, row_blocks
 
@@ -27,29 +28,10 @@ _MOST_LEVERAGE = 0.9
 _MOST_COVARIED = 40  # terms; a covariance would swell the files of longer equations
 
 
-class Refit(NamedTuple):
-    """Maximum-likelihood coefficients in the user's units, NaN where a term has none.
-
-    `separated` lists the terms whose estimates are infinite. Any other that is NaN is a
-    combination of the rest. `freedom` is that of Student's t, and `left_out` counts the mistyped
-    rows. The `covariance` is for the interval of a probability. `robust` errors are of the kind
-    ``"sandwich"`` or ``"cluster"``.
-    """
-
-    estimates: np.ndarray
-    std_errors: np.ndarray
-    separated: tuple[int, ...]
-    freedom: int
-    left_out: int
-    covariance: np.ndarray | None = None
-    robust: str | None = None
-
-
-def refit(
-    equation: Equation, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
-) -> Refit:
+def refit(equation: Equation, training: Training) -> Refit:
     """Fit the equation's terms as a generalised linear model."""
-    weights, n_rows, n_terms = weights / weights.mean(), len(y), equation.n_terms
+    X, y, groups, n_terms = training.unscaled, training.y, training.groups, equation.n_terms
+    weights, n_rows = training.sample_weight / training.sample_weight.mean(), len(y)
     outputs = np.repeat(np.arange(len(equation.sums)), [*map(len, equation.sums)])
     constants = np.array([not term.factors for term in equation.terms], dtype=bool)
     unit, level = 1.0, 0.0  # the target's, taken out so that tolerances can be absolute
@@ -60,13 +42,13 @@ def refit(
     elif equation.target.classes is None:
         unit, level = equation.target.spread, float(y.mean()) * constants.any()
         y = (y - level) / unit
-    loss, scales, zeros = equation.loss, equation.term_scales, np.zeros(n_terms)
-    parts = list(row_blocks(n_rows, n_terms))
-    whole = equation.scaled_values(X) if len(parts) == 1 else None
+    loss, scales = loss_for(equation.link, len(equation.sums)), equation.term_scales
+    parts, zeros = list(row_blocks(n_rows, n_terms)), np.zeros(n_terms)
+    whole = equation.values(X, 1 / scales) if len(parts) == 1 else None
 
     def designs(terms: Any = slice(None)) -> Iterator[Design]:
         for rows in parts:
-            block = equation.scaled_values(X[rows]) if whole is None else whole
+            block = equation.values(X[rows], 1 / scales) if whole is None else whole
             yield Design(block[terms], y[rows], weights[rows])
 
     flat = measure(loss_for("identity") if loss.dispersed else loss, designs, outputs, zeros, zeros)
@@ -75,7 +57,7 @@ def refit(
     kept = independent(gram, np.argsort(outputs == 0, kind="stable").tolist())
     estimates, errors = np.full((2, n_terms), np.nan)
     if not len(kept):
-        return Refit(estimates, errors, (), n_rows, 0)
+        return Refit(estimates, errors, (), n_rows, training.n_slips)
     square, freedom = np.ix_(kept, kept), n_rows - len(kept)
     shrunk = equation.coefficients * scales / unit - level / unit * constants
     start = solve(gram[square], gram[kept] @ shrunk) * (equation.link != "score")
@@ -106,7 +88,9 @@ def refit(
         errors[kept] = np.where(lost, np.nan, np.sqrt(spread.diagonal()))
         estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
         covariance[square] = spread / np.outer(scales, scales)[square]
-    fit = Refit(estimates, errors, tuple(kept[lost].tolist()), freedom, 0, robust=robust)
+    fit = Refit(
+        estimates, errors, tuple(kept[lost].tolist()), freedom, training.n_slips, robust=robust
+    )
     is_wanted = equation.target.classes is not None and n_terms <= _MOST_COVARIED
     is_sound = not lost.any() and np.isfinite(covariance).all()
     return fit._replace(covariance=covariance) if is_wanted and is_sound else fit
@@ -187,7 +171,7 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
     if errors := _ERRORS.get(fit.robust or equation.link):
         notes.append(errors)
     if equation.link == "log":
-        growth = f"variance grows as the mean to the {equation.loss.power:g}"
+        growth = f"variance grows as the mean to the {loss_for('log').power:g}"
         notes.append(f"The refit is Tweedie's, in which {growth}.")
     if fit.left_out:
         notes.append(f"Mistyped rows are left out: {fit.left_out:,}.")

@@ -6,7 +6,8 @@ distribution. The spread is a product of a few curves over the prediction and th
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from evoframe._support.arrays import Array
 from evoframe.estimators.encoding.columns import Category, Number
-from evoframe.estimators.equation.model import Equation
+from evoframe.estimators.equation.model import Curve, Equation
 from evoframe.estimators.training import Training
 from evoframe.problems.surface.extrapolation import left_out_errors, leverages, linearised
 from evoframe.problems.surface.factors import roundest
@@ -33,26 +34,10 @@ _SELECTION = 2.0
 _TRUSTED_ROWS = 40  # with so many, the errors' own shape counts as much as Student's
 
 
-class Curve(NamedTuple):
-    """A broken line that adds to the spread's logarithm.
-
-    It runs over the input at position `column`, or over the prediction if that is None, and is
-    level beyond its first and last knots. A category's knots are positions among its levels.
-    """
-
-    column: int | None
-    knots: Array
-    values: Array
-
-    def at(self, cells: Array) -> Array:
-        return np.interp(cells, self.knots, self.values)
-
-
-def learn_intervals(
-    equations: Sequence[Equation], chosen: int, X: Array, training: Training
-) -> tuple[list[Curve], list[Array]]:
-    """The spread's curves, learnt from the chosen equation, and each equation's quantiles."""
-    rows, found, quantiles = np.arange(len(X)), [], []
+def with_intervals(equations: list[Equation], chosen: int, training: Training) -> list[Equation]:
+    """Give the equations the spread's curves, learnt from the chosen one, and their quantiles."""
+    X = training.unscaled
+    rows, found, finished = np.arange(len(X)), [], []
     if (share := min(_MOST_ROWS / len(X), 1)) < 1:
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
     groups = None if training.groups is None else training.groups[rows]
@@ -70,15 +55,16 @@ def learn_intervals(
     curves = _learn_curves(equations[chosen], *found[chosen], X, weights, groups)
     for equation, (means, errors) in zip(equations, found, strict=True):
         flattery = _SELECTION * min((equation.n_terms - 1 + len(curves) / 2) / n_independent, 1 / 4)
-        ratios = errors / _spread(equation, curves, means, X)
-        quantiles.append((1 + flattery) * _quantiles(ratios, weights))
-    return curves, quantiles
+        quantiles = (1 + flattery) * _quantiles(
+            errors / _spread(equation, curves, means, X), weights
+        )
+        finished.append(replace(equation, curves=curves, quantiles=quantiles))
+    return finished
 
 
-def intervals(
-    equation: Equation, curves: Sequence[Curve], quantiles: Array, table: pd.DataFrame, level: float
-) -> Array:
+def intervals(equation: Equation, table: pd.DataFrame, level: float) -> Array:
     """A low and a high for each row, with half of the rest of the probability beyond each."""
+    curves, quantiles = equation.curves, np.asarray(equation.quantiles)
     X = equation.read(table, [one.column for one in curves if one.column is not None])
     means, score = equation.means(table), ndtri((1 + level) / 2)
     low, high = np.interp([-score, score], SCORES, quantiles) * max(score / SCORES[-1], 1)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,22 +13,66 @@ import pandas as pd
 from evoframe._support.messages import counted, warn
 from evoframe.estimators.encoding.columns import Category, Column, Number
 from evoframe.estimators.encoding.encoder import Encoding
-from evoframe.estimators.target import Target
+from evoframe.estimators.target import Target, per_class
+from evoframe.estimators.training import Training
 from evoframe.problems.surface.expression import Expr, evaluate
 from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
-from evoframe.problems.surface.losses import Loss, loss_for
 from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, unscaled
+from evoframe.problems.training import sharpness
+
+_CALIBRATION_ROWS = 5000
+
+
+class Refit(NamedTuple):
+    """Maximum-likelihood coefficients in the user's units, NaN where a term has none.
+
+    `separated` lists the terms whose estimates are infinite. Any other that is NaN is a
+    combination of the rest. `freedom` is that of Student's t, and `left_out` counts the mistyped
+    rows. The `covariance` is for the interval of a probability. `robust` errors are of the kind
+    ``"sandwich"`` or ``"cluster"``.
+    """
+
+    estimates: np.ndarray
+    std_errors: np.ndarray
+    separated: tuple[int, ...]
+    freedom: int
+    left_out: int
+    covariance: np.ndarray | None = None
+    robust: str | None = None
+
+
+class Curve(NamedTuple):
+    """A broken line that adds to the spread's logarithm.
+
+    It runs over the input at position `column`, or over the prediction if that is None, and is
+    level beyond its first and last knots. A category's knots are positions among its levels.
+    """
+
+    column: int | None
+    knots: np.ndarray
+    values: np.ndarray
+
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        return np.interp(cells, self.knots, self.values)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Equation(Surface):
     """A `Surface` that reads its inputs from a table, and warns where it holds them.
 
-    Its `link` may also be ``"logit"``, for log-odds, or ``"score"``, for the paper's scores.
+    Its `link` may also be ``"logit"``, for log-odds, or ``"score"``, for the paper's scores, which
+    times `sharpness` are log-odds. `error` and `loss` are those of the training rows.
     """
 
     inputs: tuple[Column, ...]  # the table's columns, then the parts of its dates
     target: Target
+    error: float
+    loss: float
+    sharpness: float = 1.0
+    threshold: float | None = None
+    refit: Refit | None = None
+    curves: Sequence[Curve] = ()
+    quantiles: np.ndarray | None = None  # of a quantity's errors, in units of their spread
     widening: float = 1.5  # intervals grow by this times the root of the distance from the data
 
     @classmethod
@@ -41,33 +85,21 @@ class Equation(Surface):
         return cls.from_terms(sums, target.classes, len(inputs), **more)
 
     @classmethod
-    def from_factors(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
-        """Name the columns of a surface that was fitted to `Encoding.unscaled`."""
-        link = surface.link if target.classes is None else "logit"
+    def from_row(cls, row: Any, training: Training, is_encoded: bool) -> Self:
+        """Name the columns of a row of a problem's front, which may have seen them encoded."""
+        surface, target = row.surface, training.target
+        sums = _in_units(surface, training.encoding) if is_encoded else surface.sums
+        link = surface.link if target.classes is None else "score" if is_encoded else "logit"
         edges = {at: edge for at, edge in surface.edges.items() if edge != ENDLESS}
-        held = {"edges": edges, "limits": surface.limits, "trends": surface.trends}
-        return cls.of(surface.sums, encoding.inputs, target, link, **held)
-
-    @classmethod
-    def from_features(cls, surface: Surface, encoding: Encoding, target: Target) -> Self:
-        """Fold the scales of `Encoding.encode` into the coefficients of the paper's surface."""
-        positions = {column: at for at, column in enumerate(encoding.inputs)}
-        factors = [
-            Factor(positions[one], knot=one.centre)
-            if isinstance(one, Number)
-            else Factor(positions[one], "levels", levels=(one.positions[level],))
-            for one, level in encoding.features
-        ]
-
-        def in_units(term: Term) -> Term:
-            own = [one.column for one in term.factors]
-            scales = [(factors[at].column, encoding.features[at].scale) for at in own]
-            return Term(unscaled(term.coefficient, scales), tuple(factors[at] for at in own))
-
-        sums = [[*map(in_units, terms)] for terms in surface.sums]
-        return cls.of(
-            sums, encoding.inputs, target, "identity" if target.classes is None else "score"
-        )
+        more = {"edges": edges, "limits": surface.limits, "trends": surface.trends}
+        more |= {"error": float(row.error), "loss": float(row.loss)}
+        equation = cls.of(sums, training.encoding.inputs, target, link, **more)
+        if link != "score":
+            return equation
+        rows = slice(None, None, len(training.y) // _CALIBRATION_ROWS + 1)
+        scores = per_class(equation.scores(training.table.iloc[rows]))
+        weights = None if training.weights is None else training.weights[rows]
+        return replace(equation, sharpness=sharpness(scores, training.y[rows], weights))
 
     @property
     def is_exponential(self) -> bool:
@@ -78,11 +110,6 @@ class Equation(Surface):
     def is_law(self) -> bool:
         """Whether its terms are products of powers."""
         return any(factor.form == "power" for factor in self.used)
-
-    @property
-    def loss(self) -> Loss:
-        """What its coefficients are fitted by."""
-        return loss_for(self.link, len(self.sums))
 
     @property
     def labels(self) -> Sequence[Any]:
@@ -121,14 +148,13 @@ class Equation(Surface):
         """The table as the `X` of a surface. Only the inputs in use, and `more`, are read."""
         X = np.zeros((len(table), self.n_inputs), order="F")
         for at in {*self.columns, *more}:
-            column = self.column_of(Factor(at))
-            read = column.read if isinstance(column, Category) else column.cells
-            X[:, at] = read(table[column.source])
+            X[:, at] = self.read_input(table, at)
         return X
 
-    def scaled_values(self, X: np.ndarray) -> np.ndarray:
-        """A row of values for each term, divided by `term_scales`."""
-        return self.values(X, 1 / self.term_scales)
+    def read_input(self, table: pd.DataFrame, at: int) -> np.ndarray:
+        """One input's numbers, with NaN for a blank, or its positions among the levels."""
+        column = self.column_of(Factor(at))
+        return (column.read if isinstance(column, Category) else column.cells)(table[column.source])
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         """The sums' values: a vector for one, and a column each for several."""
@@ -194,3 +220,21 @@ class Equation(Surface):
                 f"{counted(n_held[at])}, beyond what was seen in fitting, and "
                 f"{'its trend ' * bool(part)}is held at that edge."
             )
+
+
+def _in_units(surface: Surface, encoding: Encoding) -> list[list[Term]]:
+    """The paper's sums, with the scales of `Encoding.encode` folded into their coefficients."""
+    positions = {column: at for at, column in enumerate(encoding.inputs)}
+    factors = [
+        Factor(positions[one], knot=one.centre)
+        if isinstance(one, Number)
+        else Factor(positions[one], "levels", levels=(one.positions[level],))
+        for one, level in encoding.features
+    ]
+
+    def convert(term: Term) -> Term:
+        own = [one.column for one in term.factors]
+        scales = [(factors[at].column, encoding.features[at].scale) for at in own]
+        return Term(unscaled(term.coefficient, scales), tuple(factors[at] for at in own))
+
+    return [[*map(convert, terms)] for terms in surface.sums]

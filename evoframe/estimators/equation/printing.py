@@ -189,14 +189,14 @@ _LINKS |= {"reciprocal": r"1/\bigl({}\bigr)", "sqrt": r"\bigl({}\bigr)^{1/2}"}
 _LATEX = _Notation(_latex_words, _latex_words, _latex_number, "^{{{}}}".format, _FORMS, _LINKS)
 
 
-def as_text(equation: Equation, precision: int | None, threshold: float | None) -> str:
+def as_text(equation: Equation, precision: int | None) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
     for formula in _TEXT.formulas(equation, precision):
         heading, opening, summands, closing = formula
         tall = "\n    ".join([f"{heading} = {opening}".rstrip(), *summands]) + "\n)" * bool(closing)
         lines.append(tall if len(str(formula)) > _LINE else str(formula))
-    return "\n".join([*lines, *_reading(equation, threshold)])
+    return "\n".join([*lines, *_reading(equation)])
 
 
 def as_line(equation: Equation) -> str:
@@ -204,7 +204,7 @@ def as_line(equation: Equation) -> str:
     return "; ".join(map(str, _TEXT.formulas(equation, PRECISION)))
 
 
-def as_latex(equation: Equation, precision: int | None, threshold: float | None) -> str:
+def as_latex(equation: Equation, precision: int | None) -> str:
     """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
     formulas = [
         f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
@@ -213,7 +213,7 @@ def as_latex(equation: Equation, precision: int | None, threshold: float | None)
     for name, *ends in _held(equation):
         low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
         formulas.append(rf"{_latex_words(name)} &\text{{ is held within }} [{low}, {high}]")
-    comments = [f"% {sentence}" for sentence in _reading(equation, threshold)]
+    comments = [f"% {sentence}" for sentence in _reading(equation)]
     return "\n".join([r"\begin{align*}", " \\\\\n".join(formulas), r"\end{align*}", *comments])
 
 
@@ -254,7 +254,7 @@ def imputation(column: Number | Category) -> str:
     return f"{_quoted(column.name)} = {escape.terminal(fill)}"
 
 
-def _reading(equation: Equation, threshold: float | None) -> list[str]:
+def _reading(equation: Equation) -> list[str]:
     """What the headings and the names leave unsaid."""
     origins = [
         f"{_quoted(column.name)} counts the days since {column.part.origin}."
@@ -266,9 +266,9 @@ def _reading(equation: Equation, threshold: float | None) -> list[str]:
         f"{step:.5g} and then by {slope:.5g} a day."
         for column, last, step, slope, _ in equation.trends
     ]
-    if threshold is not None:
+    if equation.threshold is not None:
         caveat = ["The score is not log-odds."] * (equation.link == "score")
-        return [*origins, *caveat, rule(equation.labels[0], threshold)]
+        return [*origins, *caveat, rule(equation.labels[0], equation.threshold)]
     verdict = _VERDICTS.get((equation.link, len(equation.sums) > 1))
     return [*origins, verdict] if verdict else origins
 

@@ -3,7 +3,7 @@
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from scipy.special import expit, ndtri, softmax
 from evoframe._support import escape
 from evoframe._support.messages import listed
 from evoframe._support.printable import Text
-from evoframe.estimators.candidates import Candidate, Region
 from evoframe.estimators.encoding.columns import Number
-from evoframe.estimators.equation.intervals import Curve, intervals
+from evoframe.estimators.equation.intervals import intervals
+from evoframe.estimators.optimum.region import Region
 from evoframe.estimators.optimum.search import Point, Search
 from evoframe.estimators.optimum.variables import Variable
-from evoframe.problems.surface.factors import Interval, roundest
+from evoframe.estimators.target import per_class
+from evoframe.problems.surface.factors import ENDLESS, roundest
 
 _BEYOND = "Outside the training range, and so far from the data"
 _HELD = "So far from the data that the model holds them, and is level beyond"
@@ -39,31 +40,23 @@ class Optimum(OptimizeResult):
 
 
 def describe(
-    search: Search,
-    current: Candidate,
-    curves: Sequence[Curve],
-    region: Region | None,
-    cautions: list[str],
-    *,
-    level: float,
-    seed: int,
+    search: Search, region: Region | None, cautions: list[str], level: float, seed: int
 ) -> Optimum:
     """Run the search, and say what it found."""
-    point, n_evaluations = search.run(seed)
+    (point, n_evaluations), goal = search.run(seed), search.target
     x = {name: variable.value(point[name]) for name, variable in search.variables.items()}
     if search.position is None:
-        value, interval, notes = _quantity(current, curves, x, level)
+        value, interval, notes = _quantity(search, pd.DataFrame([x]), level)
     else:
-        value, interval, notes = _probability(search, current, point, level)
-    unit = search.equation.target.spread
-    success = search.target is None or abs(value - search.target) <= _REACHED * unit
+        value, interval, notes = _probability(search, point, level)
+    success = goal is None or abs(value - goal) <= _REACHED * search.equation.target.spread
     if not success:
-        notes.insert(0, f"No settings on offer give {search.target:g}. These come nearest.")
+        notes.insert(0, f"No settings on offer give {goal:g}. These come nearest.")
 
-    plateaus = _plateaus(search, point)
-    edges = [name for name in search.free if name not in plateaus and _at_end(search, point, name)]
+    plateaus = dict(_plateaus(search, point))
+    edges = [n for n, one in search.free.items() if n not in plateaus and one.is_end(point[n])]
     if edges:
-        hope = " Better settings may lie beyond it." * (search.target is None or not success)
+        hope = " Better settings may lie beyond it." * (goal is None or not success)
         notes.append(f"On an edge of the range searched: {listed(edges)}.{hope}")
     far = _far_notes(search, point, region)
     notes += [*far, *cautions, *_choice_notes(search, plateaus)]
@@ -82,75 +75,54 @@ def describe(
     )
 
 
-def _quantity(
-    current: Candidate, curves: Sequence[Curve], x: dict[str, Any], level: float
-) -> tuple[float, Any, list[str]]:
+def _quantity(search: Search, row: pd.DataFrame, level: float) -> tuple[float, Any, list[str]]:
     """The prediction and its interval, by the very code that `predict` runs."""
-    equation, row, notes = current.equation, pd.DataFrame([x]), []
+    equation, notes = search.equation, []
     with warnings.catch_warnings(action="ignore"):  # the notes speak of whatever is held
-        value = float(equation.means(row)[0])
-        if value in equation.limits:
+        if (value := float(equation.means(row)[0])) in equation.limits:
             notes.append(
                 f"The prediction is held at its limit of {value:g}. The equation goes further, "
                 "past any target seen in fitting, so distrust it here."
             )
-        if current.quantiles is None:
+        if equation.quantiles is None:
             return value, None, [*notes, "A file of format version 1 gives no interval."]
-        low, high = intervals(equation, curves, current.quantiles, row, level)[0].tolist()
-    return value, (low, high), notes
+        return value, tuple(intervals(equation, row, level)[0].tolist()), notes
 
 
-def _probability(
-    search: Search, current: Candidate, point: Point, level: float
-) -> tuple[float, Any, list[str]]:
+def _probability(search: Search, point: Point, level: float) -> tuple[float, Any, list[str]]:
     """The probability, and its confidence interval by the delta method on the log-odds."""
-    log_odds, fit = float(search.response(point)[0]), current.refit
-    if fit is None or fit.covariance is None:
+    equation, log_odds, X = search.equation, search.response(point)[0], search.inputs(point)
+    if (fit := equation.refit) is None or fit.covariance is None:
         cause = "terms separate the classes" if fit and fit.separated else "no covariance is stored"
         return float(expit(log_odds)), None, [f"There is no interval, since {cause}."]
-    scores, sums = search.scores(point)[0], current.equation.sums
-    is_wanted = np.arange(len(scores)) == search.position
+    scores = equation.sharpness * per_class(equation.decision_function(X))[0]
+    is_wanted, sizes = np.arange(len(scores)) == search.position, [*map(len, equation.sums)]
     slopes = is_wanted - softmax(np.where(is_wanted, -np.inf, scores))
-    gradient = (
-        np.repeat(slopes[-len(sums) :], [*map(len, sums)])
-        * current.equation.values(search.inputs(point))[:, 0]
-    )
+    gradient = np.repeat(slopes[-len(sizes) :], sizes) * equation.values(X)[:, 0]
     reach = ndtri((1 + level) / 2) * np.sqrt(max(gradient @ fit.covariance @ gradient, 0))
     low, value, high = expit(log_odds + np.array([-reach, 0, reach])).tolist()
     return value, (low, high), []
 
 
-def _at_end(search: Search, point: Point, name: str) -> bool:
-    variable = search.variables[name]
-    if variable.values is None:
-        return point[name] in (variable.low, variable.high)
-    trend = next(iter(variable.inputs.values()))  # the same for every hour of the last day
-    return bool(variable.scale) and trend[int(point[name])] in (trend[0], trend[-1])
-
-
-def _plateaus(search: Search, point: Point) -> dict[str, tuple[float, float]]:
-    """For each variable along which the equation is level at the point, how far it is."""
-    plateaus = {}
-    for name in (n for n in search.free if not any(n in one.signs for one in search.totals)):
-        variable, (trials, best) = search.variables[name], search.ties(point, name)
-        runs = np.cumsum(~best)
+def _plateaus(search: Search, point: Point) -> Iterator[tuple[str, tuple[float, float]]]:
+    """Each variable along which the equation is level at the point, and how far it is."""
+    for name, variable in search.free.items():
+        trials = np.union1d(variable.trials, point[name])
+        runs = np.cumsum(~(best := search.are_best(point | {name: trials})))
         level = trials[best & (runs == runs[np.searchsorted(trials, point[name])])]
-        is_wide = len(level) > 3 and variable.values is None
-        if best.all() or is_wide:
-            plateaus[name] = (level[0], level[-1])
-    return plateaus
+        is_wide = best.all() or (len(level) > 3 and variable.values is None)
+        if is_wide and not any(name in total.signs for total in search.totals):
+            yield name, (level[0], level[-1])
 
 
 def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]:
-    equation = search.equation
-    cells, numbers, far = search.inputs(point)[0], {}, defaultdict(list)
+    equation, row, far = search.equation, search.inputs(point), defaultdict(list)
     for at, column in equation.columns.items():
-        if isinstance(column, Number) and not np.isnan(value := cells[at]):
-            numbers[at], edges = value, equation.edges.get(at, Interval())
-            if not column.low <= value <= column.high:
-                far[_BEYOND if edges.low < value < edges.high else _HELD].append(column.source)
+        (low, high), value = equation.edges.get(at, ENDLESS), row[0, at]
+        if isinstance(column, Number) and (value < column.low or value > column.high):
+            far[_BEYOND if low < value < high else _HELD].append(column.source)
     notes = [f"{what}: {listed(names)}." for what, names in far.items()]
-    if not notes and region and region.is_far(equation, numbers):
+    if not notes and region and region.is_far(equation, row):
         notes.append(
             "This combination is far from the data, though each input is within its range. The "
             "prediction is an extrapolation, and the interval does not allow for that."
@@ -170,10 +142,7 @@ def _choice_notes(search: Search, plateaus: dict[str, tuple[float, float]]) -> I
     yield from (f"As in the data, {total}." for total in search.totals)
     if idle:
         yield f"Left at a usual value, since it makes no difference here: {listed(idle)}."
-    whole = [
-        n for n in free if n not in idle and variables[n].whole and variables[n].values is None
-    ]
-    if whole:
+    if whole := [n for n, one in free.items() if n not in idle and one.whole and not one.inputs]:
         yield f"Kept to whole numbers, as in the data, unless named continuous: {listed(whole)}."
 
 
@@ -195,11 +164,10 @@ def _report(
     if interval:
         kind = "prediction" if target.classes is None else "confidence"
         lines.append(f"{100 * level:g}% {kind} interval: {' to '.join(map(figure, interval))}")
-    shown = {name: search.variables[name] for name in search.used}
-    width = max(map(len, shown), default=0)
-    lines += [""] * bool(shown) + [
+    width = max(map(len, search.used), default=0)
+    lines += [""] * bool(width) + [
         f"  {name:{width}}  {_shown(one, point[name])}{'  (fixed)' * (one.low == one.high)}"
-        for name, one in shown.items()
+        for name, one in search.used.items()
     ]
     lines = [*map(escape.terminal, lines), *[""] * bool(notes)]
     return "\n".join(lines + [textwrap.fill(escape.terminal(note), 100) for note in notes])

@@ -6,7 +6,8 @@ A point has a number for each variable: the value itself, or a position among it
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from evoframe.problems.surface.factors import Interval
 _GRID = 101
 _MOST_MOMENTS = 1_000_000
 _OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
+_HAIR = 1e-14  # of a range
 _EXACT = 2**52  # above this, every float is whole
 
 Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
@@ -46,8 +48,14 @@ class Variable:
     values: Any = None
     inputs: Cells = field(default_factory=dict)
 
+    def within(self, points: np.ndarray) -> np.ndarray:
+        """The points, with any beyond an end, or a rounding error short of it, at that end."""
+        hair = _HAIR * (self.high - self.low)
+        points = np.where(points < self.low + hair, self.low, points)
+        return np.where(points > self.high - hair, self.high, points)
+
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        return np.rint(points).clip(self.low, self.high) if self.whole else points
+        return self.within(np.rint(points) if self.whole else points)
 
     def cells(self, points: Any) -> Cells:
         if self.values is None:
@@ -59,6 +67,7 @@ class Variable:
             return self.values[int(point)]
         return int(point) if self.whole else float(point)
 
+    @cached_property
     def trials(self) -> np.ndarray:
         """All positions, or points across the range with those at which the equation bends."""
         if self.values is not None:
@@ -68,13 +77,25 @@ class Variable:
             points = np.r_[np.floor(points), np.floor(points) + 1]
         return np.unique(points.clip(self.low, self.high))
 
+    def is_end(self, point: float) -> bool:
+        """Whether it is at an end of its range, as every hour of the last day is."""
+        if self.values is None:
+            return point in (self.low, self.high)
+        days = next(iter(self.inputs.values()))
+        return bool(self.scale) and days[int(point)] in (days[0], days[-1])
+
     def distance(self, points: np.ndarray) -> np.ndarray:
         gaps = points - self.usual
         return _OTHER_LEVEL * (gaps != 0) if self.scale is None else (gaps / self.scale) ** 2
 
 
-def _among(at: int, values: Any, inputs: Cells, usual: int = 0, scale: Any = None) -> Variable:
-    return Variable(at, 0, len(values) - 1, usual, scale, values=values, inputs=inputs)
+def _among(equation: Equation, name: str, values: Any, usual: int = 0) -> Variable:
+    """A choice among cells of a column, each of which is read as `predict` reads it."""
+    table = pd.DataFrame({name: values})
+    own = [at for at, one in enumerate(equation.inputs) if getattr(one, "source", None) == name]
+    with warnings.catch_warnings(action="ignore"):
+        inputs = {at: equation.read_input(table, at) for at in own}
+    return Variable(-1, 0, len(values) - 1, usual, values=values, inputs=inputs)
 
 
 def variables(
@@ -98,14 +119,14 @@ def variables(
             raise ValueError(f"{name!r} is a {column.kind}, so it cannot be continuous.")
         given = [fixed[name]] * 2 if name in fixed else bounds.get(name)
         if isinstance(column, Category):
-            found[name] = _levels(at, column, given)
+            found[name] = _levels(equation, column, given)
         elif isinstance(column, Date):
-            found[name] = _moments(encoding, at, column, given)
+            found[name] = _moments(equation, column, given)
         elif not isinstance(column, Number):
-            found[name] = _among(at, [fixed.get(name)], {})
+            found[name] = _among(equation, name, [fixed.get(name)])
         elif name in fixed or (name not in {*used, *bounds} and math.isinf(column.high)):
             number = _number(name, fixed.get(name, column.fill), math.nan)
-            found[name] = _among(at, [_typed(column, number)], {at: np.array([number])})
+            found[name] = _among(equation, name, [_typed(column, number)])
         else:
             found[name] = _numbers(equation, at, column, given, name in continuous)
     return found
@@ -141,9 +162,8 @@ def _pair(name: str, given: Any) -> tuple[Any, Any]:
 def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous: bool) -> Variable:
     name = column.name
     if column.two_valued and given is None and not continuous:
-        ends = [column.low, column.high]
-        values = [_typed(column, end) for end in ends]
-        return _among(at, values, {at: np.array(ends)}, int(column.fill == column.high))
+        ends = [_typed(column, column.low), _typed(column, column.high)]
+        return _among(equation, name, ends, int(column.fill == column.high))
     first, last = _pair(name, given)
     low, high = _number(name, first, column.low), _number(name, last, column.high)
     if math.isinf(low) or math.isinf(high):
@@ -170,7 +190,7 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
     return Variable(at, low, high, usual, column.scale, whole, knots)
 
 
-def _levels(at: int, column: Category, given: Any) -> Variable:
+def _levels(equation: Equation, column: Category, given: Any) -> Variable:
     if given is None:  # a blank is no setting unless it is the usual one, as for a rare extra
         given = [level for level in column.levels if level != BLANK or not column.commonest]
     is_list = isinstance(given, Iterable) and not isinstance(given, str)
@@ -186,10 +206,10 @@ def _levels(at: int, column: Category, given: Any) -> Variable:
     values = [None if level == BLANK else column.as_given(level) for level in levels]
     commonest = column.commonest or column.fill
     usual = levels.index(commonest) if commonest in levels else 0
-    return _among(at, values, {at: np.array(sorted(positions))}, usual)
+    return _among(equation, column.name, values, usual)
 
 
-def _moments(encoding: Encoding, at: int, column: Date, given: Any) -> Variable:
+def _moments(equation: Equation, column: Date, given: Any) -> Variable:
     """Every day, hour or second in the range whose month, weekday and hour were seen in fitting."""
     trend = column.parts[0]
     assert isinstance(trend, Number) and trend.part
@@ -202,19 +222,12 @@ def _moments(encoding: Encoding, at: int, column: Date, given: Any) -> Variable:
     if (last - first).astype(int) // step > _MOST_MOMENTS:
         raise ValueError(f"{column.name!r} has too many dates to search. Fix it, or narrow it.")
     times = np.arange(first, last + np.timedelta64(1, "s"), np.timedelta64(step, "s"))
-    inputs, known, cells = {}, np.ones(len(times), dtype=bool), pd.Series(times)
-    for place, one in enumerate(encoding.inputs):
-        if isinstance(one, Category) and one.source == column.name:
-            with warnings.catch_warnings(action="ignore"):
-                inputs[place] = one.read(cells)
-            known &= inputs[place] >= 0
-        elif isinstance(one, Number) and one.source == column.name:
-            inputs[place] = one.cells(cells)
-    if not known.any():
+    days, *cycles = _among(equation, column.name, times).inputs.values()
+    if not (known := np.all([np.isfinite(days), *(one >= 0 for one in cycles)], axis=0)).any():
         raise ValueError(
             f"No date from {first} to {last} is like those that {column.name!r} held in fitting. "
             "Widen its bounds."
         )
-    inputs = {at: cells[known] for at, cells in inputs.items()}
-    usual = np.abs(next(iter(inputs.values())) - trend.fill).argmin()
-    return _among(at, pd.DatetimeIndex(times[known]), inputs, int(usual), known.sum() / 12**0.5)
+    usual = int(np.abs(days[known] - trend.fill).argmin())
+    variable = _among(equation, column.name, pd.DatetimeIndex(times[known]), usual)
+    return replace(variable, scale=known.sum() / 12**0.5)

@@ -25,26 +25,17 @@ from evoframe.core.logbook import as_logbook
 from evoframe.data.matching import Origin
 from evoframe.data.outliers import NO_CODES
 from evoframe.estimators.base import GENERATORS
-from evoframe.estimators.candidates import Candidate, Region
-from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier
-from evoframe.estimators.encoding.columns import (
-    CYCLES,
-    Category,
-    Date,
-    DatePart,
-    Number,
-    Time,
-    Unused,
-)
+from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier, TableNetwork
+from evoframe.estimators.encoding import columns as kinds
+from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
-from evoframe.estimators.equation.inference import Refit
-from evoframe.estimators.equation.intervals import SCORES, Curve
-from evoframe.estimators.equation.model import Equation
-from evoframe.estimators.storage.values import Node, write_classes, write_label, write_record
+from evoframe.estimators.equation.intervals import SCORES
+from evoframe.estimators.equation.model import Curve, Equation, Refit
+from evoframe.estimators.optimum.region import Region
+from evoframe.estimators.storage.values import Node, plain, write_classes, write_label, write_record
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.target import Target
 from evoframe.problems import Network
-from evoframe.problems.elm.objectives import RatedNetwork
 from evoframe.problems.surface.factors import Factor, Interval
 from evoframe.problems.surface.model import LINKS, Term, Trend
 
@@ -58,6 +49,7 @@ ESTIMATORS: dict[str, Any] = {
 _SWELLING = 25  # parsed JSON takes up to about this many times the room of its text
 _OPENING = 4096
 _MOST_DAYS = 4e6
+_STORED_AS_THEY_ARE = ("error", "loss", "sharpness", "link", "widening", "refit", "quantiles")
 _NUMERIC_FORMS = ("linear", "log", "power", "above", "below", "step", "missing")
 
 
@@ -93,7 +85,7 @@ def save(model: Any, path: PathLike) -> None:
         **write_record(model._encoding, columns=[*map(_write_column, model._encoding.columns)]),
         "target": {"name": target.name, "classes": classes, "spread": target.spread},
         **(_write_network(model) if is_elm else _write_front(model)),
-        "thresholds": getattr(model, "_thresholds", None) or None,
+        "thresholds": [one.threshold for one in model._front if one.threshold] or None,
         "notes": model.notes_,
         "stop_reason": model.stop_reason_,
         "logbook": [{key: write_label(row[key]) for key in row} for row in model.logbook_],
@@ -213,9 +205,12 @@ def _read_estimator(root: Node) -> Any:
 
     (_read_network if isinstance(model, EvolutionaryELMClassifier) else _read_front)(model, root)
     if getattr(model, "threshold", None) is not None:
-        model._thresholds = root["thresholds"].array(len(model._front) or 1).tolist()
-        is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in model._thresholds)
+        thresholds = root["thresholds"].array(len(model._front)).tolist()
+        is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in thresholds)
         root["thresholds"].require(is_valid, "between 0 and 1, for two classes")
+        model._front = [
+            replace(m, threshold=t) for m, t in zip(model._front, thresholds, strict=True)
+        ]
     return model
 
 
@@ -255,8 +250,12 @@ def _read_parameter(name: str, node: Node) -> Any:
 
 
 def _write_column(column: Any) -> dict[str, Any]:
-    fields = {"name": column.name, "kind": column.kind, "used": not isinstance(column, Unused)}
-    if isinstance(column, Date):
+    fields = {
+        "name": column.name,
+        "kind": column.kind,
+        "used": not isinstance(column, kinds.Unused),
+    }
+    if isinstance(column, kinds.Date):
         return fields | {"parts": [*map(_write_column, column.parts)]}
     part = write_record(column.part, source=None) if getattr(column, "part", None) else {}
     return fields | write_record(column, part=None) | part
@@ -265,11 +264,11 @@ def _write_column(column: Any) -> dict[str, Any]:
 def _read_column(node: Node) -> Any:
     name, kind = node["name"].of(str), node["kind"].one_of(["number", "category", "date", "time"])
     if not node["used"].of(bool):
-        return node.record(Unused)
-    if kind in (Number.kind, Time.kind):
+        return node.record(kinds.Unused)
+    if kind in (Number.kind, kinds.Time.kind):
         limits = (*_interval(node["code_limits"]),) if "code_limits" in node else NO_CODES
         given = {"scale": node["scale"].positive(), "part": None, "code_limits": limits}
-        number = node.record(Number if kind == Number.kind else Time, **given)
+        number = node.record(Number if kind == Number.kind else kinds.Time, **given)
         node.require(number.low < number.high, "such that high is above low")
         return number
     if kind == Category.kind:
@@ -283,111 +282,115 @@ def _read_column(node: Node) -> Any:
         return column
     parts = []
     for one in node["parts"].entries():
-        own, part = _read_column(one), one.record(DatePart, source=name)
+        own, part = _read_column(one), one.record(kinds.DatePart, source=name)
         if isinstance(own, Number):
             one["unit"].one_of(["days"])
             one.require(abs(own.low) + abs(own.high) < _MOST_DAYS, "within the calendar")
         else:
-            is_cycle = isinstance(own, Category) and {*own.levels} <= {*CYCLES.get(part.unit, ())}
+            is_cycle = isinstance(own, Category) and {*own.levels} <= {
+                *kinds.CYCLES.get(part.unit, ())
+            }
             one.require(is_cycle, f"a number, or a category of {part.unit}s")
         parts.append(replace(own, part=part))
     node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
-    return Date(name, tuple(parts))
+    return kinds.Date(name, tuple(parts))
 
 
 def _write_front(model: Any) -> dict[str, Any]:
     names = {at: column.name for at, column in enumerate(model._encoding.inputs)}
+
+    def named(record: Any, **given: Any) -> dict[str, Any]:
+        return write_record(record, column=names.get(record.column), **given)
+
+    def term(equation: Equation, one: Term) -> dict[str, Any]:
+        factors = [named(f, form=f.form, levels=equation.levels_of(f) or None) for f in one.factors]
+        return write_record(one, factors=factors)
+
+    def row(equation: Equation) -> dict[str, Any]:
+        return {name: getattr(equation, name) for name in _STORED_AS_THEY_ARE} | {
+            "limits": [*equation.limits],
+            "edges": {names[at]: [*interval] for at, interval in equation.edges.items()},
+            "trends": [*map(named, equation.trends)] or None,
+            "polynomials": [[term(equation, one) for one in terms] for terms in equation.sums],
+        }
+
     if region := model._region:
-        region = write_record(region, inputs=None, columns=[names[at] for at in region.inputs])
-
-    def factor(equation: Equation, one: Factor) -> dict[str, Any]:
-        levels = equation.levels_of(one) or None
-        return write_record(one, column=names[one.column], form=one.form, levels=levels)
-
-    def row(candidate: Candidate) -> dict[str, Any]:
-        equation = candidate.equation
-        sums = [
-            [{"coefficient": c, "factors": [factor(equation, f) for f in own]} for c, own in terms]
-            for terms in equation.sums
-        ]
-        edges = {names[at]: [*interval] for at, interval in equation.edges.items()}
-        trends = [write_record(one, column=names[one.column]) for one in equation.trends]
-        fields = {"link": equation.link, "edges": edges, "limits": [*equation.limits]}
-        more = {"trends": trends or None, "widening": equation.widening, "polynomials": sums}
-        return write_record(candidate, equation=None, **fields, **more)
-
-    curves = [write_record(one, column=names.get(one.column)) for one in model._curves]
-    front = [*map(row, model._front)]
-    return {"chosen": model._chosen, "front": front, "spread": curves or None, "region": region}
+        region = write_record(region, columns=[names[at] for at in region.columns])
+    front, curves = [*map(row, model._front)], [*map(named, model._current.curves)]
+    return {
+        "chosen": model._chosen,
+        "front": plain(front),
+        "spread": curves or None,
+        "region": region,
+    }
 
 
 def _read_front(model: Any, root: Node) -> None:
-    positions = {column.name: at for at, column in enumerate(model._encoding.inputs)}
+    inputs, classes = model._encoding.inputs, model._target.classes
+    positions = {column.name: at for at, column in enumerate(inputs)}
 
     def position(node: Node, kind: Any = Number | Category, *, ranged: bool = False) -> int:
-        at = positions.get(node.of(str))
-        column = None if at is None else model._encoding.inputs[at]
+        column = inputs[positions[node.value]] if node.of(str) in positions else None
         lacks_range = ranged and math.isinf(getattr(column, "high", 0))
         node.require(isinstance(column, kind) and not lacks_range, "one of the columns in use")
         return positions[node.value]
 
     def curve(node: Node) -> Curve:
         at = position(node["column"], ranged=True) if "column" in node else None
-        knots = _rising(node["knots"], None)
-        return node.record(Curve, column=at, knots=knots, values=node["values"].array(len(knots)))
-
-    model._front = [_read_candidate(model, row, position) for row in root["front"].entries()]
-    model._chosen = root["chosen"].index(model._front)
-    model._curves = [*map(curve, root["spread"].entries())] if "spread" in root else []
-    model._region = None
-    if "region" in root:
-        node = root["region"]
-        inputs = tuple(position(name, Number, ranged=True) for name in node["columns"].entries())
-        covariance = node["covariance"].array(len(inputs), len(inputs))
-        node["covariance"].require(np.linalg.eigvalsh(covariance)[0] > 0, "positive definite")
-        centres = node["centres"].array(None, len(inputs))
-        model._region = node.record(Region, inputs=inputs, centres=centres, covariance=covariance)
-
-
-def _read_candidate(model: Any, row: Node, position: Any) -> Candidate:
-    inputs, classes, spans = model._encoding.inputs, model._target.classes, row["edges"]
-    edges = {position(Node(n, spans.path), Number): _interval(spans[n]) for n in spans.of(dict)}
+        return Curve(at, knots := _rising(node["knots"], None), node["values"].array(len(knots)))
 
     def factor(node: Node) -> Factor:
-        column = inputs[at := position(node["column"])]
-        if isinstance(column, Category):
-            levels = node["levels"].read(list[str])
-            known = 0 < len(levels) == len({*levels} & {*column.levels})
-            node["levels"].require(known, "different levels of the column")
-            form = node["form"].one_of(["levels"])
-            return Factor(at, form, levels=tuple(column.positions[level] for level in levels))
+        if isinstance(column := inputs[at := position(node["column"])], Category):
+            levels = tuple(column.positions.get(one, -1) for one in node["levels"].read(list[str]))
+            node["levels"].require(0 < len(levels) == len({*levels} - {-1}), "the column's own")
+            return Factor(at, node["form"].one_of(["levels"]), levels=levels)
         found = node.record(Factor, column=at, form=node["form"].one_of(_NUMERIC_FORMS), levels=())
         node.require(found.form != "log" or found.knot > 0, "centred on a positive knot")
-        is_defined = found.lowest == -math.inf or edges.get(at, Interval()).low > found.lowest
-        spans.require(is_defined, "such that every logarithm and power is defined")
         return found
 
     def term(node: Node) -> Term:
-        return Term(node["coefficient"].number(), tuple(map(factor, node["factors"].entries())))
+        return node.record(Term, factors=tuple(map(factor, node["factors"].entries())))
 
-    sums = tuple(tuple(map(term, terms.entries())) for terms in row["polynomials"].entries())
-    n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
-    row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
-    links = LINKS if classes is None else ["score" if model.method == "paper" else "logit"]
-    link, limits = row["link"].one_of(links), _interval(row["limits"])
-    dated = row["trends"].entries() if "trends" in row else ()
-    trends = tuple(node.record(Trend, column=position(node["column"], Number)) for node in dated)
-    spans.require(all(one.column in edges for one in trends), "given for every trend")
-    held: dict[str, Any] = {"edges": edges, "limits": limits, "trends": trends}
-    held["widening"] = row["widening"].number() if "widening" in row else 0.0
-    equation = Equation.of(sums, inputs, model._target, link, **held)
-    return row.record(
-        Candidate,
-        equation=equation,
-        sharpness=row["sharpness"].positive(),
-        refit=_read_refit(row["refit"], equation.n_terms) if "refit" in row else None,
-        quantiles=_rising(row["quantiles"], len(SCORES)) if "quantiles" in row else None,
-    )
+    def equation(row: Node) -> Equation:
+        sums = [[*map(term, terms.entries())] for terms in row["polynomials"].entries()]
+        n_sums = 1 if classes is None or len(classes) == 2 else len(classes)
+        row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
+        links = LINKS if classes is None else ["score" if model.method == "paper" else "logit"]
+        spans, dated = row["edges"], row.optional("trends")
+        edges = {position(Node(n, spans.path), Number): _interval(spans[n]) for n in spans.of(dict)}
+        found = Equation.of(
+            sums,
+            inputs,
+            model._target,
+            row["link"].one_of(links),
+            edges=edges,
+            limits=_interval(row["limits"]),
+            trends=tuple(
+                one.record(Trend, column=position(one["column"], Number)) for one in dated
+            ),
+            error=row["error"].number(),
+            loss=row["loss"].number(),
+            sharpness=row["sharpness"].positive(),
+            refit=_read_refit(row["refit"], sum(map(len, sums))) if "refit" in row else None,
+            curves=[*map(curve, root.optional("spread"))],
+            quantiles=_rising(row["quantiles"], len(SCORES)) if "quantiles" in row else None,
+            widening=row["widening"].number() if "widening" in row else 0.0,
+        )
+        partial = [one for one in found.used if one.lowest > -math.inf]
+        is_defined = all(edges.get(one.column, Interval()).low > one.lowest for one in partial)
+        spans.require(is_defined, "such that every logarithm and power is defined")
+        spans.require(all(one.column in edges for one in found.trends), "given for every trend")
+        return found
+
+    model._front, model._region = [*map(equation, root["front"].entries())], None
+    model._chosen = root["chosen"].index(model._front)
+    if "region" in root:
+        node = root["region"]
+        columns = tuple(position(name, Number, ranged=True) for name in node["columns"].entries())
+        covariance = node["covariance"].array(len(columns), len(columns))
+        node["covariance"].require(np.linalg.eigvalsh(covariance)[0] > 0, "positive definite")
+        centres = node["centres"].array(None, len(columns))
+        model._region = Region(columns, centres, covariance, node["reach"].number())
 
 
 def _read_refit(node: Node, n_terms: int) -> Refit:
@@ -416,36 +419,37 @@ def _rising(node: Node, length: int | None) -> np.ndarray:
 
 def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
     """The network in use and the fronts. A row holds only the arrays in which it differs."""
-    arrays = {name: getattr(model._network, name) for name in ARRAYS}
+    arrays = {name: getattr(model._current.network, name) for name in ARRAYS}
 
-    def row(rated: RatedNetwork) -> dict[str, Any]:
-        own = {name: getattr(rated.network, name) for name in ARRAYS}
-        figures = {"C": rated.accuracy, "S2": rated.dispersion, "sensitivities": [*rated.rates]}
+    def row(one: TableNetwork) -> dict[str, Any]:
+        own = {name: getattr(one.network, name) for name in ARRAYS}
+        figures = {"C": one.accuracy, "S2": one.dispersion, "sensitivities": [*one.rates]}
         return figures | {n: own[n].tolist() for n in own if not np.array_equal(own[n], arrays[n])}
 
-    return {
-        "network": {name: array.tolist() for name, array in arrays.items()},
+    fields = {
+        "network": {n: arrays[n].tolist() for n in arrays},
         "front": model._trade_offs.tolist(),
-        "chosen": model._chosen if model._front else None,
-        "sensitivity_front": [*map(row, model._front)] or None,
     }
+    rated = {"chosen": model._chosen, "sensitivity_front": [*map(row, model._front)]}
+    return fields if model.sensitivity_front_.empty else fields | rated
 
 
 def _read_network(model: EvolutionaryELMClassifier, root: Node) -> None:
-    node, n_classes = root["network"], len(model.classes_)
-    n_units, n_inputs = len(node["biases"].array(None)), len(model._encoding.features)
-    asked = root["parameters"]["n_hidden"]
+    node, encoding, n_classes = root["network"], model._encoding, len(model.classes_)
+    n_units, asked = len(node["biases"].array(None)), root["parameters"]["n_hidden"]
     asked.require((model.n_hidden or 1) <= n_units, f"at most the network's {n_units} units")
-    sizes = (n_inputs, n_units), (n_units,), (n_units, n_classes), (n_classes,)
+    sizes = (len(encoding.features), n_units), (n_units,), (n_units, n_classes), (n_classes,)
     shapes = dict(zip(ARRAYS, sizes, strict=True))
-    arrays = {name: node[name].array(*shape) for name, shape in shapes.items()}
-    model._network = Network(**arrays, classes=np.arange(n_classes))
+    network = Network(
+        **{n: node[n].array(*shapes[n]) for n in ARRAYS}, classes=np.arange(n_classes)
+    )
 
-    def rated(row: Node) -> RatedNetwork:
+    def rated(row: Node) -> TableNetwork:
         own = {name: row[name].array(*shapes[name]) for name in ARRAYS if name in row}
         figures = row["C"].number(), row["S2"].number(), row["sensitivities"].array(n_classes)
-        return RatedNetwork(replace(model._network, **own), *figures)
+        return TableNetwork(encoding, replace(network, **own), *figures)
 
-    rows = [*map(rated, root["sensitivity_front"].entries())] if "sensitivity_front" in root else []
-    model._front, model._trade_offs = rows, root["front"].array(None, 2)
-    model._chosen = root["chosen"].index(rows) if "sensitivity_front" in root else 0
+    front = [*map(rated, root.optional("sensitivity_front"))]
+    model._chosen = root["chosen"].index(front) if "sensitivity_front" in root else 0
+    unrated = TableNetwork(encoding, network, math.nan, math.nan, np.full(n_classes, math.nan))
+    model._front, model._trade_offs = front or [unrated], root["front"].array(None, 2)

@@ -3,6 +3,7 @@
 import datetime
 import inspect
 import math
+import re
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,15 +17,7 @@ import pandas as pd
 
 from evoframe._support.limits import require_memory
 
-_LABEL_DTYPES = (
-    *("object", "str", "bool", "float16", "float32", "float64"),
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    *(
-        f"{kind}64[{unit}]"
-        for kind in ("datetime", "timedelta")
-        for unit in ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns")
-    ),
-)
+_DTYPES = re.compile(r"object|str|bool|(float|u?int)(8|16|32|64)|(datetime|timedelta)64\[\w+\]")
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
 
 Record = TypeVar("Record")
@@ -56,6 +49,10 @@ class Node:
 
     def entries(self) -> list["Node"]:
         return [Node(value, f"{self.path}[{at}]") for at, value in enumerate(self.of(list))]
+
+    def optional(self, key: str) -> list["Node"]:
+        """The entries of a list that may be absent."""
+        return self[key].entries() if key in self else []
 
     def one_of(self, choices: Sequence[str]) -> str:
         self.require(self.of(str) in choices, f"one of {', '.join(choices)}")
@@ -97,7 +94,7 @@ class Node:
 
     def classes(self) -> np.ndarray:
         """Undo `write_classes`."""
-        dtype = self["dtype"].one_of(_LABEL_DTYPES)
+        self["dtype"].require(_DTYPES.fullmatch(dtype := self["dtype"].of(str)), "a plain type")
         labels = [label.label() for label in self["labels"].entries()]
         distinct = len(set(labels)) == len(labels) >= 2 and None not in labels
         self["labels"].require(distinct, "two or more different labels")
@@ -140,7 +137,7 @@ def write_record(record: Any, **given: Any) -> dict[str, Any]:
     """Undo `Node.record`, leaving out the fields that are None or at their defaults."""
     own = ((name, getattr(record, name), default) for name, _, default in _fields(record.__class__))
     fields = {name: one for name, one, usual in own if isinstance(one, np.ndarray) or one != usual}
-    return {name: _plain(one) for name, one in (fields | given).items() if one is not None}
+    return plain(fields | given)
 
 
 @cache
@@ -149,16 +146,16 @@ def _fields(kind: Any) -> list[tuple[str, Any, Any]]:
     return [(name, hints[name], one.default) for name, one in declared.items()]
 
 
-def _plain(value: Any) -> Any:
-    """A value in JSON's types, in which a number that is not finite is null."""
+def plain(value: Any) -> Any:
+    """A value as JSON: a number that is not finite is null, and a field of None is left out."""
     if hasattr(value, "_fields"):
         return write_record(value)
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
+        return [*map(plain, value)]
     if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
+        return {key: plain(entry) for key, entry in value.items() if entry is not None}
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return str(value) if isinstance(value, datetime.date) else value
@@ -201,4 +198,4 @@ def write_classes(classes: np.ndarray) -> dict[str, Any]:
     """An array of labels, with its dtype."""
     dtype = "str" if classes.dtype.kind == "U" else classes.dtype.name
     labels = [*map(write_label, classes)]
-    return {"dtype": dtype if dtype in _LABEL_DTYPES else "object", "labels": labels}
+    return {"dtype": dtype if _DTYPES.fullmatch(dtype) else "object", "labels": labels}
