@@ -1,28 +1,35 @@
 """The table of commands, and what they all do with errors, warnings, Ctrl-C and SIGTERM.
 
-A command is a function `command` in a module of its name, or a function of its name in `studies`.
-It imports numeric libraries only when it runs, so that ``--help`` is instant.
+A command imports numeric libraries only when it runs, so that ``--help`` is instant.
 """
 
 import inspect
 import io
 import os
+import re
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module
-from typing import Annotated, Any
+from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
+from typing import Any
 
 import typer
 
 from evoframe._version import __version__
-from evoframe.cli import output, studies
+from evoframe.cli import output
+from evoframe.cli.fit import fit
+from evoframe.cli.list import list_parts
+from evoframe.cli.options import switch
+from evoframe.cli.run import run
+from evoframe.cli.saved import optimize, predict, show
+from evoframe.cli.studies import benchmark, compare, reproduce
+from evoframe.cli.suggest import suggest
 
-_NAMES = "fit predict show optimize suggest compare benchmark reproduce run list"
-COMMANDS = _NAMES.split()
+_NAMED_ALIKE: Any = fit, predict, show, optimize, suggest, compare, benchmark, reproduce, run
+COMMANDS = {command.__name__: command for command in _NAMED_ALIKE} | {"list": list_parts}
 INTERRUPTED, TERMINATED = 130, 143
 
 # What the library raises for bad input. Anything else is a fault of ours.
@@ -35,37 +42,41 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    _build()(arguments, prog_name="evoframe", obj=arguments)
+    _build()(_with_level(arguments), prog_name="evoframe", obj=arguments)
 
 
 def _build() -> typer.Typer:
     app = typer.Typer(
+        callback=_options,
         help="Evolve readable, class-fair models from your tables, and compare them honestly.",
         epilog="Start with: evoframe fit iris",
         no_args_is_help=True,
+        invoke_without_command=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(_global_options)
-    for name in COMMANDS:
-        module = studies if hasattr(studies, name) else import_module(f"evoframe.cli.{name}")
-        command = getattr(module, name if module is studies else "command")
-        app.command(name, cls=getattr(module, "Command", None))(_guarded(command))
+    for name, command in COMMANDS.items():
+        app.command(name)(_guarded(command))
     return app
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        output.write(f"evoframe {__version__}\n")
+def _options(version: bool = switch("Show the version.", "--version")) -> None:
+    if version:
+        print(f"evoframe {__version__}")
         raise typer.Exit
 
 
-_VERSION = typer.Option("--version", callback=_show_version, help="Show the version.")
-
-
-def _global_options(version: Annotated[bool, _VERSION] = False) -> None:
-    pass
+def _with_level(words: Sequence[str]) -> list[str]:
+    """Spell ``--interval 0.8`` as ``--interval --level 0.8``, since a switch takes no value."""
+    spelt: list[str] = []
+    for word in words:
+        if word.startswith("--interval="):
+            spelt += ["--interval", "--level", word.partition("=")[2]]
+        else:
+            is_share = spelt[-1:] == ["--interval"] and re.fullmatch(r"\d*\.?\d+%?", word)
+            spelt += ["--level", word] if is_share else [word]
+    return spelt
 
 
 @contextmanager
@@ -96,21 +107,21 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     groups = {
         name: inspect.signature(one.annotation, eval_str=True).parameters
         for name, one in own.items()
-        if hasattr(one.annotation, "__dataclass_fields__")
+        if is_dataclass(one.annotation)
     }
 
-    def guarded(**options: Any) -> None:
+    def guarded(**given: Any) -> None:
+        streams = output.for_command(given.get("quiet", False))
         for name, flags in groups.items():
-            options[name] = own[name].annotation(**{flag: options.pop(flag) for flag in flags})
-        with _sigterm_as_interrupt(), warnings.catch_warnings():
+            given[name] = own[name].annotation(**{flag: given.pop(flag) for flag in flags})
+        with _sigterm_as_interrupt(), warnings.catch_warnings(), streams:
             warnings.showwarning = lambda message, *_, **__: output.warn(message)
             try:
-                command(**options)
+                with suppress(BrokenPipeError):
+                    command(**given)
             except KeyboardInterrupt:
                 output.note("Interrupted.")
                 raise typer.Exit(INTERRUPTED) from None
-            except BrokenPipeError:
-                output.abandon_output()
             except _REFUSALS as error:
                 if os.environ.get("EVOFRAME_DEBUG"):
                     raise

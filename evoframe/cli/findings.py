@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich.console import RenderableType
 
+from evoframe._support.messages import listed
 from evoframe.cli import output
-from evoframe.cli.show import model_as_json
+from evoframe.cli.saved import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.data.write import is_table, read_output, write_table
 from evoframe.report import document
-from evoframe.report.document import coefficients, number, shortened, write_coefficients
+from evoframe.report.document import Heading, Paragraph, Table, coefficients, number
 from evoframe.study.cross_validation import CrossValidation
 
 _MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
@@ -56,16 +56,15 @@ class Findings:
         table.insert(2, "observed" if name in table else name, self.data.y.to_numpy())
         write_table(table, path)
 
-    def _as_text(self) -> Iterator[RenderableType]:
+    def _as_text(self) -> Iterator[output.Block]:
         data, validation = self.data, self.validation
-        about = f"{data.task} of {data.y.name}, fitted on {len(data.y):,} rows"
-        yield from (output.heading("Model", about), self.model.summary(brief=True))
+        yield Heading(f"Model ({data.task} of {data.y.name}, fitted on {len(data.y):,} rows)")
+        yield self.model.summary(brief=True)
         yield "`evoframe show` says how blank and far values are treated."
         if validation.n_folds:
             scores = document.score_table(validation.table(), 3)
-            yield from ("", output.heading(scores.title, validation.plan))
-            yield output.table(scores.header, scores.rows)
-            yield from map(output.indented, [*_details(validation), *validation.remarks])
+            yield from ("", scores._replace(title=f"{scores.title} ({validation.plan})", note=""))
+            yield from map(Paragraph, [*_details(validation), *validation.remarks])
         if hasattr(self.model, "equation"):
             yield from self._terms()
         yield ""
@@ -89,7 +88,7 @@ class Findings:
             "cross_validation": self.validation.to_dict() if self.validation.n_folds else None,
         }
 
-    def _terms(self) -> Iterator[RenderableType]:
+    def _terms(self) -> Iterator[output.Block]:
         """A short equation gets its coefficients, and a long one only a count of what recurs."""
         table = coefficients(self.model) if self.model.n_terms_ <= _MOST_COEFFICIENTS else None
         shares, n = self.validation.recurrence, len(self.validation._large_folds)
@@ -98,14 +97,14 @@ class Findings:
             own = [shares[term] > 0.5 for term in self.model.terms_ if term in shares]
             yield from [f"Of {len(own)} terms, {sum(own)} recur in most of {folds}."] * bool(own)
             return
-        title, header, rows, note, _ = write_coefficients(table, brief=True)
+        _, header, rows, note, _ = document.write_coefficients(table, brief=True)
         counts = {term: f"{share * n:.0f} of {n} folds" for term, share in shares.items()}
-        rows = [[shortened(term), *cells, counts.get(term, "")] for term, *cells in rows]
-        yield from ("", output.heading(title, "refitted without shrinkage"))
-        yield output.table([*header, "recurs in" * bool(shares)], rows)
+        rows = [[document.shortened(term), *cells, counts.get(term, "")] for term, *cells in rows]
+        header = [*header, "recurs in" * bool(shares)]
+        yield from ("", Table("Coefficients (refitted without shrinkage)", header, rows))
         caveat = "Terms are centred as in the equation, and the intervals take them as given."
         counted = f"Recurrence is counted in {folds}." * bool(shares and "largest" in folds)
-        yield from map(output.indented, filter(None, [caveat, note, counted]))
+        yield from map(Paragraph, [caveat, note, counted])
 
     def _abandoned(self) -> Iterator[str]:
         """Warn, with the remedy, if the model almost never finds some class."""
@@ -120,11 +119,11 @@ class Findings:
         sizes = pd.Series(data.y).value_counts().loc[rates.index]
         is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
         worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
-        listed = [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]
-        if listed:
+        found = [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]
+        if found:
             remedies = " or ".join(_remedies(self.model))
             remedy = f"Try {remedies}." if remedies else "Merge rare classes, or add rows."
-            classes = f"class{'es' * (len(worst) > 1)} {output.listed(listed, _MOST_NAMES)}"
+            classes = f"class{'es' * (len(worst) > 1)} {listed(found, _MOST_NAMES)}"
             yield f"The model all but abandons {classes}. {remedy}"
 
 

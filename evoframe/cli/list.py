@@ -1,61 +1,58 @@
 """``evoframe list``: the operators, strategies and problems that have names."""
 
 import inspect
-import sys
-from collections.abc import Iterable, Mapping
-from contextlib import redirect_stdout, suppress
-from typing import Annotated, Any
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
-import typer
+from typer import BadParameter
 
 from evoframe._support.messages import suggest
 from evoframe.cli import options, output
 from evoframe.cli.named import own_parameters, takes_data
+from evoframe.report.document import Heading, Table
 
 Entry = dict[str, Any]
 
-_WHAT = "operators, strategies or problems; a slot; or one name, for all its details."
 _USE = {
     "operators": "--set SLOT=NAME, and --set SLOT.PARAMETER=VALUE",
     "strategies": "--strategy NAME",
     "problems": "evoframe run NAME, and --set problem.PARAMETER=VALUE",
 }
+_WHAT = options.argument("operators, strategies, problems, a slot or one name.", "[WHAT]", None)
 
 
-def command(
-    what: Annotated[str | None, typer.Argument(metavar="[WHAT]", help=_WHAT)] = None,
-    as_json: options.Json = False,
-) -> None:
+def list_parts(what: str | None = _WHAT, as_json: bool = options.JSON) -> None:
     """List operators, strategies and problems with their parameters, plug-ins included."""
-    with redirect_stdout(sys.stderr):  # a plug-in may print as it loads
-        kinds, broken = _gather()
+    entries, broken = _gather()
     for fault in broken:
         output.warn(fault["error"])
-    kinds = kinds if what is None else _narrowed(kinds, what)
+    kinds: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if what is None or what in (entry["kind"], entry["name"], entry.get("slot")):
+            kinds.setdefault(entry["kind"], []).append(entry)
+    if not kinds:
+        names = [*_USE, *(entry["name"] for entry in entries)]
+        raise BadParameter(f"nothing that works is called {what!r}. {suggest(what, names)}")
     if as_json:
         output.show_json({**kinds, "broken": broken})
-        return
-    for kind, entries in kinds.items():
-        if entries[0]["name"] == what:
-            output.show(*_details(kind, entries[0]), "")
-        else:
-            output.show(output.heading(kind.capitalize(), _USE[kind]), _overview(entries), "")
+    for kind, own in () if as_json else kinds.items():
+        output.show(*(_details(own[0]) if own[0]["name"] == what else [_overview(kind, own)]), "")
 
 
-def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
+def _gather() -> tuple[list[Entry], list[Entry]]:
+    """Return what works, and what does not."""
     from evoframe.operators.registry import OPERATORS
     from evoframe.operators.strategies.registry import STRATEGIES
     from evoframe.problems.registry import PROBLEMS
 
-    kinds: dict[str, list[Entry]] = {kind: [] for kind in _USE}
-    broken = []
+    entries, broken = [], []
     for kind, registry in zip(_USE, (OPERATORS, STRATEGIES, PROBLEMS), strict=True):
         packages = {name: getattr(at.dist, "name", None) for name, at in registry.plugins().items()}
         for name in registry.names():
+            package = "evoframe" if name in registry.built_in else packages[name]
             try:
-                package = "evoframe" if name in registry.built_in else packages[name]
-                facts = _describe(registry.noun, registry[name])
-                kinds[kind].append({"name": name, "package": package, **facts})
+                entries.append({"name": name, "package": package, **_describe(kind, registry[name])})
                 if name in registry.built_in and name in packages:
                     raise ValueError(
                         f"The {registry.noun} {name!r} of the package {packages[name]} is hidden "
@@ -63,18 +60,17 @@ def _gather() -> tuple[dict[str, list[Entry]], list[Entry]]:
                     )
             except ValueError as error:
                 broken.append({"kind": kind, "name": name, "error": str(error)})
-    kinds["operators"].sort(key=lambda entry: entry["slot"] or "~")
-    return kinds, broken
+    return sorted(entries, key=lambda entry: entry.get("slot") or "~"), broken
 
 
-def _describe(noun: str, part: Any) -> Entry:
+def _describe(kind: str, part: Any) -> Entry:
     from evoframe.core.operator import Operator
 
     text = inspect.cleandoc(part.__doc__ or "")
-    entry: Entry = {"summary": " ".join(text.partition("\n\n")[0].split()), "description": text}
-    if noun == "strategy":
+    entry = {"kind": kind, "summary": " ".join(text.split("\n\n")[0].split()), "description": text}
+    if kind == "strategies":
         return entry | {"parts": _parts(part)}
-    if noun == "problem":
+    if kind == "problems":
         return entry | {"data": takes_data(part), "parameters": _facts(own_parameters(part))}
     if isinstance(part, Operator):
         return entry | {"slot": part.slot, "parameters": _facts(part.parameters)}
@@ -108,47 +104,30 @@ def _parts(strategy: Any) -> dict[str, Entry]:
     return {slot: {"name": part.name, "parameters": part.options} for slot, part in parts.items()}
 
 
-def _narrowed(kinds: dict[str, list[Entry]], what: str) -> dict[str, list[Entry]]:
-    if what in kinds:
-        return {what: kinds[what]}
-    for field in ("name", "slot"):
-        found = {kind: [e for e in kinds[kind] if e.get(field) == what] for kind in kinds}
-        if any(found.values()):
-            return {kind: entries for kind, entries in found.items() if entries}
-    names = [*kinds, *(entry["name"] for entries in kinds.values() for entry in entries)]
-    raise typer.BadParameter(f"nothing that works is called {what!r}. {suggest(what, names)}")
+def _settings(entry: Entry) -> list[list[str]]:
+    """A row for each of a strategy's slots, or for each parameter: its name, default and more."""
+    return [
+        [slot, part["name"], " ".join(f"{k}={v}" for k, v in part["parameters"].items())]
+        for slot, part in entry.get("parts", {}).items()
+    ] + [
+        [name, str(facts.get("default", "(required)")), facts["allows"]]
+        for name, facts in entry.get("parameters", {}).items()
+    ]
 
 
-def _overview(entries: Iterable[Entry]) -> Any:
+def _overview(kind: str, entries: list[Entry]) -> Table:
     rows = []
     for entry in entries:
         origin = "" if entry["package"] == "evoframe" else f" [{entry['package']}]"
         slot = [entry["slot"] or "any"] if "slot" in entry else []
-        rows.append([*slot, entry["name"], _settings(entry), entry["summary"] + origin])
-    return output.table([""] * len(rows[0]), rows, left=len(rows[0]))
+        words = ["--data"] * entry.get("data", False) + [f"{k}={v}" for k, v, _ in _settings(entry)]
+        rows.append([*slot, entry["name"], " ".join(words), entry["summary"] + origin])
+    return Table(f"{kind.capitalize()}: {_USE[kind]}", [""] * len(rows[0]), rows, "", len(rows[0]))
 
 
-def _settings(entry: Entry) -> str:
-    words = ["--data"] * entry.get("data", False)
-    for name, facts in entry.get("parameters", {}).items():
-        words.append(f"{name}={facts['default']}" if "default" in facts else name)
-    return " ".join(words + [f"{slot}={p['name']}" for slot, p in entry.get("parts", {}).items()])
-
-
-def _details(kind: str, entry: Entry) -> list[Any]:
-    if "parts" in entry:
-        header = ["slot", "part", "parameters"]
-        rows = [
-            [slot, part["name"], " ".join(f"{k}={v}" for k, v in part["parameters"].items())]
-            for slot, part in entry["parts"].items()
-        ]
-    else:
-        header = ["parameter", "default", "allows"]
-        rows = [
-            [name, facts.get("default", "required"), facts["allows"]]
-            for name, facts in entry["parameters"].items()
-        ]
-    use = _USE[kind].replace("NAME", entry["name"]).replace("SLOT", entry.get("slot") or "SLOT")
-    title = output.heading(entry["name"], f"from {entry['package']}: {use}")
-    grid = ["", output.table(header, rows, left=3)] if rows else []
-    return [title, entry["description"], *grid]
+def _details(entry: Entry) -> list[output.Block]:
+    name, slot, rows = entry["name"], entry.get("slot") or "SLOT", _settings(entry)
+    use = _USE[entry["kind"]].replace("NAME", name).replace("SLOT", slot)
+    header = "slot part parameters" if "parts" in entry else "parameter default allows"
+    table: list[output.Block] = ["", Table("", header.split(), rows, n_labels=3)] if rows else []
+    return [Heading(f"{name}, from {entry['package']}: {use}"), entry["description"], *table]

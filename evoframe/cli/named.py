@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
+from typer import BadParameter
 
 from evoframe._support.messages import suggest
-from evoframe.cli.options import blaming_settings, wrong_usage
+from evoframe.cli.options import wrong_usage
 
 if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
@@ -52,7 +52,7 @@ def make_problem(
             raise ValueError("the task decides how the target is read: use --task.")
     if takes_data(make) == (data is None):
         need = "learns from a table: give a file or a named set" if data is None else "reads none"
-        raise typer.BadParameter(f"{name} {need}.", param_hint="--data")
+        raise BadParameter(f"{name} {need}.", param_hint="--data")
     if data is not None:
         from evoframe.estimators import TableEncoder
 
@@ -68,7 +68,8 @@ def make_problem(
             )
         if built_in and "groups" in known:  # a surface's are of inputs, and an ELM's of rows
             supplied["groups"] = encoder.groups_ if "task" in known else data.groups
-    problem = blaming_settings(lambda given: make(*table, **{**supplied, **given}), settings)
+    with wrong_usage("--set", lambda: make(*table, **supplied)):
+        problem = make(*table, **{**supplied, **settings})
     if not isinstance(problem, Problem):
         raise TypeError(
             f"The entry point {name!r} gave a {type(problem).__name__}. Point it at a subclass of "

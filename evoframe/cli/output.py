@@ -10,46 +10,53 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console, RenderableType
+import rich.table
+from rich.console import Console
 from rich.padding import Padding
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
-from rich.table import Table
 from rich.text import Text
 
 from evoframe._support.escape import terminal as plain
+from evoframe._support.messages import counted, listed
+from evoframe.report.document import Heading, Paragraph, Table
 
 if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
 
 Advance = Callable[..., None]  # takes the share of the work that is done, and perhaps a detail
+Block = Heading | Paragraph | Table | Text | str
 
-_MOST_NAMES = 8
 _HEADINGS = {"number": "Numbers", "category": "Categories", "date": "Dates", "time": "Times"}
 _UNWRAPPED = 10_000  # columns; a file or a pipe gets whole lines
 _QUIET_SECONDS = 10
 
+_command = SimpleNamespace(results=sys.stdout, quiet=False)
+
+
+@contextmanager
+def for_command(quiet: bool) -> Iterator[None]:
+    """Keep standard output for results. What a user's code prints goes to standard error."""
+    _command.results, _command.quiet = sys.stdout, quiet
+    with redirect_stdout(sys.stderr):
+        yield
+
 
 def write(text: str) -> None:
-    """Write to standard output as it is. If the reader has left, carry on without it."""
+    """Write a result as it is. If the reader has left, carry on without it."""
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        abandon_output()
+        print(text, end="", file=_command.results, flush=True)
+    except BrokenPipeError:  # the rest goes nowhere, or Python would complain when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _command.results.fileno())
 
 
-def abandon_output() -> None:
-    """Send the rest of standard output nowhere, or Python would complain when it exits."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def show(*parts: RenderableType) -> None:
+def show(*blocks: Block) -> None:
     """Print results, one below the other. A string may have several lines."""
-    write(_rendered(parts, stderr=False))
+    write(_rendered(blocks, _command.results))
 
 
 def show_json(result: object) -> None:
@@ -58,105 +65,127 @@ def show_json(result: object) -> None:
 
 
 def as_json(result: object) -> str:
-    """Return strict JSON: NumPy values become plain ones, and NaN becomes null."""
-    return json.dumps(_jsonable(result), indent=2, allow_nan=False) + "\n"
+    """Return strict JSON."""
+    return json.dumps(jsonable(result), indent=2, allow_nan=False) + "\n"
 
 
-def on_screen() -> bool:
-    return sys.stdout.isatty()
+def jsonable(value: Any) -> Any:
+    """Return plain data: NumPy's values become Python's, and NaN becomes None."""
+    if isinstance(value, dict):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def heading(text: str, detail: str = "") -> Text:
-    """Return a bold line, with a dim remark after it."""
-    return Text.assemble((plain(text), "bold"), (f"  {plain(detail)}" if detail else "", "dim"))
+def deliver(table: Any, path: Any) -> None:
+    """Write a DataFrame to a file or, if there is no path, print it as CSV."""
+    from evoframe.data.write import as_csv, escaped, write_table
+
+    if path is None:
+        write(as_csv(escaped(table, plain) if _command.results.isatty() else table))
+    else:
+        write_table(table, path)
+        note(f"Wrote {counted(len(table))} to {path}.")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> Table:
-    """Return a borderless table whose first `left` columns are text, and the rest numbers."""
-    grid = Table(box=None, header_style="dim", show_header=any(header), padding=(0, 0, 0, 2))
-    for position, name in enumerate(header):
-        justify: Any = "left" if position < left else "right"
-        grid.add_column(Text(plain(name)), justify=justify, overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(plain(cell)) for cell in row))
-    return grid
-
-
-def indented(text: str) -> Padding:
-    """Return a sentence that stands under a heading, and wraps at its own margin."""
-    return Padding(Text(plain(text)), (0, 0, 0, 2), expand=False)
-
-
-def note(*parts: RenderableType) -> None:
-    """Say something that is no result."""
-    with suppress(BrokenPipeError):
-        print(_rendered(parts, stderr=True), end="", file=sys.stderr, flush=True)
+def note(*blocks: Block) -> None:
+    """Say something that is no result, unless the command is quiet."""
+    if not _command.quiet:
+        _say(*blocks)
 
 
 def warn(message: object) -> None:
-    note(Text.assemble(("Warning: ", "yellow"), _lines(message)))
+    _say(Text.assemble(("Warning: ", "yellow"), _lines(message)))
 
 
 def error(message: object) -> None:
-    note(Text.assemble(("Error: ", "bold red"), _lines(message)))
+    _say(Text.assemble(("Error: ", "bold red"), _lines(message)))
 
 
 @contextmanager
-def progress(label: str, *, quiet: bool = False) -> Iterator[Advance]:
+def progress(label: str) -> Iterator[Advance]:
     """Show a bar with the time left on a terminal, and an occasional line elsewhere."""
-    console = _console(stderr=True)
-    if quiet:
-        yield lambda share, detail="": None
-    elif console.is_terminal:
+    if sys.stderr.isatty() and not _command.quiet:
         text = TextColumn("{task.description}", markup=False)
-        detail = TextColumn("{task.fields[detail]}", style="dim", markup=False)
-        columns = (text, BarColumn(24), TimeElapsedColumn(), TimeRemainingColumn(), detail)
-        bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        columns = BarColumn(24), TimeElapsedColumn(), TimeRemainingColumn(), text
+        bar = Progress(*columns, console=Console(stderr=True), transient=True)
         bar.speed_estimate_period = math.inf  # or steps over 30 s apart would give no estimate
         with bar:
-            task = bar.add_task(plain(label), total=1, detail="")
-            yield lambda share, detail="": bar.update(task, completed=share, detail=plain(detail))
-    else:
-        note(f"{label} …")
-        started = shown = time.monotonic()
+            task = bar.add_task(plain(label), total=1)
+            yield lambda share, detail="": bar.update(
+                task, completed=share, description=plain(f"{label}  {detail}")
+            )
+        return
+    note(f"{label} …")
+    started = shown = time.monotonic()
 
-        def advance(share: float, detail: str = "") -> None:
-            nonlocal shown
-            if (now := time.monotonic()) - shown >= _QUIET_SECONDS and 0 < share < 1:
-                shown, left = now, (now - started) * (1 - share) / share
-                note(f"{label}: {share:.0%}, about {left:,.0f} s left. {detail}".strip())
+    def advance(share: float, detail: str = "") -> None:
+        nonlocal shown
+        if (now := time.monotonic()) - shown >= _QUIET_SECONDS and 0 < share < 1:
+            shown, left = now, (now - started) * (1 - share) / share
+            note(f"{label}: {share:.0%}, about {left:,.0f} s left. {detail}".strip())
 
-        yield advance
-
-
-def _console(*, stderr: bool) -> Console:
-    wraps = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, highlight=False, width=None if wraps else _UNWRAPPED)
+    yield advance
 
 
-def _rendered(parts: Sequence[RenderableType], *, stderr: bool) -> str:
-    console = _console(stderr=stderr)
+def _say(*blocks: Block) -> None:
+    with suppress(BrokenPipeError):
+        print(_rendered(blocks, sys.stderr), end="", file=sys.stderr, flush=True)
+
+
+def _rendered(blocks: Sequence[Block], file: Any) -> str:
+    console = Console(file=file, highlight=False, width=None if file.isatty() else _UNWRAPPED)
     with console.capture() as captured:
-        for part in parts:
-            is_text = isinstance(part, str)
-            console.print(Text(_lines(part)) if is_text else part, soft_wrap=is_text)
+        for block in blocks:
+            _print(console, block)
     return "".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
+
+
+def _print(console: Console, block: Block) -> None:
+    match block:
+        case Heading(text) if text:
+            console.print(Text(plain(text), "bold"))
+        case Paragraph(text) if text:
+            console.print(Padding(Text(plain(text)), (0, 0, 0, 2), expand=False))
+        case Table(title, note=note):
+            _print(console, Heading(title))
+            console.print(*_grids(block, console.width))
+            _print(console, Paragraph(note))
+        case str() | Text():
+            console.print(Text(_lines(block)) if isinstance(block, str) else block, soft_wrap=True)
+
+
+def _grids(table: Table, room: int) -> Iterator[rich.table.Table]:
+    """A table too wide for the screen goes on below, so that no number is broken in two."""
+    n, columns = table.n_labels, list(zip(table.header, *table.rows, strict=True))
+    widths = [2 + max(map(len, (*head.split(), *map(str, cells)))) for head, *cells in columns]
+    step = len(widths) if sum(widths) <= room else (room - sum(widths[:n])) // max(widths[n:] or [1])
+    for start in range(n, max(len(columns), n + 1), step := max(step, 1)):
+        shown = columns[:n] + columns[start : start + step]
+        grid = rich.table.Table(box=None, show_header=any(table.header), padding=(0, 0, 0, 2))
+        for place, (head, *_) in enumerate(shown):
+            side: Any = "left" if place < n else "right"
+            grid.add_column(Text(plain(head)), header_style="dim", justify=side, overflow="fold")
+        for row in list(zip(*shown, strict=True))[1:]:
+            grid.add_row(*(Text(plain(cell)) for cell in row))
+        yield grid
 
 
 def _lines(text: object) -> str:
     return "\n".join(map(plain, str(text).split("\n")))
 
 
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _jsonable(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [_jsonable(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if isinstance(value, str | int | float | None) else str(value)
+def note_table(data: TrainingData) -> None:
+    """Say what was read. A quiet command speaks only of columns that it chose to set aside."""
+    facts = describe(data)
+    note(Table(f"Read {data.name} ({data.form})", ["", ""], [*facts.items()], n_labels=2), "")
+    if _command.quiet and set(data.set_aside.values()) - {"ignored", "group"}:
+        warn(f"Set aside {facts['Set aside']}")
 
 
 def describe(data: TrainingData) -> dict[str, str]:
@@ -168,8 +197,7 @@ def describe(data: TrainingData) -> dict[str, str]:
     gaps = data.X.isna().sum()
     where = f" in {listed(list(gaps.index[gaps > 0]))}" if gaps.any() else ""
     facts["Missing cells"] = f"{gaps.sum():,}{where}"
-    if data.set_aside:
-        reasons = _by_value(data.set_aside)
+    if reasons := _by_value(data.set_aside):
         aside = "; ".join(f"{listed(names)} ({why})" for why, names in reasons.items())
         guessed = reasons.keys() - {"ignored", "group", "empty", "constant"}
         facts["Set aside"] = aside + (". --keep COL uses one anyway." if guessed else "")
@@ -187,13 +215,5 @@ def input_kinds(data: TrainingData) -> dict[str, str]:
 
 
 def _by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for key, value in mapping.items():
-        groups.setdefault(value, []).append(key)
-    return groups
-
-
-def listed(names: list[str], most: int = _MOST_NAMES) -> str:
-    """Join the first names, and count the rest."""
-    more = len(names) - most
-    return ", ".join(names) if more < 2 else f"{', '.join(names[:most])} and {more:,} more"
+    values = dict.fromkeys(mapping.values())
+    return {value: [key for key in mapping if mapping[key] == value] for value in values}

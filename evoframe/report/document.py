@@ -1,13 +1,16 @@
 """The parts of a report, on a page or in a terminal. Each format escapes their plain text."""
 
+from __future__ import annotations
+
 import math
 import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 MISSING = "–"
 _RATIOS = ("odds_ratio", "rate_ratio", "ratio")
@@ -82,7 +85,7 @@ def score_table(scores: pd.DataFrame, digits: int = 4) -> Table:
     """Shares get `digits` decimals, and scores in the target's units four figures."""
     rows = []
     for name, *values in scores.itertuples():
-        sizes = [abs(value) for value in values if isinstance(value, float) and pd.notna(value)]
+        sizes = [abs(one) for one in values if isinstance(one, float) and not math.isnan(one)]
         own = digits if not any(sizes) or 0.01 <= max(sizes) <= 1 else None
         cells = (number(value, own) if isinstance(value, float) else value for value in values)
         rows.append([*map(str, (name, *cells))])
