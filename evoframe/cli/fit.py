@@ -55,7 +55,9 @@ class ModelFlags:
     """Most are named as the estimators' parameters are."""
 
     model: Model = option("A readable equation, or a class-fair network.", default=Model.surface)
-    method: str | None = option("By default memetic, or an ELM's adaptive; or paper.", "NAME", MODEL)
+    method: str | None = option(
+        "By default memetic, or an ELM's adaptive; or paper.", "NAME", MODEL
+    )
     threshold: str | None = option(
         "Two classes: predict the second above this, or 'auto'.", "P", MODEL, callback=_THRESHOLD
     )
@@ -214,7 +216,9 @@ def _fit_all_rows(validation: evoframe.study.CrossValidation) -> None:
 
     flags = " or ".join(["--strategy"] * bool(model.strategy) + ["--set"] * bool(model.parts))
     plain = clone(model).set_params(parts=None, strategy=None, generations=0, time_limit=1e-3)
-    blame = options.wrong_usage(flags, lambda: plain.fit(data.X, data.y)) if flags else nullcontext()
+    blame = (
+        options.wrong_usage(flags, lambda: plain.fit(data.X, data.y)) if flags else nullcontext()
+    )
     with output.progress("Fitting") as advance, warnings.catch_warnings(), blame:
         # The scores lead to the same warning, with flags for a remedy.
         warnings.filterwarnings("ignore", "The model all but abandons")

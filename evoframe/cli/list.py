@@ -52,7 +52,9 @@ def _gather() -> tuple[list[Entry], list[Entry]]:
         for name in registry.names():
             package = "evoframe" if name in registry.built_in else packages[name]
             try:
-                entries.append({"name": name, "package": package, **_describe(kind, registry[name])})
+                entries.append(
+                    {"name": name, "package": package, **_describe(kind, registry[name])}
+                )
                 if name in registry.built_in and name in packages:
                     raise ValueError(
                         f"The {registry.noun} {name!r} of the package {packages[name]} is hidden "
