@@ -99,7 +99,7 @@ def run(
     seed: int = options.SEED,
     seeds: int = count("Make this many runs, with seeds from --seed on.", default=1, max=10**6),
     checkpoint: Path | None = option("Save the runs here, and resume.", "FOLDER"),
-    csv: Path | None = option("Write each generation's best.", "FILE", callback=table_name),
+    csv: Path | None = option("Write each generation's best.", "FILE"),
     evaluations: Path | None = option("Write every evaluation.", "FILE", callback=table_name),
     reference: Any = options.REFERENCE,
     generations: int | None = count("Generations; by default the problem's.", _STOP, min=0),
@@ -140,6 +140,7 @@ def run(
     inputs = filter(None, [data, function.initial, *scripts])
     outputs = [(csv, runs.is_log), (evaluations, runs.is_record)]
     check_outputs(outputs, inputs, overwrite=work.overwrite, measured=("value", "value0"))
+    table_name(csv)
     title, records, failed = problem or str(function.command), list[Any](), list[Any]()
     try:
         with work.workers() as n_jobs, output.progress(f"Running {title}") as advance:
