@@ -104,12 +104,12 @@ def suggest(
 def read_experiments(source: str, target: str, options: ReadOptions) -> pd.DataFrame:
     """Read a table as `read_table` does, but keep the word "failed" among the results."""
     grid = read_grid(source, options, [target])
-    column = grid.columns[grid.names.index(find_column(target, grid.names))]
-    failed = np.array([cell.strip().lower() == "failed" for cell in column.cells()], dtype=bool)
-    marks = [*options.missing, *column.cells()[failed]]
-    reader = ColumnReader(grid, replace(options, missing=marks))
-    table = pd.DataFrame({name: reader.read(name) for name in grid.names})
-    return table.assign(**{column.name: table[column.name].astype(object).mask(failed, "failed")})
+    results = grid.text(name := find_column(target, grid.names))
+    failed = results.str.strip().str.lower() == "failed"
+    reader = ColumnReader(grid, replace(options, missing=[*options.missing, *results[failed]]))
+    table = pd.DataFrame({column: reader.read(column) for column in grid.names})
+    table[name] = table[name].astype(object).mask(failed, "failed")
+    return table.reset_index(drop=True)
 
 
 def _why_no_setting(column: pd.Series, values: pd.Series, names: list[str]) -> str | None:

@@ -59,8 +59,7 @@ class Runs:
         if initial:  # an option such as "?" or "50%" stays as it is spelt
             grid, labels = read_grid(initial, form), self.problem.space.labels
             reader = ColumnReader(grid, form)
-            texts = {one.name: list(one.cells()) for one in grid.columns if one.name in labels}
-            columns = {name: texts.get(name) or reader.read(name, None) for name in grid.names}
+            columns = {n: (grid.text if n in labels else reader.read)(n).array for n in grid.names}
             arguments["initial"] = pd.DataFrame(columns)
 
     def set_problem(self, problem: Any, inputs: Sequence[str] | None) -> None:

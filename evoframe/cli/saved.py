@@ -43,7 +43,7 @@ def predict(
 ) -> None:
     """Write a saved model's prediction for each row of a table."""
     from evoframe.data import write
-    from evoframe.data.matching import Schema, read_inputs
+    from evoframe.data.matching import read_inputs
 
     out = None if str(out) == "-" else out
     ending = out.suffix.lower() if out else ""
@@ -55,10 +55,9 @@ def predict(
     model = _load(model_file, terms, min_sensitivity)
     if interval and not hasattr(model, "predict_interval"):
         raise ValueError(f"--interval is for a quantity, and {model_file} predicts classes.")
-    schema = Schema.of(model, intervals=interval)
-    X, table = read_inputs(data, reading.read_options(), schema, copy or ())
-    target = schema.target or ""
-    known = {*table, *(schema.origin or schema).columns} - {target}
+    X, table = read_inputs(data, reading.read_options(), model, copy or (), interval)
+    target = model.target_name_ or ""
+    known = {*table, *(model._origin.columns if model._origin else model.input_kinds_)} - {target}
 
     def is_own(path: Path) -> bool:
         """Earlier predictions may be replaced, unless a target has been filled in beside them."""

@@ -1,24 +1,26 @@
 """Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
+
+import pandas as pd
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe.data.cells import to_number
 from evoframe.data.dates import full_year
-from evoframe.data.grid import Grid, Kind, Row, on_lines, pack, quote, some
+from evoframe.data.grid import Grid, distinct_names, on_lines, quote, some
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
-_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]+)\s*(.*)")
-_TYPE = re.compile(r"([a-z]*)\s*(.*)", re.I)
+_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]*)\s*(([a-z]*)\s*(.*))", re.I)
 _VALUE = re.compile(rf"\s*+(?:({_QUOTED})\s*+|(?!['\"])([^,]*+))(,|$)")
 _SPACED_VALUE = re.compile(rf"{_QUOTED}|[^\s,]+")  # to Weka, spaces and commas are alike
-_QUOTED_OR_COMMENT = re.compile(rf"(?<![^\s,{{])(?:{_QUOTED})|(%.*)")
+_QUOTED_OR_COMMENT = re.compile(rf"((?<![^\s,{{])(?:{_QUOTED}))|%.*")
 _WEIGHT = re.compile(r",\s*\{\s*[0-9.eE+-]+\s*\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _JAVA_FIELD = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|%")
@@ -28,39 +30,54 @@ _JAVA_FIELDS |= {"EEEE": "%A", "E": "%a", "H": "%H", "k": "%H", "h": "%I", "K": 
 _JAVA_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "Y": "%Y", "G": "AD"}
 _JAVA_FIELDS |= {"Z": "%z", "X": "%z", "z": "%Z"}
 _ZONE_NAME = re.compile(r"\b(?!OCT|SAT)[A-Z]{2,3}T\b([+-]\d\d:\d\d)?")
-_KINDS: dict[str, Kind] = dict.fromkeys(("numeric", "real", "integer"), "number")
-_KINDS["string"] = "category"
-_MISSING = ("?", "<null>", "")
+# Each type's dtype, and the zero that a sparse row leaves out.
+_TYPES: dict[str, tuple[Any, Any]] = dict.fromkeys(("numeric", "real", "integer"), (float, 0.0))
+_TYPES |= {"string": ("category", None), "date": ("datetime64[us]", datetime(1970, 1, 1))}
 _BYTES_PER_CELL = 24
 
 
-@dataclass
 class _Attribute:
-    name: str
-    kind: Kind | None
-    levels: dict[str, None] = field(default_factory=dict)
-    date_format: str | None = None
-    unfit: list[str] = field(default_factory=list)  # the dates that are not in that format
+    """A column, as its ``@attribute`` line declares it."""
 
-    def cell(self, token: str | None) -> str:
-        """Return a value as a grid should hold it. None is one that a sparse row leaves out."""
-        if token is None:  # stands for zero, as Weka stores values
-            zeros = {"number": "0", None: "1970-01-01"}
-            return zeros.get(self.kind, next(iter(self.levels), ""))
-        if token in _MISSING:
-            return "?" if "" in self.levels else ""
-        cell = _unquote(token)
-        if cell and self.levels and cell not in self.levels:
-            # KEEL writes the level 1 as 1.0.
-            for level in self.levels:
-                if to_number(level) == to_number(cell):
-                    return level
-            raise ValueError(f"{quote(cell)} is not among the values declared for {self.name!r}")
-        if not (cell and self.date_format):
+    def __init__(self, declaration: str, line: int) -> None:
+        name, written, kind, detail = _ATTRIBUTE.findall(declaration)[0]
+        self.name, self.levels, self._format = _unquote(name), {}, _date_format(_unquote(detail))
+        self.unfit: list[str] = []  # the cells that are not of its type
+        if written.startswith("{") and written.endswith("}"):
+            # Weka parts levels at spaces too, and KEEL doesn't. Those that never occur are dropped.
+            levels = _SPACED_VALUE.findall(written[1:-1])
+            with suppress(ValueError):
+                levels += _split(written[1:-1])
+            self.levels = {level: level for level in map(_unquote, filter(None, levels))}
+            self.dtype = pd.CategoricalDtype([*self.levels] or None)
+            self.zero = next(iter(self.levels), None)
+        elif kind.lower() in _TYPES:
+            self.dtype, self.zero = _TYPES[kind.lower()]
+        else:
+            raise ValueError(
+                f"line {line}: the type of {self.name!r} is {quote(written)}, and must be numeric, "
+                "string, date or a list in braces (a name with spaces needs quotes)."
+            )
+
+    def value(self, token: str) -> Any:
+        """Return what a token stands for, or None if that is missing."""
+        if token in ("?", "<null>", "") or not ((cell := _unquote(token)) or cell in self.levels):
+            return None
+        if self.levels:
+            return self.levels[cell] if cell in self.levels else self._same_number(cell)
+        if self.dtype == "category":
             return cell
-        if not (time := _as_iso(cell, self.date_format)):
+        value = to_number(cell) if self.dtype is float else _as_date(cell, self._format)
+        if value is None or (self.dtype is float and math.isnan(value)):
             self.unfit.append(cell)
-        return time
+        return value
+
+    def _same_number(self, cell: str) -> str:
+        """KEEL writes the level 1 as 1.0."""
+        for level in self.levels:
+            if to_number(level) == to_number(cell):
+                return level
+        raise ValueError(f"{quote(cell)} is not among the values declared for {self.name!r}")
 
 
 def _date_format(java: str) -> str:
@@ -74,15 +91,15 @@ def _date_format(java: str) -> str:
     return _JAVA_FIELD.sub(translate, java)
 
 
-def _as_iso(cell: str, date_format: str) -> str:
+def _as_date(cell: str, date_format: str) -> datetime | None:
     text = _ZONE_NAME.sub("UTC", cell) if "%Z" in date_format else cell
     # Java takes a month's name at either length, and a year too.
     for written, meant in (("", ""), ("%y", "%Y"), ("%Y", "%y"), ("%b", "%B"), ("%B", "%b")):
         with suppress(ValueError, re.error):
-            time = datetime.strptime(text, used := date_format.replace(written, meant))
-            year = full_year(time.year) if "%y" in used else time.year
-            return time.replace(year=year, tzinfo=None).isoformat()
-    return ""
+            used = date_format.replace(written, meant)
+            time = datetime.strptime(text, used) if used else datetime.fromisoformat(text)
+            return time.replace(full_year(time.year) if "%y" in used else time.year, tzinfo=None)
+    return None
 
 
 def is_arff(text: str) -> bool:
@@ -92,83 +109,56 @@ def is_arff(text: str) -> bool:
 
 def read_arff(text: str) -> Grid:
     """Read the header's declarations, then the rows below ``@data``."""
-    stripped = enumerate(map(str.strip, text.split("\n")), start=1)
-    lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
+    bare = (_QUOTED_OR_COMMENT.sub(r"\1", one) if "%" in one else one for one in text.split("\n"))
+    lines = ((number, line) for number, line in enumerate(map(str.strip, bare), start=1) if line)
     attributes, target = _read_header(lines)
-    body = list(lines)
+    if not (body := dict(lines)):
+        raise ValueError("it has column names but no rows of data.")
     require_memory(
         len(body) * len(attributes) * _BYTES_PER_CELL,
         f"A table of {len(body):,} rows and {len(attributes):,} columns",
         "Sparse files are read into dense tables, so select fewer attributes first.",
     )
-    packed, numbers = pack(_read_rows(body, attributes))
-    for dated in (attribute for attribute in attributes if attribute.unfit):
-        warn(
-            f"Column {dated.name!r} has {some(dated.unfit)}, not in its date pattern, read as "
-            "missing. Correct the pattern, or declare a string."
-        )
-    pairs = zip(packed, attributes, strict=True)
-    columns = [replace(column, kind=one.kind, levels=tuple(one.levels)) for column, one in pairs]
-    grid = Grid.of(columns, [attribute.name for attribute in attributes], numbers, "ARFF")
-    return replace(grid, target=target if target in grid.names else None)
+    names, columns = distinct_names(one.name for one in attributes), {}
+    rows, index = _read_rows(body, attributes), pd.Index([*body], name="line")
+    for name, one, values in zip(names, attributes, zip(*rows, strict=True), strict=True):
+        columns[name] = pd.Series(values, index, one.dtype)
+        if one.unfit:
+            cause = "no number" if one.dtype is float else "not in its date pattern"
+            warn(f"Column {name!r} has {some(one.unfit)}, {cause}, read as missing.")
+    return Grid(pd.DataFrame(columns), "ARFF", target=target if target in names else None)
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribute], str | None]:
     attributes, unknown, target = list[_Attribute](), list[int](), None
     for number, line in lines:
-        keyword, rest = (*_without_comment(line).split(maxsplit=1), "", "")[:2]
+        keyword, rest = (*line.split(maxsplit=1), "", "")[:2]
         match keyword.lower():
             case "@attribute":
-                attributes.append(_read_attribute(rest, f"line {number}"))
+                attributes.append(_Attribute(rest, number))
             case "@output" | "@outputs":
                 target = _unquote(rest)
             case "@data" if attributes:
                 if unknown:
                     warn(f"Skipped {on_lines(unknown)}: neither a declaration nor a % comment.")
                 return attributes, target
-            case "@data":
-                raise ValueError(f"line {number}: @data comes before any @attribute line.")
             case other if other not in ("@relation", "@input", "@inputs"):
                 unknown.append(number)
-    raise ValueError("it has no @data line, which ARFF needs above its rows.")
+    raise ValueError("it has no @data line below its attributes, which ARFF needs above its rows.")
 
 
-def _read_attribute(declaration: str, place: str) -> _Attribute:
-    parts = _ATTRIBUTE.fullmatch(declaration)
-    if not parts or not parts[2]:
-        raise ValueError(f"{place}: an @attribute needs a name and a type.")
-    name, written = _unquote(parts[1]), parts[2]
-    if written.startswith("{") and written.endswith("}"):
-        # Weka parts levels at spaces too, and KEEL doesn't. Those that never occur are dropped.
-        levels = _SPACED_VALUE.findall(written[1:-1])
-        with suppress(ValueError):
-            levels += _split(written[1:-1])
-        return _Attribute(name, "category", dict.fromkeys(map(_unquote, filter(None, levels))))
-    kind, detail = _TYPE.findall(written)[0]
-    if kind.lower() == "date":
-        return _Attribute(name, None, date_format=_date_format(_unquote(detail)))
-    if kind.lower() in _KINDS:
-        return _Attribute(name, _KINDS[kind.lower()])
-    raise ValueError(
-        f"{place}: the type of {name!r} is {quote(written)}, and must be numeric, string, date or "
-        "a list in braces (a name with spaces needs quotes)."
-    )
-
-
-def _read_rows(body: list[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Row]:
-    omitted = [attribute.cell(None) for attribute in attributes]
-    weighted = False
-    for number, written in body:
-        line = _without_comment(written)
+def _read_rows(body: dict[int, str], attributes: list[_Attribute]) -> Iterator[list[Any]]:
+    zeros, weighted = [attribute.zero for attribute in attributes], False
+    for number, line in body.items():
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
             line, weighted = line[: weight.start()].rstrip(), True
+        values = zeros.copy()
         try:
-            cells, is_sparse = omitted.copy(), line.startswith("{")
-            for j, token in (_sparse if is_sparse else _dense)(line, len(cells)):
-                cells[j] = attributes[j].cell(token)
+            for j, token in (_sparse if line.startswith("{") else _dense)(line, len(values)):
+                values[j] = attributes[j].value(token)
         except ValueError as error:
             raise ValueError(f"line {number}: {error}.") from None
-        yield Row(number, cells)
+        yield values
     if weighted:
         warn("The rows' weights, in braces at their ends, are not used.")
 
@@ -212,9 +202,3 @@ def _unquote(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1]).strip()
-
-
-def _without_comment(line: str) -> str:
-    if "%" not in line:
-        return line
-    return _QUOTED_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], line).rstrip()

@@ -3,17 +3,22 @@
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 # These mean "no value" in any column.
 BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
 # These do so among numbers. Among words, each may be a category.
 _GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "."})
+DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")  # the usual ones, which get a warning there
 _DASH = re.compile(r"[−–—-]{1,3}|[−–—-][.,][−–—-]{1,2}")
 _DASHES = str.maketrans("−–—", "---")
-_BOUND = re.compile(r"\s*(?:[<>]=?|[≤≥])")
-SWAP_MARKS = str.maketrans(".,", ",.")
+_BOUND = re.compile(r"^\s*(?:[<>]=?|[≤≥])")
+_SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_NOT_PLAIN = re.compile(r"[^0-9+eE \0-]|\0 *0[0-9]+ *\0")  # with NUL round each cell
 _DIGIT_OR_DASH = re.compile(r"[\d−–—-]")
 _NEGATIVE = re.compile(r"^\((.*)\)$|^(.*)-$")
 _THOUSANDS = r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*,|[ '’])[0-9]{3}(?:[, '’][0-9]{3})*"
@@ -40,12 +45,16 @@ _DAY = (
     rf"|{_MONTH}[- ](?:\d\d?(?:st|nd|rd|th)?,? )?\d{{2,4}})"
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[T,: ]+{CLOCK.pattern})?|{CLOCK.pattern}", re.I)
+_ENOUGH_VOTES, _MOST_VOTERS = 25, 5000
 
 
 def to_number(cell: str, decimal: str = ".") -> float:
     """Return the cell's value under a decimal mark, or NaN if it is no finite number."""
-    text = (cell if decimal == "." else cell.translate(SWAP_MARKS)).strip()
-    value = float(text) if _PLAIN.fullmatch(text) else _formatted_number(text)
+    text = (cell if decimal == "." else cell.translate(_SWAP_MARKS)).strip()
+    try:
+        value = math.nan if "_" in text else float(text)  # Python would read 1_000
+    except ValueError:
+        value = _formatted_number(text)
     return value if math.isfinite(value) else math.nan
 
 
@@ -53,7 +62,7 @@ def _formatted_number(text: str) -> float:
     """Read thousands, currencies, percentages, accountants' negatives and bounds such as <1."""
     if not _DIGIT_OR_DASH.search(text):
         return math.nan
-    text = _BOUND.sub("", text, count=1) if is_bound(text) else text
+    text = _BOUND.sub("", text)
     if not text.isascii():
         # Normalising would also turn 10² into 102.
         if any(char.isdigit() and not char.isdecimal() for char in text):
@@ -73,6 +82,30 @@ def _formatted_number(text: str) -> float:
 def is_number(cell: str) -> bool:
     """Say whether the cell is a number under either decimal mark."""
     return not (math.isnan(to_number(cell)) and math.isnan(to_number(cell, ",")))
+
+
+def are_plain(cells: Iterable[str], decimal: str) -> bool:
+    """Say whether cells are gaps and bare numbers with this mark, and no codes such as 007."""
+    filled = [cell for cell in cells if cell not in BLANKS and cell not in DOUBTFUL_GAPS]
+    is_odd = _NOT_PLAIN.search("\0".join(["", *filled, ""]).replace(decimal or "e", "e"))
+    return bool(filled) and not is_odd and all(map(is_number, filled[:9]))
+
+
+def weigh_marks(cells: Sequence[str]) -> tuple[str | None, str | None]:
+    """Let the cells that are numbers under only one decimal mark vote for it.
+
+    Return the winner, and a cell such as 1,234 that has a value under both.
+    """
+    votes, doubtful = Counter[str](), None
+    for cell in islice((cell for cell in cells if "." in cell or "," in cell), _MOST_VOTERS):
+        point, comma = to_number(cell), to_number(cell, ",")
+        if math.isnan(point) != math.isnan(comma):
+            votes["." if math.isnan(comma) else ","] += 1
+        elif abs(point - comma) > 0:  # the point of "5 kr." says nothing
+            doubtful = doubtful or cell
+        if votes.total() >= _ENOUGH_VOTES:
+            break
+    return max(votes, key=votes.__getitem__, default=None), doubtful
 
 
 def is_bound(cell: str) -> bool:

@@ -1,349 +1,99 @@
-"""From columns of text to numbers, categories and dates, with a word on all that is doubtful."""
+"""What a column of text holds, and its numbers, dates or labels, with a word on all doubts."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import filterfalse, islice
-from typing import Any
+from itertools import chain, filterfalse
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from evoframe._support.messages import warn
+from evoframe._support.messages import listed, warn
+from evoframe.data import cells as cell
 from evoframe.data import dates
-from evoframe.data.cells import (
-    BLANKS,
-    SWAP_MARKS,
-    currency,
-    is_bound,
-    is_clock,
-    is_dash,
-    is_date,
-    is_gap,
-    is_number,
-    is_word,
-    to_number,
-)
-from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, cite, fold, some
+from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, is_gap, is_number, to_number
+from evoframe.data.grid import Grid, ReadOptions, fold, quote, some
 
-DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")  # missing among numbers, but maybe a label
+Kind = Literal["number", "category", "date", "time"]
+
+FEW_LEVELS = 12
+_KINDS = {"i": "number", "u": "number", "f": "number", "M": "date", "O": "category"}
 _CODE = re.compile("0[0-9]+")
-_MARKED_CELL = re.compile(f"(?<![^{BREAK}])[^{BREAK}.,]*+[.,][^{BREAK}]*+")
-_NOT_PLAIN = re.compile(f"[^0-9.,+eE {BREAK}-]")
 _ONE_DIGIT = str.maketrans("023456789", "1" * 9)
-_LOGICAL = {"true", "false", "t", "f"}
 _CLOCK_NAME = re.compile(r"time|hour|clock|zeit|heure|hora|^ora|tijd|tid$|^x\d+$", re.I)
 _ISO = "Write the dates as 2024-01-31"
-_FEW_LEVELS, _SAMPLE, _ENOUGH_VOTES, _MOST_CELLS_ASKED = 12, 200, 25, 5000
+_SAMPLE, _MOST_SLOTS = 200, 10
 
 
-@dataclass(frozen=True)
-class Notation:
-    """What files have shown of how each column is written. It decides where a file shows none."""
+class Cells:
+    """A column's different cells as `texts`, and in `codes` which of them each row holds."""
 
-    decimal_marks: dict[str, str] = field(default_factory=dict)
-    day_first: dict[str, bool] = field(default_factory=dict)
-    last_years: dict[str, int] = field(default_factory=dict)  # that two digits can stand for
+    def __init__(self, column: pd.Series, spell: Callable[[Any], str] = str) -> None:
+        self.column, self.name = column, str(column.name)
+        self.codes, values = pd.factorize(column, use_na_sentinel=False)
+        distinct = np.asarray(values)  # whose spelling of a time depends on its unit
+        self.texts = [*map(spell, pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct)]
 
+    def count(self, labels: Iterable[str] | None = None) -> Counter[str]:
+        """Count the rows of each text, or of each of the `labels` that stand for the texts."""
+        counts = Counter[str]()
+        for label, n in zip(labels or self.texts, np.bincount(self.codes).tolist(), strict=True):
+            counts[label] += n
+        return counts
 
-class ColumnReader:
-    """Gives the columns of one grid their types, and collects their `notation`."""
+    def spread(self, values: Any) -> pd.Series:
+        """Return the column with a value in place of each text."""
+        return pd.Series(values[self.codes], self.column.index, name=self.name)
 
-    def __init__(self, grid: Grid, options: ReadOptions, known: Notation | None = None) -> None:
-        self._grid = grid
-        self._columns = {column.name: column for column in grid.columns}
-        self._decimal = options.decimal
-        self._missing = frozenset(options.missing)
-        self._known, self.notation = known or Notation(), Notation()
-
-    def read(self, name: str, kind: Kind | None = None, is_target: bool = False) -> pd.Series:
-        """Read a column as `kind`, or else as the file declares or its cells suggest."""
-        column = self._columns[name]
-        kind = kind or column.kind
-        if kind == "number" or (kind is None and column.parsed):
-            return self._numbers(column)
-        column = column.as_text()
-        missing = self._missing if column.kind else self._missing | BLANKS
-        labels = ["" if cell in missing else cell for cell in map(str.strip, column.distinct())]
-        if kind == "time":
-            return self._times(column, dates.parse_clock(labels), labels, "times of day")
-        is_dated = kind == "date" or (kind is None and dates.are_dates(labels))
-        if is_dated and (times := self._dates(column, labels, kind == "date")) is not None:
-            return self._times(column, times, labels, "dates")
-        counts = _count(labels, column)
-        if kind is None and holds_numbers(counts):
-            return self._numbers(column)
-        gaps = [] if column.kind else self._gaps(name, counts, kind is None, is_target)
-        renamed = dict.fromkeys(gaps, "")
-        if kind is None:
-            renamed |= (merged := merge_spellings(counts))
-            self._report_categories(column, labels, bool(merged))
-        labels = [renamed.get(label, label) for label in labels]
-        # ARFF can declare the empty level, and then has only ? for missing.
-        present = set(labels) - {"?" if "" in column.levels else ""}
-        levels = [level for level in column.levels if level in present] or sorted(present)
-        kept = pd.Categorical([label if label in present else None for label in labels], levels)
-        return pd.Series(kept.take(column.codes), name=name)
-
-    def with_clock(self, days: pd.Series) -> pd.Series:
-        """Add to a column of bare dates the times of day in the next column, if it has them."""
-        if days.dtype.kind != "M" or (days > days.dt.normalize()).any():
-            return days
-        for clock in self._grid.columns[self._grid.names.index(str(days.name)) + 1 :][:1]:
-            cells = clock.distinct()
-            is_time = not clock.parsed and all(is_clock(cell) or is_gap(cell) for cell in cells)
-            if is_time and _CLOCK_NAME.search(clock.name):
-                times = pd.Index(dates.parse_clock(cells)).fillna(pd.Timedelta(0))
-                return days + times[clock.codes]
-        return days
-
-    def _warn(self, column: Column, marked: Any, message: str) -> None:
-        """Warn, if any of the different cells is `marked`, and cite its rows in place of {}."""
+    def report(self, marked: Any, message: str) -> None:
+        """Warn if any of the texts is `marked`, and cite its first rows in place of {}."""
         if np.any(marked):
-            cited = cite(column, marked, self._grid.lines)
-            warn(f"Column {column.name!r} {message.replace('{}', cited)}.")
-
-    def _dates(self, column: Column, labels: list[str], required: bool) -> np.ndarray | None:
-        """Return the date of each label. If that cannot be done, raise if they are `required`."""
-        name, swappable = column.name, [*map(dates.is_swappable, labels)]
-        day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
-        if day_first is None and any(swappable):
-            day_first = self._file_day_first
-        if not (found := dates.parse_dates(labels, day_first, name=name, last_year=last_year)):
-            cited = cite(column, np.arange(len(labels)) == swappable.index(True), self._grid.lines)
-            problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
-            if required:
-                raise ValueError(problem)
-            warn(problem)
-            return None
-        counts, is_read = np.bincount(column.codes), ~np.isnat(found.times)
-        n_strays = counts[_strays(found.times, labels)].sum()
-        if not required and n_strays > min(max(1, counts.sum() / 50), counts[is_read].sum() / 2):
-            return None
-        if found.day_first is not None:
-            self.notation.day_first[name] = found.day_first
-        if found.last_year:
-            self.notation.last_years[name] = found.last_year
-            if dates.DAY_AND_MONTH.match(labels[at := is_read.argmax()]):
-                read = f"{labels[at]!r} as {str(found.times[at])[:10]}"
-                warn(f"In column {name!r}, read {read}. {_ISO} if that is wrong.")
-        return found.times
-
-    def _times(self, column: Column, times: np.ndarray, labels: list[str], what: str) -> pd.Series:
-        self._warn(column, _strays(times, labels), f"holds {what}, but also {{}}, read as missing")
-        return pd.Series(times[column.codes], name=column.name)
-
-    @cached_property
-    def _file_day_first(self) -> bool | None:
-        """The order of day and month that the file's dates agree on."""
-        dated = (column for column in self._grid.columns if any(map(is_date, column.head())))
-        orders = dates.shown_orders(cell.strip() for one in dated for cell in one.distinct())
-        return orders.pop() if len(orders) == 1 else None
-
-    def _report_categories(self, column: Column, labels: list[str], merged: bool) -> None:
-        """Speak up about labels that are nearly the same, and about a great many numeric ones."""
-        spellings = _spellings(_count(column.distinct(), column))
-        if clashes := [one for one in spellings if len(one) > 1 and one[0].strip() not in BLANKS]:
-            listed = "; ".join(map(some, clashes[:3])) + "; and more" * (len(clashes) > 3)
-            outcome = "Each set is now one label. --categories keeps the case"
-            warn(
-                f"Column {column.name!r} has labels that differ only in case or spaces: {listed}. "
-                f"{outcome if merged else 'Only their outer spaces were removed'}."
-            )
-        sample = labels[:: len(labels) // _SAMPLE + 1]
-        if len(labels) > _FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
-            odd = [bool(_CODE.fullmatch(label)) or is_word(label) for label in labels]
-            cause = f"was read as {len(set(labels) - {''}):,} categories, because of {{}}"
-            self._warn(column, odd, f"{cause}. If it holds quantities, pass --numbers")
-
-    def _numbers(self, column: Column) -> pd.Series:
-        mark = self._decimal_mark(column)
-        if column.parsed and column.parsed.decimal == mark:
-            values = column.parsed.values
-        else:
-            values = self._mended(column := column.as_text(), mark)[column.codes]
-        for code in filterfalse(is_bound, self._missing):
-            number = to_number(code, mark if mark in code else ".")
-            values = np.where(values == number, np.nan, values)
-        if all(np.all((v == np.round(v)) & (abs(v) <= 2**53)) for v in (values[:9], values)):
-            values = values.astype(np.int64)
-        return pd.Series(values, name=column.name, copy=False)
-
-    def _mended(self, column: Column, mark: str) -> np.ndarray:
-        """Return the value of each different cell, under either mark, and report what is odd."""
-        values, other = parse_numbers(column, mark), "," if mark == "." else "."
-        cells, found = column.distinct(), np.full(len(values), "", object)
-        is_plain = not (self._missing or _NOT_PLAIN.search(column.packed))
-        for at in np.flatnonzero(np.isnan(values) | (not is_plain)):
-            if (cell := cells[at].strip()) in self._missing:
-                values[at] = np.nan
-            elif not math.isnan(values[at]):
-                found[at] = "bound" * is_bound(cell)
-            elif is_gap(cell):
-                found[at] = "dash" if is_dash(cell) else cell.lower()
-            else:
-                values[at] = to_number(cell, other)
-                found[at] = "stray" if math.isnan(values[at]) else "mixed"
-        outcomes = {
-            "bound": "the number itself",
-            "dash": "missing. If a dash means zero, write 0; if not, pass --missing=-",
-            "mixed": f"having the decimal mark {other!r}",
-            "stray": "missing. Correct the file, or fit with --categories if these are categories",
-        }
-        if len(values) <= _FEW_LEVELS:  # as in a count of garages
-            outcomes["none"] = "missing. If it means zero, write 0; if not, fit with --categories"
-        for kind, outcome in outcomes.items():
-            self._warn(column, found == kind, f"holds numbers, but also {{}}, read as {outcome}")
-        shapes = () if is_plain else set(column.packed.translate(_ONE_DIGIT).split(BREAK))
-        if len(mixed := sorted(set(map(currency, filter(is_number, shapes))) - {""})) > 1:
-            warn(f"Column {column.name!r} mixes {some(mixed)}, which are not converted.")
-        return values
-
-    def _decimal_mark(self, column: Column) -> str:
-        if column.kind:  # formats that declare their types also fix their notation
-            return "."
-        proven, doubtful = (self._decimal, None) if self._decimal else weigh_marks(column.packed)
-        mark = proven or self._known.decimal_marks.get(column.name)
-        if doubtful and not mark and not (mark := self._file_mark):
-            european = self._grid.form == "semicolon-separated"
-            mark, other = (",", ".") if european and "," in doubtful else (".", ",")
-            if european or "," in doubtful:
-                read, meant = to_number(doubtful, mark), to_number(doubtful, other)
-                outcome = f"read as {read:g}. If it means {meant:g}, pass --decimal '{other}'"
-                whole = column.as_text()
-                marked = [cell.strip() == doubtful for cell in whole.distinct()]
-                self._warn(whole, marked, f"has {{}}, which is ambiguous and was {outcome}")
-        if mark:
-            self.notation.decimal_marks[column.name] = mark
-        return mark or (column.parsed.decimal if column.parsed else ".")
-
-    @cached_property
-    def _file_mark(self) -> str | None:
-        """The decimal mark that the columns agree on."""
-        marks = {weigh_marks(column.packed)[0] for column in self._grid.columns} - {None}
-        marks = marks or set(self._known.decimal_marks.values())
-        return marks.pop() if len(marks) == 1 else None
-
-    def _gaps(self, name: str, counts: Counter[str], may_guess: bool, is_target: bool) -> list[str]:
-        """Return the labels that stand for missing values. NA may as well be North America."""
-        others = [label for label in counts if not is_gap(label)]
-        if others and all(map(is_number, others)):
-            return [label for label in counts if is_gap(label) and fold(label) != "none"]
-        if others and {label.lower() for label in others} <= _LOGICAL and may_guess:
-            return list(DOUBTFUL_GAPS)
-        gaps = []
-        for label in (label for label in DOUBTFUL_GAPS if may_guess and label in counts):
-            among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
-            a_level = (among_codes and len(max(others, key=len, default="")) > 1) or "" in counts
-            rare = counts[label] < counts.total() / 5
-            if rare and not a_level and (is_target or label in self._gaps_in_numbers):
-                gaps.append(label)
-                outcome = "missing. If it is a category, pass --categories"
-            else:
-                outcome = f"a category. If it means missing, pass --missing {label}"
-            warn(f"{label!r} among the words of column {name!r} was read as {outcome}.")
-        return gaps
-
-    @cached_property
-    def _gaps_in_numbers(self) -> set[str]:
-        marked = (c for c in self._grid.columns if any(gap in c.packed for gap in DOUBTFUL_GAPS))
-        counted = (_count(map(str.strip, column.distinct()), column) for column in marked)
-        return {gap for one in filter(holds_numbers, counted) for gap in DOUBTFUL_GAPS if one[gap]}
+            found = self.column[np.asarray(marked)[self.codes]].items()
+            cited = listed([f"{quote(text.strip())} on line {line}" for line, text in found], 3)
+            warn(f"Column {self.name!r} {message.replace('{}', cited)}.")
 
 
-def holds_numbers(counts: Mapping[str, int]) -> bool:
-    """Tell numbers with stray words among them from categories that include numbers.
+def infer_kind(counts: Counter[str]) -> Kind:
+    """Say what a column of text holds, from the count of each cell. Files and tables share this."""
+    texts = [text for text in counts if not is_gap(text)]
+    # A few times of day that recur are levels.
+    if len(texts) > max(min(counts.total() / 3, _MOST_SLOTS), 2) and all(map(cell.is_clock, texts)):
+        return "time"
+    if not texts:  # nothing but "None" or "-" is a category; nothing but "NA" is not
+        return "number" if set(counts) <= {*BLANKS, *DOUBTFUL_GAPS} else "category"
+    if dates.are_dates(texts):
+        return "date"
+    return "number" if _are_numbers(texts, counts) else "category"
 
-    `counts` says how often each cell occurs. Bounds such as <25 are numbers only among others.
-    """
-    cells = [cell for cell in counts if not is_gap(cell)]
-    if not cells:  # nothing but "None" or "-" is a category; nothing but "NA" is not
-        return set(counts) <= {*BLANKS, *DOUBTFUL_GAPS}
+
+def _are_numbers(texts: list[str], counts: Counter[str]) -> bool:
+    """Tell numbers with stray words among them from categories that include numbers."""
     # Leading zeros mark codes, unless one slip of the pen is all there is of them.
-    n_padded = sum(counts[cell] for cell in filter(_CODE.fullmatch, cells))
-    are_codes = n_padded > 1 or len(cells) <= _FEW_LEVELS or len(set(map(len, cells))) == 1
-    if n_padded and are_codes and not any("." in cell or "," in cell for cell in cells):
+    n_padded = sum(counts[text] for text in filter(_CODE.fullmatch, texts))
+    are_codes = n_padded > 1 or len(texts) <= FEW_LEVELS or len(set(map(len, texts))) == 1
+    if n_padded and are_codes and not any("." in text or "," in text for text in texts):
         return False
-    sample = cells[:: len(cells) // _SAMPLE + 1]  # which settles most long columns
+    sample = texts[:: len(texts) // _SAMPLE + 1]  # which settles most long columns
     if len(sample) > _SAMPLE / 4 and (share := np.mean([*map(is_number, sample)])) in (0, 1):
         return bool(share)
-    numbers = [counts[cell] for cell in cells if is_number(cell)]
-    words = [counts[cell] for cell in cells if not is_number(cell)]
-    n_bounds = sum(is_bound(cell) and is_number(cell) for cell in cells)
-    rare = sum(words) <= max(1, sum(numbers) / 50) and sum(numbers) >= 2 * sum(words)
-    varied = len(numbers) > _FEW_LEVELS and len(words) <= max(3, len(numbers) / 4)
+    numbers = [*filter(is_number, texts)]
+    n_numbers, n_bounds = sum(map(counts.__getitem__, numbers)), sum(map(cell.is_bound, numbers))
+    n_words = sum(map(counts.__getitem__, texts)) - n_numbers
+    rare = n_words <= max(1, n_numbers / 50) and n_numbers >= 2 * n_words
+    varied = len(numbers) > FEW_LEVELS and len(texts) - len(numbers) <= max(3, len(numbers) / 4)
+    # Bounds such as <25 are numbers only among others.
     return (rare or varied) and len(numbers) - n_bounds > min(n_bounds, 2)
-
-
-def plain_mark(sample: Column) -> str | None:
-    """Return the decimal mark of plain numbers, "" if they have none, and None for other cells."""
-    cells = [cell for cell in sample.distinct() if cell not in BLANKS and cell not in DOUBTFUL_GAPS]
-    text = BREAK.join(["", *cells, ""])
-    is_odd = _NOT_PLAIN.search(text) or re.search(f"{BREAK}{_CODE.pattern}{BREAK}", text)
-    marks = "".join(mark for mark in ".," if mark in text)
-    are_numbers = cells and all(map(is_number, cells[:9])) and not dates.are_dates(cells[:9])
-    return marks if are_numbers and not is_odd and marks != ".," else None
-
-
-def weigh_marks(packed: str) -> tuple[str | None, str | None]:
-    """Let the cells that are numbers under only one decimal mark vote for it.
-
-    Return the winner, and a cell such as 1,234 that has a value under both.
-    """
-    votes: Counter[str] = Counter()
-    doubtful, n_words = None, 0
-    marked = _MARKED_CELL.finditer(packed) if "." in packed or "," in packed else ()
-    for found in islice(marked, _MOST_CELLS_ASKED):
-        point, comma = to_number(found[0]), to_number(found[0], ",")
-        if math.isnan(point) != math.isnan(comma):
-            votes["." if math.isnan(comma) else ","] += 1
-        elif abs(point - comma) > 0:  # the point of "5 kr." says nothing
-            doubtful = doubtful or found[0].strip()
-        else:
-            n_words += 1
-        if votes.total() >= _ENOUGH_VOTES or n_words >= 20 * _ENOUGH_VOTES:
-            break
-    return max(votes, key=votes.__getitem__, default=None), doubtful
-
-
-def parse_numbers(column: Column, decimal: str) -> np.ndarray:
-    """Return the value of each different cell, and NaN for one that is no finite number."""
-    text = column.packed if decimal == "." else column.packed.translate(SWAP_MARKS)
-    # Python's float is much quicker than our patterns, but would read 1_000 too.
-    values = np.fromiter(map(to_number if "_" in text else _quick_number, text.split(BREAK)), float)
-    return np.where(np.isinf(values), np.nan, values)
-
-
-def _quick_number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return to_number(cell) if cell else math.nan
-
-
-def _strays(times: np.ndarray, labels: list[str]) -> np.ndarray:
-    """Mark the labels that are neither one of the `times` nor a gap."""
-    unread = np.isnat(times)
-    unread[unread] = [not is_gap(labels[at]) for at in np.flatnonzero(unread)]
-    return unread
-
-
-def _count(labels: Iterable[str], column: Column) -> Counter[str]:
-    """Count the rows, given a label for each of a column's different cells."""
-    counts: Counter[str] = Counter()
-    for label, count in zip(labels, np.bincount(column.codes).tolist(), strict=True):
-        counts[label] += count
-    return counts
 
 
 def merge_spellings(counts: Counter[str]) -> dict[str, str]:
     """Map labels that differ only in case or spaces to the commonest of them."""
     spellings = _spellings(counts)
     # Case is all that tells AA from Aa, and identifiers differ by it by chance.
-    if len(spellings) == 1 or len(spellings) > max(_FEW_LEVELS, counts.total() / 2):
+    if len(spellings) == 1 or len(spellings) > max(FEW_LEVELS, counts.total() / 2):
         return {}
     return {label: labels[0] for labels in spellings for label in labels[1:]}
 
@@ -351,6 +101,221 @@ def merge_spellings(counts: Counter[str]) -> dict[str, str]:
 def _spellings(counts: Counter[str]) -> list[list[str]]:
     spellings = defaultdict(list)
     for label, _ in counts.most_common():
-        if label:
-            spellings[fold(label)].append(label)
-    return list(spellings.values())
+        spellings[fold(label)].append(label)
+    return [labels for folded, labels in spellings.items() if folded]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How the training file was written, for what a short file cannot show by itself."""
+
+    form: str
+    has_header: bool
+    columns: list[str]
+    decimal_marks: dict[str, str]
+    missing: list[str] = field(default_factory=list)
+    day_first: dict[str, bool] = field(default_factory=dict)
+    last_years: dict[str, int] = field(default_factory=dict)  # that two digits can stand for
+    headings: list[str] = field(default_factory=list)  # of the sheet, from column A on
+
+
+class ColumnReader:
+    """Gives the columns of a grid their types, and records in `origin` how they are written.
+
+    What is `known` of an earlier file decides where this one shows nothing.
+    """
+
+    def __init__(self, grid: Grid, options: ReadOptions, known: Origin | None = None) -> None:
+        self._grid, self._decimal, self._missing = grid, options.decimal, {*options.missing}
+        missing, headings = [*options.missing], [*grid.headings]
+        self.origin = Origin(grid.form, grid.has_header, grid.names, {}, missing, {}, {}, headings)
+        self._known = known or Origin("", True, [], {})
+
+    def read(
+        self, name: str, kind: Kind | None = None, is_target: bool = False, times: bool = False
+    ) -> pd.Series:
+        """Read a column as `kind`, or else as the file declares or its cells suggest.
+
+        Times of day are read as categories, unless `times` are wanted.
+        """
+        column = self._grid.cells[name]
+        if column.dtype != object and kind in (None, own := _KINDS[column.dtype.kind]):
+            if own == "category":
+                unwanted = column.cat.categories.intersection(self._missing)
+                return column.cat.remove_categories(unwanted).cat.remove_unused_categories()
+            if own == "date":
+                return column.dt.as_unit("us")
+            if not np.isinf(column).any():
+                return self._tidied(column, self._grid.decimal)
+        cells, missing = Cells(self._grid.text(name)), self._missing | BLANKS
+        labels = ["" if text in missing else text for text in map(str.strip, cells.texts)]
+        found = kind or infer_kind(cells.count(labels))
+        if found == "date" and (days := self._dates(cells, labels, bool(kind))) is not None:
+            return _times(cells, days, labels, "dates")
+        if found == "time" and (kind or times):
+            return _times(cells, dates.parse_clock(labels), labels, "times of day")
+        if found == "number" or (found == "date" and all(map(is_number, filter(None, labels)))):
+            return self._numbers(cells, labels)
+        counts = cells.count(labels)
+        renamed = dict.fromkeys(self._gaps(name, counts, kind is None, is_target), "")
+        if kind is None:
+            renamed |= (merged := merge_spellings(counts))
+            _report_labels(cells, labels, bool(merged))
+        return cells.spread(pd.Categorical([renamed.get(one, one) or None for one in labels]))
+
+    def with_clock(self, days: pd.Series) -> pd.Series:
+        """Add to a column of bare dates the times of day in the next column, if it has them."""
+        if days.dtype.kind != "M" or (days > days.dt.normalize()).any():
+            return days
+        for name in self._grid.names[self._grid.names.index(str(days.name)) + 1 :][:1]:
+            clock = Cells(self._grid.cells[name])
+            if _CLOCK_NAME.search(name) and all(cell.is_clock(t) or is_gap(t) for t in clock.texts):
+                times = pd.Index(dates.parse_clock(clock.texts)).fillna(pd.Timedelta(0))
+                return days + times[clock.codes]
+        return days
+
+    def _dates(self, cells: Cells, labels: list[str], required: bool) -> np.ndarray | None:
+        """Return the date of each label. If that cannot be done, raise if they are `required`."""
+        name, swappable = cells.name, [*map(dates.is_swappable, labels)]
+        day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
+        if day_first is None and any(swappable) and not dates.shown_orders(labels):
+            day_first = self._file_day_first
+        if not (found := dates.parse_dates(labels, day_first, name=name, last_year=last_year)):
+            first = cells.spread(np.array(swappable)).idxmax()
+            problem = (
+                f"Column {name!r} has {cells.column[first].strip()!r} on line {first}, where day "
+                f"and month could be swapped. {_ISO}."
+            )
+            if required:
+                raise ValueError(problem)
+            warn(problem)
+            return None
+        counts, is_read = np.bincount(cells.codes), ~np.isnat(found.times)
+        n_strays = counts[_strays(found.times, labels)].sum()
+        if not required and n_strays > min(max(1, counts.sum() / 50), counts[is_read].sum() / 2):
+            return None
+        if found.day_first is not None:
+            self.origin.day_first[name] = found.day_first
+        if found.last_year:
+            self.origin.last_years[name] = found.last_year
+            if dates.DAY_AND_MONTH.match(labels[at := is_read.argmax()]):
+                read = f"{labels[at]!r} as {str(found.times[at])[:10]}"
+                warn(f"In column {name!r}, read {read}. {_ISO} if that is wrong.")
+        return found.times
+
+    @cached_property
+    def _file_day_first(self) -> bool | None:
+        """The order of day and month that the file's dates agree on."""
+        texts = (cells.unique() for _, cells in self._grid.cells.items() if cells.dtype == object)
+        orders = dates.shown_orders(filter(cell.is_date, map(str.strip, chain(*texts))))
+        return orders.pop() if len(orders) == 1 else None
+
+    def _numbers(self, cells: Cells, labels: list[str]) -> pd.Series:
+        """Read each label under the column's decimal mark or else the other, and report the odd."""
+        mark = self._decimal_mark(cells, labels)
+        values = np.array([to_number(label, mark or ".") for label in labels])
+        other = "." if mark == "," else ","
+        found = np.array(["bound" * cell.is_bound(label) for label in labels], object)
+        for at in np.flatnonzero(np.isnan(values)):
+            if is_gap(label := labels[at]):
+                found[at] = "dash" if cell.is_dash(label) else label.lower()
+            else:
+                values[at] = to_number(label, other)
+                found[at] = "stray" if math.isnan(values[at]) else "mixed"
+        outcomes = {
+            "bound": "the number itself",
+            "dash": "missing. If a dash means zero, write 0; if not, pass --missing=-",
+            "mixed": f"having the decimal mark {other!r}",
+            "stray": "missing. Correct the file, or fit with --categories if these are categories",
+        }
+        if len(values) <= FEW_LEVELS:  # as in a count of garages
+            outcomes["none"] = "missing. If it means zero, write 0; if not, fit with --categories"
+        for kind, outcome in outcomes.items():
+            cells.report(found == kind, f"holds numbers, but also {{}}, read as {outcome}")
+        shapes = set("\0".join(labels).translate(_ONE_DIGIT).split("\0"))
+        if len(mixed := sorted(set(map(cell.currency, filter(is_number, shapes))) - {""})) > 1:
+            warn(f"Column {cells.name!r} mixes {some(mixed)}, which are not converted.")
+        return self._tidied(cells.spread(values), mark)
+
+    def _tidied(self, column: pd.Series, mark: str | None) -> pd.Series:
+        """Blank the numbers that the user calls missing, and make a whole column integers."""
+        values, name = column.to_numpy(float, na_value=np.nan), str(column.name)
+        if mark:
+            self.origin.decimal_marks[name] = mark
+        for code in filterfalse(cell.is_bound, self._missing):
+            number = to_number(code, mark if mark and mark in code else ".")
+            values = np.where(values == number, np.nan, values)
+        if all(np.all((v == np.round(v)) & (abs(v) <= 2**53)) for v in (values[:9], values)):
+            values = values.astype(np.int64)
+        return pd.Series(values, column.index, name=name, copy=False)
+
+    def _decimal_mark(self, cells: Cells, labels: list[str]) -> str | None:
+        """Ask the user, the column, the training file and the other columns, and then guess."""
+        proven, doubtful = cell.weigh_marks(labels)
+        known = (
+            self._known.decimal_marks if self._grid.form in (self._known.form, "one column") else {}
+        )
+        if (mark := self._decimal or proven or known.get(cells.name)) or not doubtful:
+            return mark
+        if len(marks := {self._grid.decimal} - {None} or set(known.values())) == 1:
+            return marks.pop()
+        european = self._grid.form == "semicolon-separated"
+        mark, other = (",", ".") if european and "," in doubtful else (".", ",")
+        if european or "," in doubtful:
+            read, meant = to_number(doubtful, mark), to_number(doubtful, other)
+            outcome = f"read as {read:g}. If it means {meant:g}, pass --decimal '{other}'"
+            marked = [label == doubtful for label in labels]
+            cells.report(marked, f"has {{}}, which is ambiguous and was {outcome}")
+        return mark
+
+    def _gaps(self, name: str, counts: Counter[str], may_guess: bool, is_target: bool) -> list[str]:
+        """Return the labels that stand for missing values. NA may as well be North America."""
+        others = [label for label in counts if not is_gap(label)]
+        if others and all(map(is_number, others)):
+            return [label for label in counts if is_gap(label) and fold(label) != "none"]
+        gaps = [label for label in DOUBTFUL_GAPS if may_guess and label in counts]
+        if others and {label.lower() for label in others} <= {"true", "false", "t", "f"}:
+            return gaps
+        for label in [*gaps]:
+            among_codes = label == "NA" and all(len(o) <= 5 and o.isupper() for o in others)
+            a_level = (among_codes and len(max(others, key=len, default="")) > 1) or "" in counts
+            outcome = "missing. If it is a category, pass --categories"
+            is_rare = counts[label] < counts.total() / 5
+            if a_level or not (is_rare and (is_target or label in self._grid.gaps)):
+                gaps.remove(label)
+                outcome = f"a category. If it means missing, pass --missing {label}"
+            warn(f"{label!r} among the words of column {name!r} was read as {outcome}.")
+        return gaps
+
+
+def _report_labels(cells: Cells, labels: list[str], merged: bool) -> None:
+    """Speak up about labels that are nearly the same, mostly numbers, or from merged cells."""
+    counts = cells.count()
+    if clashes := [one for one in _spellings(counts) if one[1:] and one[0].strip() not in BLANKS]:
+        outcome = "Each set is now one label. --categories keeps the case"
+        warn(
+            f"Column {cells.name!r} has labels that differ only in case or spaces: "
+            f"{listed([f'({some(one)})' for one in clashes], 3)}. "
+            f"{outcome if merged else 'Only their outer spaces were removed'}."
+        )
+    sample = labels[:: len(labels) // _SAMPLE + 1]
+    if len(labels) > FEW_LEVELS and np.mean([*map(is_number, sample)]) > 0.5:
+        odd = [bool(_CODE.fullmatch(label)) or cell.is_word(label) for label in labels]
+        cause = f"was read as {len(set(labels) - {''}):,} categories, because of {{}}"
+        cells.report(odd, f"{cause}. If it holds quantities, pass --numbers")
+    # Merged cells, saved as CSV, leave each label in only the first of its rows.
+    if labels[0] and 1 < len(labels) - 1 == counts.total() - counts[""] <= counts[""]:
+        advice = "If they mean the label above, fill it in"
+        warn(f"Column {cells.name!r} has empty cells below each label, read as missing. {advice}.")
+
+
+def _times(cells: Cells, times: np.ndarray, labels: list[str], what: str) -> pd.Series:
+    cells.report(_strays(times, labels), f"holds {what}, but also {{}}, read as missing")
+    return cells.spread(times)
+
+
+def _strays(times: np.ndarray, labels: list[str]) -> np.ndarray:
+    """Mark the labels that are neither one of the `times` nor a gap."""
+    unread = np.isnat(times)
+    unread[unread] = [not is_gap(labels[at]) for at in np.flatnonzero(unread)]
+    return unread

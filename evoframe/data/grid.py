@@ -1,21 +1,23 @@
-"""A table whose cells are still text: what every file format is reduced to."""
+"""The cells of a table with their line numbers: what every file format is reduced to."""
 
+import csv
+import io
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, count, islice
-from typing import Any, Literal, NamedTuple, Self
+import warnings
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import listed, suggest, warn
 from evoframe._support.parameters import Natural, check_value
+from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, are_plain, weigh_marks
+from evoframe.data.dates import are_dates
 
-BREAK = "\0"  # between the cells of a packed column; readers remove it from the text
-_BLOCK_ROWS = 2000
-
-Kind = Literal["number", "category", "date", "time"]
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -45,101 +47,92 @@ class Row(NamedTuple):
     after_blank: bool = False
 
 
-class Parsed(NamedTuple):
-    """A long column that pandas has read as numbers, and the way to its text."""
-
-    values: np.ndarray
-    decimal: str
-    load: Callable[[], np.ndarray]
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """A column's different cells, packed into one string to save memory, and each row's number.
-
-    Of a `parsed` column, these are only a sample.
-    """
-
-    name: str
-    packed: str = field(repr=False)
-    codes: np.ndarray
-    kind: Kind | None = None  # where the file declares it
-    levels: tuple[str, ...] = ()
-    parsed: Parsed | None = None
-
-    @classmethod
-    def of(cls, cells: Any, name: str = "", **fields: Any) -> Self:
-        """Pack a list or an array of texts."""
-        codes, distinct = pd.factorize(np.array(cells, object) if type(cells) is list else cells)
-        return cls(name, BREAK.join(distinct.tolist()), codes.astype(np.int32), **fields)
-
-    def as_text(self) -> Self:
-        """Return the column with the text of all its rows."""
-        return self.of(self.parsed.load(), self.name) if self.parsed else self
-
-    def distinct(self) -> list[str]:
-        return self.packed.split(BREAK)
-
-    def cells(self) -> np.ndarray:
-        whole = self.as_text()
-        return np.array(whole.distinct(), object)[whole.codes]
-
-    def head(self) -> list[str]:
-        """Return the first few different cells."""
-        return self.packed[:400].split(BREAK)[:9]
-
-    def take(self, rows: np.ndarray) -> Self:
-        """Return the column with only these rows."""
-        if not (parsed := self.parsed):
-            return self.of(self.cells()[rows], self.name)
-        fewer = Parsed(parsed.values[rows], parsed.decimal, lambda: parsed.load()[rows])
-        return replace(self, parsed=fewer)
-
-    def is_blank(self) -> bool:
-        return not self.packed.replace(BREAK, "").strip()
-
-
 @dataclass(frozen=True)
 class Grid:
-    """Named columns of text, and what is known about the file that they came from."""
+    """A file's cells, indexed by line, and what is known about the file.
 
-    columns: list[Column]
-    lines: np.ndarray
-    form: str  # for people: "semicolon-separated", "ARFF"
+    A column of the dtype object is text whose type is yet to be found. The others have a type that
+    the file declares, or are plain numbers, whose text `reread` gives by the column's position.
+    """
+
+    cells: pd.DataFrame
+    form: str = ""  # for people: "semicolon-separated", "ARFF"
+    reread: Callable[[int], pd.Series] | None = None
+    decimal: str | None = None  # the mark that the columns agree on
+    gaps: Collection[str] = ()  # what stands for a missing number
     has_header: bool = True
     target: str | None = None  # where the file declares it
-    unnamed: frozenset[str] = frozenset()  # the columns that the header leaves blank
+    unnamed: Collection[str] = ()  # the columns that the header leaves blank
     headings: Sequence[str] = ()  # the names from column A on, with "" for the empty columns
-
-    @classmethod
-    def of(cls, columns: list[Column], written: list[str], lines: np.ndarray, form: str) -> Self:
-        """Name the columns: the nameless by position, and repeated ones as ``a``, ``a.1``."""
-        cleaned = [" ".join(name.strip().splitlines()) for name in written]
-        reserved, names = set(cleaned), dict[str, str]()  # from a name to what was written
-        for position, given in enumerate(cleaned, start=1):
-            stem = given or f"x{position}"
-            options = chain([stem], (f"{stem}.{copy}" for copy in count(1)))
-            free = (name for name in options if name == given or name not in reserved)
-            names[next(name for name in free if name not in names)] = given
-        if renamed := [name for name, given in names.items() if given not in ("", name)]:
-            warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
-        return cls([replace(c, name=n) for c, n in zip(columns, names, strict=True)], lines, form)
 
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        return list(self.cells)
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column's cells as they are written."""
+        if (cells := self.cells[name]).dtype == object:
+            return cells
+        if self.reread:
+            return self.reread(self.cells.columns.get_loc(name))[cells.index].rename(name)
+        suffix = ".0" if cells.dtype.kind == "f" else ""
+        texts = (str(cell).removesuffix(suffix) for cell in cells.astype(object))
+        return pd.Series(texts, cells.index, object, name).where(cells.notna(), "")
 
 
-def pack(rows: Iterator[Row]) -> tuple[list[Column], np.ndarray]:
-    """Turn rows of equal length into nameless columns and their line numbers."""
-    blocks, lines = [], []
-    while block := list(islice(rows, _BLOCK_ROWS)):
-        lines += [row.line for row in block]
-        blocks.append([*map(BREAK.join, zip(*(row.cells for row in block), strict=True))])
+def parse_csv(content: bytes, lines: Sequence[int], decimal: str | None, **dialect: Any) -> Grid:
+    """Let pandas parse rows without a header. Columns whose sample is plain become numbers."""
+    dialect |= {"header": None, "keep_default_na": False, "skip_blank_lines": False}
+    index, step = pd.Index(lines, name="line"), len(lines) // _SAMPLE_ROWS + 1
+
+    def read(rows: pd.Index = index, **options: Any) -> pd.DataFrame:
+        with warnings.catch_warnings(action="ignore"):  # a column of mixed types is read again
+            return pd.read_csv(io.BytesIO(content), **dialect, **options).set_axis(rows)
+
+    def reread(j: int) -> pd.Series:
+        return (sample if step == 1 else read(usecols=[j], dtype=object))[j]
+
+    sample = read(index[::step], dtype=object, skiprows=lambda at: at % step)
+    samples = [[*dict.fromkeys(cells)] for cells in sample.to_numpy().T]
+    marks = {decimal or weigh_marks(cells)[0] for cells in samples} - {None}
+    decimal = marks.pop() if len(marks) == 1 else None
+    mark = decimal or "." * (dialect["delimiter"] == ",")
+    plain = [j for j, own in enumerate(samples) if are_plain(own, mark) and not are_dates(own[:9])]
+    types = dict.fromkeys({*sample} - {*plain}, object)
+    gaps = dict.fromkeys(plain, (*BLANKS, *DOUBTFUL_GAPS))
+    cells = read(decimal=mark or ".", dtype=types or None, na_values=gaps)
+    if odd := [j for j in plain if cells[j].dtype.kind not in "if" or np.isinf(cells[j]).any()]:
+        cells[odd] = read(usecols=odd, dtype=object)
+    used = {gap for j in plain for gap in DOUBTFUL_GAPS if gap in samples[j]}
+    return Grid(cells, reread=reread, decimal=decimal, gaps=used)
+
+
+def parse_rows(rows: Iterable[Row], decimal: str | None) -> Grid:
+    """Parse rows of equal length as `parse_csv` does, but with every digit of their numbers."""
+    text, lines = io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline=""), []
+    writer = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        writer.writerow(row.cells)
+        lines.append(row.line)
     if not lines:
         raise ValueError("it has column names but no rows of data.")
-    columns = (BREAK.join(parts).split(BREAK) for parts in zip(*blocks, strict=True))
-    return [*map(Column.of, columns)], np.array(lines)
+    text.flush()
+    options = {"delimiter": "\t", "float_precision": "round_trip"}
+    return parse_csv(content.getvalue(), lines, decimal, **options)
+
+
+def distinct_names(written: Iterable[str]) -> list[str]:
+    """Name the columns: the nameless by position, and repeated ones as ``a``, ``a.1``."""
+    cleaned = [" ".join(name.strip().splitlines()) for name in written]
+    reserved, names = set(cleaned), dict[str, str]()  # from a name to what was written
+    for position, given in enumerate(cleaned, start=1):
+        stem = given or f"x{position}"
+        options = chain([stem], (f"{stem}.{copy}" for copy in count(1)))
+        free = (name for name in options if name == given or name not in reserved)
+        names[next(name for name in free if name not in names)] = given
+    if renamed := [name for name, given in names.items() if given not in ("", name)]:
+        warn(f"Column names are repeated, so the later ones are now {some(renamed)}.")
+    return list(names)
 
 
 def fold(text: str) -> str:
@@ -155,11 +148,13 @@ def match_name(wanted: str, names: Sequence[str]) -> str | None:
 
 def find_columns(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     """Resolve what a user typed: names, positions from 1, or comma-separated lists of them."""
-    found = []
-    for word in [wanted] if isinstance(wanted, str) else wanted:
-        is_list = match_name(word, names) is None
-        found += [find_column(part, names) for part in (word.split(",") if is_list else [word])]
-    return found
+    words = [wanted] if isinstance(wanted, str) else wanted
+    return [find_column(part, names) for word in words for part in split_names(word, ",", names)]
+
+
+def split_names(text: str, mark: str, names: Sequence[str]) -> list[str]:
+    """Split a list of names at a mark, unless the whole text is a name."""
+    return [text] if match_name(text, names) else [part.strip() for part in text.split(mark)]
 
 
 def find_column(wanted: str, names: Sequence[str], absent: str = "There is no column") -> str:
@@ -181,12 +176,6 @@ def quote(text: str) -> str:
 def some(texts: Sequence[str], limit: int = 5) -> str:
     """Quote the first few texts, and count the rest."""
     return listed([*map(quote, texts)], limit)
-
-
-def cite(column: Column, marked: Any, lines: np.ndarray) -> str:
-    """Quote the first rows whose cell is `marked` among the different ones, with their lines."""
-    rows, cells = np.flatnonzero(np.array(marked)[column.codes]), column.cells()
-    return listed([f"{quote(cells[row].strip())} on line {lines[row]}" for row in rows], 3)
 
 
 def on_lines(lines: Sequence[int]) -> str:

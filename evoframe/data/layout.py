@@ -7,7 +7,7 @@ after them. Its header is the best row of names above it, and the rest is notes.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import takewhile
 
@@ -15,11 +15,19 @@ import numpy as np
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_gap, is_number, is_word, to_number
-from evoframe.data.grid import BREAK, Column, Grid, ReadOptions, Row, fold, on_lines, report_skipped
+from evoframe.data.grid import (
+    Grid,
+    ReadOptions,
+    Row,
+    distinct_names,
+    fold,
+    on_lines,
+    report_skipped,
+)
 
 HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNITS = 300, 4
-_PLAIN_CELL = re.compile(rf"{BREAK}-?\d+(?:[.,]\d+)?(?![^{BREAK}])")
+_PLAIN_CELL = re.compile(r"\0-?\d+(?:[.,]\d+)?(?![^\0])")
 _YEAR = re.compile(r"(19|20)\d\d")
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
@@ -30,42 +38,58 @@ _UNIT = re.compile(
 _HASH = re.compile(r"^#+ *+(?!of |$)")  # but not in "# of rooms"
 
 
-@dataclass(frozen=True)
 class Layout:
-    """A table's names, and the lines that it lies on."""
+    """A table's names and its `first` and `last` lines, found from a sample of `filled` rows.
 
-    form: str
-    header: Row | None
-    names: list[str]  # one for each column, empty where the file gives none
-    above: list[list[str]]  # the rows above the data, which come again in files joined together
-    first: int
-    last: int | None  # None is the end of the file
-    keeps_rows: bool
+    The lines round the table are reported. A `last` of None is the end of the file.
+    """
+
+    def __init__(
+        self, rows: list[Row], form: str, options: ReadOptions, expected: Sequence[str]
+    ) -> None:
+        if not rows:
+            raise ValueError("it is empty.")
+        if sum(row.after_blank for row in rows[1:]) > max(len(rows) / 2, 2):  # double spacing
+            rows = [row._replace(after_blank=False) for row in rows]
+        self._form, self._spaced, self._keeps_rows = form, form == "space-separated", bool(expected)
+        profile = Profile(rows, self._spaced, self._keeps_rows)
+        header, top, below = _find_header(profile, options, expected)
+        later = range(below, min(below + _MOST_UNITS, len(rows) - 1)) if header else ()
+        start = below + len([*takewhile(profile.is_units, later)])
+        names = [cell.strip() for cell in header.cells] if header else [""] * profile.width
+        names[0] = _HASH.sub("", names[0])
+        end = profile.find_end(start, names)
+        report_skipped(rows[:top], "above the table. Pass --skip to say where it starts.")
+        report_skipped(rows[below:start], "below the column names: words where numbers belong.")
+        report_skipped(rows[end:], "below the table, as notes.")
+        body = [row.cells for row in rows[start:end]]
+        is_short = {*map(len, body)} == {len(names) + 1} and any(one[-1].strip() for one in body)
+        if header and is_short and len({cells[0] for cells in body}) == len(body):  # as R writes it
+            warn("The header is one name short, so the first column was taken for row names.")
+            names = ["", *names]
+        self.header, self.names = header, names
+        self.first = rows[start - 1].line + 1 if start else 1
+        self.last = rows[end - 1].line if rows[end:] else None
+        # These come again in files that have been joined together.
+        self._above = [r.cells for r in rows[:start] if header and not any(map(is_number, r.cells))]
 
     def body(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Yield the table's rows, each with its width, and without comments or repeated names."""
-        width, spaced = len(self.names), self.form == "space-separated"
-        least = width - (self.header is not None and not self.header.cells[-1].strip())
-        short, skipped, blank = [], [], []
-        for row in takewhile(lambda row: not self.last or row.line <= self.last, rows):
-            line, cells = row.line, row.cells
+        width, spaced = len(self.names), self._spaced
+        least = width - (self.header is not None and not self.names[-1])
+        short, skipped = list[int](), list[int]()
+        for line, cells, _ in takewhile(lambda row: not self.last or row.line <= self.last, rows):
             if line < self.first:
                 continue
             if not any(map(str.strip, cells)):
                 # In a file of one column, "" is how a missing cell is written.
-                if (width == 1 and cells == [""]) or (self.keeps_rows and len(cells) > 1):
-                    cells = [""] * width
-                else:
-                    blank.append(line)
-                    continue
-            if self.keeps_rows and width == 1:
-                yield from (Row(line, [""]) for line in blank)
-            blank = []
-            if cells in self.above or (cells[0][:2] == "# " and (spaced or len(cells) != width)):
+                if (width == 1 and cells == [""]) or (
+                    self._keeps_rows and (cells[1:] or width == 1)
+                ):
+                    yield Row(line, [""] * width)
+            elif cells in self._above or (cells[0][:2] == "# " and (spaced or len(cells) != width)):
                 skipped.append(line)
-            elif len(cells) == width:
-                yield Row(line, cells)
-            elif spaced or any(map(str.strip, cells[width:])):
+            elif len(cells) != width and (spaced or any(map(str.strip, cells[width:]))):
                 raise ValueError(
                     f"line {line} has {len(cells)} cells, and the table has {width} columns. Put "
                     "quotes round cells that hold the separator, or pass --separator or --skip."
@@ -78,17 +102,22 @@ class Layout:
         if short:
             warn(f"Too few cells on {on_lines(short)}: the last columns are missing there.")
 
-    def grid(self, columns: list[Column], lines: np.ndarray) -> Grid:
+    def named(self, grid: Grid) -> Grid:
         """Name the columns of the body, and drop those that have neither a name nor cells."""
-        kept = [j for j, column in enumerate(columns) if self.names[j] or not column.is_blank()]
+        cells, given, reread = grid.cells, self.names, grid.reread
+        kept = [j for j in cells if given[j] or any(str(one).strip() for one in cells[j])]
         if self.header is None:  # positions are all that names them, so only the margins may go
-            kept = [*(range(len(columns)) if self.keeps_rows else range(kept[0], kept[-1] + 1))]
-        grid = Grid.of([columns[j] for j in kept], [self.names[j] for j in kept], lines, self.form)
-        names = dict(zip(kept, grid.names, strict=True))
-        unnamed = frozenset(name for j, name in names.items() if self.header and not self.names[j])
-        headings = [names.get(j, "") for j in range(kept[-1] + 1)]
-        _report_merged_cells(grid.columns[0])
-        return replace(grid, has_header=bool(self.header), unnamed=unnamed, headings=headings)
+            kept = [*(cells if self._keeps_rows else range(kept[0], kept[-1] + 1))]
+        names = dict(zip(kept, distinct_names(given[j] for j in kept), strict=True))
+        return replace(
+            grid,
+            cells=cells[kept].rename(columns=names),
+            form=self._form,
+            reread=reread and (lambda j: reread(kept[j])),
+            has_header=bool(self.header),
+            unnamed={name for j, name in names.items() if self.header and not given[j]},
+            headings=[names.get(j, "") for j in range(kept[-1] + 1)],
+        )
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -98,44 +127,6 @@ def filled(rows: Iterable[Row]) -> Iterator[Row]:
         if is_filled := any(map(str.strip, row.cells)):
             yield row._replace(after_blank=after_blank)
         after_blank = not is_filled
-
-
-def find_layout(
-    rows: list[Row], form: str, options: ReadOptions, expected: Sequence[str]
-) -> Layout:
-    """Find the table from a file's first and last `filled` rows, and report the lines round it."""
-    if not rows:
-        raise ValueError("it is empty.")
-    if sum(row.after_blank for row in rows[1:]) > max(len(rows) / 2, 2):  # double spacing
-        rows = [row._replace(after_blank=False) for row in rows]
-    profile = Profile(rows, spaced=form == "space-separated", keeps_rows=bool(expected))
-    header, first, below = _find_header(profile, options, expected)
-    start = below
-    while header and start < min(below + _MOST_UNITS, len(rows) - 1) and profile.is_units(start):
-        start += 1
-    names = [cell.strip() for cell in header.cells] if header else [""] * profile.width
-    names[0] = _HASH.sub("", names[0])
-    end = profile.find_end(start, names)
-    report_skipped(rows[:first], "above the table. Pass --skip to say where it starts.")
-    report_skipped(rows[below:start], "below the column names: words where numbers belong.")
-    report_skipped(rows[end:], "below the table, as notes.")
-    body = [row.cells for row in rows[start:end]]
-    is_short = {*map(len, body)} == {len(names) + 1} and any(cells[-1].strip() for cells in body)
-    if header and is_short and len({cells[0] for cells in body}) == len(body):  # as R writes it
-        warn("The header is one name short, so the first column was taken for row names.")
-        names = ["", *names]
-    above = [row.cells for row in rows[:start] if header and not any(map(is_number, row.cells))]
-    lines = rows[start - 1].line + 1 if start else 1, rows[end - 1].line if rows[end:] else None
-    return Layout(form, header, names, above, *lines, bool(expected))
-
-
-def _report_merged_cells(column: Column) -> None:
-    """Merged cells, saved as CSV, leave each label in only the first of its rows."""
-    cells, counts = column.distinct(), np.bincount(column.codes)
-    each_once = 2 < len(cells) <= counts.max() + 1 == len(column.codes) - len(cells) + 2
-    if each_once and not cells[counts.argmax()] and is_word(cells[0]):
-        advice = "If they mean the label above, fill it in"
-        warn(f"Column {column.name!r} has empty cells below each label, read as missing. {advice}.")
 
 
 @lru_cache(4096)
@@ -148,8 +139,8 @@ def _type(cell: str) -> str:
 
 def _types(row: Row) -> str:
     # Plain numbers are most of the cells, so all become one, whose type is worked out once.
-    text = _PLAIN_CELL.sub(f"{BREAK}1", BREAK.join(["", *row.cells[:_JUDGED_COLUMNS]]))
-    return "".join(map(_type, text.split(BREAK)[1:]))
+    text = _PLAIN_CELL.sub("\x001", "\0".join(["", *row.cells[:_JUDGED_COLUMNS]]))
+    return "".join(map(_type, text.split("\0")[1:]))
 
 
 def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:

@@ -1,132 +1,91 @@
 """New rows, read the way a model's training rows were."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from evoframe._support.messages import suggest, warn
-from evoframe.data.columns import ColumnReader, Notation
+from evoframe.data.columns import ColumnReader
 from evoframe.data.datasets import open_grid
-from evoframe.data.grid import Grid, Kind, ReadOptions, find_columns, fold, match_name, some
+from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
 from evoframe.data.read import source_name
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How the training file was written, for what a short file cannot show by itself."""
-
-    form: str
-    has_header: bool
-    columns: list[str]
-    decimal_marks: dict[str, str]
-    missing: list[str] = field(default_factory=list)
-    day_first: dict[str, bool] = field(default_factory=dict)
-    last_years: dict[str, int] = field(default_factory=dict)
-    headings: list[str] = field(default_factory=list)  # of the sheet, from column A on
-
-    @classmethod
-    def of(cls, grid: Grid, reader: ColumnReader, options: ReadOptions) -> Self:
-        """Record a file, once its columns have been read."""
-        facts: dict[str, Any] = {"missing": [*options.missing], "headings": [*grid.headings]}
-        return cls(grid.form, grid.has_header, grid.names, **facts, **vars(reader.notation))
-
-
-@dataclass(frozen=True)
-class Schema:
-    """What a model needs of a table."""
-
-    inputs: Mapping[str, Sequence[str] | None]  # each one's levels, or None for a number
-    columns: Sequence[str]  # all that it was fitted with, useful or not
-    target: str | None
-    origin: Origin | None
-    kinds: Mapping[str, Kind]  # of the dates and the times of day
-    unused: Collection[str]  # the inputs that make no difference, and so may be absent
-
-    @classmethod
-    def of(cls, model: Any, *, intervals: bool = False) -> Self:
-        """Ask a fitted estimator. Columns that gave it no input are left out."""
-        kinds = {n: kind for n, kind in model.input_kinds_.items() if kind in ("date", "time")}
-        used = {feature.column.source: feature.column for feature in model._encoding.features}
-        inputs = {n: None if n in kinds else getattr(c, "levels", None) for n, c in used.items()}
-        unused = set()
-        if hasattr(model, "equation"):
-            equation = model._current
-            spread = [at for at, *_ in equation.curves if intervals and at is not None]
-            unused = {*inputs} - {equation.inputs[at].source for at in [*equation.columns, *spread]}
-        return cls(inputs, [*model.input_kinds_], model.target_name_, model._origin, kinds, unused)
-
-
 def read_inputs(
-    source: str, options: ReadOptions, schema: Schema, copied: Sequence[str] = ()
+    source: str, options: ReadOptions, model: Any, copied: Sequence[str], intervals: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the model's inputs from a file or named set, and the `copied` columns as written."""
-    grid = open_grid(source, options, expected=list(schema.inputs))
+    """Return a model's inputs from a file or named set, and the `copied` columns as written."""
+    kinds, file = model.input_kinds_, source_name(source)
+    inputs = {feature.column.source: feature.column for feature in model._encoding.features}
+    grid = open_grid(source, options, expected=list(inputs))
     if not grid.has_header:
-        grid = _named_by_position(grid, schema, options, source_name(source))
-    found = _find_inputs(grid.names, schema, source_name(source))
-    known = Notation()
-    if origin := schema.origin:
-        options = replace(options, missing=[*options.missing, *origin.missing])
-        marks = origin.decimal_marks if grid.form in (origin.form, "one column") else {}
-        shown: list[dict[str, Any]] = [marks, origin.day_first, origin.last_years]
-        known = Notation(*({found.get(n, n): value for n, value in one.items()} for one in shown))
-    reader = ColumnReader(grid, options, known)
-    columns = {column.name: column for column in grid.columns}
-    inputs = {}
-    for name, own in found.items():
-        if (levels := schema.inputs[name]) is None:
-            inputs[name] = reader.read(own, schema.kinds.get(name, "number"))
+        grid = _named_by_position(grid, model, options, file)
+    copies = {name: grid.text(name) for name in find_columns(copied, grid.names)}
+    found = _find_inputs(grid.names, inputs, _needed(model, intervals), file)
+    grid = replace(grid, cells=grid.cells.rename(columns=found))
+    missing = [*options.missing, *(model._origin.missing if model._origin else ())]
+    reader, columns = ColumnReader(grid, replace(options, missing=missing), model._origin), {}
+    for name in found.values():
+        if kinds[name] == "category":
+            labels = grid.text(name).str.strip()
+            columns[name] = labels.mask(labels.isin({*missing} - {*inputs[name].levels}))
         else:
-            labels = pd.Series([*columns[own].cells()], dtype=object).str.strip()
-            inputs[name] = labels.mask(labels.isin({*options.missing} - {*levels}))
-    copies = {name: columns[name].cells() for name in find_columns(copied, grid.names)}
-    rows = range(len(grid.lines))
-    return pd.DataFrame(inputs, rows).reindex(columns=schema.columns), pd.DataFrame(copies, rows)
+            columns[name] = reader.read(name, kinds[name])
+    X = pd.DataFrame(columns, grid.cells.index).reindex(columns=[*kinds])
+    return X.reset_index(drop=True), pd.DataFrame(copies, X.index).reset_index(drop=True)
 
 
-def _find_inputs(names: list[str], schema: Schema, file: str) -> dict[str, str]:
-    present, inputs = set(names), schema.inputs
-    spare = defaultdict(list)
-    for name in names:
-        if name not in inputs:
-            spare[fold(name)].append(name)
-    found = {n: n if n in present else match_name(n, spare[fold(n)]) for n in inputs}
-    lacking = [name for name, match in found.items() if match is None]
+def _needed(model: Any, intervals: bool) -> set[str]:
+    """Return the columns that make a difference to the answers."""
+    if not hasattr(model, "equation"):
+        return {*model.input_kinds_}
+    equation = model._current
+    spread = [at for at, *_ in equation.curves if intervals and at is not None]
+    return {equation.inputs[at].source for at in [*equation.columns, *spread]}
+
+
+def _find_inputs(
+    names: list[str], inputs: Collection[str], needed: set[str], file: str
+) -> dict[str, str]:
+    """Return the input that each column stands for, with its own name but for case and spaces."""
+    present, spare = set(names), defaultdict(list)
+    for name in present.difference(inputs):
+        spare[fold(name)].append(name)
+    found = {
+        own: n for n in inputs if (own := n if n in present else match_name(n, spare[fold(n)]))
+    }
+    lacking = [name for name in inputs if name not in present and name not in found.values()]
     # A file with none of the inputs is the wrong file, even for a constant equation.
-    spared = () if len(lacking) == len(inputs) == len(schema.unused) else schema.unused
-    if absent := [name for name in lacking if name not in spared]:
-        hint = suggest(absent[0], sorted(present - set(found.values())))
+    if absent := [name for name in lacking if name in needed or not (found or needed)]:
+        hint = suggest(absent[0], sorted(present - set(found)))
         raise ValueError(
             f"{file} lacks the column{'s' * (len(absent) > 1)} {some(absent, 10)}, which the model "
             f"needs. {hint if hint.startswith('Did') else 'A column may be empty, but not absent.'}"
         )
     if lacking:
         warn(f"{file} lacks {some(lacking)}, which the equation does not use.")
-    return {name: match for name, match in found.items() if match is not None}
+    return found
 
 
-def _named_by_position(grid: Grid, schema: Schema, options: ReadOptions, file: str) -> Grid:
+def _named_by_position(grid: Grid, model: Any, options: ReadOptions, file: str) -> Grid:
     """Name the columns as in the training file, with or without its target, or as the inputs."""
-    origin, inputs = schema.origin, list(schema.columns)
+    origin, inputs, target = model._origin, [*model.input_kinds_], model.target_name_ or ""
     nameless = not origin.has_header if origin else all(name[1:].isdecimal() for name in inputs)
     if not nameless and options.header is None:
         raise ValueError(
             f"{file} has no column names, and the model needs {some(inputs, 10)}. Add a header, "
             "or pass --no-header if the columns are in the order they had in fitting."
         )
-    every = origin.columns if origin else [*inputs, schema.target or ""]
-    orders = [every, [name for name in every if name != schema.target], inputs]
-    columns = list(grid.columns)
-    while len(columns) > len(every) and columns[-1].is_blank():
-        columns.pop()
-    for names in orders:
-        if len(names) == len(columns):
-            named = [replace(c, name=name) for c, name in zip(columns, names, strict=True)]
-            return replace(grid, columns=named)
+    every, given = origin.columns if origin else [*inputs, target], grid.names
+    while len(given) > len(every) and not "".join(grid.text(given[-1])).strip():
+        given.pop()
+    for names in (every, [name for name in every if name != target], inputs):
+        if len(names) == len(given):
+            return replace(grid, cells=grid.cells[given].set_axis(names, axis=1))
     raise ValueError(
-        f"{file} has {len(columns)} columns and no header. Give it the {len(every)} columns of "
+        f"{file} has {len(given)} columns and no header. Give it the {len(every)} columns of "
         f"the training file, with or without the target, or just the model's {len(inputs)} inputs."
     )

@@ -10,12 +10,11 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from evoframe._support.files import PathLike
 from evoframe._support.limits import TooLargeError, require_memory
@@ -23,8 +22,8 @@ from evoframe._support.messages import suggest, warn
 from evoframe.data import workbook
 from evoframe.data.arff import is_arff, read_arff
 from evoframe.data.cells import is_date
-from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import BREAK, Column, Grid, Kind, ReadOptions, find_columns
+from evoframe.data.columns import ColumnReader, Kind
+from evoframe.data.grid import Grid, ReadOptions, distinct_names, find_columns
 from evoframe.data.text import decode, read_text
 from evoframe.data.totals import without_totals
 
@@ -114,7 +113,7 @@ def read_table(
     kinds = chosen_kinds(grid.names, categories, numbers)
     reader = ColumnReader(grid, options)
     columns = {name: reader.with_clock(reader.read(name, kinds.get(name))) for name in grid.names}
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, copy=False).reset_index(drop=True)
 
 
 def chosen_kinds(
@@ -151,7 +150,7 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
             return read_arff(text)
         else:
             grid = read_text(text, options, expected)
-        return grid if expected else without_totals(grid, options.decimal)
+        return grid if expected else without_totals(grid)
     except TooLargeError:
         raise
     except ValueError as error:
@@ -235,19 +234,18 @@ def _read_parquet(content: bytes) -> Grid:
 
 def as_grid(table: pd.DataFrame, form: str) -> Grid:
     """Present a data frame as any file is presented, with its types as declared ones."""
-    written = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in table.columns]
-    columns = [_as_column(cells) for _, cells in table.items()]
-    return Grid.of(columns, written, np.arange(1, len(table) + 1), form)
+    names = distinct_names(" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in table)
+    columns = {name: _declared(table.iloc[:, j]) for j, name in enumerate(names)}
+    return Grid(pd.DataFrame(columns).set_axis(pd.RangeIndex(1, len(table) + 1, name="line")), form)
 
 
-def _as_column(cells: pd.Series) -> Column:
-    if cells.dtype.kind == "m":
-        cells = cells.dt.total_seconds()
-    texts = [str(cell).replace(BREAK, "") for cell in cells.astype(object).where(cells.notna(), "")]
-    first = next(iter(cells.dropna()), 0)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        levels = tuple(filter(None, map(str, cells.cat.categories)))
-        return Column.of(texts, kind="category", levels=levels)
-    if cells.dtype.kind in "iuf" or isinstance(first, Decimal):
-        return Column.of(texts, kind="number")
-    return Column.of(texts, kind=None if is_date(str(first)) else "category")
+def _declared(cells: pd.Series) -> pd.Series:
+    """Return a column as numbers, dates or categories, or as text if that spells dates."""
+    if cells.dtype.kind in "mM":
+        return cells.dt.total_seconds() if cells.dtype.kind == "m" else cells.dt.tz_localize(None)
+    if cells.dtype.kind in "iuf" or infer_dtype(cells) == "decimal":
+        return cells if cells.dtype != object else cells.astype(float)
+    if cells.dtype == "category":
+        return cells.cat.rename_categories(str)
+    texts = cells.astype(object).map(str, na_action="ignore").astype(object)
+    return texts.fillna("") if is_date(next(iter(texts.dropna()), "")) else texts.astype("category")

@@ -10,7 +10,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from evoframe.data.cells import is_clock
 from evoframe.data.dates import are_dates, is_birth, parse_dates
 from evoframe.data.grid import Grid, some
 
@@ -125,11 +124,6 @@ def are_common(n_blank: int, n_rows: int) -> bool:
     """Say whether a column has so many blanks that they are a level of their own."""
     count, share = _COMMON_BLANKS
     return n_blank >= max(count, share * n_rows)
-
-
-def are_times(labels: Collection[str], n_rows: int) -> bool:
-    """Say whether labels are times of day, other than a few slots that recur, which are levels."""
-    return len(labels) > max(min(n_rows / 3, _MOST_CLASSES), 2) and all(map(is_clock, labels))
 
 
 def _words(name: str) -> str:

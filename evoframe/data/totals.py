@@ -15,9 +15,8 @@ import pandas as pd
 
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
-from evoframe.data.cells import is_date, is_number, is_word
-from evoframe.data.columns import parse_numbers, weigh_marks
-from evoframe.data.grid import Column, Grid, Row, report_skipped
+from evoframe.data.cells import is_number, is_word, to_number, weigh_marks
+from evoframe.data.grid import Grid, Row, report_skipped
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
@@ -27,42 +26,49 @@ _MOST_PARTS, _MOST_COLUMNS, _MOST_CELLS = 12, 40, 200_000
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?", re.I)
 
 Group = tuple[int, int]  # the rows from the first number up to their total, which is the second
-Reading = tuple[float, list[int]]  # the chance of an accident, and the rows that are totals
+Reading = tuple[float, list[int]]  # the chance of an accident, and the lines that are totals
 _NONE: Reading = (1.0, [])
 
 
-def without_totals(grid: Grid, decimal: str | None) -> Grid:
+def without_totals(grid: Grid) -> Grid:
     """Leave out the rows that sum up other rows, with a warning."""
-    numeric = [column for column in grid.columns if column.parsed or _holds(column, is_number)]
+    table = grid.cells
+    numeric = [
+        name for name in table if _share(table[name], is_number) > _share(table[name], is_word)
+    ]
     ends = numeric[:_MOST_COLUMNS] + numeric[_MOST_COLUMNS:][-_MOST_COLUMNS:]
-    values = [_values(column, decimal) for column in ends]
-    n_searched = min(_MOST_COLUMNS, max(2, _MOST_CELLS // len(grid.lines)))
+    values = [_values(table[name], grid.decimal) for name in ends]
+    n_searched = min(_MOST_COLUMNS, max(2, _MOST_CELLS // len(table)))
     if len(values) > n_searched:  # totals show best where some cells dwarf the usual ones
         values = sorted(values, key=_peak_to_mean)[-n_searched:]
-    kept = np.arange(len(grid.lines))
-    while values and len(kept) > 2:  # each round removes one level of totals
-        table = _Numbers(np.array([one[kept] for one in values]).T, kept, grid.columns)
-        upside_down = _Numbers(table.cells[::-1], kept[::-1], grid.columns)
-        chance, rows = min(table.find_totals(), upside_down.find_totals(), table.find_summary())
+    numbers = pd.DataFrame(dict(enumerate(values)), table.index)
+    while values and len(numbers) > 2:  # each round removes one level of totals
+        upright, upside_down = _Numbers(numbers, table), _Numbers(numbers[::-1], table)
+        chance, lines = min(
+            upright.find_totals(), upside_down.find_totals(), upright.find_summary()
+        )
         if chance > _CERTAIN:
-            if chance < _DOUBTFUL and len(rows) == 1:
-                warn(f"Line {grid.lines[rows[0]]} may sum up other rows. If so, delete it.")
+            if chance < _DOUBTFUL and len(lines) == 1:
+                warn(f"Line {lines[0]} may sum up other rows. If so, delete it.")
             break
-        kept = kept[~np.isin(kept, rows)]
-    while len(kept) > 1 and _is_called_total(grid.columns, kept):
+        numbers = numbers.drop(lines)
+    kept = numbers.index
+    while len(kept) > 1 and _is_called_total(table, kept[-1]):
         kept = kept[:-1]
-    if len(kept) == len(grid.lines):
+    if len(kept) == len(table):
         return grid
-    skipped = np.setdiff1d(np.arange(len(grid.lines)), kept)
-    cells = [column.cells()[skipped[0]] for column in grid.columns[:9] if not column.parsed]
-    report_skipped([Row(line, cells) for line in grid.lines[skipped]], "as a total or a mean.")
-    return replace(grid, columns=[c.take(kept) for c in grid.columns], lines=grid.lines[kept])
+    skipped = table.index.difference(kept)
+    labels = [cell for cell in table.loc[skipped[0]] if isinstance(cell, str)]
+    report_skipped([Row(line, labels) for line in skipped], "as a total or a mean.")
+    return replace(grid, cells=table.loc[kept])
 
 
-def _values(column: Column, decimal: str | None) -> Array:
-    if column.parsed:
-        return column.parsed.values.astype(float, copy=False)
-    return parse_numbers(column, decimal or weigh_marks(column.packed)[0] or ".")[column.codes]
+def _values(column: pd.Series, decimal: str | None) -> Array:
+    if column.dtype != object:
+        return column.to_numpy(float)
+    codes, cells = pd.factorize(column.to_numpy())
+    mark = weigh_marks(cells)[0] or decimal or "."
+    return np.array([to_number(cell, mark) for cell in cells])[codes]
 
 
 def _peak_to_mean(values: Array) -> float:
@@ -70,48 +76,51 @@ def _peak_to_mean(values: Array) -> float:
     return max(np.fmax.reduce(values), -np.fmin.reduce(values)) / usual if usual else 0
 
 
-def _holds(column: Column, kind: Callable[[str], bool]) -> bool:
-    return sum(map(kind, column.head())) > sum(map(is_word, column.head()))
+def _share(column: pd.Series, kind: Callable[[str], bool]) -> float:
+    """Return the share of a column's first different cells that are of a kind."""
+    return np.mean([kind(str(cell)) for cell in pd.unique(column.to_numpy()[:1000])[:9]])
 
 
-def _is_called_total(columns: list[Column], kept: Array) -> bool:
+def _is_called_total(table: pd.DataFrame, line: int) -> bool:
     """A last row that calls itself a total is one, even if rows have been deleted since."""
-    texts = {c: c.distinct()[c.codes[kept[-1]]].strip() for c in columns if not c.parsed}
-    first = next((column for column, text in texts.items() if text), None)
-    label = texts.pop(first) if first else ""
-    # In a short file, "Average" may well be a category that comes only once.
-    mean = label.lower() in ("average", "mean") and len(kept) > 30
-    if not first or len(columns) == 1 or not (mean or _TOTAL.fullmatch(label)):
+    texts = [(n, c) for n, c in table.loc[line].items() if isinstance(c, str) and c.strip()]
+    if not texts or table.shape[1] == 1:
         return False
-    is_alone = np.sum(first.codes == first.codes[kept[-1]]) == 1
-    return is_alone and not any(map(is_word, texts.values()))
+    (name, label), *others = texts
+    # In a short file, "Average" may well be a category that comes only once.
+    is_mean = label.strip().lower() in ("average", "mean") and len(table) > 30
+    is_named = (is_mean or _TOTAL.fullmatch(label.strip())) and (table[name] == label).sum() == 1
+    return bool(is_named) and not any(is_word(cell) for _, cell in others)
 
 
-def _stand_out(columns: list[Column], rows: list[int]) -> bool:
+def _stand_out(table: pd.DataFrame, lines: list[int]) -> bool:
     """Say whether some rows have blanks or words that others lack, as totals nearly always do."""
-    for column in columns[:6] + columns[6:][-2:]:
-        cells, codes = ["0", ""], column.codes  # of parsed numbers, only the blanks can stand out
-        if column.parsed:
-            codes = np.isnan(column.parsed.values).astype(int)
-        else:
-            cells = [*map(str.strip, column.distinct())]
-        own, counts = Counter(codes[rows].tolist()), np.bincount(codes)
-        is_text = not (_holds(column, is_number) or _holds(column, is_date))
-        names_each_row = is_text and len(cells) - len(own) > 0.7 * (len(codes) - len(rows))
+    for name in [*table][:6] + [*table][6:][-2:]:
+        # Of numbers, only the blanks can stand out.
+        cells = (
+            table[name]
+            if table[name].dtype == object
+            else table[name].isna().map(["0", ""].__getitem__)
+        )
+        own, counts = Counter(cells[lines]), cells.value_counts()
+        is_varied = len(counts) - len(own) > 0.7 * (len(cells) - len(lines))
+        names_each_row = is_varied and _share(cells, is_word) >= 0.5
         if all(
-            counts[at] <= n + (not cells[at] and len(rows) > 1)
-            and (not cells[at] or (is_word(cells[at]) and (n > 1 or not names_each_row)))
-            for at, n in own.items()
+            counts[cell] == n and is_word(cell) and (n > 1 or not names_each_row)
+            if cell.strip()
+            else counts[cell] <= n + (len(lines) > 1)
+            for cell, n in own.items()
         ):
             return True
     return False
 
 
 class _Numbers:
-    """The numeric columns of some `rows` of a table, searched for totals below their groups."""
+    """The numeric columns of a table, searched for totals below their groups."""
 
-    def __init__(self, cells: Array, rows: Array, columns: list[Column]) -> None:
-        self.cells, self._rows, self._columns = cells, rows, columns
+    def __init__(self, numbers: pd.DataFrame, table: pd.DataFrame) -> None:
+        self.cells = cells = numbers.to_numpy()
+        self._rows, self._columns = numbers.index, table
         usual = (np.abs(cells) > 1e-50) & (np.abs(cells) < 1e50)
         self._values = np.asfortranarray(np.where(usual, cells, 0))  # all work is by column
         self._running = np.zeros((len(cells) + 1, cells.shape[1]), order="F")

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import counted, warn
-from evoframe.data import grid
 from evoframe.data import roles as rules
-from evoframe.data.columns import ColumnReader
+from evoframe.data.columns import ColumnReader, Origin
 from evoframe.data.datasets import open_grid
-from evoframe.data.grid import Grid, Kind, ReadOptions, find_column, find_columns, on_lines, some
-from evoframe.data.matching import Origin
+from evoframe.data.grid import ReadOptions, find_column, find_columns, on_lines, some, split_names
 from evoframe.data.outliers import coded_targets
 from evoframe.data.read import chosen_kinds, source_name
 from evoframe.data.roles import COPY, DATE, GROUP, IDENTIFIER, REMEDIES, Task
@@ -36,7 +34,7 @@ class Roles:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The rows that have a target, and an account of what was left out."""
+    """The rows that have a target, indexed by line, and an account of what was left out."""
 
     name: str
     form: str
@@ -70,18 +68,14 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         )
     set_aside |= {group: GROUP} if group else {}
     kept = find_columns(roles.keep, names)
-    terms = (term for text in roles.force for term in _split(text, ",", names))
-    force = [tuple(find_column(n, names) for n in _split(term, "*", names)) for term in terms]
+    terms = (term for text in roles.force for term in split_names(text, ",", names))
+    force = [tuple(find_columns(split_names(term, "*", names), names)) for term in terms]
     for name in (forced := {*chain(*force)}) & {target, *set_aside}:
         why = set_aside.get(name, "the target")
         raise ValueError(f"Cannot force {name!r}, because it is no input ({why}).")
-    y = reader.read(target, kinds.get(target), True)
-    labelled, y, task, notes = _settle_target(y, table, roles.task, kept)
-    inputs = {
-        name: _read_input(reader, name, kinds.get(name))[labelled].reset_index(drop=True)
-        for name in names
-        if name != target and name not in set_aside
-    }
+    y, task, notes = _settle_target(reader.read(target, kinds.get(target), True), roles.task, kept)
+    others = (name for name in names if name != target and name not in set_aside)
+    inputs = {name: reader.read(name, kinds.get(name), times=True).loc[y.index] for name in others}
     classes = pd.factorize(y)[0] if task == "classification" else None
     trusted = {*kinds, *kept, *forced}
     reasons = rules.assign_roles(inputs, classes, trusted, grouped=bool(group), file=table)
@@ -98,15 +92,15 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         )
     groups = order = None
     if group := next((name for name, why in set_aside.items() if why == GROUP), None):
-        labels = inputs[group] if group in inputs else reader.read(group, "category")[labelled]
+        labels = inputs[group] if group in inputs else reader.read(group, "category").loc[y.index]
         groups = pd.Series(rules.number_groups(labels), name=group)
         if alone := labels.isna().sum():
             notes.append(f"{group!r} is missing in {counted(alone)}, each a group of its own.")
     if roles.order_by:
         if (name := find_column(roles.order_by, names)) == target:
             raise ValueError(f"{name!r} is the target, so --order-by needs another column.")
-        order = reader.with_clock(_read_input(reader, name, None))[labelled].reset_index(drop=True)
-        if lines := table.lines[labelled][order.isna().to_numpy()].tolist():
+        order = reader.with_clock(reader.read(name, times=True)).loc[y.index]
+        if lines := order.index[order.isna()].tolist():
             need = f"--order-by needs {name!r} in every row"
             raise ValueError(f"{need}, and it is missing on {on_lines(lines)}.")
         if order.dtype.kind not in "ifmM":
@@ -123,9 +117,9 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
         task=task,
         groups=groups,
         set_aside={name: set_aside[name] for name in names if name in set_aside},
-        n_without_target=int((~labelled).sum()),
-        origin=Origin.of(table, reader, options),
-        lines=table.lines[labelled],
+        n_without_target=len(table.cells) - len(y),
+        origin=reader.origin,
+        lines=y.index.to_numpy(),
         order=order,
         date=rules.observation_date(X),
         keep=[name for name in [*X, target] if name in kept or name in doubted],
@@ -134,29 +128,18 @@ def load_training_data(source: str, options: ReadOptions, roles: Roles) -> Train
     )
 
 
-def _split(text: str, mark: str, names: list[str]) -> list[str]:
-    return [text] if grid.match_name(text, names) else [part.strip() for part in text.split(mark)]
-
-
-def _read_input(reader: ColumnReader, name: str, kind: Kind | None) -> pd.Series:
-    cells = reader.read(name, kind)
-    levels = cells.cat.categories if kind is None and cells.dtype == "category" else ()
-    return reader.read(name, "time") if rules.are_times(levels, len(cells)) else cells
-
-
 def _settle_target(
-    y: pd.Series, table: Grid, task: Task | None, keep: Sequence[str]
-) -> tuple[np.ndarray, pd.Series, Task, list[str]]:
-    """Return which rows have a target, its values there, the task, and notes."""
+    y: pd.Series, task: Task | None, keep: Sequence[str]
+) -> tuple[pd.Series, Task, list[str]]:
+    """Return the target in the rows that have one, the task, and notes."""
     name = str(y.name)
     if task == "regression" and y.dtype.kind not in "if":
         fix = " Choose another --target, leave out --task, or pass --numbers to drop such rows."
         y = _as_numbers(y, "Regression needs numbers, and the target", fix)
     _check_target(y, task)
     coded, notes = coded_targets(name, y.to_numpy(), keep)
-    labelled = y.notna().to_numpy() & ~coded
-    y = y[labelled].reset_index(drop=True)
-    if lost := table.lines[~labelled].tolist():
+    if lost := y.index[y.isna() | coded].tolist():
+        y = y.drop(lost)
         notes.append(f"Set aside {counted(len(lost))} with no target {name!r} ({on_lines(lost)}).")
     if task is None:
         task, doubtful = rules.infer_task(y)
@@ -169,7 +152,7 @@ def _settle_target(
     if task == "classification" and y.dtype.kind == "f":
         # Labels print as they were written: 1, not 1.0.
         y = y.astype(str) if (y % 1).any() or y.abs().max() > 2**53 else y.astype(np.int64)
-    return labelled, y, task, notes
+    return y, task, notes
 
 
 def _check_target(y: pd.Series, task: Task | None) -> None:

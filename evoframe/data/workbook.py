@@ -15,8 +15,8 @@ import numpy as np
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
-from evoframe.data.grid import BREAK, Grid, ReadOptions, Row, find_column, fold, pack, some
-from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Profile, filled, find_layout
+from evoframe.data.grid import Grid, ReadOptions, Row, find_column, fold, parse_rows, some
+from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, Profile, filled
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -46,8 +46,8 @@ def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str])
     rows = [row for row in _rows(sheet) if row.line > (options.skip or 0)]
     sample = list(filled(rows))
     del sample[HEAD_ROWS:-TAIL_ROWS]
-    layout = find_layout(sample, f"sheet {sheet.name!r}", options, expected)
-    grid = layout.grid(*pack(layout.body(rows)))
+    layout = Layout(sample, f"sheet {sheet.name!r}", options, expected)
+    grid = layout.named(parse_rows(layout.body(rows), options.decimal))
     return replace(grid, headings=[""] * sheet.start[1] + [*grid.headings])
 
 
@@ -147,4 +147,4 @@ def _text(value: object) -> str:
         return str(value).upper()
     if isinstance(value, datetime.timedelta):
         return _text(value.total_seconds())
-    return unicodedata.normalize("NFC", str(value).replace(BREAK, ""))
+    return unicodedata.normalize("NFC", str(value).replace("\0", ""))

@@ -152,9 +152,9 @@ def _passes(test: IsOwn, path: Path) -> bool:
 
 
 def _has_values(path: Path, names: Collection[str]) -> bool:
-    columns = read_grid(path, ReadOptions(), list(names)).columns
-    wanted = (column for column in columns if fold(column.name) in map(fold, names))
-    return any(not is_gap(cell) for column in wanted for cell in column.cells())
+    grid = read_grid(path, ReadOptions(), list(names))
+    wanted = (name for name in grid.names if fold(name) in map(fold, names))
+    return any(not is_gap(cell) for name in wanted for cell in grid.text(name))
 
 
 def read_output(path: Path) -> pd.DataFrame:

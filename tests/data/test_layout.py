@@ -153,4 +153,4 @@ def test_a_date_takes_the_time_beside_it():
 def test_a_file_to_predict_keeps_every_row(names, lines):
     for rows in itertools.product(lines, lines, filter(None, lines)):
         grid = read_grid(io.StringIO("\n".join([",".join(names), *rows])), ReadOptions(), names)
-        assert (grid.names, len(grid.lines)) == (names, 3), rows
+        assert (grid.names, len(grid.cells)) == (names, 3), rows

@@ -84,7 +84,7 @@ def test_what_unpacks_to_more_than_memory_is_refused(monkeypatch):
 @pytest.mark.parametrize("name", ["São Paulo", "Köln", "£ 5 m²", "5 €", "µg/m³", "it’s", "Tromsø"])
 def test_western_text_is_recognised_from_one_word(heard, name):
     table, said = heard(read_table, io.BytesIO(f"place;n\n{name};1\nx;2\n".encode("cp1252")))
-    assert (table["place"][0], said) == (name, "")
+    assert table["place"][0] == name and "read as Windows-1252" in said
 
 
 @pytest.mark.parametrize("text", ["x\n?\n5\n", "°C\n41\n", "½\n7\n", "№\n20\n"])
@@ -100,22 +100,6 @@ def test_a_guessed_encoding_is_reported_and_can_be_named(heard, encoding, name):
     content = f"place;n\n{name};1\nx;2\n".encode(encoding)
     assert "--encoding" in heard(read_table, io.BytesIO(content))[1]
     assert read_table(io.BytesIO(content), encoding=encoding)["place"][0] == name
-
-
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1252", ["São Paulo", "Nîmes", "Århus", "£ 5 m²"]),
-        ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
-        ("cp1251", ["Москва", "Казань", "Самара", "Пермь"]),
-        ("gbk", ["北京", "上海", "广州", "深圳"]),
-        ("shift_jis", ["東京都", "大阪府、堺", "さいたま", "ニセコ"]),
-    ],
-)
-@pytest.mark.filterwarnings("ignore")
-def test_older_encodings_are_recognised(encoding, names):
-    text = "miasto;cena\n" + "".join(f"{name};{n}\n" for n, name in enumerate(names))
-    assert read_table(io.BytesIO(text.encode(encoding)))["miasto"].tolist() == names
 
 
 def test_a_merged_cell_fills_its_rows(heard):

@@ -84,7 +84,7 @@ def test_the_task_is_inferred_and_a_doubt_names_its_flag(load, heard, y, task, d
 
 def test_rows_without_a_target_are_counted_and_labels_stay_whole(load, heard):
     data, said = heard(load, {"x": X, "y": [None, "NA", *[0, 1] * 29]})
-    assert (data.n_without_target, data.X["x"][0], str(data.y[0])) == (2, X[2], "0")
+    assert (data.n_without_target, data.X["x"][4], str(data.y[4])) == (2, X[2], "0")
     assert "2 rows with no target 'y' (lines 2, 3)" in said
 
 
@@ -220,4 +220,4 @@ def test_the_date_of_observation_is_no_birth_date(load):
 
 def test_a_time_of_day_is_an_input(load):
     clock = [f"{hour % 24}:{hour:02}" for hour in range(N)]
-    assert load({"at": clock, "y": X}).X["at"][25] == pd.Timedelta(hours=1, minutes=25)
+    assert load({"at": clock, "y": X}).X["at"][27] == pd.Timedelta(hours=1, minutes=25)

@@ -2,10 +2,10 @@
 
 import datetime
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -14,11 +14,11 @@ from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
 from evoframe.data import dates, outliers
-from evoframe.data.cells import is_gap, to_number
-from evoframe.data.columns import holds_numbers, merge_spellings
+from evoframe.data.cells import is_gap, to_number, weigh_marks
+from evoframe.data.columns import FEW_LEVELS, Cells, infer_kind, merge_spellings
 from evoframe.data.grid import some
 from evoframe.data.outliers import NINES, NO_CODES, is_code
-from evoframe.data.roles import OVERRULE, are_common, are_times
+from evoframe.data.roles import OVERRULE, are_common
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.problems.surface.factors import summarise
 
@@ -41,7 +41,6 @@ _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date", "period")
 _DURATIONS = ("timedelta64", "timedelta", "time")
 _DROWNING = 30  # the factor by which far values must widen a range to be reported
-_FEW_LEVELS = 12  # text with no more is a category, even if it spells numbers
 
 
 class DatePart(NamedTuple):
@@ -186,20 +185,20 @@ class Category(_Input):
     def positions(self) -> dict[str | None, int]:
         return {level: position for position, level in enumerate(self.levels)}
 
-    def read(self, cells: pd.Series) -> np.ndarray:
+    def cells(self, cells: pd.Series) -> np.ndarray:
         """Each cell's position among the levels, or −1 for a level not seen in fitting."""
         if self.part is not None:
             places = np.nan_to_num(self.part.values(cells), nan=-1).astype(int)
             cells = pd.Series(pd.Categorical.from_codes(places, pd.Index(CYCLES[self.part.unit])))
-        codes, texts = _distinct(self.name, cells)
-        found = [*map(self.position, texts)]
-        if unseen := [text for text, position in zip(texts, found, strict=True) if position < 0]:
+        spelt = _spelt(self.name, cells)
+        found = np.array([*map(self.position, spelt.texts)])
+        if unseen := [*compress(spelt.texts, found < 0)]:
             outcome = "the training rows' mix" if self.shares else "none"
             warn(
                 f"Column {self.name!r} holds levels not seen in fitting, such as {unseen[0]!r}. "
                 f"They count as {outcome} of the known levels."
             )
-        return np.array(found)[codes]
+        return found[spelt.codes]
 
     def position(self, text: str) -> int:
         """The position of the level that a cell's text stands for, or −1."""
@@ -258,21 +257,19 @@ class Learner:
 
     def _from_text(self, name: str, cells: pd.Series) -> Column | None:
         """The times of day, dates or numbers that a column's text spells, if it does."""
-        counts = _counts(name, cells)
-        texts = [text.strip() for text in counts if not is_gap(text)]
-        if are_times(texts, len(cells)):
+        counts = _spelt(name, cells).count()
+        kind, texts = infer_kind(counts), [text.strip() for text in counts if not is_gap(text)]
+        if kind == "time":
             return self._scaled(name, _hours(name, cells), Time)
-        found = dates.parse_dates(texts, name=name) if dates.are_dates(texts) else None
+        found = dates.parse_dates(texts, name=name) if kind == "date" else None
         if found and not np.isnat(found.times).any():
             part = DatePart(name, "days", day_first=found.day_first, last_year=found.last_year)
             return self._date(part, cells)
-        # Text that is nothing but digits was made text on purpose, as postcodes are.
-        is_meant = all(text.isdecimal() for text in counts if text)
-        if len(texts) <= _FEW_LEVELS or is_meant or not holds_numbers(counts):
+        # A few levels, or nothing but digits, were made text on purpose, as postcodes are.
+        is_meant = len(texts) <= FEW_LEVELS or all(text.isdecimal() for text in counts if text)
+        if kind != "number" or is_meant:
             return None
-        sample = texts[:: len(texts) // 200 + 1]
-        mark = min(".,", key=lambda mark: sum(math.isnan(to_number(t, mark)) for t in sample))
-        return self._number(name, cells, mark)
+        return self._number(name, cells, weigh_marks(texts)[0] or ".")
 
     def _number(self, name: str, cells: pd.Series, decimal: str | None = None) -> Column:
         values, strays = _numbers(name, cells, decimal)
@@ -339,7 +336,7 @@ class Learner:
         return Date(name, tuple(parts))
 
     def _category(self, name: str, cells: pd.Series) -> Category | Unused:
-        counts = _counts(name, cells)
+        counts = _spelt(name, cells).count()
         n_blank = counts.pop("", 0)
         if name not in self.keep and not isinstance(cells.dtype, pd.CategoricalDtype):
             merged = merge_spellings(counts)
@@ -386,53 +383,38 @@ def _numbers(name: str, cells: pd.Series, decimal: str | None) -> tuple[np.ndarr
                 "have it treated as missing."
             )
         return values, []
-    codes, texts = _distinct(name, cells)
-    plain = (None if decimal == "," else as_number(text) for text in texts)
-    numbers = [
-        to_number(text, decimal or ".") if number is None else number
-        for text, number in zip(texts, plain, strict=True)
-    ]
-    strays = [texts[at] for at in np.flatnonzero(np.isnan(numbers)) if not is_gap(texts[at])]
+    spelt = _spelt(name, cells)
+    plain = (None if decimal == "," else as_number(text) for text in spelt.texts)
+    pairs = zip(spelt.texts, plain, strict=True)
+    numbers = np.array([to_number(text, decimal or ".") if n is None else n for text, n in pairs])
+    strays = [text for text in compress(spelt.texts, np.isnan(numbers)) if not is_gap(text)]
     if strays and not decimal:
         raise ValueError(
             f"Column {name!r} is numeric, but contains {strays[0]!r}. Replace that with a finite "
             "number, or with NaN to have it treated as missing."
         )
-    return np.array(numbers)[codes], strays
+    return numbers[spelt.codes], strays
 
 
 def _hours(name: str, cells: pd.Series) -> np.ndarray:
     """Times of day and durations in hours, which a plain number is taken for."""
     if _content(cells) in ("timedelta64", "timedelta"):
         return (pd.to_timedelta(cells) / pd.Timedelta(hours=1)).to_numpy(float, na_value=np.nan)
-    codes, texts = _distinct(name, cells)
-    hours = dates.parse_clock([t.removeprefix("0 days") for t in texts]) / np.timedelta64(1, "h")
-    others = np.isnan(hours)
-    hours[others] = _numbers(name, pd.Series(texts, dtype=object)[others], None)[0]
-    return hours[codes]
+    spelt = _spelt(name, cells)
+    texts = pd.Series([text.removeprefix("0 days") for text in spelt.texts], dtype=object)
+    hours = dates.parse_clock(texts) / np.timedelta64(1, "h")
+    hours[np.isnan(hours)] = _numbers(name, texts[np.isnan(hours)], None)[0]
+    return hours[spelt.codes]
 
 
-def _distinct(name: str, cells: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Codes into the spelt distinct values. The last of these, code −1, stands for missing."""
+def _spelt(name: str, cells: pd.Series) -> Cells:
     try:
-        codes, values = pd.factorize(cells)
+        return Cells(cells, spell)
     except TypeError as error:
         raise TypeError(
             f"Column {name!r} cannot be read ({error}): every cell of the X argument must be a "
             "string, a number, a boolean or missing."
         ) from error
-    distinct = np.asarray(values)
-    if distinct.dtype.kind in "mM":  # NumPy's spelling of a time depends on its unit
-        distinct = pd.Index(distinct).to_numpy(dtype=object)
-    return codes, [*map(spell, distinct), ""]
-
-
-def _counts(name: str, cells: pd.Series) -> Counter[str]:
-    codes, texts = _distinct(name, cells)
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(codes % len(texts)).tolist(), strict=False):
-        counts[text] += count
-    return counts
 
 
 def read_times(
@@ -443,13 +425,13 @@ def read_times(
         cells = pd.PeriodIndex(cells).to_timestamp().to_series()
     if cells.dtype.kind == "M":
         return pd.DatetimeIndex(cells).tz_localize(None).to_numpy().astype("datetime64[s]")
-    codes, texts = _distinct(name, cells)
-    found = dates.parse_dates([*map(str.strip, texts)], day_first, name=name, last_year=last_year)
-    unread = [text for at, text in enumerate(texts) if not found or np.isnat(found.times[at])]
+    texts = [*map(str.strip, (spelt := _spelt(name, cells)).texts)]
+    found = dates.parse_dates(texts, day_first, name=name, last_year=last_year)
+    unread = compress(texts, np.isnat(found.times)) if found else texts
     if strays := [text for text in unread if not is_gap(text)]:
         raise ValueError(
             f"Column {name!r} holds dates, but contains {strays[0]!r}. Convert it with "
             "pandas.to_datetime, or write dates as in 2024-12-31."
         )
     assert found
-    return found.times.astype("datetime64[s]")[codes]
+    return found.times.astype("datetime64[s]")[spelt.codes]

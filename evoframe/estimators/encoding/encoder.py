@@ -155,13 +155,13 @@ class Encoding:
         )
         values, last = np.empty((len(table), len(self.features)), order="F"), None
         for at, (column, level) in enumerate(self.features):
-            if column is not last:
-                last, cells = column, column.read(table[column.source])
             if isinstance(column, Number):
-                values[:, at] = cells / column.scale
-            else:
-                own = column.positions[level]
-                values[:, at] = np.where(cells < 0, column.share_of([own]), cells == own)
+                values[:, at] = column.read(table[column.source]) / column.scale
+                continue
+            if column is not last:
+                last, found = column, column.cells(table[column.source])
+            own = column.positions[level]
+            values[:, at] = np.where(found < 0, column.share_of([own]), found == own)
         return values
 
     def unscaled(self, table: pd.DataFrame) -> np.ndarray:
@@ -175,7 +175,7 @@ class Encoding:
         values = np.zeros((len(table), len(self.inputs)), order="F")
         for position, column in enumerate(self.inputs):
             if isinstance(column, Category):
-                values[:, position] = column.read(table[column.source])
+                values[:, position] = column.cells(table[column.source])
             elif isinstance(column, Number):
                 cells = column.cells(table[column.source])
                 values[:, position] = cells.clip(column.low, column.high)

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Self
 
 from evoframe._support.messages import suggest
-from evoframe.data.matching import Origin
+from evoframe.data.columns import Origin
 from evoframe.data.outliers import STORED_NINES
 from evoframe.estimators.encoding import cells
 from evoframe.estimators.encoding.columns import BLANK, CYCLES, Category, Number

@@ -154,7 +154,7 @@ class Equation(Surface):
     def read_input(self, table: pd.DataFrame, at: int) -> np.ndarray:
         """One input's numbers, with NaN for a blank, or its positions among the levels."""
         column = self.column_of(Factor(at))
-        return (column.read if isinstance(column, Category) else column.cells)(table[column.source])
+        return column.cells(table[column.source])
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         """The sums' values: a vector for one, and a column each for several."""

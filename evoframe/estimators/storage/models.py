@@ -22,7 +22,7 @@ from evoframe._support.files import PathLike, write_text
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
-from evoframe.data.matching import Origin
+from evoframe.data.columns import Origin
 from evoframe.data.outliers import NO_CODES
 from evoframe.estimators.base import GENERATORS
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier, TableNetwork
