@@ -26,7 +26,7 @@ from evoframe.operators.strategies.noise import remeasure
 from evoframe.operators.strategies.surrogate import suits
 from evoframe.problems.answer import Answer, answer
 from evoframe.problems.constraints import with_args
-from evoframe.problems.function import FunctionProblem, Minimization
+from evoframe.problems.function import FunctionProblem
 
 # For strategies that don't stop by themselves, where the user sets no limit.
 _EVALUATIONS_PER_VARIABLE = 2000
@@ -337,11 +337,12 @@ def _prepare(f: Any, options: Mapping[str, Any]) -> tuple[FunctionProblem, Any, 
     args, integer, stepped = options["args"], options["integrality"], f is None
     args = args if isinstance(args, tuple) else (args,)
     shared = options.keys() & inspect.signature(FunctionProblem).parameters.keys() - {"f"}
-    problem = Minimization(
+    problem = FunctionProblem(
         partial(with_args, f, args) if args and f else f,
         integer=False if integer is None else integer,
         **{name: options[name] for name in shared},
     )
+    problem.passes_ints = False  # as in SciPy
     _check_bounds(problem)
     chosen = {name: options[name] for name in options.keys() & vars(Settings()).keys()}
     chosen["asynchronous"] = options["asynchronous"] or False

@@ -6,7 +6,7 @@ A plain value in it is a constant, and a dict in it is a group of variables.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -235,36 +235,31 @@ _Variable = _Interval | Choice | Permutation
 
 
 class _Node:
-    """An entry of a space: a variable, a constant, a group, or a choice among such entries."""
+    """An entry of a space: a variable, a constant, a group, or a choice among such entries.
 
-    def __init__(self, entry: Any, column: str, block: str) -> None:
-        self.entry, self.column, self.block = entry, column, block
+    `chosen` has the number of the option that leads to it, for the block of each choice above it.
+    """
+
+    def __init__(self, entry: Any, column: str, block: str, chosen: dict[str, int]) -> None:
+        self.entry, self.column, self.block, self.chosen = entry, column, block, chosen
         self.varies = _varies(entry)
         self.options: list[_Node] = []
         self.members: dict[Any, _Node] = {}
         if isinstance(entry, Choice) and _varies(entry.values):
-            self.options = [_Node(v, column, f"{block}[{k}]") for k, v in enumerate(entry.values)]
+            for k, option in enumerate(entry.values):
+                self.options.append(_Node(option, column, f"{block}[{k}]", chosen | {block: k}))
         elif isinstance(entry, Mapping) or (self.varies and isinstance(entry, list | tuple)):
-            items = entry.items() if isinstance(entry, Mapping) else enumerate(entry)
-            self.members = {k: _Node(v, f"{column}.{k}", f"{block}.{k}") for k, v in items}
-
-    def walk(self, chosen: tuple[tuple[str, int], ...] = ()) -> Iterator[tuple["_Node", Any]]:
-        """Yield each node, with the choices and the numbers of their options that lead to it."""
-        yield self, chosen
-        for member in self.members.values():
-            yield from member.walk(chosen)
-        for place, option in enumerate(self.options):
-            yield from option.walk((*chosen, (self.block, place)))
-
-    def columns(self) -> set[str]:
-        return {node.column for node, _ in self.walk() if not (node.options or node.members)}
+            for key, member in _items(entry):
+                self.members[key] = _Node(member, f"{column}.{key}", f"{block}.{key}", chosen)
+        self.inner = [*self.options, *self.members.values()]
+        self.nodes: list[_Node] = [self, *(node for one in self.inner for node in one.nodes)]
+        self.columns = {node.column for node in self.nodes if not node.inner}
 
     def count(self) -> float:
-        if self.options:
-            return sum(option.count() for option in self.options)
-        if isinstance(self.entry, _Variable):
+        if isinstance(self.entry, _Variable) and not self.options:
             return float(self.entry._count())
-        return math.prod(member.count() for member in self.members.values())
+        counts = [node.count() for node in self.inner]
+        return sum(counts) if self.options else math.prod(counts)
 
 
 class Space(Genome):
@@ -287,18 +282,18 @@ class Space(Genome):
                 )
         if not _varies(entries):
             raise ValueError("A space needs at least one Real, Integer, Choice or Permutation.")
-        self._roots = {name: _Node(entry, name, name) for name, entry in entries.items()}
-        self._nodes = [pair for root in self._roots.values() for pair in root.walk()]
-        variables = [pair for pair in self._nodes if isinstance(pair[0].entry, _Variable)]
-        super().__init__(*(node.entry._block(node.block) for node, _ in variables))
+        self._roots = {name: _Node(entry, name, name, {}) for name, entry in entries.items()}
+        self._nodes = [node for root in self._roots.values() for node in root.nodes]
+        variables = [node for node in self._nodes if isinstance(node.entry, _Variable)]
+        super().__init__(*(node.entry._block(node.block) for node in variables))
         self.n_points = math.prod(root.count() for root in self._roots.values())
-        self._conditions = [(self[node.block], chosen) for node, chosen in variables if chosen]
-        self._required = [node for node, chosen in variables if not chosen]
-        self.names = list(dict.fromkeys(node.column for node, _ in self._nodes))
-        self.variables = list(dict.fromkeys(n.column for n, _ in variables if not n.options))
-        self.labels = {node.column for node, _ in self._nodes if not _is_numeric(node.entry)}
-        self.conditional = bool(self._conditions)
-        logs = (node for node, _ in variables if getattr(node.entry, "log", False))
+        self._optional = [node for node in variables if node.chosen]
+        self.conditional = bool(self._optional)
+        self._required = [node for node in variables if not node.chosen]
+        self.names = list(dict.fromkeys(node.column for node in self._nodes))
+        self.variables = list(dict.fromkeys(node.column for node in variables if not node.options))
+        self.labels = {node.column for node in self._nodes if not _is_numeric(node.entry)}
+        logs = (node for node in variables if getattr(node.entry, "log", False))
         self._log_steps = [(self[node.block], node.entry) for node in logs if node.entry._step]
         for block, _ in self._log_steps:
             self._discrete[block] = True
@@ -319,8 +314,8 @@ class Space(Genome):
         """Return `genes` on their steps, and with fixed values for those that don't count."""
         genes = np.array(super().rounded(genes))
         rows = np.atleast_2d(genes)
-        for block, chosen in self._conditions:
-            rows[~self._are_chosen(rows, chosen), block] = self._resting[block]
+        for node in self._optional:
+            rows[~self._chosen_in(rows, node), self[node.block]] = self._resting[self[node.block]]
         for block, variable in self._log_steps:
             rows[:, block.start] = variable._encode(variable._values(rows[:, block]))
         return genes
@@ -338,50 +333,48 @@ class Space(Genome):
             if isinstance(entry, Mapping):
                 return values
             return getattr(entry, "_make", type(entry))(values.values())  # a named tuple too
-        if node.options and genes.ndim == 2:
-            return _typed(as_objects([self._value(node, row) for row in genes]))
         own = genes[..., self[node.block]]
-        if node.options:
+        if genes.ndim == 1 and node.options:
             return self._value(node.options[int(own[0])], genes)
-        if genes.ndim == 2:
-            values = entry._values(own)
-            if isinstance(entry, Choice) and _is_numeric(entry):
-                return values.astype(np.array(entry.values).dtype)  # for NumPy's sake
-            return values
-        values = entry._values(own[None])
-        return values.item() if values.ndim == 1 else values[0]
+        if genes.ndim == 1:
+            values = entry._values(own[None])
+            return values.item() if values.ndim == 1 else values[0]
+        if node.options:
+            return _typed(as_objects([self._value(node, row) for row in genes]))
+        numbers = isinstance(entry, Choice) and _is_numeric(entry)  # for NumPy's sake
+        return np.array(entry.values)[own[:, 0].astype(np.intp)] if numbers else entry._values(own)
 
-    def _are_chosen(self, genes: Array, chosen: Sequence[tuple[str, int]]) -> Array:
-        places, options = [self[name].start for name, _ in chosen], [k for _, k in chosen]
-        return (np.rint(genes[..., places]) == options).all(axis=-1)
+    def _chosen_in(self, genes: Array, node: _Node) -> Array:
+        places = [self[block].start for block in node.chosen]
+        return (np.rint(genes[:, places]) == list(node.chosen.values())).all(axis=1)
 
     def to_columns(self, genes: Array) -> dict[str, Array]:
         """Return a column for each variable, and for each constant that is part of an option."""
         columns: dict[str, Array] = {}
-        for node, chosen in self._nodes:
-            if node.options or node.members or not (node.varies or chosen):
+        for node in self._nodes:
+            if node.inner or not (node.varies or node.chosen):
                 continue
-            rows = self._are_chosen(genes, chosen)
+            rows = self._chosen_in(genes, node)
             values = self._value(node, genes[rows])
             if not node.varies or values.ndim == 2:
                 values = as_objects(values.tolist() if node.varies else [values] * rows.sum())
-            if chosen:
+            if node.chosen:
                 columns.setdefault(node.column, np.full(len(genes), None))[rows] = values
             else:
                 columns[node.column] = values
         return {name: _typed(cells) for name, cells in columns.items()}
 
     def from_columns(self, table: Any, strict: bool = True) -> Array:
-        """Return the genes of a table's rows. One that doesn't fit raises, or is NaN."""
+        """Return the genes of a data frame's rows. One that doesn't fit raises, or is NaN."""
         absent = {name.casefold(): name for name in self.names if name not in table}
-        cells = {absent.get(str(k).strip().casefold(), str(k)): _cells(table[k]) for k in table}
-        genes = np.tile(self._resting, (len(next(iter(cells.values()), ())), 1))
+        cells = {absent.get(str(k).strip().casefold(), str(k)): table[k].to_numpy() for k in table}
+        genes = np.tile(self._resting, (len(table), 1))
         misfits = np.zeros(len(genes), dtype=bool)
         for node in self._required:
-            if not (names := [name for name in cells if name in node.columns()]):
+            if not (names := [name for name in cells if name in node.columns]):
                 raise ValueError(
                     f"The table has no column for the variable {node.column!r}: it needs "
-                    f"{sorted(node.columns())}, and has {list(cells)}."
+                    f"{sorted(node.columns)}, and has {list(cells)}."
                 )
             misfits |= ~self._read(node, cells, genes)
             if strict and misfits.any():
@@ -399,11 +392,11 @@ class Space(Genome):
         point = dict(point) if hasattr(point, "keys") else None  # a table's row too
         if point is None or not point.keys() <= self._roots.keys():
             raise ValueError(advice)
-        wanted = set().union(*(node.columns() for node in self._required))
+        wanted = set().union(*(node.columns for node in self._required))
         cells = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}
         genes, boxed = self._resting[None].copy(), np.isfinite(self.high - self.low)
         for node in self._required:
-            given = {name: cells[name][0] for name in cells if name in node.columns()}
+            given = {name: cells[name][0] for name in cells if name in node.columns}
             if not given and (self.bounded or not boxed[self[node.block]].all()):
                 raise ValueError(advice)
             if given and not self._read(node, cells, genes)[0]:
@@ -414,11 +407,11 @@ class Space(Genome):
         """Fill in the genes of a node, and mark the rows that fit it."""
         fits = np.ones(len(genes), dtype=bool)
         if node.options:
-            names = node.columns() & table.keys()
+            names = node.columns & table.keys()
             empty = {k: np.array([not _as_text(cell) for cell in table[k]], bool) for k in names}
             found = [self._read(option, table, genes) for option in node.options]
             for option, fit in zip(node.options, found, strict=True):
-                for name in names - option.columns():
+                for name in names - option.columns:
                     fit &= empty[name]
             genes[:, self[node.block].start] = np.argmax(found, axis=0)
             return np.any(found, axis=0)
@@ -448,24 +441,23 @@ def _is_numeric(entry: Any) -> bool:
     return all(isinstance(one, _NUMBERS | _Interval) for one in options)
 
 
+def _items(group: Any) -> Iterable[tuple[Any, Any]]:
+    return group.items() if isinstance(group, Mapping) else enumerate(group)
+
+
 def _varies(entry: Any) -> bool:
-    inner = entry.values() if isinstance(entry, Mapping) else entry
     if isinstance(entry, Mapping | list | tuple):
-        return any(map(_varies, inner))
+        return any(_varies(member) for _, member in _items(entry))
     return isinstance(entry, _Variable)
 
 
 def _flattened(value: Any, column: str, wanted: set[str]) -> Iterator[tuple[str, Any]]:
     prefix = f"{column}." if column else ""
     if isinstance(value, Mapping | list | tuple) and any(n.startswith(prefix) for n in wanted):
-        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+        for key, member in _items(value):
             yield from _flattened(member, f"{prefix}{key}", wanted)
     else:
         yield column, value
-
-
-def _cells(column: Any) -> Array:
-    return as_objects(column) if isinstance(column, list | tuple) else np.asarray(column)
 
 
 def _typed(cells: Array) -> Array:

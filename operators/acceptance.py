@@ -40,42 +40,25 @@ def _column(context: Context | None, names: tuple[str, ...], sign: int, usual: i
         return usual
     labels, signs = context.goal.names, context.goal.signs
     named = [index for index, label in enumerate(labels) if label in names]
-    if not named and usual < len(labels) and labels[usual] not in _KNOWN:
+    # Among three or more objectives, only the first has a usual place.
+    if not named and usual in (0, len(labels) - 1) and labels[usual] not in _KNOWN:
         named = [usual]
     return named[0] if named and signs[named[0]] == sign else None
 
 
-def _c_and_s2(context: Context) -> list[int]:
-    """The columns of C and S². Among three or more objectives, only names can tell."""
+def _c_and_s2(context: Context, **settings: Any) -> list[int]:
     accuracy, dispersion = _column(context, _ACCURACY, 1, 0), _column(context, _DISPERSION, -1, 1)
-    labels = () if context is None else context.goal.names
-    named = set(labels) & set(_ACCURACY) and set(labels) & set(_DISPERSION)
-    if accuracy is None or dispersion is None or (len(labels) > 2 and not named):
+    if accuracy is None or dispersion is None:
         raise ValueError(
             "accept_cs2 needs two objectives, the accuracy C to maximise and the dispersion S² to "
-            f"minimise, and this problem has {', '.join(labels)}. {_way_to_s2(labels)}"
+            f"minimise, and this problem has {', '.join(context.goal.names)}. Use accept_greedy, "
+            'or give ResponseSurfaceProblem objectives=("accuracy", "dispersion"), an ELM '
+            'objective="dispersion", or the Goal of your own problem the names "C" and "S2".'
         )
     return [accuracy, dispersion]
 
 
-def _check_c_and_s2(context: Context, **settings: Any) -> None:
-    _c_and_s2(context)
-
-
-def _way_to_s2(labels: tuple[str, ...]) -> str:
-    if labels[0] != "r2" and {"terms", "minimum_sensitivity"} & set(labels):
-        return (
-            'Give ResponseSurfaceProblem objectives=("accuracy", "dispersion"), which for '
-            "`evoframe run` is --set problem.objectives=accuracy,dispersion. Or use accept_greedy."
-        )
-    if "MS" in labels:
-        return 'Give the ELM objective="dispersion", or use accept_greedy.'
-    return (
-        'Use accept_greedy or accept_pareto or, if it has them, name them "C" and "S2" in its Goal.'
-    )
-
-
-@acceptance(genomes=ANY, check=_check_c_and_s2)
+@acceptance(genomes=ANY, check=_c_and_s2)
 def accept_cs2(
     parents: Population,
     trials: Population,
@@ -115,15 +98,16 @@ def accept_cs2(
     return better | fairer | more_accurate
 
 
-def _needs_accuracy(context: Context, **settings: Any) -> None:
-    if _column(context, _ACCURACY, 1, 0) is None:
+def _accuracy(context: Context, **settings: Any) -> int:
+    if (column := _column(context, _ACCURACY, 1, 0)) is None:
         raise ValueError(
             "accept_smaller_weights needs accuracy as an objective to maximise, as an ELM has it. "
             "Use accept_greedy for this problem."
         )
+    return column
 
 
-@acceptance(genomes=ANY, check=_needs_accuracy)
+@acceptance(genomes=ANY, check=_accuracy)
 def accept_smaller_weights(
     parents: Population, trials: Population, context: Context, *, tolerance: NonNegative = 0.02
 ) -> Array:
@@ -142,8 +126,7 @@ def accept_smaller_weights(
             'accept_smaller_weights needs the column "weight_norm" from the evaluation, as '
             "ELMProblem gives it. Use accept_greedy for this problem."
         )
-    accuracy = _column(context, _ACCURACY, 1, 0)
-    gain = trials.objectives[:, accuracy] - parents.objectives[:, accuracy]
-    margin = tolerance * (1 - parents.objectives[:, accuracy])
+    old, new = (one.objectives[:, _accuracy(context)] for one in (parents, trials))
+    gain, margin = new - old, tolerance * (1 - old)
     smaller = trials.columns["weight_norm"] < parents.column("weight_norm")
     return (gain > margin) | ((np.abs(gain) <= margin) & smaller)

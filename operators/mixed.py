@@ -58,16 +58,12 @@ def mixed_mutation(parents: Population, context: Context, *, scale: NonNegative 
     count, genes = len(free) + len(genome.permutations), parents.genes.copy()
     if not count:
         return genes
-    chosen = rng.random((n, count)) < 0.5 / count
-    first = parents.columns.get("variable")
-    chosen[
-        np.arange(n), draw_below(rng, count, n) if first is None else first.astype(int) % count
-    ] = True
+    chosen, first = rng.random((n, count)) < 0.5 / count, parents.columns.get("variable")
+    first = draw_below(rng, count, n) if first is None else first.astype(int) % count
+    chosen[np.arange(n), first] = True
     rows, places = chosen[:, : len(free)].nonzero()
-    if len(rows):
-        genes[rows, free[places]] = _changed(
-            genes[rows, free[places]], free[places], scale, context
-        )
+    if len(places := free[places]):
+        genes[rows, places] = _changed(genes[rows, places], places, scale, context)
     for block, wanted in zip(genome.permutations, chosen[:, len(free) :].T, strict=True):
         moves = parents.columns.get("move", draw_below(rng, len(permutation.MOVES), n))
         for number in sorted(set(moves[wanted].tolist())):

@@ -72,7 +72,7 @@ class FunctionProblem(Problem):
     """
 
     scales_constraints = projects_equalities = True
-    _passes_ints = True  # `minimize` passes floats, as SciPy does
+    _takes_rows = False  # which `f` shows by taking a batch that isn't square
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class FunctionProblem(Problem):
         self.f, self.vectorized, self.goal = f, vectorized, Goal([-1] * n_objectives)
         self.genome, self.start = _read_domain(bounds, x0, integer)
         self.n_constraints = n_constraints
-        self._type = np.int64 if self._passes_ints and self.genome.integer.all() else np.float64
+        self.passes_ints = bool(self.genome.integer.all())
         listed = constraints if isinstance(constraints, list | tuple) else [constraints]
         given = (one for one in listed if one is not None)
         self._constraints = [Constraint(one, self, equality_tolerance) for one in given]
@@ -137,8 +137,10 @@ class FunctionProblem(Problem):
         """Call `f` on rows of genes, or on one row unless the problem is vectorised."""
         if self.f is None:
             raise ValueError("This problem has no function. Give it one, or use ask and tell.")
-        if genes.ndim == 1 or len(batches := self.batches(genes)) == 1:
+        if genes.ndim == 1 or self._takes_rows or len(batches := self.batches(genes)) == 1:
             returned = self.f(self.argument(genes))
+            if genes.ndim == 2 and not self.deterministic:
+                self._takes_rows = True
             return self._with_constraints(returned, genes) if self.n_constraints else returned
         own = SimpleNamespace(evaluate=partial(FunctionProblem.evaluate, self), goal=self.goal)
         (first, columns), (last, more) = map(Objectives(own).batch, batches)
@@ -150,8 +152,9 @@ class FunctionProblem(Problem):
 
     def argument(self, genes: Array) -> Any:
         """Return what `f` is given for one row of genes, or for many."""
-        genome = self.genome
-        return genome.point(genes) if isinstance(genome, Space) else genes.astype(self._type)
+        if isinstance(self.genome, Space):
+            return self.genome.point(genes)
+        return genes.astype(np.int64 if self.passes_ints else float)
 
     def batches(self, genes: Array) -> list[Array]:
         """Split a square batch, on which a function of columns would pass for one of rows."""
@@ -211,12 +214,6 @@ class FunctionProblem(Problem):
         return values if genes.ndim == 2 else values[0]
 
 
-class Minimization(FunctionProblem):
-    """A `FunctionProblem` whose function gets floats, as in SciPy, also for whole numbers."""
-
-    _passes_ints = False
-
-
 def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Array | None]:
     """Return the genome, and the genes of the starting point if there is one."""
     if isinstance(bounds, Mapping):
@@ -224,7 +221,12 @@ def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Arra
             raise ValueError("In a named space, make a variable whole with Integer(low, high).")
         space = Space(bounds)
         return space, None if x0 is None else space.genes_of(x0)
-    start = None if x0 is None else _read_start(x0)
+    try:
+        start = None if x0 is None else np.array(x0, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        start = np.empty(0)
+    if start is not None and (start.ndim != 1 or not start.size or not np.isfinite(start).all()):
+        raise ValueError("x0 must be a flat list of finite numbers, one for each variable.")
     if bounds is None and start is None:
         raise ValueError("Give bounds, such as [(-5, 5)] * 10, or a starting point x0, or both.")
     bounds = list(bounds) if isinstance(bounds, Iterator) else bounds
@@ -236,16 +238,6 @@ def _read_domain(bounds: Any, x0: Any, integer: ArrayLike) -> tuple[Genome, Arra
             raise ValueError(f"x0[{place}] = {start[place]:g} lies outside its bounds.")
         start = genome.rounded(start)
     return genome, start
-
-
-def _read_start(x0: Any) -> Array:
-    try:
-        start = np.array(x0, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        start = np.empty(0)
-    if start.ndim != 1 or not start.size or not np.isfinite(start).all():
-        raise ValueError("x0 must be a flat list of finite numbers, one for each variable.")
-    return start
 
 
 def _pairs(bounds: Any, start: Array | None) -> Any:

@@ -1,9 +1,7 @@
 """Checked training data, as every learning problem starts from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +42,7 @@ class TrainingSet:
         sample_weight: ArrayLike | None,
         task: Task = "classification",
         groups: ArrayLike | None = None,
-    ) -> TrainingSet:
+    ) -> Self:
         """Take a user's data, or say what is wrong with it."""
         check_value("task", task, Task)
         inputs, targets = check_table(X, y)
@@ -58,38 +56,57 @@ class TrainingSet:
                 raise ValueError("y holds only one class: give rows of at least two classes.")
         elif targets.dtype.kind not in "biuf" or not np.isfinite(targets).all():
             raise ValueError("For regression, y must hold finite numbers.")
-        kept = slice(None) if weights.all() else weights > 0
-        if groups is not None:
-            if np.shape(groups) != weights.shape:
-                raise ValueError(f"groups must hold one label for each of the {len(inputs)} rows.")
-            groups = np.unique(np.asarray(groups)[kept], return_inverse=True)[1]
-        inputs, targets, weights = inputs[kept], targets[kept], weights[kept]
-        weights = weights / weights.max()  # or a sum of huge weights overflows
-        weights /= weights.mean()
+        if groups is not None and np.shape(groups) != weights.shape:
+            raise ValueError(f"groups must hold one label for each of the {len(inputs)} rows.")
+        labels = None if groups is None else np.asarray(groups)
+        data = cls(inputs, targets, weights, classes, groups=labels)
+        data = data[slice(None) if weights.all() else weights > 0]
+        data = data.weighted(data.weights / weights.max())  # or a sum of huge weights overflows
         if classes is not None:
-            return cls(inputs, targets, weights, classes, groups=groups)
-        targets = targets.astype(float)
-        centre = (
-            float(np.average(targets, weights=weights)) if np.ptp(targets) else float(targets[0])
-        )
-        spread = float(np.average((targets - centre) ** 2, weights=weights) ** 0.5) or 1.0
-        return cls(inputs, (targets - centre) / spread, weights, None, centre, spread, groups)
+            return data
+        values = data.y.astype(float)
+        centre = float(np.average(values, weights=data.weights) if np.ptp(values) else values[0])
+        spread = float(np.average((values - centre) ** 2, weights=data.weights) ** 0.5) or 1.0
+        return replace(data, y=(values - centre) / spread, centre=centre, spread=spread)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        some = replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        if self.groups is None:
+            return some
+        return replace(some, groups=np.unique(self.groups[rows], return_inverse=True)[1])
+
+    def weighted(self, weights: Array) -> Self:
+        """Return the same rows with other weights, scaled to a mean of 1."""
+        return replace(self, weights=weights / weights.mean())
 
     @property
     def n_equations(self) -> int:
         """One for regression and for two classes, else one for each class."""
         return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
-    def subsample(self, size: int, seed: int) -> TrainingSet:
+    def subsample(self, size: int, seed: int) -> Self:
         """Return about `size` rows, or all if there are no more."""
-        if len(self.X) <= size:
-            return self
-        strata = np.zeros(len(self.y), dtype=np.intp) if self.classes is None else self.y
-        rows, weights = stratified_sample(strata, self.weights, size, np.random.default_rng(seed))
-        groups = self.groups
-        if groups is not None:
-            groups = np.unique(groups[rows], return_inverse=True)[1]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, groups=groups)
+        return self.stratified_sample(size, np.random.default_rng(seed))[1]
+
+    def stratified_sample(self, size: int, rng: np.random.Generator) -> tuple[Array | slice, Self]:
+        """Return the numbers of up to about `size` rows, and those rows.
+
+        Small classes get more rows than their share, at a lower weight.
+        """
+        if len(self) <= size:
+            return slice(None), self
+        strata = np.zeros(len(self), dtype=np.intp) if self.classes is None else self.y
+        classes = shuffled_classes(strata, rng)
+        roots = np.sqrt([len(members) for members in classes])
+        quotas = np.ceil(size * roots / roots.sum()).astype(int)
+        rows = np.sort(np.concatenate([own[:n] for own, n in zip(classes, quotas, strict=True)]))
+        drawn, weights, totals = strata[rows], self.weights[rows], np.bincount(strata, self.weights)
+        return rows, self[rows].weighted(
+            weights * totals[drawn] / np.bincount(drawn, weights)[drawn]
+        )
 
 
 def shuffled_classes(codes: Array, rng: np.random.Generator) -> list[Array]:
@@ -97,26 +114,6 @@ def shuffled_classes(codes: Array, rng: np.random.Generator) -> list[Array]:
     order = rng.permutation(len(codes))
     order = order[np.argsort(codes[order], kind="stable")]
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
-
-
-def stratified_sample(
-    codes: Array, weights: Array, size: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Draw up to about `size` rows, and weigh them so that each class keeps its share.
-
-    Small classes get more rows than their share, at a lower weight.
-    """
-    classes = shuffled_classes(codes, rng)
-    roots = np.sqrt([len(members) for members in classes])
-    quotas = np.ceil(size * roots / roots.sum()).astype(int)
-    rows = np.sort(np.concatenate([own[:n] for own, n in zip(classes, quotas, strict=True)]))
-    drawn = codes[rows]
-    restored = (
-        weights[rows]
-        * np.bincount(codes, weights)[drawn]
-        / np.bincount(drawn, weights[rows])[drawn]
-    )
-    return rows, restored / restored.mean()
 
 
 def sharpness(scores: Array, codes: Array, weights: Array | None) -> float:

@@ -14,32 +14,24 @@ from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
-from evoframe.problems.elm.answer import (
-    Member,
-    fit_member,
-    for_dispersion,
-    for_worst_class,
-    joined,
-    moments_in_blocks,
-)
-from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import (
+from evoframe.problems.elm import ensemble
+from evoframe.problems.elm.network import (
     LabelledRows,
-    NetworkFront,
+    Network,
     Objective,
+    RatedNetwork,
     elm_goal,
     front_among,
-    objectives_of,
 )
 from evoframe.problems.elm.readout import Ridge, moments_of
 from evoframe.problems.elm.units import Draw, relevance, whitening
-from evoframe.problems.training import stratified_sample
 
 _SEARCH_ROWS = 4000
 _SEARCH_UNITS = 128
 _ANSWER_UNITS = 1024
 _ANSWER_WEIGHTS = 2**20
 _SOFTNESS = 0.5
+_BALANCE = 5  # the place of that gene
 _RIDGE_FACTORS = np.array([25.0, 5.0, 1.0, 0.2, 0.04])
 _WHITENED_INPUTS = 500
 _TRIAL_UNITS = 256  # on which whitening is tried
@@ -106,8 +98,7 @@ class AdaptiveELMProblem(Problem):
         seed: int = 0,
         objective: Objective = "dispersion",
     ) -> None:
-        if n_hidden is not None:
-            check_value("n_hidden", n_hidden, Count)
+        check_value("n_hidden", n_hidden, Count | None)
         check_value("fairness", fairness, Annotated[float, Range(0, 1e6)])
         check_value("seed", seed, Natural)
         check_value("objective", objective, Objective)
@@ -116,7 +107,7 @@ class AdaptiveELMProblem(Problem):
         _check_room(self._rows, sum(self._sizes))
         self._fairness, self._seed, self._objective = float(fairness), seed, objective
         rng = np.random.default_rng([seed, 0])
-        self._sampled, self._sample = _sample(self._rows, rng)
+        self._sampled, self._sample = self._rows.stratified_sample(_SEARCH_ROWS, rng)
         self._relevance = relevance(self._sample, 2 * min(_SEARCH_UNITS, len(self._sample)), rng)
         self._draw = self._drawn(min(self._sizes[0], _SEARCH_UNITS))
         self.genome = _genome(self._sample, self._fairness)
@@ -124,12 +115,13 @@ class AdaptiveELMProblem(Problem):
 
     def evaluate(self, genes: Array) -> Array:
         """Return the two objectives of each row of genes."""
-        return objectives_of(self._class_rates(genes), self._sample.shares, self._objective)
+        return self._sample.objectives(self._class_rates(genes), self._objective)
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, of the size searched, fitted to all rows."""
-        layer, ridge, by_class, offsets = self._settings(super().decode(individual), self._draw)
-        moments = moments_in_blocks(layer, _reweighted(self._rows, by_class))
+        genes = super().decode(individual)
+        layer, ridge, offsets = self._settings(genes, self._draw)
+        moments = ensemble.moments_in_blocks(layer, self._balanced(self._rows, genes[_BALANCE]))
         readout = Ridge(*moments, ridge * layer.penalties).readout
         weights, biases = layer.weights[:, :-1].copy(), layer.biases[:-1]
         intercept = readout[-1] / 2 + offsets  # the constant unit gives ½
@@ -150,7 +142,7 @@ class AdaptiveELMProblem(Problem):
         Each leave-one-out prediction counts as right or wrong here, never as partly right.
         """
         genes = self.genome.to_array([result.best, *result.front])
-        hits = np.array([self._sample.margins(self._left_out(row)) > 0 for row in genes])
+        hits = np.array([self._margins(row) > 0 for row in genes])
         return self._sample.trade_offs(self._sample.rates(hits))
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
@@ -165,53 +157,50 @@ class AdaptiveELMProblem(Problem):
         rule = partial(accept_cs2, fairness=self._fairness)
         return {"accept": rule} if self._objective == "dispersion" else {}
 
-    def _front(self, result: Result) -> NetworkFront:
-        """The answer, and the same network with offsets that favour the worst class ever more."""
+    def _front(self, result: Result) -> tuple[list[RatedNetwork], int, Array]:
+        """The answer among variants that favour the worst class, its place, and the trade-offs."""
         sample = self._sample
-        network, scores = joined(self._members(super().decode(result.best)), sample)
-        path, expected = for_worst_class(scores, sample)
+        network, scores = ensemble.joined(self._members(super().decode(result.best)), sample)
+        path, expected = ensemble.for_worst_class(scores, sample)
         if self._objective == "dispersion":
-            chosen = for_dispersion(scores, sample, self._fairness)
+            chosen = ensemble.for_dispersion(scores, sample, self._fairness)
         else:
-            merits = self.goal.score(objectives_of(expected, sample.shares, self._objective))
-            chosen = path[merits.argmax()]
+            chosen = path[self.goal.score(sample.objectives(expected, self._objective)).argmax()]
         offsets = np.vstack([chosen, path])
-        rates = [sample.rates((scores.T + each).argmax(axis=1) == sample.codes) for each in offsets]
+        rates = [sample.rates((scores.T + each).argmax(axis=1) == sample.y) for each in offsets]
+        intercepts = network.intercept + offsets
+        front, place = front_among(
+            np.array(rates), sample, lambda index: replace(network, intercept=intercepts[index])
+        )
+        return front, place, sample.trade_offs(np.array([one.rates for one in front]))
 
-        def shifted(index: int) -> Network:
-            return replace(network, intercept=network.intercept + offsets[index])
-
-        return front_among(np.array(rates), sample, shifted)
-
-    def _members(self, genes: Array) -> list[Member]:
+    def _members(self, genes: Array) -> list[ensemble.Member]:
         """Fit the networks that the answer joins."""
         evolved, *steep = self._sizes
-        fit = partial(fit_member, sampled=self._sampled, judge=self._sample)
-        turn = self._whitening(genes)
-        layer, ridge, by_class, _ = self._settings(genes, self._drawn(evolved), turn)
-        rows = _reweighted(self._rows, by_class)
+        fit = partial(ensemble.fit_member, sampled=self._sampled, judge=self._sample)
+        layer, ridge, _ = self._settings(genes, self._drawn(evolved), self._whitening(genes))
+        rows = self._balanced(self._rows, genes[_BALANCE])
         # Few units regularise by themselves, so the ridge is chosen again at full size.
         members = [fit(layer, ridge * _RIDGE_FACTORS, rows, hinge=True)]
         for size in steep:
             rng = np.random.default_rng([self._seed, size, 1])
             draw = Draw(self._sample.X, 0, size, rng, paired=True)
             layer = draw.layer(self._relevance**_STEEP_FOCUS, steepness=_STEEPNESS)
-            rows = _reweighted(self._rows, self._class_weights(_STEEP_BALANCE))
-            ridges = _STEEP_RIDGES * (len(rows) / rows.n_groups)
-            members.append(fit(layer, ridges, rows))
+            rows = self._balanced(self._rows, _STEEP_BALANCE)
+            members.append(fit(layer, _STEEP_RIDGES * (len(rows) / rows.n_groups), rows))
         return members
 
     def _whitening(self, genes: Array) -> Array | None:
         """The matrix that turns the smooth units, if it helps a small network of these settings."""
-        sample = self._sample
+        sample, rows = self._sample, self._balanced(self._sample, genes[_BALANCE])
         if sample.X.shape[1] > _WHITENED_INPUTS:
             return None
         draw = self._drawn(min(self._sizes[0], _TRIAL_UNITS))
 
         def error(turn: Array | None) -> float:
-            layer, ridge, class_weights, _ = self._settings(genes, draw, turn)
-            rows, ridges = _reweighted(sample, class_weights), ridge * _RIDGE_FACTORS
-            return fit_member(layer, ridges, rows, slice(None), sample).fit.error(sample)
+            layer, ridge, _ = self._settings(genes, draw, turn)
+            member = ensemble.fit_member(layer, ridge * _RIDGE_FACTORS, rows, slice(None), sample)
+            return ensemble.squared_error(member.left_out, sample)
 
         return min(None, whitening(sample), key=error)
 
@@ -220,32 +209,27 @@ class AdaptiveELMProblem(Problem):
         return Draw(self._sample.X, n_units - n_units // 2, n_units // 2, rng)
 
     def _settings(self, genes: Array, draw: Draw, turn: Array | None = None) -> tuple[Any, ...]:
-        """The layer, the ridge, the class weights and the offsets that some genes stand for."""
+        """The layer, the ridge and the offsets that some genes stand for."""
         gain, steepness, mix, ridge = np.exp(genes[:4])
-        focus, balance = genes[4:6]
-        layer = draw.layer(self._relevance**focus, gain, steepness, mix, turn)
-        offsets = np.where(self._rows.shares > 0, genes[6:], -1.0)
-        return layer, ridge, self._class_weights(balance), offsets
+        layer = draw.layer(self._relevance ** genes[4], gain, steepness, mix, turn)
+        return layer, ridge, np.where(self._rows.shares > 0, genes[self.genome["offsets"]], -1.0)
 
-    def _class_weights(self, balance: float) -> Array:
-        shares = self._rows.shares
-        return np.where(shares > 0, shares, 1.0) ** -balance
+    def _balanced(self, rows: LabelledRows, balance: float) -> LabelledRows:
+        """Weigh each row by its class's share to the power of −balance."""
+        return rows.weighted(rows.weights * self._rows.shares[rows.y] ** -balance)
 
-    def _left_out(self, genes: Array) -> Array:
-        layer, ridge, class_weights, offsets = self._settings(genes, self._draw)
-        rows, hidden = _reweighted(self._sample, class_weights), layer.outputs(self._sample.X)
+    def _margins(self, genes: Array) -> Array:
+        """By how much each row of the sample is predicted right when it is left out."""
+        layer, ridge, offsets = self._settings(genes, self._draw)
+        rows, hidden = self._balanced(self._sample, genes[_BALANCE]), layer.outputs(self._sample.X)
         fit = Ridge(*moments_of(hidden, rows), ridge * layer.penalties)
-        return fit.left_out(hidden, rows) + offsets[:, None]
+        return rows.margins(fit.left_out(hidden, rows) + offsets[:, None])
 
     def _class_rates(self, genes: Array) -> Array:
-        rates = np.array([self._soft_rates(self._left_out(row)) for row in genes])
-        return rates.reshape(-1, len(self._rows.classes))
-
-    def _soft_rates(self, outputs: Array) -> Array:
+        margins = np.reshape([self._margins(row) for row in genes], (-1, len(self._sample)))
         # Whole hits would make a landscape of steps, and the search would chase single rows.
-        margins = self._sample.margins(outputs)
-        width = _SOFTNESS * margins.std() * len(margins) ** -0.2 + 1e-9
-        return self._sample.rates(0.5 + 0.5 * np.tanh(margins / width))
+        widths = _SOFTNESS * margins.std(axis=1, keepdims=True) * len(self._sample) ** -0.2 + 1e-9
+        return self._sample.rates(0.5 + 0.5 * np.tanh(margins / widths))
 
 
 def _genome(rows: LabelledRows, fairness: float) -> Genome:
@@ -261,10 +245,6 @@ def _genome(rows: LabelledRows, fairness: float) -> Genome:
     )
 
 
-def _reweighted(rows: LabelledRows, class_weights: Array) -> LabelledRows:
-    return rows.weighted(rows.weights * class_weights[rows.codes])
-
-
 def _layer_sizes(rows: LabelledRows, n_hidden: int | None) -> list[int]:
     """The units of each network in the answer. A long table gains more from a single one."""
     joins = len(rows) <= _SEARCH_ROWS
@@ -273,14 +253,6 @@ def _layer_sizes(rows: LabelledRows, n_hidden: int | None) -> list[int]:
         return [min(4 * len(rows), _ANSWER_UNITS, affordable)] * (1 + joins)
     half = int(n_hidden) // 2
     return [int(n_hidden) - half, half] if joins and half >= _ANSWER_UNITS // 2 else [int(n_hidden)]
-
-
-def _sample(rows: LabelledRows, rng: np.random.Generator) -> tuple[Array | slice, LabelledRows]:
-    """Choose the rows to search on. Rare classes get more than their share, and weigh less."""
-    if len(rows) <= _SEARCH_ROWS:
-        return slice(None), rows
-    chosen, weights = stratified_sample(rows.codes, rows.weights, _SEARCH_ROWS, rng)
-    return chosen, rows[chosen].weighted(weights)
 
 
 def _check_room(rows: LabelledRows, n_hidden: int) -> None:

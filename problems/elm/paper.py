@@ -1,11 +1,13 @@
 """The evolutionary extreme learning machine, as its paper has it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from deap.base import Toolbox
 from numpy.typing import ArrayLike
+from scipy.linalg import lapack
 
 from evoframe import operators
 from evoframe._support.arrays import Array
@@ -13,20 +15,22 @@ from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.problems.base import Problem
-from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import (
+from evoframe.problems.elm.network import (
     LabelledRows,
-    NetworkFront,
+    Network,
     Objective,
+    RatedNetwork,
     elm_goal,
     front_among,
-    objectives_of,
+    sigmoid_of_negated,
 )
-from evoframe.problems.elm.readout import PseudoInverse
 from evoframe.problems.training import sharpness, shuffled_classes
 
 # Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
 _NEAR_TIE = 1e-13
+_CONDITION_LIMIT = 1e13  # below which the normal equations serve
+_CUTOFF = 1e-12  # singular values below this share of the greatest count as zero
+_BATCH_CELLS = 2**18  # of outputs at once
 
 
 class ELMProblem(Problem):
@@ -98,12 +102,18 @@ class ELMProblem(Problem):
         check_value("objective", objective, Objective)
         check_value("seed", seed, Natural)
         rows = LabelledRows.read(X, y, sample_weight, groups)
+        (n_rows, n_inputs), height = rows.X.shape, int(n_hidden) + 1 + len(rows.classes)
+        require_memory(
+            8 * (n_rows * (4 * height + 2 * n_inputs) + 3 * height**2 + 8 * height * n_inputs),
+            f"An ELM with {n_hidden:,} units and {len(rows.classes):,} classes on {n_rows:,} rows",
+            "Lower n_hidden, or use fewer rows or classes.",
+        )
         self._n_hidden, self._objective = int(n_hidden), objective
-        _check_room(rows, self._n_hidden)
         self._fitted, self._judged = _split(rows, validation_share, seed)
-        self._solver = PseudoInverse(self._fitted, self._judged)
+        # −Xᵀ above a row of −1, so that one product gives the exponent in the sigmoid.
+        self._inputs = -np.c_[self._fitted.X, np.ones(len(self._fitted))].T.copy()
         self.genome = Genome(
-            Block("weights", self._n_hidden * rows.X.shape[1], -weight_bound, weight_bound),
+            Block("weights", self._n_hidden * n_inputs, -weight_bound, weight_bound),
             Block("biases", self._n_hidden, -weight_bound, weight_bound),
         )
         self.goal = elm_goal(objective)
@@ -111,11 +121,12 @@ class ELMProblem(Problem):
     def evaluate(self, genes: Array) -> tuple[Array, dict[str, Array]]:
         """Return the two objectives of each row of genes, and the column ``weight_norm``."""
         rates, norms = self._measure(genes)
-        return objectives_of(rates, self._judged.shares, self._objective), {"weight_norm": norms}
+        return self._judged.objectives(rates, self._objective), {"weight_norm": norms}
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, which scores exactly the individual's fitness."""
-        return self._network(self._layers(self.genome.to_array([individual]))[0])
+        layer, readout, _ = next(self._solved(self.genome.to_array([individual])))
+        return self._network(layer, readout)
 
     def answer(self, result: Result) -> Network:
         """Return a run's best network, scaled so that softmax(scores) is a probability."""
@@ -123,7 +134,7 @@ class ELMProblem(Problem):
 
     def trade_offs(self, result: Result) -> Array:
         """Return the non-dominated (C, S²) of a run's best and last individuals, by rising C."""
-        return self._front(result).trade_offs
+        return self._front(result)[2]
 
     def recipe(self, toolbox: Toolbox, strategy: str) -> None:
         """Make differential evolution the paper's: DE/rand/1/bin with the C/S² rule."""
@@ -139,12 +150,12 @@ class ELMProblem(Problem):
         """Lend any strategy the C/S² rule, unless the objective is the worst class."""
         return {"accept": operators.accept_cs2} if self._objective == "dispersion" else {}
 
-    def _front(self, result: Result) -> NetworkFront:
-        """The answer, among the last individuals that trade accuracy against the worst class."""
+    def _front(self, result: Result) -> tuple[list[RatedNetwork], int, Array]:
+        """The front among the last individuals, the answer's place in it, and the trade-offs."""
         candidates = [result.best, *result.population]
-        rates, _ = self._measure(self.genome.to_array(candidates))
-        front = front_among(rates, self._judged, lambda i: self._calibrated(candidates[i]))
-        return front._replace(trade_offs=self._judged.trade_offs(rates))
+        rates = self._class_rates(self.genome.to_array(candidates))
+        front, chosen = front_among(rates, self._judged, lambda i: self._calibrated(candidates[i]))
+        return front, chosen, self._judged.trade_offs(rates)
 
     def _class_rates(self, genes: Array) -> Array:
         return self._measure(genes)[0]
@@ -152,35 +163,49 @@ class ELMProblem(Problem):
     def _calibrated(self, individual: Any) -> Network:
         """Scale the read-out so that its softmax has the least log loss on the judged rows."""
         network, rows = self.decode(individual), self._judged
-        scale = sharpness(network.scores(rows.X), rows.codes, rows.weights)
+        scale = sharpness(network.scores(rows.X), rows.y, rows.weights)
         readout, intercept = scale * network.readout, scale * network.intercept
         return replace(network, readout=readout, intercept=intercept)
 
-    def _layers(self, genes: Array) -> Array:
-        n_inputs = self._fitted.X.shape[1]
-        weights = genes[:, self.genome["weights"]].reshape(len(genes), self._n_hidden, n_inputs)
-        return np.concatenate([weights, genes[:, self.genome["biases"], None]], axis=2)
-
-    def _network(self, layer: Array) -> Network:
-        readout = next(self._solver.solve(layer[None]))[0][0]
+    def _network(self, layer: Array, readout: Array) -> Network:
         parts = (layer[:, :-1].T, layer[:, -1], readout[:-1], readout[-1], self._fitted.classes)
         return Network(*(part.copy() for part in parts))
 
+    def _solved(self, genes: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield each row's layer, Moore–Penrose read-out and outputs on the fitted rows."""
+        rows, size = self._fitted, self._n_hidden + 1
+        weights = genes[:, self.genome["weights"]].reshape(len(genes), size - 1, rows.X.shape[1])
+        # Units, a constant and the targets are stacked: one product then gives both HᵀH and HᵀY.
+        stack = np.vstack([np.ones((size, len(rows))), rows.targets])
+        hidden, unequal = stack[:size], np.ptp(rows.weights) > 0
+        for layer in np.dstack([weights, genes[:, self.genome["biases"]]]):
+            sigmoid_of_negated(np.matmul(layer, self._inputs, out=hidden[:-1]))
+            moments = stack @ (hidden * rows.weights if unequal else hidden).T
+            factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
+            # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
+            norm = size * moments[size - 1, -1]
+            if failed or not lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1:
+                scaled = stack * np.sqrt(rows.weights)
+                readout = np.linalg.lstsq(scaled[:size].T, scaled[size:].T, rcond=_CUTOFF)[0]
+            yield layer, readout, readout.T @ hidden
+
     def _measure(self, genes: Array) -> tuple[Array, Array]:
         """Each network's class rates, and the norm of its read-out."""
-        layers, judged = self._layers(genes), self._judged
-        rates, norms = np.empty((len(layers), len(judged.classes))), np.empty(len(layers))
-        done = slice(0, 0)
-        for readouts, outputs in self._solver.solve(layers):
-            done, margins = slice(done.stop, done.stop + len(readouts)), judged.margins(outputs)
-            rates[done] = judged.rates(margins > 0)
-            norms[done] = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
-            # Where rounding could decide a row, the decoded network itself is asked.
-            clear = np.abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[done]
-            for index in done.start + np.flatnonzero(~clear):
-                scores = self._network(layers[index]).scores(judged.X)
-                rates[index] = judged.rates(scores.argmax(axis=1) == judged.codes)
-        return rates, norms
+        fitted, judged = self._fitted, self._judged
+        hits, norms = np.empty((len(genes), len(judged)), dtype=bool), np.empty(len(genes))
+        step = 1 + _BATCH_CELLS // fitted.targets.size
+        for start in range(0, len(genes), step):
+            some = slice(start, start + step)
+            layers, readouts, outputs = map(np.array, zip(*self._solved(genes[some]), strict=True))
+            norms[some], clear = np.linalg.norm(readouts, axis=(1, 2)), np.zeros(len(layers), bool)
+            if judged is fitted:
+                hits[some] = (margins := fitted.margins(outputs)) > 0
+                clear = abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[some]
+            # On validation rows, and where rounding could decide one, the network itself is asked.
+            for index in np.flatnonzero(~clear):
+                scores = self._network(layers[index], readouts[index]).scores(judged.X)
+                hits[start + index] = scores.argmax(axis=1) == judged.y
+        return judged.rates(hits), norms
 
 
 def _split(
@@ -191,8 +216,8 @@ def _split(
         return rows, rows
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     # A group is stratified by the rarest of its classes.
-    rarest_first = np.argsort(rows.shares[rows.codes], kind="stable")
-    strata = rows.codes[rarest_first][np.unique(groups[rarest_first], return_index=True)[1]]
+    rarest_first = np.argsort(rows.shares[rows.y], kind="stable")
+    strata = rows.y[rarest_first][np.unique(groups[rarest_first], return_index=True)[1]]
     chosen = np.zeros(len(strata), dtype=bool)
     for members in shuffled_classes(strata, np.random.default_rng(seed)):
         count = max(1, round(validation_share * len(members)))
@@ -200,12 +225,3 @@ def _split(
     if not (held_out := chosen[groups]).any():
         raise ValueError("No class has a row to spare for validation: set validation_share=0.")
     return rows[~held_out], rows[held_out]
-
-
-def _check_room(rows: LabelledRows, n_hidden: int) -> None:
-    n_inputs, height = rows.X.shape[1], n_hidden + 1 + len(rows.classes)
-    require_memory(
-        8 * (len(rows) * (4 * height + 2 * n_inputs) + 3 * height**2 + 8 * n_hidden * n_inputs),
-        f"An ELM with {n_hidden:,} units and {len(rows.classes):,} classes on {len(rows):,} rows",
-        "Lower n_hidden, or use fewer rows or classes.",
-    )

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from evoframe._support.arrays import Array
-from evoframe.problems.elm.network import hidden_layer
-from evoframe.problems.elm.objectives import LabelledRows
+from evoframe.problems.elm.network import LabelledRows, hidden_layer
 from evoframe.problems.elm.readout import Ridge, moments_of
 
 _RELEVANCE_ROUNDS = 3
@@ -74,17 +73,15 @@ class Draw:
                 turned = whitening @ weights[:, :n_smooth]
                 spread = np.sqrt((self._sample @ turned).var(axis=0).mean())
                 weights[:, :n_smooth] = turned * (gain / spread if spread > 1e-6 * gain else 1)
-            self._wire_sharp(weights[:, n_smooth:-1], attention, steepness)
+            chances = np.cumsum(attention**2)
+            inputs = np.searchsorted(chances / chances[-1], self._picks, side="right")
+            spread = np.sqrt((self._slopes**2 * self._variances[inputs]).sum(axis=0))
+            units = np.arange(n_smooth, n_units)
+            np.add.at(weights, (inputs, units), self._slopes * steepness / spread)
         biases[:-1] = self._shifts - np.einsum("ij,ij->j", weights[:, :-1], self._anchors)
         # A ridge then means the same at any number of units, and at any small gain.
         amplitudes = np.where(np.arange(n_units) < n_smooth, max(2.0, 4 / gain), 2 * mix)
         return Layer(weights, biases, np.append(n_units / amplitudes**2, 0.0))
-
-    def _wire_sharp(self, weights: Array, attention: Array, steepness: float) -> None:
-        chances = np.cumsum(attention**2)
-        inputs = np.searchsorted(chances / chances[-1], self._picks, side="right")
-        spread = np.sqrt((self._slopes**2 * self._variances[inputs]).sum(axis=0))
-        np.add.at(weights, (inputs, np.arange(len(spread))), self._slopes * steepness / spread)
 
 
 def whitening(rows: LabelledRows) -> Array:
@@ -94,7 +91,7 @@ def whitening(rows: LabelledRows) -> Array:
     """
     weighted = rows.targets * rows.weights
     means = _ratio(weighted @ rows.X, weighted.sum(axis=1, keepdims=True))
-    residuals = _ratio(rows.X - means[rows.codes], rows.X.std(axis=0))
+    residuals = _ratio(rows.X - means[rows.y], rows.X.std(axis=0))
     residuals *= np.sqrt(rows.weights / len(rows))[:, None]
     variances, axes = np.linalg.eigh(residuals.T @ residuals)
     # The fewer the rows for each input, the less a small variance can be trusted.
@@ -113,7 +110,10 @@ def relevance(rows: LabelledRows, n_units: int, rng: np.random.Generator) -> Arr
     for _ in range(_RELEVANCE_ROUNDS):
         layer = Draw(rows.X, n_units, 0, rng).layer(attention, _PILOT_GAIN)
         hidden = layer.outputs(rows.X)
-        slopes = _mean_square_slopes(layer, hidden, _pilot_readout(layer, hidden, rows))
+        readout, derivatives = _pilot_readout(layer, hidden, rows), hidden * (1 - hidden)
+        # Each input's squared derivative, summed over the rows and the outputs.
+        coupling = (derivatives.T @ derivatives) * (readout @ readout.T)
+        slopes = ((layer.weights @ coupling) * layer.weights).sum(axis=1)
         # What the evidence shows is never dropped because one pilot missed it.
         squares = np.maximum(_ratio(slopes, slopes.max()), _EVIDENCE_KEPT * evidence)
         attention = np.sqrt(squares + _RELEVANCE_FLOOR**2)
@@ -139,7 +139,7 @@ def _explained_in_products(centred: Array, rows: LabelledRows) -> Array:
     scaled = centred * np.sqrt(rows.weights / len(rows))[:, None]
     between = -((scaled.T @ scaled) ** 2)
     for code in np.flatnonzero(rows.shares):
-        members = scaled[rows.codes == code]
+        members = scaled[rows.y == code]
         between += (members.T @ members) ** 2 / rows.shares[code]
     scaled *= centred
     return _ratio(between, scaled.T @ scaled)
@@ -163,10 +163,3 @@ def _pilot_readout(layer: Layer, hidden: Array, rows: LabelledRows) -> Array:
     moments = moments_of(hidden, rows)
     fits = (Ridge(*moments, ridge * layer.penalties) for ridge in _PILOT_RIDGES)
     return min(fits, key=error).readout
-
-
-def _mean_square_slopes(layer: Layer, hidden: Array, readout: Array) -> Array:
-    """Each input's squared derivative, summed over the rows and the outputs."""
-    derivatives = hidden * (1 - hidden)
-    coupling = (derivatives.T @ derivatives) * (readout @ readout.T)
-    return ((layer.weights @ coupling) * layer.weights).sum(axis=1)

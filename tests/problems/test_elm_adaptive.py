@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
-from evoframe.problems.elm.objectives import LabelledRows
+from evoframe.problems.elm.network import LabelledRows
 from evoframe.problems.elm.readout import Ridge, moments_of
 from evoframe.problems.elm.units import relevance
 

@@ -7,15 +7,13 @@ from scipy.special import log_softmax
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
-from evoframe.problems.elm.answer import (
-    Fit,
-    Member,
+from evoframe.problems.elm.ensemble import (
     fit_member,
     for_dispersion,
     for_worst_class,
     joined,
 )
-from evoframe.problems.elm.objectives import LabelledRows
+from evoframe.problems.elm.network import LabelledRows
 from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
 from evoframe.problems.elm.units import Draw, whitening
 
@@ -71,8 +69,8 @@ def test_the_joined_network_computes_what_its_members_were_stacked_to():
     members = []
     for n_units in (10, 60):
         layer, rows = layer_on([0.3, 0.3, 0.4], n_units=n_units)
-        fit = fit_member(layer, [1.0, 0.1], rows, slice(None), rows, hinge=n_units == 10).fit
-        members.append(Member(layer, Fit(fit.readout, (layer.outputs(rows.X) @ fit.readout).T, 0)))
+        fit = fit_member(layer, [1.0, 0.1], rows, slice(None), rows, hinge=n_units == 10)
+        members.append(fit._replace(left_out=(layer.outputs(rows.X) @ fit.readout).T))
     network, scores = joined(members, rows)
     assert len(network.biases) == 70
     np.testing.assert_allclose(network.scores(rows.X), scores.T, atol=1e-9)
@@ -81,13 +79,13 @@ def test_the_joined_network_computes_what_its_members_were_stacked_to():
 def test_a_member_that_knows_nothing_has_little_say_and_twins_have_the_same():
     layer, rows = layer_on([0.5, 0.5], n_rows=200)
     good = fit_member(layer, [1.0], rows, slice(None), rows)
-    noise = np.random.default_rng(0).random(good.fit.left_out.shape)
+    noise = np.random.default_rng(0).random(good.left_out.shape)
 
     def say_of(other):
         first, second = np.split(joined([good, other], rows)[0].readout, 2)
         return np.linalg.norm(second) / np.linalg.norm(first)
 
-    assert say_of(Member(layer, good.fit._replace(left_out=noise))) < 0.1
+    assert say_of(good._replace(left_out=noise)) < 0.1
     assert say_of(good) == pytest.approx(1)
 
 
@@ -96,7 +94,7 @@ def test_a_class_between_two_others_is_not_masked():
     rows = LabelledRows.read(X, y, None)
     nearly_linear = Draw(X, 5, 0, np.random.default_rng(0)).layer(np.ones(2), 0.01)
     member = fit_member(nearly_linear, [1.0], rows, slice(None), rows)
-    assert metrics.minimum_sensitivity(y, member.fit.left_out.argmax(axis=0)) < 0.6
+    assert metrics.minimum_sensitivity(y, member.left_out.argmax(axis=0)) < 0.6
     assert metrics.minimum_sensitivity(y, joined([member], rows)[0].predict(X)) > 0.9
 
 

@@ -100,17 +100,19 @@ def test_named_variables_may_lack_bounds():
 
 
 def test_a_row_outside_the_space_is_named_or_else_marked():
-    problem, table = FunctionProblem(None, {"n": Integer(1, 5)}), {"n": [2, 9, 2.5, "two"]}
+    problem = FunctionProblem(None, {"n": Integer(1, 5)})
+    table = pd.DataFrame({"n": [2, 9, 2.5, "two"]})
     with pytest.raises(ValueError, match="Row 2 of the table has n = 9"):
         problem.space.from_columns(table)
     assert np.isnan(problem.space.from_columns(table, strict=False)[:, 0]).tolist() == [0, 1, 1, 1]
     with pytest.raises(ValueError, match="no column for the variable 'n'"):
-        problem.space.from_columns({"m": [2]})
+        problem.space.from_columns(pd.DataFrame({"m": [2]}))
 
 
 def test_a_table_may_be_typed_in_another_case():
     space = FunctionProblem(None, {"mode": Choice(["a", "A", "fast"])}).space
-    assert space.from_columns({"MODE": ["A", "a", " Fast"]}).tolist() == [[1], [0], [2]]
+    table = pd.DataFrame({"MODE": ["A", "a", " Fast"]})
+    assert space.from_columns(table).tolist() == [[1], [0], [2]]
 
 
 @pytest.mark.parametrize(

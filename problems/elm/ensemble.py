@@ -1,6 +1,6 @@
 """The adaptive method's answer: full-size networks joined into one, and its classes' offsets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from evoframe._support.arrays import Array
-from evoframe.problems.elm.network import Network
-from evoframe.problems.elm.objectives import LabelledRows
+from evoframe.problems.elm.network import LabelledRows, Network
 from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
 from evoframe.problems.elm.units import Layer
 
@@ -27,26 +26,15 @@ _MOST_STEPS = 600
 _NEARLY_WORST = 0.01
 
 
-class Fit(NamedTuple):
-    """A read-out of shape (units + 1, classes), and the leave-one-out outputs that go with it."""
-
-    readout: Array
-    left_out: Array
-    ridge: float
-
-    def error(self, rows: LabelledRows) -> float:
-        """The error of the left-out outputs."""
-        return _error(self.left_out, rows)
-
-
 class Member(NamedTuple):
-    """A hidden layer with its read-out."""
+    """A hidden layer, its read-out (units + 1, classes), and their leave-one-out outputs."""
 
     layer: Layer
-    fit: Fit
+    readout: Array
+    left_out: Array
 
 
-def _error(outputs: Array, rows: LabelledRows) -> float:
+def squared_error(outputs: Array, rows: LabelledRows) -> float:
     """The squared error, in which no output is too clearly right."""
     shortfalls = np.where(rows.targets, 1 - outputs, outputs).clip(min=0)
     return float(np.square(shortfalls).sum(axis=0) @ rows.weights)
@@ -66,39 +54,30 @@ def fit_member(
     `judge` holds those rows without the weights that balance the classes. With `hinge`, a short
     table's read-out is then refitted under the squared hinge loss.
     """
-    n_rows, n_units, hidden = len(rows), len(layer.biases), layer.outputs(judge.X)
+    n_rows, hidden, sample = len(rows), layer.outputs(judge.X), rows[sampled]
     has_dual = n_rows == len(judge) and rows.groups is None  # it leaves out single rows only
     hinge = hinge and has_dual and len(rows.classes) * n_rows**3 <= _HINGE_WORK
-    by_rows = has_dual and n_rows <= 1.4 * n_units
+    by_rows = has_dual and n_rows <= 1.4 * len(layer.biases)
     if hinge or by_rows:
         dual = DualRidge(hidden, layer.penalties, rows)
-    if by_rows:
-        fits: Iterator[Fit] = (Fit(*dual.squared(ridge), ridge) for ridge in ridges)
-    else:
-        fits = _primal_fits(layer, hidden, ridges, rows, sampled)
-    best = next(fits)
-    for fit in fits:
-        if fit.error(judge) > best.error(judge):
-            break
-        best = fit
-    if hinge:
-        best = Fit(*dual.hinge(best.ridge, best.left_out), best.ridge)
-    return Member(layer, best)
+    if not by_rows:
+        moments = moments_in_blocks(layer, rows)
 
-
-def _primal_fits(
-    layer: Layer, hidden: Array, ridges: Iterable[float], rows: LabelledRows, sampled: Array | slice
-) -> Iterator[Fit]:
-    whole, sample = len(hidden) == len(rows), rows[sampled]
-    moments = moments_of(hidden, rows) if whole else moments_in_blocks(layer, rows)
-    for ridge in ridges:
-        fit = Ridge(*moments, ridge * layer.penalties)
-        if whole or rows.groups is None:
-            yield Fit(fit.readout, fit.left_out(hidden, sample), ridge)
-        else:  # a group's rows beyond the sample would stay in the fit, so fit the sample alone
+    def by_units(ridge: float) -> tuple[Array, Array]:
+        fit = judged = Ridge(*moments, ridge * layer.penalties)
+        if len(sample) < n_rows and rows.groups is not None:
+            # A group's rows beyond the sample would stay in the fit, so fit the sample alone.
             share = sample.weights.sum() / rows.weights.sum()
-            part = Ridge(*moments_of(hidden, sample), share * ridge * layer.penalties)
-            yield Fit(fit.readout, part.left_out(hidden, sample), ridge)
+            judged = Ridge(*moments_of(hidden, sample), share * ridge * layer.penalties)
+        return fit.readout, judged.left_out(hidden, sample)
+
+    least = np.inf
+    for ridge in ridges:
+        member = Member(layer, *(dual.squared(ridge) if by_rows else by_units(ridge)))
+        if (error := squared_error(member.left_out, judge)) > least:
+            break
+        best, best_ridge, least = member, ridge, error
+    return Member(layer, *dual.hinge(best_ridge, best.left_out)) if hinge else best
 
 
 def moments_in_blocks(layer: Layer, rows: LabelledRows) -> tuple[Array, Array]:
@@ -119,15 +98,15 @@ def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Arra
     The outputs of the one or two members are averaged and then stacked. Both steps are linear, so
     the result is a single hidden layer that holds all their units.
     """
-    left_out = np.array([fit.left_out for _, fit in members])
+    left_out = np.array([member.left_out for member in members])
     shares = _shares(left_out, rows)
-    readouts = [share * fit.readout for share, (_, fit) in zip(shares, members, strict=True)]
+    readouts = [share * one.readout for share, one in zip(shares, members, strict=True)]
     outputs = np.tensordot(shares, left_out, 1)
     mixing, intercepts = _stacking(outputs, rows)
     constant = np.sum([readout[-1] for readout in readouts], axis=0) / 2  # that unit gives ½
     network = Network(
-        np.hstack([layer.weights[:, :-1] for layer, _ in members]),
-        np.concatenate([layer.biases[:-1] for layer, _ in members]),
+        np.hstack([member.layer.weights[:, :-1] for member in members]),
+        np.concatenate([member.layer.biases[:-1] for member in members]),
         np.vstack([readout[:-1] for readout in readouts]) @ mixing.T,
         mixing @ constant + intercepts,
         rows.classes,
@@ -143,7 +122,7 @@ def _shares(left_out: Array, rows: LabelledRows) -> Array:
     if len(left_out) == 1:
         return np.ones(1)
     ways = np.column_stack([1 - _SHARES, _SHARES])
-    errors = np.array([_error(np.tensordot(way, left_out, 1), rows) for way in ways])
+    errors = np.array([squared_error(np.tensordot(way, left_out, 1), rows) for way in ways])
     return softmax(-rows.n_groups / 4 * np.log(errors + 1e-9)) @ ways
 
 
