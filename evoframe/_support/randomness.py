@@ -88,28 +88,39 @@ class Seeding:
 
     def __init__(self) -> None:
         self._quiet: float = 0  # quick calls that drew nothing, less the slow ones
-        self.n_watched = 0  # calls since the last seeding; reset it when other code has drawn
+        self._expected: list[float] = []  # the next draws, last first, if nothing else draws
 
-    def prepare(self, seed: int) -> None:
-        if self._quiet < _TRIAL:
+    def calls(
+        self, call: Callable[[Any], Any], arguments: list[Any], first: int, renew: Callable
+    ) -> Iterator[Any]:
+        """Yield the reply of each call, whose seeds count from `first`.
+
+        A reply's second item is its seconds. ``renew(row)`` makes an argument again.
+        """
+        expected, draw, draw_numpy = self._expected, random.random, np.random.random
+        if expected and expected.pop() != draw() + draw_numpy():  # other code drew meanwhile
+            expected.clear()
+        for row, argument in enumerate(arguments):
+            if self._quiet < _TRIAL:
+                seed_globals(first + row)
+            elif not expected:
+                expected += reversed(_first_draws())
+                seed_globals(0)
+            reply = call(argument)
+            if not expected:
+                self._judge(first + row, reply[1])
+            elif expected.pop() != draw() + draw_numpy():
+                self._quiet, expected[:], arguments[row] = -math.inf, [], renew(row)
+                seed_globals(first + row)
+                reply = call(arguments[row])
+            yield reply
+
+    def _judge(self, seed: int, seconds: float) -> None:
+        if self._quiet >= -_TRIAL // 4:
+            drawn = random.random() + np.random.random()
             seed_globals(seed)
-        elif not self.n_watched:
-            self._expected = _first_draws()
-            seed_globals(0)
-
-    def must_repeat(self, seed: int, seconds: float) -> bool:
-        """Whether the call drew without its seed. If so, the generators now have that seed."""
-        if self._quiet < -_TRIAL // 4:
-            return False
-        drawn, unseeded = random.random() + np.random.random(), self._quiet >= _TRIAL
-        if unseeded and drawn == self._expected[self.n_watched]:
-            self.n_watched = (self.n_watched + 1) % len(self._expected)
-            return False
-        seed_globals(seed)
-        if unseeded or drawn != random.random() + np.random.random():
-            self._quiet = -math.inf
-        self._quiet += 1 if seconds < _QUICK else -1
-        return unseeded
+            drew = drawn != random.random() + np.random.random()
+            self._quiet += -math.inf if drew else 1 if seconds < _QUICK else -1
 
 
 @cache

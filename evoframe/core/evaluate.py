@@ -40,15 +40,7 @@ _SLOTS = ("evaluate", "constraints")
 _BRIEF = 0.01  # seconds of calls that are told, or sent to a worker, together
 
 Parts = dict[str, Any]  # the functions by slot
-
-
-class Reply(NamedTuple):
-    """What the calls for one individual gave."""
-
-    values: list[Any]  # of each part
-    extra: Any  # the columns that came with them, or the changes to a copy of the individual
-    seconds: float
-    error: Exception | None = None
+Reply = tuple[list[Any], float, Exception | None]  # for one individual: values by slot, seconds
 
 
 class Job(NamedTuple):
@@ -110,10 +102,10 @@ class Evaluator:
             arguments, first = self._arguments(job.population), self._seed + job.number
             with borrowed_globals(), one_thread() if self._settings.n_jobs else nullcontext():
                 if self._map:
-                    call = partial(_call_copy, self._single, self._on_genes)
-                    self._read(job, arguments, self._map(call, list(enumerate(arguments, first))))
+                    call, tasks = partial(_call_copy, self._call), list(enumerate(arguments, first))
+                    self._read(job, arguments, map(_applied, self._map(call, tasks), arguments))
                 else:
-                    self._read(job, arguments, self._in_turn(job.population, arguments, first))
+                    self._read(job, arguments, self._in_turn(job, arguments))
 
     def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
         """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
@@ -135,7 +127,7 @@ class Evaluator:
         settings = self._settings
         if self._workers is None:
             self._workers = Workers(settings.n_jobs, settings.executor, settings.timeout)
-        self._workers.share(partial(_call_chunk, self._single, self._on_genes))
+        self._workers.share(partial(_call_chunk, self._call))
 
     def guarded(self) -> ExitStack:
         """Return a context to wait in. Threads share the global generators and BLAS with us."""
@@ -192,6 +184,7 @@ class Evaluator:
                     self._single[slot] = function
         parts = self._single.values()
         self._on_genes = all(isinstance(part, RowFunction) and part.genome for part in parts)
+        self._call = partial(_call, [part.one if self._on_genes else part for part in parts])
 
     def _arguments(self, population: Population) -> list[Any]:
         """What the functions get: rows of genes if they are a problem's, or else individuals."""
@@ -199,28 +192,25 @@ class Evaluator:
             return list(population.genes)
         return self._representation.individuals(population)
 
-    def _in_turn(self, population: Population, arguments: list[Any], first: int) -> Iterator[Reply]:
-        parts, on_genes, seeding = self._single, self._on_genes, self._seeding
-        seeding.n_watched = 0
-        for row, argument in enumerate(arguments):
-            seeding.prepare(first + row)
-            reply = _call(parts, on_genes, argument)
-            if seeding.must_repeat(first + row, reply.seconds):
-                (arguments[row],) = self._arguments(population[row : row + 1])
-                reply = _call(parts, on_genes, arguments[row])
-            yield reply
+    def _in_turn(self, job: Job, arguments: list[Any]) -> Iterator[Reply]:
+        def renew(row: int) -> Any:
+            return self._arguments(job.population[row : row + 1])[0]
+
+        return self._seeding.calls(self._call, arguments, self._seed + job.number, renew)
 
     def _receive(self, future: Future, job: Job) -> None:
+        arguments, replies = self._arguments(job.population), list[Reply]()
         try:
-            replies = Workers.result(future)
-            self.seconds = max(reply.seconds for reply in replies)
+            replies += map(_applied, Workers.result(future), arguments)
+            self.seconds = max(seconds for _, seconds, _ in replies)
         except (CallTimeoutError, LostCallError) as error:
-            seconds = isinstance(error, CallTimeoutError) and self._settings.timeout
-            replies = [Reply([], {}, seconds or math.nan, error)]
-            if len(job.population) > 1:  # they are repeated singly, so that only the guilty fails
-                replies, self.seconds = [], math.inf
-        self._read(job, self._arguments(job.population), replies)
-        self.submit(job.part(len(replies), len(job.population)))
+            if len(arguments) > 1:  # they are repeated singly, so that only the guilty fails
+                self.seconds = math.inf
+            else:
+                timeout = isinstance(error, CallTimeoutError) and self._settings.timeout
+                replies.append(([], timeout or math.nan, error))
+        self._read(job, arguments, replies)
+        self.submit(job.part(len(replies), len(arguments)))
 
     def _read(self, job: Job, arguments: list[Any], replies: Iterable[Reply]) -> None:
         """Tell replies in groups of brief calls, or each at once if a checkpoint is to log it."""
@@ -230,15 +220,16 @@ class Evaluator:
         def tell() -> None:
             nonlocal start, held
             first, group, start, held = start, held, start + len(held), []
-            part = job.part(first, start)
+            part = job if len(group) == len(arguments) else job.part(first, start)
             self._deliver(part, *self._outcome(part, {}, arguments[first:start], group))
 
         try:
             for reply in replies:
-                if reply.error and held:
+                _, seconds, error = reply
+                if error and held:
                     tell()
                 held.append(reply)
-                if reply.error or reply.seconds >= patience:
+                if error or seconds >= patience:
                     tell()
         finally:
             if held:
@@ -252,35 +243,42 @@ class Evaluator:
         if self._single and not replies:
             arguments = self._arguments(population)
             with borrowed_globals():
-                replies = list(self._in_turn(population, arguments, self._seed + job.number))
+                replies = list(self._in_turn(job, arguments))
         values, columns, seconds, count = dict(told), Parts(), [0.0], len(population.score)
         errors: dict[int, Exception] = {}
         if replies:
-            rows, extras, seconds, raised = map(list, zip(*replies, strict=True))
-            for row in (row for row, error in enumerate(raised) if error) if any(raised) else ():
-                errors[row], rows[row] = raised[row], [math.nan] * len(self._single)
-            values.update(zip(self._single, zip(*rows, strict=True), strict=True))
-            population, columns = self._with_extras(population, arguments, extras)
+            rows, seconds, raised = map(list, zip(*replies, strict=True))
+            if any(raised):
+                errors = {row: error for row, error in enumerate(raised) if error}
+                failure = [(math.nan, {}) if self._on_genes else math.nan] * len(self._single)
+                rows = [row or failure for row in rows]
+            for slot, column in zip(self._single, zip(*rows, strict=True), strict=True):
+                values[slot], extras = zip(*column, strict=True) if self._on_genes else (column, ())
+                if any(extras):
+                    columns |= as_columns(extras)
+            if not self._on_genes:
+                if (edited := with_edits(population, arguments, self._representation)) is None:
+                    warn("`evaluate` changes its individual beyond the genome. The change is lost.")
+                population = edited or population
+                columns = self._representation.columns_of(arguments)
         for slot, function in self._batched.items():
             began = perf_counter()
             try:
-                if function.deterministic:
-                    values[slot], extra = function.batch(population.genes)
-                else:
-                    with borrowed_globals():
+                with nullcontext() if function.deterministic else borrowed_globals():
+                    if not function.deterministic:
                         seed_globals(self._seed + job.number)
-                        values[slot], extra = function.batch(population.genes)
+                    values[slot], extra = function.batch(population.genes)
                 columns |= extra
             except Exception as error:
                 values[slot], errors = np.full(count, np.nan), dict.fromkeys(range(count), error)
             seconds[-1] += perf_counter() - began
-        objectives = values["evaluate"]
+        objectives = values.pop("evaluate")
         if errors or "evaluate" not in self._batched:  # a batch is read as it returns
             objectives = as_objectives(objectives, count, len(goal.weights))
         for row in errors:
             objectives[row] = np.nan
-        if len(values) > 1 or CONSTRAINTS in columns:
-            given = {"returned": columns.get(CONSTRAINTS), **values, "evaluate": None}.values()
+        if values or CONSTRAINTS in columns:
+            given = ({"returned": columns.get(CONSTRAINTS)} | values).values()
             parts = [as_constraints(part, count) for part in given if part is not None]
             failed = (part for part in parts if part.shape[1] == 1 and np.isnan(part).all())
             columns[CONSTRAINTS] = next(failed, np.hstack(parts)) if parts[1:] else parts[0]
@@ -291,26 +289,6 @@ class Evaluator:
             return Outcome(job.number, measured, seconds), None
         texts = {job.number + row: f"{type(e).__name__}: {e}" for row, e in errors.items()}
         return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
-
-    def _with_extras(
-        self, population: Population, arguments: list[Any], extras: list[Any]
-    ) -> tuple[Population, dict[str, Any]]:
-        """Take over what the functions returned beside their values, or did to the individuals."""
-        representation = self._representation
-        if self._on_genes:
-            if not any(extras):
-                return population, {}
-            returned = [extra.pop(CONSTRAINTS, math.nan) for extra in extras]
-            columns: dict[str, Any] = as_columns(extras)
-            if any(map(np.ndim, returned)):
-                columns[CONSTRAINTS] = returned
-            return population, columns
-        for individual, changes in zip(arguments, extras, strict=True) if any(extras) else ():
-            if changes:
-                changes.apply(individual)
-        if (edited := with_edits(population, arguments, representation)) is None:
-            warn("`evaluate` changes its individual beyond the genome, and the change is lost.")
-        return edited or population, representation.columns_of(arguments)
 
     def _deliver(self, job: Job, outcome: Outcome, error: Exception | None) -> None:
         if isinstance(error, ReturnValueError):
@@ -356,46 +334,49 @@ def with_edits(
     return Population(genes, population.objectives, population.score, columns)
 
 
-def _call(parts: Parts, on_genes: bool, argument: Any) -> Reply:
-    began, values, columns = perf_counter(), [], {}
+def _call(parts: list[Callable[[Any], Any]], argument: Any) -> Reply:
+    began, values = perf_counter(), []
     try:
-        for part in parts.values():
-            if on_genes:
-                value, extra = part.one(argument)
-                columns.update(extra)
-            elif type(value := part(argument)) is not tuple:
-                value = detached(value)
-            values.append(value)
+        for part in parts:
+            values.append(value if type(value := part(argument)) is tuple else detached(value))
     except Exception as error:
-        return Reply([], {}, perf_counter() - began, error)
-    return tuple.__new__(Reply, (values, columns, perf_counter() - began, None))  # the quick way
+        return [], perf_counter() - began, error
+    return values, perf_counter() - began, None
 
 
-def _call_copy(parts: Parts, on_genes: bool, task: tuple[int, Any]) -> Reply:
+def _call_copy(call: Callable[[Any], Reply], task: tuple[int, Any]) -> tuple[Reply, Any]:
     """A worker gets a copy, so what the functions do to it must be sent back, as must an error."""
     seed, argument = task
-    changes = None if on_genes else watch(argument)
+    changes = watch(argument) if hasattr(argument, "fitness") else None
     seed_globals(seed)
     with lent_globals():
-        reply = _call(parts, on_genes, argument)
-    if error := reply.error:
-        import cloudpickle
+        _, seconds, error = reply = call(argument)
+    if not error:
+        return reply, changes and changes()
+    import cloudpickle
 
-        note = f"On the worker:\n{''.join(traceback.format_tb(error.__traceback__)[1:])}"
-        try:
-            pickle.loads(cloudpickle.dumps(error))
-        except Exception:
-            error = RuntimeError(f"{type(error).__name__}: {error}")
-        error.add_note(note.rstrip())
-        return reply._replace(error=error)
-    return reply._replace(extra=changes()) if changes else reply
+    note = f"On the worker:\n{''.join(traceback.format_tb(error.__traceback__)[1:])}"
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError(f"{type(error).__name__}: {error}")
+    error.add_note(note.rstrip())
+    return ([], seconds, error), None
 
 
-def _call_chunk(parts: Parts, on_genes: bool, tasks: list[Any]) -> list[Reply]:
+def _applied(sent_back: tuple[Reply, Any], individual: Any) -> Reply:
+    reply, changes = sent_back
+    if changes:
+        changes.apply(individual)
+    return reply
+
+
+def _call_chunk(call: Callable[[Any], Reply], tasks: list[Any]) -> list[tuple[Reply, Any]]:
     """Return at the first error or slow call, which must not wait for the rest to be told."""
-    replies: list[Reply] = []
+    sent_back = []
     for task in tasks:
-        replies.append(reply := _call_copy(parts, on_genes, task))
-        if reply.error or reply.seconds > _BRIEF:
+        sent_back.append(_call_copy(call, task))
+        (_, seconds, error), _ = sent_back[-1]
+        if error or seconds > _BRIEF:
             break
-    return replies
+    return sent_back

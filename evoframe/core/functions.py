@@ -48,11 +48,13 @@ class RowFunction(ABC):
 
     def one(self, genes: Array) -> Measured:
         """Measure one row of genes."""
-        if not self.vectorized:
-            values, columns = _paired(getattr(self._owner, self.__name__)(genes.copy()))
-            return detached(values), columns
-        values, columns = self.batch(genes[None])
-        return values[0], {name: column[0] for name, column in columns.items()}
+        if self._owner.vectorized:
+            values, columns = self.batch(genes[None])
+            return values[0], {name: column[0] for name, column in columns.items()}
+        if isinstance(result := getattr(self._owner, self.__name__)(genes.copy()), float):
+            return result, {}
+        values, columns = _paired(result)
+        return detached(values), dict(columns)
 
     def batch(self, genes: Array) -> Measured:
         """Measure rows of genes in one call."""

@@ -6,8 +6,7 @@ import array
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from itertools import compress
-from operator import is_not
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -343,14 +342,13 @@ class ObjectGenome:
 
 
 def _differ(child: Any, parent: Any) -> bool:
-    if isinstance(child, list) and isinstance(parent, list):
-        if len(child) != len(parent):
+    try:  # clones share their plain genes and their nodes, so this looks closely at few
+        if list.__ne__(child, parent) is True:
             return True
-        # Clones share their plain genes and their nodes, so few need a closer look.
-        for one, other in compress(zip(child, parent), map(is_not, child, parent)):  # noqa: B905
-            if one != other if type(one) is type(other) is float else key_of(one) != key_of(other):
-                return True
-    elif key_of(child) != key_of(parent):
+    except (TypeError, ValueError):  # no lists, or lists of arrays
+        pass
+    same_genes = isinstance(child, list) and all(map(is_, child, parent))
+    if not (same_genes or key_of(child) == key_of(parent)):
         return True
     own, inherited = attributes_of(child), attributes_of(parent)
     return bool(own or inherited) and key_of(own) != key_of(inherited)

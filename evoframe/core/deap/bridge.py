@@ -57,10 +57,12 @@ def mutate(part: Part, representation: Representation, parents: Population) -> C
 
 def mate_objects(part: Part, representation: Any, objects: list[Any], left: list[int]) -> None:
     """Put children in the places of the objects at `left` and their right-hand neighbours."""
-    clones = iter(representation.clones([objects[row + side] for row in left for side in (0, 1)]))
-    for row, *pair in zip(left, clones, clones, strict=True):
-        objects[row : row + 2] = one, other = representation.whole(_crossed(part, pair, 2))
-        del one.fitness.values, other.fitness.values
+    rows = [row + side for row in left for side in (0, 1)]
+    clones = iter(representation.clones([objects[row] for row in rows]))
+    made = [child for pair in zip(clones, clones, strict=True) for child in _crossed(part, pair, 2)]
+    for row, child in zip(rows, representation.whole(made), strict=True):
+        objects[row] = child
+        del child.fitness.values
 
 
 def mutate_objects(part: Part, representation: Any, objects: list[Any], rows: list[int]) -> None:

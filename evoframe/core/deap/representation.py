@@ -53,8 +53,9 @@ class Representation(ABC):
         `borrow`, they may be the run's own objects, which must not be changed or kept.
         """
         made = self._made(population, borrow)
-        objectives = self._last_if_unusable(population) if for_comparing else population.objectives
-        scores = population.score.tolist()
+        objectives, scores = population.objectives, population.score.tolist()
+        if for_comparing and not min(scores, default=0) >= INFEASIBLE:
+            objectives = self._last_if_unusable(population)
         if made and _is_plain(made[0].fitness.__class__):
             weighted = zip(*(objectives * self.goal._factors).T.tolist(), strict=True)
             for individual, wvalues, score in zip(made, weighted, scores, strict=True):
@@ -90,8 +91,6 @@ class Representation(ABC):
 
     def _last_if_unusable(self, population: Population) -> Array:
         """DEAP's selections read fitness in many ways, and all of them heed the values."""
-        if not np.count_nonzero(population.score < INFEASIBLE):
-            return population.objectives
         last = ~usable(population) & ~np.isnan(population.score)
         gains = population.objectives * self.goal.signs
         others = gains[~last]
@@ -219,8 +218,11 @@ def are_numbers(individuals: Sequence[Any]) -> bool:
 
 def as_columns(rows: Sequence[Any]) -> Columns:
     """Turn a mapping for each individual into an array for each name."""
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+    columns: Any = {name: [] for row in rows for name in row}
+    for name in columns:
+        values = [row.get(name, np.nan) for row in rows]
+        columns[name] = values if name == CONSTRAINTS else np.array(values)  # those may be ragged
+    return columns
 
 
 @lru_cache(maxsize=64)
