@@ -82,15 +82,9 @@ def hypervolume(
     7.0
     """
     check_value("n_samples", None if n_samples == np.inf else n_samples, Count | None)
-    corner = _read(reference, "reference").objectives
-    if corner.ndim != 1 or not corner.size or not np.isfinite(corner).all():
-        raise ValueError(f"reference must be a finite number for each objective; got {corner}.")
+    costs, corner = _costs(front, reference, "reference", maximize)
     if len(corner) > _MOST_OBJECTIVES:
-        raise ValueError(
-            f"A hypervolume takes at most {_MOST_OBJECTIVES} objectives; got {len(corner)}. "
-            "Use igd_plus."
-        )
-    costs, (corner,) = _costs(front, corner[None], "reference", maximize)
+        raise ValueError(f"hypervolume takes at most {_MOST_OBJECTIVES} objectives. Use igd_plus.")
     costs = costs[(costs < corner).all(axis=1)]
     if not len(costs):
         return 0.0
@@ -123,7 +117,7 @@ def igd(front: Any, true_front: Any) -> float:
     >>> igd([[0, 4]], true_front=[[0, 1], [3, 0]])
     4.0
     """
-    costs, targets = _costs(front, _true_points(true_front), "true_front", False)
+    costs, targets = _costs(front, true_front, "true_front", False)
     return float(moocore.igd(costs, ref=targets)) if len(costs) else np.inf
 
 
@@ -139,7 +133,7 @@ def igd_plus(front: Any, true_front: Any, *, maximize: ArrayLike | None = None) 
     >>> igd_plus([[0, 4]], true_front=[[0, 1], [3, 0]])
     3.5
     """
-    costs, targets = _costs(front, _true_points(true_front), "true_front", maximize)
+    costs, targets = _costs(front, true_front, "true_front", maximize)
     return float(moocore.igd_plus(costs, ref=targets)) if len(costs) else np.inf
 
 
@@ -213,9 +207,8 @@ def fair_accuracy(
     >>> fair_accuracy(["a", "a", "a", "b"], ["a", "a", "a", "a"])
     0.5625
     """
-    rates, shares = _rates_and_shares(y_true, y_pred, sample_weight)
-    accuracy, dispersion = _accuracy_and_dispersion(rates, shares)
-    return float(accuracy - dispersion)
+    c, s2 = _accuracy_and_dispersion(*_rates_and_shares(y_true, y_pred, sample_weight))
+    return float(c - s2)
 
 
 def _read(values: Any, name: str) -> Front:
@@ -228,16 +221,13 @@ def _read(values: Any, name: str) -> Front:
         ) from None
 
 
-def _true_points(true_front: Any) -> Array:
-    points = _read(true_front, "true_front").objectives
-    if points.ndim != 2 or not points.size or not np.isfinite(points).all():
-        raise ValueError("true_front must be finite numbers in the shape (points, objectives).")
-    return points
-
-
-def _costs(front: Any, reference: Array, name: str, maximize: Any) -> tuple[Array, Array]:
+def _costs(front: Any, reference: Any, name: str, maximize: Any) -> tuple[Array, Array]:
     """Turn a front, and the points that it is measured by, so that all objectives are minimised."""
-    (points, feasible, weights), n_objectives = _read(front, "front"), reference.shape[1]
+    reference, ndim = _read(reference, name).objectives, 1 if name == "reference" else 2
+    if reference.ndim != ndim or not reference.size or not np.isfinite(reference).all():
+        rows = " of each point, in rows" if ndim == 2 else ""
+        raise ValueError(f"{name} must be a finite number for each objective{rows}.")
+    (points, feasible, weights), n_objectives = _read(front, "front"), reference.shape[-1]
     if points.shape == (0,):
         points = points.reshape(0, n_objectives)
     if points.ndim != 2 or points.shape[1] != n_objectives:

@@ -393,7 +393,7 @@ class Space(Genome):
         if point is None or not point.keys() <= self._roots.keys():
             raise ValueError(advice)
         wanted = set().union(*(node.columns for node in self._required))
-        cells = {name: as_objects([cell]) for name, cell in _flattened(point, "", wanted)}
+        cells = {name: as_objects([cell]) for name, cell in flattened(point, "", wanted)}
         genes, boxed = self._resting[None].copy(), np.isfinite(self.high - self.low)
         for node in self._required:
             given = {name: cells[name][0] for name in cells if name in node.columns}
@@ -451,11 +451,12 @@ def _varies(entry: Any) -> bool:
     return isinstance(entry, _Variable)
 
 
-def _flattened(value: Any, column: str, wanted: set[str]) -> Iterator[tuple[str, Any]]:
+def flattened(value: Any, column: str, wanted: set[str]) -> Iterator[tuple[str, Any]]:
+    """Yield a point's values by their dotted names, as deep as the `wanted` names go."""
     prefix = f"{column}." if column else ""
     if isinstance(value, Mapping | list | tuple) and any(n.startswith(prefix) for n in wanted):
         for key, member in _items(value):
-            yield from _flattened(member, f"{prefix}{key}", wanted)
+            yield from flattened(member, f"{prefix}{key}", wanted)
     else:
         yield column, value
 

@@ -36,6 +36,7 @@ Part = Callable[..., Any]
 _STEPS = ("start", *STEPS)
 _SEVEN_GENES = [(-5, 5), (0, 1), (-1, 3), (-10, 10), (-2, 8), (-3, 2), (0, 20)]
 _OWN_PROBLEM = "It was tried on a cost over seven real genes. If it needs others, pass problem=."
+_USE_OFFSPRING = "Make new individuals with context.offspring(parents, genes)."
 _FEWEST_TO_JUDGE = 10  # new genes, before the share of them out of bounds means anything
 _BOUNDS = np.array([(-5, 5), (0, 1), (-10, 2), (-2, 8), (-3, 2)])
 # The last coordinate of the optimum lies on its bound, where a strategy is tempted beyond.
@@ -215,37 +216,38 @@ def _check_result(slot: str, value: Any, case: _Case, genome: Genome) -> None:
             raise _Breach(f"must give one True or False for each trial; got {_sketch(value)}.")
     elif slot in _STEPS:
         _check_population(slot, value, case.inputs, genome)
-    elif slot != "mate" or (isinstance(value, tuple | list | np.ndarray) and len(value) == 2):
-        for genes in value if slot == "mate" else [value]:
-            _check_genes(genes, (case.size, genome.size))
-            steps = (np.diff(np.sort(genes[:, block])) for block in genome.permutations)
-            if slot not in ("donor", "recombine") and any((step != 1).any() for step in steps):
-                raise _Breach("loses or repeats values of a permutation. Only reorder them.")
-        if slot == "individual" and _outside(value, genome).any():
-            raise _Breach("returns genes out of bounds. Draw between genome.low and genome.high.")
+    elif slot != "mate":
+        _check_genes(slot, value, case.size, genome)
+    elif isinstance(value, tuple | list | np.ndarray) and len(value) == 2:
+        for genes in value:
+            _check_genes(slot, genes, case.size, genome)
     else:
         raise _Breach(f"must return two arrays of genes, one for each child; got {_sketch(value)}.")
 
 
-def _check_genes(genes: Any, shape: tuple[int, int]) -> None:
+def _check_genes(slot: str, genes: Any, size: int, genome: Genome) -> None:
+    shape = size, genome.size
     if not isinstance(genes, np.ndarray) or genes.shape != shape or genes.dtype.kind not in "biuf":
         raise _Breach(f"returns {_sketch(genes)}. Return a numeric array of shape {shape}.")
     if not np.isfinite(genes).all():
         raise _Breach("returns genes that are NaN or infinite. Look for a division by zero.")
+    steps = (np.diff(np.sort(genes[:, block])) for block in genome.permutations)
+    if slot not in ("donor", "recombine") and any((step != 1).any() for step in steps):
+        raise _Breach("loses or repeats values of a permutation. Only reorder them.")
+    if slot in ("individual", *_STEPS) and _outside(genes, genome).any():
+        fix = _USE_OFFSPRING if slot in _STEPS else "Draw between genome.low and genome.high."
+        raise _Breach(f"returns genes out of bounds. {fix}")
 
 
 def _check_population(slot: str, value: Any, inputs: tuple[Any, ...], genome: Genome) -> None:
     def records(one: Population) -> set[bytes]:
         return {row.tobytes() for row in np.column_stack([one.genes, one.objectives]) + 0.0}
 
-    fix = "Make new individuals with context.offspring(parents, genes)."
     if not isinstance(value, Population) or not len(value):
-        raise _Breach(f"must return a Population that isn't empty; got {_sketch(value)}. {fix}")
-    _check_genes(value.genes, (len(value.score), genome.size))
-    if _outside(value.genes, genome).any():
-        raise _Breach(f"returns genes that are out of bounds. {fix}")
+        raise _Breach(f"must return a Population with rows; got {_sketch(value)}. {_USE_OFFSPRING}")
+    _check_genes(slot, value.genes, len(value.score), genome)
     if not records(value[~np.isnan(value.score)]) <= records(Population.concatenate(inputs)):
-        raise _Breach(f"gives an individual a fitness that was measured for other genes. {fix}")
+        raise _Breach(f"gives a fitness that was measured for other genes. {_USE_OFFSPRING}")
     if slot == "survive" and np.isnan(value.score).any():
         raise _Breach("returns individuals without a fitness. Choose among those that it is given.")
 
@@ -392,8 +394,8 @@ def check_strategy(strategy: str | Strategy, *, n_objectives: int = 1) -> None:
         whole, seen = run()
         if not _cost(seen).min() < _cost(np.random.default_rng(0).random((_BUDGET, 5))).min() / 4:
             raise _Breach("finds no better points than random search. A greater score is better.")
-        # The constraint cuts the centre off. The best feasible point has a cost of 0.16.
-        result, seen = run(lambda x: _shares(x)[:, 0] - 0.3)
+        # The constraint, at a share of 0.3, cuts the centre off. The least feasible cost is 0.16.
+        result, seen = run(lambda x: x[:, 0] + 2)
         late = np.median(seen[len(seen) // 2 :, 0])
         if not (result.feasible and _cost(seen[seen[:, 0] <= 0.3]).min() < 0.18 and late < 0.5):
             raise _Breach("doesn't heed constraints. Rank by population.score, not by objectives.")
@@ -415,8 +417,8 @@ def _run_on_bowl(
     batches = []
 
     def bowl(x: Array) -> Array:
-        batches.append(x)
-        return np.outer(_cost(_shares(x)), np.arange(1, n_objectives + 1))
+        batches.append(shares := (x - _BOUNDS[:, 0]) / np.ptp(_BOUNDS, axis=1))
+        return np.outer(_cost(shares), np.arange(1, n_objectives + 1))
 
     problem = FunctionProblem(
         bowl, _BOUNDS, vectorized=True, n_objectives=n_objectives, constraints=constraints
@@ -424,18 +426,14 @@ def _run_on_bowl(
     with _attempting("in a run" + " with a constraint" * bool(constraints)):
         limits: Any = {"population_size": _POPULATION, "max_evaluations": _BUDGET, "seed": 0}
         result = evolve(problem.toolbox(strategy), **limits, **options)
-    if _outside(seen := np.concatenate(batches), problem.genome).any():
+    if (seen := np.concatenate(batches)).min() < 0 or seen.max() > 1:
         raise _Breach("evaluates points outside the bounds. Make them with context.offspring.")
     if not options and not result.n_evaluations == len(seen) <= _BUDGET:
         raise _Breach(
             f"makes {len(seen)} evaluations, of which {result.n_evaluations} are counted, on a "
             f"budget of {_BUDGET}. Evaluate only through the loop or context.evaluate."
         )
-    return result, _shares(seen)
-
-
-def _shares(x: Array) -> Array:
-    return (x - _BOUNDS[:, 0]) / np.ptp(_BOUNDS, axis=1)
+    return result, seen
 
 
 def _cost(shares: Array) -> Array:

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
+from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from evoframe._support.messages import suggest, warn
 from evoframe.problems.function import FunctionProblem
+from evoframe.space import flattened
 
 _TAIL = 2**16  # bytes of a program's output that are read
 
@@ -46,9 +48,11 @@ class Program:
         name = rf"(\{{[\w.]+\}}|{known}|[^\W\d][\w.]*)(?::([\w.+]+))?"
         self._placeholder = re.compile(rf"\{{{name}\}}")
         used = {one for one, _ in self._placeholder.findall(" ".join(self._words)) if one[0] != "{"}
+        self._used = used
         for name in used.difference(space.names):
-            hint = suggest(name, space.names)
-            raise ValueError(f"The command's {{{name}}} is no variable. {hint}")
+            raise ValueError(
+                f"The command's {{{name}}} is no variable. {suggest(name, space.names)}"
+            )
         if not used:
             raise ValueError(f"The command passes no variable. Write one as {{{space.names[0]}}}.")
         if not self._placeholder.search(self._words[0]) and not shutil.which(self._words[0]):
@@ -61,9 +65,8 @@ class Program:
 
     def __call__(self, x: Any) -> Any:
         point = x if isinstance(x, Mapping) else {f"x{i}": value for i, value in enumerate(x)}
-        words = [
-            self._placeholder.sub(lambda m: _spelt(point, *m.groups()), w) for w in self._words
-        ]
+        spell = partial(_spelt, dict(flattened(point, "", self._used)))
+        words = [self._placeholder.sub(spell, word) for word in self._words]
         with TemporaryFile() as out, TemporaryFile() as err:
             code = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
             line, complaint = _last_line(out), _last_line(err)
@@ -81,14 +84,10 @@ class Program:
         return (values[:m], values[m:]) if k else values
 
 
-def _spelt(value: Any, name: str, form: str | None) -> str:
-    """Find a variable by its dotted name. One of an option that isn't chosen is empty."""
-    if name[0] == "{":
-        return name
-    for key in [name] if name in value else name.split("."):
-        members = dict(enumerate(value)) if isinstance(value, list | tuple) else value
-        members = {str(k): v for k, v in members.items()} if isinstance(members, Mapping) else {}
-        value = members.get(key, "")
+def _spelt(values: dict[str, Any], placeholder: re.Match[str]) -> str:
+    """A variable of an option that isn't chosen is empty."""
+    name, form = placeholder.groups()
+    value = name if name[0] == "{" else values.get(name, "")
     if form and value != "":
         return format(value, form)
     if isinstance(value, float):  # without an exponent, lest -1e-05 be taken for a flag

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn import config_context
 from sklearn.datasets import load_iris
 from sklearn.metrics import recall_score
 from sklearn.model_selection import cross_val_score
@@ -105,18 +106,15 @@ def test_importing_the_metrics_leaves_scikit_learn_alone():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_scorer_remembers_its_request_for_weights():
-    code = """
-import sklearn
-from evoframe import evolve, metrics
-from evoframe.core.goal import Goal
-from evoframe.problems import FunctionProblem
-sklearn.set_config(enable_metadata_routing=True)
-for name in (name for name in metrics.__all__ if name.endswith("_scorer")):
-    getattr(metrics, name).set_score_request(sample_weight=True)
-    assert getattr(metrics, name).get_metadata_routing().score.requests["sample_weight"] is True
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
+@pytest.mark.parametrize("name", [name for name in metrics.__all__ if name.endswith("_scorer")])
+def test_a_scorer_remembers_its_request_for_weights(name):
+    try:
+        with config_context(enable_metadata_routing=True):
+            getattr(metrics, name).set_score_request(sample_weight=True)
+            routing = getattr(metrics, name).get_metadata_routing()
+        assert routing.score.requests["sample_weight"] is True
+    finally:
+        delattr(metrics, name)  # other tests get a new one
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5])

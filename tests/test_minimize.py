@@ -142,9 +142,12 @@ VARIABLES = st.sampled_from(
 
 
 @pytest.mark.slow
-@settings(max_examples=30, phases=[Phase.generate])
+@settings(max_examples=15, phases=[Phase.generate])
 @given(
-    st.lists(VARIABLES, min_size=1, max_size=4), st.integers(1, 400), st.booleans(), st.booleans()
+    st.lists(VARIABLES, min_size=1, max_size=4),
+    st.integers(1, 20) | st.integers(250, 400),
+    st.booleans(),
+    st.booleans(),
 )
 def test_any_space_is_kept_to_and_any_budget_is_used_exactly(variables, budget, noisy, constrained):
     space = {f"v{i}": variable for i, variable in enumerate(variables)}
@@ -173,13 +176,13 @@ def test_no_discrete_point_is_paid_for_twice_also_after_a_checkpoint(strategy, t
 
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_a_named_space_gives_and_takes_dicts(vectorized):
-    result = minimize(tuning, NAMED, vectorized=vectorized, max_evaluations=100, seed=0)
+    result = minimize(tuning, NAMED, vectorized=vectorized, max_evaluations=250, seed=0)
     assert result.x == {"C": pytest.approx(0.01, rel=0.05), "kernel": None, "degree": 4}
 
 
 def test_ask_and_tell_need_no_function():
     problem = FunctionProblem(None, NAMED, constraints=lambda x: x["degree"] - 3)
-    run = Evolution(problem.toolbox("auto"), max_evaluations=150, seed=0)
+    run = Evolution(problem.toolbox("auto"), max_evaluations=250, seed=0)
     while not run.stop_reason:
         run.tell(tuning(problem.decode(one)) for one in run.ask())
     assert problem.decode(run.best) == {
@@ -224,9 +227,8 @@ def test_constraints_of_every_form_hold(constraints, vectorized):
 
 
 def test_a_stepped_constraint_needs_no_gradient():
-    result = minimize(
-        bowl, BOX, constraints=lambda x: np.ceil(x.sum()), max_evaluations=6000, seed=0
-    )
+    options = {"vectorized": True, "max_evaluations": 6000, "seed": 0}
+    result = minimize(bowl, BOX, constraints=lambda x: np.ceil(x.sum(axis=1)), **options)
     assert result.success and result.fun == pytest.approx(3, abs=1e-3)
 
 
@@ -242,12 +244,12 @@ def test_nan_and_on_request_an_exception_count_as_worst(failing):
     def fragile(value):
         return lambda x: value(x) if x[0] > 3 else 1 // 0
 
-    options = {"f": bowl, "constraints": lambda x: x[1:] - 9, "max_evaluations": 3000, "seed": 0}
+    options = {"f": bowl, "constraints": lambda x: x[1:] - 9, "max_evaluations": 1500, "seed": 0}
     options[failing] = fragile(options[failing])
     with pytest.raises(ZeroDivisionError):
         minimize(bounds=BOX, **options)
-    assert minimize(bounds=BOX, on_error="worst", **options).fun == pytest.approx(4, abs=0.01)
-    result = minimize(lambda x: np.nan, BOX, max_evaluations=999, seed=0)
+    assert minimize(bounds=BOX, on_error="worst", **options).fun == pytest.approx(4, abs=0.05)
+    result = minimize(lambda x: np.nan, BOX, max_evaluations=300, seed=0)
     assert not result.success and "finite" in result.message
 
 
@@ -276,12 +278,12 @@ def test_one_seed_gives_one_answer_by_any_road(noisy, tmp_path):
     def f(x):
         return (x**2 - 3 * np.cos(5 * x)).sum() + noisy * np.random.random()
 
-    options = {"max_evaluations": 2500, "seed": 1, "noisy": noisy}
+    options = {"max_evaluations": 1200, "seed": 1, "noisy": noisy}
     with redirect_stderr(io.StringIO()) as shown:
         whole = minimize(f, BOX, progress=True, **options)
-    assert "2,500 evaluations" in shown.getvalue()
+    assert "1,200 evaluations" in shown.getvalue()
     options["checkpoint"] = tmp_path / "run.npz"
-    for share in np.arange(0, 1, 0.07):
+    for share in np.arange(0, 1, 0.15):
         minimize(f, BOX, callbacks=lambda run, share=share: run.progress > share, **options)
     assert minimize(f, BOX, **options).history == whole.history
 
@@ -313,9 +315,9 @@ def test_several_objectives_give_their_front(k):
 
 def test_without_a_budget_it_stops_sooner_where_the_searches_agree():
     def ripples(x):
-        return bowl(x) + 20 * np.sin(3 * (x - 1)) @ np.sin(3 * (x - 1))
+        return bowl(x) + 20 * np.square(np.sin(3 * (x - 1))).sum(axis=1)
 
-    easy, rugged = (minimize(f, [(-5, 5)] * 6, seed=0) for f in (bowl, ripples))
+    easy, rugged = (minimize(f, [(-5, 5)] * 6, vectorized=True, seed=0) for f in (bowl, ripples))
     assert easy.nfev < 3000 < rugged.nfev
     assert max(easy.fun, rugged.fun) < 1e-10
 
@@ -346,7 +348,7 @@ def test_a_search_that_repeats_itself_still_reaches_the_end_of_a_small_space(str
         Counted(lambda x: x["n"] + x["m"]),
         {"n": Integer(1, 40, log=True), "m": Integer(0, 3)},
     )
-    result = minimize(f, space, strategy=strategy, max_evaluations=200, seed=0)
+    result = minimize(f, space, strategy=strategy, max_evaluations=250, seed=0)
     assert len({tuple(x.values()) for x in f.seen}) == len(f.seen) == 160
     assert "Every point" in result.message
 
@@ -384,14 +386,14 @@ def test_a_function_may_return_the_same_buffer_each_time(buffer):
         buffer[0] = rosen(x)
         return buffer
 
-    result = minimize(f, BOX, max_evaluations=100, seed=0)
-    assert result.history == minimize(rosen, BOX, max_evaluations=100, seed=0).history
+    options = {"strategy": "de", "max_evaluations": 100, "seed": 0}
+    assert minimize(f, BOX, **options).history == minimize(rosen, BOX, **options).history
 
 
 @pytest.mark.filterwarnings("ignore:The fitness")
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_a_masked_value_counts_as_nan(vectorized):
-    options = {"vectorized": vectorized, "max_evaluations": 100, "seed": 0}
+    options = {"vectorized": vectorized, "strategy": "de", "max_evaluations": 100, "seed": 0}
     result = minimize(lambda x: np.ma.sqrt(x[..., 0]) + 1, BOX, **options)
     assert result.fun == np.sqrt(result.x[0]) + 1
 

@@ -15,8 +15,7 @@ from evoframe.problems.elm.units import relevance
 
 def search(X, y, **options):
     problem = AdaptiveELMProblem(X, y, **options)
-    budget = {"population_size": problem.population_size, "generations": problem.generations}
-    return problem, evolve(problem.toolbox(), seed=0, **budget)
+    return problem, evolve(problem.toolbox(), population_size=10, generations=4, seed=0)
 
 
 def fitted(X, y, **options):
