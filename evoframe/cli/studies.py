@@ -55,9 +55,8 @@ def compare(
     work: Work,
 ) -> None:
     """Compare models on the same splits, with significance tests. A rerun does what is missing."""
+    from evoframe.study.base import checked_measure
     from evoframe.study.baselines import named_models
-    from evoframe.study.models import ComparisonPlan
-    from evoframe.study.results import checked_measure
     from evoframe.study.splits import Protocol
 
     with wrong_usage():
@@ -76,12 +75,12 @@ def compare(
         estimators = named_models(specs, strategy, task == "classification")
     datasets = {name: (t.X, t.y, *table.groups_and_order(t)) for name, t in tables.items()}
     keep = {name: one.keep for name, one in tables.items()}
-    plan = ComparisonPlan(estimators, datasets, protocol, keep)
+    plan = study.Study(estimators, datasets, protocol, keep)
     for name, one in tables.items():
-        plan.datasets[name].notes += one.notes
+        plan._rows[name].notes += one.notes
     with wrong_usage():
         measure = checked_measure(measure, plan.measures)
-    _run(work, partial(plan.run, needs=[measure]), out, measure)
+    _run(work, partial(plan._run, needs=[measure]), out, measure)
 
 
 def benchmark(
@@ -103,9 +102,7 @@ def benchmark(
     work: Work,
 ) -> None:
     """Compare optimisers at equal evaluations, with plots and tests. A rerun goes on."""
-    from evoframe.study.optimizers.plan import BenchmarkPlan
-    from evoframe.study.optimizers.results import run_plan
-    from evoframe.study.results import MEASURES, checked_measure
+    from evoframe.study.base import MEASURES, checked_measure
 
     def budget(problem: Any) -> int:
         return max_evaluations * problem.genome.size**per_variable
@@ -123,9 +120,9 @@ def benchmark(
             for one in split_specs(strategies)
         }
         runs = (budget, range(seed, seed + seeds), population, reference, stop_at_optimum)
-        plan = BenchmarkPlan(contestants, made, *runs)
+        plan = study.Benchmark(contestants, made, *runs)
         checked_measure(measure, plan.measures)
-    _run(work, partial(run_plan, plan), out, measure)
+    _run(work, plan._run, out, measure)
 
 
 def _with_defaults(spec: str, settings: Sequence[str]) -> str:
@@ -136,7 +133,7 @@ def _with_defaults(spec: str, settings: Sequence[str]) -> str:
 
 def _problems(specs: list[str], settings: list[str], tables: Mapping[str, Any]) -> dict[str, Any]:
     from evoframe.problems.registry import PROBLEMS
-    from evoframe.study.optimizers.plan import EXAMPLE, SUITES, from_spec
+    from evoframe.study.problems import EXAMPLE, SUITES, from_spec
 
     made: dict[str, Any] = {}
     reads_data = False
@@ -180,7 +177,7 @@ def _load(flags: options.Table, sources: Sequence[str]) -> dict[str, Any]:
 def _check_outputs(work: Work, out: Path, stem: str, inputs: Any, tables: dict[str, Any]) -> None:
     """Refuse, before any work, reports that would replace an input or somebody's work."""
     from evoframe.data.write import check_outputs
-    from evoframe.study.results import report_files
+    from evoframe.study.base import report_files
 
     present = (file for file in report_files(out, stem) if file[0].exists())
     targets = [table.y.name for table in tables.values()]

@@ -5,8 +5,8 @@ from .cross_validation import CrossValidation as CrossValidation
 from .cross_validation import cross_validate as cross_validate
 from .models import Study as Study
 from .models import compare as compare
-from .optimizers.results import Benchmark as Benchmark
-from .optimizers.results import benchmark as benchmark
+from .optimizers import Benchmark as Benchmark
+from .optimizers import benchmark as benchmark
 from .papers import Reproduction as Reproduction
 from .papers import reproduce as reproduce
 from .statistics import Ranking as Ranking

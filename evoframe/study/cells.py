@@ -4,7 +4,7 @@ import json
 import sys
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -130,23 +130,10 @@ def _read(path: Path, consequence: str) -> tuple[Cell, Any] | None:
     )
 
 
-class CellStore:
-    """Keeps records by key. Several studies may use one folder, also at the same time."""
-
-    def __init__(self, folder: PathLike, needs: Collection[str] = ()) -> None:
-        self.folder, self.needs = Path(folder), set(needs)
-        make_folder(self.folder)
-
-    def get(self, key: str) -> Any:
-        """Return the stored record, or None if the cell has to be run."""
-        path = self.folder / f"{key}.json"
-        found = _read(path, "runs again") if path.exists() else None
-        return found[1] if found and self.needs <= set(found[1].measures()) else None
-
-    def put(self, key: str, cell: Cell, record: FitRecord | RunRecord) -> None:
-        stored = {"format": record.FORMAT, "version": record.VERSION, "key": key}
-        stored |= {"cell": dict(zip(record.NAMES, cell, strict=True)), "outcome": vars(record)}
-        write_text(self.folder / f"{key}.json", json.dumps(stored, allow_nan=False) + "\n")
+def _write(path: Path, cell: Cell, record: FitRecord | RunRecord) -> None:
+    stored = {"format": record.FORMAT, "version": record.VERSION, "key": path.stem}
+    stored |= {"cell": dict(zip(record.NAMES, cell, strict=True)), "outcome": vars(record)}
+    write_text(path, json.dumps(stored, allow_nan=False) + "\n")
 
 
 class Stored(NamedTuple):
@@ -218,14 +205,6 @@ def make_folder(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Failure:
-    reason: str
-
-    def measures(self) -> dict[str, Any]:
-        return {"failure": self.reason}
-
-
-@dataclass(frozen=True)
 class Status:
     """How far a study has come, as handed to a ``progress`` function.
 
@@ -257,9 +236,10 @@ class Status:
 Watcher = Callable[[Status], object]
 
 
-def named_once(pairs: Iterable[tuple[object, Any]], what: str) -> dict[str, Any]:
-    """Make a dict, refusing an empty one and a name that comes twice."""
+def named_once(given: Any, what: str, name_of: Callable[[Any], str] = str) -> dict[str, Any]:
+    """Make a dict of a dict or a list, refusing an empty one and a name that comes twice."""
     named: dict[str, Any] = {}
+    pairs = given.items() if isinstance(given, Mapping) else ((name_of(one), one) for one in given)
     for name, value in pairs:
         if str(name) in named:
             raise ValueError(f"Two {what} are called {name!r}. Give each its own name, in a dict.")
@@ -272,37 +252,45 @@ def named_once(pairs: Iterable[tuple[object, Any]], what: str) -> dict[str, Any]
 def run_cells(
     work: Callable[[Cell], Any],
     cells: Sequence[Cell],
-    keys: Mapping[Cell, str],
-    store: CellStore | None,
+    paths: Mapping[Cell, Path],
+    needs: Collection[str],
     n_jobs: int | None,
     progress: bool | Watcher,
 ) -> dict[Cell, Any]:
-    """Return ``work(cell)``, or a `Failure`, for each cell. Those with keys are stored."""
+    """Return each cell's record, or in words why it failed.
+
+    A cell with a path is written there, and is read from there if it has the measures in `needs`.
+    """
     worker_count(n_jobs)  # refuses a wrong value even if every cell is stored
     watch = _print_status if progress is True else progress or (lambda status: None)
-    results = {cell: found for cell, key in keys.items() if store and (found := store.get(key))}
+    stored = {cell: _read(path, "runs again") for cell, path in paths.items() if path.exists()}
+    results = {cell: found[1] for cell, found in stored.items() if found}
+    results = {cell: one for cell, one in results.items() if set(needs) <= set(one.measures())}
     # One of each pairing comes first, which shows failures and costs early.
     missing = sorted((cell for cell in cells if cell not in results), key=lambda cell: cell[2])
-    reused, n_failed, started = len(results), 0, time.monotonic()
+    reused, failed, started = len(results), [], time.monotonic()
     watch(Status(reused, len(cells), reused, 0, None))
-    n_jobs = n_jobs if missing else 1
     finished = parallel_map(
-        _attempt, missing, shared=work, n_jobs=n_jobs, ordered=False, if_lost=_lost
+        _attempt,
+        missing,
+        shared=work,
+        n_jobs=n_jobs if missing else 1,
+        ordered=False,
+        if_lost=lambda cell: (cell, "Its worker process died, as happens when memory runs out."),
     )
     with closing(finished):
         for n_run, (cell, result) in enumerate(finished, 1):
             results[cell] = result
-            if isinstance(result, Failure):
-                n_failed += 1
-            elif store and cell in keys:
-                store.put(keys[cell], cell, result)
+            if isinstance(result, str):
+                failed.append(cell)
+            elif cell in paths:
+                _write(paths[cell], cell, result)
             left = (time.monotonic() - started) * (len(missing) / n_run - 1)
-            watch(Status(len(results), len(cells), reused, n_failed, left))
-    if failed := [cell for cell in cells if isinstance(results[cell], Failure)]:
-        warn(
-            f"{len(failed)} of {len(cells)} cells failed, first {failed[0][1]!r} on "
-            f"{failed[0][0]!r}: {results[failed[0]].reason}"
-        )
+            watch(Status(len(results), len(cells), reused, len(failed), left))
+    if failed:
+        row, column, _ = first = min(failed)
+        count = f"{len(failed)} of {len(cells)}"
+        warn(f"{count} cells failed, first {column!r} on {row!r}: {results[first]}")
     return {cell: results[cell] for cell in cells}
 
 
@@ -311,14 +299,10 @@ def _attempt(work: Callable[[Cell], Any], cell: Cell) -> tuple[Cell, Any]:
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            result = work(cell)
+            record = work(cell)
     except (Exception, SystemExit) as error:
-        return cell, Failure(_first_line(error))
-    return cell, replace(result, warning=_first_line(caught[0].message)) if caught else result
-
-
-def _lost(cell: Cell) -> tuple[Cell, Failure]:
-    return cell, Failure("Its worker process died, as happens when memory runs out.")
+        return cell, _first_line(error)
+    return cell, replace(record, warning=_first_line(caught[0].message)) if caught else record
 
 
 def _first_line(problem: object) -> str:

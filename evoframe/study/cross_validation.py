@@ -39,7 +39,6 @@ TITLES = {
     "mae": "Mean absolute error",
 }
 _SHORTEST_SEARCH = 1e-3
-_FAIR_SLOPES = (0.7, 1.4)
 _EXACT_R2 = 0.9995
 # A fold that trains on fewer rows, or on a smaller share, chooses its terms largely by chance.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
@@ -54,16 +53,13 @@ class Fit(NamedTuple):
     predict_seconds: float
 
 
-def fit_split(model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust = id) -> Fit:
+def fit_split(model: Any, data: Dataset, split: Split, adjust: Adjust = id) -> Fit:
     """Fit a fresh copy of the model on the training rows, and predict the test rows."""
-    model, X = _seeded(model, seed), data.inputs(split.test)
-    groups = None if data.groups is None else data.groups.to_numpy()[split.train]
-    training = data.inputs(split.train), data.target(split.train)
+    model, X = _seeded(model, split.seed), data.inputs(split.test)
     # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
-    with globals_seeded_if_free(seed):
+    with globals_seeded_if_free(split.seed):
         started = time.perf_counter()
-        model.fit(*training, **_group_argument(model, groups))
-        adjust(model)
+        adjust(_fit(model, data, split.train))
         fitted = time.perf_counter()
         columns = {"prediction": np.asarray(model.predict(X)).reshape(len(split.test))}
         seconds = fitted - started, time.perf_counter() - fitted
@@ -77,24 +73,18 @@ def fit_split(model: Any, data: Dataset, split: Split, seed: int, adjust: Adjust
     return Fit(model, pd.DataFrame(columns, split.test), *seconds)
 
 
-def fit_cell(plan: Mapping[str, Any], cell: Cell) -> FitRecord:
-    """Run a cell of `compare`, given the fields of its plan."""
-    dataset, model, index = cell
-    data, split = plan["datasets"][dataset], plan["splits"][dataset][index]
+def fit_cell(datasets: Any, models: Any, splits: Any, keep: Any, cell: Cell) -> FitRecord:
+    """Run a cell of `compare`, given the study's parts by name."""
+    name, model = cell[0], clone(models[cell[1]])
     # The report shows the worst class's rate on test rows, which says more.
     warnings.filterwarnings("ignore", "The model all but abandons")
-    estimator = clone(plan["models"][model])
-    if (keep := plan["keep"].get(dataset)) and "keep" in estimator.get_params(deep=False):
-        estimator.set_params(keep=keep)
-    fit = fit_split(estimator, data, split, plan["protocol"].seed_of(index))
-    confusion, found = score(data, fit.predictions)
-    return FitRecord(
-        None if confusion is None else confusion.tolist(),
-        {name: value if np.isfinite(value) else None for name, value in found.items()} or None,
-        *scores.size_of(fit.model),
-        fit.fit_seconds,
-        fit.predict_seconds,
-    )
+    if keep.get(name) and "keep" in model.get_params(deep=False):
+        model.set_params(keep=keep[name])
+    model, predictions, *seconds = fit_split(model, datasets[name], splits[name][cell[2]])
+    confusion, found = score(datasets[name], predictions)
+    finite = {name: value if np.isfinite(value) else None for name, value in found.items()}
+    counts = None if confusion is None else confusion.tolist()
+    return FitRecord(counts, finite or None, *scores.size_of(model), *seconds)
 
 
 def _seeded(model: Any, seed: int) -> Any:
@@ -109,12 +99,15 @@ def _seeded(model: Any, seed: int) -> Any:
     return model
 
 
-def _group_argument(model: Any, groups: Any, prefix: str = "") -> dict[str, Any]:
-    """The groups as a keyword for `fit`, if the model or a pipeline's last step takes them."""
-    if isinstance(model, Pipeline):
-        return _group_argument(model[-1], groups, f"{prefix}{model.steps[-1][0]}__")
-    takes = groups is not None and has_fit_parameter(model, "groups")
-    return {f"{prefix}groups": groups} if takes else {}
+def _fit(model: Any, data: Dataset, rows: Any, **options: Any) -> Any:
+    """Fit on some rows, with their groups if the model or a pipeline's last step takes them."""
+    last, prefix = model, ""
+    while isinstance(last, Pipeline):
+        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
+    if data.groups is not None and has_fit_parameter(last, "groups"):
+        options[f"{prefix}groups"] = data.groups.to_numpy()[rows]
+    model.fit(data.inputs(rows), data.target(rows), **options)
+    return model
 
 
 def cross_validate(
@@ -205,16 +198,20 @@ class CrossValidation:
 
     def fit_all_rows(self, **options: Any) -> None:
         """The first step of `cross_validate`. `options` go to the model's ``fit``."""
+        rows: Any = slice(None)
+        if not hasattr(self.model, "equation"):  # which judges its rows itself
+            self._remarks = self.data.notes + self.data.examine()
+            rows = np.flatnonzero(self.data.usable)
         started, allowed = time.monotonic(), self._limit_search(self.model, extra_fits=1)
-        groups = _group_argument(self.model, self.data.groups)
         with globals_seeded_if_free(self._seed):
-            self.model.fit(self.data.X, self.data.target(slice(None)), **groups, **options)
+            _fit(self.model, self.data, rows, **options)
         self._overrun = max(time.monotonic() - started - allowed, 0)
         self.adjust(self.model)
 
     def fit_folds(self, progress: Callable[[float], object] = float) -> None:
         """The second step of `cross_validate`. `progress` gets the share that is done."""
-        self._remarks = self.data.follow_trend(self.model) + self.data.skip_slips(self.model)
+        if hasattr(self.model, "equation"):
+            self._remarks = self.data.examine(self.model)
         n_folds = min(self.n_planned, self.data.n_groups)
         splits = Protocol(n_folds, None, 1, self._seed).splits(self.data) if n_folds > 1 else []
         if any(len(split.train) < FEWEST_TRAINING_ROWS for split in splits):
@@ -224,8 +221,8 @@ class CrossValidation:
             warn(f"There are so few rows or groups that they allow {outcome}.")
         self.n_planned = len(splits)
         self._limit_search(model := clone(self.model), extra_fits=0)
-        shared, done = (model, self.data, self._seed, self.adjust), list[_Fold]()
-        folds = parallel_map(_fit_fold, enumerate(splits), shared=shared, n_jobs=self._n_jobs)
+        shared, done = (model, self.data, self.adjust), list[_Fold]()
+        folds = parallel_map(_fit_fold, splits, shared=shared, n_jobs=self._n_jobs)
         with closing(folds):
             while len(done) < len(splits) and time.monotonic() + self._overrun <= self._deadline:
                 done.append(next(folds))
@@ -382,32 +379,24 @@ class CrossValidation:
             yield f"The model is not clearly better than the baseline: {interval}."
         else:
             yield f"The model ranks the rows better than chance: {interval}."
-        if not low > 0.5 or np.isnan(self.scores["brier"]):
-            return
-        events, risks = self._risks()
-        slope, (least, most) = self.scores["calibration_slope"], _FAIR_SLOPES
-        gap, error = risks.mean() - events.mean(), np.std(risks - events) / np.sqrt(len(risks))
-        if abs(gap) > max(2 * error, 0.1 * min(events.mean(), 1 - events.mean())):
-            yield (
-                f"Its probabilities are not risks: they average {risks.mean():.1%}, and "
-                f"{events.mean():.1%} of the rows are {self.data.classes[1]}."
-            )
-        elif (slope < least or slope > most) and abs(slope - 1) > 2 * scores.slope_error(risks):
-            kind = "extreme" if slope < least else "cautious"
-            yield f"Its probabilities are too {kind}: a calibration slope of 1 is right."
-        elif self.scores["brier"] >= self.baseline["brier"]:
-            yield "Its probabilities are no better than giving every row the same risk."
+            events, risks = self._risks()
+            share, error = events.mean(), np.std(risks - events) / np.sqrt(len(risks))
+            is_off = abs(risks.mean() - share) > max(2 * error, 0.1 * min(share, 1 - share))
+            if is_off and not np.isnan(self.scores["brier"]):
+                yield (
+                    f"Its probabilities are not risks: they average {risks.mean():.1%}, and "
+                    f"{share:.1%} of the rows are {self.data.classes[1]}."
+                )
 
 
-def _fit_fold(shared: tuple[Any, Dataset, int, Adjust], fold: tuple[int, Split]) -> _Fold:
-    (model, data, seed, adjust), (number, split) = shared, fold
-    X, seed = data.inputs(split.train), (seed + number) % 2**32
-    guess = DummyClassifier() if data.classes else DummyRegressor()
+def _fit_fold(shared: tuple[Any, Dataset, Adjust], split: Split) -> _Fold:
+    model, data, adjust = shared
+    X, guess = data.inputs(split.train), DummyClassifier() if data.classes else DummyRegressor()
     # The fit on all rows has given its warnings, and a rare level is bound to be unseen here.
     with warnings.catch_warnings(action="ignore"):
-        baseline = fit_split(guess, data, split, seed).predictions
+        baseline = fit_split(guess, data, split).predictions
         no_input_varies = isinstance(X, pd.DataFrame) and X.nunique().max() < 2
         if no_input_varies or len(pd.unique(data.y[split.train])) < 2:
             return _Fold(len(split.train), baseline, baseline)
-        fit = fit_split(model, data, split, seed, adjust)
+        fit = fit_split(model, data, split, adjust)
         return _Fold(len(split.train), fit.predictions, baseline, term_values(fit.model, data.X))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,12 @@ from evoframe.data import load_dataset
 from evoframe.report import canvas
 from evoframe.report.document import MISSING, Picture, Table
 from evoframe.report.runs import dispersion_plane
-from evoframe.study.cells import Cell, CellStore, Failure, FitRecord, Watcher, named_once, run_cells
+from evoframe.study.base import MEASURES, BaseStudy, checked_measure
+from evoframe.study.cells import Cell, FitRecord, Watcher, named_once
 from evoframe.study.cross_validation import fit_cell
-from evoframe.study.fingerprint import fingerprint, ignoring_side_effects, storable
-from evoframe.study.results import MEASURES, Results, checked_measure, dot_rows, with_holm
+from evoframe.study.fingerprint import fingerprint, storable
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
-from evoframe.study.splits import Dataset, Protocol, Split, kept_columns
+from evoframe.study.splits import Dataset, Protocol, kept_columns
 from evoframe.study.statistics import corrected_t_test
 
 _OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
@@ -87,113 +87,13 @@ def compare(
     >>> study.table("error").loc["iris"].idxmin()
     'bayes'
     """
-    plan = ComparisonPlan(models, datasets, Protocol(folds, test_size, repeats, seed))
-    return plan.run(store, n_jobs, progress, needs)
+    study = Study(models, datasets, Protocol(folds, test_size, repeats, seed))
+    for name in needs:
+        checked_measure(name, study.measures, ordering=False)
+    return study._run(store, n_jobs, progress, needs)
 
 
-class ComparisonPlan:
-    """Models, and data sets with their splits. What would make every cell fail is refused now."""
-
-    def __init__(self, models: Any, datasets: Any, protocol: Protocol, keep: Any = None) -> None:
-        self.models, self.protocol, self.keep = _named_models(models), protocol, keep or {}
-        self.datasets: dict[str, Dataset] = {}
-        self.splits: dict[str, list[Split]] = {}
-        classifies = _classifies(self.models)
-        for name, given in _named_data(datasets).items():
-            try:
-                rows = load_dataset(given) if isinstance(given, str) else given
-                if not isinstance(rows, tuple | list) or not 2 <= len(rows) <= 4:
-                    raise ValueError("give it as (X, y), (X, y, groups, order), or a set's name.")
-                kept = self.keep.get(name) or kept_columns(self.models.values(), rows[0])
-                data = self.datasets[name] = Dataset(*rows, classifies=classifies, keep=kept)
-                data.follow_trend()
-                if not self.splits.setdefault(name, protocol.splits(data)):
-                    raise ValueError("too few rows come before the others to predict them.")
-            except ValueError as error:
-                raise ValueError(f"Data set {name!r}: {error}") from error
-            for note in data.notes:
-                warn(note)
-        has_two = any(len(data.classes) == 2 for data in self.datasets.values())
-        own = _OF_CLASSES + PROBABILITY_SCORES * has_two if classifies else REGRESSION_SCORES
-        self.measures = (*own, "size", "fit_seconds")
-
-    def run(self, store: PathLike | None, n_jobs: Any, progress: Any, needs: Any) -> "Study":
-        for name in needs:
-            checked_measure(name, self.measures, ordering=False)
-        pairings = product(self.splits, self.models)
-        cells = [(name, one, at) for name, one in pairings for at in range(len(self.splits[name]))]
-        folder = None if store is None else CellStore(store, needs)
-        keys = self._keys(cells) if folder else {}
-        work = partial(fit_cell, vars(self))
-        with ignoring_side_effects(self.models.values()):
-            records = run_cells(work, cells, keys, folder, n_jobs, progress)
-        return Study(self, records)
-
-    def in_words(self) -> dict[str, str]:
-        forward = [f"{n} forward in time" for n, d in self.datasets.items() if d.order is not None]
-        words = {"Protocol": "; ".join([str(self.protocol), *forward])}
-        for name, data in self.datasets.items():
-            facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
-            facts += [f"{len(data.classes)} classes"] * bool(data.classes)
-            facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
-            words[f"Data set {name}"] = ", ".join(facts + data.how_split())
-            words |= {f"Notes on {name}": " ".join(data.notes)} if data.notes else {}
-        for name, model in self.models.items():
-            words[f"Model {name}"] = " ".join(repr(model).split())
-        return words | {"Versions": f"evoframe {__version__}, scikit-learn {sklearn.__version__}"}
-
-    def _keys(self, cells: list[Cell]) -> dict[Cell, str]:
-        """Each key covers all that decides its cell's outcome, and no name."""
-        models, contents = storable(self.models, fingerprint), {}
-        for name, data in self.datasets.items():
-            groups = () if data.groups is None else (data.groups.to_numpy(),)
-            kept = self.keep.get(name, ())
-            contents[name] = fingerprint((data.X, data.y, bool(data.classes), *groups, *kept))
-        splits = {
-            (name, at): fingerprint((content, split[:2], self.protocol.seed_of(at)))
-            for name, content in contents.items()
-            for at, split in enumerate(self.splits[name])
-        }
-        return {c: fingerprint((splits[c[0], c[2]], models[c[1]])) for c in cells if c[1] in models}
-
-
-def _named_models(models: Any) -> dict[str, Any]:
-    if hasattr(models, "fit") or isinstance(models, str):
-        models = [models]
-    if not isinstance(models, Mapping):
-        models = named_once(((type(model).__name__, model) for model in models), "models")
-    for name, model in models.items():
-        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
-            raise TypeError(
-                f"Model {name!r} must be an estimator with fit and predict, such as "
-                f"LogisticRegression(); got {model!r}. Models come first, then data sets."
-            )
-    return named_once(((name, clone(model)) for name, model in models.items()), "models")
-
-
-def _named_data(datasets: Any) -> dict[str, Any]:
-    if isinstance(datasets, Mapping):
-        return named_once(datasets.items(), "data sets")
-    names = [datasets] if isinstance(datasets, str) else list(datasets)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError('Give the data sets as {"name": (X, y)}, or as a list of named sets.')
-    return named_once(((name, name) for name in names), "data sets")
-
-
-def _classifies(models: dict[str, Any]) -> bool:
-    """Models that declare no kind go along with the others."""
-    tagged = {name: model for name, model in models.items() if hasattr(model, "__sklearn_tags__")}
-    classifiers = [name for name, model in tagged.items() if is_classifier(model)]
-    regressors = [name for name, model in tagged.items() if is_regressor(model)]
-    if classifiers and regressors:
-        raise ValueError(
-            f"{classifiers[0]!r} is a classifier and {regressors[0]!r} a regressor. "
-            "Compare each kind in a study of its own."
-        )
-    return not regressors
-
-
-class Study(Results):
+class Study(BaseStudy):
     """The results of `compare`.
 
     Where a method takes a `measure`, it is a column of `summary`. The default is ``"error"`` for
@@ -214,37 +114,31 @@ class Study(Results):
     _STEM, _ROW, _COLUMN = "study", "data set", "model"
     _TEST = "t_tests", "corrected resampled t-test"
 
-    def __init__(self, plan: ComparisonPlan, records: Mapping[Cell, FitRecord | Failure]) -> None:
-        self.models, self.datasets = tuple(plan.models), tuple(plan.datasets)
-        self.measures, self.settings = plan.measures, plan.in_words()
-        hows = {name: ", ".join(data.how_split()) for name, data in plan.datasets.items()}
-        self._how_split = [f"The splits of {name}: {how}." for name, how in hows.items() if how]
-        rows, confusions, lacking = [], defaultdict(list), []
-        place = (*FitRecord.NAMES, "repeat", "seed", "n_train", "n_test")
-        for (dataset, model, index), record in records.items():
-            train, test, repeat = plan.splits[dataset][index]
-            where = (dataset, model, index, repeat, plan.protocol.seed_of(index))
-            found = record.measures()
-            rows.append(dict(zip(place, (*where, len(train), len(test)), strict=True)) | found)
-            if isinstance(record, FitRecord) and record.confusion:
-                confusions[dataset, model, repeat].append(record.confusion)
-                lacking += [((dataset, model), name) for name in self.measures if name not in found]
-        texts = ("size_unit", "warning", "failure")
-        self.cells = self._cells = (
-            pd.DataFrame(rows, columns=[*place, *self.measures, "predict_seconds", *texts])
-            .astype(dict.fromkeys(self.measures, float) | dict.fromkeys(texts, object))
-            .fillna(dict.fromkeys(texts, ""))
-        )
-        self._units = list(self.cells.groupby("model", sort=False)["size_unit"].max())
-        marked = self.cells.assign(failed=self.cells["failure"] != "")
-        pairings = marked.groupby(["dataset", "model"], sort=False)
-        self.summary = pairings[list(self.measures)].mean().assign(failed=pairings["failed"].sum())
-        if pooled := {key: class_measures(np.sum(each, 0)) for key, each in confusions.items()}:
-            self.summary.update(pd.DataFrame(pooled).T.groupby(level=[0, 1]).mean())
-        # Cells of version 1 lack some measures. A mean of the rest would cover other splits.
-        self._outdated = bool(lacking)
-        for pairing, name in lacking:
-            self.summary.loc[pairing, name] = np.nan
+    def __init__(self, models: Any, datasets: Any, protocol: Protocol, keep: Any = None) -> None:
+        """`keep` has, by data set, columns that all our models are to take as they are."""
+        self._columns, classifies = _named_models(models)
+        self._rows, self._splits, self._keep, self._protocol = {}, {}, keep or {}, protocol
+        for name, given in _named_data(datasets).items():
+            try:
+                rows = load_dataset(given) if isinstance(given, str) else given
+                if not isinstance(rows, tuple | list) or not 2 <= len(rows) <= 4:
+                    raise ValueError("give it as (X, y), (X, y, groups, order), or a set's name.")
+                kept = self._keep.get(name) or kept_columns(self._columns.values(), rows[0])
+                data = self._rows[name] = Dataset(*rows, classifies=classifies, keep=kept)
+                data.notes += data.examine()
+                if not self._splits.setdefault(name, protocol.splits(data)):
+                    raise ValueError("too few rows come before the others to predict them.")
+            except ValueError as error:
+                raise ValueError(f"Data set {name!r}: {error}") from error
+            for note in data.notes:
+                warn(note)
+        self.models, self.datasets = tuple(self._columns), tuple(self._rows)
+        has_two = any(len(data.classes) == 2 for data in self._rows.values())
+        own = _OF_CLASSES + PROBABILITY_SCORES * has_two if classifies else REGRESSION_SCORES
+        self.measures = (*own, "size", "fit_seconds")
+        pairings = product(self.datasets, self.models)
+        self._planned = [(*two, at) for two in pairings for at in range(len(self._splits[two[0]]))]
+        self._work = partial(fit_cell, self._rows, self._columns, self._splits, self._keep)
 
     def t_tests(self, measure: str | None = None) -> pd.DataFrame:
         """Test each pair of models within each data set by the corrected resampled t-test.
@@ -256,14 +150,62 @@ class Study(Results):
             ``p``, and ``p_holm``, which is adjusted for the pairs of that data set. Only splits
             that both models finished count.
         """
-        measure, rows = checked_measure(measure, self.measures), []
-        for dataset, cells in self.cells.groupby("dataset", sort=False):
-            scores = cells.pivot(index="split", columns="model", values=measure)
+
+        def test(dataset: str, one: pd.Series, other: pd.Series) -> tuple[float, ...]:
+            cells, gaps = self.cells[self.cells["dataset"] == dataset], (one - other).dropna()
             ratio = cells["n_test"].mean() / cells["n_train"].mean()
-            for model, other in combinations(self.models, 2):
-                gaps = (scores[model] - scores[other]).dropna()
-                rows.append((dataset, model, other, gaps.mean(), *corrected_t_test(gaps, ratio)))
-        return with_holm(rows, ("dataset", "model", "other", "difference", "t", "p"))
+            return gaps.mean(), *corrected_t_test(gaps, ratio)
+
+        scores = self.cells[checked_measure(measure, self.measures)]
+        return self._test_pairs(scores, test, "difference", "t")
+
+    def _keys(self) -> dict[Cell, str]:
+        models, keys = storable(self._columns, fingerprint), {}
+        for name, data in self._rows.items():
+            groups = () if data.groups is None else (data.groups.to_numpy(),)
+            kept = self._keep.get(name, ())
+            content = fingerprint((data.X, data.y, bool(data.classes), *groups, *kept))
+            for at, split in enumerate(self._splits[name]):
+                rows = fingerprint((content, (split.train, split.test), split.seed))
+                keys |= {(name, one, at): fingerprint((rows, models[one])) for one in models}
+        return keys
+
+    def _tabulate(self, records: Mapping[Cell, FitRecord]) -> None:
+        found, confusions = {}, defaultdict(list)
+        for cell in self._planned:
+            train, test, repeat, seed = self._splits[cell[0]][cell[2]]
+            found[cell] = {"repeat": repeat, "seed": seed, "size_unit": ""}
+            found[cell] |= {"n_train": len(train), "n_test": len(test)}
+            if record := records.get(cell):
+                found[cell] |= record.measures()
+                confusions[*cell[:2], repeat].append(record.confusion)
+        columns = ("repeat", "seed", "n_train", "n_test", *self.measures, "predict_seconds")
+        self.cells = self._cells = self._table_of(found, FitRecord.NAMES, (*columns, "size_unit"))
+        self._units = list(self.cells.groupby("model", sort=False)["size_unit"].max())
+        self.summary = self._by_pairing(self.cells[list(self.measures)]).mean()
+        self.summary["failed"] = self._by_pairing(self.cells["failure"] != "").sum()
+        if "C" in self.measures and confusions:
+            pooled = {key: class_measures(np.sum(each, 0)) for key, each in confusions.items()}
+            self.summary.update(pd.DataFrame(pooled).T.groupby(level=[0, 1]).mean())
+        # Cells of version 1 lack some measures. A mean of the rest would cover other splits.
+        self._outdated = {cell[:2] for cell in records if set(self.measures) - set(found[cell])}
+        for pairing in self._outdated:
+            self.summary.loc[pairing, list(PROBABILITY_SCORES)] = np.nan
+        self.settings = dict(self._in_words())
+
+    def _in_words(self) -> Iterator[tuple[str, str]]:
+        forward = [name for name, data in self._rows.items() if data.order is not None]
+        yield "Protocol", str(self._protocol) + "".join(f"; {n} forward in time" for n in forward)
+        for name, data in self._rows.items():
+            facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
+            facts += [f"{len(data.classes)} classes"] * bool(data.classes)
+            facts += [f"{data.n_groups:,} groups"] * (data.groups is not None)
+            yield f"Data set {name}", ", ".join(facts + data.how_split())
+            if data.notes:
+                yield f"Notes on {name}", " ".join(data.notes)
+        for name, model in self._columns.items():
+            yield f"Model {name}", " ".join(repr(model).split())
+        yield "Versions", f"evoframe {__version__}, scikit-learn {sklearn.__version__}"
 
     def _losses(self, measure: str) -> pd.DataFrame:
         return self.table(measure) * MEASURES[measure].sign
@@ -271,7 +213,9 @@ class Study(Results):
     def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
         left_out = PROBABILITY_SCORES + _IN_OWN_UNITS * (len(self.datasets) > 1)
         names = [name for name in self.measures if name not in left_out]
-        yield self._means("Mean test scores", names, " ".join(self._how_split))
+        hows = {name: ", ".join(data.how_split()) for name, data in self._rows.items()}
+        note = " ".join(f"The splits of {name}: {how}." for name, how in hows.items() if how)
+        yield self._means("Mean test scores", names, note)
         if "auc" in self.measures:
             note = f"A calibration slope of 1 is right, and a lower one too confident. {MISSING} "
             note += "marks a model without probabilities, or a score that is undefined."
@@ -315,10 +259,37 @@ class Study(Results):
                 yield self._splits_picture("minimum_sensitivity", "worst-class")
 
     def _splits_picture(self, measure: str, stem: str) -> Picture:
-        figure, panels = canvas.panels(self.datasets, 0.9 + 0.26 * len(self.models))
-        scores = self.cells.pivot(index=["dataset", "split"], columns="model", values=measure)
-        for dataset, ax in panels.items():
-            dot_rows(ax, {one: scores.loc[dataset, one].dropna() for one in self.models}, np.mean)
+        figure, panels = self._dots(self.cells[measure], np.mean)
+        for ax in panels.values():
             ax.set_xlabel(MEASURES[measure].title, fontsize=9)
         note = "A dot is a split; the stroke is the mean."
         return Picture(stem, f"{MEASURES[measure].title} on each split", note, figure)
+
+
+def _named_models(given: Any) -> tuple[dict[str, Any], bool]:
+    """Copies by name, and whether they classify. Those that declare no kind follow the others."""
+    given = [given] if hasattr(given, "fit") or isinstance(given, str) else given
+    models = named_once(given, "models", lambda model: type(model).__name__)
+    for name, model in models.items():
+        if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+            raise TypeError(
+                f"Model {name!r} must be an estimator with fit and predict, such as "
+                f"LogisticRegression(); got {model!r}. Models come first, then data sets."
+            )
+    tagged = {name: model for name, model in models.items() if hasattr(model, "__sklearn_tags__")}
+    classifiers = [name for name, model in tagged.items() if is_classifier(model)]
+    regressors = [name for name, model in tagged.items() if is_regressor(model)]
+    if classifiers and regressors:
+        raise ValueError(
+            f"{classifiers[0]!r} is a classifier and {regressors[0]!r} a regressor. "
+            "Compare each kind in a study of its own."
+        )
+    return clone(models), not regressors
+
+
+def _named_data(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        given = [given] if isinstance(given, str) else list(given)
+        if not all(isinstance(name, str) for name in given):
+            raise TypeError('Give the data sets as {"name": (X, y)}, or as a list of named sets.')
+    return named_once(given, "data sets")

@@ -15,10 +15,10 @@ from evoframe._support.messages import suggest
 from evoframe.report import canvas, formats
 from evoframe.report.document import MISSING, Element, Heading, Paragraph, Picture, Table, number
 from evoframe.report.runs import dispersion_plane, frame
+from evoframe.study.base import MEASURES
 from evoframe.study.baselines import paper_models
 from evoframe.study.cells import Watcher
 from evoframe.study.models import Study, compare
-from evoframe.study.results import MEASURES
 
 PUBLISHED, MEASURED = "published", "measured"
 

@@ -30,19 +30,18 @@ def score(data: Any, predictions: pd.DataFrame) -> tuple[np.ndarray | None, dict
             "rmse": float(root_mean_squared_error(truth, predicted)),
             "mae": float(mean_absolute_error(truth, predicted)),
         }
-    found = {}
-    if len(data.classes) == 2:
-        positive, last = truth == data.classes[1], predictions.iloc[:, -1]
-        found = dict.fromkeys(PROBABILITY_SCORES, np.nan)
-        if last.name == "decision":
-            found["auc"] = auc(positive, last)
-        elif last.name != "prediction":
-            found = probability_scores(positive, last)
     rows, columns = map(pd.Index(data.classes).get_indexer, (truth, predicted))
     if (columns < 0).any():
         raise ValueError(f"It predicted {predicted[columns < 0].tolist()[0]!r}, which is no class.")
     counts = np.zeros((len(data.classes), len(data.classes)), int)
     np.add.at(counts, (rows, columns), 1)
+    if len(data.classes) > 2:
+        return counts, {}
+    found, last = dict.fromkeys(PROBABILITY_SCORES, np.nan), predictions.iloc[:, -1]
+    if last.name == "decision":
+        found["auc"] = auc(rows == 1, last)
+    elif last.name != "prediction":
+        found = probability_scores(rows == 1, last)
     return counts, found
 
 
@@ -94,13 +93,6 @@ def auc_interval(
         influence = np.bincount(groups, influence)
     area, margin = auc(positive, score), norm.ppf(0.975) * np.linalg.norm(influence)
     return max(area - margin, 0), min(area + margin, 1)
-
-
-def slope_error(risks: np.ndarray) -> float:
-    """The standard error that the calibration slope has if the risks are right."""
-    risks = risks.clip(_NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
-    weights = risks * (1 - risks)
-    return float((weights.sum() * np.cov(logit(risks), aweights=weights, ddof=0)) ** -0.5)
 
 
 def _calibration_slope(positive: np.ndarray, probability: np.ndarray) -> float:

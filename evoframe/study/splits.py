@@ -21,13 +21,15 @@ from evoframe.study.cells import Seed
 
 FEWEST_TRAINING_ROWS = 4
 _FORWARD_FOLDS = 5
+_TREND = "There is a trend, so the folds run forward. --shuffle or order=False undoes that."
 _MOST_STRATIFIED_GROUPS = 2000  # stratifying takes a Python loop over the groups
 
 
 class Split(NamedTuple):
     train: np.ndarray
     test: np.ndarray
-    repeat: int = 0
+    repeat: int
+    seed: int  # for the model that is fitted on it
 
 
 class Dataset:
@@ -35,7 +37,8 @@ class Dataset:
 
     `classes` is empty for a quantity. `groups` numbers each row's group, and `order` counts the
     rows that come strictly before it; both keep their names. `date` is a column that may become
-    the order. A row is not `usable` if its target is a code for missing, as `notes` then say.
+    the order. A row is not `usable` if its target is a code for missing or is mistyped, as `notes`
+    then say.
     """
 
     def __init__(
@@ -50,7 +53,7 @@ class Dataset:
     ) -> None:
         check_alignment(X, y=y, groups=groups, order=order)
         key, date = _key_and_date(X, keep) if groups is None or order is None else (None, None)
-        self.date = date if order is None else None
+        self.date, self._keep = date if order is None else None, keep
         groups, order = _column(X, key if groups is None else groups), _column(X, order)
         X = X if hasattr(X, "shape") else np.asarray(X)
         self.X: Any = X.tocsr() if sparse.issparse(X) else X
@@ -67,6 +70,7 @@ class Dataset:
             self.groups = pd.Series(roles.number_groups(labels), name=labels.name)
             self.n_groups = self.groups.max() + 1
 
+<<<<<<< HEAD
     def follow_trend(self, model: Any = None) -> list[str]:
         """Order the rows by `date`, and say so, if the model or a quick equation has a trend."""
         if self.date is None:
@@ -81,17 +85,37 @@ class Dataset:
             return []
         self.order = _ranks(self.date.fillna(self.date.min()))
         return ["There is a trend, so the folds run forward. --shuffle or order=False undoes that."]
+=======
+    def examine(self, model: Any = None) -> list[str]:
+        """Order the rows by `date` if there is a trend, and set mistyped targets aside.
+>>>>>>> 7bf159a (Run and tabulate both kinds of study in one base class)
 
-    def skip_slips(self, model: Any) -> list[str]:
-        """Leave out the targets that a fitted equation takes for mistyped, and say so."""
-        is_robust = hasattr(model, "equation") and model.method != "paper" and not self.classes
-        if not is_robust or (self.name or "y") in (() if model.keep is None else list(model.keep)):
+        The fitted equation decides both, or else a quick one. Return what was done, in words.
+        """
+        seeks_slips, remarks = not self.classes and str(self.name or "y") not in self._keep, []
+        if self.date is None and not seeks_slips:
             return []
         rows = np.flatnonzero(self.usable)
-        with warnings.catch_warnings(action="ignore"):  # the fit has given them
-            slips = rows[mistyped_targets(self.y[rows], model.predict(self.inputs(rows)))]
-        self.usable[slips] = False
-        return [f"The scores leave out the mistyped targets ({len(slips)})."] if len(slips) else []
+        with warnings.catch_warnings(action="ignore"):  # the model's own fit gives them
+            if model is None and (model := self._quick_equation()) is None:
+                return []
+            if seeks_slips and model.method != "paper":  # which is fitted to every row
+                slips = rows[mistyped_targets(self.y[rows], model.predict(self.inputs(rows)))]
+                self.usable[slips] = False
+                if len(slips):
+                    remarks.append(f"The scores leave out the mistyped targets ({len(slips)}).")
+        equation = model._current.equation
+        parts = filter(None, (equation.inputs[at].part for at in equation.columns))
+        trends = [part.source for part in parts if part.unit == "days"]
+        if self.date is not None and self.date.name in trends:
+            self.order = _ranks(self.date.fillna(self.date.min()))
+            remarks.append(_TREND)
+        return remarks
+
+    def _quick_equation(self) -> Any:
+        kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
+        with suppress(TypeError, ValueError):  # other models may take inputs that ours do not
+            return kind(generations=0, random_state=0).fit(self.X, self.y, groups=self.groups)
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
@@ -127,9 +151,6 @@ class Protocol:
         self.folds, self.test_size, self.seed = folds, test_size or 0.25, int(seed)
         self.repeats = int(repeats or (1 if folds else 10))
 
-    def seed_of(self, split: int) -> int:
-        return (self.seed + split) % 2**32
-
     def splits(self, data: Dataset) -> list[Split]:
         """Split as scikit-learn does, so that more repeats leave the earlier ones as they are."""
         if self.folds and data.n_groups < self.folds:
@@ -144,11 +165,12 @@ class Protocol:
         with warnings.catch_warnings():
             # Pooling the folds' predictions copes with a class that some folds lack.
             warnings.filterwarnings("ignore", "The least populated class")
-            splits = [
-                Split(train[data.usable[train]], test[data.usable[test]], index // folds)
+            usable = [
+                (train[data.usable[train]], test[data.usable[test]], index // folds)
                 for index, (train, test) in enumerate(pairs)
+                if data.usable[test].any()
             ]
-        return [split for split in splits if len(split.test)]
+        return [Split(*one, (self.seed + at) % 2**32) for at, one in enumerate(usable)]
 
     def _splitters(self, data: Dataset) -> list[Any]:
         sizes = pd.Series(data.y).value_counts()
@@ -168,7 +190,7 @@ class Protocol:
             return [kind(n_splits=self.folds, n_repeats=self.repeats, random_state=self.seed)]
         stratify &= data.n_groups <= _MOST_STRATIFIED_GROUPS
         kind = selection.StratifiedGroupKFold if stratify else selection.GroupKFold
-        seeds = map(self.seed_of, range(self.repeats))
+        seeds = ((self.seed + repeat) % 2**32 for repeat in range(self.repeats))
         return [kind(self.folds, shuffle=True, random_state=seed) for seed in seeds]
 
     def __str__(self) -> str:

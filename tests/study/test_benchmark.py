@@ -14,8 +14,7 @@ from evoframe import evolve, load_dataset, problems
 from evoframe.operators import configure, islands, use_strategy
 from evoframe.problems import FunctionProblem
 from evoframe.space import Permutation
-from evoframe.study import benchmark
-from evoframe.study.cells import CellStore
+from evoframe.study import benchmark, load
 
 SPHERE = "sphere:dimensions=3"
 TIMES = ["seconds", "overhead"]
@@ -178,6 +177,19 @@ def test_a_toolbox_pays_once_for_a_constrained_point(vectorized):
     )
 
 
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_constraints_that_the_function_returns_count(vectorized):
+    def f(x):
+        return x[..., 0], [5 - x[..., 0]]
+
+    def asking(f, bounds, budget, seed, constraints):
+        assert (constraints([1]), f([1]), f([6])) == (4, 1, 6)
+
+    problem = FunctionProblem(f, [(0, 10)], n_constraints=1, vectorized=vectorized)
+    runs = benchmark([asking, "de"], problem, max_evaluations=100, seeds=1).runs
+    assert runs["value"][0] == 6 and 5 <= runs["value"][1] < 6
+
+
 def test_a_plain_function_scores_only_with_true_permutations():
     tour = FunctionProblem(lambda x: x["tour"] @ [1, 2, 3], {"tour": Permutation(3)})
     assert one_run(visiting([0, 1, 2]), tour).runs["value"][0] == 8
@@ -278,14 +290,13 @@ def test_a_rerun_does_only_what_is_missing_or_changed(tmp_path):
 
 @pytest.mark.parametrize("change", [{"costs": [[1.0]]}, {"found_at": None}, {"seconds": "1"}])
 def test_version_1_opens_and_a_damaged_run_does_not(tmp_path, change):
-    store = CellStore(shutil.copytree(FIXTURE, tmp_path / "runs"))
-    single, front = sorted(store.folder.iterdir(), key=lambda path: path.stat().st_size)
-    assert store.get(single.stem).costs == [[9], [4]]
-    assert store.get(front.stem).indicators["hypervolume"][-1] == 3
+    store = shutil.copytree(FIXTURE, tmp_path / "runs")
+    single = min(store.iterdir(), key=lambda path: path.stat().st_size)
+    assert load(store).curves["cost"].dropna().tolist() == [9, 4]
     record = json.loads(single.read_text())
     single.write_text(json.dumps(record | {"outcome": record["outcome"] | change}))
     with pytest.warns(UserWarning, match="damaged"):
-        assert store.get(single.stem) is None
+        assert load(store).runs["hypervolume"].tolist() == [3]
 
 
 @pytest.mark.slow

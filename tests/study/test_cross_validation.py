@@ -100,7 +100,7 @@ def test_groups_and_order_combine(stay):
     order = groups + np.random.default_rng(0).integers(0, stay, len(groups))
     splits = splits_of(4, groups, order)
     assert len(splits) == 4
-    for train, test, _ in splits:
+    for train, test, *_ in splits:
         assert order[train].max() < order[test].min()
         assert set(groups[train]).isdisjoint(groups[test])
 
@@ -153,6 +153,19 @@ def test_a_mistyped_target_is_not_scored_unless_it_is_kept():
     model = ResponseSurfaceRegressor(generations=0, keep=pd.Index(["y"]))
     indexed = cross_validate(model, X, y, folds=2)
     assert indexed.scores == kept.scores and "Residuals" in indexed.to_html()
+
+
+def test_any_model_is_scored_on_the_rows_that_fit_scores():
+    X, y = counting(20 + np.arange(60) + np.cos(np.arange(60)))
+    y[7] *= 100
+    with pytest.warns(UserWarning, match=r"mistyped targets \(1\)"):
+        cells = compare([LinearRegression()], {"d": (X, y)}, folds=2).cells
+    assert cells["n_test"].sum() == 59 and cells["r2"].min() > 0.99
+    alone = cross_validate(LinearRegression(), X, y, folds=2)
+    assert alone.fold_scores == pytest.approx(cells["rmse"].tolist())
+    assert alone.model.coef_ == pytest.approx([2], abs=0.05)
+    keeping = ResponseSurfaceRegressor(generations=0, keep=["y"])
+    assert compare([keeping], {"d": (X, y)}, folds=2).cells["n_test"].sum() == 60
 
 
 def test_a_class_that_the_past_lacks_has_no_probability():

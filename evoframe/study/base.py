@@ -1,24 +1,24 @@
-"""What the results of every study have: tables, tests of the differences, and reports."""
+"""What every study does: run its cells, then give tables, tests of differences and reports."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from itertools import combinations
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from evoframe._support.files import PathLike, replacing, write_text
-from evoframe._support.messages import suggest
+from evoframe._support.messages import counted, suggest
 from evoframe.data.write import IsOwn, as_csv, is_plot, is_signed, is_table, read_output, signed
 from evoframe.report import canvas, document, formats
 from evoframe.report.document import MISSING, Best, Element, Heading, Paragraph, Picture, Table
 from evoframe.report.runs import critical_difference
-from evoframe.study.cells import FitRecord, RunRecord, make_folder
+from evoframe.study.cells import Cell, FitRecord, RunRecord, make_folder, run_cells
+from evoframe.study.fingerprint import ignoring_side_effects
 from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError, holm, rank
 
 _PICTURES = "splits plane worst-class figure3 targets convergence final fronts ranks"
@@ -71,8 +71,11 @@ def checked_measure(measure: str | None, offered: Sequence[str], *, ordering: bo
     return measure or offered[0]
 
 
-class Results(ABC):
-    """Models on data sets, or contestants on problems: the columns and the rows of its tables."""
+class BaseStudy(ABC):
+    """Models on data sets, or contestants on problems: the columns and the rows of its tables.
+
+    A subclass refuses on creation what would make every cell fail, and has results after `_run`.
+    """
 
     _STEM: ClassVar[str]  # of the files' names
     _ROW: ClassVar[str]
@@ -82,8 +85,11 @@ class Results(ABC):
     measures: tuple[str, ...]
     settings: dict[str, str]
     summary: pd.DataFrame
+    _rows: dict[str, Any]
+    _columns: dict[str, Any]
+    _planned: list[Cell]
+    _work: Callable[[Cell], Any]
     _cells: pd.DataFrame  # whose first three columns name a cell
-    _caveat = ""  # on the tests of pairs
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -169,6 +175,14 @@ class Results(ABC):
         return f"{self._title()}: {self.settings['Protocol']}\n{self.table()}"
 
     @abstractmethod
+    def _keys(self) -> dict[Cell, str]:
+        """The key of each cell that can be stored. It covers all that decides it, and no name."""
+
+    @abstractmethod
+    def _tabulate(self, records: Mapping[Cell, Any]) -> None:
+        """Make the tables from the records of the cells that finished, through `_table_of`."""
+
+    @abstractmethod
     def _losses(self, measure: str) -> pd.DataFrame:
         """A table like `table`, in which lower is better."""
 
@@ -178,6 +192,59 @@ class Results(ABC):
 
     @abstractmethod
     def _pictures(self, measure: str) -> Iterator[Picture]: ...
+
+    def _run(self, store: Any, n_jobs: Any, progress: Any, needs: Sequence[str] = ()) -> Self:
+        paths = {}
+        if store is not None:
+            make_folder(Path(store))
+            paths = {cell: Path(store, f"{key}.json") for cell, key in self._keys().items()}
+        problems = (getattr(row, "problem", None) for row in self._rows.values())
+        with ignoring_side_effects([*self._columns.values(), *problems]):
+            results = run_cells(self._work, self._planned, paths, needs, n_jobs, progress)
+        self._failures = [one if isinstance(one, str) else "" for one in results.values()]
+        self._tabulate({cell: one for cell, one in results.items() if not isinstance(one, str)})
+        return self
+
+    def _table_of(self, found: Mapping[Cell, Any], names: Any, columns: Any) -> pd.DataFrame:
+        """A row for each cell, with its `names`, those `columns` that it has, and its messages."""
+        table = pd.DataFrame([found.get(cell, {}) for cell in self._planned], columns=columns)
+        warnings = [found.get(cell, {}).get("warning", "") for cell in self._planned]
+        table = pd.DataFrame(self._planned, columns=names).join(table)
+        table = table.astype(dict.fromkeys(self.measures, float))
+        return table.assign(warning=warnings, failure=self._failures)
+
+    def _by_pairing(self, values: Any) -> Any:
+        """Group values, one for each cell, by row and column."""
+        return values.groupby([self._cells.iloc[:, 0], self._cells.iloc[:, 1]], sort=False)
+
+    def _samples(self, values: pd.Series) -> dict[str, pd.DataFrame]:
+        """For each row, a table of the cells' values, with a line for each split or seed."""
+        table = values.set_axis(pd.MultiIndex.from_tuples(self._planned)).unstack(1)
+        return {row: table.loc[row][list(self._columns)] for row in self._rows}
+
+    def _test_pairs(self, values: pd.Series, test: Callable[..., Any], *names: str) -> pd.DataFrame:
+        """Call ``test(row, a, b)`` for each pair's values. It gives those `names`, and then p."""
+        rows = [
+            (row, one, other, *test(row, sample[one], sample[other]))
+            for row, sample in self._samples(values).items()
+            for one, other in combinations(sample, 2)
+        ]
+        tests = pd.DataFrame(rows, columns=[*self._cells.columns[:2], "other", *names, "p"])
+        return tests.assign(p_holm=tests.groupby(tests.columns[0])["p"].transform(holm))
+
+    def _dots(self, values: pd.Series, middle: Callable[[Any], float]) -> Any:
+        """Return a figure and its panels, with a dot for each cell and a stroke at the `middle`."""
+        figure, panels = canvas.panels(self._rows, 0.9 + 0.26 * len(self._columns))
+        for ax, sample in zip(panels.values(), self._samples(values).values(), strict=False):
+            for at, name in enumerate(sample):
+                if len(own := sample[name].dropna()):
+                    heights = at + np.linspace(-0.15, 0.15, len(own))
+                    ax.scatter(own, heights, 18, canvas.look(at)["color"], alpha=0.6, linewidths=0)
+                    ax.plot([middle(own)] * 2, [at - 0.3, at + 0.3], c=canvas.INK, linewidth=1.8)
+            ax.set_yticks(range(sample.shape[1]), [canvas.plain(name, 24) for name in sample])
+            ax.set_ylim(sample.shape[1] - 0.5, -0.5)
+            ax.locator_params(axis="x", nbins=4)
+        return figure, panels
 
     def _blocks(
         self, measure: str | None, pictures: bool = False, brief: bool = False
@@ -197,13 +264,11 @@ class Results(ABC):
         return {"": self._cells}
 
     def _unstacked(self, column: pd.Series) -> pd.DataFrame:
-        rows, columns = (self.summary.index.unique(level) for level in (0, 1))
-        return column.unstack().loc[rows, columns]
+        return column.unstack().loc[list(self._rows), list(self._columns)]
 
     def _title(self) -> str:
-        rows, columns = self.table().axes
-        where = f"{len(rows)} {self._ROW}s" if len(rows) > 1 else rows[0]
-        return f"{len(columns)} {self._COLUMN}{'s' * (len(columns) > 1)} on {where}"
+        where = counted(len(self._rows), self._ROW) if len(self._rows) > 1 else min(self._rows)
+        return f"{counted(len(self._columns), self._COLUMN)} on {where}"
 
     def _write(self, folder: PathLike, stem: str, title: str, blocks: list[Element]) -> list[Path]:
         make_folder(Path(folder))
@@ -225,11 +290,10 @@ class Results(ABC):
         """Each column's value, marked if it is best, or if a cell failed (in `row`, if given)."""
         failed = self._unstacked(self.summary["failed"])
         marks = failed.sum() if row is None else failed.loc[row]
-        number = partial(document.number, digits=measure.digits)
-        texts = ["infeasible" if np.isinf(one) else number(one) for one in values]
-        losses = values[np.isfinite(values)] * measure.sign
-        has_best = measure.sign and len(values) > 1 and len(losses)
-        best = number(values[losses.idxmin()]) if has_best else None
+        _, sign, digits = measure
+        texts = values.map(lambda x: "infeasible" if np.isinf(x) else document.number(x, digits))
+        losses = values[np.isfinite(values)] * sign
+        best = texts[losses.idxmin()] if sign and len(values) > 1 and len(losses) else None
         return [
             (Best if text == best else str)(text + "†" * (n_failed > 0 and text != MISSING))
             for text, n_failed in zip(texts, marks, strict=True)
@@ -252,7 +316,6 @@ class Results(ABC):
             return
         yield Heading("Which differences are more than chance")
         yield self._against_best(losses, getattr(self, self._TEST[0])(measure), title)
-        yield from [Paragraph(self._caveat)] if self._caveat else ()
         try:
             ranking = self.ranking(measure)
         except TooFewToRankError:
@@ -318,24 +381,6 @@ class Results(ABC):
         note = f"Friedman's test that all {self._COLUMN}s do equally well has p = {ranking.p:.2g}."
         title = f"Wilcoxon signed-rank tests across {self._ROW}s"
         return Table(title, [self._COLUMN.capitalize(), *header], rows, note, n_labels=2)
-
-
-def with_holm(rows: Sequence[tuple[Any, ...]], columns: Sequence[str]) -> pd.DataFrame:
-    """Make a table of tests, and adjust its ``p`` within each value of the first column."""
-    tests = pd.DataFrame(rows, columns=columns)
-    return tests.assign(p_holm=tests.groupby(columns[0])["p"].transform(holm))
-
-
-def dot_rows(ax: Axes, samples: Mapping[str, Any], middle: Callable[[Any], float]) -> None:
-    """Draw a row of dots for each sample, with a stroke at its `middle`."""
-    for row, values in enumerate(samples.values()):
-        heights, colour = row + np.linspace(-0.15, 0.15, len(values)), canvas.look(row)["color"]
-        ax.scatter(values, heights, s=18, color=colour, alpha=0.6, linewidths=0)
-        if len(values):
-            ax.plot([middle(values)] * 2, [row - 0.3, row + 0.3], color=canvas.INK, linewidth=1.8)
-    ax.set_yticks(range(len(samples)), [canvas.plain(name, 24) for name in samples])
-    ax.set_ylim(len(samples) - 0.5, -0.5)
-    ax.locator_params(axis="x", nbins=4)
 
 
 def report_files(folder: Path, stem: str) -> Iterator[tuple[Path, IsOwn]]:

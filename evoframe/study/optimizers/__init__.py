@@ -1,1 +1,0 @@
-"""Comparisons of optimisers, on the machinery that compares models."""
