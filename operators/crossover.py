@@ -37,14 +37,8 @@ def blx(
     >>> blx([2.0, 4.0], [2.0, 4.0])  # where parents agree, so do their children
     ([2.0, 4.0], [2.0, 4.0])
     """
-    draws = context.rng.random((2, *first.genes.shape))
-    return _blend(first.genes, second.genes, draws, alpha)
-
-
-def _blend(one: Array, other: Array, draws: Array, alpha: float) -> Array:
-    """Spread uniform draws from α·gap before one parent to α·gap beyond the other."""
-    gap = other - one
-    return (one - alpha * gap) + draws * ((1 + 2 * alpha) * gap)
+    gap, draws = second.genes - first.genes, context.rng.random((2, *first.genes.shape))
+    return (first.genes - alpha * gap) + draws * ((1 + 2 * alpha) * gap)
 
 
 @crossover(genomes=[NUMERIC], trusted=True)
@@ -77,9 +71,12 @@ def weighted_blx(
         return twin.weighted_blx(one, other, share, draws, alpha, *bounds)
     children = np.array([one, other])
 
-    # If round(s₁) = round(s₂), both children get that, and BLX-α over c₁ and c₂.
+    # If round(s₁) = round(s₂), both children get that, and c₁ + t·(c₂ − c₁) for t in [−α, 1 + α].
     present = one[:, s] >= PRESENT
-    blended = _blend(one[:, c], other[:, c], draws, alpha)
+    blended = (1 + 2 * alpha) * draws
+    blended -= alpha
+    blended *= other[:, c] - one[:, c]
+    blended += one[:, c]
     children[..., s] = present
     children[..., c] = blended.clip(*bounds, out=blended) if bounds else blended
 

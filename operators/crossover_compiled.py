@@ -14,21 +14,14 @@ def weighted_blx(
     size, children = draws.shape[2], np.empty((2, *first.shape), np.float32)
     reach, width, half = np.float32(alpha), np.float32(1 + 2 * alpha), np.float32(0.5)
     for pair in range(len(first)):
-        s1, c1 = first[pair, :size], first[pair, size:]
-        s2, c2 = second[pair, :size], second[pair, size:]
+        chance = share[pair]
         for child in range(2):
-            s, c, u = children[child, pair, :size], children[child, pair, size:], draws[child, pair]
-            chance = share[pair]
-            # Two loops that load every value before they choose, so that both are vectorised.
-            for i in range(size):
-                a, b = s1[i], s2[i]
-                inherited = a if u[i] < chance else b
-                rounded = np.float32(1) if a >= half else np.float32(0)
-                s[i] = rounded if (a >= half) == (b >= half) else inherited
-            for i in range(size):
-                x, y = c1[i], c2[i]
-                inherited = x if u[i] < chance else y
-                blended = (x - reach * (y - x)) + u[i] * (width * (y - x))
-                blended = min(max(blended, low), high)
-                c[i] = blended if (s1[i] >= half) == (s2[i] >= half) else inherited
+            for s in range(size):
+                c = np.uint64(size + s)  # an unsigned index needs no test for counting from the end
+                s1, c1, s2, c2 = first[pair, s], first[pair, c], second[pair, s], second[pair, c]
+                agree, u = (s1 >= half) == (s2 >= half), draws[child, pair, s]
+                blended = min(max((width * u - reach) * (c2 - c1) + c1, low), high)
+                selector, coefficient = (s1, c1) if u < chance else (s2, c2)
+                children[child, pair, s] = np.float32(s1 >= half) if agree else selector
+                children[child, pair, c] = blended if agree else coefficient
     return children

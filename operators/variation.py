@@ -15,7 +15,6 @@ from evoframe.core.operator import Operator, Registration
 from evoframe.core.slots import operator_in
 from evoframe.operators.selection import random_selection
 
-_BATCH_BYTES = 2**20
 _NO_CHANCE = 12  # so many random draws hardly ever take every individual once
 
 
@@ -64,16 +63,12 @@ def copy_cross_mutate(
     leaders = population.score.argmax(0, keepdims=True) if elite == 1 else population.best_first()
     best = leaders[: min(elite, n_copies)]
     copies = np.concatenate([best, context.select(population, n_copies - len(best))])
-    couples = context.select(population, 2 * n_pairs).reshape(-1, 2)
+    parents = context.select(population, 2 * n_pairs)
     mutating = random_selection.kernel(population, n_mutants, context)
 
-    offspring = [population[copies]]
-    for some in _batches(couples, population):
-        offspring += context.mate(population[some[:, 0]], population[some[:, 1]])
-    if n_children % 2:
-        offspring[-1] = offspring[-1][:-1]
-    offspring += [context.mutate(population[some]) for some in _batches(mutating, population)]
-    return Population.concatenate(offspring)._put_unevaluated_last()
+    first, second = context.mate(population[parents[::2]], population[parents[1::2]])
+    mutants = context.mutate(population[mutating])
+    return Population.concatenate([population[copies], first, second[: n_children // 2], mutants])
 
 
 def _can_overlap(context: Context, **others: Any) -> None:
@@ -148,13 +143,6 @@ def _warn_if_nobody_is_selected_away(rows: Array, size: int, context: Context) -
             "meant to choose the survivors, as NSGA-II's does, register shuffle_cross_mutate as "
             "`vary` and keep_selected as `survive`."
         )
-
-
-def _batches(rows: Array, population: Population) -> list[Array]:
-    """Split rows evenly, so that their genes stay in the processor's cache from step to step."""
-    size = len(rows)
-    n = min(-(-size * population.genes[0].nbytes // _BATCH_BYTES), size)
-    return [rows[size * i // n : size * (i + 1) // n] for i in range(n)]
 
 
 def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) -> Population:

@@ -129,20 +129,6 @@ class Population:
             {},
         )
 
-    def _put_unevaluated_last(self) -> Population:
-        """Swap rows in place, so that the new ones are evaluated without a copy of their genes.
-
-        Only for a population whose arrays nobody else holds yet.
-        """
-        new = np.isnan(self.score)
-        border = len(new) - np.count_nonzero(new)
-        places = np.concatenate([new[:border].nonzero()[0], border + (~new[border:]).nonzero()[0]])
-        for array in (self.genes, self.objectives, self.score, *self.columns.values()):
-            array.setflags(write=True)
-            array[places] = array.take(places[::-1], 0)
-            array.setflags(write=False)
-        return self
-
     def _patched(self, genes: Array, rows: Array | slice, others: Population) -> Population:
         return Population(
             genes,

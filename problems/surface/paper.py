@@ -23,7 +23,6 @@ from evoframe.problems.surface.model import FrontRow, Polynomial, Surface
 from evoframe.problems.surface.scoring import Scorer, SignCounter
 from evoframe.problems.training import Task, TrainingSet
 
-_FEW_TERMS = 16
 _SPARSE = 0.7  # below this share of terms in use, picking them out pays
 _BYTES_PER_VALUE = 20  # in both precisions, and a working copy
 _BYTES_PER_TERM = 500
@@ -200,7 +199,7 @@ class ResponseSurfaceProblem(Problem):
             merit = self._score(coefficients, used)
             return {"accuracy": merit, "r2": merit, "terms": n_terms}
         rates = self._score.class_rates(coefficients, used)
-        accuracy, dispersion = _accuracy_and_dispersion(rates, self._score.shares)
+        accuracy, dispersion = _accuracy_and_dispersion(rates, self._score.membership.mean(axis=0))
         by_class = {"dispersion": dispersion, "minimum_sensitivity": np.nanmin(rates, axis=1)}
         return {"accuracy": accuracy, "terms": n_terms, **by_class}
 
@@ -212,10 +211,8 @@ class ResponseSurfaceProblem(Problem):
         dual = genes.reshape(len(genes), 2, self._data.n_equations, len(self.terms))
         # Populations soon grow sparse, and then most terms are in no individual at all.
         used = (np.fmax.reduce(dual[:, 0], axis=(0, 1), initial=0) >= PRESENT).nonzero()[0]
-        if len(used) <= _FEW_TERMS:
-            dual = dual[..., used]  # which lays the individuals side by side, for long loops
-        elif len(used) < _SPARSE * len(self.terms):
-            dual = dual.take(used, axis=3, mode="clip")
+        if len(used) < _SPARSE * len(self.terms):
+            dual = dual[..., used]
         else:
             used = np.arange(len(self.terms))
         present = (dual[:, 0] >= PRESENT).astype(np.result_type(genes, np.float32))

@@ -14,11 +14,11 @@ from evoframe.problems.surface.model import Monomial
 from evoframe.problems.training import TrainingSet
 
 _BLOCK_BYTES = 2**18  # this many bytes of outputs stay in the cache while they are judged
-_KERNELS = "evoframe.problems.surface.scoring_compiled"
+_TWIN = "evoframe.problems.surface.scoring_compiled"
 _MOST_OUTPUTS = 2**24  # 64 MiB at once; fewer would reread a long table more often
 # What a product of its own costs a group, in multiplications: to call, and to add an output.
 _CALL, _SCATTER = 5e5, 30
-_MOST_NONZERO = 40  # with more nonzero terms in a row, BLAS beats the compiled kernel
+_MOST_NONZERO = 40  # with more nonzero terms in a row, BLAS beats the compiled twin
 _TOLERANCE = np.float32(2**-20)  # sixteen roundings of a single-precision number up to 1
 
 
@@ -38,17 +38,13 @@ class Scorer:
 
     def class_rates(self, coefficients: Array, used: Array) -> Array:
         """Return the share of each class that each polynomial gets right; NaN without rows."""
-        sums = self._sums(coefficients, used, self._membership)
+        sums = self._sums(coefficients, used, self.membership)
         with np.errstate(invalid="ignore"):
-            return np.minimum(sums / self._membership.sum(axis=0), 1.0)
+            return np.minimum(sums / self.membership.sum(axis=0), 1.0)
 
     @cached_property
-    def shares(self) -> Array:
-        """Each class's share of the weight."""
-        return self._membership.mean(axis=0)
-
-    @cached_property
-    def _membership(self) -> Array:
+    def membership(self) -> Array:
+        """Each row's weight, in the column of its class."""
         data = self._data
         assert data.classes is not None
         return (data.y[:, None] == np.arange(len(data.classes))) * data.weights[:, None]
@@ -92,17 +88,15 @@ class SignCounter(Scorer):
         lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
         self._signed = np.empty(values.shape, dtype=np.float32)
         np.divide(values, self._signs * lengths, out=self._signed)
+        self._density = np.count_nonzero(values) / values.size
         # A term is zero wherever its rarest factor is. Terms with the same one form a group.
-        self._supports = [np.flatnonzero(column) for column in data.X.T]
-        self._sizes = np.array([*map(len, self._supports), len(lengths)])
+        self._sizes = np.append(np.count_nonzero(data.X, axis=0), len(lengths))
         rarest = (min(term, key=self._sizes.__getitem__, default=data.X.shape[1]) for term in terms)
         self._groups = np.fromiter(rarest, np.intp, len(terms))
-        self._density = np.count_nonzero(values) / values.size
-        self._has_groups = self._sizes.min() < len(lengths) / 2
-        self._tables: dict[int, tuple[Array, Array]] = {}
-        for group in np.flatnonzero(self._sizes < len(lengths) / 2).tolist():
-            members = np.flatnonzero(self._groups == group)
-            self._tables[group] = members, self._signed[members].take(self._supports[group], 1)
+        self._tables = {}
+        for group in np.flatnonzero(self._sizes < len(lengths) / 2):
+            members, rows = np.flatnonzero(self._groups == group), np.flatnonzero(data.X[:, group])
+            self._tables[group] = members, rows, self._signed[members].take(rows, 1)
 
     def __call__(self, coefficients: Array, used: Array) -> Array:
         n_rows, weights = len(self._positive), coefficients[:, 0].T
@@ -112,14 +106,14 @@ class SignCounter(Scorer):
 
     def compiled(self, genes: Array) -> tuple[Array, Array] | None:
         """Return accuracies and numbers of terms from the compiled twin, if it can serve."""
-        if not (kernels := genes.flags.c_contiguous and compiled(_KERNELS, genes)):
+        if not (twin := genes.flags.c_contiguous and compiled(_TWIN, genes)):
             return None
-        used, n_terms = kernels.terms_in_use(genes)
-        weights = kernels.masked(genes, used)
+        used, n_terms = twin.terms_in_use(genes)
+        weights = twin.masked(genes, used)
         if len(used) * self._density > _MOST_NONZERO:
             return self(weights[:, None], used), n_terms
         by_term = weights.T.copy()
-        right = kernels.count_right(by_term, used, self._signed, self._values, self._positive)
+        right = twin.count_right(by_term, used, self._signed, self._values, self._positive)
         return right / len(self._positive), n_terms
 
     def _count(self, weights: Array, used: Array) -> Array:
@@ -133,12 +127,12 @@ class SignCounter(Scorer):
         if np.count_nonzero(settled) < settled.size:
             rows = (~settled.all(axis=1)).nonzero()[0]
             columns = (~settled.take(rows, 0).all(axis=0)).nonzero()[0]
-            exact = self._exact_count(weights[:, columns], used, rows)
+            exact = self._count_exactly(weights[:, columns].astype(float), used, rows)
             counts[columns] += exact - _column_counts(hits.take(rows, 0))[columns]
         return counts
 
-    def _exact_count(self, weights: Array, used: Array, rows: Array) -> Array:
-        weights, right = weights.astype(float, copy=False), np.zeros(weights.shape[1], np.intp)
+    def _count_exactly(self, weights: Array, used: Array, rows: Array) -> Array:
+        right = np.zeros(weights.shape[1], np.intp)
         for block in _row_blocks(len(rows), weights.shape[1], len(used)):
             some = rows[block]
             values = self._values.take(used[:, None] * len(self._signs) + some)
@@ -149,26 +143,19 @@ class SignCounter(Scorer):
     def _outputs(self, weights: Array, used: Array) -> Array:
         """The signed outputs in single precision. A large group is multiplied on its rows alone."""
         n_rows, n = len(self._positive), weights.shape[1]
-        if not self._has_groups or len(used) * n_rows * n < 20 * _CALL:
+        if not self._tables or len(used) * n_rows * n < 20 * _CALL:
             return self._signed.take(used, 0).T @ weights
         groups = self._groups.take(used)
         savings = np.bincount(groups, minlength=len(self._sizes)) * (n_rows - self._sizes)
         apart = (n * (savings - _SCATTER * self._sizes) > _CALL) & (self._sizes < n_rows / 2)
-        keys = np.where(apart.take(groups), groups, -1)
-        order = keys.argsort(kind="stable")
-        used, chosen = used.take(order), apart.nonzero()[0]
-        weights = weights.T.take(order, 1).T if weights.flags.f_contiguous else weights[order]
-        starts = [*keys.take(order).searchsorted(chosen).tolist(), len(used)]
-        outputs = self._signed.take(used[: starts[0]], 0).T @ weights[: starts[0]]
-        for group, start, end in zip(chosen.tolist(), starts, starts[1:], strict=False):
-            (members, table), rows = self._tables[group], self._supports[group]
-            if end - start < len(members):
-                table = table.take(members.searchsorted(used[start:end]), 0)
-            part = table.T @ weights[start:end]
-            if twin := compiled(_KERNELS, weights):
-                twin.add_rows(outputs, rows, part)
-            else:
-                outputs[rows] = np.add(part, outputs.take(rows, 0), out=part)
+        rest = ~apart.take(groups)
+        outputs = self._signed.take(used[rest], 0).T @ weights[rest]
+        for group in apart.nonzero()[0].tolist():
+            (members, rows, table), own = self._tables[group], (groups == group).nonzero()[0]
+            if len(own) < len(members):
+                table = table.take(members.searchsorted(used[own]), 0)
+            part = table.T @ weights[own]
+            outputs[rows] = np.add(part, outputs.take(rows, 0), out=part)
         return outputs
 
 
