@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from configparser import ConfigParser
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -32,15 +33,17 @@ def sources():
                 yield pytest.param(part, path, id="/".join(parts))
 
 
-def imports(path, *, for_types=True):
-    module = ast.parse(path.read_text("utf-8"))
-    if not for_types:
-        module.body = [n for n in module.body if "TYPE_CHECKING:" not in ast.unparse(n)[:20]]
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+@cache
+def imports(path):
+    """Each imported name as a list of its parts, with whether only type checkers import it."""
+    found = []
+    for statement in ast.parse(path.read_text("utf-8")).body:
+        for_types = getattr(getattr(statement, "test", None), "id", "") == "TYPE_CHECKING"
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                found += [((home + alias.name).split("."), for_types) for alias in node.names]
+    return found
 
 
 def may_import(part, other):
@@ -63,7 +66,7 @@ def test_the_rule_tells_the_directions_apart():
 
 @pytest.mark.parametrize(("part", "path"), list(sources()))
 def test_imports_point_one_way(part, path):
-    for package, *names in imports(path):
+    for (package, *names), _ in imports(path):
         if package == "evoframe" and names:
             assert may_import(part, names[0]), f"{part} imports {names[0]}"
         assert part not in FRAMEWORK or package not in {"rich", "typer", "matplotlib"}
@@ -79,7 +82,8 @@ def test_there_is_no_circle_of_imports():
     graph = {}
     for name, path in paths.items():
         # What follows `import` is a module of the package, or else a name that the module defines.
-        pairs = ((".".join(one), ".".join(one[:-1])) for one in imports(path, for_types=False))
+        names = [one for one, for_types in imports(path) if not for_types]
+        pairs = ((".".join(one), ".".join(one[:-1])) for one in names)
         graph[name] = {whole if whole in paths else home for whole, home in pairs} - {name}
     assert "evoframe.core.loop" in graph["evoframe.evolution"]
     TopologicalSorter(graph).prepare()

@@ -178,12 +178,14 @@ class Evaluator:
                 function = Registration.of(part).function
                 if not isinstance(function, RowFunction):
                     self._single[slot] = part
-                elif function.vectorized and not self._needs_rows:
+                elif function.problem.vectorized and not self._needs_rows:
                     self._batched[slot] = function
                 else:
                     self._single[slot] = function
         parts = self._single.values()
-        self._on_genes = all(isinstance(part, RowFunction) and part.genome for part in parts)
+        self._on_genes = all(
+            isinstance(part, RowFunction) and part.problem.genome for part in parts
+        )
         self._call = partial(_call, [part.one if self._on_genes else part for part in parts])
 
     def _arguments(self, population: Population) -> list[Any]:
@@ -264,8 +266,9 @@ class Evaluator:
         for slot, function in self._batched.items():
             began = perf_counter()
             try:
-                with nullcontext() if function.deterministic else borrowed_globals():
-                    if not function.deterministic:
+                draws = not function.problem.deterministic
+                with borrowed_globals() if draws else nullcontext():
+                    if draws:
                         seed_globals(self._seed + job.number)
                     values[slot], extra = function.batch(population.genes)
                 columns |= extra

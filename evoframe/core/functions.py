@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core.genome import Genome
 
 Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
 
@@ -23,24 +22,14 @@ class ReturnValueError(ValueError):
 class RowFunction(ABC):
     """A DEAP callable of one individual, in which the loop can find the form for arrays."""
 
-    def __init__(self, owner: Any, name: str) -> None:
-        self._owner = owner  # a problem, or anything else with its traits
-        self.__name__ = name
+    __name__: str  # of the method that it calls
 
-    @property
-    def genome(self) -> Genome | None:
-        return self._owner.genome
-
-    @property
-    def vectorized(self) -> bool:
-        return self._owner.vectorized
-
-    @property
-    def deterministic(self) -> bool:
-        return self._owner.deterministic
+    def __init__(self, problem: Any) -> None:
+        self.problem = problem
 
     def __call__(self, individual: Any) -> tuple[float, ...]:
-        genes = self.genome.to_array([individual])[0] if self.genome else np.array(individual)
+        genome = self.problem.genome
+        genes = genome.to_array([individual])[0] if genome else np.array(individual)
         values, columns = self.one(genes)
         if columns:
             getattr(individual, "columns", {}).update(columns)
@@ -48,10 +37,10 @@ class RowFunction(ABC):
 
     def one(self, genes: Array) -> Measured:
         """Measure one row of genes."""
-        if self._owner.vectorized:
+        if self.problem.vectorized:
             values, columns = self.batch(genes[None])
             return values[0], {name: column[0] for name, column in columns.items()}
-        if isinstance(result := getattr(self._owner, self.__name__)(genes.copy()), float):
+        if isinstance(result := getattr(self.problem, self.__name__)(genes.copy()), float):
             return result, {}
         values, columns = _paired(result)
         return detached(values), dict(columns)
@@ -59,7 +48,7 @@ class RowFunction(ABC):
     def batch(self, genes: Array) -> Measured:
         """Measure rows of genes in one call."""
         rows = np.array(genes[:, 0].tolist()) if genes.dtype == object else genes
-        values, columns = _paired(getattr(self._owner, self.__name__)(rows))
+        values, columns = _paired(getattr(self.problem, self.__name__)(rows))
         by_column = isinstance(values, tuple)
         return self._read(np.transpose(values) if by_column else values, len(genes)), columns
 
@@ -70,18 +59,16 @@ class RowFunction(ABC):
 class Objectives(RowFunction):
     """A problem's objectives."""
 
-    def __init__(self, problem: Any) -> None:
-        super().__init__(problem, "evaluate")
+    __name__ = "evaluate"
 
     def _read(self, values: Any, n_rows: int) -> Array:
-        return as_objectives(values, n_rows, len(self._owner.goal.weights))
+        return as_objectives(values, n_rows, len(self.problem.goal.weights))
 
 
 class Constraints(RowFunction):
     """A problem's constraints."""
 
-    def __init__(self, problem: Any) -> None:
-        super().__init__(problem, "constraints")
+    __name__ = "constraints"
 
     def _read(self, values: Any, n_rows: int) -> Array:
         return as_constraints(values, n_rows)

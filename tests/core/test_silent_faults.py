@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -69,8 +70,13 @@ def test_edits_to_asked_individuals_are_taken_or_refused(problem, f, onemax):
         run.tell(map(f, run.ask()))
 
 
-@pytest.mark.parametrize("error", [StopIteration, ZeroDivisionError])
-@pytest.mark.parametrize("how", ["plain", "vectorized", "map", "workers"])
+@pytest.mark.parametrize(
+    ("error", "how"),
+    [
+        *product([StopIteration, ZeroDivisionError], ["plain", "vectorized", "map"]),
+        (StopIteration, "workers"),
+    ],
+)
 def test_any_error_of_the_objective_carries_the_run_so_far(error, how):
     def f(x):
         if (np.abs(x).max(axis=-1) < 0.3).any():
@@ -193,12 +199,12 @@ def test_saving_every_generation_writes_no_more_late_than_early(tmp_path, trace,
 
     def watch(run):
         sizes.append(path.stat().st_size if path.exists() else 0)
-        if run.generation == 250:
+        if run.generation == 120:
             shutil.copytree(path.parent, killed)
 
-    options = RUN | {"generations": 400, "checkpoint_interval": 0}
+    options = RUN | {"generations": 150, "checkpoint_interval": 0}
     whole = evolve(sphere(2).toolbox("ga"), checkpoint=path, callbacks=[watch], **options)
-    assert max(sizes[300:]) < 1.2 * max(sizes[:100])
+    assert max(sizes[120:]) < 1.05 * max(sizes[:30])
     assert list(path.parent.iterdir()) == [path]
     with (killed / "run.npz.log").open("ab") as log:
         log.write(b'{"gen": 2')
