@@ -70,25 +70,8 @@ class Dataset:
             self.groups = pd.Series(roles.number_groups(labels), name=labels.name)
             self.n_groups = self.groups.max() + 1
 
-<<<<<<< HEAD
-    def follow_trend(self, model: Any = None) -> list[str]:
-        """Order the rows by `date`, and say so, if the model or a quick equation has a trend."""
-        if self.date is None:
-            return []
-        if not hasattr(model, "equation"):
-            kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
-            with warnings.catch_warnings(action="ignore"):
-                model = kind(generations=0, random_state=0).fit(self.X, self.y, groups=self.groups)
-        equation = model._current
-        parts = filter(None, (equation.inputs[at].part for at in equation.columns))
-        if not any(part.source == self.date.name and part.unit == "days" for part in parts):
-            return []
-        self.order = _ranks(self.date.fillna(self.date.min()))
-        return ["There is a trend, so the folds run forward. --shuffle or order=False undoes that."]
-=======
     def examine(self, model: Any = None) -> list[str]:
         """Order the rows by `date` if there is a trend, and set mistyped targets aside.
->>>>>>> 7bf159a (Run and tabulate both kinds of study in one base class)
 
         The fitted equation decides both, or else a quick one. Return what was done, in words.
         """
@@ -104,7 +87,7 @@ class Dataset:
                 self.usable[slips] = False
                 if len(slips):
                     remarks.append(f"The scores leave out the mistyped targets ({len(slips)}).")
-        equation = model._current.equation
+        equation = model._current
         parts = filter(None, (equation.inputs[at].part for at in equation.columns))
         trends = [part.source for part in parts if part.unit == "days"]
         if self.date is not None and self.date.name in trends:
