@@ -19,7 +19,7 @@ from evoframe._support.workers import parallel_map
 from evoframe.problems import FunctionProblem
 from evoframe.study import benchmark, compare
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = map(pytest.importorskip, ["dask", "distributed"])
 pytestmark = pytest.mark.slow
 
 LOOPBACK = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
@@ -29,12 +29,15 @@ PATIENCE = 600  # seconds that only a test that fails will wait
 
 @contextmanager
 def running(**options):
-    cluster = distributed.LocalCluster(**options, **LOOPBACK)
-    try:
-        yield cluster
-    finally:
-        with suppress(TimeoutError):  # Dask kills a slow worker, and waits only a second for it
-            cluster.close()
+    # By default, a local cluster gives up for good on a worker that takes 15 s to restart.
+    limits = ("distributed.deploy.lost-worker-timeout", "distributed.comm.timeouts.connect")
+    with dask.config.set(dict.fromkeys(limits, f"{PATIENCE}s")):
+        cluster = distributed.LocalCluster(**options, **LOOPBACK)
+        try:
+            yield cluster
+        finally:
+            with suppress(TimeoutError):  # Dask kills a slow worker, and waits only a second for it
+                cluster.close()
 
 
 @pytest.fixture(scope="module")
