@@ -20,7 +20,7 @@ from evoframe._support.parameters import Count, check_value
 # The kinds of genes, as operators name them in their trait `genomes`.
 NUMERIC, PERMUTATION, OBJECT = ANY = ("numeric", "permutation", "object")
 _LARGEST_EXACT_INTEGER = 2**53
-_MANY_GENES = 5000
+_MANY_GENES = 30_000
 ATOMS = frozenset({int, float, bool, str, bytes, complex, type(None)})
 
 

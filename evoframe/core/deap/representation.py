@@ -249,12 +249,11 @@ def _shallow_clones(individuals: list[Any]) -> list[Any]:
     """What `deepcopy` would give, in a fraction of its time."""
     kind, fitness = type(individuals[0]), individuals[0].fitness.__class__
     new, extend, blank = list.__new__, list.extend, object.__new__
-    clones, plain = [], _is_plain(fitness)
+    clones, plain = [], _is_plain(fitness) and not vars(fitness())
     for individual in individuals:
         clones.append(clone := new(kind))
         extend(clone, individual)
-        held = individual.fitness.__dict__ if plain else ()
-        if plain and len(individual.__dict__) == 1 and len(held) == ("wvalues" in held):
+        if plain and len(individual.__dict__) == 1:
             clone.fitness = copied = blank(fitness)
             copied.wvalues = individual.fitness.wvalues
         else:
