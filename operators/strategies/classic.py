@@ -1,4 +1,4 @@
-"""The schemes of DEAP's own algorithms, for toolboxes that name no strategy."""
+"""Genetic algorithms, differential evolution, and DEAP's schemes for its own toolboxes."""
 
 from copy import copy
 from typing import Any
@@ -14,8 +14,40 @@ from evoframe.core.genome import ANY, attributes_of
 from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
 from evoframe.core.slots import STEPS
-from evoframe.operators.survival import keep_offspring, keep_selected
-from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate
+from evoframe.operators.acceptance import accept_greedy
+from evoframe.operators.crossover import blx, sbx
+from evoframe.operators.differential import binomial, keep_accepted, make_trials, rand_1
+from evoframe.operators.mutation import non_uniform, polynomial
+from evoframe.operators.selection import random_selection, tournament
+from evoframe.operators.survival import keep_best, keep_offspring, keep_selected
+from evoframe.operators.variation import copy_cross_mutate, cross_and_mutate, shuffle_cross_mutate
+
+
+def ga(toolbox: Toolbox) -> None:
+    """A generational genetic algorithm that copies, crosses and mutates."""
+    toolbox.register("vary", copy_cross_mutate)
+    toolbox.register("survive", keep_offspring)
+    toolbox.register("select", tournament)
+    toolbox.register("mate", blx)
+    toolbox.register("mutate", non_uniform)
+
+
+def mu_plus_lambda(toolbox: Toolbox) -> None:
+    """A genetic algorithm in which parents compete with their offspring."""
+    toolbox.register("vary", cross_and_mutate, cxpb=0.9, mutpb=1.0)
+    toolbox.register("survive", keep_best)
+    toolbox.register("select", random_selection)
+    toolbox.register("mate", sbx)
+    toolbox.register("mutate", polynomial)
+
+
+def de(toolbox: Toolbox) -> None:
+    """Differential evolution, rand/1/bin."""
+    toolbox.register("vary", make_trials)
+    toolbox.register("survive", keep_accepted)
+    toolbox.register("donor", rand_1)
+    toolbox.register("recombine", binomial)
+    toolbox.register("accept", accept_greedy)
 
 
 def with_default_strategy(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Toolbox:

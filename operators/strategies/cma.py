@@ -11,23 +11,26 @@ from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
+import scipy
 from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.parameters import Range
-from evoframe.core import Context, Population
+from evoframe.core import Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC
 from evoframe.core.ordering import INFEASIBLE
 from evoframe.operators.initialization import n_given, ranges
-from evoframe.operators.strategies.search import Search, filling, placed, unevaluated
+from evoframe.operators.strategies.search import Search, filling
 
+_SIGMA = 0.25
 _FULL_UP_TO = 100  # variables; beyond, only the diagonal of C is learnt
 _LARGEST_SIZE = 2**12  # restarts grow no further
 _EDGE = 0.05  # the share of a range, at either end, over which samples are bent onto the bound
 _FLAT = 1e-13  # a spread of scores, as a share of the score, that is only rounding
 _TINY = 1e-13  # a standard deviation, as a share of the first
+_SHRINKAGE = 0.7  # the share of a population that is lost as `context.progress` goes to 1
 _HOPELESS = 1e-3  # a spread of scores, as a share of the way to an earlier run's best
 
 
@@ -43,7 +46,7 @@ def cma_start(
     population: Population,
     context: Context,
     *,
-    sigma: Annotated[float, Range(1e-12)] = 0.25,
+    sigma: Annotated[float, Range(1e-12)] = _SIGMA,
     diagonal: bool | None = None,
 ) -> Population:
     """Centre a normal distribution on the first individual, and sample it.
@@ -59,10 +62,9 @@ def cma_start(
     diagonal : bool, optional
         Learn only each variable's scale, which costs far less. The default does so beyond 100.
     """
-    search = _begun(context, population.genes[0], sigma, context.population_size or 0)
-    if diagonal is not None:
-        search.reset(population.genes[0], diagonal)
-    first, given = search.ask(population, context, 1), population[: n_given(context)]
+    context.memory.update(first_sigma=sigma)
+    search = _begun(context, population.genes[0], context.population_size or 0, diagonal)
+    first, given = search.ask(population, _steady(context)), population[: n_given(context)]
     if len(given):  # they are no sample of the distribution, so it learns nothing from this batch
         search.z = search.z[:0]
     return Population.concatenate([given, first[len(given) :]])
@@ -79,17 +81,16 @@ def cma_sample(
     growth : float
         Each restart multiplies the population's size by this.
     """
-    leader = population.score.argmax()
+    leader, search = population.score.argmax(), CMA.within(context.memory)
     if "mean" not in context.memory:
-        _begun(context, population.genes[leader], 0.25, max(len(population), 3))
-    search = CMA.within(context.memory)
+        _begun(context, population.genes[leader], max(len(population), 3), None)
     if search.converged:
-        search.size = max(min(round(growth * search.size), _LARGEST_SIZE), search.size)
-        search.reset(context.sample(1).genes[0], search.C.ndim == 1)
+        size = max(min(round(growth * search.size), _LARGEST_SIZE), search.size)
+        _begun(context, context.sample(1).genes[0], size, search.C.ndim == 1)
     elif population.score[leader] > search.to_beat:  # a migrant, or the best of those given
         search.mean = _unbent(population.genes[leader, search.free], search.edges)
         search.to_beat = population.score[leader]
-    return search.ask(population, context, 1)
+    return search.ask(population, _steady(context))
 
 
 @survival(genomes=[NUMERIC], trusted=True, needs_order=True, generational=True, reads=())
@@ -102,69 +103,63 @@ def cma_update(population: Population, offspring: Population, context: Context) 
     return offspring
 
 
-def _begun(context: Context, origin: Array, sigma: float, size: int) -> "CMA":
+def _begun(context: Context, origin: Array, size: int, diagonal: bool | None) -> "CMA":
     """Put a search of every gene that can vary into the run's memory."""
     varies = context.genome.low < context.genome.high
     free = np.flatnonzero(varies) if varies.any() else np.arange(1)
-    scale, size = sigma * ranges(context)[free], size or usual_size(len(free))
-    context.memory.update(vars(CMA(context, origin, free, scale, size)), shrinkage=0)
+    scale = context.memory.get("first_sigma", _SIGMA) * ranges(context)[free]
+    search = CMA(context.genome, origin, free, scale, size or usual_size(len(free)), diagonal)
+    context.memory.update(vars(search), converged=False)
     return CMA.within(context.memory)
 
 
+def _steady(context: Context) -> Context:
+    """As a strategy, CMA-ES keeps its population's size, whatever the workers and the budget."""
+    return context.derived(n_workers=1, progress=0)
+
+
 class CMA(Search):
-    """One run over the `free` genes. The others stay as they are in `origin`.
-
-    `scale` holds the first standard deviations. The population loses the share `shrinkage` of its
-    `size` as `context.progress` goes to 1, except under noise.
-    """
-
-    may_overrun, shrinkage = True, 0.7
+    """One run over the `free` genes, whose first standard deviations are `scale`."""
 
     def __init__(
-        self, context: Context, origin: Array, free: Array, scale: Array, size: int
+        self, genome: Genome, x: Array, free: Array, scale: Array, size: int, diagonal: bool | None
     ) -> None:
-        genome = context.genome
+        n = len(free)
+        if not (diagonal := n > _FULL_UP_TO if diagonal is None else diagonal):
+            require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
         half = genome.integer[free] / 2  # so that the end values get as much room as the others
         low, high = genome.low[free] - half, genome.high[free] + half
-        margin = np.where(np.isfinite(high - low), _EDGE * (high - low), _EDGE * scale) + 1e-300
+        margin = _EDGE * np.where(np.isfinite(high - low), high - low, scale) + 1e-300
         self.edges = np.array([low + margin, high - margin, margin])
-        self.free, self.first_scale, self.size = free, scale + 1e-300, size
-        self.reset(origin, diagonal=len(free) > _FULL_UP_TO)
-
-    def reset(self, origin: Array, diagonal: bool) -> None:
-        """Centre the first distribution on `origin`."""
-        n = len(self.free)
-        if not diagonal:
-            require_memory(80 * n**2, f"A covariance of {n:,} genes", "Set start.diagonal=True.")
-        self.origin, self.mean = np.array(origin, float), _unbent(origin[self.free], self.edges)
-        self.scale, self.sigma, self.paths = self.first_scale, 1.0, np.zeros((2, n))
+        self.x, self.free, self.mean = np.array(x, float), free, _unbent(x[free], self.edges)
+        self.size, self.scale, self.sigma = size, scale + 1e-300, 1.0
         self.C = self.factor = np.ones(n) if diagonal else np.eye(n)
-        self.converged, self.iteration, self.bests = False, 0, np.empty(0)
-        self.best_median, self.improved_at = -math.inf, 0
+        self.sigma_path = self.path = np.zeros(n)
+        self.iteration, self.bests, self.best_median = 0, np.empty(0), -math.inf
+        self.improved_at = 0
 
-    def ask(self, population: Population, context: Context, workers: int) -> Population:
+    def ask(self, population: Population, context: Context) -> Population:
         n = len(self.free)
-        lost = 0 if context.noisy else int(self.size * self.shrinkage * context.progress) // 4 * 4
-        size = filling(max(self.size - lost, min(self.size, 2 * usual_size(n))), workers)
+        lost = 0 if context.noisy else int(self.size * _SHRINKAGE * context.progress) // 4 * 4
+        size = filling(max(self.size - lost, min(self.size, 2 * usual_size(n))), context)
         self.z = context.rng.standard_normal((size, n))
         points = self.mean + self._correlated(self.z) * (self.sigma * self.scale)
-        rows, columns, beyond = _bend(points, self.edges)
-        if len(rows):
-            beyond /= self._deviations()[columns]
-        self.strayed = np.bincount(rows, beyond**2, size)
-        return unevaluated(placed(points, self.free, self.origin), context)
+        points, beyond = _bent(points, self.edges)
+        self.strayed = np.square(beyond / self._deviations()).sum(1) if len(beyond) else beyond
+        return self._batch(points, context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
-        if len(batch) != len(self.z):
+        if (size := len(batch)) != len(self.z):
             return batch
         genome, order, n = context.genome, batch.best_first(), len(self.free)
-        # Mirror images of the function pull in other directions, so straying into them costs ranks.
-        ranks = np.arange(len(order)) + len(order) / 2 * self.strayed[order]
-        sound = self._update(self.z[order[ranks.argsort(kind="stable")]])
-        best, median = float(batch.score[order[0]]), float(batch.score[order[len(order) // 2]])
+        best, median = batch.score.item(order[0]), batch.score.item(order[size // 2])
+        if len(self.strayed):  # mirror images of the function pull other ways, so they cost ranks
+            order = order[(np.arange(size) + size / 2 * self.strayed[order]).argsort(kind="stable")]
+        rates = _Rates(n, size, self.C.ndim == 1)
+        sound = self._update(self.z.take(order, 0), rates)
         if genome.has_integers:
             # A floor on an integer's deviation keeps it moving (Marty et al., 2024).
-            floor = min(_Rates(n, len(order), False).mu_eff / n, 0.2) * genome.integer[self.free]
+            floor = min(rates.mu_eff / n, 0.2) * genome.integer[self.free]
             self.scale = self.scale * np.maximum(floor / self._deviations(), 1)
         elif best == median:  # a plateau
             self.sigma *= 1.4
@@ -178,37 +173,30 @@ class CMA(Search):
         variances = self.C if self.C.ndim == 1 else self.C.diagonal()
         return np.sqrt(variances) * (self.sigma * self.scale)
 
-    def _update(self, z: Array) -> bool:
+    def _update(self, z: Array, r: "_Rates") -> bool:
         """Learn from standard normal vectors, the best first. Return False if C is degenerate."""
-        from scipy.linalg.lapack import dpotrf
-
-        n, diagonal = z.shape[1], self.C.ndim == 1
-        r, y = _Rates(n, len(z), diagonal), self._correlated(z)
-        good = r.weights[: r.parents]
-        step = good @ y[: r.parents]
+        n, y = len(self.free), self._correlated(z)
+        step, z_step = r.good @ y[: len(r.good)], r.good @ z[: len(r.good)]
         self.mean = self.mean + self.sigma * self.scale * step
         self.iteration += 1
 
-        sigma_path, path = self.paths
-        sigma_path *= 1 - r.c_sigma
-        sigma_path += math.sqrt(r.c_sigma * (2 - r.c_sigma) * r.mu_eff) * (good @ z[: r.parents])
-        length = math.sqrt(sigma_path @ sigma_path) / r.expected_norm
+        gain = math.sqrt(r.c_sigma * (2 - r.c_sigma) * r.mu_eff)
+        self.sigma_path = (1 - r.c_sigma) * self.sigma_path + gain * z_step
+        length = math.sqrt(self.sigma_path @ self.sigma_path) / r.expected_norm
         self.sigma *= math.exp(min(1, r.c_sigma / r.d_sigma * (length - 1)))
 
-        decay, share = r.decay, r.c_c * (2 - r.c_c)
-        path *= 1 - r.c_c
-        if length < (1.4 + 2 / (n + 1)) * math.sqrt(1 - (1 - r.c_sigma) ** (2 * self.iteration)):
-            path += math.sqrt(share * r.mu_eff) * step
-        else:  # σ is growing fast, and the path would stretch C as well
-            decay += r.c_1 * share
-        weights = r.c_mu * r.weights
-        weights[r.parents :] *= n / np.add.reduce(z[r.parents :] ** 2, axis=1)
-        if diagonal:
-            self.C = decay * self.C + r.c_1 * path**2 + weights @ y**2
+        # While σ grows fast the path stalls, or it would stretch C as well.
+        limit = (1.4 + 2 / (n + 1)) * math.sqrt(1 - (1 - r.c_sigma) ** (2 * self.iteration))
+        stalls, share = length >= limit, r.c_c * (2 - r.c_c)
+        self.path = (1 - r.c_c) * self.path + (not stalls) * math.sqrt(share * r.mu_eff) * step
+        decay, weights = r.decay + stalls * r.c_1 * share, r.c_mu * r.weights
+        weights[len(r.good) :] *= n / np.square(z[len(r.good) :]).sum(axis=1)
+        if self.C.ndim == 1:
+            self.C = decay * self.C + r.c_1 * self.path**2 + weights @ y**2
             self.factor = np.sqrt(np.abs(self.C))
             return bool(self.C.min() > 0)
-        self.C = decay * self.C + (r.c_1 * path)[:, None] * path + (y.T * weights) @ y
-        self.factor, failed = dpotrf(self.C, lower=True)
+        self.C = decay * self.C + (r.c_1 * self.path)[:, None] * self.path + (y.T * weights) @ y
+        self.factor, failed = scipy.linalg.lapack.dpotrf(self.C, lower=True)
         return not failed
 
     def _has_converged(self, best: float, median: float) -> bool:
@@ -255,7 +243,7 @@ class _Rates:
         room = (1 - c_1 - c_mu) / (c_mu * (n if diagonal else min(n, 4)))
         good /= good.sum()
         bad *= min(1 + c_1 / c_mu, 1 + 2 * mu_eff_bad / (mu_eff + 2), room) / -bad.sum()
-        self.parents, self.mu_eff, self.c_1, self.c_mu = len(good), mu_eff, c_1, c_mu
+        self.good, self.mu_eff, self.c_1, self.c_mu = good, mu_eff, c_1, c_mu
         self.c_sigma = (mu_eff + 2) / (n + mu_eff + 3)
         self.d_sigma = 1 + self.c_sigma + 2 * max(0, math.sqrt((mu_eff - 1) / (n + 1)) - 1)
         self.c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)
@@ -263,26 +251,18 @@ class _Rates:
         self.expected_norm = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
 
-def _bend(points: Array, edges: Array) -> tuple[Array, Array, Array]:
+def _bent(points: Array, edges: Array) -> tuple[Array, Array]:
     """Move points into the bounds: unchanged inside, a parabola at an edge, mirrored beyond.
 
-    A minimum on a bound is then smooth. Returns the rows and columns that were moved, and how far
-    each lay beyond the mirror.
+    A minimum on a bound is then smooth. Also returns how far each gene lay beyond the mirror, or
+    no rows if no point came near an edge.
     """
-    rows, genes = ((points < edges[0]) | (points > edges[1])).nonzero()
-    if not len(rows):
-        return rows, genes, np.empty(0)
-    values, (low, high, margin) = points[rows, genes], edges[:, genes]
-    below = values < low
-    excess = np.where(below, low - values, values - high) - 2 * margin
-    width = high - low + 4 * margin
-    beyond = np.abs(excess) % (2 * width)
-    beyond = np.minimum(beyond, 2 * width - beyond)
-    far = beyond > width / 2
-    beyond = np.where(far, width - beyond, beyond)
-    inward = np.where(beyond < 2 * margin, beyond**2 / (4 * margin), beyond - margin) - margin
-    points[rows, genes] = np.where(below != far, low + inward, high - inward)
-    return rows, genes, np.maximum(excess, 0)
+    inside, margin = np.minimum(np.maximum(points, edges[0]), edges[1]), edges[2]
+    if not np.count_nonzero(excess := points - inside):
+        return points, points[:0]
+    beyond = np.abs(excess) - 2 * margin
+    inward = np.where(beyond < 2 * margin, beyond * (beyond / (4 * margin)), beyond - margin)
+    return inside + np.sign(excess) * (margin - inward), np.maximum(beyond, 0)
 
 
 def _unbent(point: Array, edges: Array) -> Array:

@@ -8,9 +8,8 @@ from evoframe._support.registry import Registry
 from evoframe.core.slots import PARTS, STEPS, has_start, operator_in, slots_read
 from evoframe.operators.initialization import uniform_genes
 from evoframe.operators.strategies.auto import auto
+from evoframe.operators.strategies.classic import de, ga, mu_plus_lambda
 from evoframe.operators.strategies.cma import cma
-from evoframe.operators.strategies.de import de
-from evoframe.operators.strategies.ga import ga, mu_plus_lambda
 from evoframe.operators.strategies.nsga import nsga2, nsga3
 from evoframe.operators.strategies.shade import lshade, shade
 from evoframe.operators.strategies.surrogate import surrogate

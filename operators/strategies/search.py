@@ -1,7 +1,7 @@
 """The interface of the searches that `auto` schedules, and how they keep their state."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,17 +29,13 @@ class Search(Stored):
     `context.progress` is the share that it has used of its own part of the budget.
     """
 
-    named: ClassVar[dict[str, type["Search"]]] = {}  # the subclasses, by the names that are stored
-
+    x: Array  # a point, from which it takes the genes that it doesn't search
+    free: Array  # the places of those that it does
     evaluations = math.inf  # the most that it wants
-    may_overrun = False  # its part of the budget, for as long as it gains
     converged = False  # it has no more to give
     to_beat = -math.inf  # the best score of earlier searches
 
-    def __init_subclass__(cls) -> None:
-        Search.named[cls.__name__] = cls
-
-    def ask(self, population: Population, context: Context, workers: int) -> Population:
+    def ask(self, population: Population, context: Context) -> Population:
         """Return the next batch: enough points to keep the workers busy, if so many are of use."""
         raise NotImplementedError
 
@@ -47,17 +43,17 @@ class Search(Stored):
         """Learn from the batch, which the budget may have cut short. Return the next population."""
         raise NotImplementedError
 
+    def _batch(self, values: Array, context: Context) -> Population:
+        """Make a copy of `x` for each row of `values`, with those in its free genes."""
+        genes = self.x[None].repeat(len(values), 0)
+        genes[:, self.free] = values
+        return unevaluated(genes, context)
 
-def filling(size: int, workers: int) -> int:
+
+def filling(size: int, context: Context) -> int:
     """Round a batch's size up to two or more points a worker, so that slow calls even out."""
+    workers = context.n_workers
     return size if workers == 1 else max(math.ceil(size / workers), 2) * workers
-
-
-def placed(values: Array, free: Array, origin: Array) -> Array:
-    """Return a copy of `origin` for each row of `values`, with those in its `free` genes."""
-    genes = origin[None].repeat(len(values), 0)
-    genes[:, free] = values
-    return genes
 
 
 def unevaluated(genes: Array, context: Context) -> Population:

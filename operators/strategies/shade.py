@@ -23,8 +23,8 @@ from evoframe.operators.differential import (
     with_accepted,
 )
 from evoframe.operators.initialization import resized
-from evoframe.operators.strategies.de import de
-from evoframe.operators.strategies.search import Search, filling, placed, unevaluated
+from evoframe.operators.strategies.classic import de
+from evoframe.operators.strategies.search import Search, filling
 
 _SPREAD = 0.1
 _SMALLEST = 4
@@ -172,19 +172,19 @@ def lshade_survival(
 
 
 class LSHADE(Search):
-    """One run of about so many `evaluations` over the `free` genes, the others as in `origin`."""
+    """One run of about so many `evaluations` over the `free` genes."""
 
     started = False
 
-    def __init__(self, origin: Array, free: Array, evaluations: float) -> None:
-        self.origin, self.free, self.evaluations = origin, free, evaluations
+    def __init__(self, x: Array, free: Array, evaluations: float) -> None:
+        self.x, self.free, self.evaluations = x, free, evaluations
 
-    def ask(self, population: Population, context: Context, workers: int) -> Population:
+    def ask(self, population: Population, context: Context) -> Population:
         if self.started:
             return lshade_trials.kernel(population, context)
-        self.smallest = filling(3 * _SMALLEST, workers)  # fewer would soon all be the same
+        self.smallest = filling(5 * _SMALLEST, context)  # fewer would soon all be the same
         drawn = context.sample(max(_first_size(len(self.free), self.evaluations), self.smallest))
-        return unevaluated(placed(drawn.genes[:, self.free], self.free, self.origin), context)
+        return self._batch(drawn.genes[:, self.free], context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         if not self.started:

@@ -18,7 +18,7 @@ _LARGEST_BATCH = 32
 
 
 class Annealing(Search):
-    """A walk from `origin`, whose score is known.
+    """A walk from `x`, whose score is known.
 
     With a `patience` it accepts nothing worse, and ends after so many tries without a gain.
     """
@@ -27,15 +27,15 @@ class Annealing(Search):
     acceptance = 0.25  # of late
     tries = gained_at = 0
 
-    def __init__(self, origin: Array, score: float, patience: int = 0) -> None:
-        self.x, self.score, self.patience = np.array(origin, float), score, patience
+    def __init__(self, x: Array, score: float, patience: int = 0) -> None:
+        self.x, self.score, self.patience = np.array(x, float), score, patience
         self.losses = np.empty(0)
         self.moves = np.ones((2, len(MOVES)))  # how often each was good, and how often tried
 
-    def ask(self, population: Population, context: Context, workers: int) -> Population:
+    def ask(self, population: Population, context: Context) -> Population:
         """Mutate the variables in turn, and permutations more often by moves that were good."""
         # The walk takes one step for each batch, so a second acceptable neighbour would be wasted.
-        size = filling(int(0.5 / max(self.acceptance, 0.5 / _LARGEST_BATCH)) or 1, workers)
+        size = filling(int(0.5 / max(self.acceptance, 0.5 / _LARGEST_BATCH)) or 1, context)
         columns = {"variable": self.tries + context.rng.permutation(size)}  # so no tie is biased
         if context.genome.permutations:
             success = self.moves[0] / self.moves[1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoframe._support.arrays import Array
 from evoframe.core import Context, Population
-from evoframe.operators.strategies.search import Search, unevaluated
+from evoframe.operators.strategies.search import Search
 
 _ROUNDING = 1e-11  # as a share of the costs that are added up
 
@@ -19,22 +19,18 @@ class Grouping(Search):
     alone = np.empty(0)  # the scores with one variable moved, and last with none
 
     def __init__(self, context: Context, free: Array) -> None:
-        self.here, self.there = context.sample(2).genes
+        self.x, self.there = context.sample(2).genes
         self.free, self.group, self.probed = free, np.full(len(free), -1), np.zeros(len(free), bool)
 
-    def ask(self, population: Population, context: Context, workers: int) -> Population:
+    def ask(self, population: Population, context: Context) -> Population:
         """Move each variable alone; later, one together with each that has no group yet."""
         free, group = self.free, self.group
+        moved = np.eye(len(free) + 1, len(free), dtype=bool)
         if len(self.alone):
             self.probe = probe = int(np.argmax(~self.probed * (1 + (group >= 0))))
             group[probe] = group[probe] if group[probe] >= 0 else group.max() + 1
-            moved = free[group < 0]
-            genes = np.tile(self.here, (max(len(moved), 1), 1))
-            genes[:, free[probe]] = self.there[free[probe]]
-        else:
-            moved, genes = free, np.tile(self.here, (len(free) + 1, 1))
-        genes[np.arange(len(moved)), moved] = self.there[moved]
-        return unevaluated(genes, context)
+            moved = moved[np.flatnonzero(group < 0) if group.min() < 0 else [probe]] | moved[probe]
+        return self._batch(np.where(moved, self.there[free], self.x[free]), context)
 
     def tell(self, population: Population, batch: Population, context: Context) -> Population:
         """Put the variables that interact with the one probed into its group."""
@@ -45,8 +41,8 @@ class Grouping(Search):
         elif not len(alone):
             self.alone = scores
         else:
-            probe = self.probe
-            terms = np.broadcast_arrays(scores[: len(rest)], -alone[rest], -alone[probe], alone[-1])
+            together, probe = scores[: len(rest)], self.probe
+            terms = np.broadcast_arrays(together, -alone[rest], -alone[probe], alone[-1])
             group[rest[np.abs(sum(terms)) > _ROUNDING * np.abs(terms).sum(axis=0)]] = group[probe]
             self.probed[probe] = True
         self.converged = bool((group >= 0).all())
