@@ -64,11 +64,11 @@ class Constraint:
         ]
         return np.hstack(sides) if sides else values[:, :0]
 
+    @np.errstate(all="ignore")
     def probe(self, genes: Array) -> Array:
         """Return the function's values, with NaN where it raises."""
         try:
-            with np.errstate(all="ignore"):
-                return self._measure(genes)
+            return self._measure(genes)
         except Exception:
             rows = [self.probe(row[None])[0] for row in genes] if len(genes) > 1 else [np.nan]
             return as_constraints(rows, len(genes))
@@ -79,24 +79,30 @@ class Constraint:
             return self.equal * _TOLERANCE * self.scale(genes, values)
         return self.equal * (self.tolerance or 0.0)
 
+    @np.errstate(all="ignore")
     def scale(self, genes: Array, values: Array) -> Array:
         """Return how much the values change, here, for a change of each variable by its own size.
 
         It is measured at each point, since values may span many orders of magnitude in one box.
         """
-        genome, scale = self._problem.genome, np.zeros(values.shape)
-        least = np.where(genome.integer, 300, 1e-6 * self._problem.widths)
-        steps = np.maximum(abs(genes), least) * self._directions
-        # Whole numbers and stepped functions show only in a longer move, of two or three units.
-        for share, factor in ((_NUDGE, 1 / _NUDGE), (-100 * _NUDGE, 1)):
-            if not scale.all():
-                moved = self.probe(genome.repair(genes + share * steps))
-                with np.errstate(all="ignore"):
-                    change = np.nan_to_num(abs(moved - values) * factor, posinf=0)
-                scale = np.where(scale > 0, scale, change)
+        scale = self._change(genes, values, _NUDGE) / _NUDGE
+        if not scale.all():  # whole numbers and stepped functions show only in a longer move
+            scale = np.where(scale > 0, scale, self._change(genes, values, -100 * _NUDGE))
+        if (self.equal & (abs(values - self.low) <= 2 * _TOLERANCE * scale)).any():
+            # A cliff on one side, as where a simulation fails, must not make an equality hold.
+            back = self._change(genes, values, -_NUDGE) / _NUDGE
+            scale = np.where((back > 0) & (100 * back < scale), back, scale)
         scale = np.maximum(scale, np.where(self.equal, abs(self.low), 0) * _EXACT / _TOLERANCE)
         # A power of two, so that the slack adds no slope to the values.
         return np.ldexp(np.sign(scale) / 2, np.frexp(scale)[1])
+
+    def _change(self, genes: Array, values: Array, share: float) -> Array:
+        """Return how much the values change when each variable moves by about a share of itself."""
+        genome = self._problem.genome
+        sizes = np.minimum(abs(genes), genome.high - genome.low + 1e-6 * abs(genes))
+        sizes = np.maximum(sizes, np.where(genome.integer, 300, 1e-6 * self._problem.widths))
+        moved = self.probe(genome.repair(genes + share * sizes * self._directions))
+        return np.nan_to_num(abs(moved - values), posinf=0)
 
     @cached_property
     def _directions(self) -> Array:
@@ -121,9 +127,8 @@ class Constraint:
 
     def _in_one_call(self, genes: Array) -> Array:
         given = self._function(self._problem.argument(genes))
-        return as_constraints(
-            np.transpose(given) if isinstance(given, tuple) else given, len(genes)
-        )
+        by_column = isinstance(given, tuple)
+        return as_constraints(np.transpose(given) if by_column else given, len(genes))
 
 
 class Projection:

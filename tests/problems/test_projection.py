@@ -75,13 +75,22 @@ def test_a_wide_box_does_not_loosen_an_equality(function):
         (lambda x: np.exp(-x.sum()), np.exp(-302), (0, 700), [300, 2]),
         (lambda x: np.exp(-x.sum()) - np.exp(-302), 0, (0, 700), [300, 2]),
         (lambda x: x.prod() ** 8, 256, (1e-3, 1e4), [1, 2]),
+        (lambda x: x[0] - x[1], 3, (1e6, 1e6 + 10), [1e6 + 5, 1e6 + 2]),
         (lambda x: np.square(x - [30, 40]).sum() - 1, 0, (-1000, 1000), [30, 41]),
     ],
 )
 def test_an_equality_is_as_tight_whatever_its_values_elsewhere(function, limit, bounds, root):
     equality = NonlinearConstraint(function, limit, limit)
     constraints = FunctionProblem(None, [bounds] * 2, constraints=equality).constraints
-    assert max(constraints(np.add(root, 1e-12))) <= 0 < max(constraints(np.add(root, 1e-5)))
+    assert max(constraints(np.add(root, 1e-12))) <= 0 < max(constraints(np.add(root, [1e-5, 2e-5])))
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_cliff_beside_a_point_does_not_make_an_equality_hold(side):
+    equality = {"type": "eq", "fun": lambda x: 1e30 if side * (x[0] - 1) > 0 else x.sum() - 3}
+    problem = FunctionProblem(None, [(0, 5)] * 2, constraints=equality)
+    assert max(problem.constraints(np.array([1, 2.0]))) <= 0
+    assert max(problem.constraints(np.array([1, 2.5]))) > 0
 
 
 def test_an_equality_of_whole_numbers_allows_for_rounding_and_no_more():
@@ -98,6 +107,14 @@ def test_violations_that_span_many_orders_of_magnitude_are_ranked():
     options = {"strategy": "de", "population_size": 60, "max_evaluations": 60, "seed": 0}
     found = minimize(lambda x: -x[0], [(1, 700)], constraints=lambda x: np.exp(x) - 2, **options)
     assert found.x == found.evaluations.to_frame()["x0"].min()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exponential_equality_is_solved_in_a_wide_box(seed):
+    curve = NonlinearConstraint(lambda x: np.exp(x[0]) + x[1], 2, 2)
+    options = {"constraints": curve, "max_evaluations": 1000, "target": 0.0762, "seed": seed}
+    found = minimize(lambda x: (x[0] - 1) ** 2 + x[1] ** 2, [(0, 700), (-5, 5)], **options)
+    assert found.success and found.maxcv < 1e-7
 
 
 def distance(x):
