@@ -41,7 +41,6 @@ _FEWEST_TO_JUDGE = 10  # new genes, before the share of them out of bounds means
 _BOUNDS = np.array([(-5, 5), (0, 1), (-10, 2), (-2, 8), (-3, 2)])
 # The last coordinate of the optimum lies on its bound, where a strategy is tempted beyond.
 _CENTRE = np.array([0.7, 0.3, 0.6, 0.25, 1.0])
-_POPULATION, _BUDGET = 24, 3001  # a prime, so that no generation ends with it by chance
 
 
 class _Breach(AssertionError):
@@ -365,7 +364,9 @@ def _close(one: Array, other: Array) -> bool:
     return one.shape == other.shape and np.allclose(one, other, 1e-6, floor, equal_nan=True)
 
 
-def check_strategy(strategy: str | Strategy, *, n_objectives: int = 1) -> None:
+def check_strategy(
+    strategy: str | Strategy, *, n_objectives: int = 1, max_evaluations: int = 3001
+) -> None:
     """Run a strategy a few times on a bowl in five variables, and test what users rely on.
 
     It must end far ahead of random search, keep to the bounds and the budget, settle on the
@@ -378,6 +379,8 @@ def check_strategy(strategy: str | Strategy, *, n_objectives: int = 1) -> None:
         A strategy's name, or a function that registers its steps in a toolbox.
     n_objectives : int
         For a strategy that needs several. They then share their minimum.
+    max_evaluations : int
+        Of each run, and of random search. Lower it for a strategy that is made for few.
 
     Raises
     ------
@@ -389,10 +392,11 @@ def check_strategy(strategy: str | Strategy, *, n_objectives: int = 1) -> None:
     >>> check_strategy("shade")
     """
     name = strategy if isinstance(strategy, str) else getattr(strategy, "__name__", "The strategy")
-    run = partial(_run_on_bowl, strategy, n_objectives)
+    run = partial(_run_on_bowl, strategy, n_objectives, max_evaluations)
     with _blaming(name), tempfile.TemporaryDirectory() as folder:
         whole, seen = run()
-        if not _cost(seen).min() < _cost(np.random.default_rng(0).random((_BUDGET, 5))).min() / 4:
+        drawn = np.random.default_rng(0).random((max_evaluations, len(_BOUNDS)))
+        if not _cost(seen).min() < _cost(drawn).min() / 4:
             raise _Breach("finds no better points than random search. A greater score is better.")
         # The constraint, at a share of 0.3, cuts the centre off. The least feasible cost is 0.16.
         result, seen = run(lambda x: x[:, 0] + 2)
@@ -411,7 +415,7 @@ def check_strategy(strategy: str | Strategy, *, n_objectives: int = 1) -> None:
 
 
 def _run_on_bowl(
-    strategy: Any, n_objectives: int, constraints: Any = None, **options: Any
+    strategy: Any, n_objectives: int, budget: int, constraints: Any = None, **options: Any
 ) -> tuple[Result, Array]:
     """Return a run's result, and every point that it evaluated as shares of the bounds."""
     batches = []
@@ -424,14 +428,14 @@ def _run_on_bowl(
         bowl, _BOUNDS, vectorized=True, n_objectives=n_objectives, constraints=constraints
     )
     with _attempting("in a run" + " with a constraint" * bool(constraints)):
-        limits: Any = {"population_size": _POPULATION, "max_evaluations": _BUDGET, "seed": 0}
-        result = evolve(problem.toolbox(strategy), **limits, **options)
+        toolbox = problem.toolbox(strategy)
+        result = evolve(toolbox, population_size=24, max_evaluations=budget, seed=0, **options)
     if (seen := np.concatenate(batches)).min() < 0 or seen.max() > 1:
         raise _Breach("evaluates points outside the bounds. Make them with context.offspring.")
-    if not options and not result.n_evaluations == len(seen) <= _BUDGET:
+    if not options and not result.n_evaluations == len(seen) <= budget:
         raise _Breach(
             f"makes {len(seen)} evaluations, of which {result.n_evaluations} are counted, on a "
-            f"budget of {_BUDGET}. Evaluate only through the loop or context.evaluate."
+            f"budget of {budget}. Evaluate only through the loop or context.evaluate."
         )
     return result, seen
 

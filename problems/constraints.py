@@ -64,11 +64,11 @@ class Constraint:
         ]
         return np.hstack(sides) if sides else values[:, :0]
 
-    @np.errstate(all="ignore")
     def probe(self, genes: Array) -> Array:
         """Return the function's values, with NaN where it raises."""
         try:
-            return self._measure(genes)
+            with np.errstate(all="ignore"):
+                return self._measure(genes)
         except Exception:
             rows = [self.probe(row[None])[0] for row in genes] if len(genes) > 1 else [np.nan]
             return as_constraints(rows, len(genes))
@@ -79,7 +79,6 @@ class Constraint:
             return self.equal * _TOLERANCE * self.scale(genes, values)
         return self.equal * (self.tolerance or 0.0)
 
-    @np.errstate(all="ignore")
     def scale(self, genes: Array, values: Array) -> Array:
         """Return how much the values change, here, for a change of each variable by its own size.
 
@@ -102,7 +101,8 @@ class Constraint:
         sizes = np.minimum(abs(genes), genome.high - genome.low + 1e-6 * abs(genes))
         sizes = np.maximum(sizes, np.where(genome.integer, 300, 1e-6 * self._problem.widths))
         moved = self.probe(genome.repair(genes + share * sizes * self._directions))
-        return np.nan_to_num(abs(moved - values), posinf=0)
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(abs(moved - values), posinf=0).clip(max=1e300)
 
     @cached_property
     def _directions(self) -> Array:

@@ -103,8 +103,13 @@ class LabelledRows(TrainingSet):
 
     def margins(self, outputs: Array) -> Array:
         """How far each row's own class is ahead of its best rival."""
-        own = outputs[..., self.y, np.arange(len(self))]
-        return own - (outputs + np.where(self.targets, -np.inf, 0)).max(axis=-2)
+        cells, without_own = self._own_class
+        own = outputs.reshape(*outputs.shape[:-2], -1).take(cells, axis=-1)
+        return own - (outputs + without_own).max(axis=-2)
+
+    @cached_property
+    def _own_class(self) -> tuple[Array, Array]:
+        return self.y * len(self) + np.arange(len(self)), np.where(self.targets, -np.inf, 0)
 
     def rates(self, hits: Array) -> Array:
         """Each class's weighted mean of `hits`; NaN for a class without rows."""

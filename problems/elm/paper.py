@@ -30,7 +30,7 @@ from evoframe.problems.training import sharpness, shuffled_classes
 _NEAR_TIE = 1e-13
 _CONDITION_LIMIT = 1e13  # below which the normal equations serve
 _CUTOFF = 1e-12  # singular values below this share of the greatest count as zero
-_BATCH_CELLS = 2**18  # of outputs at once
+_CACHE_CELLS, _CACHE_ROWS = 2**18, 1280
 
 
 class ELMProblem(Problem):
@@ -125,8 +125,8 @@ class ELMProblem(Problem):
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, which scores exactly the individual's fitness."""
-        layer, readout, _ = next(self._solved(self.genome.to_array([individual])))
-        return self._network(layer, readout)
+        layers, readouts, _ = next(self._solved(self.genome.to_array([individual])))
+        return self._network(layers[0], readouts[0])
 
     def answer(self, result: Result) -> Network:
         """Return a run's best network, scaled so that softmax(scores) is a probability."""
@@ -172,40 +172,56 @@ class ELMProblem(Problem):
         return Network(*(part.copy() for part in parts))
 
     def _solved(self, genes: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield each row's layer, Moore–Penrose read-out and outputs on the fitted rows."""
+        """Yield layers, their read-outs and their units' outputs, as many at once as fit the cache.
+
+        Every product and factorisation is made for one network, so none depends on its neighbours.
+        """
         rows, size = self._fitted, self._n_hidden + 1
         weights = genes[:, self.genome["weights"]].reshape(len(genes), size - 1, rows.X.shape[1])
+        layers = np.dstack([weights, genes[:, self.genome["biases"]]])
+        height = size + len(rows.classes)
+        step = max(1, min(len(genes), _CACHE_CELLS // (height * max(height, len(rows)))))
         # Units, a constant and the targets are stacked: one product then gives both HᵀH and HᵀY.
-        stack = np.vstack([np.ones((size, len(rows))), rows.targets])
-        hidden, unequal = stack[:size], np.ptp(rows.weights) > 0
-        for layer in np.dstack([weights, genes[:, self.genome["biases"]]]):
-            sigmoid_of_negated(np.matmul(layer, self._inputs, out=hidden[:-1]))
-            moments = stack @ (hidden * rows.weights if unequal else hidden).T
-            factor, readout, failed = lapack.dposv(moments[:size], moments[size:].T)
-            # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
-            norm = size * moments[size - 1, -1]
-            if failed or not lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1:
-                scaled = stack * np.sqrt(rows.weights)
-                readout = np.linalg.lstsq(scaled[:size].T, scaled[size:].T, rcond=_CUTOFF)[0]
-            yield layer, readout, readout.T @ hidden
+        stacks = np.empty((step, height, len(rows)))
+        stacks[:, size - 1], stacks[:, size:] = 1, rows.targets
+        for start in range(0, len(genes), step):
+            some = layers[start : start + step]
+            stack = stacks[: len(some)]
+            sigmoid_of_negated(np.matmul(some, self._inputs, out=stack[:, : size - 1]))
+            yield some, _least_squares(stack, size, rows.weights), stack[:, :size]
 
     def _measure(self, genes: Array) -> tuple[Array, Array]:
         """Each network's class rates, and the norm of its read-out."""
-        fitted, judged = self._fitted, self._judged
+        judged, done = self._judged, slice(0, 0)
         hits, norms = np.empty((len(genes), len(judged)), dtype=bool), np.empty(len(genes))
-        step = 1 + _BATCH_CELLS // fitted.targets.size
-        for start in range(0, len(genes), step):
-            some = slice(start, start + step)
-            layers, readouts, outputs = map(np.array, zip(*self._solved(genes[some]), strict=True))
-            norms[some], clear = np.linalg.norm(readouts, axis=(1, 2)), np.zeros(len(layers), bool)
-            if judged is fitted:
-                hits[some] = (margins := fitted.margins(outputs)) > 0
-                clear = abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[some]
+        for layers, readouts, hidden in self._solved(genes):
+            done, clear = slice(done.stop, done.stop + len(layers)), np.zeros(len(layers), bool)
+            norms[done] = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
+            if judged is self._fitted:
+                hits[done] = (margins := judged.margins(readouts.swapaxes(1, 2) @ hidden)) > 0
+                clear = abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[done]
             # On validation rows, and where rounding could decide one, the network itself is asked.
             for index in np.flatnonzero(~clear):
                 scores = self._network(layers[index], readouts[index]).scores(judged.X)
-                hits[start + index] = scores.argmax(axis=1) == judged.y
+                hits[done.start + index] = scores.argmax(axis=1) == judged.y
         return judged.rates(hits), norms
+
+
+def _least_squares(stacks: Array, size: int, weights: Array) -> Array:
+    """Return H⁺Y for each stack, whose first `size` rows are Hᵀ and whose others are Yᵀ."""
+    hidden = stacks[:, :size] * weights if np.ptp(weights) else stacks[:, :size]
+    readouts = np.empty((len(stacks), size, stacks.shape[1] - size))
+    # In pieces that BLAS multiplies without copying them, which saves a quarter on long tables.
+    pieces = (slice(i, i + _CACHE_ROWS) for i in range(0, len(weights), _CACHE_ROWS))
+    products: Any = sum(stacks[..., rows] @ hidden[..., rows].swapaxes(1, 2) for rows in pieces)
+    for index, moments in enumerate(products):
+        factor, readouts[index], failed = lapack.dposv(moments[:size], moments[size:].T)
+        # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
+        norm = size * moments[size - 1, -1]
+        if failed or not lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1:
+            scaled = stacks[index] * np.sqrt(weights)
+            readouts[index] = np.linalg.lstsq(scaled[:size].T, scaled[size:].T, rcond=_CUTOFF)[0]
+    return readouts
 
 
 def _split(
