@@ -21,13 +21,14 @@ from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import cutoff
 from evoframe.problems.surface.expression import Expr, clipped
 
-_LANGUAGES = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
 Cases = Sequence[tuple[str, str]]  # conditions, each with its value
+
+_LANGUAGES = tomllib.loads(files(__package__).joinpath("languages.toml").read_text("utf-8"))
 _EMBEDDED = "spell", "as_number", "find_level"
 _NESTED_SUM = 100  # terms; compilers and databases refuse expressions that are a thousand deep
 _LARGEST_LOG = 700.0
 _EXCEL_FORMULA, _EXCEL_TEXT = 8_192, 250
-_VARIABLE = re.compile(r'"[^"]*"|\w+')  # but not inside a text
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+""")  # a text in quotes is one word
 
 
 class Source(NamedTuple):
@@ -82,7 +83,7 @@ class Writer(ABC):
             case "score", total:  # a class's sum, which is used more than once
                 return self.let(self.write(total), "class score")
             case "clip", x, low, high:
-                return self.clip(self.write(x), low, high)
+                return self.clip(self.clip(self.write(x), "max", low), "min", high)
             case "add", *terms if len(terms) > _NESTED_SUM:
                 parts = (terms[at : at + _NESTED_SUM] for at in range(0, len(terms), _NESTED_SUM))
                 return self.write(Expr("add", tuple(Expr("add", tuple(one)) for one in parts)))
@@ -150,11 +151,9 @@ class Writer(ABC):
         """Write the condition that `x` is one of some values."""
         return self.forms["in"].format(x, ", ".join(map(self.literal, values)))
 
-    def clip(self, x: str, low: float, high: float) -> str:
-        """Write `x`, held within any edge that is finite."""
-        for form, edge in (("max", low), ("min", high)):
-            x = self.forms[form].format(x, self.write(edge)) if math.isfinite(edge) else x
-        return x
+    def clip(self, x: str, form: str, edge: float) -> str:
+        """Write the ``"max"`` or ``"min"`` of `x` and an edge, if that is finite."""
+        return self.forms[form].format(x, self.write(edge)) if math.isfinite(edge) else x
 
     def let(self, definition: str, name: str) -> str:
         """Return a variable for a value. Its number keeps it from being any reserved word."""
@@ -173,7 +172,7 @@ class Writer(ABC):
     def choice(self, cases: Cases, otherwise: str) -> str:
         """Write the value that goes with the first condition to hold."""
         tests = "".join(self.forms["if"].format(*case) for case in cases)
-        return tests + otherwise + self.forms["end_if"] * len(cases)
+        return self.forms["else"].format(tests, otherwise, ")" * len(cases)) if cases else otherwise
 
     @abstractmethod
     def level(self, column: Category) -> str:
@@ -296,29 +295,27 @@ class Sql(Formula):
         if not sources:
             return result
         result = self.choice([(f"{name} IS NULL", "NULL") for name in self.inputs], result)
-        defined = {name: text for text, name in self.variables.items() if name not in sources}
-        steps, last = (
-            dict.fromkeys(sources, 0),
-            dict[str, int](),
-        )  # where each is made, and last used
-        for name, text in (defined | {"": result}).items():
-            used = steps.keys() & re.findall(r"\w+", text)
-            steps[name] = 1 + max(map(steps.__getitem__, used if name else steps), default=0)
-            last |= {one: max(steps[name], last.get(one, 0)) for one in used}
+        steps = dict.fromkeys(sources, 0)  # the table that defines each variable
+        for text, name in self.variables.items():
+            steps.setdefault(name, 1 + max(steps.get(word, 0) for word in _WORD.findall(text)))
+        query = after = f"\nSELECT {result}\nFROM step{max(steps.values())})"
+        for step in range(max(steps.values()), 0, -1):  # each passes on what the next one needs
+            needed = {name for name in _WORD.findall(after) if steps.get(name, math.inf) <= step}
+            listed = ",\n  ".join(
+                f"{text} AS {name}" if steps[name] == step else name
+                for text, name in self.variables.items()
+                if name in needed
+            )
+            after = f",\nstep{step} AS MATERIALIZED (SELECT {listed}\n  FROM step{step - 1})"
+            query = after + query
         # SQLite takes an absent column's name for text, unless it is in backticks. The others have
         # no backticks, but they nest comments, so only SQLite reads the line that has them.
         safe = (labels[text] for text in sources.values() if not re.search(r"\*/|/\*", text))
         required = ", ".join(["1", *(_quoted(label, "`") for label in safe)])
-        tables = [
-            f"step0({', '.join(sources)}) AS (SELECT {', '.join(sources.values())}\n"
-            f"  /* SQLite must find these columns: /* */\n  WHERE 1 IN ({required}) -- */\n)"
-        ]
-        for step in range(1, steps[""]):
-            kept = ", ".join(name for name in steps if steps[name] < step < last.get(name, 0))
-            new = [f"{text} AS {name}" for name, text in defined.items() if steps[name] == step]
-            listed = ",\n  ".join(filter(None, [kept, *new]))
-            tables.append(f"step{step} AS MATERIALIZED (SELECT {listed}\n  FROM step{step - 1})")
-        return "(WITH " + ",\n".join(tables) + f"\nSELECT {result}\nFROM step{steps[''] - 1})"
+        return (
+            f"(WITH step0({', '.join(sources)}) AS (SELECT {', '.join(sources.values())}\n"
+            f"  /* SQLite must find these columns: /* */\n  WHERE 1 IN ({required}) -- */\n){query}"
+        )
 
     def cell(self, name: str) -> str:
         return self.let(_quoted(self.source.labels[name], '"'), name)
@@ -328,22 +325,15 @@ class Sql(Formula):
             return text if "e" in (text := repr(value)) else f"{text.removesuffix('.0')}e0"
         return _quoted(value, "'") if isinstance(value, str) else str(value).upper()
 
-    def choice(self, cases: Cases, otherwise: str) -> str:
-        whens = "".join(f"WHEN {condition} THEN {value} " for condition, value in cases)
-        return f"CASE {whens}ELSE {otherwise} END" if cases else otherwise
-
-    def clip(self, x: str, low: float, high: float) -> str:
-        """There is no LEAST or GREATEST that all share."""
-        x = x if re.fullmatch(r"\w+", x) else self.let(x, "value")
-        edges = ((sign, e) for sign, e in (("<", low), (">", high)) if math.isfinite(e))
-        cases = [(f"{x} {sign} {self.write(edge)}", self.write(edge)) for sign, edge in edges]
-        return self.let(self.choice(cases, x), x.rpartition("_")[0])
+    def clip(self, x: str, form: str, edge: float) -> str:
+        """There is no LEAST or GREATEST that all share, so `x` is written twice."""
+        return super().clip(x if _WORD.fullmatch(x) else self.let(x, "value"), form, edge)
 
     def leads(self, scores: list[str]) -> list[str]:
         tops = scores
         while len(tops) > 1:
             pairs = zip(tops[::2], [*tops[1::2], tops[-1]], strict=False)
-            tops = [self.let(self.choice([(f"{a} > {b}", a)], b), "top") for a, b in pairs]
+            tops = [self.let(self.forms["max"].format(*pair), "top") for pair in pairs]
         return [f"{score} >= {tops[0]}" for score in scores[:-1]]
 
     def level(self, column: Category) -> str:
@@ -380,7 +370,7 @@ class Excel(Formula):
         """Older spreadsheets lack LET, so a formula has it only if it is too long without."""
         texts: dict[str, str] = {}
         for text, name in [*self.variables.items(), (result, "")]:
-            texts[name] = plain = _VARIABLE.sub(lambda found: texts.get(found[0], found[0]), text)
+            texts[name] = plain = _WORD.sub(lambda found: texts.get(found[0], found[0]), text)
         named = "".join(f"{name},{text}," for text, name in self.variables.items())
         result = plain if len(plain) < _EXCEL_FORMULA else f"LET({named}{result})"
         if len(result) >= _EXCEL_FORMULA:

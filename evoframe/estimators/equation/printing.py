@@ -5,7 +5,8 @@ import math
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -21,13 +22,12 @@ from evoframe.problems.surface.model import LINK_FORMS, Term
 
 PRECISION, CONSTANT = 5, "constant"
 _ALL_DIGITS, _LINE = 17, 88
-_VERDICTS = {  # by the link, and by whether there are several sums
-    ("logit", True): "The highest score wins. The difference of two scores is their log-odds.",
-    ("score", True): "The highest score wins. The scores are not log-odds.",
-    (
-        "score",
-        False,
-    ): "The class named is predicted where the score is positive. It is not log-odds.",
+_VERDICTS = {  # by the link, and by the number of sums
+    "logit": ("", "The highest score wins. The difference of two scores is their log-odds."),
+    "score": (
+        "The class named is predicted where the score is positive. It is not log-odds.",
+        "The highest score wins. The scores are not log-odds.",
+    ),
 }
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w .()-]*")
@@ -59,140 +59,130 @@ class _Formula(NamedTuple):
         return f"{self.heading} = {self.opening}{' '.join(self.summands)}{self.closing}"
 
 
-class _Notation(NamedTuple):
-    """How one format writes the pieces of a formula."""
+@dataclass
+class _Text:
+    """Writes an equation's formulas in plain text."""
 
-    name: Callable[[str], str]
-    words: Callable[[object], str]
-    number: Callable[[str], str]
-    power: Callable[[str], str]
-    forms: Mapping[str, str]
-    links: Mapping[str, str]
+    equation: Equation
+    precision: int | None = PRECISION
+    forms, links = TEXT, LINK_FORMS
+    name, words, number = staticmethod(_quoted), staticmethod(escape.terminal), str
 
-    def heading(self, equation: Equation, label: object) -> str:
-        name = self.name(equation.target.name or "y")
-        if equation.target.classes is None:
-            return name
-        is_log_odds = equation.link == "logit" and len(equation.sums) == 1
-        return f"{self.words('log-odds' if is_log_odds else 'score')}({name} = {self.words(label)})"
+    def power(self, power: str) -> str:
+        return power.translate(_SUPERSCRIPTS) if power.isdecimal() else f"^{power}"
 
-    def formulas(self, equation: Equation, precision: int | None) -> Iterator[_Formula]:
+    def heading(self, label: object) -> str:
+        equation, name = self.equation, self.name(self.equation.target.name or "y")
+        kind = "log-odds" if equation.link == "logit" and len(equation.sums) == 1 else "score"
+        return name if label is None else f"{self.words(kind)}({name} = {self.words(label)})"
+
+    def formulas(self) -> Iterator[_Formula]:
         """Each sum, with what its link puts around it."""
-        unit = equation.target.spread if equation.link in ("identity", "logit", "score") else 1.0
+        equation, minus = self.equation, self.forms["minus"]
+        unit = equation.target.spread if equation.link not in LINK_FORMS else 1.0
         # A coefficient of this size would move the output by about its whole spread.
         units = iter((unit / equation.term_scales * (not equation.is_law)).tolist())
-        times, minus = self.forms["times"], self.forms["minus"]
         for label, terms in zip(equation.labels, equation.sums, strict=True):
-            if product := _as_product(equation):
-                body = self.product(equation, product, 0, precision)
-                yield _Formula(self.heading(equation, label), "", [body], "")
-                continue
             opening, closing = self.links.get(equation.link, "{}").split("{}")
-            if equation.is_law and equation.link in ("log", "reciprocal"):
-                multiplier, terms = _multiplier_and_rest(equation)
-                lead = self.product(equation, multiplier, 0, precision) + times * (
-                    opening[0] != "1"
+            summands = []
+            if factored := _exponential_law(equation) or _reciprocal_law(equation):
+                multiplier, terms = factored
+                lead = minus * (multiplier.coefficient < 0) + self.product(multiplier)
+                opening = lead + (
+                    opening[1:] if opening[0] == "1" else self.forms["times"] + opening
                 )
-                opening = minus * (multiplier.coefficient < 0) + lead + opening.lstrip("1")
-            summands: list[str] = []
+                if not terms:
+                    opening, summands, closing = "", [lead], ""
             for term in terms:
                 sign = minus if term.coefficient < 0 else "+" * bool(summands)
-                body = self.product(equation, term, next(units), precision)
-                summands.append(sign + " " * bool(summands) + body)
-            yield _Formula(self.heading(equation, label), opening, summands or ["0"], closing)
+                summands.append(sign + " " * bool(summands) + self.product(term, next(units)))
+            yield _Formula(self.heading(label), opening, summands or ["0"], closing)
 
-    def product(self, equation: Equation, term: Term, unit: float, precision: int | None) -> str:
+    def product(self, term: Term, unit: float = 0) -> str:
         """A term without its sign. A `unit` of 0 leaves out a coefficient of 1."""
-        size = self.number(digits(abs(term.coefficient), unit, precision))
+        size = self.number(digits(abs(term.coefficient), unit, self.precision))
         above, below, join = list[str](), list[str](), self.forms["times"].join
         for factor, count in Counter(term.factors).items():
-            power = digits(count * abs(factor.exponent), 1.0, precision)
-            base = self._factor(equation, factor._replace(exponent=1.0), precision)
-            side = above if factor.exponent > 0 else below
-            side.append(base + self.power(power) * (power != "1"))
+            power = digits(count * abs(factor.exponent), 1.0, self.precision)
+            base = self.factor(factor._replace(exponent=1.0))
+            (above if factor.exponent > 0 else below).append(
+                base + self.power(power) * (power != "1")
+            )
         top = join(above if size == "1" and above and unit == 0 else [size, *above])
         return top + (f"/({join(below)})" if len(below) > 1 else f"/{below[0]}" if below else "")
 
-    def _factor(self, equation: Equation, factor: Factor, precision: int | None) -> str:
-        column = equation.column_of(factor)
-        unit = column.scale if isinstance(column, Number) else 1.0
+    def factor(self, factor: Factor) -> str:
+        column = self.equation.columns[factor.column]
         # A step's knot may be a value of the column, which rounding would put on the wrong side.
-        precision = None if factor.form == "step" else precision
+        precision = None if factor.form == "step" else self.precision
 
         def number(value: float) -> str:
-            sign = self.forms["minus"] * (value < 0)
-            return sign + self.number(digits(abs(value), unit, precision))
+            size = digits(abs(value), getattr(column, "scale", 1.0), precision)
+            return self.forms["minus"] * (value < 0) + self.number(size)
 
-        levels = [*map(self.words, equation.levels_of(factor))]
+        levels = [*map(self.words, self.equation.levels_of(factor))]
         return write(factor.expression(), self.name(column.name), levels, number, self.forms)
 
 
-def _as_product(equation: Equation) -> Term | None:
-    """Write the exponential of a sum of logarithms as the product of powers that it is."""
-    logs = [(term.coefficient, term.factors) for term in equation.terms if term.factors]
-    plain = all(len(f) == 1 and f[0].form == "log" and not f[0].shift for _, f in logs)
-    if not (equation.link == "log" and logs and plain):
+class _Latex(_Text):
+    forms = TEXT | {
+        "sub": "{} - {}",
+        "log": r"\log({})",
+        "clip": r"\max({1}, {0})",
+        "levels": r"[{} \in \{{{}\}}]",
+        "missing": r"[{} \text{{ is missing}}]",
+        "times": r" \cdot ",
+        "minus": "-",
+    }
+    links = dict.fromkeys(["log", "poisson"], r"\exp\bigl({}\bigr)")
+    links |= {"reciprocal": r"1/\bigl({}\bigr)", "sqrt": r"\bigl({}\bigr)^{1/2}"}
+
+    def words(self, words: object) -> str:
+        return rf"\text{{{escape.latex(words)}}}"
+
+    name = words
+
+    def number(self, number: str) -> str:
+        mantissa, _, exponent = number.replace("inf", r"\infty").partition("e")
+        return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
+
+    def power(self, power: str) -> str:
+        return f"^{{{power}}}"
+
+
+def _powers(exponents: Mapping[int, float]) -> tuple[Factor, ...]:
+    return tuple(Factor(at, "power", exponent=e) for at, e in sorted(exponents.items()) if e)
+
+
+def _exponential_law(law: Equation) -> tuple[Term, list[Term]] | None:
+    """Write exp(sum) as m·exp(rest), where the logarithms have become the powers of m."""
+    logs = {f[0]: c for c, f in law.terms if len(f) == 1 and f[0].form == "log" and not f[0].shift}
+    rest = [term for term in law.terms if len(term.factors) > 1 or {*term.factors} - logs.keys()]
+    level = sum(term.coefficient for term in law.terms if not term.factors)
+    level -= sum(power * math.log(log.knot) for log, power in logs.items())
+    if law.link == "log" and (law.is_law or (logs and not rest)) and abs(level) < 700:
+        return Term(math.exp(level), _powers({log.column: logs[log] for log in logs})), rest
+    return None
+
+
+def _reciprocal_law(law: Equation) -> tuple[Term, list[Term]] | None:
+    """Write 1/sum as m/rest, with no negative power in the rest."""
+    if not (law.is_law and law.link == "reciprocal"):
         return None
-    level = sum(term.coefficient for term in equation.terms if not term.factors)
-    level -= sum(power * math.log(log.knot) for power, (log,) in logs)
-    powers = tuple(Factor(log.column, "power", exponent=power) for power, (log,) in logs)
-    return Term(math.exp(level), powers) if abs(level) < 700 else None
-
-
-def _multiplier_and_rest(law: Equation) -> tuple[Term, list[Term]]:
-    """Write a law as m·exp(rest), or as m/rest with no negative power in the rest."""
-
-    def powers(exponents: Mapping[int, float]) -> tuple[Factor, ...]:
-        return tuple(Factor(at, "power", exponent=e) for at, e in sorted(exponents.items()) if e)
-
-    if law.link == "log":
-        rest = [term for term in law.terms if term.factors and term.factors[0].form == "power"]
-        level, *logs = sorted(set(law.terms) - set(rest), key=lambda term: term.factors)
-        exponents = {term.factors[0].column: term.coefficient for term in logs}
-        return Term(math.exp(level.coefficient), powers(exponents)), rest
     own = [{one.column: one.exponent for one in term.factors} for term in law.terms]
     lifts = {at: -min(one.get(at, 0.0) for one in own) for at in law.columns}
     lead = max(law.terms, key=lambda term: (term.coefficient > 0, -len(term.factors))).coefficient
     rest = [
-        Term(term.coefficient / lead, powers({at: one.get(at, 0) + lifts[at] for at in lifts}))
+        Term(term.coefficient / lead, _powers({at: one.get(at, 0) + lifts[at] for at in lifts}))
         for term, one in zip(law.terms, own, strict=True)
     ]
-    return Term(1 / lead, powers(lifts)), sorted(rest, key=lambda term: term.coefficient != 1)
-
-
-def _latex_words(words: object) -> str:
-    return rf"\text{{{escape.latex(words)}}}"
-
-
-def _latex_number(number: str) -> str:
-    mantissa, _, exponent = number.partition("e")
-    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-
-
-def _superscript(power: str) -> str:
-    return power.translate(_SUPERSCRIPTS) if power.isdecimal() else f"^{power}"
-
-
-_TEXT = _Notation(_quoted, escape.terminal, str, _superscript, TEXT, LINK_FORMS)
-_FORMS = {
-    **TEXT,
-    "sub": "{} - {}",
-    "log": r"\log({})",
-    "clip": r"\max({1}, {0})",
-    "levels": r"[{} \in \{{{}\}}]",
-    "missing": r"[{} \text{{ is missing}}]",
-    "times": r" \cdot ",
-    "minus": "-",
-}
-_LINKS = dict.fromkeys(["log", "poisson"], r"\exp\bigl({}\bigr)")
-_LINKS |= {"reciprocal": r"1/\bigl({}\bigr)", "sqrt": r"\bigl({}\bigr)^{1/2}"}
-_LATEX = _Notation(_latex_words, _latex_words, _latex_number, "^{{{}}}".format, _FORMS, _LINKS)
+    return Term(1 / lead, _powers(lifts)), sorted(rest, key=lambda term: term.coefficient != 1)
 
 
 def as_text(equation: Equation, precision: int | None) -> str:
     """A line for each sum, or for each term of a long one, and how to read them."""
     lines = []
-    for formula in _TEXT.formulas(equation, precision):
+    for formula in _Text(equation, precision).formulas():
         heading, opening, summands, closing = formula
         tall = "\n    ".join([f"{heading} = {opening}".rstrip(), *summands]) + "\n)" * bool(closing)
         lines.append(tall if len(str(formula)) > _LINE else str(formula))
@@ -201,18 +191,19 @@ def as_text(equation: Equation, precision: int | None) -> str:
 
 def as_line(equation: Equation) -> str:
     """All of it on one line, for a table."""
-    return "; ".join(map(str, _TEXT.formulas(equation, PRECISION)))
+    return "; ".join(map(str, _Text(equation).formulas()))
 
 
 def as_latex(equation: Equation, precision: int | None) -> str:
     """An amsmath ``align*`` environment with a line for each term, and one for each edge."""
+    latex = _Latex(equation, precision)
     formulas = [
         f"{heading} ={{}}& {opening}" + " \\\\\n  & ".join(summands) + closing
-        for heading, opening, summands, closing in _LATEX.formulas(equation, precision)
+        for heading, opening, summands, closing in latex.formulas()
     ]
     for name, *ends in _held(equation):
-        low, high = (_latex_number(end).replace("inf", r"\infty") for end in ends)
-        formulas.append(rf"{_latex_words(name)} &\text{{ is held within }} [{low}, {high}]")
+        edges = ", ".join(map(latex.number, ends))
+        formulas.append(rf"{latex.name(name)} &\text{{ is held within }} [{edges}]")
     comments = [f"% {sentence}" for sentence in _reading(equation)]
     return "\n".join([r"\begin{align*}", " \\\\\n".join(formulas), r"\end{align*}", *comments])
 
@@ -237,9 +228,7 @@ def term_names(equation: Equation) -> list[str]:
 
     def name(term: Term) -> str:
         factors = (one._replace(knot=origins.get(one.form, one.knot)) for one in term.factors)
-        return (
-            _TEXT.product(equation, Term(1.0, (*factors,)), 0, PRECISION) if term[1] else CONSTANT
-        )
+        return _Text(equation).product(Term(1.0, (*factors,))) if term.factors else CONSTANT
 
     return [
         f"{escape.terminal(label)}: " * several + name(term)
@@ -269,7 +258,7 @@ def _reading(equation: Equation) -> list[str]:
     if equation.threshold is not None:
         caveat = ["The score is not log-odds."] * (equation.link == "score")
         return [*origins, *caveat, rule(equation.labels[0], equation.threshold)]
-    verdict = _VERDICTS.get((equation.link, len(equation.sums) > 1))
+    verdict = _VERDICTS.get(equation.link, ("", ""))[len(equation.sums) > 1]
     return [*origins, verdict] if verdict else origins
 
 
