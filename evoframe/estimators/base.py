@@ -32,6 +32,7 @@ from evoframe.evolution import evolve
 from evoframe.operators import configure
 from evoframe.problems import Problem
 from evoframe.problems.surface.local_search import Deadline
+from evoframe.problems.surface.model import ColumnError
 
 GENERATORS = (np.random.RandomState, np.random.Generator)
 _NOT_IN_THE_PAPERS = ("max_terms", "shapes", "link", "force", "full_degree", "fairness")
@@ -98,7 +99,11 @@ class EvolvedEstimator(TableInput, ABC):
         training = prepare(self, X, y, sample_weight, groups)
         seed, callbacks = _draw_seed(self.random_state), [*callbacks]
         end = started + (math.inf if self.time_limit is None else self.time_limit)
-        fit_without_slips(training, lambda rows: self._fit_rows(rows, seed, callbacks, end))
+        try:
+            fit_without_slips(training, lambda rows: self._fit_rows(rows, seed, callbacks, end))
+        except ColumnError as error:  # a problem knows its columns only by position
+            column, message = error.args
+            raise ValueError(message.format(training.encoding.inputs[column].name)) from None
         for note in self.notes_:
             warn(note)
         return self

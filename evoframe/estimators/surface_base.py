@@ -1,8 +1,7 @@
 """What the two response surfaces share: the search, the front, and the uses of an equation."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
@@ -32,7 +31,6 @@ from evoframe.problems import MemeticSurfaceProblem, Problem, ResponseSurfacePro
 from evoframe.problems.surface.extrapolation import Extrapolate
 from evoframe.problems.surface.factors import SHAPES
 from evoframe.problems.surface.memetic import FullDegree
-from evoframe.problems.surface.model import ColumnError
 
 _FORMATS = ("text", "latex", "python", "sql", "excel")
 _PAPER_DEGREE = 2
@@ -88,8 +86,7 @@ class ResponseSurface(EvolvedEstimator):
         self
         """
         check_is_fitted(self)
-        sizes = [equation.n_terms for equation in self._front]
-        if n_terms not in sizes:
+        if n_terms not in (sizes := [equation.n_terms for equation in self._front]):
             raise ValueError(f"front_ has no model of {n_terms!r} terms. Its sizes are {sizes}.")
         self._chosen = sizes.index(n_terms)
         return self
@@ -307,25 +304,23 @@ class ResponseSurface(EvolvedEstimator):
         force = (kept_columns(forced_columns(one, names), names, "force") for one in entries)
         for name in ("degree", "simplicity", "max_terms", "full_degree", "extrapolate"):
             shared[name] = getattr(self, name)
-        with _naming_columns(training):
-            return MemeticSurfaceProblem(
-                training.unscaled,
-                y,
-                row_groups=training.groups,
-                seed=seed,
-                shapes=(["linear"] if is_polynomial else SHAPES) if shapes is None else shapes,
-                categories=[at for at, column in enumerate(inputs) if isinstance(column, Category)],
-                dates=[*dates.values()],
-                link="identity" if link == "auto" and (is_polynomial or self.full_degree) else link,
-                force=[[places[name] for name in term] for term in force],
-                **shared,
-            )
+        return MemeticSurfaceProblem(
+            training.unscaled,
+            y,
+            row_groups=training.groups,
+            seed=seed,
+            shapes=(["linear"] if is_polynomial else SHAPES) if shapes is None else shapes,
+            categories=[at for at, column in enumerate(inputs) if isinstance(column, Category)],
+            dates=[*dates.values()],
+            link="identity" if link == "auto" and (is_polynomial or self.full_degree) else link,
+            force=[[places[name] for name in term] for term in force],
+            **shared,
+        )
 
     def _find_front(self, problem: Any, result: Result, training: Training) -> tuple[Any, int]:
         """Each equation comes with what must be learnt while the rows are at hand."""
-        with _naming_columns(training):
-            rows = problem.front(result)
-            front = [Equation.from_row(row, training, self.method == "paper") for row in rows]
+        rows = problem.front(result)
+        front = [Equation.from_row(row, training, self.method == "paper") for row in rows]
         chosen, work = [row.chosen for row in rows].index(True), 0.0
         is_hurried = hasattr(problem, "_deadline") and problem._deadline.was_met
         for at in dict.fromkeys([chosen, *range(0 if is_hurried else len(front))]):
@@ -371,12 +366,3 @@ def check_level(level: Any) -> None:
     """Raise `ValueError` unless `level` is the probability of an interval."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90%; got {level!r}.")
-
-
-@contextmanager
-def _naming_columns(training: Training) -> Iterator[None]:
-    try:
-        yield
-    except ColumnError as error:
-        column, message = error.args
-        raise ValueError(message.format(training.encoding.inputs[column].name)) from None

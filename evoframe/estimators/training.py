@@ -21,6 +21,7 @@ from evoframe.estimators import target as targets
 from evoframe.estimators.encoding.columns import Column, Learner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
 
+_BY_ROW = ("table", "y", "sample_weight", "class_weight", "labels")
 _FEWEST_ROWS = 4
 _COPIES = 2  # the encoded table, and the working copy that a problem may make of it
 _MOST_MISTYPED = 0.1  # with a greater share of such rows, the columns just have long tails
@@ -42,7 +43,7 @@ class Training:
     y: np.ndarray
     sample_weight: np.ndarray
     class_weight: np.ndarray
-    labels: pd.Series | None
+    labels: pd.Series
     learner: Learner
     notes: list[str]
     n_slips: int = 0
@@ -66,8 +67,8 @@ class Training:
     @cached_property
     def groups(self) -> np.ndarray | None:
         """Each row's group, numbered from 0, or None where no two rows share one."""
-        codes = None if self.labels is None else roles.number_groups(self.labels)
-        return codes if codes is not None and codes.max() + 1 < len(codes) else None
+        codes = roles.number_groups(self.labels)
+        return codes if codes.max() + 1 < len(codes) else None
 
     def without(self, slips: np.ndarray, why: str) -> Self:
         """The rows of a quantity other than the `slips`, which a note names."""
@@ -79,10 +80,9 @@ class Training:
         return replace(
             self,
             target=replace(self.target, spread=float(self.y[rows].std()) or 1.0),
-            labels=None if self.labels is None else self.labels[rows],
             notes=[*self.notes, f"{note} {roles.OVERRULE}"],
             n_slips=self.n_slips + int(slips.sum()),
-            **{n: getattr(self, n)[rows] for n in ("table", "y", "sample_weight", "class_weight")},
+            **{name: getattr(self, name)[rows] for name in _BY_ROW},
         )
 
 
@@ -92,20 +92,20 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     values = targets.target_values(y, len(table))
     check_alignment(X, y=y, sample_weight=sample_weight, groups=groups)
     keep = frozenset(kept_columns(model.keep, [*table, name or "y"]))
-    reasons, labels = {}, None
+    reasons, labels = {}, pd.Series(np.arange(len(table)))
     if isinstance(groups, str):
         kept_columns([groups], [*table], "groups")
         reasons, labels = {groups: roles.GROUP}, table[groups]
     elif groups is not None:
         if np.shape(groups) != (len(table),):
             raise ValueError(f"groups must hold one label for each of {len(table)} rows.")
-        labels = pd.Series(np.asarray(groups), table.index)
+        labels = pd.Series(np.asarray(groups))
     coded, notes = coded_targets(name or "y", values, keep)
     given = check_weights(sample_weight, len(table)) * ~coded
     factors = targets.class_factors(getattr(model, "class_weight", None), values, given)
     if not (rows := given * factors > 0).all():
-        table, values, given, factors = table[rows], values[rows], given[rows], factors[rows]
-        labels = None if labels is None else labels[rows]
+        table, values, labels = table[rows], values[rows], labels[rows]
+        given, factors = given[rows], factors[rows]
     if len(table) < _FEWEST_ROWS:
         raise ValueError(
             f"Too few rows to fit: got {len(table)} sample(s) with a positive weight, and at least "

@@ -5,10 +5,8 @@ Nothing in a file is trusted, imported or run. Each part's writer stands beside 
 
 import json
 import math
-import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -23,11 +21,16 @@ from evoframe._support.limits import require_memory
 from evoframe._version import __version__
 from evoframe.core.logbook import as_logbook
 from evoframe.data.columns import Origin
-from evoframe.data.outliers import NO_CODES
-from evoframe.estimators.base import GENERATORS
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier, TableNetwork
-from evoframe.estimators.encoding import columns as kinds
-from evoframe.estimators.encoding.columns import Category, Number
+from evoframe.estimators.encoding.columns import (
+    CYCLES,
+    Category,
+    Date,
+    DatePart,
+    Number,
+    Time,
+    Unused,
+)
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.intervals import SCORES
 from evoframe.estimators.equation.model import Curve, Equation, Refit
@@ -41,10 +44,8 @@ from evoframe.problems.surface.model import LINKS, Term, Trend
 
 FORMAT = "evoframe-model"
 VERSION = 3
-ESTIMATORS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier)
-}
+_KINDS = ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier
+ESTIMATORS: dict[str, Any] = {kind.__name__: kind for kind in _KINDS}
 
 _SWELLING = 25  # parsed JSON takes up to about this many times the room of its text
 _OPENING = 4096
@@ -73,17 +74,16 @@ def save(model: Any, path: PathLike) -> None:
             "Of a Pipeline or a search, save the estimator inside."
         )
     check_is_fitted(model)
-    target, given = model._target, model._fitted_with
-    classes = None if target.classes is None else write_classes(target.classes)
+    classes = write_classes(model.classes_) if is_classifier(model) else None
     is_elm = isinstance(model, EvolutionaryELMClassifier)
     document = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"evoframe {__version__}",
         "estimator": name,
-        "parameters": {p: _write_parameter(p, given[p]) for p in ESTIMATORS[name]().get_params()},
+        "parameters": {p: _write_parameter(p, one) for p, one in model._fitted_with.items()},
         **write_record(model._encoding, columns=[*map(_write_column, model._encoding.columns)]),
-        "target": {"name": target.name, "classes": classes, "spread": target.spread},
+        "target": {**vars(model._target), "classes": classes},
         **(_write_network(model) if is_elm else _write_front(model)),
         "thresholds": [one.threshold for one in model._front if one.threshold] or None,
         "notes": model.notes_,
@@ -208,92 +208,79 @@ def _read_estimator(root: Node) -> Any:
         thresholds = root["thresholds"].array(len(model._front)).tolist()
         is_valid = len(model.classes_) == 2 and all(0 < one < 1 for one in thresholds)
         root["thresholds"].require(is_valid, "between 0 and 1, for two classes")
-        model._front = [
-            replace(m, threshold=t) for m, t in zip(model._front, thresholds, strict=True)
-        ]
+        model._front = [replace(m, threshold=thresholds[at]) for at, m in enumerate(model._front)]
     return model
 
 
 def _write_parameter(name: str, value: Any) -> Any:
-    if name == "class_weight" and isinstance(value, Mapping):
-        return [[write_label(label), float(weight)] for label, weight in value.items()]
     if name == "parts" and value is not None:
-        return {slot: _write_part(part) for slot, part in value.items()}
-    if name in ("shapes", "force", "keep") and not isinstance(value, str | None):
-        entries = sorted(value) if isinstance(value, set | frozenset) else value
-        return [write_label(tuple(one) if np.ndim(one) else one) for one in entries]
-    if name == "strategy":
-        return _write_part(value)
-    return None if isinstance(value, GENERATORS) else write_label(value)
+        return {slot: _write_setting(part) for slot, part in value.items()}
+    if isinstance(value, Mapping):
+        return [[write_label(label), float(weight)] for label, weight in value.items()]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [write_label(tuple(one) if np.ndim(one) else one) for one in value]
+    return None if name == "random_state" and not np.isscalar(value) else _write_setting(value)
 
 
-def _write_part(part: Any) -> Any:
-    """A setting as it is, and anything else by its name."""
-    if isinstance(part, str | numbers.Number | None):
-        return write_label(part)
-    part = part.func if isinstance(part, partial) else part
-    if (name := getattr(part, "__name__", None)) and getattr(operators, name, None) is part:
-        return name  # which `configure` takes, so the loaded model can be fitted again
-    named = part if name else type(part)
-    return f"{named.__module__}.{getattr(named, '__qualname__', name)}"
+def _write_setting(value: Any) -> Any:
+    """A number or a text as it is, and anything else by its name."""
+    if value is None or np.isscalar(value):
+        return write_label(value)
+    part = getattr(value, "func", value)
+    named = part if hasattr(part, "__name__") else type(part)
+    if getattr(operators, named.__name__, None) is part:
+        return named.__name__  # which `configure` takes, so the loaded model can be fitted again
+    return f"{named.__module__}.{getattr(named, '__qualname__', named.__name__)}"
 
 
 def _read_parameter(name: str, node: Node) -> Any:
-    if name == "parts" and node.value is not None:
+    if name == "parts":
         return {slot: node[slot].label() for slot in node.of(dict)}
     if not isinstance(node.value, list):
         return node.label()
     if name == "class_weight":
-        pairs = (pair.entries() for pair in node.entries())
-        return {label.label(): weight.number() for label, weight in pairs}
+        return {
+            label.label(): weight.number() for label, weight in map(Node.entries, node.entries())
+        }
     return [*map(Node.label, node.entries())]
 
 
 def _write_column(column: Any) -> dict[str, Any]:
-    fields = {
-        "name": column.name,
-        "kind": column.kind,
-        "used": not isinstance(column, kinds.Unused),
-    }
-    if isinstance(column, kinds.Date):
+    fields = {"name": column.name, "kind": column.kind, "used": not isinstance(column, Unused)}
+    if isinstance(column, Date):
         return fields | {"parts": [*map(_write_column, column.parts)]}
     part = write_record(column.part, source=None) if getattr(column, "part", None) else {}
     return fields | write_record(column, part=None) | part
 
 
-def _read_column(node: Node) -> Any:
+def _read_column(node: Node, part: DatePart | None = None) -> Any:
     name, kind = node["name"].of(str), node["kind"].one_of(["number", "category", "date", "time"])
     if not node["used"].of(bool):
-        return node.record(kinds.Unused)
-    if kind in (Number.kind, kinds.Time.kind):
-        limits = (*_interval(node["code_limits"]),) if "code_limits" in node else NO_CODES
-        given = {"scale": node["scale"].positive(), "part": None, "code_limits": limits}
-        number = node.record(Number if kind == Number.kind else kinds.Time, **given)
-        node.require(number.low < number.high, "such that high is above low")
-        return number
+        return node.record(Unused)
+    if kind == Date.kind:
+        parts = [
+            _read_column(one, one.record(DatePart, source=name)) for one in node["parts"].entries()
+        ]
+        is_dated = [*map(type, parts)] == [Number, *[Category] * (len(parts) - 1)]
+        node["parts"].require(is_dated, "the trend, and then any cycles")
+        return Date(name, tuple(parts))
     if kind == Category.kind:
-        column = node.record(Category, part=None)
-        distinct = len(set(column.levels)) == len(column.levels) >= 2 and all(column.levels)
-        node["levels"].require(distinct, "two or more different texts")
-        named = {column.fill, column.commonest or column.fill}
-        node["fill"].require(named <= {*column.levels}, "one of the levels")
-        is_mix = len(column.shares) == len(column.levels) and max(map(abs, column.shares)) <= 1
+        levels = {*(column := node.record(Category, part=part)).levels} - {""}
+        node["levels"].require(len(levels) == len(column.levels) >= 2, "different texts")
+        node["fill"].require(
+            {column.fill, column.commonest} <= {*levels, None}, "one of the levels"
+        )
+        is_mix = len(column.shares) == len(levels) and max(map(abs, column.shares)) <= 1
         node.require(is_mix or not column.shares, "such that each level has a share")
+        node.require(not part or levels <= {*CYCLES.get(part.unit, ())}, "a cycle of the calendar")
         return column
-    parts = []
-    for one in node["parts"].entries():
-        own, part = _read_column(one), one.record(kinds.DatePart, source=name)
-        if isinstance(own, Number):
-            one["unit"].one_of(["days"])
-            one.require(abs(own.low) + abs(own.high) < _MOST_DAYS, "within the calendar")
-        else:
-            is_cycle = isinstance(own, Category) and {*own.levels} <= {
-                *kinds.CYCLES.get(part.unit, ())
-            }
-            one.require(is_cycle, f"a number, or a category of {part.unit}s")
-        parts.append(replace(own, part=part))
-    node["parts"].require(parts and isinstance(parts[0], Number), "led by the trend")
-    return kinds.Date(name, tuple(parts))
+    limits = {"code_limits": (*_interval(node["code_limits"]),)} if "code_limits" in node else {}
+    number = Number if kind == Number.kind else Time
+    found = node.record(number, scale=node["scale"].positive(), part=part, **limits)
+    node.require(found.low < found.high, "such that high is above low")
+    is_trend = part and part.unit == "days" and abs(found.low) + abs(found.high) < _MOST_DAYS
+    node.require(is_trend or not part, "days within the calendar")
+    return found
 
 
 def _write_front(model: Any) -> dict[str, Any]:
@@ -394,14 +381,12 @@ def _read_front(model: Any, root: Node) -> None:
 
 
 def _read_refit(node: Node, n_terms: int) -> Refit:
-    has_covariance = "covariance" in node and n_terms
-    return node.record(
-        Refit,
-        estimates=node["estimates"].array(n_terms, gaps=True),
-        std_errors=node["std_errors"].array(n_terms, gaps=True),
-        separated=tuple(at.index(range(n_terms)) for at in node["separated"].entries()),
-        covariance=node["covariance"].array(n_terms, n_terms) if has_covariance else None,
+    arrays = {name: node[name].array(n_terms, gaps=True) for name in ("estimates", "std_errors")}
+    covariance = (
+        node["covariance"].array(n_terms, n_terms) if "covariance" in node and n_terms else None
     )
+    separated = tuple(at.index(range(n_terms)) for at in node["separated"].entries())
+    return node.record(Refit, separated=separated, covariance=covariance, **arrays)
 
 
 def _interval(node: Node) -> Interval:

@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,6 @@ from evoframe._support.limits import require_memory
 
 _DTYPES = re.compile(r"object|str|bool|(float|u?int)(8|16|32|64)|(datetime|timedelta)64\[\w+\]")
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a map"}
-
-Record = TypeVar("Record")
 
 
 @dataclass
@@ -125,9 +123,9 @@ class Node:
             return self.index(range(2**31 - 1))
         return self.number() if hint is float else self.of(hint)
 
-    def record(self, kind: type[Record], **given: Any) -> Record:
+    def record(self, kind: Any, **given: Any) -> Any:
         """A named tuple or a dataclass, whose other fields are read by their annotations."""
-        for name, hint, default in _fields(cast(Any, kind)):
+        for name, hint, default in _fields(kind):
             if name not in given and (name in self or default is inspect.Parameter.empty):
                 given[name] = self[name].read(hint)
         return kind(**given)
