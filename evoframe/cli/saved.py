@@ -140,10 +140,10 @@ def show(
 
 
 def _layout(model: Any, columns: list[str] | None) -> str:
-    from evoframe.estimators.equation.export import Source
+    from evoframe.estimators.equation.export import Excel
 
-    source = Source.of(model._encoding, model._origin, columns)
-    used = sorted(set().union(*model._current.term_columns), key=source.cell)
+    source = Excel(model._current, model._encoding, model._origin, columns)
+    used = sorted(model._current.sources, key=source.cell)
     cells = ", ".join(f"{name} in {source.cell(name)}" for name in used)
     return f"Paste it into row 2, and fill down. It reads {cells or 'no cell'}."
 

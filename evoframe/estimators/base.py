@@ -180,6 +180,7 @@ class EvolvedEstimator(TableInput, ABC):
         """Raise `ValueError` for the first parameter that its annotation or method rules out."""
         if not isinstance(self.method, str) or self.method not in self._SCALES:
             hint = suggest(self.method, self._SCALES)
+            hint = hint if hint.endswith("?") else f"Choose {' or '.join(self._SCALES)}."
             raise ValueError(f"Unknown method {self.method!r}. {hint}")
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
@@ -189,8 +190,8 @@ class EvolvedEstimator(TableInput, ABC):
             is_unused = self.method == "paper" and name in _NOT_IN_THE_PAPERS
             if is_unused and not np.array_equal(value, field.default):
                 raise ValueError(
-                    f"{name} is no part of method='paper'. Leave it at {field.default!r}, "
-                    f"or use method={next(iter(self._SCALES))!r}."
+                    f"{name} is no part of method='paper', which has no use for it. Leave it at "
+                    f"{field.default!r}, or use method={next(iter(self._SCALES))!r}."
                 )
         if isinstance(weights := getattr(self, "class_weight", None), Mapping):
             for label, weight in weights.items():

@@ -99,7 +99,7 @@ class Probe:
         """The inputs that vary and, if the model is an equation, that it reads."""
         names = self.inputs
         if hasattr(self.model, "equation"):
-            used = set().union(*self.model._current.term_columns)
+            used = self.model._current.sources
             names = [name for name in names if {self.label(name), str(name)} & used]
         return [name for name in names if self.sample[name].nunique(dropna=False) > 1]
 

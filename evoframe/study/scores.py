@@ -156,7 +156,7 @@ def term_values(model: Any, X: Any) -> list[TermValues]:
     values = values - values.mean(axis=1, keepdims=True)
     values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), np.finfo(float).tiny)
     equation = model._current
-    used = (sorted(equation.column_of(f).name for f in term.factors) for term in equation.terms)
+    used = (sorted(equation.inputs[f.column].name for f in term.factors) for term in equation.terms)
     terms = zip(model.terms_, used, values.astype(np.float32), strict=True)
     return [TermValues(name, columns, own) for name, columns, own in terms if columns]
 

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar
 
 from evoframe._support.messages import suggest
 from evoframe.data.columns import Origin
@@ -31,38 +31,16 @@ _EXCEL_FORMULA, _EXCEL_TEXT = 8_192, 250
 _WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+""")  # a text in quotes is one word
 
 
-class Source(NamedTuple):
-    """How the table that an export reads is written."""
-
-    labels: dict[str, str]  # the table's own name for each column, such as "0" for x0
-    headings: list[str]  # of a sheet, from column A on
-    markers: Sequence[str]  # the cells that the user has declared to be missing
-
-    @classmethod
-    def of(cls, encoding: Encoding, file: Origin | None, headings: Sequence[Any] | None) -> Self:
-        """Take it from the training table, and from the record of its file if there is one."""
-        labels = dict(zip(encoding.names, encoding.labels or encoding.names, strict=True))
-        if headings is None:
-            headings = (file.headings or file.columns) if file else [*labels.values()]
-        return cls(labels, [*map(str, headings)], file.missing if file else ())
-
-    def cell(self, name: str) -> str:
-        """Return the place of a column in row 2 of the sheet."""
-        from openpyxl.utils import get_column_letter
-
-        if (name := name if name in self.headings else self.labels[name]) not in self.headings:
-            raise ValueError(f"The sheet's columns lack {name!r}. {suggest(name, self.headings)}")
-        return f"{get_column_letter(self.headings.index(name) + 1)}2"
-
-
 class Writer(ABC):
     """Writes expressions in one language. Users' text enters only as quoted literals and names."""
 
     forms: ClassVar[dict[str, str]]
 
-    def __init__(self, equation: Equation, source: Source) -> None:
-        self.equation, self.source = equation, source
-        self.markers = [marker.strip().lower() for marker in source.markers]
+    def __init__(self, equation: Equation, encoding: Encoding, file: Origin | None) -> None:
+        self.equation = equation
+        # The table's own name for each column, such as "0" for x0, and its words for missing.
+        self.labels = dict(zip(encoding.names, encoding.labels or encoding.names, strict=True))
+        self.markers = [marker.strip().lower() for marker in (file.missing if file else ())]
         self.gaps = (*cells.GAPS, *self.markers)
         self.variables: dict[str, str] = {}  # from a definition to its name
         self.inputs: dict[str, None] = {}  # the values that an unreadable cell leaves undefined
@@ -284,7 +262,7 @@ class Sql(Formula):
     forms = _LANGUAGES["sql"]
 
     def finished(self, result: str) -> str:
-        labels = {_quoted(label, '"'): label for label in self.source.labels.values()}
+        labels = {_quoted(label, '"'): label for label in self.labels.values()}
         sources = {name: text for text, name in self.variables.items() if text in labels}
         for text, count in Counter(map(str.lower, sources.values())).items():
             if count > 1:
@@ -318,7 +296,7 @@ class Sql(Formula):
         )
 
     def cell(self, name: str) -> str:
-        return self.let(_quoted(self.source.labels[name], '"'), name)
+        return self.let(_quoted(self.labels[name], '"'), name)
 
     def literal(self, value: Any) -> str:
         if isinstance(value, float):  # without an exponent it is a decimal, whose products overflow
@@ -366,6 +344,12 @@ class Excel(Formula):
 
     forms = _LANGUAGES["excel"]
 
+    def __init__(self, equation: Equation, encoding: Encoding, file: Origin | None, headings: Any):
+        """The sheet's `headings` start in column A. By default they are the training table's."""
+        super().__init__(equation, encoding, file)
+        trained = (file.headings or file.columns) if file else self.labels.values()
+        self.headings = [*map(str, trained if headings is None else headings)]
+
     def finished(self, result: str) -> str:
         """Older spreadsheets lack LET, so a formula has it only if it is too long without."""
         texts: dict[str, str] = {}
@@ -396,7 +380,11 @@ class Excel(Formula):
         return f"({'+'.join([*others, *map(self.by_level, effects, effects.values())])})"
 
     def cell(self, name: str) -> str:
-        return self.source.cell(name)
+        from openpyxl.utils import get_column_letter
+
+        if (name := name if name in self.headings else self.labels[name]) not in self.headings:
+            raise ValueError(f"The sheet's columns lack {name!r}. {suggest(name, self.headings)}")
+        return f"{get_column_letter(self.headings.index(name) + 1)}2"
 
     def let(self, definition: str, name: str) -> str:
         return super().let(definition, name) if name.endswith((" value", " score")) else definition

@@ -19,10 +19,11 @@ _TOLERANCE = 1e-11  # of the gain in deviance that a further step promises
 # A coefficient that runs off to infinity leaves its term with almost no information.
 _LOST = 1e6
 _RATIOS = {"logit": "odds_ratio", "score": "odds_ratio", "poisson": "rate_ratio", "log": "ratio"}
-_ERRORS = {
+_METHODS = {
     "sandwich": "The standard errors are sandwich estimates, since the rows' weights differ.",
     "cluster": "The standard errors are cluster-robust, so they allow for the groups.",
     "poisson": "Standard errors allow for counts that vary more or less than Poisson's.",
+    "log": f"The refit is Tweedie's: variance grows as the mean to the {loss_for('log').power:g}.",
 }
 _MOST_LEVERAGE = 0.9
 _MOST_COVARIED = 40  # terms; a covariance would swell the files of longer equations
@@ -168,11 +169,7 @@ def as_table(equation: Equation, fit: Refit, level: float) -> pd.DataFrame:
         f"The {100 * level:g}% intervals take the chosen terms as given, so they are too narrow "
         "for terms that the search picked."
     ]
-    if errors := _ERRORS.get(fit.robust or equation.link):
-        notes.append(errors)
-    if equation.link == "log":
-        growth = f"variance grows as the mean to the {loss_for('log').power:g}"
-        notes.append(f"The refit is Tweedie's, in which {growth}.")
+    notes += [_METHODS[key] for key in (equation.link, fit.robust) if key in _METHODS]
     if fit.left_out:
         notes.append(f"Mistyped rows are left out: {fit.left_out:,}.")
     if not fit.freedom and is_quantity:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import counted, warn
-from evoframe.estimators.encoding.columns import Category, Column, Number
+from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target, per_class
 from evoframe.estimators.training import Training
@@ -64,7 +64,7 @@ class Equation(Surface):
     times `sharpness` are log-odds. `error` and `loss` are those of the training rows.
     """
 
-    inputs: tuple[Column, ...]  # the table's columns, then the parts of its dates
+    inputs: Sequence[Any]  # the table's columns, then the parts of its dates
     target: Target
     error: float
     loss: float
@@ -76,9 +76,7 @@ class Equation(Surface):
     widening: float = 1.5  # intervals grow by this times the root of the distance from the data
 
     @classmethod
-    def of(
-        cls, sums: Any, inputs: Sequence[Column], target: Target, link: str, **more: Any
-    ) -> Self:
+    def of(cls, sums: Any, inputs: Sequence[Any], target: Target, link: str, **more: Any) -> Self:
         """Build it from the terms of each sum, with any other fields of a surface."""
         fills = {at: one.fill for at, one in enumerate(inputs) if isinstance(one, Number)}
         more |= {"inputs": inputs, "target": target, "link": link, "fills": fills}
@@ -121,40 +119,28 @@ class Equation(Surface):
     @cached_property
     def columns(self) -> dict[int, Number | Category]:
         """The columns in use, by position."""
-        return {factor.column: self.column_of(factor) for factor in self.used}
+        return {factor.column: self.inputs[factor.column] for factor in self.used}
 
     @property
-    def term_columns(self) -> list[tuple[str, ...]]:
-        """For each term, the names of the columns that it reads."""
-        names = ([self.column_of(factor).source for factor in term.factors] for term in self.terms)
-        return [tuple(dict.fromkeys(own)) for own in names]
+    def sources(self) -> set[str]:
+        """The names of the table's columns that it reads."""
+        return {column.source for column in self.columns.values()}
 
     @cached_property
     def term_scales(self) -> np.ndarray:
         """About how much each term varies, without its coefficient."""
         return np.array([math.prod(map(self._scale, term.factors)) for term in self.terms])
 
-    def column_of(self, factor: Factor) -> Number | Category:
-        column = self.inputs[factor.column]
-        assert isinstance(column, Number | Category)
-        return column
-
     def levels_of(self, factor: Factor) -> list[str]:
         """The names of the levels for which a factor is 1."""
-        column = self.inputs[factor.column]
-        return [column.levels[at] for at in factor.levels] if isinstance(column, Category) else []
+        return [self.inputs[factor.column].levels[at] for at in factor.levels]
 
     def read(self, table: pd.DataFrame, more: Sequence[int] = ()) -> np.ndarray:
         """The table as the `X` of a surface. Only the inputs in use, and `more`, are read."""
         X = np.zeros((len(table), self.n_inputs), order="F")
         for at in {*self.columns, *more}:
-            X[:, at] = self.read_input(table, at)
+            X[:, at] = self.inputs[at].cells(table[self.inputs[at].source])
         return X
-
-    def read_input(self, table: pd.DataFrame, at: int) -> np.ndarray:
-        """One input's numbers, with NaN for a blank, or its positions among the levels."""
-        column = self.column_of(Factor(at))
-        return column.cells(table[column.source])
 
     def scores(self, table: pd.DataFrame) -> np.ndarray:
         """The sums' values: a vector for one, and a column each for several."""
@@ -209,7 +195,7 @@ class Equation(Surface):
         for rows in row_blocks(max(len(table), 1), self.n_inputs):
             X = self.read(table.iloc[rows])
             for at, (low, high) in self.edges.items():
-                is_seen = X[:, at] == getattr(self.inputs[at], "low", None)  # as 0 under a power
+                is_seen = X[:, at] == self.inputs[at].low  # as 0 under a power
                 n_held[at] += int((((X[:, at] < low) & ~is_seen) | (X[:, at] > high)).sum())
             yield work(X)
         for at in (at for at in +n_held if at in self.columns):

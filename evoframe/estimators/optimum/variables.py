@@ -1,17 +1,15 @@
-"""What each column may be in a search for the best settings, from its training range or bounds.
-
-A point has a number for each variable: the value itself, or a position among its `values`.
-"""
+"""What each column may be in a search for the best settings, and where the data lay."""
 
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import as_number, spell
@@ -28,6 +26,9 @@ _HAIR = 1e-14  # of a range
 _EXACT = 2**52  # above this, every float is whole
 
 Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
+_MOST_ROWS, _MOST_INPUTS, _MOST_GROUPS, _GROUP_ROWS = 2_000, 30, 32, 3
+_SLACK = 0.02  # added to each variance, in units of the input's own
+_FAR = 1.25  # times the distance within which nearly all the rows lay
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,9 @@ class Variable:
 
 def _among(equation: Equation, name: str, values: Any, usual: int = 0) -> Variable:
     """A choice among cells of a column, each of which is read as `predict` reads it."""
-    table = pd.DataFrame({name: values})
-    own = [at for at, one in enumerate(equation.inputs) if getattr(one, "source", None) == name]
+    own = {at: c for at, c in enumerate(equation.inputs) if getattr(c, "source", None) == name}
     with warnings.catch_warnings(action="ignore"):
-        inputs = {at: equation.read_input(table, at) for at in own}
+        inputs = {at: column.cells(pd.Series(values)) for at, column in own.items()}
     return Variable(-1, 0, len(values) - 1, usual, values=values, inputs=inputs)
 
 
@@ -108,7 +108,6 @@ def variables(
     continuous = _by_name("continuous", dict.fromkeys(continuous), encoding)
     if both := [name for name in bounds if name in fixed]:
         raise ValueError(f"{both[0]!r} is both fixed and given bounds. Keep one of the two.")
-    used = {column.source for column in equation.columns.values()}
     fractional = {c.name for c in encoding.columns if isinstance(c, Number) and not c.whole}
     for total in encoding.totals:
         continuous |= total.signs if fractional & total.signs.keys() else {}
@@ -124,7 +123,9 @@ def variables(
             found[name] = _moments(equation, column, given)
         elif not isinstance(column, Number):
             found[name] = _among(equation, name, [fixed.get(name)])
-        elif name in fixed or (name not in {*used, *bounds} and math.isinf(column.high)):
+        elif name in fixed or (
+            name not in {*equation.sources, *bounds} and math.isinf(column.high)
+        ):
             number = _number(name, fixed.get(name, column.fill), math.nan)
             found[name] = _among(equation, name, [_typed(column, number)])
         else:
@@ -152,11 +153,9 @@ def _number(name: str, value: Any, blank: float) -> float:
 
 
 def _pair(name: str, given: Any) -> tuple[Any, Any]:
-    if given is None:
-        return None, None
-    if not isinstance(given, list | tuple | np.ndarray) or len(given) != 2:
+    if given is not None and not (isinstance(given, list | tuple | np.ndarray) and len(given) == 2):
         raise ValueError(f"The bounds of {name!r} must be a low and a high; got {given!r}.")
-    return given[0], given[1]
+    return (None, None) if given is None else (given[0], given[1])
 
 
 def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous: bool) -> Variable:
@@ -193,20 +192,16 @@ def _numbers(equation: Equation, at: int, column: Number, given: Any, continuous
 def _levels(equation: Equation, column: Category, given: Any) -> Variable:
     if given is None:  # a blank is no setting unless it is the usual one, as for a rare extra
         given = [level for level in column.levels if level != BLANK or not column.commonest]
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
-    positions = set()
-    for value in given if is_list else [given]:
-        if (position := column.position(spell(value))) < 0:
-            hint = suggest(value, column.levels)
-            raise ValueError(f"{column.name!r} had no level {value!r} in fitting. {hint}")
-        positions.add(position)
-    if not positions:
+    given = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not (positions := [column.position(spell(value)) for value in given]):
         raise ValueError(f"The bounds of {column.name!r} must list at least one of its levels.")
-    levels = [column.levels[position] for position in sorted(positions)]
+    if min(positions) < 0:
+        hint = suggest(unknown := given[positions.index(-1)], column.levels)
+        raise ValueError(f"{column.name!r} had no level {unknown!r} in fitting. {hint}")
+    levels = [column.levels[position] for position in sorted({*positions})]
     values = [None if level == BLANK else column.as_given(level) for level in levels]
-    commonest = column.commonest or column.fill
-    usual = levels.index(commonest) if commonest in levels else 0
-    return _among(equation, column.name, values, usual)
+    is_usual = [level == (column.commonest or column.fill) for level in levels]
+    return _among(equation, column.name, values, int(np.argmax(is_usual)))
 
 
 def _moments(equation: Equation, column: Date, given: Any) -> Variable:
@@ -231,3 +226,61 @@ def _moments(equation: Equation, column: Date, given: Any) -> Variable:
     usual = int(np.abs(days[known] - trend.fill).argmin())
     variable = _among(equation, column.name, pd.DatetimeIndex(times[known]), usual)
     return replace(variable, scale=known.sum() / 12**0.5)
+
+
+class Region(NamedTuple):
+    """Groups of rows in the space of an equation's numeric `columns`, each scaled to [0, 1].
+
+    A point is far if its Mahalanobis distance from every one of the `centres` is over `reach`.
+    """
+
+    columns: tuple[int, ...]
+    centres: np.ndarray
+    covariance: np.ndarray
+    reach: float
+
+    @classmethod
+    def learn(cls, equation: Equation, X: np.ndarray) -> Self | None:
+        numbers = [at for at, column in equation.columns.items() if isinstance(column, Number)]
+        if not (columns := tuple(numbers[:_MOST_INPUTS])):
+            return None
+        X = X[np.linspace(0, len(X) - 1, min(len(X), _MOST_ROWS)).astype(int)]
+        points = np.column_stack([_scaled(equation, at, X) for at in columns]).clip(0, 1)
+        groups = [points]
+        while len(groups) < _MOST_GROUPS and min(map(len, groups)) >= 2 * _GROUP_ROWS:
+            groups = [half for group in groups for half in _halves(group)]
+        centres = np.array([group.mean(axis=0) for group in groups])
+        covariance = np.atleast_2d(np.cov(points.T))
+        covariance += np.diag(_SLACK * covariance.diagonal() + 1e-6)
+        usual = np.quantile(_distances(points, centres, covariance), 0.99)
+        # A designed experiment has few levels of each input, and speaks for the gaps between them.
+        steps = (np.diff(np.unique(cells)) for cells in points.T)
+        gaps = [one.max() if 2 <= len(one) <= 6 else 0 for one in steps]
+        between = math.hypot(*gaps / covariance.diagonal() ** 0.5) / 2
+        reach = max(_FAR * float(usual), _FAR * between, 0.5)
+        return cls(columns, centres.round(4), covariance.round(9), reach)
+
+    def is_far(self, equation: Equation, row: np.ndarray) -> bool:
+        """Judge one row of `X`, on those of the columns that the equation reads."""
+        if not (used := [place for place, at in enumerate(self.columns) if at in equation.columns]):
+            return False
+        point = np.column_stack([_scaled(equation, self.columns[place], row) for place in used])
+        distances = _distances(point, self.centres[:, used], self.covariance[np.ix_(used, used)])
+        return bool(distances[0] > self.reach)
+
+
+def _scaled(equation: Equation, at: int, X: np.ndarray) -> np.ndarray:
+    column: Any = equation.inputs[at]
+    return (equation.filled(X, at) - column.low) / (column.high - column.low)
+
+
+def _halves(group: np.ndarray) -> list[np.ndarray]:
+    """Split rows where their widest input parts them best, into two groups that aren't tiny."""
+    cells = group[:, group.var(axis=0).argmax()]
+    count = int(np.clip((cells < cells.mean()).sum(), len(group) / 3 + 1, len(group) * 2 / 3))
+    return np.split(group[np.argsort(cells, kind="stable")], [min(count, len(group) - _GROUP_ROWS)])
+
+
+def _distances(points: np.ndarray, centres: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    return cdist(points @ whitening, centres @ whitening).min(axis=1)

@@ -34,7 +34,7 @@ from evoframe.estimators.encoding.columns import (
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.intervals import SCORES
 from evoframe.estimators.equation.model import Curve, Equation, Refit
-from evoframe.estimators.optimum.region import Region
+from evoframe.estimators.optimum.variables import Region
 from evoframe.estimators.storage.values import Node, plain, write_classes, write_label, write_record
 from evoframe.estimators.surface import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.target import Target
