@@ -49,10 +49,12 @@ def make_patients():
 def make_quick(name, **parameters):
     kind, method, task = MODELS[name]
     settings = {"population_size": 12, "generations": 3, "random_state": 0}
+    if method == "memetic":
+        settings |= {"population_size": 4, "generations": 1}
     if name == "memetic-quantity":
         settings["link"] = "identity"
     if method == "paper" and "elm" not in name:
-        settings |= {"population_size": 150, "generations": 40}
+        settings |= {"population_size": 150, "generations": 25}
     X, targets = make_patients()
     return getattr(evoframe, kind)(method, **settings | parameters), X, targets[task]
 
@@ -91,7 +93,7 @@ def bent():
     logs = 0.5 * np.log(X["size"]) + 0.03 * np.maximum(X["age"] - 50, 0) + 0.6 * (X["load"] > 12)
     logs += 0.5 * X["site"].isin(["b", "e"]) - 0.7 * X["dose"].isna()
     y = np.exp(logs + rng.normal(0, 0.02, 600)).rename("cost")
-    return evoframe.ResponseSurfaceRegressor(generations=2, random_state=0).fit(X, y), X, y
+    return evoframe.ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y), X, y
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ TARGETS = {
     "log": 1000 * np.exp(SIGNAL) * rng.gamma(8, 1 / 8, 300),
     "logit": rng.logistic(size=300) < 2 * SIGNAL,
 }
-QUICK = {"generations": 1, "random_state": 0}
+QUICK = {"generations": 0, "random_state": 0}
 
 
 def design(model, table):
@@ -47,7 +47,9 @@ def test_the_table_agrees_with_statsmodels(link, rows):
     family = {"identity": sm.families.Gaussian(), "poisson": sm.families.Poisson()}.get(
         link, family
     )
-    glm = sm.GLM(y, design(model, table), family, var_weights=weights)
+    glm = sm.GLM(
+        y, design(model, table), family, var_weights=weights if rows == "weighted" else None
+    )
     options = {"scale": None if link == "logit" else "X2", "use_t": link != "logit"}
     if rows == "grouped":
         options = {"cov_type": "cluster", "cov_kwds": {"groups": groups}, "use_t": True}

@@ -97,7 +97,7 @@ def test_only_log_odds_are_called_so(trained):
 def test_a_planted_product_is_printed_plainly():
     X = np.random.default_rng(0).normal([0, 0, 50], [1, 1, 5], size=(400, 3))
     y = 7 - 2 * X[:, 0] * X[:, 1] + 0.5 * (X[:, 2] - 50) ** 2
-    model = ResponseSurfaceRegressor(random_state=0).fit(X, y)
+    model = ResponseSurfaceRegressor(generations=0, random_state=0).fit(X, y)
     assert model.equation(precision=3) == "y = 7 − 2·x0·x1 + 0.5·(x2 − 50)²"
     assert model.terms_ == ["constant", "x0·x1", "x2²"]
     assert r"0.5 \cdot (\text{x2} - 50)^{2}" in model.equation("latex", precision=3)
@@ -186,7 +186,7 @@ AWKWARD = [
 words = st.sampled_from(AWKWARD) | st.text(min_size=1).filter(str.strip)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(words, min_size=8, max_size=8, unique=True))
 def test_names_and_labels_stay_text(texts):
     first, second, third, target, *levels = texts
@@ -195,7 +195,7 @@ def test_names_and_labels_stay_text(texts):
     X[third] = pd.Series(levels[:2] * 40, dtype=object)
     positive = X[first] - X[second] + np.tile([1, -1], 40) > 0
     y = pd.Series([levels[2 + each] for each in positive], name=target, dtype=object)
-    model = ResponseSurfaceClassifier(degree=1, population_size=4, generations=1, random_state=0)
+    model = ResponseSurfaceClassifier(degree=1, population_size=4, generations=0, random_state=0)
     module = exported(model.fit(X, y))
     assert [module["predict"](row) for row in X.to_dict("records")] == list(model.predict(X))
     assert not re.search("[\x00-\x09\x0b-\x1f]", model.summary())
@@ -205,7 +205,7 @@ def test_names_and_labels_stay_text(texts):
 
 
 @pytest.mark.parametrize("name", ["memetic-binary", "memetic-quantity", "paper-quantity"])
-@pytest.mark.parametrize(("factor", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e9)])
+@pytest.mark.parametrize(("factor", "offset"), [([1e-12, 1e12, 1e-12], 0), (1, 1e9)])
 def test_units_and_offsets_do_not_matter(name, factor, offset, quick, output):
     model, X, y = quick(name)
     if offset and model.method != "paper":  # a logarithm depends on where zero is

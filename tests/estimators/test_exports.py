@@ -12,7 +12,8 @@ from sklearn.base import is_classifier
 import evoframe
 from evoframe.data.outliers import NINES
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+# The spreadsheet engine compiles with warnings of its own.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::SyntaxWarning")
 
 WORDS = ["yes", "no", "New York", "Straße", "Ёлка", "it's", 'a "b"', "=1+1", "*", "NA", "<25"]
 N = 90
@@ -199,7 +200,7 @@ def test_numeric_levels_match_decimals():
 def test_sql_grows_with_the_terms_and_not_with_pairs_of_classes():
     y = np.arange(200) % 20
     X = pd.DataFrame({"u": y % 5 + np.sin(np.arange(200)) / 9, "v": y // 5})
-    model = fitted(X, y, evoframe.ResponseSurfaceClassifier, degree=1, shapes=["linear"])
+    model = fitted(X, y, evoframe.ResponseSurfaceClassifier, degree=1, full_degree=1)
     sql = model.equation("sql")
     assert len(sql) < 3000 + 150 * model.n_terms_
     assert_same(in_sqlite(X, sql), model.predict(X))
@@ -207,7 +208,7 @@ def test_sql_grows_with_the_terms_and_not_with_pairs_of_classes():
 
 def test_a_formula_of_many_classes_names_its_scores():
     X = pd.DataFrame({"u": np.arange(96) % 12 + np.sin(np.arange(96)) / 9})
-    model = fitted(X, X.index % 12, evoframe.ResponseSurfaceClassifier, degree=1, shapes=["linear"])
+    model = fitted(X, X.index % 12, evoframe.ResponseSurfaceClassifier, degree=1, full_degree=1)
     formula = model.equation("excel")
     assert formula.startswith("=LET(")
     # The engine's LET cannot build one name on another, so each is worked out in turn.

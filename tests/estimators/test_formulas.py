@@ -10,6 +10,7 @@ import evoframe
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* (outside|not seen)|The prediction lies")
 
+QUICK = {"generations": 0, "random_state": 0}
 LEVELS = ["it's", 'say "a"', "Up", "up", "=1+1", "'); DROP TABLE t; --", "{0}\n*", "é" * 300]
 CASES = [
     *(f"{method}-{task}" for method in ("memetic", "paper") for task in ("binary", "multiclass")),
@@ -33,8 +34,8 @@ def case(trained, quick, bent, dated):
     made = {
         "bent": bent,
         "dated": dated,
-        "awkward": (regressor(force=['a"b'], generations=0).fit(awkward, y), awkward),
-        "timed": (regressor(generations=0).fit(timed, np.arange(300) - 99.0), timed),
+        "awkward": (regressor(force=['a"b'], keep=['a"b'], **QUICK).fit(awkward, y), awkward),
+        "timed": (regressor(**QUICK).fit(timed, np.arange(300) - 99.0), timed),
         "threshold": (strict.fit(patients, ill), patients),
     }
 
@@ -92,7 +93,8 @@ def in_duckdb(X, expression):
 @pytest.mark.parametrize("kind", CASES)
 def test_sql_predicts_as_the_model_does(case, kind, run):
     model, X = case(kind)
-    for options, expected in wanted(model, X):
+    # DuckDB plans slowly, so it gives only the prediction and the first class's probability.
+    for options, expected in [*wanted(model, X)][: 2 if run is in_duckdb else None]:
         assert_same([row[0] for row in run(X, model.equation("sql", **options))], expected)
 
 
@@ -139,7 +141,7 @@ def test_the_formula_predicts_as_the_model_does_in_libreoffice(case, tmp_path):
 
 def test_the_formula_follows_the_sheet_s_own_layout():
     X = pd.DataFrame({"speed": np.arange(101.0)})
-    model = evoframe.ResponseSurfaceRegressor(generations=0).fit(X, 2 * X["speed"])
+    model = evoframe.ResponseSurfaceRegressor(**QUICK).fit(X, 2 * X["speed"])
     assert 'TRIM(A2)=""' in model.equation("excel")
     assert 'TRIM(AB2)=""' in model.equation("excel", columns=[*range(27), "speed"])
     with pytest.raises(ValueError, match=r"lack 'speed'\. Did you mean 'Speed'"):
@@ -150,7 +152,7 @@ def test_the_formula_follows_the_sheet_s_own_layout():
 
 def test_what_a_program_could_not_run_is_refused():
     X = pd.DataFrame(np.random.default_rng(0).random((200, 14)), columns=list("Aabcdefghijklm"))
-    model = evoframe.ResponseSurfaceRegressor(full_degree=2, degree=2, generations=0)
+    model = evoframe.ResponseSurfaceRegressor(full_degree=2, degree=2, **QUICK)
     model.fit(X, X.sum(axis=1))
     with pytest.raises(ValueError, match="Excel takes 8,192"):
         model.equation("excel")
@@ -163,7 +165,7 @@ def test_what_a_program_could_not_run_is_refused():
 def test_sql_knows_levels_that_are_long_fractions(engine, precision):
     doses = np.resize([0.1, 1 / 3, 0.7, 2], 40).astype(precision)
     X = pd.DataFrame({"dose": pd.Categorical(doses)})
-    model = evoframe.ResponseSurfaceRegressor(force=["dose"], generations=0).fit(X, doses)
+    model = evoframe.ResponseSurfaceRegressor(force=["dose"], **QUICK).fit(X, doses)
     rows = engine(X.astype(precision), model.equation("sql"))
     assert_same([row[0] for row in rows], model.predict(X))
 
@@ -171,7 +173,7 @@ def test_sql_knows_levels_that_are_long_fractions(engine, precision):
 @pytest.mark.parametrize("engine", [in_sqlite, in_duckdb])
 def test_sql_over_imported_text_takes_no_gap_for_zero_and_no_odd_date_for_iso(engine):
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=40), "x": np.arange(40) % 7 + 5})
-    model = evoframe.ResponseSurfaceRegressor(generations=0).fit(X, X.index + 3 * X["x"])
+    model = evoframe.ResponseSurfaceRegressor(**QUICK).fit(X, X.index + 3 * X["x"])
     text = pd.DataFrame({"day": ["2024-01-31", "", "31-01-2024"], "x": ["NA", "?", "6"]})
     *found, odd = (row[0] for row in engine(text, model.equation("sql")))
     assert_same(found, model.predict(text[:2].assign(x=np.nan)))

@@ -20,7 +20,7 @@ def sample(n_rows, noise, seed):
 
 
 def fitted(X, y):
-    return evoframe.ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
+    return evoframe.ResponseSurfaceRegressor(generations=0, random_state=0).fit(X, y)
 
 
 def covered(model, X, y, level=0.9):

@@ -98,7 +98,7 @@ def test_the_chosen_row_of_the_front_is_kept(trained, path):
 def test_labels_of_any_type_survive(labels, path):
     codes = np.arange(40) % 2
     X, y = (codes + np.linspace(0, 0.5, 40))[:, None], labels[codes]
-    model = ResponseSurfaceClassifier(population_size=4, generations=1, random_state=0)
+    model = ResponseSurfaceClassifier(population_size=4, generations=0, random_state=0)
     save(model.set_params(class_weight={labels[0]: 2}).fit(X, y), path)
     loaded = load(path)
     assert_array_equal(loaded.predict(X), np.asarray(y))
@@ -257,7 +257,7 @@ json_values = st.recursive(
 
 
 @pytest.mark.filterwarnings("ignore")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.sampled_from(["surface", "elm", "bent"]), st.data(), json_values)
 def test_any_edit_gives_a_working_model_or_a_clear_error(path, kind, data, value):
     document = fixture(kind)

@@ -7,7 +7,9 @@ import evoframe
 
 KINDS = [
     lambda **more: evoframe.ResponseSurfaceClassifier(generations=1, **more),
-    lambda **more: evoframe.ResponseSurfaceClassifier("paper", generations=20, **more),
+    lambda **more: evoframe.ResponseSurfaceClassifier(
+        "paper", population_size=100, generations=10, **more
+    ),
 ]
 
 

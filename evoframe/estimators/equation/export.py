@@ -305,7 +305,12 @@ class Sql(Formula):
 
     def clip(self, x: str, form: str, edge: float) -> str:
         """There is no LEAST or GREATEST that all share, so `x` is written twice."""
-        return super().clip(x if _WORD.fullmatch(x) else self.let(x, "value"), form, edge)
+        x = x if _WORD.fullmatch(x) else self.let(x, "value")
+        return (
+            self.let(super().clip(x, form, edge), x.rpartition("_")[0])
+            if math.isfinite(edge)
+            else x
+        )
 
     def leads(self, scores: list[str]) -> list[str]:
         tops = scores
