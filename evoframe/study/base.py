@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -19,7 +18,7 @@ from evoframe.report.document import MISSING, Best, Element, Heading, Paragraph,
 from evoframe.report.runs import critical_difference
 from evoframe.study.cells import Cell, FitRecord, RunRecord, make_folder, run_cells
 from evoframe.study.fingerprint import ignoring_side_effects
-from evoframe.study.statistics import ALPHA, Ranking, TooFewToRankError, holm, rank
+from evoframe.study.statistics import ALPHA, Ranking, holm, rank
 
 _PICTURES = "splits plane worst-class figure3 targets convergence final fronts ranks"
 _COLUMNS = (
@@ -114,21 +113,18 @@ class BaseStudy(ABC):
         ValueError
             If fewer than two of either remain.
         """
-        losses = self._losses(checked_measure(measure, self.measures))
-        losses = losses.where(self._unstacked(self.summary["failed"]) == 0)
-        if min((complete := losses.dropna(axis=1, how="all").dropna()).shape) < 2:
-            raise TooFewToRankError(
-                f"Ranking needs two {self._COLUMN}s that both finished on two {self._ROW}s."
+        if (ranking := self._ranking(measure)) is None:
+            raise ValueError(
+                f"Ranking needs two {self._COLUMN}s that finished on two {self._ROW}s."
             )
-        return rank(complete)
+        return ranking
 
     def to_dict(self, measure: str | None = None) -> dict[str, Any]:
         """Return the settings, the summary, the tests of `measure` and the failures, for JSON."""
         ranking = None
-        with suppress(TooFewToRankError):
-            found = self.ranking(measure)
-            ranking = vars(found) | {"ranks": dict(found.ranks)}
-            ranking["pairs"] = found.pairs.to_dict("records")
+        if found := self._ranking(measure):
+            pairs = found.pairs.to_dict("records")
+            ranking = vars(found) | {"ranks": dict(found.ranks), "pairs": pairs}
         return {
             "settings": self.settings,
             "summary": self.summary.reset_index().to_dict("records"),
@@ -187,11 +183,8 @@ class BaseStudy(ABC):
         """A table like `table`, in which lower is better."""
 
     @abstractmethod
-    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
-        """The tables of scores; if `brief`, those that suit a terminal."""
-
-    @abstractmethod
-    def _pictures(self, measure: str) -> Iterator[Picture]: ...
+    def _scores(self, measure: str, pictures: bool, brief: bool) -> Iterator[Element]:
+        """The tables of scores, and perhaps plots. If `brief`, those that suit a terminal."""
 
     def _run(self, store: Any, n_jobs: Any, progress: Any, needs: Sequence[str] = ()) -> Self:
         paths = {}
@@ -232,6 +225,12 @@ class BaseStudy(ABC):
         tests = pd.DataFrame(rows, columns=[*self._cells.columns[:2], "other", *names, "p"])
         return tests.assign(p_holm=tests.groupby(tests.columns[0])["p"].transform(holm))
 
+    def _ranking(self, measure: str | None) -> Ranking | None:
+        losses = self._losses(checked_measure(measure, self.measures))
+        losses = losses.where(self._unstacked(self.summary["failed"]) == 0)
+        losses = losses.dropna(axis=1, how="all").dropna()
+        return rank(losses) if min(losses.shape) > 1 else None
+
     def _dots(self, values: pd.Series, middle: Callable[[Any], float]) -> Any:
         """Return a figure and its panels, with a dot for each cell and a stroke at the `middle`."""
         figure, panels = canvas.panels(self._rows, 0.9 + 0.26 * len(self._columns))
@@ -250,18 +249,12 @@ class BaseStudy(ABC):
         self, measure: str | None, pictures: bool = False, brief: bool = False
     ) -> list[Element]:
         measure = checked_measure(measure, self.measures)
-        return [
-            Heading("Scores"),
-            *(tables := list(self._scores(measure, brief)))[:2],
-            *(self._pictures(measure) if pictures else ()),
-            *tables[2:],
-            *self._test_blocks(measure, pictures),
-            *self._closing(),
-        ]
+        scores, tests = self._scores(measure, pictures, brief), self._test_blocks(measure, pictures)
+        return [Heading("Scores"), *scores, *tests, *self._closing()]
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        """What to write as CSV, by the endings of the files' names."""
-        return {"": self._cells}
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        """What to write as CSV beside the cells, by the endings of the files' names."""
+        return {}
 
     def _unstacked(self, column: pd.Series) -> pd.DataFrame:
         return column.unstack().loc[list(self._rows), list(self._columns)]
@@ -274,7 +267,8 @@ class BaseStudy(ABC):
         make_folder(Path(folder))
         texts = {
             f"{stem}.html": signed(formats.page(title, self.settings["Protocol"], blocks), stem),
-            **{f"{stem}{end}.csv": as_csv(table) for end, table in self._tables().items()},
+            f"{stem}.csv": self.to_csv(),
+            **{f"{stem}-{name}.csv": as_csv(table) for name, table in self._more_tables().items()},
             f"{stem}.md": signed(formats.markdown(blocks, picture_prefix=f"{stem}-"), stem),
             f"{stem}.tex": signed(formats.latex(blocks), stem, "% {}"),
         }
@@ -311,22 +305,17 @@ class BaseStudy(ABC):
         return self._table(measure.title, [self._ROW.capitalize(), *values], [*rows, *last], note)
 
     def _test_blocks(self, measure: str, pictures: bool) -> Iterator[Element]:
-        losses, title = self._losses(measure), MEASURES[measure].title
-        if losses.shape[1] < 2:
-            return
-        yield Heading("Which differences are more than chance")
-        yield self._against_best(losses, getattr(self, self._TEST[0])(measure), title)
-        try:
-            ranking = self.ranking(measure)
-        except TooFewToRankError:
-            return
-        yield Paragraph(f"{title}: {self._verdict(ranking, losses.shape)}")
-        if pictures:
-            note = f"A bar joins {self._COLUMN}s that the tests do not tell apart at the 5% level."
-            figure = canvas.blank((9.5, 0.9 + 0.17 * (len(ranking.ranks) + len(ranking.groups))))
-            critical_difference(ranking, ax=figure.add_subplot())
-            yield Picture("ranks", "Critical-difference diagram", note, figure)
-        yield self._wilcoxon_table(ranking)
+        if len(self._columns) > 1:
+            yield Heading("Which differences are more than chance")
+            yield self._against_best(measure)
+        if ranking := self._ranking(measure):
+            yield Paragraph(f"{MEASURES[measure].title}: {self._verdict(ranking)}")
+            if pictures:
+                note = f"A bar joins {self._COLUMN}s that do not differ at the 5% level."
+                figure = canvas.blank((9.5, 0.9 + 0.17 * len([*ranking.ranks, *ranking.groups])))
+                critical_difference(ranking, ax=figure.add_subplot())
+                yield Picture("ranks", "Critical-difference diagram", note, figure)
+            yield self._wilcoxon_table(ranking)
 
     def _closing(self) -> Iterator[Element]:
         yield from (Heading("Settings"), document.Facts(self.settings))
@@ -337,8 +326,9 @@ class BaseStudy(ABC):
             if rows := [[*place, texts.iloc[0], str(len(texts))] for place, texts in groups]:
                 yield Table(name, header, rows, n_labels=3)
 
-    def _against_best(self, losses: pd.DataFrame, tests: pd.DataFrame, measure: str) -> Table:
-        """The p of each column against its row's best. `tests` start with a row and two columns."""
+    def _against_best(self, measure: str) -> Table:
+        """The p of each column against its row's best."""
+        losses, tests = self._losses(measure), getattr(self, self._TEST[0])(measure)
         p = {(row[0], frozenset(row[1:3])): row.p_holm for row in tests.itertuples(index=False)}
         rows = []
         for name, row in losses.iterrows():
@@ -349,18 +339,17 @@ class BaseStudy(ABC):
             f"p-values of the {self._TEST[1]}, Holm-adjusted for all pairs of {self._COLUMN}s on "
             f"that {self._ROW}; * marks p < 0.05."
         )
-        heading = f"{measure}: each {self._COLUMN} against the best"
+        heading = f"{MEASURES[measure].title}: each {self._COLUMN} against the best"
         return Table(heading, [self._ROW.capitalize(), *losses], rows, note)
 
-    def _verdict(self, ranking: Ranking, shape: tuple[int, int]) -> str:
-        """`shape` counts the rows and columns before any were left out."""
+    def _verdict(self, ranking: Ranking) -> str:
         columns, rows = f"{self._COLUMN}s", f"{self._ROW}s"
         finding = f"the {columns} differ" if ranking.p < ALPHA else "no difference is shown"
         text = (
             f"Friedman's test across {ranking.n_datasets} {rows} gives "
             f"χ² = {ranking.statistic:.2f} and p = {ranking.p:.2g}: {finding}."
         )
-        if (ranking.n_datasets, len(ranking.ranks)) != shape:
+        if (ranking.n_datasets, len(ranking.ranks)) != (len(self._rows), len(self._columns)):
             text += f" {columns.capitalize()} and {rows} with missing scores are left out."
         # Winning on every one of n rows has p = 2 / 2ⁿ, before the adjustment.
         needed = math.floor(math.log2(2 * len(ranking.pairs) / ALPHA)) + 1

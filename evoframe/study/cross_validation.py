@@ -3,9 +3,10 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
+from itertools import compress
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study import scores
 from evoframe.study.cells import Cell, FitRecord
-from evoframe.study.scores import TermValues, recurrence, score, term_values
+from evoframe.study.scores import recurrence, score, term_values
 from evoframe.study.splits import FEWEST_TRAINING_ROWS, Dataset, Protocol, Split, kept_columns
 
 Adjust = Callable[[Any], object]
@@ -168,13 +169,6 @@ def cross_validate(
     return validation
 
 
-class _Fold(NamedTuple):
-    n_training: int
-    predictions: pd.DataFrame
-    baseline: pd.DataFrame
-    terms: Sequence[TermValues] = ()
-
-
 class CrossValidation:
     """The results of `cross_validate`. Scores pool the predictions of all folds.
 
@@ -192,7 +186,8 @@ class CrossValidation:
         self._deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
         self.model, self.data, self.n_folds, self.n_planned = model, data, 0, folds
         self._seed, self._n_jobs, self._overrun = seed, n_jobs, 0.0
-        self._folds: list[_Fold] = []
+        self._folds: list[pd.DataFrame] = []  # their predictions
+        self._large_folds: list[Any] = []  # the terms of those that can say which terms recur
         self._remarks: list[str] = []
         self.adjust: Adjust = id  # is called on each model after its fit
 
@@ -221,7 +216,7 @@ class CrossValidation:
             warn(f"There are so few rows or groups that they allow {outcome}.")
         self.n_planned = len(splits)
         self._limit_search(model := clone(self.model), extra_fits=0)
-        shared, done = (model, self.data, self.adjust), list[_Fold]()
+        shared, done = (model, self.data, self.adjust), list[Any]()
         folds = parallel_map(_fit_fold, splits, shared=shared, n_jobs=self._n_jobs)
         with closing(folds):
             while len(done) < len(splits) and time.monotonic() + self._overrun <= self._deadline:
@@ -229,8 +224,12 @@ class CrossValidation:
                 progress(len(done) / len(splits))
         if len(done) < len(splits):
             warn(f"Time ran out after {len(done)} of {len(splits)} folds. Raise the time limit.")
-        self._pooled = pd.concat([fold.predictions for fold in done] or [pd.DataFrame()])
-        self._folds, self.n_folds = done, len(done)
+        if done:
+            predictions, guesses, terms = map(list, zip(*done, strict=True))
+            self._pooled, self._guesses = pd.concat(predictions), pd.concat(guesses)
+            large = list(compress(terms, [self._is_large(split) for split in splits]))
+            self._large_folds = large if len(large) > 1 else []
+            self._folds, self.n_folds = predictions, len(done)
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -240,7 +239,7 @@ class CrossValidation:
     @cached_property
     def baseline(self) -> dict[str, float]:
         """The scores of always answering the mean, or the commonest class."""
-        found = self._scores(pd.concat(fold.baseline for fold in self._folds))
+        found = self._scores(self._guesses)
         # The folds' constants differ a little, which would pass for a ranking.
         return found | ({"auc": 0.5, "calibration_slope": np.nan} if "auc" in found else {})
 
@@ -248,7 +247,7 @@ class CrossValidation:
     def fold_scores(self) -> list[float]:
         """Each fold's accuracy or RMSE, which are defined even for one row."""
         name = "accuracy" if self.data.classes else "rmse"
-        return [self._scores(fold.predictions[["prediction"]])[name] for fold in self._folds]
+        return [self._scores(fold[["prediction"]])[name] for fold in self._folds]
 
     @property
     def class_rates(self) -> dict[Any, float]:
@@ -267,7 +266,7 @@ class CrossValidation:
     @property
     def predictions(self) -> pd.DataFrame:
         """Each row's ``fold``, ``prediction`` and probabilities; missing where it got none."""
-        table = pd.concat({n: fold.predictions for n, fold in enumerate(self._folds, 1)})
+        table = pd.concat(dict(enumerate(self._folds, 1)))
         # Without these types, a missing row would turn whole numbers into floats.
         kinds = {"fold": "Int64", "prediction": object if self.data.classes else float}
         table = table.reset_index(0, names="fold").astype(kinds)
@@ -276,7 +275,7 @@ class CrossValidation:
     @cached_property
     def recurrence(self) -> dict[str, float]:
         """For each term of an equation, the share of folds that have it or one like it."""
-        folds = [fold.terms for fold in self._large_folds]
+        folds = self._large_folds
         counts = recurrence(term_values(self.model, self.data.X), folds) if folds else {}
         return {term: count / len(folds) for term, count in counts.items()}
 
@@ -327,16 +326,13 @@ class CrossValidation:
     def __repr__(self) -> str:
         return "\n".join([self.plan, str(self.table().round(4)), *self.remarks])
 
-    @property
-    def _large_folds(self) -> list[_Fold]:
-        """The folds that are large enough to say which terms recur, if at least two are."""
-        n_rows = len(self.data.y)
-        fewest = max(_FEWEST_ROWS, _LEAST_SHARE * n_rows)
-        if self.data.classes:
-            second_class = pd.Series(self.data.y).value_counts().iloc[1]
-            fewest = max(fewest, _FEWEST_OF_A_CLASS * n_rows / second_class)
-        folds = [fold for fold in self._folds if fold.n_training >= fewest]
-        return folds if len(folds) > 1 else []
+    def _is_large(self, split: Split) -> bool:
+        share = len(split.train) / len(self.data.y)
+        second_class = (
+            pd.Series(self.data.y).value_counts().iloc[1] if self.data.classes else np.inf
+        )
+        has_rows = len(split.train) >= _FEWEST_ROWS and share * second_class >= _FEWEST_OF_A_CLASS
+        return has_rows and share >= _LEAST_SHARE
 
     def _limit_search(self, model: Any, extra_fits: int) -> float:
         """Give a model that takes a time limit its share of what is left, and return that."""
@@ -389,7 +385,8 @@ class CrossValidation:
                 )
 
 
-def _fit_fold(shared: tuple[Any, Dataset, Adjust], split: Split) -> _Fold:
+def _fit_fold(shared: tuple[Any, Dataset, Adjust], split: Split) -> tuple[Any, Any, Any]:
+    """Return the model's predictions, the baseline's, and the model's terms."""
     model, data, adjust = shared
     X, guess = data.inputs(split.train), DummyClassifier() if data.classes else DummyRegressor()
     # The fit on all rows has given its warnings, and a rare level is bound to be unseen here.
@@ -397,6 +394,6 @@ def _fit_fold(shared: tuple[Any, Dataset, Adjust], split: Split) -> _Fold:
         baseline = fit_split(guess, data, split).predictions
         no_input_varies = isinstance(X, pd.DataFrame) and X.nunique().max() < 2
         if no_input_varies or len(pd.unique(data.y[split.train])) < 2:
-            return _Fold(len(split.train), baseline, baseline)
+            return baseline, baseline, []
         fit = fit_split(model, data, split, adjust)
-        return _Fold(len(split.train), fit.predictions, baseline, term_values(fit.model, data.X))
+        return fit.predictions, baseline, term_values(fit.model, data.X)

@@ -16,7 +16,7 @@ from evoframe._support.messages import warn
 from evoframe._version import __version__
 from evoframe.data import load_dataset
 from evoframe.report import canvas
-from evoframe.report.document import MISSING, Picture, Table
+from evoframe.report.document import MISSING, Element, Picture, Table
 from evoframe.report.runs import dispersion_plane
 from evoframe.study.base import MEASURES, BaseStudy, checked_measure
 from evoframe.study.cells import Cell, FitRecord, Watcher, named_once
@@ -210,7 +210,7 @@ class Study(BaseStudy):
     def _losses(self, measure: str) -> pd.DataFrame:
         return self.table(measure) * MEASURES[measure].sign
 
-    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
+    def _scores(self, measure: str, pictures: bool, brief: bool) -> Iterator[Element]:
         left_out = PROBABILITY_SCORES + _IN_OWN_UNITS * (len(self.datasets) > 1)
         names = [name for name in self.measures if name not in left_out]
         hows = {name: ", ".join(data.how_split()) for name, data in self._rows.items()}
@@ -222,6 +222,7 @@ class Study(BaseStudy):
             if self._outdated:
                 note += " Some stored cells are older than these scores: --measure auc reruns them."
             yield self._means("Probabilities for two classes", PROBABILITY_SCORES, note)
+        yield from self._pictures(measure) if pictures else ()
         if len(self.datasets) > 1:
             names = [measure, *["minimum_sensitivity"] * (measure in ("S2", "fair_accuracy"))]
             yield from map(self._by_dataset, names if brief else self.measures)
@@ -245,7 +246,13 @@ class Study(BaseStudy):
         return self._by_row(name, last=last + [["Unit", *self._units]] * (name == "size"))
 
     def _pictures(self, measure: str) -> Iterator[Picture]:
-        yield self._splits_picture(measure, "splits")
+        for stem, name in {"splits": measure, "worst-class": "minimum_sensitivity"}.items():
+            if stem == "splits" or (name in self.measures and name != measure):
+                figure, panels = self._dots(self.cells[name], np.mean)
+                for ax in panels.values():
+                    ax.set_xlabel(MEASURES[name].title)
+                note = "A dot is a split; the stroke is the mean."
+                yield Picture(stem, f"{MEASURES[name].title} on each split", note, figure)
         if "C" in self.measures and self.summary["C"].count():
             figure, panels = canvas.panels(self.datasets, 2.9)
             for dataset, ax in panels.items():
@@ -255,15 +262,6 @@ class Study(BaseStudy):
             note = "Further right is more accurate; lower treats the classes more evenly. "
             note += "S² weighs classes by their size, so read it with the worst class rate."
             yield Picture("plane", "Accuracy and evenness", note, figure)
-            if measure != "minimum_sensitivity":
-                yield self._splits_picture("minimum_sensitivity", "worst-class")
-
-    def _splits_picture(self, measure: str, stem: str) -> Picture:
-        figure, panels = self._dots(self.cells[measure], np.mean)
-        for ax in panels.values():
-            ax.set_xlabel(MEASURES[measure].title, fontsize=9)
-        note = "A dot is a split; the stroke is the mean."
-        return Picture(stem, f"{MEASURES[measure].title} on each split", note, figure)
 
 
 def _named_models(given: Any) -> tuple[dict[str, Any], bool]:

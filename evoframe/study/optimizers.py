@@ -1,12 +1,11 @@
 """Comparing optimisers on the same problems, seeds and budget."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import moocore
 import numpy as np
@@ -21,27 +20,19 @@ from evoframe._support.messages import counted, suggest
 from evoframe._support.parameters import Count, check_value
 from evoframe._version import __version__
 from evoframe.report import canvas
-from evoframe.report.document import Picture, Table, number
+from evoframe.report.document import Element, Picture, Table, number
 from evoframe.report.runs import median_band, quartiles
 from evoframe.study.base import MEASURES, BaseStudy, Measure, checked_measure
 from evoframe.study.cells import Cell, RunRecord, Seed, Watcher, named_once
 from evoframe.study.contestants import Contestant, measure_fronts, name_of, run_cell
 from evoframe.study.fingerprint import fingerprint, fingerprint_with_sources, storable
 from evoframe.study.problems import PRECISION, Setup, beyond, named_problems
-from evoframe.study.statistics import TooFewToRankError
 
 _MOST_SEEDS = 100_000
-_SETTLED = 0.02  # the share of the budget after which a curve must fit on a linear axis
+_FIRST_SHOWN = 0.02  # of the budget; the first values would crowd the others into a line
 _ABOVE_OPTIMUM = np.logspace(2, -8, 51)  # BBOB's targets
 _SHARES_OF_GAP = np.logspace(0, -4, 51)
 _OF_FRONTS = ("hypervolume", "igd", "igd_plus")
-
-
-class Curve(NamedTuple):
-    """The best cost so far, wherever it fell. A front's cost is minus its hypervolume."""
-
-    evaluations: Array
-    costs: Array
 
 
 def benchmark(
@@ -273,7 +264,7 @@ class Benchmark(BaseStudy):
         return {cell: fingerprint(own) for cell, own in parts.items() if None not in own}
 
     def _tabulate(self, records: Mapping[Cell, RunRecord]) -> None:
-        self._records, self._curves, self._times = records, dict[Cell, Curve](), dict[Cell, Array]()
+        self._records, self._curves, self._times = records, dict[Cell, Any](), dict[Cell, Array]()
         found = {cell: {"feasible": False, "evaluations": 0} for cell in self._planned}
         for problem in self.problems:
             found |= self._measured(problem, {c: r for c, r in records.items() if c[0] == problem})
@@ -290,7 +281,10 @@ class Benchmark(BaseStudy):
         )
 
     def _measured(self, problem: str, runs: Mapping[Cell, RunRecord]) -> dict[Cell, Any]:
-        """Put a problem's runs on one scale, keep their curves, and return their measures."""
+        """Return the measures of a problem's runs, and keep their curves of the best cost so far.
+
+        A front's cost is minus its hypervolume.
+        """
         setup, found = self._rows[problem], {cell: run.measures() for cell, run in runs.items()}
         feasible = {cell: run for cell, run in runs.items() if run.costs}
         if setup.has_front and setup.reference is None and feasible:
@@ -307,8 +301,8 @@ class Benchmark(BaseStudy):
                     known = measure_fronts(counts, costs, setup)
                 counts, costs = np.unique(counts), -np.maximum.accumulate(known["hypervolume"])
                 found[cell] |= known | {"hypervolume": max(known["hypervolume"])}
-            self._curves[cell] = Curve(counts, costs.ravel())
-        targets = _targets(setup, [self._curves[cell].costs for cell in feasible])
+            self._curves[cell] = counts, costs.ravel()
+        targets = _targets(setup, [self._curves[cell][1] for cell in feasible])
         for cell, own in found.items():
             counts, costs = self._curves[cell]
             self._times[cell] = np.append(counts, np.inf)[np.searchsorted(-costs, -targets)]
@@ -341,24 +335,26 @@ class Benchmark(BaseStudy):
     def _losses(self, measure: str) -> pd.DataFrame:
         return self._unstacked(self._by_pairing(self._places(measure)).mean())
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        return {"": self.runs, "-summary": self.summary.reset_index(), "-curves": self.curves}
+    def _more_tables(self) -> dict[str, pd.DataFrame]:
+        return {"summary": self.summary.reset_index(), "curves": self.curves}
 
-    def _scores(self, measure: str, brief: bool) -> Iterator[Table]:
-        yield from (self._final_values(), self._overview(measure))
+    def _scores(self, measure: str, pictures: bool, brief: bool) -> Iterator[Element]:
+        yield from (self._final_values(), self._overview())
+        if pictures:
+            yield from (self._targets_picture(), self._convergence_picture(), self._final_picture())
+            if problems := [name for name, setup in self._rows.items() if len(setup.signs) == 2]:
+                yield self._fronts_picture(problems)
         if any(setup.has("igd") for setup in self._rows.values()):
             for name in ("igd", "igd_plus"):
                 yield self._by_row(name, "The median distance from the true front.")
         if len(self.problems) > 1 and not brief:
             yield self._by_row("targets", "The mean over the runs.")
 
-    def _overview(self, measure: str) -> Table:
+    def _overview(self) -> Table:
         """A row for each contestant."""
         runs = self.runs[self.runs["failure"] == ""].groupby("contestant")
         means = runs.mean(numeric_only=True).reindex(self.contestants)
         columns = {MEASURES["targets"]: self.targets_reached().iloc[-1]}
-        with suppress(TooFewToRankError):
-            columns[Measure("Mean rank", 1, 2)] = self.ranking(measure).ranks.reindex(means.index)
         if (means["feasible"] < 1).any():
             columns[Measure("Share feasible", -1, 2)] = means["feasible"]
         columns[Measure("Evaluations", 0, 0)] = means["evaluations"]
@@ -392,17 +388,12 @@ class Benchmark(BaseStudy):
         header = ["Problem", "Measure", *self.contestants]
         return self._table("Final values", header, rows, note, n_labels=2)
 
-    def _pictures(self, measure: str) -> Iterator[Picture]:
-        yield from (self._targets_picture(), self._convergence_picture(), self._final_picture())
-        if problems := [name for name, setup in self._rows.items() if len(setup.signs) == 2]:
-            yield self._fronts_picture(problems)
-
     def _targets_picture(self) -> Picture:
         figure, shares = canvas.blank((9.5, 4.1)), self.targets_reached()
         ax = canvas.prepared(figure.add_subplot())
         shares = shares[shares.index >= shares.index[-1] / 300]  # little happens before
         for index, name in enumerate(shares):
-            ax.semilogx(shares[name], label=canvas.plain(name), **_marked(index))
+            ax.semilogx(shares[name], label=canvas.plain(name), markevery=0.2, **canvas.look(index))
         ax.set(xlabel="Evaluations", ylabel="Share of targets reached", ylim=(0, None), xmargin=0)
         canvas.side_legend(ax)
         note = (
@@ -414,19 +405,15 @@ class Benchmark(BaseStudy):
     def _convergence_picture(self) -> Picture:
         figure, panels = canvas.panels(self.problems, 2.9)
         for problem, ax in panels.items():
-            setup, settled = self._rows[problem], list[float]()
+            setup, shown = self._rows[problem], list[float]()
             for index, name in enumerate(self.contestants):
                 curves = [one for cell, one in self._curves.items() if cell[:2] == (problem, name)]
-                if steps := [_steps(setup, curve) for curve in curves]:
+                if steps := [_steps(setup, *curve) for curve in curves]:
                     median_band(ax, steps, label=name, index=index)
-                    if np.isfinite(ax.lines[-1].get_ydata()).any():
-                        ax.lines[-1].set(**_marked(index))
-                for x, y in steps:
-                    settled.extend(y[(x >= _SETTLED * setup.budget) & np.isfinite(y)])
-            if _needs_log(setup, settled):
-                ax.set_yscale("log")
-            elif settled and (span := np.ptp(settled)):
-                ax.set_ylim(min(settled) - 0.05 * span, max(settled) + 0.05 * span)
+                    shown.extend(medians := np.ravel(ax.lines[-1].get_ydata()))
+                    if np.isfinite(medians).any():  # markers tell the lines apart in grey
+                        ax.lines[-1].set(markevery=0.2, **canvas.look(index))
+            canvas.scale(ax, "y", _needs_log(setup, shown))
             ax.set(xlim=(0, setup.budget), xlabel="Evaluations", ylabel=setup.shown)
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.locator_params(axis="x", nbins=5)
@@ -439,7 +426,7 @@ class Benchmark(BaseStudy):
         figure, panels = self._dots(values, np.median)
         for problem, ax in panels.items():
             ax.set_xlabel((setup := self._rows[problem]).shown)
-            if _needs_log(setup, values[self.runs["problem"] == problem].dropna()):
+            if _needs_log(setup, values[self.runs["problem"] == problem]):
                 ax.set_xscale("log")
         note = "A dot is a run that found a feasible point; the stroke is the median."
         return Picture("final", "Each run's final value", note, figure)
@@ -491,19 +478,15 @@ def _quartile(values: pd.Series, which: int) -> Any:
     return quartiles(values.dropna())[which] if values.count() else np.nan
 
 
-def _steps(setup: Setup, curve: Curve) -> tuple[Array, Array]:
-    """A curve as it is shown, from the first evaluation to the last."""
-    costs = np.append(np.inf, curve.costs)
+def _steps(setup: Setup, counts: Array, costs: Array) -> tuple[Array, Array]:
+    """A curve as it is shown, up to the last evaluation."""
+    costs = np.append(np.inf, costs)
     values, errors = setup.value_and_error(np.append(costs, costs[-1]))
     shown = errors.clip(PRECISION) if setup.has("error") else values
-    return np.r_[0, curve.evaluations, setup.budget], shown
+    return np.r_[0, counts, setup.budget].clip(_FIRST_SHOWN * setup.budget), shown
 
 
 def _needs_log(setup: Setup, values: Any) -> bool:
+    finite = np.extract(np.isfinite(values), values)
     falls = setup.has("error") or setup.sign > 0
-    return falls and len(values) > 0 and 0 < 20 * min(values) < max(values)
-
-
-def _marked(index: int) -> canvas.Style:
-    """A few markers tell the lines apart in grey."""
-    return {"markevery": 0.2, "markersize": 5, **canvas.look(index)}
+    return falls and len(finite) > 0 and 0 < 20 * finite.min() < finite.max()

@@ -120,7 +120,7 @@ class Reproduction:
             *([self._figure3()] if pictures and paper.name == "elm" else []),
             Heading("What was run"),
             Table("Matches to its algorithms", ["Paper", "Here", "Model"], rows, n_labels=3),
-            *study._scores(paper.measure, brief=True),
+            *study._scores(paper.measure, pictures=False, brief=True),
             *study._test_blocks(paper.measure, pictures),
             *study._closing(),
         ]

@@ -12,10 +12,6 @@ ALPHA = 0.05
 _DIGITS = 12  # significant ones; scores that differ only by rounding are ties
 
 
-class TooFewToRankError(ValueError):
-    """Fewer than two models or two data sets."""
-
-
 @dataclass(frozen=True)
 class Ranking:
     """How models compare across data sets, or the contestants of a benchmark across problems.
