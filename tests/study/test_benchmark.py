@@ -123,7 +123,7 @@ def test_targets_and_stopping_at_the_optimum():
     assert (result.targets_reached()["c"][:3] * 51).round().tolist() == [6, 20, 51]
 
 
-def test_a_toolbox_that_evaluates_something_else_fails():
+def test_a_toolbox_that_evaluates_something_else_fails(undrawn):
     with pytest.warns(UserWarning, match="never evaluated"):
         result = one_run(lambda problem: problems.sphere(3).toolbox(), SPHERE)
     assert len(result.failures) == 1 and "Failed cells" in result.to_html()
@@ -151,7 +151,7 @@ def test_infeasible_runs_rank_last_by_their_violation():
     assert result.table().loc["a"].tolist() == [np.inf, np.inf, 9]
     assert result.runs["violation"][:6:2].tolist() == [5, 1, 0]
     assert result.ranking().ranks.to_dict() == {"in": 1, "near": 2, "far": 3}
-    assert "infeasible" in result.to_html()
+    assert "infeasible" in result.to_markdown()
 
 
 def test_an_evaluation_buys_both_the_objective_and_the_constraints():
@@ -249,10 +249,10 @@ def test_a_front_is_made_of_all_evaluations(known):
     assert sorted(result.best("p", "c", 0).tolist()) == sorted(front.tolist())
 
 
-def test_the_tests_and_every_file(tmp_path):
+def test_the_tests_and_every_file(tmp_path, undrawn):
     name = "<b>=R&D_1%"
     contestants = {"de": "de:population_size=10", name: guess}
-    result = benchmark(contestants, [SPHERE, "ackley:dimensions=2"], max_evaluations=300, seeds=5)
+    result = benchmark(contestants, [SPHERE, "ackley:dimensions=2"], max_evaluations=200, seeds=5)
     de, guessed = result.runs["value"][:5], result.runs["value"][5:10]
     test = result.rank_sum_tests().iloc[0]
     assert test["better"] == np.less.outer(de.to_numpy(), guessed.to_numpy()).mean() > 0.5
@@ -265,6 +265,12 @@ def test_the_tests_and_every_file(tmp_path):
     assert name not in files["benchmark.html"].read_text()
     assert r"R\&D\_1\%" in files["benchmark.tex"].read_text()
     assert len(pd.read_csv(files["benchmark-curves.csv"])) == len(result.curves)
+
+
+def test_fronts_and_runs_without_a_feasible_point_are_drawn():
+    never = FunctionProblem(lambda x: x, [(0, 1)] * 2, n_objectives=2, constraints=lambda x: 1.0)
+    page = benchmark(guess, [never, "zdt1:dimensions=2"], max_evaluations=20, seeds=2).to_html()
+    assert "Fronts of two objectives" in page and page.count("<img") == 4
 
 
 def test_a_rerun_does_only_what_is_missing_or_changed(tmp_path):

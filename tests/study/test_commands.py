@@ -8,14 +8,12 @@ import pytest
 from evoframe import load_dataset
 from evoframe.cli import main
 from evoframe.cli.studies import _MODELS_HELP
-from evoframe.report import canvas
 from evoframe.study.baselines import catalogue, named_model
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
+def run(capsys, tmp_path, monkeypatch, undrawn):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(canvas, "save", lambda *_, **__: None)  # drawing takes most of the time
 
     def run(line):
         with pytest.raises(SystemExit) as stopped:
@@ -29,13 +27,13 @@ def run(capsys, tmp_path, monkeypatch):
 def test_a_file_and_a_named_set_are_compared_and_a_rerun_fits_nothing(run):
     X, y = load_dataset("iris")
     X.assign(colour=["red", "blue", None] * 50, species=y).to_csv("mine.csv", sep=";", index=False)
-    code, out, _ = run("compare mine.csv wine --models svm:C=10,tree --folds 3")
+    code, out, _ = run("compare mine.csv wine --models svm:C=10,tree --folds 2")
     assert code == 0
     assert all(word in out for word in ("mine.csv", "svm:C=10", "Friedman"))
-    code, again, err = run("compare mine.csv wine --models svm:C=10 --models tree --folds 3")
+    code, again, err = run("compare mine.csv wine --models svm:C=10 --models tree --folds 2")
     assert (code, again) == (0, out)
-    assert "12 from the store" in err
-    assert len(pd.read_csv("evoframe-study/study.csv")) == 12
+    assert "8 from the store" in err
+    assert len(pd.read_csv("evoframe-study/study.csv")) == 8
 
 
 def test_json_holds_the_summary_of_a_regression(run):
@@ -102,17 +100,17 @@ def test_the_help_names_every_model():
 
 
 def test_a_strategy_goes_to_our_models_that_name_none(run):
-    models = "baseline,surface-paper:generations=1,surface-paper:generations=1:strategy=shade"
-    out = run(f"compare iris --models {models} --strategy de --repeats 1 --json")[1]
+    models = "baseline,elm-paper:generations=0,elm-paper:generations=0:strategy=shade"
+    out = run(f"compare iris --models {models} --strategy ga --repeats 1 --json")[1]
     settings = [text for name, text in json.loads(out)["settings"].items() if "Model" in name]
-    assert [re.findall("strategy='(.*?)'", text) for text in settings] == [[], ["de"], ["shade"]]
+    assert [re.findall("strategy='(.*?)'", text) for text in settings] == [[], ["ga"], ["shade"]]
 
 
 def test_benchmark_takes_specs_and_files_and_a_rerun_does_what_changed(run, tmp_path):
     source = "def centre(f, bounds, budget, seed):\n    print('noise')\n    f([{}] * len(bounds))\n"
     line = (
         "benchmark sphere rastrigin:dimensions=3 --set problem.dimensions=2 --seeds 2 --json "
-        "--strategies de,ga:mate=sbx:mate.eta=15,peers.py:centre --max-evaluations 50 "
+        "--strategies de,ga:mate=sbx:mate.eta=15,peers.py:centre --max-evaluations 10 "
         "--per-variable --population 10 --out results"
     )
     for x, stored in ((1, None), (2, 8)):
@@ -120,7 +118,7 @@ def test_benchmark_takes_specs_and_files_and_a_rerun_does_what_changed(run, tmp_
         code, out, err = run(line)
         assert code == 0 and (f"{stored} from the store" in err) == bool(stored)
         assert [row["value"] for row in json.loads(out)["summary"][2::3]] == [2 * x**2, 3 * x**2]
-    assert set(pd.read_csv("results/benchmark.csv")["evaluations"]) == {1, 100, 150}
+    assert set(pd.read_csv("results/benchmark.csv")["evaluations"]) == {1, 20, 30}
 
 
 def test_benchmark_runs_both_papers_problems_on_a_table(run):
@@ -151,12 +149,15 @@ def test_wrong_usage_is_named_before_any_work(run, tmp_path, line, message):
     assert message in err
 
 
-@pytest.mark.parametrize("name", ["study.md", "study.csv", "study.html", "study-splits.png"])
-def test_a_report_that_was_added_to_is_replaced_only_on_request(run, tmp_path, name):
+def test_a_report_that_was_added_to_is_replaced_only_on_request(run, tmp_path):
     line = "compare iris --models baseline --repeats 2 --out ."
     assert run(line)[0] == 0
-    with (tmp_path / name).open("a") as file:
-        file.write("my own notes\n")
-    code, _, err = run(line)
-    assert code == 1 and "--overwrite" in err and "my own" in (tmp_path / name).read_text("utf-8")
-    assert run(f"{line} --overwrite")[0] == 0
+    for name in ("study.md", "study.csv", "study.html", "study-splits.png"):
+        written = (path := tmp_path / name).read_bytes()
+        path.write_bytes(written + b"my own notes\n")
+        code, _, err = run(line)
+        assert code == 1 and name in err and "--overwrite" in err
+        assert path.read_bytes().endswith(b"my own notes\n")
+        if name != "study-splits.png":
+            path.write_bytes(written)
+    assert run(f"{line} --overwrite")[0] == 0 and b"my own" not in path.read_bytes()

@@ -104,7 +104,7 @@ def test_a_failing_model_is_reported_and_the_rest_are_ranked(data, models):
     assert "'C' parameter" in study.to_markdown()
 
 
-def test_a_study_in_which_everything_fails_still_reports(data, tmp_path):
+def test_a_study_in_which_everything_fails_still_reports(data, tmp_path, undrawn):
     with pytest.warns(UserWarning, match="cells failed"):
         study = compare({"a": SVC(C=-1), "b": SVC(C=-2)}, {"d": data}, repeats=2)
     study.write(tmp_path)

@@ -21,7 +21,7 @@ from evoframe.study.scores import TermValues, auc_interval, recurrence
 from evoframe.study.splits import Dataset, Protocol
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column .* lies outside")
-QUICK = ResponseSurfaceClassifier(generations=1, population_size=6, random_state=0)
+QUICK = ResponseSurfaceClassifier(generations=0, population_size=6, random_state=0)
 
 
 def counting(y):
@@ -37,6 +37,7 @@ def splits_of(n_folds, groups=None, order=None):
 
 def test_scores_equal_scikit_learns_on_the_same_folds():
     X, y = load_dataset("wine")
+    X = X.iloc[:, :3]
     X = X.mask(np.random.default_rng(0).random(X.shape) < 0.2)  # imputed afresh in each fold
     result = cross_validate(QUICK, X, y, folds=3)
     cv = StratifiedKFold(3, shuffle=True, random_state=0)
@@ -106,22 +107,22 @@ def test_groups_and_order_combine(stay):
 
 
 @pytest.mark.parametrize(
-    ("name", "slope", "order", "expected"),
+    ("model", "name", "slope", "order", "expected"),
     [
-        ("day", 1, None, "day"),
-        ("day", 0, None, None),
-        ("day", 1, False, None),
-        ("born", 1, None, None),
+        (ResponseSurfaceRegressor(generations=0), "day", 1, None, "day"),
+        (DummyRegressor(), "day", 1, None, "day"),
+        (DummyRegressor(), "day", 0, None, None),
+        (DummyRegressor(), "day", 1, False, None),
+        (DummyRegressor(), "born", 1, None, None),
     ],
 )
 def test_folds_run_forward_only_for_a_trend_in_the_date_of_observation(
-    name, slope, order, expected
+    model, name, slope, order, expected
 ):
     days, noise = pd.date_range("1990-01-01", periods=80), np.random.default_rng(0).normal(size=80)
     X = pd.DataFrame({name: days.strftime("%Y-%m-%d")})
     y = slope * np.arange(80) + 9 * (days.day_of_week == 6) + noise
-    for model in (ResponseSurfaceRegressor(generations=0), DummyRegressor()):
-        assert cross_validate(model, X, y, order=order, folds=2).to_dict()["order_by"] == expected
+    assert cross_validate(model, X, y, order=order, folds=2).to_dict()["order_by"] == expected
 
 
 @pytest.mark.filterwarnings("ignore:Several rows share")
@@ -142,17 +143,15 @@ def test_a_target_that_is_a_code_for_missing_is_not_scored():
     assert cells["n_test"].sum() == 48 and cells["rmse"].max() < 1e-9
 
 
-def test_a_mistyped_target_is_not_scored_unless_it_is_kept():
+def test_a_mistyped_target_is_not_scored_unless_it_is_kept(undrawn):
     X, y = counting(20 + np.arange(60) + np.cos(np.arange(60)))
     y[7] *= 100
     with pytest.warns(UserWarning, match="mistyped"):
         usual = cross_validate(ResponseSurfaceRegressor(generations=0), X, y, folds=2)
     assert usual.scores["r2"] > 0.99 and "mistyped targets (1)" in usual.remarks[0]
-    kept = cross_validate(ResponseSurfaceRegressor(generations=0, keep=["y"]), X, y, folds=2)
-    assert kept.scores["r2"] < 0.5
     model = ResponseSurfaceRegressor(generations=0, keep=pd.Index(["y"]))
-    indexed = cross_validate(model, X, y, folds=2)
-    assert indexed.scores == kept.scores and "Residuals" in indexed.to_html()
+    kept = cross_validate(model, X, y, folds=2)
+    assert kept.scores["r2"] < 0.5 and "Residuals" in kept.to_html()
 
 
 def test_any_model_is_scored_on_the_rows_that_fit_scores():

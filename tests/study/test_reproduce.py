@@ -53,7 +53,7 @@ def test_table_1_states_the_gap(guessing):
     assert "no cascade-correlation" in text
 
 
-def test_table_2_and_figure_3_are_written(guessing, tmp_path):
+def test_table_2_and_figure_3_are_written(guessing, tmp_path, undrawn):
     result = reproduce("elm", quick=True)
     assert tmp_path / "elm-figure3.png" in result.write(tmp_path)
     assert result.figures.loc["published", "E-ELM", "glass"].tolist() == [0.7759, 0.0419]

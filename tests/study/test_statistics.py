@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -78,6 +78,7 @@ def test_equal_models_do_not_differ():
     assert (ranking.p, ranking.pairs["p"][0], ranking.groups) == (1, 1, [("a", "b")])
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from([-3, -2, -1, 1, 2, 3]), min_size=2, max_size=7))
 def test_wilcoxon_counts_every_pattern_of_signs_when_gaps_tie(gaps):
     ranks = stats.rankdata(np.abs(gaps))

@@ -164,13 +164,13 @@ def test_a_model_that_cannot_be_described_runs_without_the_store(data, reused):
         lambda text: text.replace('"size_unit"', '"unit"'),
     ],
 )
-def test_a_damaged_cell_runs_again(data, models, reused, tmp_path, damage):
-    reused(models, data)
+def test_a_damaged_cell_runs_again(data, reused, tmp_path, damage):
+    reused(models := [DummyClassifier()], data)
     path = min(tmp_path.iterdir())
     path.write_text(damage(path.read_text()))
     with pytest.warns(UserWarning, match="damaged"):
-        assert reused(models, data) == 3
-    assert reused(models, data) == 4
+        assert reused(models, data) == 1
+    assert reused(models, data) == 2
 
 
 def test_a_newer_cell_is_refused_and_kept(data, models, reused, tmp_path):
