@@ -20,7 +20,6 @@ Style = dict[str, Any]
 INK, SOFT, FAINT, WASH = "#1f2933", "#5b6773", "#c3cad1", "#eef1f4"
 BLUE, ORANGE, GREEN, RED = "#1f6fb2", "#e07b1a", "#1b9e77", "#d43d2f"
 SIZE, SMALL, WIDE = (5.8, 4.1), (3.9, 3.0), (11.5, 4.1)
-RING: Style = {"s": 170, "facecolors": "none", "edgecolors": ORANGE, "linewidths": 2, "zorder": 3}
 _WORST_MISSES = 50
 _FEW_ROWS, _MOST_SHAPES = 60, 400
 _MOST_NAMED, _MOST_PANELS = 12, 24
@@ -112,12 +111,12 @@ def _band(level: Any) -> tuple[Any, ...]:
     return False, words, float(number[0].replace(",", "")), side, text
 
 
-def scale(ax: Axes, side: Any, is_log: bool) -> None:
-    """Make the x- or y-axis logarithmic, or else give it a few ticks."""
-    if is_log:
+def scale(ax: Axes, side: Any, values: Any) -> bool:
+    """Give the x- or y-axis a few ticks, or make it logarithmic if the values need that. Say so."""
+    ax.locator_params(axis=side, nbins=6)
+    if is_log := spans_orders(values):
         ax.set(**{f"{side}scale": "log"})
-    else:
-        ax.locator_params(axis=side, nbins=6)
+    return is_log
 
 
 def name_ticks(ax: Axes, places: Any, names: Sequence[str], room: int) -> None:
@@ -141,14 +140,14 @@ def sample_note(n_shown: int, n_rows: int, *, worst: bool = False) -> str:
     return f"A sample of {n_shown:,} of {n_rows:,} rows{kept}." if n_shown < n_rows else ""
 
 
-def footnote(ax: Axes, *sentences: str) -> None:
-    """Write small print under the label of the x-axis."""
-    if not (text := " ".join(filter(None, sentences))):
-        return
-    inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    lines = textwrap.fill(text, max(int(17 * inches), 30), break_long_words=False)
-    style: Style = {"ha": "center", "va": "top", "fontsize": 8, "color": SOFT}
-    ax.annotate(lines, (0.5, 0), (0, -5), ax.xaxis.label, "offset points", **style)
+def footnote(ax: Axes, *sentences: str) -> Axes:
+    """Finish a plot with small print under the label of the x-axis."""
+    if text := " ".join(filter(None, sentences)):
+        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        lines = textwrap.fill(text, max(int(17 * inches), 30), break_long_words=False)
+        style: Style = {"ha": "center", "va": "top", "fontsize": 8, "color": SOFT}
+        ax.annotate(lines, (0.5, 0), (0, -5), ax.xaxis.label, "offset points", **style)
+    return ax
 
 
 def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
@@ -159,13 +158,14 @@ def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
     ax.scatter(across, up, rasterized=len(across) > _MOST_SHAPES, **(usual | style))
 
 
-def legend(ax: Axes, **options: Any) -> None:
+def legend(ax: Axes, **options: Any) -> Axes:
     ax.legend(fontsize=8.5, edgecolor=WASH, framealpha=0.9, **options)
+    return ax
 
 
-def top_legend(ax: Axes) -> None:
+def top_legend(ax: Axes) -> Axes:
     """A legend in one row above the plot, where it hides no outlier."""
-    legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
+    return legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
 
 
 def side_legend(ax: Axes, n_series: int = 0) -> None:

@@ -1,6 +1,6 @@
 """What a model's inputs, alone or in pairs, and an equation's terms do to its predictions."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,8 @@ from scipy.spatial import KDTree
 
 from evoframe._support.messages import suggest
 from evoframe.report import canvas
-from evoframe.report.probe import MOST_CELLS, NothingToDrawError, Probe
+from evoframe.report.canvas import BLUE, INK, ORANGE, SOFT
+from evoframe.report.probe import MOST_CELLS, Probe
 from evoframe.report.runs import fitted
 
 _MOST_ROWS, _MOST_DATES, _MOST_LEVELS = 5000, 200, 12
@@ -24,6 +25,7 @@ _MARGIN = 0.04  # of an axis; it stays blank, since values beyond the data may b
 _LEAST_REACH = 0.075  # of an axis; this near to a row, nothing fades
 _MOST_FADING = 0.85
 _MOST_NEIGHBOURS = 20_000
+_ON_SURFACE: canvas.Style = {"s": 18, "edgecolors": "white", "linewidths": 0.5, "zorder": 4}
 
 
 def effect(model: Any, X: Any, y: Any = None, *, input: Hashable, ax: Axes | None = None) -> Axes:
@@ -53,8 +55,8 @@ def effect(model: Any, X: Any, y: Any = None, *, input: Hashable, ax: Axes | Non
     >>> effect(model, X, input="dose", ax=Figure().add_subplot()).get_xlabel()
     'dose'
     """
-    probe = Probe(model, X, y)
-    return draw_effect(probe, probe.find(input), ax=ax)
+    probe = Probe.of(model, X, y)
+    return _draw_effect(ax, probe, probe.find(input))
 
 
 def forecast(
@@ -75,11 +77,26 @@ def forecast(
     input : column name or position, optional
         The dates. By default, the column that holds the date of observation.
     """
-    probe = Probe(model, X, y)
+    probe = Probe.of(model, X, y)
     date = probe.date if input is None else probe.find(input)
-    if probe.classifies or date is None or probe.table[date].dtype.kind != "M":
-        raise NothingToDrawError("A forecast needs a regressor, and a column of datetimes in X.")
-    return draw_forecast(probe, date, ax=ax)
+    if probe.classifies or date is None or (cells := probe.table[date]).dtype.kind != "M":
+        raise ValueError("A forecast needs a regressor, and a column of datetimes in X.")
+    past = pd.Series(probe.outputs(probe.table)[:, 0]).groupby(cells).mean()
+    row = probe.typical(probe.table[cells >= cells.quantile(0.9, "lower")].tail(_MOST_ROWS))
+    future = row.iloc[np.zeros(len(dates := _later_dates(past.index)), int)].copy()
+    future[date] = dates
+
+    ax = canvas.prepared(ax)
+    along, past = _as_dates(ax, dates), past.iloc[:: len(past) // _MOST_ROWS + 1]
+    ax.plot(_as_dates(ax, past.index), past, color=INK, lw=1, label="fitted")
+    ax.plot(along, probe.outputs(future)[:, 0], color=ORANGE, lw=1.5, label="forecast")
+    with suppress(AttributeError, ValueError):  # an old model file has no intervals
+        low, high = probe.ask("predict_interval", future).T
+        ax.fill_between(along, low, high, label="90%", color=ORANGE, alpha=0.2, lw=0)
+    sample = _draw_data(ax, probe, _as_dates(ax, cells), is_level=False)
+    ax.set(xlabel=canvas.plain(probe.label(date)), ylabel=probe.target)
+    canvas.top_legend(ax)
+    return canvas.footnote(ax, probe.held(row, [date]), sample)
 
 
 def importance(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
@@ -97,7 +114,16 @@ def importance(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) -> 
     top : int, default 15
         The most inputs to show.
     """
-    return draw_importance(Probe(model, X), top=top, ax=ax)
+    probe = Probe.of(model, X)
+    shown, n_measured = probe.importances.head(top), len(probe.importances)
+    ax = _named_rows(ax, [canvas.plain(probe.label(name), 28) for name in shown.index])
+    ax.barh(range(len(shown)), shown, height=0.65, color=BLUE)
+    output = "probability" if probe.classifies else "prediction"
+    ax.set_xlabel(f"Mean change in the {output} when shuffled")
+    measured = f", of which {n_measured} were measured" * (n_measured < len(probe.candidates))
+    count = f"Shows {len(shown)} of {len(probe.inputs):,} inputs{measured}."
+    sample = canvas.sample_note(len(probe.shuffled_rows), len(probe.table))
+    return canvas.footnote(ax, count * (len(shown) < len(probe.inputs)), sample)
 
 
 def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) -> Axes:
@@ -115,8 +141,8 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
         The most terms to show.
     """
     rows = canvas.some_rows(len(X), _MOST_ROWS)
-    sample = X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
-    parts = fitted(model, "contributions")(sample)
+    table = X.iloc[rows] if hasattr(X, "iloc") else np.asarray(X)[rows]
+    parts = fitted(model, "contributions")(table)
     if (varies := (parts.max() > parts.min()).to_numpy()).any():
         parts = parts.loc[:, varies]
     shown = parts.iloc[:, np.argsort(-parts.std(ddof=0).to_numpy(), kind="stable")[:top]]
@@ -124,51 +150,34 @@ def contributions(model: Any, X: Any, *, top: int = 15, ax: Axes | None = None) 
     shifted = varies.any() & (np.abs(ends[2]) > 2 * np.ptp(shown.to_numpy(), axis=0))
     least, low, middle, high, most = ends - shifted * ends[2]
 
-    ax = canvas.prepared(ax)
-    places = np.arange(shown.shape[1])
-    ax.axvline(0, color=canvas.SOFT, linewidth=0.8)
-    ax.hlines(places, least, most, color=canvas.BLUE, linewidth=1.3, label="99% of rows")
-    ax.hlines(places, low, high, color=canvas.BLUE, linewidth=8, label="50% of rows")
-    dot: canvas.Style = {"s": 26, "color": "white", "edgecolors": canvas.INK, "zorder": 3}
-    ax.scatter(middle, places, label="median", **dot)
-    marks = np.where(shifted, " *", "")
-    ax.set_yticks(places, [canvas.plain(name) + m for name, m in zip(shown, marks, strict=True)])
-    ax.set_ylim(len(places) - 0.4, -0.6)
-    ax.locator_params(axis="x", nbins=5)
+    places, marks = np.arange(len(middle)), np.where(shifted, " *", "")
+    ax = _named_rows(ax, [canvas.plain(name) + m for name, m in zip(shown, marks, strict=True)])
+    ax.axvline(0, color=SOFT, lw=0.8)
+    ax.hlines(places, least, most, color=BLUE, lw=1.3, label="99% of rows")
+    ax.hlines(places, low, high, color=BLUE, lw=8, label="50% of rows")
+    ax.scatter(middle, places, s=26, color="white", edgecolors=INK, zorder=3, label="median")
     ax.set_xlabel("Added to the equation's sum")
     canvas.top_legend(ax)
-    canvas.footnote(
-        ax,
-        f"The {len(places)} widest of {parts.shape[1]} terms." * (len(places) < parts.shape[1]),
-        "* Less its median." * bool(shifted.any()),
-        canvas.sample_note(len(rows), len(X)),
-    )
-    return ax
+    count = f"The {len(places)} widest of {parts.shape[1]} terms." * (len(places) < parts.shape[1])
+    sample = canvas.sample_note(len(rows), len(X))
+    return canvas.footnote(ax, count, "* Less its median." * bool(shifted.any()), sample)
 
 
-def draw_importance(probe: Probe, *, top: int = 15, ax: Axes | None = None) -> Axes:
-    shown = probe.importances.head(top)
+def _named_rows(ax: Axes | None, names: Sequence[str]) -> Axes:
     ax = canvas.prepared(ax)
-    ax.barh(range(len(shown)), shown, height=0.65, color=canvas.BLUE)
-    ax.set_yticks(range(len(shown)), [canvas.plain(probe.label(name), 28) for name in shown.index])
-    ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
-    output = "probability" if probe.classifies else "prediction"
-    ax.set_xlabel(f"Mean change in the {output} when shuffled")
-    measured = f", of which {len(probe.importances)} were measured"
-    count = f"Shows {len(shown)} of {len(probe.inputs):,} inputs"
-    count += measured * (len(probe.importances) < len(probe.candidates))
-    sample = canvas.sample_note(len(probe.shuffled_rows), len(probe.table))
-    canvas.footnote(ax, f"{count}." * (len(shown) < len(probe.inputs)), sample)
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=5)
     return ax
 
 
-def draw_effect(
-    probe: Probe, column: Any, held: Any = None, belongs: Any = True, note: str = "", *, ax: Any
+def _draw_effect(
+    ax: Any, probe: Probe, column: Any, row: Any = None, belongs: Any = True, note: str = ""
 ) -> Axes:
-    """Draw what `effect` describes, or the curve of one `held` row with the rows that belong."""
+    """Draw what `effect` describes, or the curve of one held `row` with the rows that belong."""
     cells, ax, omitted = probe.table[column], canvas.prepared(ax), ""
     if cells.isna().all():
-        raise NothingToDrawError(f"{column!r} is empty, so it has no effect to draw.")
+        raise ValueError(f"{column!r} is empty, so it has no effect to draw.")
     is_level = not (probe.is_number(column) or cells.dtype.kind == "M") or cells.nunique() <= 2
     if is_level:
         points, places, omitted = _levels(ax, cells)
@@ -178,38 +187,17 @@ def draw_effect(
     else:
         places, along = _as_dates(ax, cells), _as_dates(ax, points := _dates(cells))
     n_rows = np.clip(MOST_CELLS // (len(points) * probe.table.shape[1]), 5, _AVERAGED_ROWS)
-    curves = probe.varied(probe.sample.head(n_rows) if held is None else held, {column: points})
+    curves = probe.varied(probe.sample.head(n_rows) if row is None else row, {column: points})
     _draw_curves(ax, probe, along, curves, is_level)
     sample = _draw_data(ax, probe, np.where(belongs, places, np.nan), is_level)
-    ax.set_xlabel(canvas.plain(probe.label(column), 44))
-    canvas.footnote(ax, note, omitted, sample)
-    return ax
-
-
-def draw_forecast(probe: Probe, date: Hashable, *, ax: Axes | None = None) -> Axes:
-    ax, cells = canvas.prepared(ax), probe.table[date]
-    past = pd.Series(probe.outputs(probe.table)[:, 0]).groupby(cells).mean()
-    row = probe.typical(probe.table[cells >= cells.quantile(0.9, "lower")].tail(_MOST_ROWS))
-    future = row.iloc[np.zeros(len(dates := _later_dates(past.index)), int)].copy()
-    future[date] = dates
-    along, predicted = _as_dates(ax, dates), probe.outputs(future)[:, 0]
-    past = past.iloc[:: len(past) // _MOST_ROWS + 1]
-    ax.plot(_as_dates(ax, past.index), past, color=canvas.INK, linewidth=1, label="fitted")
-    ax.plot(along, predicted, color=canvas.ORANGE, linewidth=1.5, label="forecast")
-    with suppress(AttributeError, ValueError):  # an old model file has no intervals
-        band: canvas.Style = {"color": canvas.ORANGE, "alpha": 0.2, "linewidth": 0}
-        ax.fill_between(along, *probe.ask("predict_interval", future).T, label="90%", **band)
-    sample = _draw_data(ax, probe, _as_dates(ax, cells), is_level=False)
-    ax.set(xlabel=canvas.plain(probe.label(date), 44), ylabel=probe.target)
-    canvas.top_legend(ax)
-    canvas.footnote(ax, probe.held(row, [date]), sample)
-    return ax
+    ax.set_xlabel(canvas.plain(probe.label(column)))
+    return canvas.footnote(ax, note, omitted, sample)
 
 
 def _later_dates(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """Go on at the dates' usual step, so that monthly rows are forecast by the month."""
     if pd.isna(step := dates.diff().median()):
-        raise NothingToDrawError("A forecast needs two different dates or more.")
+        raise ValueError("A forecast needs two different dates or more.")
     freq = pd.DateOffset(months=round(step.days / 30.4)) if step.days >= 28 else step
     later = pd.date_range(dates[-1], periods=min(len(dates) // 4 + 2, _MOST_ROWS), freq=freq)[1:]
     # Rows of working days get no forecast for weekends.
@@ -231,13 +219,13 @@ def _levels(ax: Axes, cells: pd.Series) -> tuple[pd.Series, np.ndarray, str]:
 
 def _numbers(ax: Axes, values: np.ndarray) -> np.ndarray:
     """Scale the axis. Return even steps along it, and as many again where the rows are dense."""
-    distinct, is_log = np.unique(values[~np.isnan(values)]), canvas.spans_orders(values)
+    distinct = np.unique(values[~np.isnan(values)])
     is_whole = not np.any(distinct % 1)
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=is_whole))
-    canvas.scale(ax, "x", is_log)
+    space = np.geomspace if canvas.scale(ax, "x", values) else np.linspace
     if is_whole and len(distinct) <= _POINTS:
         return distinct
-    steps = (np.geomspace if is_log else np.linspace)(distinct[0], distinct[-1], _POINTS // 2)
+    steps = space(distinct[0], distinct[-1], _POINTS // 2)
     points = np.r_[steps, np.quantile(distinct, np.linspace(0, 1, _POINTS // 2))]
     return np.unique(points.round() if is_whole else points)
 
@@ -260,6 +248,7 @@ def _as_dates(ax: Axes, cells: Any) -> np.ndarray:
 
 
 def _draw_curves(ax: Axes, probe: Probe, along: Any, curves: np.ndarray, is_level: bool) -> None:
+    ax.set_ylabel(probe.target)
     bold: canvas.Style = {"linewidth": 2, "zorder": 4}
     if is_level:
         bold |= {"linestyle": "", "marker": "_", "markersize": 16, "markeredgewidth": 2.5}
@@ -267,18 +256,12 @@ def _draw_curves(ax: Axes, probe: Probe, along: Any, curves: np.ndarray, is_leve
         for index, label in enumerate(probe.model.classes_):
             colour, name = canvas.look(index)["color"], canvas.plain(label, 14)
             ax.plot(along, curves[..., index].mean(axis=0), color=colour, label=name, **bold)
-        ax.set_ylabel("Probability")
         canvas.side_legend(ax, curves.shape[2])
         return
-    ax.plot(along, curves[..., -1].mean(axis=0), color=canvas.INK, **bold)
+    ax.plot(along, curves[..., -1].mean(axis=0), color=INK, **bold)
     if not is_level or len(along) == 2:
         single = curves[:_SINGLE_ROWS, :, -1].T
-        ax.plot(along, single, color=canvas.SOFT, linewidth=0.6, alpha=0.3, zorder=3)
-    if probe.classifies:
-        name = getattr(probe.model, "target_name_", None) or "class"
-        ax.set_ylabel(f"P({canvas.plain(name, 14)} = {canvas.plain(probe.model.classes_[-1], 14)})")
-    else:
-        ax.set_ylabel(probe.target)
+        ax.plot(along, single, color=SOFT, linewidth=0.6, alpha=0.3, zorder=3)
 
 
 def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> str:
@@ -291,8 +274,8 @@ def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> st
         if ax.dataLim.ymin > 0 and canvas.spans_orders(probe.truth):
             ax.set_yscale("log")
         return canvas.sample_note(len(rows), len(known), worst=True)
-    ticks: canvas.Style = {"color": canvas.BLUE, "alpha": 0.3, "linewidth": 0.8, "rasterized": True}
-    ax.vlines(across, 0, 0.04, transform=ax.get_xaxis_transform(), **ticks)
+    bottom = ax.get_xaxis_transform()
+    ax.vlines(across, 0, 0.04, transform=bottom, color=BLUE, alpha=0.3, lw=0.8, rasterized=True)
     if probe.truth is not None:
         _draw_shares(ax, probe, places[known], probe.truth[known])
     if probe.classifies:
@@ -342,44 +325,52 @@ def decision_surface(
         Values at which to hold other inputs, such as ``{"smoker": "yes"}``. For a category, or a
         number with two values, only the rows that have that value are drawn.
     """
-    probe = Probe(model, X, y)
-    held = {probe.find(name): value for name, value in (fixed or {}).items()}
-    columns = default_axes(probe, held) if inputs is None else _checked_axes(probe, inputs, held)
-    return draw_surface(probe, columns, held, ax=ax)
-
-
-def default_axes(probe: Probe, fixed: Mapping[Hashable, Any]) -> list[Hashable]:
-    """Return the one or two numeric inputs that matter most, in the table's order."""
-    moving = [name for name in probe.influential if probe.is_number(name) and name not in fixed]
-    if not (moving := [name for name in moving if probe.table[name].nunique() > 1]):
-        raise NothingToDrawError("The model uses no numeric input, so it has no surface.")
-    # An input with few values makes a poor axis.
-    chosen = sorted(moving, key=lambda name: -min(probe.sample[name].nunique(), 3))[:2]
-    return [name for name in probe.inputs if name in chosen]
-
-
-def draw_surface(
-    probe: Probe, columns: list[Hashable], fixed: Mapping[Hashable, Any], *, ax: Axes | None = None
-) -> Axes:
+    probe = Probe.of(model, X, y)
+    fixed = {probe.find(name): value for name, value in (fixed or {}).items()}
+    columns = default_axes(probe, fixed) if inputs is None else _checked_axes(probe, inputs, fixed)
+    if not columns:
+        raise ValueError("The model uses no numeric input, so it has no surface.")
     row, belongs = probe.typical(probe.sample), probe.table[columns].notna().all(axis=1).to_numpy()
     for name, value in fixed.items():
         row[name], belongs = [value], belongs & _matches(probe, name, value)
     held = probe.held(row, columns, list(fixed))
     if len(columns) == 1:
-        return draw_effect(probe, columns[0], row, belongs, held, ax=ax)
-    ax, view = canvas.prepared(ax, grid=False), _Slice(probe, columns, row, belongs)
-    (_draw_regions if probe.classifies else _draw_heights)(ax, view)
-    veil = np.ones((*view.remoteness.shape, 4))
-    veil[..., 3] = _MOST_FADING * view.remoteness
+        return _draw_effect(ax, probe, columns[0], row, belongs, held)
+
+    ax, points = canvas.prepared(ax, grid=False), probe.table[columns].to_numpy(float)
+    for side, name, cells in zip("xy", columns, points.T, strict=True):
+        canvas.scale(ax, side, cells)
+        ends = np.nanmin(cells), np.nanmax(cells)
+        ax.set(**{f"{side}lim": ends, f"{side}label": canvas.plain(probe.label(name))})
+    to_square = (ax.transScale + ax.transLimits).frozen()
+    steps = np.linspace(0, 1, int(np.clip(np.sqrt(MOST_CELLS / probe.table.shape[1]), 20, 150)))
+    grids = np.meshgrid(*to_square.inverted().transform(np.c_[steps, steps]).T)
+    values = {name: grid.ravel() for name, grid in zip(columns, grids, strict=True)}
+    outputs = probe.varied(row, values).reshape(len(steps), len(steps), -1)
+    drawn = probe.rows_to_draw(rows := np.flatnonzero(belongs))
+    near = np.union1d(rows[canvas.some_rows(len(rows), _MOST_NEIGHBOURS)], drawn)
+    remoteness = _remoteness(to_square.transform(points), near, steps)
+    truth = None if probe.truth is None else probe.truth[drawn]
+    if probe.classifies:
+        _draw_regions(ax, probe.model, grids, outputs, points[drawn], truth)
+    else:
+        _draw_heights(ax, probe, grids, outputs[..., 0], remoteness, points[drawn], truth)
+    veil = np.dstack([np.ones((*remoteness.shape, 3)), _MOST_FADING * remoteness])
     inner = np.array([_MARGIN, 1 + _MARGIN] * 2) / (1 + 2 * _MARGIN)
     ax.imshow(veil, extent=inner, transform=ax.transAxes, origin="lower", aspect="auto", zorder=3)
-    limits = view.from_unit(np.array([[-_MARGIN], [1 + _MARGIN]])).T
-    for side, name, is_log, ends in zip("xy", columns, view.is_log, limits, strict=True):
-        canvas.scale(ax, side, is_log)
-        ax.set(**{f"{side}lim": ends, f"{side}label": canvas.plain(probe.label(name), 44)})
-    sample = canvas.sample_note(len(view.drawn), belongs.sum(), worst=True)
-    canvas.footnote(ax, held, "" if view.truth is None else sample)
-    return ax
+    xlim, ylim = to_square.inverted().transform([[-_MARGIN] * 2, [1 + _MARGIN] * 2]).T
+    ax.set(xlim=xlim, ylim=ylim)
+    sample = canvas.sample_note(len(drawn), len(rows), worst=True) * (truth is not None)
+    return canvas.footnote(ax, held, sample)
+
+
+def default_axes(probe: Probe, fixed: Collection[Hashable] = ()) -> list[Hashable]:
+    """Return up to two numeric inputs that matter most, in the table's order."""
+    moving = [name for name in probe.influential if probe.is_number(name) and name not in fixed]
+    sizes = {name: n for name in moving if (n := probe.sample[name].nunique()) > 1}
+    # An input with few values makes a poor axis.
+    chosen = sorted(sizes, key=lambda name: -min(sizes[name], 3))[:2]
+    return [name for name in probe.inputs if name in chosen]
 
 
 def _checked_axes(probe: Probe, inputs: Any, fixed: Mapping[Hashable, Any]) -> list[Hashable]:
@@ -406,31 +397,6 @@ def _matches(probe: Probe, name: Hashable, value: Any) -> Any:
     return same
 
 
-class _Slice:
-    """The model's outputs on a grid over two inputs, and the rows that are `drawn` on it."""
-
-    def __init__(self, probe: Probe, columns: list[Hashable], row: pd.DataFrame, belongs: Any):
-        self.probe, rows = probe, np.flatnonzero(belongs)
-        self.points = probe.table[columns].to_numpy(float)
-        self.drawn = probe.rows_to_draw(rows)
-        self.truth = None if probe.truth is None else probe.truth[self.drawn]
-        self.is_log = np.array([canvas.spans_orders(axis) for axis in self.points.T])
-        scaled = np.log(self.points, where=self.is_log, out=self.points.copy())
-        self._low, self._high = np.nanmin(scaled, axis=0), np.nanmax(scaled, axis=0)
-        side = int(np.clip(np.sqrt(MOST_CELLS / probe.table.shape[1]), 20, 150))
-        steps = np.linspace(0, 1, side)
-        self.grids = np.meshgrid(*self.from_unit(steps[:, None]).T)
-        values = {name: grid.ravel() for name, grid in zip(columns, self.grids, strict=True)}
-        self.outputs = probe.varied(row, values).reshape(side, side, -1)
-        near = np.union1d(rows[canvas.some_rows(len(rows), _MOST_NEIGHBOURS)], self.drawn)
-        self.remoteness = _remoteness((scaled - self._low) / (self._high - self._low), near, steps)
-
-    def from_unit(self, shares: np.ndarray) -> np.ndarray:
-        """The inputs' values at shares of the way along their axes."""
-        scaled = self._low + shares * (self._high - self._low)
-        return np.exp(scaled, where=self.is_log, out=scaled)
-
-
 def _remoteness(points: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """For each point of a grid on the unit square, from 0 near one of the rows to 1 far away."""
     # The reach follows the rows' spacing, so that nothing fades between the runs of a designed
@@ -443,38 +409,33 @@ def _remoteness(points: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> np.n
     return np.clip(distances / max(spacing, 1) - 1, 0, 1)
 
 
-def _draw_regions(ax: Axes, view: _Slice) -> None:
-    model, scores, points = view.probe.model, view.outputs, view.points[view.drawn]
+def _draw_regions(ax: Axes, model: Any, grids: Any, scores: Any, points: Any, truth: Any) -> None:
     if hasattr(model, "threshold_"):
         scores = scores - [1 - model.threshold_, model.threshold_]
     for index, label in enumerate(model.classes_):
-        look = canvas.look(index) | {"zorder": 4}
+        look = canvas.look(index)
         lead = scores[..., index] - np.delete(scores, index, axis=-1).max(axis=-1)
         if lead.max() > 0:
-            ax.contourf(*view.grids, lead, [0, 2], colors=[look["color"]], alpha=0.22)
+            ax.contourf(*grids, lead, [0, 2], colors=[look["color"]], alpha=0.22)
         if lead.max() > 0 > lead.min():
-            ax.contour(*view.grids, lead, [0], colors=[canvas.INK], linewidths=1.1)
-        own = points[:0] if view.truth is None else points[view.truth == label]
-        style: canvas.Style = {"s": 18, "alpha": 0.8, "edgecolors": "white", "linewidths": 0.4}
-        canvas.dots(ax, own[:, 0], own[:, 1], label=canvas.plain(label, 20), **style, **look)
+            ax.contour(*grids, lead, [0], colors=[INK], linewidths=1.1)
+        own = points[:0] if truth is None else points[truth == label]
+        canvas.dots(ax, *own.T, label=canvas.plain(label, 20), alpha=0.8, **_ON_SURFACE, **look)
     canvas.side_legend(ax, len(model.classes_))
 
 
-def _draw_heights(ax: Axes, view: _Slice) -> None:
-    heights = view.outputs[..., 0]
+def _draw_heights(
+    ax: Axes, probe: Probe, grids: Any, heights: Any, remoteness: Any, points: Any, truth: Any
+) -> None:
     # What the model says far from the data must not take up the colours.
-    known = heights[view.remoteness == view.remoteness.min()]
-    if view.probe.truth is not None:
-        known = np.append(known, view.probe.truth.astype(float))
+    known = heights[remoteness == remoteness.min()]
+    known = known if probe.truth is None else np.append(known, probe.truth.astype(float))
     levels, norm = np.array(MaxNLocator(16).tick_values(known.min(), known.max())), None
     if canvas.spans_orders(known):
         levels, norm = np.geomspace(known.min(), known.max(), 16), LogNorm()
-    heights = heights.clip(levels[0], levels[-1])
-    bands = ax.contourf(*view.grids, heights, levels, cmap="viridis", norm=norm)
-    if view.truth is not None:
-        style: canvas.Style = {"s": 18, "alpha": 1, "edgecolors": "white", "linewidths": 0.5}
-        style |= {"color": None, "c": view.truth.astype(float), "norm": bands.norm, "zorder": 4}
-        canvas.dots(ax, *view.points[view.drawn].T, cmap="viridis", **style)
-    bar = ax.figure.colorbar(bands, ax=ax, label=view.probe.target, ticks=norm and LogLocator())
+    bands = ax.contourf(*grids, heights.clip(*levels[[0, -1]]), levels, cmap="viridis", norm=norm)
+    if truth is not None:
+        canvas.dots(ax, *points.T, color=bands.to_rgba(truth.astype(float)), alpha=1, **_ON_SURFACE)
+    bar = ax.figure.colorbar(bands, ax=ax, label=probe.target, ticks=norm and LogLocator())
     bar.ax.tick_params(labelsize=9, length=0)
     bar.ax.spines[:].set_visible(False)

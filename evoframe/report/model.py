@@ -1,18 +1,16 @@
 """The page that shows one fitted model to a colleague."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 from sklearn.metrics import precision_recall_fscore_support
 
 from evoframe.report import canvas, document, effects, runs, scores
 from evoframe.report.document import Code, Element, Facts, Heading, Paragraph, Picture, Table
 from evoframe.report.formats import page
-from evoframe.report.probe import NothingToDrawError, Probe
+from evoframe.report.probe import Probe
 
 _MOST_OTHER_TERMS, _MOST_EFFECTS, _MOST_SLICES = 10, 36, 4
 _MOST_CLASSES = 300  # in a confusion matrix that can still be read
@@ -84,15 +82,15 @@ def model_page(
         blocks.append(document.score_table(scores))
     blocks += map(Paragraph, remarks)
     blocks += _quality(probe, predictions, probabilities)
-    if not probe.classifies and (date := probe.date) in probe.influential:
+    if not probe.classifies and probe.date in probe.influential:
         note = "The model's fit to the rows, and what it predicts for the dates after them."
-        forecast = _picture("Forecast", note, effects.draw_forecast, probe, date, size=canvas.WIDE)
+        forecast = _picture("Forecast", note, effects.forecast, probe, X, size=canvas.WIDE)
         blocks += [Heading("What comes next"), forecast]
     if probe.influential:
         blocks += [Heading("What each input does"), *_effects(probe)]
     blocks += [Heading("How it decides"), *_workings(probe, X)]
     blocks += _recurrence(recurrence or {}, getattr(model, "terms_", ()))
-    blocks += [Heading("How it was found"), *_search_pictures(model)]
+    blocks += [Heading("How it was found"), *_search_pictures(probe)]
     facts = {**(facts or {}), "Estimator": " ".join(repr(model).split())}
     blocks += [Heading("Data and settings"), Facts(facts), *map(Code, model._small_print())]
     if command:
@@ -124,7 +122,7 @@ def _quality(probe: Probe, predictions: Any, probabilities: Any) -> Iterator[Ele
         truth, predicted, source = y[known], given[known].infer_objects().to_numpy(), _HELD_OUT
     else:
         truth, predicted, source = y, probe.ask("predict", probe.table), _SEEN
-    if not is_classifier(model):
+    if not probe.classifies:
         yield _picture("Predicted against true", source, scores.agreement, truth, predicted)
         note = f"A bend is a missed pattern, and a fan means errors that grow. {source}"
         yield _picture("Residuals", note, scores.residuals, truth, predicted)
@@ -173,26 +171,24 @@ def _effects(probe: Probe) -> Iterator[Element]:
     )
     for name in inputs:
         title = f"Effect of {probe.label(name)}"
-        yield _picture(title, "", effects.draw_effect, probe, name, size=canvas.SMALL)
+        yield _picture(title, "", effects.effect, probe, None, input=name, size=canvas.SMALL)
 
 
 def _workings(probe: Probe, X: Any) -> Iterator[Picture]:
     note = "How much the model leans on each input. Inputs that say the same share the credit."
     if probe.influential:
-        yield _picture("Importance of the inputs", note, effects.draw_importance, probe)
+        yield _picture("Importance of the inputs", note, effects.importance, probe, X)
     if hasattr(probe.model, "contributions"):
         note = "The wider a term's range, the more it sets the rows apart."
         yield _picture("What each term adds", note, effects.contributions, probe.model, X)
-    try:
-        axes = effects.default_axes(probe, {})
-    except NothingToDrawError:
-        return
+    axes = effects.default_axes(probe)
     title = "Decision boundary" if probe.classifies else "Response surface"
     note = "Over the numeric inputs that matter most."
     note += " It fades where there are no data." * (len(axes) == 2)
-    for fixed in _slices(probe, axes):
+    for fixed in _slices(probe, axes) if axes else ():
         where = "".join(f" where {probe.label(k)} = {v}" for k, v in fixed.items())
-        yield _picture(title + where, note, effects.draw_surface, probe, axes, fixed)
+        draw = effects.decision_surface
+        yield _picture(title + where, note, draw, probe, X, inputs=axes, fixed=fixed)
 
 
 def _slices(probe: Probe, axes: list[Hashable]) -> list[dict[Hashable, Any]]:
@@ -205,25 +201,27 @@ def _slices(probe: Probe, axes: list[Hashable]) -> list[dict[Hashable, Any]]:
     return [{}]
 
 
-def _search_pictures(model: Any) -> Iterator[Picture]:
+def _search_pictures(probe: Probe) -> Iterator[Picture]:
+    model = probe.model
     if "n_terms" in model.front_:
         note = "More terms fit the training rows better; the choice weighs that against size."
-        if is_classifier(model) and model.method != "paper":
+        if probe.classifies and model.method != "paper":
             note = "The choice weighs size against the fit of the probabilities, not this error."
         yield _picture("Error against number of terms", note, runs.front, model)
     else:
         note = "Networks that no other beat in both C and S², as scored during the search."
-        draw = partial(runs.dispersion_plane, zoom=True)
-        yield _picture("Trade-offs found", note, draw, {"trade-offs": model})
-        if model.sensitivity_front_["MS"].notna().any():
+        yield _picture("Trade-offs found", note, runs.dispersion_plane, {"found": model}, zoom=True)
+        if (front := model.sensitivity_front_)["MS"].notna().any():
             note = "To use another network, give its rate to --min-sensitivity or use_front."
-            yield _picture("Accuracy against the worst class", note, runs.worst_class_front, model)
+            front = front.rename(columns=(names := {"MS": "Worst class rate", "C": "Accuracy, C"}))
+            title = "Accuracy against the worst class"
+            yield _picture(title, note, runs.draw_choice, front, *names.values())
     if any(pd.notna(entry.get("best")) for entry in model.logbook_):
         note = "The search's own objective, on the training rows."
         yield _picture("Convergence", note, runs.convergence, model)
 
 
-def _picture(title: str, note: str, draw: Any, *given: Any, size: Any = canvas.SIZE) -> Picture:
-    figure = canvas.blank(size)
-    draw(*given, ax=figure.add_subplot())
+def _picture(title: str, note: str, draw: Any, *given: Any, **options: Any) -> Picture:
+    figure = canvas.blank(options.pop("size", canvas.SIZE))
+    draw(*given, **options, ax=figure.add_subplot())
     return Picture(title, title, note, figure)

@@ -20,10 +20,6 @@ _MOST_HELD = 6  # values named under a plot
 _MOST_CANDIDATES = 100  # inputs whose importance is measured
 
 
-class NothingToDrawError(ValueError):
-    """The model depends on no input of the kind that a plot needs."""
-
-
 class Probe:
     """A model and its data. The plots that share one share what it has worked out."""
 
@@ -46,9 +42,22 @@ class Probe:
         self.table = table[self.usable].reset_index(drop=True)
         self.truth = None if y is None else np.ravel(y)[self.usable]
         self.sample = self.table.iloc[canvas.some_rows(len(self.table))].reset_index(drop=True)
-        self.target = canvas.plain(getattr(model, "target_name_", None) or "Prediction")
         known = set(getattr(model, "feature_names_in_", self.table) if self.named else self.table)
         self.inputs = [name for name in self.table if name in known or str(name) in known]
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any = None) -> "Probe":
+        """Make a probe, unless `model` is one already, as on a page."""
+        return model if isinstance(model, Probe) else cls(model, X, y)
+
+    @property
+    def target(self) -> str:
+        """The label of an axis that shows the outputs."""
+        name = getattr(self.model, "target_name_", None)
+        if not self.classifies:
+            return canvas.plain(name or "Prediction")
+        event = f"{canvas.plain(name or 'class', 14)} = {canvas.plain(self.model.classes_[-1], 14)}"
+        return "Probability" if len(self.model.classes_) > 2 else f"P({event})"
 
     @property
     def date(self) -> Hashable:

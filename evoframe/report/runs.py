@@ -57,12 +57,7 @@ def convergence(
     curves = {name: [_curve(one, column, "best") for one in runs] for name, runs in groups.items()}
     ax = canvas.prepared(ax)
     for name, group in curves.items():
-        if len(group) > 1 or x == "seconds":
-            median_band(ax, group, label=name, index=len(ax.lines))
-        else:
-            marker = "o" if len(group[0][0]) == 1 else ""
-            look: Any = canvas.look(len(ax.lines)) | {"marker": marker}
-            ax.plot(*group[0], label=canvas.plain(name), linewidth=2, zorder=3, **look)
+        median_band(ax, group, label=name, index=len(ax.lines))
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
         ax.plot(*_curve(run, column, "mean"), color=canvas.FAINT, lw=1.5, label="population mean")
     if x != "seconds":
@@ -163,8 +158,7 @@ def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
         style: Any = {"ha": "right" if left else "left", "va": "center", "annotation_clip": False}
         ax.annotate(text, (edge, depth), offset, textcoords="offset points", **style)
     ax.set(xlim=(1, count), ylim=(first_row + on_left - 0.5, 0), yticks=[])
-    ax.set_xlabel("Mean rank (1 is best)")
-    ax.xaxis.set(ticks_position="top", label_position="top")
+    ax.xaxis.set(label_text="Mean rank (1 is best)", ticks_position="top", label_position="top")
     ax.xaxis.set_major_locator(MaxNLocator(20, integer=True))
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
@@ -296,29 +290,20 @@ def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
     table = fitted(model, "front_")
     if "n_terms" not in table:
         raise TypeError("Only a response surface has terms. For an ELM, use dispersion_plane.")
-    ax = _draw_choice(ax, table, "n_terms", "error", "o-", ("best of its size", "chosen"))
+    ax = draw_choice(table, "n_terms", "error", ax=ax)
     ax.xaxis.set_major_locator(_whole_numbers())
     error = "Error rate" if is_classifier(model) else "Error"
     ax.set(xlabel="Number of terms", ylabel=f"{error} on the training rows")
-    canvas.legend(ax, loc="upper right", labelspacing=0.9, borderpad=0.7)
     return ax
 
 
-def worst_class_front(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Plot an ELM's networks by accuracy and worst class rate, which S² may hide."""
-    ax = _draw_choice(ax, model.sensitivity_front_, "MS", "C", "o", ("networks", "in use"))
-    ax.set(xlabel="Worst class rate", ylabel="Accuracy, C")
-    canvas.top_legend(ax)
-    return ax
-
-
-def _draw_choice(ax: Axes | None, table: Any, x: str, y: str, line: str, labels: Any) -> Axes:
-    """Draw a model's trade-offs, with a ring around the chosen one."""
+def draw_choice(table: Any, x: str, y: str, *, ax: Axes | None) -> Axes:
+    """Draw two columns of a model's front, with a ring around the chosen row."""
     ax, chosen = canvas.prepared(ax), table[table["chosen"]]
-    ax.plot(table[x], table[y], line, color=canvas.BLUE, ms=5, label=labels[0])
-    ax.scatter(chosen[x], chosen[y], label=labels[1], **canvas.RING)
-    ax.margins(0.07)
-    return ax
+    ax.plot(table[x], table[y], "o-", color=canvas.BLUE, ms=5, label="the best found")
+    ax.scatter(chosen[x], chosen[y], 170, fc="none", ec=canvas.ORANGE, lw=2, label="in use")
+    ax.set(xlabel=x, ylabel=y, xmargin=0.07, ymargin=0.07)
+    return canvas.top_legend(ax)
 
 
 def _whole_numbers() -> MaxNLocator:

@@ -28,8 +28,7 @@ def confusion(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     y_true, y_pred : array-like
         True and predicted labels.
     """
-    truth, predicted = _columns(y_true, y_pred)
-    codes, classes = canvas.natural_codes(pd.concat([truth, predicted]))
+    codes, classes = canvas.natural_codes(pd.concat(_columns(y_true, y_pred)))
     counts = np.zeros((len(classes), len(classes)), int)
     np.add.at(counts, tuple(np.split(codes, 2)), 1)
     totals = counts.sum(axis=1)
@@ -84,12 +83,11 @@ def roc(
     alarms, found, _ = roc_curve(events, risks)
     ax = canvas.prepared(ax)
     ax.plot(alarms, found, color=canvas.BLUE, linewidth=2, label=f"AUC {auc(alarms, found):.3f}")
-    ax.plot([0, 1], [0, 1], color=canvas.SOFT, linewidth=1, linestyle="--", label="chance")
-    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    ax.plot([0, 1], [0, 1], "--", color=canvas.SOFT, linewidth=1, label="chance")
+    ax.margins(0.01)
     ax.set_xlabel("Share of the other rows flagged (1 − specificity)")
     ax.set_ylabel(f"Share of class {name} found (sensitivity)")
-    canvas.legend(ax, loc="lower right")
-    return ax
+    return canvas.legend(ax, loc="lower right")
 
 
 def calibration(
@@ -128,8 +126,7 @@ def calibration(
     ax.stairs(0.1 * top * counts / counts.max(), edges, fill=True, color=canvas.FAINT, zorder=1)
     ax.set(xlim=(-0.01 * top, 1.01 * top), ylim=(-0.01 * top, 1.01 * top))
     ax.set(xlabel=f"Predicted probability of {name}", ylabel="Observed share")
-    canvas.legend(ax, loc="upper left")
-    return ax
+    return canvas.legend(ax, loc="upper left")
 
 
 def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -142,15 +139,13 @@ def agreement(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     y_true, y_pred : array-like
     """
     truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
-    ax = canvas.prepared(ax)
-    _draw_rows(ax, truth, predicted, np.abs(truth - predicted))
+    ax = _draw_rows(ax, truth, predicted, np.abs(truth - predicted))
     for side in "xy":
-        canvas.scale(ax, side, canvas.spans_orders(np.r_[truth, predicted]))
+        canvas.scale(ax, side, np.r_[truth, predicted])
     span = [truth.min(), truth.max()]
     ax.plot(span, span, color=canvas.INK, linewidth=1, label="perfect prediction")
     ax.set(xlabel="True value", ylabel="Predicted value")
-    canvas.top_legend(ax)
-    return ax
+    return canvas.top_legend(ax)
 
 
 def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -167,9 +162,8 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     """
     truth, predicted = (column.to_numpy(float) for column in _columns(y_true, y_pred))
     errors = truth - predicted
-    ax = canvas.prepared(ax)
-    _draw_rows(ax, predicted, errors, np.abs(errors))
-    canvas.scale(ax, "x", canvas.spans_orders(predicted))
+    ax = _draw_rows(ax, predicted, errors, np.abs(errors))
+    canvas.scale(ax, "x", predicted)
     ax.axhline(0, color=canvas.INK, linewidth=1)
     ax.set(xlabel="Predicted value", ylabel="True − predicted")
     if (n_bins := min(len(truth) // _ROWS_IN_A_BIN, _MOST_BINS)) > 2 and np.ptp(predicted):
@@ -180,10 +174,10 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
     return ax
 
 
-def _draw_rows(ax: Axes, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> None:
-    rows = canvas.some_rows(len(misses), misses=misses)
+def _draw_rows(ax: Axes | None, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> Axes:
+    ax, rows = canvas.prepared(ax), canvas.some_rows(len(misses), misses=misses)
     canvas.dots(ax, across[rows], up[rows])
-    canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
+    return canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 
 
 def _columns(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[pd.Series, pd.Series]:
