@@ -9,9 +9,9 @@ import os
 import re
 import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from typing import Any
@@ -33,7 +33,7 @@ COMMANDS = {command.__name__: command for command in _NAMED_ALIKE} | {"list": li
 INTERRUPTED, TERMINATED = 130, 143
 
 # What the library raises for bad input. Anything else is a fault of ours.
-_REFUSALS = (ValueError, TypeError, OSError, MemoryError, ImportError)
+_REFUSALS = (ValueError, TypeError, OSError, MemoryError, ImportError, BrokenExecutor)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -82,22 +82,19 @@ def _with_level(words: Sequence[str]) -> list[str]:
 @contextmanager
 def _sigterm_as_interrupt() -> Iterator[None]:
     """Schedulers stop a job by SIGTERM, which must save what Ctrl-C saves, and end the workers."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    received = []
+
+    def ignore(number: int, frame: object) -> None:
+        """A second signal would interrupt the saving."""
 
     def interrupt(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:  # a second would interrupt the saving
-            raise KeyboardInterrupt
+        signal.signal(signal.SIGTERM, ignore)
+        raise KeyboardInterrupt
 
     before = signal.signal(signal.SIGTERM, interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
-        if received:
+        if signal.signal(signal.SIGTERM, before) is ignore:
             raise typer.Exit(TERMINATED)
 
 

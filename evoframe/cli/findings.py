@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoframe._support.files import write_text
 from evoframe._support.messages import listed
 from evoframe.cli import output
 from evoframe.cli.saved import model_as_json
 from evoframe.data.training import TrainingData
-from evoframe.data.write import is_table, read_output, write_table
+from evoframe.data.write import is_table, read_output, signed, write_table
 from evoframe.report import document
-from evoframe.report.document import Heading, Paragraph, Table, coefficients, number
+from evoframe.report.document import Heading, Paragraph, Table, number
 from evoframe.study.cross_validation import CrossValidation
 
 _MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
@@ -24,107 +25,42 @@ _ABANDONED = 0.25  # a class rate below this share of the accuracy
 _RATED_ROWS = 3  # a class with fewer has no rate to speak of
 
 
-class Findings:
-    """A table, the model of all its rows, and the folds that were finished."""
-
-    def __init__(self, data: TrainingData, validation: CrossValidation) -> None:
-        self.data, self.validation, self.model = data, validation, validation.model
-
-    def show(self, as_json: bool) -> None:
-        """Print the model, its scores, what they mean, and the evidence for its terms."""
-        output.show_json(self._as_json()) if as_json else output.show(*self._as_text())
-        for warning in self._abandoned():
-            output.warn(warning)
-
-    def as_page(self, command: str) -> str:
-        """Return the HTML report."""
-        data = self.data
-        return self.validation.to_html(
-            title=f"{data.y.name} in {Path(data.name).name}",
-            facts={"Data": f"{data.name} ({data.form})", **output.describe(data)},
-            remarks=[*self.validation.remarks, *self._abandoned()],
-            notes=data.notes,
-            command=command,
+def show(data: TrainingData, validation: CrossValidation, as_json: bool) -> None:
+    """Print the model, its scores, what they mean, and the evidence for its terms."""
+    if as_json:
+        output.show_json(_as_json(data, validation))
+    else:
+        output.show(
+            Heading(f"Model ({data.task} of {data.y.name}, fitted on {len(data.y):,} rows)"),
+            validation.model.summary(brief=True),
+            "`evoframe show` says how blank and far values are treated.",
+            *(_scores(validation) if validation.n_folds else ()),
+            *(_terms(validation) if hasattr(validation.model, "equation") else ()),
         )
+    for warning in _abandoned(validation):
+        output.warn(warning)
 
-    def write_out_of_fold(self, path: Path) -> None:
-        """Write the folds' predictions, beside each row's line in the file and its true value."""
-        if not self.validation.n_folds:
-            raise ValueError("no fold was finished.")
-        table, name = self.validation.predictions, str(self.data.y.name)
-        table.insert(0, "line", self.data.lines)
-        table.insert(2, "observed" if name in table else name, self.data.y.to_numpy())
-        write_table(table, path)
 
-    def _as_text(self) -> Iterator[output.Block]:
-        data, validation = self.data, self.validation
-        yield Heading(f"Model ({data.task} of {data.y.name}, fitted on {len(data.y):,} rows)")
-        yield self.model.summary(brief=True)
-        yield "`evoframe show` says how blank and far values are treated."
-        if validation.n_folds:
-            scores = document.score_table(validation.table(), 3)
-            yield from ("", scores._replace(title=f"{scores.title} ({validation.plan})", note=""))
-            yield from map(Paragraph, [*_details(validation), *validation.remarks])
-        if hasattr(self.model, "equation"):
-            yield from self._terms()
-        yield ""
+def write_page(data: TrainingData, validation: CrossValidation, command: str, path: Path) -> None:
+    """Write the HTML report."""
+    page = validation.to_html(
+        title=f"{data.y.name} in {Path(data.name).name}",
+        facts={"Data": f"{data.name} ({data.form})", **output.describe(data)},
+        remarks=[*validation.remarks, *_abandoned(validation)],
+        notes=data.notes,
+        command=command,
+    )
+    write_text(path, signed(page, "model"))
 
-    def _as_json(self) -> dict[str, Any]:
-        data = self.data
-        return {
-            "data": {
-                "source": data.name,
-                "rows": len(data.y),
-                "rows_without_target": data.n_without_target,
-                "inputs": output.input_kinds(data),
-                "missing_cells": data.X.isna().sum().sum(),
-                "set_aside": data.set_aside,
-                "target": data.y.name,
-                "task": str(data.task),
-            },
-            "model": model_as_json(self.model),
-            "notes": list(dict.fromkeys([*data.notes, *self.model.notes_])),
-            "remarks": self.validation.remarks,
-            "cross_validation": self.validation.to_dict() if self.validation.n_folds else None,
-        }
 
-    def _terms(self) -> Iterator[output.Block]:
-        """A short equation gets its coefficients, and a long one only a count of what recurs."""
-        table = coefficients(self.model) if self.model.n_terms_ <= _MOST_COEFFICIENTS else None
-        shares, n = self.validation.recurrence, len(self.validation._large_folds)
-        folds = f"the {n}{' largest' * (n < self.validation.n_folds)} folds"
-        if table is None:
-            own = [shares[term] > 0.5 for term in self.model.terms_ if term in shares]
-            yield from [f"Of {len(own)} terms, {sum(own)} recur in most of {folds}."] * bool(own)
-            return
-        _, header, rows, note, _ = document.write_coefficients(table, brief=True)
-        counts = {term: f"{share * n:.0f} of {n} folds" for term, share in shares.items()}
-        rows = [[document.shortened(term), *cells, counts.get(term, "")] for term, *cells in rows]
-        header = [*header, "recurs in" * bool(shares)]
-        yield from ("", Table("Coefficients (refitted without shrinkage)", header, rows))
-        caveat = "Terms are centred as in the equation, and the intervals take them as given."
-        counted = f"Recurrence is counted in {folds}." * bool(shares and "largest" in folds)
-        yield from map(Paragraph, [caveat, note, counted])
-
-    def _abandoned(self) -> Iterator[str]:
-        """Warn, with the remedy, if the model almost never finds some class."""
-        data = self.validation.data
-        if not data.classes:
-            return
-        if self.validation.n_folds:
-            rates = pd.Series(self.validation.class_rates)
-        else:
-            with warnings.catch_warnings(action="ignore"):  # the fit has given them
-                rates = pd.Series(self.model.predict(data.X) == data.y).groupby(data.y).mean()
-        sizes = pd.Series(data.y).value_counts().loc[rates.index]
-        is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
-        worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
-        found = [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]
-        if found:
-            remedies = " or ".join(_remedies(self.model))
-            remedy = f"Try {remedies}." if remedies else "Merge rare classes, or add rows."
-            classes = f"class{'es' * (len(worst) > 1)} {listed(found, _MOST_NAMES)}"
-            yield f"The model all but abandons {classes}. {remedy}"
+def write_out_of_fold(data: TrainingData, validation: CrossValidation, path: Path) -> None:
+    """Write the folds' predictions, beside each row's line in the file and its true value."""
+    if not validation.n_folds:
+        raise ValueError("no fold was finished.")
+    table, name = validation.predictions, str(data.y.name)
+    table.insert(0, "line", data.y.index)
+    table.insert(2, "observed" if name in table else name, data.y.to_numpy())
+    write_table(table, path)
 
 
 def is_out_of_fold(path: Path) -> bool:
@@ -132,6 +68,69 @@ def is_out_of_fold(path: Path) -> bool:
     line, fold, target, prediction, *_ = read_output(path)
     is_own = is_table("line|fold|prediction|probability_.*", re.escape(target))
     return (line, fold, prediction) == ("line", "fold", "prediction") and is_own(path)
+
+
+def _as_json(data: TrainingData, validation: CrossValidation) -> dict[str, Any]:
+    table: Any = {"source": data.name, "target": data.y.name, "task": str(data.task)}
+    table |= {"rows": len(data.y), "rows_without_target": data.n_without_target}
+    table |= {"inputs": output.input_kinds(data), "set_aside": data.set_aside}
+    return {
+        "data": table | {"missing_cells": data.X.isna().sum().sum()},
+        "model": model_as_json(validation.model),
+        "notes": list(dict.fromkeys([*data.notes, *validation.model.notes_])),
+        "remarks": validation.remarks,
+        "cross_validation": validation.to_dict() if validation.n_folds else None,
+    }
+
+
+def _scores(validation: CrossValidation) -> Iterator[output.Block]:
+    title, header, rows, *_ = document.score_table(validation.table(), 3)
+    yield from ("", Table(f"{title} ({validation.plan})", header, rows))
+    name, by_fold = "Accuracy" if validation.data.classes else "RMSE", validation.fold_scores
+    if validation.data.order is not None and len(by_fold) <= _MOST_FOLDS:
+        # The last folds had the most to learn from, and say most about the next forecast.
+        yield Paragraph(f"{name} by fold, the earliest first: {'; '.join(map(number, by_fold))}.")
+    else:
+        yield Paragraph(f"{name} by fold: {number(min(by_fold))} to {number(max(by_fold))}.")
+    if 0 < len(validation.data.classes) <= _MOST_CLASSES:
+        rates = (f"{rate:.0%} for {label}" for label, rate in validation.class_rates.items())
+        yield Paragraph(f"Rate by class: {', '.join(rates)}.")
+    yield from map(Paragraph, validation.remarks)
+
+
+def _terms(validation: CrossValidation) -> Iterator[output.Block]:
+    """A short equation gets its coefficients, and any gets a count of the terms that recur."""
+    model, shares, n = validation.model, validation.recurrence, len(validation._large_folds)
+    if model.n_terms_ <= _MOST_COEFFICIENTS and (table := document.coefficients(model)) is not None:
+        _, header, rows, note, _ = document.write_coefficients(table, brief=True)
+        counts = {term: f"{share * n:.0f} of {n} folds" for term, share in shares.items()}
+        rows = [[document.shortened(term), *cells, counts.get(term, "")] for term, *cells in rows]
+        header = [*header, "recurs in" * bool(shares)]
+        caveat = "Terms are centred as in the equation, and the intervals take them as given."
+        yield from ("", Table("Coefficients (refitted without shrinkage)", header, rows, caveat))
+        yield Paragraph(note)
+    if recurs := [shares[term] > 0.5 for term in model.terms_ if term in shares]:
+        folds = f"the {n}{' largest' * (n < validation.n_folds)} folds"
+        yield Paragraph(f"Of {len(recurs)} terms, {sum(recurs)} recur in most of {folds}.")
+
+
+def _abandoned(validation: CrossValidation) -> Iterator[str]:
+    """Warn, with the remedy, if the model almost never finds some class."""
+    data, model = validation.data, validation.model
+    if not data.classes:
+        return
+    if validation.n_folds:
+        rates = pd.Series(validation.class_rates)
+    else:
+        with warnings.catch_warnings(action="ignore"):  # the fit has given them
+            rates = pd.Series(model.predict(data.X) == data.y).groupby(data.y).mean()
+    sizes = pd.Series(data.y).value_counts().loc[rates.index]
+    is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
+    worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
+    if found := [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]:
+        remedies = " or ".join(_remedies(model)) or "merging rare classes, or adding rows"
+        classes = f"class{'es' * (len(found) > 1)} {listed(found, _MOST_NAMES)}"
+        yield f"The model all but abandons {classes}. Try {remedies}."
 
 
 def _remedies(model: Any) -> Iterator[str]:
@@ -147,16 +146,3 @@ def _remedies(model: Any) -> Iterator[str]:
         yield " ".join(flags)
     if (reach := model.sensitivity_front_["MS"].max()) >= model.sensitivities_.min() + 0.1:
         yield f"--min-sensitivity {np.floor(100 * reach) / 100:g}"
-
-
-def _details(validation: CrossValidation) -> Iterator[str]:
-    if len(by_fold := validation.fold_scores) > 1:
-        name = "Accuracy" if validation.data.classes else "RMSE"
-        if validation.data.order is not None and len(by_fold) <= _MOST_FOLDS:
-            # The last folds had the most to learn from, and say most about the next forecast.
-            yield f"{name} by fold, the earliest first: {'; '.join(map(number, by_fold))}."
-        else:
-            yield f"{name} by fold: {number(min(by_fold))} to {number(max(by_fold))}."
-    if 0 < len(validation.data.classes) <= _MOST_CLASSES:
-        rates = validation.class_rates.items()
-        yield f"Rate by class: {', '.join(f'{rate:.0%} for {label}' for label, rate in rates)}."

@@ -16,37 +16,22 @@ from typing import TYPE_CHECKING, Any
 from typer import BadParameter, Context, Exit
 
 import evoframe
-from evoframe._support.files import write_text
-from evoframe._support.messages import suggest, warn
+from evoframe._support.messages import warn
 from evoframe._support.specs import parse_value, split_specs
 from evoframe.cli import options, output
-from evoframe.cli.options import MODEL, count, must, option, switch, table_name
+from evoframe.cli.options import MODEL, count, must, option, parse_settings, switch, table_name
 from evoframe.cli.saved import use_sensitivity
 
 if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
 
 Model = StrEnum("Model", "surface elm")
-Link = StrEnum("Link", "auto identity log poisson reciprocal sqrt")
-Objective = StrEnum("Objective", "dispersion minimum_sensitivity")
 
-_METHODS = {"surface": ("memetic", "paper"), "elm": ("adaptive", "paper")}
-_MEMETIC_FLAGS = ("max_terms", "shapes", "link", "force", "full_degree", "extrapolate")
-_OWNERS = dict.fromkeys(("degree", "simplicity", *_MEMETIC_FLAGS), "surface")
-_OWNERS |= dict.fromkeys(("hidden", "fairness", "objective", "min_sensitivity"), "elm")
-_NOT_IN_THE_PAPERS = (*_MEMETIC_FLAGS, "fairness")
-_NOT_PARAMETERS = ("model", "min_sensitivity", "balanced", "settings")
-_PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
 _SURFACE, _ELM = "The equation", "The ELM"
-
-_DEGREE = must(
-    lambda text: text == "auto" or (text.isdecimal() and int(text)),
-    "give a whole number from 1, or 'auto'.",
-)
-_THRESHOLD = must(
-    lambda text: text == "auto" or (isinstance(p := parse_value(text), float) and 0 < p < 1),
-    "give a probability between 0 and 1, such as 0.2, or 'auto'.",
-)
+# The estimators' parameters whose flags have other names.
+_PARAMETERS = {"hidden": "n_hidden", "population": "population_size"}
+_PARAMETERS |= {"balanced": "class_weight", "set": "parts"}
+_SHAPES = "Some of linear, log, hinge, step, levels, missing, power."
 _FOLDS = must(lambda n: n != 1, "give 2 or more, or 0 for no cross-validation.")
 
 
@@ -55,69 +40,55 @@ class ModelFlags:
     """Most are named as the estimators' parameters are."""
 
     model: Model = option("A readable equation, or a class-fair network.", default=Model.surface)
-    method: str | None = option(
-        "By default memetic, or an ELM's adaptive; or paper.", "NAME", MODEL
-    )
-    threshold: str | None = option(
-        "Two classes: predict the second above this, or 'auto'.", "P", MODEL, callback=_THRESHOLD
-    )
+    method: str | None = option("memetic, or for an ELM adaptive; or paper.", "NAME", MODEL)
+    threshold: str | None = option("Predict the second of two above this, or 'auto'.", "P", MODEL)
     balanced: bool = switch("Weigh all classes alike.", "--balanced", panel=MODEL)
     strategy: str | None = option("Search with one of `evoframe list strategies`.", "NAME", MODEL)
     population: int | None = count("Individuals in each generation.", MODEL)
     generations: int | None = count("Generations to run.", MODEL, min=0)
-    settings: list[str] | None = options.SETTINGS
-    degree: str | None = option("The highest degree, or 'auto'.", "N", _SURFACE, callback=_DEGREE)
+    set: list[str] | None = options.SETTINGS
+    degree: str | None = option("The highest degree, or 'auto'.", "N", _SURFACE)
     simplicity: float | None = option("Above 1 for fewer terms.", "X", _SURFACE, min=0)
     max_terms: int | None = count("The most terms.", _SURFACE)
-    shapes: list[str] | None = option(
-        "Some of linear, log, hinge, step, levels, missing, power.", "KINDS", _SURFACE
-    )
-    link: Link | None = option("Such as log for amounts, or poisson for counts.", panel=_SURFACE)
+    shapes: list[str] | None = option(_SHAPES, "KINDS", _SURFACE)
+    link: str | None = option("identity, log, poisson, reciprocal or sqrt.", "NAME", _SURFACE)
     force: list[str] | None = option("Keep a column, or a product 'a*b'.", "TERMS", _SURFACE)
     full_degree: int | None = count("Keep all terms to this degree.", _SURFACE)
     extrapolate: bool | None = option("Follow it beyond the data, or hold it.", panel=_SURFACE)
     hidden: int | None = count("Hidden units.", _ELM)
     fairness: float | None = option("Above 1 for evener classes, 0 for accuracy.", "X", _ELM, min=0)
-    objective: Objective | None = option("Even classes, or the best worst class.", panel=_ELM)
+    objective: str | None = option("dispersion, or minimum_sensitivity.", "NAME", _ELM)
     min_sensitivity: float | None = options.MIN_SENSITIVITY
 
-    def parameters(self) -> dict[str, Any]:
-        """Return the constructor's arguments, or refuse flags that the model would ignore."""
-        from evoframe.problems.surface.factors import SHAPES
-
-        if self.method not in (None, *_METHODS[self.model]):
-            methods = " or ".join(_METHODS[self.model])
-            raise BadParameter(f"{self.model} takes {methods}.", param_hint="--method")
-        for shape in set(shapes := split_specs(self.shapes or ())) - set(SHAPES):
-            reason = f"there is no shape {shape!r}. {suggest(shape, SHAPES)}"
-            raise BadParameter(reason, param_hint="--shapes")
-        found: dict[str, Any] = {"parts": options.parse_settings(self.settings) or None}
-        for name, value in (vars(self) | {"shapes": shapes}).items():
-            flag, is_given = "--" + name.replace("_", "-"), value not in (None, [])
-            if is_given and _OWNERS.get(name, self.model) != self.model:
-                raise BadParameter(f"it belongs to --model {_OWNERS[name]}.", param_hint=flag)
-            if is_given and self.method == "paper" and name in _NOT_IN_THE_PAPERS:
-                raise BadParameter("--method paper has no use for it.", param_hint=flag)
-            if is_given and name not in _NOT_PARAMETERS:
-                typed = parse_value(str(value)) if isinstance(value, str) else value
-                found[_PARAMETERS.get(name, name)] = typed
-        return found | ({"class_weight": "balanced"} if self.balanced else {})
-
     def estimator(self, data: TrainingData, seed: int) -> Any:
-        """Return the unfitted estimator for a table, or refuse flags that do not suit its task."""
-        parameters: Any = self.parameters() | {"random_state": seed, "keep": data.keep or None}
-        parameters |= {"force": data.force} if self.force else {}
+        """Return the unfitted estimator for a table, or refuse flags that do not suit them."""
+        from evoframe import estimators as ours
+        from evoframe.problems.surface.memetic import check_shapes
+
         is_elm, is_quantity = self.model == Model.elm, data.task == "regression"
         given = {"--model elm": is_elm, "--balanced": self.balanced, "--threshold": self.threshold}
         for flag in filter(given.get, given) if is_quantity else ["--link"] * bool(self.link):
             suits = "classes" if is_quantity else "a quantity"
             raise ValueError(f"{flag} is for {suits}. Leave it out, or change the task by --task.")
+        if self.min_sensitivity is not None and not is_elm:
+            raise BadParameter("it belongs to --model elm.", param_hint="--min-sensitivity")
+        kind = ours.ResponseSurfaceRegressor if is_quantity else ours.ResponseSurfaceClassifier
+        model: Any = (ours.EvolutionaryELMClassifier if is_elm else kind)(random_state=seed)
+        values = vars(self) | {"keep": data.keep, "force": data.force}
+        values |= {"shapes": split_specs(self.shapes or ()), "set": parse_settings(self.set)}
+        values["balanced"] = "balanced" if self.balanced else None
+        for name, value in values.items():
+            if value in (None, [], {}) or name in ("model", "min_sensitivity"):
+                continue
+            with options.wrong_usage("--" + name.replace("_", "-")):
+                if (parameter := _PARAMETERS.get(name, name)) not in model.get_params():
+                    raise ValueError(f"it belongs to --model {'surface' if is_elm else 'elm'}.")
+                setattr(model, parameter, parse_value(value) if isinstance(value, str) else value)
+                model._check_parameters()
+                check_shapes(getattr(model, "shapes", None))
         if self.threshold:
-            _check_threshold(parameters["threshold"], data)
-        if is_quantity:
-            return evoframe.ResponseSurfaceRegressor(**parameters)
-        kind = evoframe.EvolutionaryELMClassifier if is_elm else evoframe.ResponseSurfaceClassifier
-        return kind(**parameters)
+            _check_threshold(model.threshold, data)
+        return model
 
 
 def _check_threshold(threshold: float | str, data: TrainingData) -> None:
@@ -151,53 +122,51 @@ def fit(
 ) -> None:
     """Fit a model to a table, and cross-validate it."""
     started = time.monotonic()
-    from evoframe.cli.findings import Findings, is_out_of_fold
-    from evoframe.data.write import check_outputs, is_model, is_signed, signed
+    from evoframe.cli import findings
+    from evoframe.data.write import check_outputs, is_model, is_signed
     from evoframe.study.splits import Dataset
 
-    flags.parameters()  # refuses wrong usage before the table is read
     if out_of_fold and not folds:
         raise BadParameter("it needs --folds of 2 or more.", param_hint="--out-of-fold")
     rows = table.load(data, flags.force or ())
-    outputs = [(out, is_model), (report, is_signed("model")), (out_of_fold, is_out_of_fold)]
+    outputs = [(out, is_model), (report, is_signed("model"))]
+    outputs.append((out_of_fold, findings.is_out_of_fold))
     check_outputs(outputs, [data], overwrite=work.overwrite, measured=[str(rows.y.name)])
     model = flags.estimator(rows, seed)
     model._origin = rows.origin
-    save_model = partial(_written, out, "the model", partial(evoframe.save, model))
     columns = (rows.X, rows.y, *table.groups_and_order(rows))
     dataset = Dataset(*columns, classifies=rows.task == "classification", keep=rows.keep)
     with work.workers() as n_jobs:
         left = time_limit and time_limit - (time.monotonic() - started)
         validation = evoframe.study.CrossValidation(model, dataset, folds, seed, left, n_jobs)
         validation.adjust = partial(use_sensitivity, rate=flags.min_sensitivity)
-        findings = Findings(rows, validation)
         try:
             _fit_all_rows(validation)
-            is_saved = save_model()
+            is_saved = _written(out, evoframe.save, model)
             _fit_folds(validation)
         except KeyboardInterrupt:
             if model.__sklearn_is_fitted__():
-                save_model()
-                findings.show(work.as_json)
+                _written(out, evoframe.save, model)
+                findings.show(rows, validation, work.as_json)
             else:
                 output.warn("The first generation was not finished, so there is no model.")
             raise
-    findings.show(work.as_json)
-    page = partial(findings.as_page, shlex.join(["evoframe", *context.obj]))
-    is_saved &= _written(out_of_fold, "the predictions", findings.write_out_of_fold)
-    is_saved &= _written(report, "the report", lambda to: write_text(to, signed(page(), "model")))
+    findings.show(rows, validation, work.as_json)
+    command = shlex.join(["evoframe", *context.obj])
+    is_saved &= _written(out_of_fold, findings.write_out_of_fold, rows, validation)
+    is_saved &= _written(report, findings.write_page, rows, validation, command)
     if not out:
         output.note("To keep the model, add --out model.json.")
     if not is_saved:
         raise Exit(1)
 
 
-def _written(path: Path | None, what: str, write: Callable[[Path], None]) -> bool:
+def _written(path: Path | None, write: Callable[..., None], *what: Any) -> bool:
     """Write a file if it was asked for. A failure costs neither the results nor the other files."""
     try:
         if path:
-            write(path)
-            output.note(f"Wrote {what} to {path}.")
+            write(*what, path)
+            output.note(f"Wrote {path}.")
     except (OSError, ValueError) as error:
         opening = f"Cannot write {path}: "
         output.error(opening + str(error).removeprefix(opening))

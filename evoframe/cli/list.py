@@ -1,7 +1,6 @@
 """``evoframe list``: the operators, strategies and problems that have names."""
 
 import inspect
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -66,30 +65,22 @@ def _gather() -> tuple[list[Entry], list[Entry]]:
 
 
 def _describe(kind: str, part: Any) -> Entry:
+    from evoframe._support.parameters import describe
     from evoframe.core.operator import Operator
 
     text = inspect.cleandoc(part.__doc__ or "")
     entry = {"kind": kind, "summary": " ".join(text.split("\n\n")[0].split()), "description": text}
     if kind == "strategies":
         return entry | {"parts": _parts(part)}
+    is_operator, facts = isinstance(part, Operator), {}
+    for name, one in (part.parameters if is_operator else own_parameters(part)).items():
+        default = {} if one.default is one.empty else {"default": one.default}
+        # A plain function's first arguments are individuals, however many its slot hands it.
+        if default or is_operator or kind == "problems" or one.kind is one.KEYWORD_ONLY:
+            facts[name] = {"allows": describe(one.annotation), **default}
     if kind == "problems":
-        return entry | {"data": takes_data(part), "parameters": _facts(own_parameters(part))}
-    if isinstance(part, Operator):
-        return entry | {"slot": part.slot, "parameters": _facts(part.parameters)}
-    # A plain function's first arguments are individuals, however many its slot hands it.
-    own = own_parameters(part).items()
-    tunable = {name: p for name, p in own if p.default is not p.empty or p.kind is p.KEYWORD_ONLY}
-    return entry | {"slot": None, "parameters": _facts(tunable)}
-
-
-def _facts(parameters: Mapping[str, inspect.Parameter]) -> dict[str, Entry]:
-    from evoframe._support.parameters import describe
-
-    return {
-        name: {"allows": describe(one.annotation)}
-        | ({} if one.default is one.empty else {"default": one.default})
-        for name, one in parameters.items()
-    }
+        return entry | {"data": takes_data(part), "parameters": facts}
+    return entry | {"slot": part.slot if is_operator else None, "parameters": facts}
 
 
 def _parts(strategy: Any) -> dict[str, Entry]:

@@ -167,13 +167,10 @@ class Table(Reading):
 
     def load(self, source: str, force: Sequence[str] = ()) -> TrainingData:
         """Read a file or a named set, and say what it holds."""
-        import pandas as pd
-
         from evoframe.data.training import Roles, load_training_data
 
         roles = Roles(**self._given(Roles), force=force)
         data = load_training_data(source, self.read_options(), roles)
-        data.X.index = data.y.index = pd.Index(data.lines, name="line")  # as notes name rows
         output.note_table(data)
         return data
 

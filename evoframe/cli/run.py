@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable, Mapping
-from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -150,8 +149,6 @@ def run(
             (failed if isinstance(error, Exception) else records).append(runs.record(result))
         if checkpoint and isinstance(error, KeyboardInterrupt):
             output.note("The same command resumes from the checkpoints.")
-        if isinstance(error, BrokenExecutor):
-            raise OSError(f"A worker died ({error}). Run without --jobs to see why.") from error
         raise
     finally:
         records.sort(key=lambda record: record["seed"])

@@ -164,9 +164,7 @@ class Runs:
             if len(goal.weights) > 1:
                 found["front"] = [self._individual(one) for one in result.front]
         if self.reference:
-            points = np.array([[*one["objectives"].values()] for one in found["front"]])
-            points = points[np.isfinite(points).all(axis=1) & result.feasible]
-            found["hypervolume"] = hypervolume(points, self.reference, maximize=goal.signs > 0)
+            found["hypervolume"] = hypervolume(result, self.reference)
         log = pd.DataFrame(list(logbook)).drop(columns="nevals", errors="ignore")
         found["log"] = log.rename(columns={"gen": "generation"})
         found["table"] = result.evaluations.to_frame() if self.keeps_evaluations else None
@@ -265,14 +263,10 @@ def _row(record: Record) -> dict[str, str]:
     }
 
 
-def _spelt(solution: Any, prefix: str = "") -> str:
+def _spelt(solution: Any) -> str:
     if isinstance(solution, dict):
-        return "\n".join(
-            _spelt(one, f"{prefix}{name}.")
-            if one and isinstance(one, dict)
-            else f"{prefix}{name} = {_spelt(one)}"
-            for name, one in solution.items()
-        )
+        (flat,) = pd.json_normalize(solution).to_dict("records") or [{}]
+        return "\n".join(f"{name} = {_spelt(value)}" for name, value in flat.items())
     if isinstance(solution, list):
         items = ", ".join(map(_spelt, solution))
         return f"[{textwrap.shorten(items, _LONGEST_SOLUTION, placeholder=' …')}]"

@@ -97,29 +97,23 @@ def show(
     as_json: bool = options.JSON,
 ) -> None:
     """Print a saved model."""
-    from evoframe.estimators.target import class_position
-
-    styled = format != Format.text or precision is not None
-    is_formula = format in (Format.sql, Format.excel)
+    style: Any = {"precision": precision, "probability_of": probability_of, "columns": columns}
+    style = {name: value for name, value in style.items() if value}
+    styled = bool(style) or format != Format.text
     for flag, is_misused, reason in [
         ("--front", front and styled, "it takes no --format or --precision. Use --terms."),
         ("--coefficients", coefficients and (styled or front), "it takes no other form of output."),
         ("--level", level and not coefficients, "it belongs to --coefficients."),
-        ("--columns", columns and format != Format.excel, "it belongs to --format excel."),
-        ("--probability-of", probability_of and not is_formula, "it needs --format sql or excel."),
     ]:
         if is_misused:
             raise BadParameter(reason, param_hint=flag)
-    needs_equation = coefficients or format != Format.text
-    model, level = _load(model_file, terms, min_sensitivity, needs_equation), level or 0.95
-    if probability_of is not None:
-        with options.wrong_usage("--probability-of"):
-            class_position(model._target, probability_of)
-    headings = _names(columns, model.input_kinds_)
-    style: Any = {"precision": precision, "probability_of": probability_of, "columns": headings}
-    style = {name: value for name, value in style.items() if value}
+    model, level = _load(model_file, terms, min_sensitivity, coefficients or styled), level or 0.95
+    if styled:
+        style |= {"columns": _names(columns, model.input_kinds_)} if columns else {}
+        with options.wrong_usage(without=lambda: model.equation(str(format))):
+            text = model.equation(str(format), **style)
     if as_json:
-        output.show_json(model_as_json(model, level, format=str(format), **style))
+        output.show_json(model_as_json(model, level) | ({"equation": text} if styled else {}))
     elif coefficients:
         with warnings.catch_warnings(action="ignore"):  # the table's notes say the same
             output.show(write_coefficients(model.coefficient_table(level), level))
@@ -132,9 +126,9 @@ def show(
         ]
         output.show(Table("", ["terms", "training error", "equation"], rows, n_labels=3))
     else:
-        output.write(model.equation(str(format), **style).rstrip("\n") + "\n")
+        output.write(text.rstrip("\n") + "\n")
         if format == Format.excel:
-            output.note(_layout(model, headings or None))
+            output.note(_layout(model, style.get("columns")))
         elif format == Format.sql:
             output.note("Select it beside a key, since a database may return rows in any order.")
 
@@ -167,9 +161,6 @@ def optimize(
         raise BadParameter("give only one of --maximize, --minimize and --target.")
     model = _load(model_file, terms, None, needs_equation=True)
     kinds = model.input_kinds_
-    if probability_of is None and len(getattr(model, "classes_", ())) > 2:
-        classes = ", ".join(map(str, model.classes_))
-        raise BadParameter(f"name one of {classes}.", param_hint="--probability-of")
     ranges = _by_column(bounds, kinds, "--bounds")
     levels = {column.name: getattr(column, "levels", ()) for column in model._encoding.columns}
     with options.wrong_usage():
@@ -242,8 +233,8 @@ def use_sensitivity(model: Any, rate: float | None) -> None:
     model.use_front(rate if math.isnan(reach) else min(rate, reach))
 
 
-def model_as_json(model: Any, level: float = 0.95, **style: Any) -> dict[str, Any]:
-    """Describe a fitted model for scripts. `style` goes to its `equation`."""
+def model_as_json(model: Any, level: float = 0.95) -> dict[str, Any]:
+    """Describe a fitted model for scripts."""
     facts = {
         "estimator": type(model).__name__,
         "parameters": model.get_params(deep=False),
@@ -256,7 +247,7 @@ def model_as_json(model: Any, level: float = 0.95, **style: Any) -> dict[str, An
         "stop_reason": model.stop_reason_,
     }
     if hasattr(model, "equation"):
-        facts |= {"equation": model.equation(**style), "n_terms": model.n_terms_}
+        facts |= {"equation": model.equation(), "n_terms": model.n_terms_}
         facts |= {"terms": model.terms_, "link": getattr(model, "link_", None)}
         table = coefficients(model, level)
         facts["coefficients"] = None if table is None else table.to_dict("records")
