@@ -164,7 +164,9 @@ class Runs:
             if len(goal.weights) > 1:
                 found["front"] = [self._individual(one) for one in result.front]
         if self.reference:
-            found["hypervolume"] = hypervolume(result, self.reference)
+            points = np.array([[*one["objectives"].values()] for one in found["front"]])
+            points = points[np.isfinite(points).all(axis=1) & result.feasible]
+            found["hypervolume"] = hypervolume(points, self.reference, maximize=goal.signs > 0)
         log = pd.DataFrame(list(logbook)).drop(columns="nevals", errors="ignore")
         found["log"] = log.rename(columns={"gen": "generation"})
         found["table"] = result.evaluations.to_frame() if self.keeps_evaluations else None
