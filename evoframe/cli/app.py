@@ -10,7 +10,7 @@ import re
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
@@ -42,10 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    _build()(_with_level(arguments), prog_name="evoframe", obj=arguments)
+    named = COMMANDS.keys() & arguments[:1]  # building the others would only take time
+    _build(named or COMMANDS)(_with_level(arguments), prog_name="evoframe", obj=arguments)
 
 
-def _build() -> typer.Typer:
+def _build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_options,
         help="Evolve readable, class-fair models from your tables, and compare them honestly.",
@@ -56,8 +57,8 @@ def _build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, command in COMMANDS.items():
-        app.command(name)(_guarded(command))
+    for name in names:
+        app.command(name)(_guarded(COMMANDS[name]))
     return app
 
 

@@ -59,7 +59,7 @@ def convergence(
     for name, group in curves.items():
         median_band(ax, group, label=name, index=len(ax.lines))
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
-        ax.plot(*_curve(run, column, "mean"), color=canvas.FAINT, lw=1.5, label="population mean")
+        ax.step(*_curve(run, column, "mean"), where="post", c=canvas.FAINT, label="population mean")
     if x != "seconds":
         ax.xaxis.set_major_locator(_whole_numbers())
     ax.set(xlabel="Generation" if x == "generations" else x.capitalize(), ylabel="Fitness")
