@@ -12,7 +12,7 @@ from matplotlib import rc_context
 
 from evoframe._support import escape
 from evoframe._version import __version__
-from evoframe.report.canvas import save
+from evoframe.report import canvas
 from evoframe.report.document import Best, Code, Element, Facts, Heading, Paragraph, Picture, Table
 
 _NARROW, _WIDE = 4.5, 7  # inches; narrower figures go three to a row, and wider ones alone
@@ -73,7 +73,7 @@ def _picture(picture: Picture) -> str:
     drawing = io.BytesIO()
     # Text stays text, so that the browser's fonts supply the letters that matplotlib's lack.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "evoframe"}):
-        save(picture.figure, drawing, format="svg", metadata={"Date": None})
+        canvas.save(picture.figure, drawing, format="svg", metadata={"Date": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
     inches = picture.figure.get_figwidth()
     kind = "wide" if inches > _WIDE else "half" if inches > _NARROW else "third"

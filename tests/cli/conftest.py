@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 from evoframe.cli import main
+from evoframe.report import canvas
+
+_MODELS = {}
 
 
 @dataclass
@@ -38,6 +41,7 @@ def cli(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in an empty folder. Text is split at spaces."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(canvas, "save", lambda *_, **__: None)  # tests/report checks the pictures
 
     def run(line, *more, stdin=""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
@@ -66,3 +70,17 @@ def people(tmp_path):
     table["bought"] = np.where(score > 3300, "yes", "no")
     table.to_csv(tmp_path / "people.csv", index=False)
     return table
+
+
+@pytest.fixture
+def fit(cli, people, tmp_path):
+    """Save a model of people.csv as model.json. The same flags are fitted only once."""
+
+    def save(flags=""):
+        if flags not in _MODELS:
+            quick = "--generations 0 --population 6 --folds 0 --out model.json"
+            assert cli(f"fit people.csv {flags} {quick}").code == 0
+            _MODELS[flags] = (tmp_path / "model.json").read_bytes()
+        (tmp_path / "model.json").write_bytes(_MODELS[flags])
+
+    return save

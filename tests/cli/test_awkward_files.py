@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-QUICK = "--folds 0 --generations 1"
+QUICK = "--folds 0 --generations 0 --population 6"
 x = np.random.default_rng(0).normal(size=40).round(2)
 UNITS = [f"{70 + 10 * value:.1f} kg" for value in x]
 TICKS = np.where(x > 0, "X", "")
@@ -76,7 +76,7 @@ def test_flags_that_exclude_each_other_are_wrong_usage(cli, line):
 def test_dates_are_inputs_and_new_rows_are_read_in_the_order_of_fitting(cli):
     days = pd.date_range("2024-01-01", periods=40, freq="3D")
     write(day=days.strftime("%d/%m/%Y"), x=x, y=3 * np.arange(40) + x)
-    fitted = cli("fit data.csv --folds 0 --seed 0 --json --out model.json").json
+    fitted = cli("fit data.csv --folds 0 --generations 0 --json --out model.json").json
     assert fitted["model"]["inputs"] == {"day": "date", "x": "number"}
     for cell in ("01/02/2024", "2024-02-01"):
         write(day=[cell], x=[0])

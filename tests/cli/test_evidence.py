@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss, r2_score, roc_auc_score
 
-QUICK = "--generations 1 --population 6"
+QUICK = "--generations 0 --population 4"
 read_excel = partial(pd.read_excel, engine="openpyxl")
 
 
@@ -37,7 +37,7 @@ def sales(tmp_path):
 
 def test_a_risk_model_is_judged_by_its_probabilities(cli):
     write_risks(0.7)
-    ended = cli(f"fit risks.csv {QUICK}")
+    ended = cli(f"fit risks.csv --folds 3 {QUICK}")
     assert re.search(r"AUC \(C-statistic\) +0\.[67]\d\d +0\.500", ended.out)
     assert "Brier score" in ended.out and "Calibration slope" in ended.out
     assert "better than chance" in ended.out
@@ -47,10 +47,10 @@ def test_a_risk_model_is_judged_by_its_probabilities(cli):
 
 def test_noise_is_not_called_better_than_chance(cli):
     write_risks(0)
-    assert "not clearly better than the baseline" in cli(f"fit risks.csv {QUICK}").out
+    assert "not clearly better than the baseline" in cli(f"fit risks.csv --folds 3 {QUICK}").out
 
 
-@pytest.mark.parametrize("folds", [0, 3])
+@pytest.mark.parametrize("folds", [0, 2])
 def test_balanced_probabilities_are_said_not_to_be_risks(cli, folds):
     write_risks(1.5)
     ended = cli(f"fit risks.csv --balanced --folds {folds} {QUICK}")
@@ -76,8 +76,9 @@ def test_the_out_of_fold_file_gives_the_printed_scores(cli):
 
 
 def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
-    shuffled = cli(f"fit sales.csv --shuffle --json {QUICK}").json
-    forward = cli(f"fit sales.csv --order-by day --out-of-fold oof.xlsx --json {QUICK}").json
+    shuffled = cli(f"fit sales.csv --degree 1 --folds 2 --shuffle --json {QUICK}").json
+    line = "fit sales.csv --degree 1 --order-by day --out-of-fold oof.xlsx"
+    forward = cli(f"{line} --json {QUICK}").json
     r2 = forward["cross_validation"]["scores"]["r2"]
     assert r2 < 0.3 < 0.8 < shuffled["cross_validation"]["scores"]["r2"]
     rows = read_excel("oof.xlsx").set_index(sales.index).sort_index()
@@ -86,7 +87,7 @@ def test_forward_folds_show_what_shuffled_ones_hide(cli, sales):
 
 
 def test_a_repeated_identifier_is_the_group_unless_it_is_kept(cli, people):
-    people.assign(id=people["id"] % 40).to_csv("p.csv", index=False)
+    people.assign(id=people["id"] % 40)[["id", "income", "bought"]].to_csv("p.csv", index=False)
     usual, kept = (cli(f"fit p.csv --folds 2 --json {QUICK} {f}").json for f in ("", "--keep id"))
     assert (usual["cross_validation"]["group"], kept["cross_validation"]["group"]) == ("id", None)
     assert "it is the group" in usual["notes"][0] and not kept["notes"]
@@ -123,7 +124,7 @@ def test_the_remedy_for_an_abandoned_class_works_and_is_saved(cli):
 
 
 def test_the_lists_of_held_and_imputed_values_are_left_to_show(cli, people):
-    printed = cli(f"fit people.csv --out model.json {QUICK}").out
+    printed = cli(f"fit people.csv --folds 2 --out model.json {QUICK}").out
     assert len(printed.splitlines()) <= 45
     for heading in ("held within", "imputed as"):
         assert heading in cli("show model.json").out and heading not in printed
@@ -131,7 +132,7 @@ def test_the_lists_of_held_and_imputed_values_are_left_to_show(cli, people):
 
 def test_recurrence_is_silent_on_small_folds(cli, people):
     people.head(30).to_csv("few.csv", index=False)
-    ended = cli(f"fit few.csv {QUICK}")
+    ended = cli(f"fit few.csv --degree 1 --folds 3 {QUICK}")
     assert "Cross-validated" in ended.out and "recurs" not in ended.out
 
 
@@ -139,7 +140,7 @@ def test_recurrence_is_silent_on_small_folds(cli, people):
 @pytest.mark.parametrize("flag", ["--out", "--out-of-fold"])
 def test_a_full_disk_costs_neither_the_results_nor_the_other_files(cli, people, flag):
     other = "--out-of-fold" if flag == "--out" else "--out"
-    ended = cli(f"fit people.csv {flag} /dev/full {other} kept --folds 2 {QUICK}")
+    ended = cli(f"fit people.csv --degree 1 {flag} /dev/full {other} kept --folds 2 {QUICK}")
     assert ended.code == 1 and "log-odds" in ended.out and "Accuracy" in ended.out
     assert "Error: Cannot write /dev/full" in ended.err and "to /dev/full" not in ended.err
     assert Path("kept").stat().st_size
@@ -154,8 +155,8 @@ def test_a_full_disk_costs_neither_the_results_nor_the_other_files(cli, people, 
         ("p.json", lambda name: pd.DataFrame(json.loads(Path(name).read_text("utf-8")))),
     ],
 )
-def test_predict_writes_what_the_name_says(cli, people, name, read):
-    cli(f"fit people.csv --folds 0 --out model.json {QUICK}")
+def test_predict_writes_what_the_name_says(cli, fit, name, read):
+    fit()
     assert cli(f"predict model.json people.csv --out {name}").code == 0
     pd.testing.assert_frame_equal(read(name), cli("predict model.json people.csv").table)
 
@@ -182,7 +183,7 @@ def test_a_threshold_moves_the_decisions_and_not_the_risks(cli):
 
 
 def test_forward_folds_are_listed_in_order(cli, sales):
-    ended = cli(f"fit sales.csv --order-by day --folds 3 --out-of-fold oof.csv {QUICK}")
+    ended = cli(f"fit sales.csv --degree 1 --order-by day --folds 3 --out-of-fold oof.csv {QUICK}")
     rows = pd.read_csv("oof.csv")
     expected = ((rows["sold"] - rows["prediction"]) ** 2).groupby(rows["fold"]).mean() ** 0.5
     listed = re.search(r"the earliest first: (.*)\.", ended.out)[1].split("; ")
@@ -192,7 +193,7 @@ def test_forward_folds_are_listed_in_order(cli, sales):
 
 def test_a_trend_turns_the_folds_forward_in_fit_and_compare(cli, sales):
     sales.assign(sold=sales.index**1.5).drop(columns="season").to_csv("trend.csv", index=False)
-    fitted = cli(f"fit trend.csv --folds 2 --json {QUICK}").json
+    fitted = cli(f"fit trend.csv --degree 1 --folds 2 --json {QUICK}").json
     assert fitted["cross_validation"]["order_by"] == "day" and "--shuffle" in fitted["remarks"][0]
     line = "compare trend.csv --models baseline --folds 2 -q"
     assert "rows before it in day" in cli(line).out

@@ -9,13 +9,13 @@ import pytest
 
 import evoframe
 
-QUICK = "--generations 2 --population 8"
+QUICK = "--generations 1 --population 6"
 
 
 def test_fit_says_what_it_read_and_prints_the_model_and_its_scores(cli, people):
     people.loc[3, "noise"] = people.loc[5, "bought"] = None
     people.to_csv("people.csv", index=False)
-    ended = cli(f"fit people.csv --out model.json {QUICK}")
+    ended = cli(f"fit people.csv --degree 1 --out model.json {QUICK}")
     assert ended.code == 0
     for fact in ("119, and 1 set aside", "income, noise", "1 in noise", "id (row counter)"):
         assert fact in ended.err
@@ -25,11 +25,11 @@ def test_fit_says_what_it_read_and_prints_the_model_and_its_scores(cli, people):
 
 
 def test_the_model_is_the_librarys_and_one_seed_gives_one_result(cli):
-    flags = f"fit diabetes --json --seed 3 --degree 1 --max-terms 4 --folds 3 {QUICK}"
+    flags = f"fit diabetes --json --seed 3 --degree 1 --max-terms 4 --folds 2 {QUICK}"
     result = cli(flags).json
     X, y = evoframe.load_dataset("diabetes")
     model = evoframe.ResponseSurfaceRegressor(
-        degree=1, max_terms=4, generations=2, population_size=8, random_state=3
+        degree=1, max_terms=4, generations=1, population_size=6, random_state=3
     )
     assert result["model"]["equation"] == model.fit(X, y).equation()
     validation = result["cross_validation"]
@@ -99,7 +99,7 @@ def test_a_fold_that_cannot_be_fitted_costs_only_the_scores(cli):
 def test_the_report_keeps_names_as_text_and_its_command_repeats_the_run(cli, people):
     names = {"income": "<b>[red]$x$", "branch": 'a"b\x1b[2J', "bought": "=1+1"}
     people.rename(columns=names).to_csv("odd names.csv", index=False)
-    first = cli(f"fit --report r.html --folds 2 --header --ignore noise {QUICK}", "odd names.csv")
+    first = cli(f"fit --report r.html --folds 0 --header --ignore noise {QUICK}", "odd names.csv")
     assert "<b>[red]$x$" in first.out
     assert "\x1b" not in first.out + first.err
     page = Path("r.html").read_text("utf-8")
@@ -180,7 +180,9 @@ def test_files_from_the_wild_fit_and_predict(cli, paper_data, file, flags, task,
 
 @pytest.mark.parametrize("flag", ["--out", "--report", "--out-of-fold"])
 def test_only_an_earlier_output_is_replaced_and_measured_results_never(cli, people, flag):
-    fit = f"fit people.csv --folds 2 --generations 0 --ignore branch,member,noise {flag} b.csv"
+    people[["income", "bought"]].to_csv("few.csv", index=False)
+    folds = 2 if flag == "--out-of-fold" else 0
+    fit = f"fit few.csv --folds {folds} --generations 0 --max-terms 1 {flag} b.csv"
     for table, more in ((people[["bought"]], "--overwrite"), (people[["id"]], "")):
         table.to_csv("b.csv", index=False)
         ended = cli(f"{fit} {more}")

@@ -12,20 +12,20 @@ import pytest
 import evoframe
 from evoframe.cli import main
 
-QUICK = "--generations 1 --population 6 --folds 0 --out model.json"
+QUICK = "--generations 0 --population 6 --folds 0 --out model.json"
 
 
 @pytest.mark.parametrize(("flags", "level"), [("--interval", 0.9), ("--level 0.5", 0.5)])
-def test_predict_writes_intervals_that_cover_their_share(cli, people, flags, level):
-    cli(f"fit people.csv --target income {QUICK}")
+def test_predict_writes_intervals_that_cover_their_share(cli, fit, people, flags, level):
+    fit("--target income")
     table = cli(f"predict model.json people.csv {flags}").table
     assert list(table) == ["prediction", "low", "high"]
     inside = people["income"].between(table["low"], table["high"])
     assert inside.mean() == pytest.approx(level, abs=0.1)
 
 
-def test_classes_have_no_interval(cli, people):
-    cli(f"fit people.csv {QUICK}")
+def test_classes_have_no_interval(cli, fit):
+    fit()
     ended = cli("predict model.json people.csv --interval")
     assert ended.code == 1 and "is for a quantity" in ended.err
 
@@ -50,8 +50,8 @@ def test_separation_gets_a_message_and_no_number(cli, people):
 @pytest.mark.parametrize(
     ("flags", "column"), [("", "prediction"), ("--probability-of yes", "probability_yes")]
 )
-def test_the_sql_gives_what_predict_gives(cli, people, flags, column):
-    cli(f"fit people.csv --threshold 0.3 {QUICK}")
+def test_the_sql_gives_what_predict_gives(cli, fit, people, flags, column):
+    fit("--threshold 0.3")
     expression = cli(f"show model.json --format sql {flags}").out
     with closing(sqlite3.connect(":memory:")) as database:
         people.to_sql("people", database)
@@ -63,8 +63,8 @@ def test_the_sql_gives_what_predict_gives(cli, people, flags, column):
     ("flags", "cells"),
     [("", "income in B2, branch in D2"), ("--columns branch,income", "branch in A2, income in B2")],
 )
-def test_the_formula_fits_the_training_file_or_the_stated_sheet(cli, people, flags, cells):
-    cli(f"fit people.csv --ignore noise,member {QUICK}")
+def test_the_formula_fits_the_training_file_or_the_stated_sheet(cli, fit, flags, cells):
+    fit("--ignore noise,member")
     ended = cli(f"show model.json --format excel {flags}")
     assert ended.out.startswith("=") and cells in ended.err
     assert set(re.findall(r"\b[A-Z]2\b", ended.out)) == set(re.findall(r"[A-Z]2", cells))
@@ -80,20 +80,21 @@ def test_the_formula_fits_the_training_file_or_the_stated_sheet(cli, people, fla
         "--format sql --probability-of maybe",
     ],
 )
-def test_show_refuses_flags_that_it_would_ignore(cli, people, flags):
-    cli(f"fit people.csv {QUICK}")
+def test_show_refuses_flags_that_it_would_ignore(cli, fit, flags):
+    fit()
     assert cli(f"show model.json {flags}").code == 2
 
 
 @pytest.mark.parametrize("name", ["people.parquet", "people.csv.gz", "people.csv.zip"])
-def test_parquet_and_compressed_text_give_the_same_model(cli, people, name):
+def test_parquet_and_compressed_text_give_the_same_model(cli, fit, people, name):
     if name.endswith("parquet"):
         pytest.importorskip("pyarrow")
         people.to_parquet(name)
     else:
         people.to_csv(name, index=False)
-    fits = (cli(f"fit {file} --json {QUICK}").json["model"] for file in (name, "people.csv"))
-    assert next(fits)["equation"] == next(fits)["equation"]
+    fit()
+    expected = evoframe.load("model.json").equation()
+    assert cli(f"fit {name} --json {QUICK}").json["model"]["equation"] == expected
     assert cli(f"predict model.json {name}").out == cli("predict model.json people.csv").out
 
 
@@ -106,8 +107,8 @@ def test_output_that_windows_would_encode_as_cp1252_is_utf8(cli, people, monkeyp
     assert evoframe.load("model.json").equation() in Path("out.txt").read_text("utf-8")
 
 
-def test_exports_know_the_markers_of_missing_values(cli, people):
-    cli(f"fit people.csv --missing=-5 --missing unknown --force income,branch {QUICK}")
+def test_exports_know_the_markers_of_missing_values(cli, fit, people):
+    fit("--missing=-5 --missing unknown --force income,branch")
     rows = people[:3].assign(income=["-5.0", "unknown", "2000"], branch=["unknown", "-5", ""])
     rows.to_csv("new.csv", index=False)
     expected = pytest.approx(cli("predict model.json new.csv").table["probability_yes"].tolist())

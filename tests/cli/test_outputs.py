@@ -8,13 +8,18 @@ import pytest
 
 import evoframe
 
+TABLE = pd.DataFrame({"x": range(20), "kind": ["a", "b"] * 10, "y": range(5, 65, 3)})
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return evoframe.ResponseSurfaceRegressor(generations=0).fit(TABLE[["x", "kind"]], TABLE["y"])
+
 
 @pytest.fixture(autouse=True)
-def model(cli):
-    table = pd.DataFrame({"x": range(20), "kind": ["a", "b"] * 10, "y": range(5, 65, 3)})
-    table.to_csv("train.csv", index=False)
-    table[["x", "kind"]].to_csv("new.csv", index=False)
-    fitted = evoframe.ResponseSurfaceRegressor(generations=0).fit(table[["x", "kind"]], table["y"])
+def files(cli, fitted):
+    TABLE.to_csv("train.csv", index=False)
+    TABLE[["x", "kind"]].to_csv("new.csv", index=False)
     evoframe.save(fitted, "model.json")
 
 

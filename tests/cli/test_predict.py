@@ -8,13 +8,13 @@ from pandas.testing import assert_frame_equal
 
 import evoframe
 
-QUICK = "--generations 2 --population 8 --folds 0 --out model.json"
+QUICK = "--generations 0 --population 6 --folds 0 --out model.json"
 
 
 @pytest.fixture
-def expected(cli, people):
+def expected(cli, fit):
     """What a model of people.csv, in which every input counts, predicts for that file."""
-    assert cli(f"fit people.csv --model elm --hidden 10 {QUICK}").code == 0
+    fit("--model elm --hidden 10")
     return cli("predict model.json people.csv").table
 
 
@@ -56,8 +56,8 @@ def test_a_lone_thousands_mark_is_read_as_in_fitting(cli, people, thousands, dec
     assert_predicts(ended, cli("predict model.json -", stdin="income,noise\n1234,1\n").table)
 
 
-def test_a_missing_marker_is_remembered(cli, people):
-    cli(f"fit people.csv --model elm --hidden 10 --missing -999 --ignore branch,member {QUICK}")
+def test_a_missing_marker_is_remembered(cli, fit):
+    fit("--model elm --hidden 10 --missing -999 --ignore branch,member")
     table = cli("predict model.json -", stdin="income,noise\n-999,1\n,1\n").table
     assert table.iloc[0].tolist() == table.iloc[1].tolist()
 
@@ -132,8 +132,8 @@ def test_the_stored_format_still_opens(cli):
 
 
 @pytest.mark.parametrize("kept", [["income"], ["member", "income"]])
-def test_columns_that_the_equation_does_not_use_may_be_absent(cli, people, kept):
-    cli(f"fit people.csv --max-terms 2 {QUICK}")
+def test_columns_that_the_equation_does_not_use_may_be_absent(cli, fit, people, kept):
+    fit("--max-terms 2")
     whole = cli("predict model.json people.csv").table
     ended = cli("predict model.json -", stdin=people[kept].to_csv(index=False))
     assert_predicts(ended, whole)
@@ -153,7 +153,7 @@ def test_a_column_that_only_the_intervals_use_is_needed_for_them(cli):
 
 
 @pytest.mark.parametrize("flags", ["--interval 0.5", "--interval=.5", "--interval --level 0.5"])
-def test_the_share_may_follow_the_interval_flag(cli, people, flags):
-    cli(f"fit people.csv --target income {QUICK}")
+def test_the_share_may_follow_the_interval_flag(cli, fit, people, flags):
+    fit("--target income")
     ends = cli(f"predict {flags} model.json people.csv").table[["low", "high"]]
     assert np.allclose(ends, evoframe.load("model.json").predict_interval(people, 0.5))

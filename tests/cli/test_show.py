@@ -2,12 +2,12 @@ import pytest
 
 import evoframe
 
-QUICK = "--generations 2 --population 8 --folds 0 --out model.json"
+QUICK = "--generations 0 --population 6 --folds 0 --out model.json"
 
 
 @pytest.fixture
-def model(cli, people):
-    cli(f"fit people.csv {QUICK}")
+def model(cli, fit):
+    fit()
     return evoframe.load("model.json")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
 
-QUICK = {"population_size": 8, "generations": 3, "random_state": 0}
+QUICK = {"population_size": 6, "generations": 1, "random_state": 0}
 
 
 @pytest.fixture(scope="session")

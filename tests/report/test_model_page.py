@@ -4,11 +4,13 @@ from xml.etree import ElementTree
 
 import matplotlib
 import pandas as pd
+import pytest
 from matplotlib import pyplot
+from matplotlib.text import Text
 from sklearn.metrics import precision_recall_fscore_support as class_scores
 
 from evoframe import ResponseSurfaceClassifier, ResponseSurfaceRegressor
-from evoframe.report import model_page
+from evoframe.report import canvas, model_page
 
 INJECTED = '<script src="//x">&amp;'
 
@@ -28,6 +30,18 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+@pytest.fixture
+def texts_only(monkeypatch):
+    """Drawing takes most of a page's time, so write only each picture's texts."""
+
+    def save(figure, file, **_):
+        drawing = ElementTree.Element("svg")
+        drawing.text = " ".join(text.get_text() for text in figure.findobj(Text))
+        file.write(ElementTree.tostring(drawing))
+
+    monkeypatch.setattr(canvas, "save", save)
 
 
 def test_names_stay_text_in_the_page_and_its_plots(classifier, table, labels):
@@ -63,6 +77,7 @@ def test_a_regressor_gets_its_own_plots(regressor, table, height):
     assert "flatter the model" in page.text
 
 
+@pytest.mark.usefixtures("texts_only")
 def test_an_elm_has_trade_offs_and_no_terms(elm, table, labels):
     page = Page(model_page(elm, table, labels))
     assert {"Trade-offs found", "Importance of the inputs"} < set(page.pictures)
@@ -72,21 +87,24 @@ def test_an_elm_has_trade_offs_and_no_terms(elm, table, labels):
         assert f"{label}{shares.pop()}" + "".join(f"{share:.3f}" for share in shares) in page.text
 
 
+@pytest.mark.usefixtures("texts_only")
 def test_a_category_that_changes_the_surface_gets_one_for_each_level(table):
     X = table[["$x$", "<b>"]].assign(smoker=["no", "no", "yes"] * 100)
     y = X["$x$"] + (9 + X["<b>"]) * (X["smoker"] == "yes")
-    model = ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
+    model = ResponseSurfaceRegressor(generations=0, random_state=0).fit(X, y)
     pictures = Page(model_page(model, X, y)).pictures
     for level in ("no", "yes"):
         assert f"Held at smoker = {level}" in pictures[f"Response surface where smoker = {level}"]
 
 
+@pytest.mark.usefixtures("texts_only")
 def test_a_model_of_categories_alone_has_no_boundary(table, labels):
     X = table[['a"b']]
-    model = ResponseSurfaceClassifier(generations=1, random_state=0).fit(X, labels)
+    model = ResponseSurfaceClassifier(generations=0, random_state=0).fit(X, labels)
     assert "Decision boundary" not in Page(model_page(model, X, labels)).pictures
 
 
+@pytest.mark.usefixtures("texts_only")
 def test_recurrence_keeps_the_models_rare_terms_and_marks_the_others(regressor, table, height):
     own = regressor.terms_[-1]
     recurrence = {f"other {place}": 1 - place / 100 for place in range(30)} | {own: 0.2}
