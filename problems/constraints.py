@@ -17,7 +17,8 @@ _TOLERANCE = 1e-8  # of an equality, by default
 _EXACT = 1e-14  # what is left of a violation that is only rounding
 _INSIDE = 1e-10  # how far within an inequality a projection aims
 
-_NUDGE = 1e-4  # the share of each variable by which it moves to show a constraint's scale
+_NEAR = 1e-4  # of the greatest miss at random points; only nearer does the scale at a point matter
+_CELLS = 233  # to a variable's size. Unlike 256, it puts no round number on a cell's border.
 _DRAWS = (32, 256, 4096)  # in search of a first point that meets the constraints
 _NEWTON_STEPS, _RETREATS = 24, 4
 _MET, _MISSES_EQUALITY, _FORBIDDEN = range(3)
@@ -49,6 +50,8 @@ class Constraint:
         if not (self.low <= self.high).all():
             raise ValueError("A constraint's lower limit lies above its upper one. Swap them.")
         self.kept, self.equal = kept > 0, self.low == self.high
+        self._aim = np.where(self.equal, self.low, 0)
+        self._probed: dict[bytes, Array] = {}
 
     def values(self, genes: Array) -> Array:
         """Return a row for each point, of values that are at most 0 where met."""
@@ -75,34 +78,60 @@ class Constraint:
 
     def slack(self, genes: Array, values: Array) -> Array | float:
         """Return how far each equality may be missed at each point."""
-        if self.tolerance is None and self.equal.any():
-            return self.equal * _TOLERANCE * self.scale(genes, values)
-        return self.equal * (self.tolerance or 0.0)
+        if self.tolerance is not None or not self.equal.any():
+            return self.equal * (self.tolerance or 0.0)
+        scale = np.ones(values.shape) * self.greatest_miss
+        near = (self.equal & (abs(values - self._aim) <= _NEAR * scale)).any(axis=1)
+        if near.any():
+            scale[near] = self.scale(genes[near], values[near])
+        return self.equal * _TOLERANCE * scale
+
+    @cached_property
+    def greatest_miss(self) -> Array:
+        """For each of the function's values, among some random points."""
+        misses = abs(self.probe(self._problem.sample(16)) - self._aim)
+        return np.nan_to_num(misses, posinf=0).max(axis=0)
 
     def scale(self, genes: Array, values: Array) -> Array:
         """Return how much the values change, here, for a change of each variable by its own size.
 
         It is measured at each point, since values may span many orders of magnitude in one box.
         """
-        scale = self._change(genes, values, _NUDGE) / _NUDGE
-        if not scale.all():  # whole numbers and stepped functions show only in a longer move
-            scale = np.where(scale > 0, scale, self._change(genes, values, -100 * _NUDGE))
-        if (self.equal & (abs(values - self.low) <= 2 * _TOLERANCE * scale)).any():
-            # A cliff on one side, as where a simulation fails, must not make an equality hold.
-            back = self._change(genes, values, -_NUDGE) / _NUDGE
-            scale = np.where((back > 0) & (100 * back < scale), back, scale)
-        scale = np.maximum(scale, np.where(self.equal, abs(self.low), 0) * _EXACT / _TOLERANCE)
-        # A power of two, so that the slack adds no slope to the values.
-        return np.ldexp(np.sign(scale) / 2, np.frexp(scale)[1])
-
-    def _change(self, genes: Array, values: Array, share: float) -> Array:
-        """Return how much the values change when each variable moves by about a share of itself."""
         genome = self._problem.genome
         sizes = np.minimum(abs(genes), genome.high - genome.low + 1e-6 * abs(genes))
-        sizes = np.maximum(sizes, np.where(genome.integer, 300, 1e-6 * self._problem.widths))
-        moved = self.probe(genome.repair(genes + share * sizes * self._directions))
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(abs(moved - values), posinf=0).clip(max=1e300)
+        cells = _power_of_two(np.maximum(sizes, self._least_sizes) / _CELLS)
+        # Close points share their probes, so a gradient or a converging search needs few new ones.
+        scale = self._change(np.rint(genes / cells) * cells, 2 * cells, values) * _CELLS / 2
+        if genome.has_integers and not scale.all():  # small whole numbers have not moved
+            scale = np.where(scale > 0, scale, self._change(genes, 7 * genome.integer, values))
+        rounding = abs(self._aim) * _EXACT / _TOLERANCE
+        return _power_of_two(np.maximum(scale, rounding))  # so that the slack adds no slope
+
+    @cached_property
+    def _least_sizes(self) -> Array:
+        """An equality that holds at the origin may be solved there, where sizes tell nothing."""
+        problem, genome = self._problem, self._problem.genome
+        origin = genome.repair(np.where(ordinal(genome), 0, problem.sample(1)))
+        holds = (self.equal & (self.probe(origin) == self._aim)).any()
+        return problem.widths * (1e-4 if holds else 1e-9) + 1e-300
+
+    def _change(self, genes: Array, lengths: Array, values: Array) -> Array:
+        """Step both ways and take the lesser change, since one way may lead off a cliff."""
+        genome, changes = self._problem.genome, []
+        for steps in (lengths * self._directions, -lengths * self._directions):
+            turned = (
+                (genes + steps < genome.low) | (genes + steps > genome.high)
+            ) & ~genome.integer
+            probes = self._recalled(genome.repair(genes + np.where(turned, -steps, steps)))
+            changes.append(np.where(probes == values, np.nan, probes) - values)
+        return np.nan_to_num(np.fmin(*np.abs(changes)), posinf=0).clip(max=1e300)
+
+    def _recalled(self, genes: Array) -> Array:
+        """Probe the points that have not been probed lately."""
+        known = self._probed = self._probed if len(self._probed) < 1000 else {}
+        if new := {key: row for row in genes if (key := row.tobytes()) not in known}:
+            known.update(zip(new, self.probe(np.array([*new.values()])), strict=True))
+        return as_constraints([known[row.tobytes()] for row in genes], len(genes))
 
     @cached_property
     def _directions(self) -> Array:
@@ -137,8 +166,6 @@ class Projection:
     def __init__(self, problem: Any, constraints: list[Constraint]) -> None:
         self._problem, self._genome, self._constraints = problem, problem.genome, constraints
         self._equalities, self._widths = problem.projects_equalities, problem.widths
-        with borrowed_globals(generator(0)):
-            self._counts = [one.probe(problem.sample(16)).shape[1] for one in constraints]
 
     def __call__(self, genes: Array) -> Array:
         with borrowed_globals(generator(0)), np.errstate(all="ignore"):
@@ -209,17 +236,17 @@ class Projection:
     def _limits(self) -> Array:
         """Each value's lower and upper limit, and the share of its scale to which they are met."""
         parts = []
-        for one, count in zip(self._constraints, self._counts, strict=True):
+        for one in self._constraints:
             held = one.kept | (one.equal & self._equalities)
             room = np.where(held, one.equal * (one.tolerance or 0), np.inf)
             precision = one.equal * (room == 0) * (_EXACT if one.linear else _TOLERANCE / 10)
-            parts.append(np.broadcast_to([one.low - room, one.high + room, precision], (3, count)))
+            limits = one.low - room, one.high + room, precision
+            parts.append(np.broadcast_to(limits, (3, len(one.greatest_miss))))
         return np.hstack(parts)
 
     def _values(self, genes: Array) -> list[Array]:
         """A lone NaN stands for all the values of its constraint."""
-        pairs = zip(self._constraints, self._counts, strict=True)
-        return [one.probe(genes) * np.ones(count) for one, count in pairs]
+        return [one.probe(genes) * np.ones_like(one.greatest_miss) for one in self._constraints]
 
     def _measured(self, genes: Array) -> tuple[Array, Array]:
         pairs = zip(self._constraints, values := self._values(genes), strict=True)
@@ -266,6 +293,10 @@ class Projection:
 
 def with_args(function: Callable[..., Any], args: tuple[Any, ...], x: Any) -> Any:
     return function(x, *args)
+
+
+def _power_of_two(values: Array) -> Array:
+    return np.ldexp(np.sign(values) / 2, np.frexp(values)[1])
 
 
 def _linear(matrix: Any, x: Any) -> Array:

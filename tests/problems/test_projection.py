@@ -75,6 +75,7 @@ def test_a_wide_box_does_not_loosen_an_equality(function):
         (lambda x: np.exp(-x.sum()), np.exp(-302), (0, 700), [300, 2]),
         (lambda x: np.exp(-x.sum()) - np.exp(-302), 0, (0, 700), [300, 2]),
         (lambda x: x.prod() ** 8, 256, (1e-3, 1e4), [1, 2]),
+        (lambda x: x.prod(), 1e-8, (1e-9, 1e3), [1e-2, 1e-6]),
         (lambda x: x[0] - x[1], 3, (1e6, 1e6 + 10), [1e6 + 5, 1e6 + 2]),
         (lambda x: np.square(x - [30, 40]).sum() - 1, 0, (-1000, 1000), [30, 41]),
     ],
@@ -82,7 +83,7 @@ def test_a_wide_box_does_not_loosen_an_equality(function):
 def test_an_equality_is_as_tight_whatever_its_values_elsewhere(function, limit, bounds, root):
     equality = NonlinearConstraint(function, limit, limit)
     constraints = FunctionProblem(None, [bounds] * 2, constraints=equality).constraints
-    assert max(constraints(np.add(root, 1e-12))) <= 0 < max(constraints(np.add(root, [1e-5, 2e-5])))
+    assert max(constraints(np.multiply(root, 1 + 1e-14))) <= 0 < max(constraints(np.add(root, [1e-5, 2e-5])))
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -115,6 +116,13 @@ def test_an_exponential_equality_is_solved_in_a_wide_box(seed):
     options = {"constraints": curve, "max_evaluations": 1000, "target": 0.0762, "seed": seed}
     found = minimize(lambda x: (x[0] - 1) ** 2 + x[1] ** 2, [(0, 700), (-5, 5)], **options)
     assert found.success and found.maxcv < 1e-7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_equality_may_be_solved_at_the_origin(seed):
+    curve = {"type": "eq", "fun": lambda x: np.exp(x[0]) + x[1] - x[2] - 1}
+    options = {"constraints": curve, "max_evaluations": 600, "target": 1e-7, "seed": seed}
+    assert minimize(lambda x: x @ x, [(-5, 7)] * 3, **options).success
 
 
 def distance(x):
