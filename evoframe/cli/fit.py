@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from warnings import catch_warnings, filterwarnings
 
 from typer import BadParameter, Context, Exit
 
@@ -185,12 +185,10 @@ def _fit_all_rows(validation: evoframe.study.CrossValidation) -> None:
 
     flags = " or ".join(["--strategy"] * bool(model.strategy) + ["--set"] * bool(model.parts))
     plain = clone(model).set_params(parts=None, strategy=None, generations=0, time_limit=1e-3)
-    blame = (
-        options.wrong_usage(flags, lambda: plain.fit(data.X, data.y)) if flags else nullcontext()
-    )
-    with output.progress("Fitting") as advance, warnings.catch_warnings(), blame:
+    blame = options.wrong_usage(flags, without=lambda: plain.fit(data.X, data.y))
+    with output.progress("Fitting") as advance, catch_warnings(), blame if flags else nullcontext():
         # The scores lead to the same warning, with flags for a remedy.
-        warnings.filterwarnings("ignore", "The model all but abandons")
+        filterwarnings("ignore", "The model all but abandons")
         validation.fit_all_rows(callbacks=[follow])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from evoframe._support import escape
 from evoframe.report.document import shortened
@@ -112,11 +113,17 @@ def _band(level: Any) -> tuple[Any, ...]:
 
 
 def scale(ax: Axes, side: Any, values: Any) -> bool:
-    """Give the x- or y-axis a few ticks, or make it logarithmic if the values need that. Say so."""
-    ax.locator_params(axis=side, nbins=6)
+    """Make the x- or y-axis logarithmic if its values need that, and return whether they do."""
     if is_log := spans_orders(values):
         ax.set(**{f"{side}scale": "log"})
     return is_log
+
+
+def round_ticks(ax: Axes, whole: bool) -> None:
+    """Put the ticks of a linear x-axis at round numbers, or only at `whole` ones."""
+    if ax.get_xscale() == "linear":
+        ticks = MaxNLocator(7, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1)
+        ax.xaxis.set_major_locator(ticks)
 
 
 def name_ticks(ax: Axes, places: Any, names: Sequence[str], room: int) -> None:
@@ -150,12 +157,12 @@ def footnote(ax: Axes, *sentences: str) -> Axes:
     return ax
 
 
-def dots(ax: Axes, across: Any, up: Any, **style: Any) -> None:
+def dots(ax: Axes, points: np.ndarray, **style: Any) -> None:
     """Draw rows as dots. Many become one image, which keeps a page small."""
     usual: Style = {"s": 14, "color": BLUE, "alpha": 0.5, "linewidths": 0}
-    if len(across) <= _FEW_ROWS and "marker" not in style:  # each run of an experiment stands out
+    if len(points) <= _FEW_ROWS and "marker" not in style:  # each run of an experiment stands out
         style |= {"s": 32, "alpha": 0.85, "edgecolors": INK, "linewidths": 0.7}
-    ax.scatter(across, up, rasterized=len(across) > _MOST_SHAPES, **(usual | style))
+    ax.scatter(*points.T, rasterized=len(points) > _MOST_SHAPES, **(usual | style))
 
 
 def legend(ax: Axes, **options: Any) -> Axes:

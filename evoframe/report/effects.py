@@ -220,8 +220,7 @@ def _levels(ax: Axes, cells: pd.Series) -> tuple[pd.Series, np.ndarray, str]:
 def _numbers(ax: Axes, values: np.ndarray) -> np.ndarray:
     """Scale the axis. Return even steps along it, and as many again where the rows are dense."""
     distinct = np.unique(values[~np.isnan(values)])
-    is_whole = not np.any(distinct % 1)
-    ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=is_whole))
+    canvas.round_ticks(ax, is_whole := not np.any(distinct % 1))
     space = np.geomspace if canvas.scale(ax, "x", values) else np.linspace
     if is_whole and len(distinct) <= _POINTS:
         return distinct
@@ -270,7 +269,7 @@ def _draw_data(ax: Axes, probe: Probe, places: np.ndarray, is_level: bool) -> st
     rows = probe.rows_to_draw(known)
     across = places[rows] + is_level * np.random.default_rng(0).uniform(-0.25, 0.25, len(rows))
     if probe.truth is not None and not probe.classifies:
-        canvas.dots(ax, across, probe.truth[rows].astype(float), s=8, alpha=0.35)
+        canvas.dots(ax, np.c_[across, probe.truth[rows].astype(float)], s=8, alpha=0.35)
         if ax.dataLim.ymin > 0 and canvas.spans_orders(probe.truth):
             ax.set_yscale("log")
         return canvas.sample_note(len(rows), len(known), worst=True)
@@ -342,7 +341,7 @@ def decision_surface(
         canvas.scale(ax, side, cells)
         ends = np.nanmin(cells), np.nanmax(cells)
         ax.set(**{f"{side}lim": ends, f"{side}label": canvas.plain(probe.label(name))})
-    to_square = (ax.transScale + ax.transLimits).frozen()
+    to_square: Any = (ax.transScale + ax.transLimits).frozen()
     steps = np.linspace(0, 1, int(np.clip(np.sqrt(MOST_CELLS / probe.table.shape[1]), 20, 150)))
     grids = np.meshgrid(*to_square.inverted().transform(np.c_[steps, steps]).T)
     values = {name: grid.ravel() for name, grid in zip(columns, grids, strict=True)}
@@ -420,7 +419,7 @@ def _draw_regions(ax: Axes, model: Any, grids: Any, scores: Any, points: Any, tr
         if lead.max() > 0 > lead.min():
             ax.contour(*grids, lead, [0], colors=[INK], linewidths=1.1)
         own = points[:0] if truth is None else points[truth == label]
-        canvas.dots(ax, *own.T, label=canvas.plain(label, 20), alpha=0.8, **_ON_SURFACE, **look)
+        canvas.dots(ax, own, label=canvas.plain(label, 20), alpha=0.8, **_ON_SURFACE, **look)
     canvas.side_legend(ax, len(model.classes_))
 
 
@@ -435,7 +434,7 @@ def _draw_heights(
         levels, norm = np.geomspace(known.min(), known.max(), 16), LogNorm()
     bands = ax.contourf(*grids, heights.clip(*levels[[0, -1]]), levels, cmap="viridis", norm=norm)
     if truth is not None:
-        canvas.dots(ax, *points.T, color=bands.to_rgba(truth.astype(float)), alpha=1, **_ON_SURFACE)
+        canvas.dots(ax, points, color=bands.to_rgba(truth.astype(float)), alpha=1, **_ON_SURFACE)
     bar = ax.figure.colorbar(bands, ax=ax, label=probe.target, ticks=norm and LogLocator())
     bar.ax.tick_params(labelsize=9, length=0)
     bar.ax.spines[:].set_visible(False)

@@ -72,6 +72,9 @@ def model_page(
     '<!DOCTYPE html>'
     """
     probe = Probe(model, X, y)
+    for name, given in (("predictions", predictions), ("probabilities", probabilities)):
+        if given is not None and len(given) != len(y):
+            raise ValueError(f"{name} has {len(given)} rows and y {len(y)}: give one each.")
     blocks: list[Element] = [Heading("The model"), Code(model.summary(brief=True))]
     if (table := document.coefficients(model)) is not None:
         blocks.append(document.write_coefficients(table))
@@ -116,7 +119,7 @@ def _recurrence(recurrence: Mapping[str, float], own: Sequence[str]) -> Iterator
 
 
 def _quality(probe: Probe, predictions: Any, probabilities: Any) -> Iterator[Element]:
-    model, y = probe.model, np.ravel(probe.truth)  # type: ignore[arg-type]
+    model, y = probe.model, probe.truth
     given = pd.Series([] if predictions is None else pd.Series(predictions)[probe.usable])
     if (known := given.notna().to_numpy()).any():
         truth, predicted, source = y[known], given[known].infer_objects().to_numpy(), _HELD_OUT
@@ -130,8 +133,16 @@ def _quality(probe: Probe, predictions: Any, probabilities: Any) -> Iterator[Ele
     if len(model.classes_) <= _MOST_CLASSES:
         yield _class_table(truth, predicted, source)
         yield _picture("Confusion matrix", source, scores.confusion, truth, predicted)
-    if len(model.classes_) == 2:
-        yield from _risk_pictures(probe, y, probabilities)
+    if len(model.classes_) != 2:
+        return
+    source = _SEEN if probabilities is None else _HELD_OUT
+    risks = np.asarray(probe.outputs(probe.table) if source == _SEEN else probabilities, float)
+    known = ~np.isnan(risks.reshape(len(y), -1)).any(axis=1)
+    if len(pd.unique(y[known])) == 2:
+        note = f"The nearer the top left, the better the probabilities rank the rows. {source}"
+        yield _picture("ROC curve", note, scores.roc, y[known], risks[known])
+        note = f"On the diagonal, the probabilities can be taken as risks. {source}"
+        yield _picture("Calibration", note, scores.calibration, y[known], risks[known])
 
 
 def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table:
@@ -146,19 +157,6 @@ def _class_table(truth: np.ndarray, predicted: np.ndarray, source: str) -> Table
         f"is the share of its rows that are found, and F1 is their harmonic mean. {source}"
     )
     return Table("Each class", ["Class", "Rows", "Precision", "Recall", "F1"], rows, note)
-
-
-def _risk_pictures(probe: Probe, y: np.ndarray, given: Any) -> Iterator[Picture]:
-    source = _SEEN if given is None else _HELD_OUT
-    chances = probe.outputs(probe.table) if given is None else np.asarray(given, float)
-    if len(chances) != len(y):
-        raise ValueError(f"probabilities has {len(chances)} rows and y {len(y)}: give one each.")
-    known = ~np.isnan(chances.reshape(len(y), -1)).any(axis=1)
-    if len(pd.unique(y[known])) == 2:
-        note = f"The nearer the top left, the better the probabilities rank the rows. {source}"
-        yield _picture("ROC curve", note, scores.roc, y[known], chances[known])
-        note = f"On the diagonal, the probabilities can be taken as risks. {source}"
-        yield _picture("Calibration", note, scores.calibration, y[known], chances[known])
 
 
 def _effects(probe: Probe) -> Iterator[Element]:

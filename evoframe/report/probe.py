@@ -40,8 +40,10 @@ class Probe:
             name, keep = model.target_name_ or "y", () if model.keep is None else list(model.keep)
             self.usable = ~coded_targets(name, np.ravel(y).astype(float), keep)[0]
         self.table = table[self.usable].reset_index(drop=True)
-        self.truth = None if y is None else np.ravel(y)[self.usable]
+        self.truth: Any = None if y is None else np.ravel(y)[self.usable]
         self.sample = self.table.iloc[canvas.some_rows(len(self.table))].reset_index(drop=True)
+        # The rows on which importance is measured: fewer, the wider the table.
+        self.shuffled_rows = self.sample.head(np.clip(MOST_CELLS // 10 // table.shape[1], 50, 1000))
         known = set(getattr(model, "feature_names_in_", self.table) if self.named else self.table)
         self.inputs = [name for name in self.table if name in known or str(name) in known]
 
@@ -94,10 +96,8 @@ class Probe:
         return (predicted == self.model.classes_).astype(float) if self.classifies else predicted
 
     @cached_property
-    def misses(self) -> np.ndarray | None:
-        """How far off the model is in each row, if the true values are known."""
-        if self.truth is None:
-            return None
+    def _misses(self) -> np.ndarray:
+        """How far off the model is in each row."""
         outputs = self.outputs(self.table)
         if self.classifies:
             return 1 - (outputs * (self.truth[:, None] == self.model.classes_)).sum(axis=1)
@@ -111,11 +111,6 @@ class Probe:
             used = self.model._current.sources
             names = [name for name in names if {self.label(name), str(name)} & used]
         return [name for name in names if self.sample[name].nunique(dropna=False) > 1]
-
-    @property
-    def shuffled_rows(self) -> pd.DataFrame:
-        """The rows on which importance is measured: fewer, the wider the table."""
-        return self.sample.head(np.clip(MOST_CELLS // 10 // self.table.shape[1], 50, 1000))
 
     @cached_property
     def importances(self) -> pd.Series:
@@ -161,7 +156,7 @@ class Probe:
 
     def rows_to_draw(self, rows: np.ndarray) -> np.ndarray:
         """Return as many of these rows as a plot can show, with the worst misses."""
-        misses = None if self.misses is None else self.misses[rows]
+        misses = None if self.truth is None else self._misses[rows]
         return rows[canvas.some_rows(len(rows), misses=misses)]
 
     def varied(self, rows: pd.DataFrame, values: Mapping[Hashable, Any]) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
@@ -60,8 +59,7 @@ def convergence(
         median_band(ax, group, label=name, index=len(ax.lines))
     if label is None and _is_run(run) and x != "seconds" and "mean" in _logbook(run)[0]:
         ax.step(*_curve(run, column, "mean"), where="post", c=canvas.FAINT, label="population mean")
-    if x != "seconds":
-        ax.xaxis.set_major_locator(_whole_numbers())
+    canvas.round_ticks(ax, whole=x != "seconds")
     ax.set(xlabel="Generation" if x == "generations" else x.capitalize(), ylabel="Fitness")
     if len(groups) <= _MOST_LABELS or isinstance(run, Mapping):
         canvas.legend(ax)
@@ -128,8 +126,7 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     if len(names) > 2:
         return _parallel_coordinates(points, names, canvas.prepared(ax, grid=False))
     ax = canvas.prepared(ax)
-    style = canvas.look(len(ax.collections))
-    ax.scatter(points[:, 0], points[:, 1], s=18, linewidths=0, zorder=3, **style)
+    ax.scatter(*points.T, s=18, linewidths=0, zorder=3, **canvas.look(len(ax.collections)))
     ax.set(xlabel=names[0], ylabel=names[1])
     return ax
 
@@ -159,7 +156,7 @@ def critical_difference(ranking: Any, *, ax: Axes | None = None) -> Axes:
         ax.annotate(text, (edge, depth), offset, textcoords="offset points", **style)
     ax.set(xlim=(1, count), ylim=(first_row + on_left - 0.5, 0), yticks=[])
     ax.xaxis.set(label_text="Mean rank (1 is best)", ticks_position="top", label_position="top")
-    ax.xaxis.set_major_locator(MaxNLocator(20, integer=True))
+    canvas.round_ticks(ax, whole=True)
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
     return ax
@@ -291,7 +288,7 @@ def _errors_by_size(model: Any, ax: Axes | None) -> Axes:
     if "n_terms" not in table:
         raise TypeError("Only a response surface has terms. For an ELM, use dispersion_plane.")
     ax = draw_choice(table, "n_terms", "error", ax=ax)
-    ax.xaxis.set_major_locator(_whole_numbers())
+    canvas.round_ticks(ax, whole=True)
     error = "Error rate" if is_classifier(model) else "Error"
     ax.set(xlabel="Number of terms", ylabel=f"{error} on the training rows")
     return ax
@@ -304,10 +301,6 @@ def draw_choice(table: Any, x: str, y: str, *, ax: Axes | None) -> Axes:
     ax.scatter(chosen[x], chosen[y], 170, fc="none", ec=canvas.ORANGE, lw=2, label="in use")
     ax.set(xlabel=x, ylabel=y, xmargin=0.07, ymargin=0.07)
     return canvas.top_legend(ax)
-
-
-def _whole_numbers() -> MaxNLocator:
-    return MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
 
 
 def dispersion_plane(
@@ -339,14 +332,13 @@ def dispersion_plane(
     ax.plot(accuracy, bound, color=canvas.SOFT, linewidth=1, label="bound, C − C²")
     ax.set(xlim=(0, 1.01), ylim=(-0.004, 0.27))
     ax.set(xlabel="Accuracy, C", ylabel="Sensitivity dispersion, S²")
-    shown = []
+    shown = [] if around is None else [np.array([around])]
     if around is not None:
         regions = acceptance_regions(around, radius)
         for name, colour in zip(regions, (canvas.GREEN, canvas.BLUE, canvas.ORANGE), strict=True):
             patch = ax.add_patch(Polygon(regions[name], facecolor=colour, alpha=0.25, label=name))
             patch.set_clip_path(Polygon(np.c_[accuracy, bound], transform=ax.transData))
         ax.scatter(*around, marker="*", s=130, color=canvas.INK, lw=0, zorder=4, label="parent")
-        shown.append(np.array([around]))
     named = points if isinstance(points, Mapping) else {} if points is None else {"": points}
     for index, (name, source) in enumerate(named.items()):
         shown.append(pairs := _pairs(source))
@@ -361,13 +353,11 @@ def dispersion_plane(
 
 def frame(ax: Axes, pairs: np.ndarray) -> None:
     """Narrow the view to the given points."""
-    if not len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
-        return
-    low, high = pairs.min(axis=0), pairs.max(axis=0)
-    margin = np.maximum(0.12 * (high - low), (0.005, 0.001))
-    right, top = high + margin
-    ax.set(xlim=(low[0] - margin[0], min(right, 1.01)), ylim=(-0.03 * top, top))
-    ax.locator_params(nbins=5)
+    if len(pairs := pairs[np.isfinite(pairs).all(axis=1)]):
+        margin = np.maximum(0.12 * np.ptp(pairs, axis=0), (0.005, 0.001))
+        (left, _), (right, top) = pairs.min(axis=0) - margin, pairs.max(axis=0) + margin
+        ax.set(xlim=(left, min(right, 1.01)), ylim=(-0.03 * top, top))
+        ax.locator_params(nbins=5)
 
 
 def acceptance_regions(parent: tuple[float, float], radius: bool) -> dict[str, np.ndarray]:

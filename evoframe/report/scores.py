@@ -177,7 +177,7 @@ def residuals(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = None) -
 
 def _draw_rows(ax: Axes | None, across: np.ndarray, up: np.ndarray, misses: np.ndarray) -> Axes:
     ax, rows = canvas.prepared(ax), canvas.some_rows(len(misses), misses=misses)
-    canvas.dots(ax, across[rows], up[rows])
+    canvas.dots(ax, np.c_[across, up][rows])
     return canvas.footnote(ax, canvas.sample_note(len(rows), len(misses), worst=True))
 
 

@@ -111,3 +111,9 @@ def test_recurrence_keeps_the_models_rare_terms_and_marks_the_others(regressor, 
     text = Page(model_page(regressor, table, height, recurrence=recurrence)).text
     assert f"{own}yes20%" in text and "other 0no100%" in text
     assert "other 29" not in text and "Of 30 terms" in text
+
+
+@pytest.mark.parametrize("name", ["predictions", "probabilities"])
+def test_too_few_cross_validated_rows_are_refused(classifier, table, labels, name):
+    with pytest.raises(ValueError, match=f"{name} has 2 rows and y 300"):
+        model_page(classifier, table, labels, **{name: [0, 1]})

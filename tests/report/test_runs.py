@@ -119,3 +119,9 @@ def test_the_best_value_against_time_follows_the_order_in_which_results_came(ax)
     assert list(best) == [5, 3, 3]
     assert list(seconds) == list(np.sort(result.evaluations.times)[[2, 4, 5]])
     assert ax.get_xlabel() == "Seconds"
+
+
+def test_a_logarithmic_axis_keeps_its_own_ticks(runs, ax):
+    ax.set_xscale("log")
+    plot.convergence(runs, x="evaluations", ax=ax)
+    assert set(np.log10(ax.get_xticks()) % 1) == {0}
