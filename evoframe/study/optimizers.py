@@ -413,7 +413,7 @@ class Benchmark(BaseStudy):
                     shown.extend(medians := np.ravel(ax.lines[-1].get_ydata()))
                     if np.isfinite(medians).any():  # markers tell the lines apart in grey
                         ax.lines[-1].set(markevery=0.2, **canvas.look(index))
-            canvas.scale(ax, "y", _needs_log(setup, shown))
+            ax.set_yscale("log" if _needs_log(setup, shown) else "linear")
             ax.set(xlim=(0, setup.budget), xlabel="Evaluations", ylabel=setup.shown)
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
             ax.locator_params(axis="x", nbins=5)
