@@ -170,13 +170,11 @@ class ResponseSurface(EvolvedEstimator):
         """
         equation = self._current
         _check_level(level)
-        if equation.refit is None and any(one.refit for one in self._front):
-            raise ValueError(
-                "To save time, this equation of the front was not refitted. For its table, fit "
-                f"again with max_terms={equation.n_terms}."
-            )
         if equation.refit is None:
-            raise _not_in_file("a coefficient table")
+            raise ValueError(
+                "This equation has no coefficient table, as it is a long one of the front or was "
+                f"saved in format version 1. Fit it again, with max_terms={equation.n_terms}."
+            )
         return as_table(equation, equation.refit, float(level))
 
     def optimize(
@@ -343,24 +341,13 @@ class ResponseSurface(EvolvedEstimator):
         if settings["extrapolate"] is True:
             facts += " It extrapolates: inputs are not held near the ranges seen in fitting."
         if fit and equation.used and not (equation.is_law or is_unshrunk(equation, fit)):
-            is_forced = settings["force"] is not None or bool(settings["full_degree"])
-            source = f"{' of unforced terms' * is_forced} are shrunk toward 0"
-            if settings["method"] == "paper":
-                source = " are evolved to predict, and do not estimate effects"
-            facts += f"\nThe coefficients{source}. The coefficient table has unshrunk estimates."
+            how = "evolved to predict" if settings["method"] == "paper" else "shrunk, unless forced"
+            facts += f"\nThe coefficients are {how}. The coefficient table has unshrunk estimates."
         return [self.equation(), facts]
 
     def _small_print(self) -> list[str]:
         held = listing("Values are held within", printing.holding(self._current))
         return [*held, *imputations(self._current.columns.values())]
-
-
-def _not_in_file(wanted: str) -> ValueError:
-    """The error for something that the first format of model files lacks."""
-    return ValueError(
-        f"This model was saved in format version 1, which does not hold what {wanted} needs. "
-        "Fit it again."
-    )
 
 
 def _check_level(level: Any) -> None:
@@ -567,5 +554,5 @@ class ResponseSurfaceRegressor(RegressorMixin, ResponseSurface):
         """
         _check_level(level)
         if self._current.quantiles is None:
-            raise _not_in_file("an interval")
+            raise ValueError("A model saved in format version 1 has no intervals. Fit it again.")
         return intervals(self._current, self._table(X), level)

@@ -115,6 +115,7 @@ def test_a_grid_search_over_a_pipeline_runs_in_two_processes():
     assert search.best_estimator_[-1].degree == 2
 
 
+@pytest.mark.filterwarnings("ignore:The model all but abandons", "ignore:The surface has one term")
 @pytest.mark.parametrize("name", ["memetic-binary", "paper-binary", "adaptive-elm", "paper-elm"])
 def test_weights_favour_their_class(name, quick):
     rng = np.random.default_rng(0)

@@ -55,7 +55,7 @@ def refit(equation: Equation, training: Training) -> Refit:
     flat = measure(loss_for("identity") if loss.dispersed else loss, designs, outputs, zeros, zeros)
     gram = flat.hessian - np.diag(flat.stiffness)
     # Of several classes the first is the reference, so its terms give way to the others'.
-    kept = independent(gram, np.argsort(outputs == 0, kind="stable").tolist())
+    kept = _independent(gram, np.argsort(outputs == 0, kind="stable").tolist())
     estimates, errors = np.full((2, n_terms), np.nan)
     if not len(kept):
         return Refit(estimates, errors, (), n_rows, training.n_slips)
@@ -89,12 +89,10 @@ def refit(equation: Equation, training: Training) -> Refit:
         errors[kept] = np.where(lost, np.nan, np.sqrt(spread.diagonal()))
         estimates, errors = estimates * unit / scales + level * constants, errors * unit / scales
         covariance[square] = spread / np.outer(scales, scales)[square]
-    fit = Refit(
-        estimates, errors, tuple(kept[lost].tolist()), freedom, training.n_slips, robust=robust
-    )
     is_wanted = equation.target.classes is not None and n_terms <= _MOST_COVARIED
-    is_sound = not lost.any() and np.isfinite(covariance).all()
-    return fit._replace(covariance=covariance) if is_wanted and is_sound else fit
+    stored = covariance if is_wanted and not lost.any() and np.isfinite(covariance).all() else None
+    separated = tuple(kept[lost].tolist())
+    return Refit(estimates, errors, separated, freedom, training.n_slips, stored, robust)
 
 
 def _sandwich(
@@ -123,7 +121,7 @@ def _sandwich(
     return bread @ meat @ bread
 
 
-def independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
+def _independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
     """The terms that are no combination of those before them in `order`, given their products."""
     lower = np.zeros(gram.shape)
     kept: list[int] = []
