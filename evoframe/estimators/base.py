@@ -188,7 +188,7 @@ class EvolvedEstimator(TableInput, ABC):
                 raise ValueError(f"{name} must be {_FORMS[name][1]}; got {value!r}.")
             check_value(name, value, field.type)
             is_unused = self.method == "paper" and name in _NOT_IN_THE_PAPERS
-            if is_unused and not np.array_equal(value, field.default):
+            if is_unused and not np.array_equal(value, np.asarray(field.default)):
                 raise ValueError(
                     f"{name} is no part of method='paper', which has no use for it. Leave it at "
                     f"{field.default!r}, or use method={next(iter(self._SCALES))!r}."

@@ -234,6 +234,8 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
             f"C = {c:.4f}   S² = {s2:.4f}   worst class rate = {worst:.4f}{'   in use' * chosen}"
             for c, worst, s2, chosen in self.sensitivity_front_.itertuples(index=False)
         ] or [f"C = {c:.4f}   S² = {s2:.4f}" for c, s2 in self._trade_offs]
+        if len(self._front) > 1 and self._fitted_with["method"] != "paper":
+            lines.append("The choice goes by smoothed rates, which a few lucky rows sway less.")
         title = "Accuracy and dispersion, as the search measured them on the training rows"
         return [model, "\n    ".join([title, *lines])]
 

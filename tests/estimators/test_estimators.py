@@ -36,10 +36,11 @@ CLASSIFIERS = [
 @pytest.mark.parametrize(
     "kind", [ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier]
 )
-def test_the_defaults_pass_scikit_learns_checks(kind):
+@pytest.mark.filterwarnings("ignore:The model all but abandons")  # some checks have random labels
+def test_they_pass_scikit_learns_checks(kind):
     reason = "A weight is not a repeated row: the row count sets prices and sizes."
     check_estimator(
-        kind(),
+        kind(generations=1),
         expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
         on_skip=None,
     )

@@ -117,6 +117,16 @@ def test_a_mixture_keeps_its_sum(whole, tmp_path):
     assert sum(model.set_params(keep=["c"]).fit(X, a + b).optimize().x.values()) > 1.5 * whole
 
 
+def test_a_total_follows_its_parts_and_a_blank_part_counts_as_its_median():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (40, 2)), columns=[*"ab"])
+    model = ResponseSurfaceRegressor(degree=1, force=["a", "b"], **QUICK)
+    model.fit(X.assign(total=X["a"] + X["b"]), X["b"] - X["a"])
+    best = model.optimize(fixed={"total": 5}).x
+    assert [best["a"], best["b"]] == pytest.approx([X["a"].min(), 5 - X["a"].min()])
+    best = model.optimize(fixed={"a": None}).x
+    assert best["total"] == pytest.approx(X["a"].median() + best["b"])
+
+
 def test_one_of_several_indicators_is_set():
     X = pd.DataFrame(np.eye(3, dtype=int)[np.arange(30) % 3], columns=[*"abc"]).assign(t=range(30))
     model = ResponseSurfaceRegressor(degree=1, force=["a", "b", "t"], **QUICK)

@@ -66,7 +66,15 @@ class _Text:
     equation: Equation
     precision: int | None = PRECISION
     forms, links = TEXT, LINK_FORMS
-    name, words, number = staticmethod(_quoted), staticmethod(escape.terminal), str
+
+    def name(self, name: str) -> str:
+        return _quoted(name)
+
+    def words(self, words: object) -> str:
+        return escape.terminal(words)
+
+    def number(self, number: str) -> str:
+        return number
 
     def power(self, power: str) -> str:
         return power.translate(_SUPERSCRIPTS) if power.isdecimal() else f"^{power}"
@@ -140,7 +148,8 @@ class _Latex(_Text):
     def words(self, words: object) -> str:
         return rf"\text{{{escape.latex(words)}}}"
 
-    name = words
+    def name(self, name: str) -> str:
+        return self.words(name)
 
     def number(self, number: str) -> str:
         mantissa, _, exponent = number.replace("inf", r"\infty").partition("e")

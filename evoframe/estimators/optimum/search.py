@@ -166,8 +166,11 @@ class Search:
         return point
 
     def _sum(self, total: Total, points: Point) -> Any:
-        cells = ((sign, self.variables[n].cells(points[n])) for n, sign in total.signs.items())
-        return sum(sign * values for sign, own in cells for values in own.values())
+        return sum(
+            sign * np.nan_to_num(cells, nan=self.equation.fills[at])
+            for name, sign in total.signs.items()
+            for at, cells in self.variables[name].cells(points[name]).items()
+        )
 
     def _gap(self, total: Total, points: Point) -> Any:
         """How far the points are from a sum, beyond rounding, in units of its columns."""
