@@ -47,7 +47,7 @@ class Contestant:
             operators = [OPERATORS[part] for part in self.parts.values() if part in known]
             self.code = [STRATEGIES[self.strategy], *operators]  # for the cells' keys to cover
         elif _takes(given, 4) and _parameters(given)[0] not in ("problem", "toolbox"):
-            self.is_plain, population_size = True, None
+            self.is_plain = True
         elif not _takes(given, 1):
             raise TypeError(
                 f"Contestant {name!r} must be a strategy such as {_EXAMPLE!r}, a function that "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
 from itertools import compress
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -45,17 +45,11 @@ _EXACT_R2 = 0.9995
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _LEAST_SHARE = 40, 10, 0.45
 
 
-class Fit(NamedTuple):
-    """A model fitted on a split, and its outputs for the test rows, indexed by position."""
+def fit_split(model: Any, data: Dataset, split: Split, adjust: Adjust = id) -> tuple[Any, ...]:
+    """Fit a fresh copy of the model on the training rows, and predict the test rows.
 
-    model: Any
-    predictions: pd.DataFrame
-    fit_seconds: float
-    predict_seconds: float
-
-
-def fit_split(model: Any, data: Dataset, split: Split, adjust: Adjust = id) -> Fit:
-    """Fit a fresh copy of the model on the training rows, and predict the test rows."""
+    Return the copy, its outputs indexed by position, and the seconds to fit and to predict.
+    """
     model, X = _seeded(model, split.seed), data.inputs(split.test)
     # Some draws no random_state reaches, as in SelectKBest(mutual_info_classif).
     with globals_seeded_if_free(split.seed):
@@ -71,7 +65,7 @@ def fit_split(model: Any, data: Dataset, split: Split, adjust: Adjust = id) -> F
             columns |= {f"probability_{label}": found.get(label, 0.0) for label in data.classes}
         elif len(known) == 2 and hasattr(model, "decision_function"):
             columns["decision"] = np.ravel(model.decision_function(X))
-    return Fit(model, pd.DataFrame(columns, split.test), *seconds)
+    return model, pd.DataFrame(columns, split.test), *seconds
 
 
 def fit_cell(datasets: Any, models: Any, splits: Any, keep: Any, cell: Cell) -> FitRecord:
@@ -391,9 +385,9 @@ def _fit_fold(shared: tuple[Any, Dataset, Adjust], split: Split) -> tuple[Any, A
     X, guess = data.inputs(split.train), DummyClassifier() if data.classes else DummyRegressor()
     # The fit on all rows has given its warnings, and a rare level is bound to be unseen here.
     with warnings.catch_warnings(action="ignore"):
-        baseline = fit_split(guess, data, split).predictions
+        _, baseline, *_ = fit_split(guess, data, split)
         no_input_varies = isinstance(X, pd.DataFrame) and X.nunique().max() < 2
         if no_input_varies or len(pd.unique(data.y[split.train])) < 2:
             return baseline, baseline, []
-        fit = fit_split(model, data, split, adjust)
-        return fit.predictions, baseline, term_values(fit.model, data.X)
+        model, predictions, *_ = fit_split(model, data, split, adjust)
+        return predictions, baseline, term_values(model, data.X)

@@ -23,7 +23,7 @@ from evoframe.study.cells import Cell, FitRecord, Watcher, named_once
 from evoframe.study.cross_validation import fit_cell
 from evoframe.study.fingerprint import fingerprint, storable
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
-from evoframe.study.splits import Dataset, Protocol, kept_columns
+from evoframe.study.splits import Dataset, Protocol, Split, kept_columns
 from evoframe.study.statistics import corrected_t_test
 
 _OF_CLASSES = ("error", "C", "S2", "fair_accuracy", "minimum_sensitivity")
@@ -117,7 +117,8 @@ class Study(BaseStudy):
     def __init__(self, models: Any, datasets: Any, protocol: Protocol, keep: Any = None) -> None:
         """`keep` has, by data set, columns that all our models are to take as they are."""
         self._columns, classifies = _named_models(models)
-        self._rows, self._splits, self._keep, self._protocol = {}, {}, keep or {}, protocol
+        self._rows, self._splits = {}, dict[str, list[Split]]()
+        self._keep, self._protocol = keep or {}, protocol
         for name, given in _named_data(datasets).items():
             try:
                 rows = load_dataset(given) if isinstance(given, str) else given
@@ -160,7 +161,7 @@ class Study(BaseStudy):
         return self._test_pairs(scores, test, "difference", "t")
 
     def _keys(self) -> dict[Cell, str]:
-        models, keys = storable(self._columns, fingerprint), {}
+        models, keys = storable(self._columns, fingerprint), dict[Cell, str]()
         for name, data in self._rows.items():
             groups = () if data.groups is None else (data.groups.to_numpy(),)
             kept = self._keep.get(name, ())
@@ -170,7 +171,7 @@ class Study(BaseStudy):
                 keys |= {(name, one, at): fingerprint((rows, models[one])) for one in models}
         return keys
 
-    def _tabulate(self, records: Mapping[Cell, FitRecord]) -> None:
+    def _tabulate(self, records: Mapping[Cell, Any]) -> None:
         found, confusions = {}, defaultdict(list)
         for cell in self._planned:
             train, test, repeat, seed = self._splits[cell[0]][cell[2]]

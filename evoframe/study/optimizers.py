@@ -256,12 +256,17 @@ class Benchmark(BaseStudy):
         # Whoever works on an operator in a checkout changes the toolboxes, and not the version.
         folders = (Path(str(files(f"evoframe.{name}"))) for name in ("core", "operators"))
         ours = {path.read_bytes() for folder in folders for path in folder.rglob("*.py")}
-        who = {name: (vars(one), one.is_plain or ours) for name, one in self._columns.items()}
+        who = {
+            name: one.given if one.is_plain else (one, ours) for name, one in self._columns.items()
+        }
         # A reference point only rescores a run.
         what = {name: (one.problem, one.budget, one.stops) for name, one in self._rows.items()}
-        digests = storable(what, fingerprint_with_sources), storable(who, fingerprint_with_sources)
-        parts = {c: (digests[0].get(c[0]), digests[1].get(c[1]), c[2]) for c in self._planned}
-        return {cell: fingerprint(own) for cell, own in parts.items() if None not in own}
+        rows, columns = (storable(named, fingerprint_with_sources) for named in (what, who))
+        return {
+            (problem, contestant, seed): fingerprint((rows[problem], columns[contestant], seed))
+            for problem, contestant, seed in self._planned
+            if problem in rows and contestant in columns
+        }
 
     def _tabulate(self, records: Mapping[Cell, RunRecord]) -> None:
         self._records, self._curves, self._times = records, dict[Cell, Any](), dict[Cell, Array]()

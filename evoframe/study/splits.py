@@ -78,9 +78,12 @@ class Dataset:
         seeks_slips, remarks = not self.classes and str(self.name or "y") not in self._keep, []
         if self.date is None and not seeks_slips:
             return []
-        rows = np.flatnonzero(self.usable)
+        kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
+        quick, rows = kind(generations=0, random_state=0), np.flatnonzero(self.usable)
         with warnings.catch_warnings(action="ignore"):  # the model's own fit gives them
-            if model is None and (model := self._quick_equation()) is None:
+            try:
+                model = model or quick.fit(self.X, self.y, groups=self.groups)
+            except (TypeError, ValueError):  # other models may take inputs that ours do not
                 return []
             if seeks_slips and model.method != "paper":  # which is fitted to every row
                 slips = rows[mistyped_targets(self.y[rows], model.predict(self.inputs(rows)))]
@@ -94,11 +97,6 @@ class Dataset:
             self.order = _ranks(self.date.fillna(self.date.min()))
             remarks.append(_TREND)
         return remarks
-
-    def _quick_equation(self) -> Any:
-        kind = ResponseSurfaceClassifier if self.classes else ResponseSurfaceRegressor
-        with suppress(TypeError, ValueError):  # other models may take inputs that ours do not
-            return kind(generations=0, random_state=0).fit(self.X, self.y, groups=self.groups)
 
     def inputs(self, rows: np.ndarray) -> Any:
         return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
