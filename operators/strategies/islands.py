@@ -102,8 +102,7 @@ def split_into_islands(
 @variation(genomes=ANY, trusted=True, reads=("island_vary", "island_survive"))
 def island_offspring(population: Population, context: Context) -> Population:
     """Let each island make its own offspring."""
-    apart = _apart(population, context)
-    if not all(map(len, apart)):
+    if not all(apart := _apart(population, context)):
         raise ValueError(
             "The budget ended before every island had its first population, so this run cannot "
             "be continued. Start it afresh, with a new checkpoint."
@@ -133,9 +132,8 @@ def _migrated(
     homes: list[Population], migrants: int, topology: Topology, context: Context
 ) -> list[Population]:
     def best_first(population: Population) -> Array:
-        if context.goal.ordered:
-            return population.best_first()
-        return by_rank_and_crowding(population, context)
+        ordered = context.goal.ordered
+        return population.best_first() if ordered else by_rank_and_crowding(population, context)
 
     orders = [best_first(home) for home in homes]
     leaving = [home[order[:migrants]] for home, order in zip(homes, orders, strict=True)]

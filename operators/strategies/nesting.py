@@ -1,7 +1,6 @@
 """A strategy inside another, which keeps its steps in slots with a prefix."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from deap.base import Toolbox
 
@@ -9,8 +8,7 @@ from evoframe.core import Context, Population, steps
 from evoframe.core.slots import STEPS, has_start, operator_in, require_slots
 
 
-@dataclass(frozen=True)
-class Inner:
+class Inner(NamedTuple):
     """Calls the steps of the inner strategy as the loop would."""
 
     prefix: str

@@ -11,7 +11,7 @@ from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies.nesting import Inner
-from evoframe.operators.strategies.surrogate import suits
+from evoframe.operators.strategies.surrogate import best_point, suits
 
 _INNER, _STEPS = Inner("noisy"), ("noisy_vary", "noisy_survive")
 _GENOMES = (NUMERIC, PERMUTATION)
@@ -69,7 +69,7 @@ def noisy_survive(population: Population, offspring: Population, context: Contex
         if left > _reserve(context) // 2 or not len(population):  # else the batch was cut short
             population = _INNER.survive(population, offspring, _searching(context))
         if _is_modelled(context) and not racing and left:
-            leader = _means(_estimate(context, measured=True), 0, context)
+            leader = _means(best_point(context, measured=True), 0, context)
         elif "race_end" not in memory:
             leader = population[population.best_first()[:1]]
     needed, target = int(min(_CONFIRMING, max((now + left) / 10, 2))), context.settings.target
@@ -88,12 +88,6 @@ def _is_modelled(context: Context) -> bool:
     return suits(context.genome, context.settings, context.n_evaluations)
 
 
-def _estimate(context: Context, *, measured: bool) -> Array:
-    from evoframe.operators.strategies.surrogate.trust_region import best_point
-
-    return best_point(context, measured=measured)[None]
-
-
 def _reserve(context: Context) -> int:
     """Count the evaluations at the end of the budget that go to the last race."""
     budget = context.n_evaluations + context.evaluations_left
@@ -108,7 +102,7 @@ def _searching(context: Context) -> Context:
 def _finalists(population: Population, context: Context) -> Array:
     """The model's optimum; or else the middle of the better half, the best two and the leader."""
     if _is_modelled(context):
-        return _estimate(context, measured=False)
+        return best_point(context, measured=False)
     genes, genome = population.genes[population.best_first()], context.genome
     leader = context.evaluations.best or population[:1]
     middle = np.where(ordinal(genome), genes[: (len(genes) + 1) // 2].mean(axis=0), genes[0])

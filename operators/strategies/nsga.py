@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from functools import lru_cache
-from itertools import combinations
 from math import comb
 from typing import Any
 
 import numpy as np
 from deap.base import Toolbox
+from deap.tools import uniform_reference_points
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
@@ -105,18 +105,15 @@ def polynomial_and_reset(
 
 
 def _directions_fit(context: Context, *, directions: ArrayLike | None, **others: Any) -> None:
-    if directions is None:
-        return
-    n_objectives, given = len(context.goal.weights), np.empty((0, 0))
+    n_objectives, given = len(context.goal.weights), np.empty(0)
     with suppress(TypeError, ValueError):
         given = np.asarray(directions, dtype=float)
-    if given.ndim != 2 or given.shape[1] != n_objectives or not len(given):
+    fits = given.shape[1:] == (n_objectives,) and len(given) and given.any(axis=1).all()
+    if directions is not None and not (fits and ((given >= 0) & (given < np.inf)).all()):
         raise ValueError(
-            f"directions must be rows of {n_objectives} numbers, one for each objective, such as "
-            f"reference_directions(100, {n_objectives}) gives."
+            f"directions must be rows of {n_objectives} finite numbers ≥ 0, one for each objective "
+            f"and not all 0, such as reference_directions(100, {n_objectives}) gives."
         )
-    if not (np.isfinite(given).all() and (given >= 0).all() and given.any(axis=1).all()):
-        raise ValueError("Each of the directions needs finite numbers ≥ 0, one of them above 0.")
 
 
 @survival(genomes=ANY, trusted=True, reads=(), check=_directions_fit)
@@ -203,14 +200,11 @@ def reference_directions(n_directions: int, n_objectives: int) -> Array:
 
 def _lattice(most: int, n_objectives: int) -> Array:
     """The finest lattice with no more points than `most`; the coarsest is just the centre."""
-    bars, divisions = n_objectives - 1, 0
-    while comb(divisions + 1 + bars, bars) <= most:
+    divisions = 0
+    while comb(divisions + n_objectives, divisions + 1) <= most:
         divisions += 1
-    if not divisions:
-        return np.full((1, n_objectives), 1 / n_objectives)
-    # Each way to set the bars among the divisions shares those out among the objectives.
-    places = np.array(list(combinations(range(divisions + bars), bars)))
-    return (np.diff(places, prepend=-1, append=divisions + bars) - 1) / divisions
+    centre = np.full((1, n_objectives), 1 / n_objectives)
+    return uniform_reference_points(n_objectives, divisions) if divisions else centre
 
 
 def _filled(directions: Array, size: int) -> Array:
@@ -258,8 +252,7 @@ def _learn_scale(costs: Array, leaders: Array, memory: dict[str, Array]) -> tupl
 
 def _associate(points: Array, units: Array) -> tuple[Array, Array]:
     """Return the nearest direction to each column of `points`, and the distance from it."""
-    step = max(_BLOCK // len(units), 1)
-    blocks = (points.T[start : start + step] for start in range(0, points.shape[1], step))
+    blocks = np.array_split(points.T, 1 + points.shape[1] * len(units) // _BLOCK)
     niches = np.concatenate([(block @ units.T).argmax(axis=1) for block in blocks])
     nearest = units.T.take(niches, 1)
     across = points - (points * nearest).sum(axis=0) * nearest

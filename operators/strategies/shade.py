@@ -57,8 +57,7 @@ def shade_trials(
     for name in ("F", "CR"):
         memory.setdefault(name, np.full(history, 0.5))
     f, cr = _draw_f_and_cr(memory, len(population), rng)
-    adapted = population.with_columns(F=f, CR=cr)
-    return trials_for(adapted, context, repair)
+    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)

@@ -6,8 +6,8 @@ from scipy.optimize import NonlinearConstraint, approx_fprime
 from scipy.spatial.distance import pdist
 
 from evoframe import Optimizer, minimize
-from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess
-from evoframe.operators.strategies.surrogate.trust_region import _log_improvement
+from evoframe.operators.strategies.gaussian_process import GaussianProcess
+from evoframe.operators.strategies.surrogate import _log_improvement
 from evoframe.space import Choice, Integer, Permutation, Real
 
 BOX = [(-2, 2)] * 2
@@ -41,9 +41,9 @@ def test_the_gradient_of_the_likelihood_is_its_slope(rng):
     assert model._loss(at)[1] == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("gain", [-8, -1, 0, 3])
+@pytest.mark.parametrize("gain", [-8, -1, 0, 3, 60])
 def test_expected_improvement_is_its_integral(gain):
-    area = integrate.quad(lambda y: y * stats.norm.pdf(y, gain, 2), 0, 40, epsabs=0)[0]
+    area = integrate.quad(lambda y: y * stats.norm.pdf(y, gain, 2), 0, 90, points=[60], epsabs=0)[0]
     assert _log_improvement(np.array(gain), np.array(2.0)) == pytest.approx(np.log(area))
 
 

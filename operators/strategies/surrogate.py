@@ -1,17 +1,24 @@
-"""One step of the surrogate search: models around a good point, and the best candidate by them."""
+"""A search for few evaluations: Bayesian optimisation in a trust region, over the record."""
 
 from functools import cache
 
 import numpy as np
 import scipy  # whose parts load on first use, so that workers start without them
+from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
+from evoframe._support.parameters import Count, NonNegative
 from evoframe._support.workers import one_thread
-from evoframe.core import Context, Population
+from evoframe.core import Context, Genome, Population
+from evoframe.core.decorators import start, survival, variation
+from evoframe.core.genome import NUMERIC
 from evoframe.core.ordering import pareto_ranks, usable
 from evoframe.core.population import CONSTRAINTS
-from evoframe.operators.initialization import ranges
-from evoframe.operators.strategies.surrogate.gaussian_process import GaussianProcess
+from evoframe.core.settings import Settings
+from evoframe.operators.initialization import ranges, resized
+from evoframe.operators.mixed import mixed_mutation
+from evoframe.operators.strategies.gaussian_process import GaussianProcess
+from evoframe.operators.strategies.search import unevaluated
 
 # Lengths, as shares of the diagonal of the box.
 _SPACING = 0.15  # between points, at the start of a cycle
@@ -21,17 +28,85 @@ _RESOLUTION = 1e-3  # of each range: under noise, points that are closer count a
 _FINE = 0.85  # the share of a cycle after which points keep no distance
 _CROWDING = 5  # what a point on top of another loses of its log expected improvement
 _CANDIDATES, _MOST_POINTS, _MOST_CONSTRAINTS, _MOST_INDICATORS = 100, 160, 10, 6
+_MOST_VARIABLES = 40  # a model's metric has a parameter for each pair
 
 
-def propose(context: Context, count: int, exploration: float) -> Array:
+def surrogate(toolbox: Toolbox) -> None:
+    """Bayesian optimisation in a trust region, for functions that allow few evaluations."""
+    toolbox.register("start", surrogate_start)
+    toolbox.register("vary", surrogate_vary)
+    toolbox.register("survive", surrogate_survive)
+    toolbox.register("mutate", mixed_mutation)
+
+
+@start(genomes=[NUMERIC], trusted=True)
+def surrogate_start(population: Population, context: Context) -> Population:
+    """Begin with two more points than there are variables, and with any that were given."""
+    if context.genome.size > _MOST_VARIABLES:
+        raise ValueError(
+            f'The strategy "surrogate" takes at most {_MOST_VARIABLES} variables; got '
+            f'{context.genome.size}. Use "auto".'
+        )
+    context.evaluations.keeps_genes = True
+    usual = int(min(context.genome.size + 2, max(context.evaluations_left // 2, 1)))
+    size = context.population_size or usual + -usual % context.n_workers
+    return resized(population, size, context)
+
+
+@variation(genomes=[NUMERIC], trusted=True, reads=["mutate"], asynchronous=True)
+def surrogate_vary(
+    population: Population,
+    context: Context,
+    *,
+    batch_size: Count | None = None,
+    exploration: NonNegative = 1.0,
+) -> Population:
+    """Propose the points of greatest expected improvement, by models of the evaluations so far.
+
+    Some of the candidates are mutants from the slot `mutate`, and some come from `individual`.
+
+    Parameters
+    ----------
+    batch_size : int, optional
+        The points of a generation. By default there are one or two for each worker.
+    exploration : float
+        Scales the distance that new points keep from known ones early in the run. With 0, the
+        search goes straight to the nearest optimum.
+    """
+    # Two for each worker even out their times, and cost least while the search is still broad.
+    each = 1 + (context.n_workers > 1 and context.evaluations_left > context.n_evaluations)
+    usual = 1 if context.asynchronous else each * context.n_workers
+    count = int(min(batch_size or usual, context.evaluations_left))
+    return unevaluated(_propose(context, count, exploration), context)
+
+
+@survival(genomes=[NUMERIC], trusted=True)
+def surrogate_survive(
+    population: Population, offspring: Population, context: Context
+) -> Population:
+    """Keep the best, and with several objectives the whole front. The search reads the record."""
+    pool, goal = Population.concatenate([population, offspring]), context.goal
+    ranks = -pool.score if goal.ordered else pareto_ranks(pool, goal)
+    size = max(len(population) or len(pool), 0 if goal.ordered else (ranks == 0).sum())
+    return pool[ranks.argsort(kind="stable")[:size]]
+
+
+def suits(genome: Genome, settings: Settings, used: int = 0) -> bool:
+    """Whether evaluations are few: the budget, or those `used` by an endless asynchronous run."""
+    budget = settings.max_evaluations or (used if settings.asynchronous else np.inf)
+    # The other searches cannot make good use of several workers on so small a budget.
+    parallel = settings.executor or settings.n_jobs not in (None, 1)
+    most = min(np.inf if parallel else (100 if settings.noisy else 30) * genome.size, 600)
+    return not genome.permutations and genome.size <= _MOST_VARIABLES and budget <= max(most, 200)
+
+
+def _propose(context: Context, count: int, exploration: float) -> Array:
     """Return the genes of new points, each chosen as if those before it were pending."""
     done, pending = context.evaluations.finished(), context.evaluations.pending()
     sound, total = done[_sound(done)], len(done) + len(pending) + context.evaluations_left
     is_flat = len(np.unique(np.column_stack([sound.objectives, sound.score]), axis=0)) < 2
-    cycle: float = (
-        25 * context.genome.size + 10
-    )  # from broad to fine search; a long run has several
-    cycle = total / max(total // cycle, 1) if total < np.inf else cycle
+    usual = 25 * context.genome.size + 10  # a cycle from broad to fine; a long run has several
+    cycle = total / max(total // usual, 1) if total < np.inf else usual
     with one_thread():
         for place in range(count):
             turn, taken = len(done) + len(pending), np.vstack([done.genes, pending])
@@ -52,12 +127,12 @@ def propose(context: Context, count: int, exploration: float) -> Array:
 
 
 def best_point(context: Context, *, measured: bool) -> Array:
-    """Return the genes with the best prediction, among the `measured` or near them."""
+    """Return a row of the genes with the best prediction, among the `measured` or near them."""
     if not _sound(done := context.evaluations.finished()).any():
-        return done.genes[0]
+        return done.genes[:1]
     with one_thread():
         region = _Region(context, done, done.genes[:0], n_fits=0 if measured else 2)
-        return region.centre if measured else region.search(0, _SPACING, explores=False)
+        return (region.centre if measured else region.search(0, _SPACING, explores=False))[None]
 
 
 class _Coordinates:
@@ -138,8 +213,7 @@ class _Region:
         steps = rng.normal(size=(_CANDIDATES, size))
         steps *= 0.01 ** rng.random((_CANDIDATES, 1)) ** 2 / max(size, 1) ** 0.5
         genes = np.tile(self.centre, (_CANDIDATES, 1))
-        parents = Population.unevaluated(genes.copy(), len(context.goal.weights))
-        mutants = (context.mutate(parents) if explores else parents).genes
+        mutants = context.mutate(unevaluated(genes, context)).genes if explores else genes.copy()
         genes[:, free] += steps @ axes * units
         moves = genes.clip(context.genome.low, context.genome.high) - self.centre
         lengths = np.linalg.norm(moves[:, free] / units @ metric[:size], axis=1, keepdims=True)
@@ -256,13 +330,9 @@ def _choose_centre(done: Population, costs: Array, context: Context) -> tuple[in
 
 def _log_improvement(gains: Array, deviations: Array) -> Array:
     """The logarithm of the expected improvement, which stays exact where that underflows."""
-    z = np.maximum(gains / deviations, -1e4)
-    below, above, density = np.minimum(z, 0), np.maximum(z, 0), (2 * np.pi) ** -0.5
-    scaled = density * np.exp(-(above**2) / 2) + above * scipy.special.ndtr(z)
-    return (
-        np.log(deviations * (scaled + below * scipy.special.erfcx(-below / 2**0.5) / 2))
-        - below**2 / 2
-    )
+    z = (gains / deviations).clip(-1e4, 20)  # beyond 20, the improvement is the gain itself
+    ratio = 1 + z * (np.pi / 2) ** 0.5 * scipy.special.erfcx(-z / 2**0.5)  # to the density at z
+    return np.log(np.maximum(deviations, gains / 20) * ratio / (2 * np.pi) ** 0.5) - z**2 / 2
 
 
 def _distances(points: Array, others: Array, metric: str = "euclidean") -> Array:
