@@ -12,9 +12,10 @@ from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, check_value
 from evoframe.core.evaluations import unused
 from evoframe.data.columns import ColumnReader
-from evoframe.data.grid import ReadOptions, find_column, find_columns, some
+from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, some
 from evoframe.data.read import read_grid
-from evoframe.data.roles import why_set_aside
+from evoframe.data.roles import DATE, why_set_aside
+from evoframe.data.totals import without_totals
 from evoframe.optimize import Optimizer
 from evoframe.space import Choice, Real, Space
 
@@ -75,15 +76,16 @@ def suggest(
         raise ValueError(
             f'A result in {target!r} must be a number, "failed" or empty; got {some(strays)}.'
         )
-    space = {}
-    for name in (name for name in names if name not in ignored):
-        if name not in given and (reason := _why_no_setting(table[name], values, names)):
+    for name in (name for name in names if name not in {*ignored, *given}):
+        if reason := _why_no_setting(table[name], values, names):
             warn(f"Set aside {name!r} ({reason}). To use it as a setting, give it bounds.")
-            continue
-        space[name], table[name] = _setting(table[name], given.get(name))
+            ignored.add(name)
+    rows, space = table.drop(columns=list(ignored)), {}
+    tried = rows.dropna() if len(rows.dropna()) else rows  # a row of sums must widen no range
+    for name in rows:
+        space[name], rows[name] = _setting(tried[name], given.get(name))
     if not space or Space(space).n_points == 1:
         raise ValueError("No setting varies in the table. Add experiments, or give bounds.")
-    rows = table[list(space)].copy()
     rows[unused("value", space)] = -values if maximize else values
     rows[unused("state", space)] = words
     misfits: Any = np.isnan(Space(space).from_columns(rows, strict=False)).any(axis=1)
@@ -103,7 +105,7 @@ def suggest(
 
 def read_experiments(source: str, target: str, options: ReadOptions) -> pd.DataFrame:
     """Read a table as `read_table` does, but keep the word "failed" among the results."""
-    grid = read_grid(source, options, [target])
+    grid = without_totals(read_grid(source, options, [target]))
     results = grid.text(name := find_column(target, grid.names))
     failed = results.str.strip().str.lower() == "failed"
     reader = ColumnReader(grid, replace(options, missing=[*options.missing, *results[failed]]))
@@ -113,8 +115,8 @@ def read_experiments(source: str, target: str, options: ReadOptions) -> pd.DataF
 
 
 def _why_no_setting(column: pd.Series, values: pd.Series, names: list[str]) -> str | None:
-    if column.dtype.kind in "mM":
-        return "date"
+    if column.dtype.kind in "mM" or why_set_aside(column, Grid(column.to_frame())) == DATE:
+        return DATE
     if column.count() < len(column) / 2 or (values.hasnans and column.isna().equals(values.isna())):
         return "notes or results"
     counts = column.name == names[0] and column.tolist() == list(range(1, len(column) + 1))
@@ -127,23 +129,19 @@ def _why_no_setting(column: pd.Series, values: pd.Series, names: list[str]) -> s
 def _setting(column: pd.Series, given: Any) -> tuple[Any, pd.Series]:
     """Return a column's variable or constant, and its cells on that variable's steps."""
     cells = column.dropna()
-    if isinstance(given, tuple | list):
-        given = Real(*given) if len(given) == 2 and str not in map(type, given) else Choice(given)
-    elif given is None and (cells.nunique() == 1 or column.dtype.kind not in "fiu"):
-        given = Choice(cells.drop_duplicates().tolist())
-    elif given is None:
+    if given is None and cells.nunique() > 1 and column.dtype.kind in "fiu":
         low, high = float(cells.min()), float(cells.max())
         given = Real(low, high, log=bool(0 < 100 * low <= high > 10 * cells.median()))
-    elif np.isscalar(given):
-        given = Choice([given])
+    elif given is None or np.isscalar(given):
+        given = Choice(cells.drop_duplicates().tolist() if given is None else [given])
+    elif isinstance(given, tuple | list):
+        given = Real(*given) if len(given) == 2 and str not in map(type, given) else Choice(given)
     if not isinstance(given, Real) or given.step or None in (given.low, given.high):
         return given, column
     column = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-    numbers = np.append(column.dropna(), [given.low, given.high])
-    finest = _DIGITS - int(
-        np.ceil(np.log10(numbers[-2] if given.log else np.ptp(numbers[-2:]) or 1))
-    )
+    numbers = np.append(column.dropna(), ends := np.array([given.low, given.high], dtype=float))
+    finest = _DIGITS - int(np.ceil(np.log10(ends[0] if given.log else np.ptp(ends) or 1)))
     exact = (k for k in range(finest) if np.allclose(numbers.round(k), numbers, 1e-9, 0))
     decimals = next(exact, max(finest, 0)) if len(cells) else max(finest - 1, 0)
-    low, high = numbers[-2:].round(decimals).tolist()
+    low, high = ends.round(decimals).tolist()
     return replace(given, low=low, high=high, step=10**-decimals), column.round(decimals)

@@ -80,7 +80,7 @@ def bbob(store):
         run, cases = kept(one_at_a_time, who, store), [(k, size, 1) for k in FUNCTIONS]
         gaps, seconds = np.transpose([run(who, *case) for case in cases])
         gained = [digits(gap, case, store) for gap, case in zip(gaps, cases, strict=True)]
-        each = " ".join(f"{one:.1f}" for one in gained)
+        each = " ".join(f"{one:.2f}" for one in gained)
         return who, size, f"{np.mean(gained):.2f}", f"{1000 * seconds.mean():.1f}", each
 
     contestants = ("minimize", "COBYQA from the centre", "COBYQA from a random point")

@@ -1,6 +1,6 @@
 """`minimize` at its defaults on real variables: BBOB, CEC 2022, curve fits, and overhead."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from _common import print_table
@@ -102,10 +102,10 @@ def cec(store):
     )
 
 
-def fitted(contestant, name, seed):
+def fitted(contestant, name, seed, each=2000):
     """The peers work in units of the start, and restart where they end while that gains."""
     squares, start, goal = fit(name, seed)
-    most = 2000 * len(start)
+    most = each * len(start)
     options = {"Nelder-Mead": {"xatol": 1e-12, "fatol": 0}, "COBYQA": {"final_tr_radius": 1e-12}}
 
     def optimize(f):
@@ -127,7 +127,10 @@ def fitted(contestant, name, seed):
 
 
 def curves(_):
-    print_needed(CURVES, ("minimize", "Nelder-Mead", "COBYQA"), range(100, 103), fitted)
+    """COBYQA takes milliseconds for an evaluation, so it runs on a tenth of the budget."""
+    contestants, seeds = ("minimize", "Nelder-Mead"), range(100, 103)
+    print_needed(CURVES, contestants, seeds, fitted)
+    print_needed(CURVES, (*contestants, "COBYQA"), seeds[:1], partial(fitted, each=200))
 
 
 def overhead(_):

@@ -53,6 +53,20 @@ def test_a_sheet_as_people_keep_it_gives_the_same(cli, runs):
     assert all(f"Set aside {name!r}" in ended.err for name in ("batch", "day", "notes"))
 
 
+def test_day_numbers_and_a_row_of_sums_change_nothing(runs):
+    runs = runs.assign(salt=["A", "B"] * 7, strength=runs["strength"][:-1])
+    sums = runs[["heat", "time"]].sum().to_frame().T
+    with pytest.warns(UserWarning, match="Set aside 'date'|Left out 1 row"):
+        ahead = suggest(pd.concat([runs.assign(date=range(45304, 45318)), sums]), "strength", 2)
+    assert ahead.equals(suggest(runs, "strength", 2))
+
+
+def test_a_total_below_the_sheet_is_no_experiment(cli, runs):
+    plain = cli(ASK).out
+    pd.concat([runs, runs.sum().round(6).to_frame().T]).to_csv("runs.csv", index=False)
+    assert cli(ASK).out == plain
+
+
 def test_failed_experiments_are_avoided(cli):
     Path("runs.csv").write_text(
         "heat,strength\n100,10\n120,20\n140,30\n160,FAILED\n170,failed\n180,failed\n200,failed\n"

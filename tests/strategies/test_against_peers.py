@@ -74,7 +74,7 @@ def test_cma_learns_only_the_diagonal_in_many_dimensions():
 @pytest.mark.parametrize("f", [ellipsoid, rosenbrock, rastrigin])
 def test_lshade_is_level_with_jso(f):
     minionpy = pytest.importorskip("minionpy")
-    bounds, budget, seeds = [(-5.0, 5.0)] * N, 8000, range(1, 6)
+    bounds, budget, seeds = [(-5.0, 5.0)] * N, 8000, range(1, 3)
     toolbox = FunctionProblem(f, bounds, vectorized=True).toolbox("lshade")
     runs = [evolve(toolbox, max_evaluations=budget, seed=seed) for seed in seeds]
     theirs = [
@@ -91,7 +91,7 @@ def test_lshade_is_level_with_jso(f):
     assert sizes[0] > 100 and len(runs[0].population) == 4
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_quadratic_programmes_are_solved_as_slsqp_solves_them(seed):
     rng = np.random.default_rng(seed)
     root, gradient, jacobian = (

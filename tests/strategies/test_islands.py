@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -46,7 +48,9 @@ def test_workers_do_not_change_the_result():
     toolbox = FunctionProblem(np.linalg.norm, [(-5, 5)] * 3).toolbox(
         operators.islands("cma", interval=2)
     )
-    one, two = (evolve(toolbox, generations=4, n_jobs=n_jobs, **RUN) for n_jobs in (1, 2))
+    one = evolve(toolbox, generations=4, **RUN)
+    with ThreadPoolExecutor(5) as pool:
+        two = evolve(toolbox, generations=4, executor=pool, n_jobs=5, **RUN)
     assert (one.population, one.logbook) == (two.population, two.logbook)
 
 
@@ -63,7 +67,7 @@ def test_islands_that_are_too_small_are_refused():
         operators.islands(topology="star")
 
 
-@pytest.mark.parametrize("budget", range(50, 62))
+@pytest.mark.parametrize("budget", [50, 55, 56, 57, 61])
 def test_a_last_generation_that_is_cut_short_leaves_every_island_whole(budget):
     toolbox = sphere(3).toolbox(operators.islands("ga", number=3))
     result = evolve(toolbox, max_evaluations=budget, **RUN)

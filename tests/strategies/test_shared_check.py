@@ -16,17 +16,17 @@ from evoframe.testing import check_strategy
     ],
 )
 def test_every_strategy_passes(name):
-    check_strategy(name)
+    check_strategy(name, max_evaluations=151 if name == "surrogate" else 1201)
 
 
 @pytest.mark.parametrize("name", ["nsga2", "nsga3"])
 def test_with_several_objectives(name):
-    check_strategy(name, n_objectives=3)
+    check_strategy(name, n_objectives=3, max_evaluations=1201)
 
 
 @pytest.mark.parametrize("name", ["ga", "de", "cma", "lshade", "auto", "nsga3"])
 def test_on_islands(name):
-    check_strategy(operators.islands(name, number=2, interval=3))
+    check_strategy(operators.islands(name, number=2, interval=3), max_evaluations=1201)
 
 
 def idle(population, context):
@@ -49,7 +49,7 @@ def uncounted(population, context):
 def forgetful():
     count = itertools.count()
     return lambda population, context: operators.make_trials(
-        population.with_columns(F=np.full(len(population), 0.4 + next(count) % 3 / 10)), context
+        population.with_columns(F=np.full(len(population), 0.4 + next(count) % 97 / 400)), context
     )
 
 
@@ -75,4 +75,4 @@ def test_each_breach_is_named(slot, make, complaint):
         toolbox.register(slot, make())
 
     with pytest.raises(AssertionError, match=complaint):
-        check_strategy(strategy)
+        check_strategy(strategy, max_evaluations=1201)

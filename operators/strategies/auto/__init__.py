@@ -138,7 +138,7 @@ class Schedule(Stored):
         limits = (settings.max_evaluations, settings.generations, settings.time_limit)
         return all(limit is None for limit in limits) and not settings.asynchronous
 
-    def beats(self, score: float, other: float, margin: float = 1e-6) -> bool:
+    def _beats(self, score: float, other: float, margin: float = 1e-6) -> bool:
         """Whether `score` is better by more than a `margin` of all that the run has gained."""
         if not other >= INFEASIBLE:
             return score > other * (1 - margin)
@@ -199,7 +199,7 @@ class Schedule(Stored):
     def _note_best(self, population: Population) -> float:
         row = population.score.argmax()
         if (score := population.score.item(row)) > self.best_score or not len(self.best):
-            if self.beats(score, self.best_score, _SAME):
+            if self._beats(score, self.best_score, _SAME):
                 self.improved_at = self.now
             self.best_score, self.best = score, population.genes[row]
         return score
@@ -221,8 +221,8 @@ class Schedule(Stored):
         if isinstance(search, SQP) and search.converged and self.search_best == best:
             self.polished_score = best
         if isinstance(search, SQP | CMA) and best >= INFEASIBLE:
-            new = self.agreeing > 0 and self.beats(best, search.to_beat)
-            differs = new or self.beats(best, self.search_best)
+            new = self.agreeing > 0 and self._beats(best, search.to_beat)
+            differs = new or self._beats(best, self.search_best)
             self.agreeing = -math.inf if differs else self.agreeing + 1
         if self.agreeing >= _AGREEING and self.is_unlimited:
             self.context.stop()
@@ -314,9 +314,7 @@ class Schedule(Stored):
     def _descend_by_factors(self) -> Search | None:
         """Descents on a logarithmic scale, from points up to a hundredfold off the start."""
         context, rng = self.context, self.context.rng
-        if not self.unscaled[self.reals].any() or (
-            self.is_unlimited and self.agreeing >= _AGREEING
-        ):
+        if not self.unscaled[self.reals].any():
             return None
         start = self.best if (given := start_of(context)) is None else given
         drawn = start * 100 ** rng.uniform(-1, 1, len(start)) if self.launches else start
@@ -334,13 +332,13 @@ class Schedule(Stored):
         """Descents from random points: many, if no other search has found a better optimum."""
         if self.agreeing >= _AGREEING:
             return None
-        if not (self.constrained or self.beats(self.best_score, self.polished_score)):
+        if not (self.constrained or self._beats(self.best_score, self.polished_score)):
             self.stage_end = max(self.stage_end, self.round_end - self.budget / 8)
         return self._sqp(self.context.sample(1).genes[0])
 
     def _confirm(self) -> Search | None:
         """Without a limit, short searches that all agree with the first descent end the run."""
-        if not (self.is_unlimited and 0 < self.agreeing < _AGREEING):
+        if not (self.is_unlimited and self.agreeing > 0):
             return None
         return self._descend_elsewhere() if self.launches else self._cma(self._anywhere(), 0.2, 0)
 
@@ -375,7 +373,7 @@ class Schedule(Stored):
         count = self.groups.max(initial=0) + 1
         passes, group = divmod(self.launches, count + 1)
         if not group:
-            if count < 2 or (passes > 1 and not self.beats(self.best_score, self.before_pass)):
+            if count < 2 or (passes > 1 and not self._beats(self.best_score, self.before_pass)):
                 return None
             self.before_pass = self.best_score
         if group == count:

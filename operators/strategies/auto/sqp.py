@@ -150,12 +150,12 @@ class SQP(Search):
 
     def solve_model(self, limits: Array) -> tuple[Array, Array] | None:
         """Return the model's best step and its multipliers, if the constraints at x were these."""
-        low, high, jacobian = self.low - self.here, self.high - self.here, self.slopes[1:]
+        if len(limits) != len(jacobian := self.slopes[1:]):
+            return None
+        low, high = self.low - self.here, self.high - self.here
         solve = partial(solve_qp, self.hessian, self.slopes[0], jacobian, low=low, high=high)
-        if len(limits) != len(jacobian) or not len(limits):
-            return None if len(jacobian) else solve(_NOTHING)
-        norms = np.linalg.norm(jacobian, axis=1)
-        if solved := solve(limits + _INSIDE * norms):
+        norms = np.hypot.reduce(jacobian, axis=1, initial=0)
+        if (solved := solve(limits + _INSIDE * norms)) or not norms.any():
             return solved
         # A constraint may leave no room to aim within, as x ≤ 0 does beside x ≥ 0.
         unit, gaps = jacobian / (norms + 1e-300)[:, None], limits / np.where(norms, norms, 1)
