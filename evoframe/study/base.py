@@ -257,7 +257,10 @@ class BaseStudy(ABC):
         return {}
 
     def _unstacked(self, column: pd.Series) -> pd.DataFrame:
-        return column.unstack().loc[list(self._rows), list(self._columns)]
+        """Make a table of a value for each pairing. They come in the order of the cells."""
+        rows = pd.Index(list(self._rows), name=column.index.names[0])
+        columns = pd.Index(list(self._columns), name=column.index.names[1])
+        return pd.DataFrame(column.to_numpy().reshape(len(rows), -1), rows, columns)
 
     def _title(self) -> str:
         where = counted(len(self._rows), self._ROW) if len(self._rows) > 1 else min(self._rows)
@@ -294,7 +297,7 @@ class BaseStudy(ABC):
         ]
 
     def _table(self, title: str, header: Any, rows: Any, note: str = "", **options: int) -> Table:
-        if len(self.failures):
+        if any(self._failures):
             note += f" † marks a figure without the cells that failed, and {MISSING} that all did."
         return Table(title, list(header), list(rows), note.strip(), **options)
 

@@ -46,7 +46,8 @@ def corrected_t_test(differences: ArrayLike, test_over_train: float) -> tuple[fl
     if len(gaps) < 2:
         return np.nan, np.nan
     if np.ptp(gaps) <= np.abs(gaps).max() / 10**_DIGITS:
-        return (float(np.copysign(np.inf, gaps[0])), 0.0) if gaps[0] else (0.0, 1.0)
+        # Counts of errors often differ equally by chance, so p is the sign test's and not 0.
+        return (float(np.copysign(np.inf, gaps[0])), 2 / 2 ** len(gaps)) if gaps[0] else (0.0, 1.0)
     t = gaps.mean() / np.sqrt((1 / len(gaps) + test_over_train) * gaps.var(ddof=1))
     return float(t), float(2 * stats.t.sf(abs(t), len(gaps) - 1))
 

@@ -12,8 +12,10 @@ def data():
 
 @pytest.fixture
 def undrawn(monkeypatch):
-    """Plots are made but not rendered, which takes most of a report's time."""
-    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    """Plots are made but not rendered, which takes most of a report's time. Lists those saved."""
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    return figures
 
 
 @pytest.fixture

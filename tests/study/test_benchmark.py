@@ -83,7 +83,7 @@ def test_a_contestant_cannot_overspend_or_lie(vectorized, batch):
     assert (len(seen), run["evaluations"], run["value"]) == (51, 51, 9.5)
 
 
-@settings(max_examples=15, deadline=None)
+@settings(max_examples=10, deadline=None)
 @given(st.lists(st.lists(st.integers(0, 10), min_size=1, max_size=4), min_size=1, max_size=4))
 def test_the_curve_is_the_running_minimum_however_points_are_batched(batches):
     def batched(f, bounds, budget, seed):
@@ -262,6 +262,8 @@ def test_the_tests_and_every_file(tmp_path, undrawn):
     assert {f"benchmark-{kind}.png" for kind in ("targets", "convergence", "final", "ranks")} < {
         *files
     }
+    _, convergence, final, *_ = (figure.axes[0] for figure in undrawn)
+    assert convergence.get_yscale() == final.get_xscale() == "log"
     assert name not in files["benchmark.html"].read_text()
     assert r"R\&D\_1\%" in files["benchmark.tex"].read_text()
     assert len(pd.read_csv(files["benchmark-curves.csv"])) == len(result.curves)

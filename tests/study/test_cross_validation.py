@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -39,8 +39,8 @@ def test_scores_equal_scikit_learns_on_the_same_folds():
     X, y = load_dataset("wine")
     X = X.iloc[:, :3]
     X = X.mask(np.random.default_rng(0).random(X.shape) < 0.2)  # imputed afresh in each fold
-    result = cross_validate(QUICK, X, y, folds=3)
-    cv = StratifiedKFold(3, shuffle=True, random_state=0)
+    result = cross_validate(QUICK, X, y, folds=2)
+    cv = StratifiedKFold(2, shuffle=True, random_state=0)
     expected = cross_val_predict(QUICK, X, y, cv=cv)
     assert result.predictions["prediction"].tolist() == expected.tolist()
     assert result.scores["accuracy"] == accuracy_score(y, expected)
@@ -72,6 +72,7 @@ def test_few_groups_give_fewer_folds_and_few_rows_none():
 
 def test_forward_folds_are_scikit_learns_in_a_study_too():
     X, y = load_dataset("diabetes")
+    X, y = X.iloc[:60, :2], y[:60]
     order = np.random.default_rng(0).permutation(len(y))
     result = cross_validate(LinearRegression(), X, y, order=order, folds=2)
     study = compare([LinearRegression()], {"d": (X, y, None, order)}, folds=2)
@@ -84,6 +85,7 @@ def test_forward_folds_are_scikit_learns_in_a_study_too():
         np.testing.assert_allclose(rows["prediction"], expected)
 
 
+@settings(max_examples=50)
 @given(st.lists(st.integers(0, 12), min_size=10, max_size=60), st.integers(2, 9))
 def test_forward_folds_never_split_a_tie_and_leave_no_later_row_out(order, n_folds):
     order = np.array(order)

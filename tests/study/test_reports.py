@@ -42,7 +42,7 @@ def test_latex_rows_have_as_many_cells_as_columns(study):
     assert not re.search(r"(?<!\\)\$", study.to_latex())
 
 
-def test_every_file_is_written_and_the_page_stands_alone(study, tmp_path):
+def test_every_file_is_written_and_the_page_stands_alone(study, tmp_path, undrawn):
     written = study.write(tmp_path / "new" / "folder")
     assert set(written) == set(written[0].parent.iterdir())
     links = re.findall(r"\]\((.*?)\)", written[0].with_suffix(".md").read_text("utf-8"))
@@ -51,6 +51,12 @@ def test_every_file_is_written_and_the_page_stands_alone(study, tmp_path):
     assert "<b>" not in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
     assert all(part in page for part in ("Friedman", "Wilcoxon", "Critical-difference"))
+
+
+def test_names_that_look_like_mathematics_are_drawn_as_text():
+    models = {r"$\nonsense{$": KNeighborsClassifier()}
+    data = make_classification(30, 4, random_state=0)
+    assert compare(models, {"$^$": data}, repeats=1).to_html().count("<img") == 3
 
 
 def test_a_mistyped_measure_gets_a_suggestion(study):

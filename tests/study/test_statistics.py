@@ -22,9 +22,12 @@ def test_without_overlap_it_is_the_paired_t_test():
     assert corrected_t_test(gaps, 0) == pytest.approx(tuple(stats.ttest_1samp(gaps, 0)))
 
 
-def test_t_test_without_variance():
+def test_without_variance_the_t_test_is_the_sign_test():
     assert corrected_t_test([0, 0, 0], 0.1) == (0, 1)
-    assert corrected_t_test([-0.1, 0.2 - 0.3, 0.7 - 0.8], 0.1) == (-np.inf, 0)
+    assert corrected_t_test([-0.1, 0.2 - 0.3, 0.7 - 0.8], 0.1) == (
+        -np.inf,
+        stats.binomtest(0, 3).pvalue,
+    )
     assert np.isnan(corrected_t_test([0.1], 0.1)).all()
 
 
