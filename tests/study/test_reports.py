@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from sklearn.datasets import make_classification
 from sklearn.neighbors import KNeighborsClassifier
 
+from evoframe.data.write import is_plot
 from evoframe.study import compare
 
 NAMES = ["<b>", "$x$", 'a"b', "=1+1", "a|b_&\\"]
@@ -53,10 +54,11 @@ def test_every_file_is_written_and_the_page_stands_alone(study, tmp_path, undraw
     assert all(part in page for part in ("Friedman", "Wilcoxon", "Critical-difference"))
 
 
-def test_names_that_look_like_mathematics_are_drawn_as_text():
+def test_names_that_look_like_mathematics_are_drawn_as_text(tmp_path):
     models = {r"$\nonsense{$": KNeighborsClassifier()}
     data = make_classification(30, 4, random_state=0)
-    assert compare(models, {"$^$": data}, repeats=1).to_html().count("<img") == 3
+    written = compare(models, {"$^$": data}, repeats=1).write(tmp_path)
+    assert sum(map(is_plot, written)) == 3
 
 
 def test_a_mistyped_measure_gets_a_suggestion(study):

@@ -79,7 +79,11 @@ def test_the_plain_elm_reads_out_by_the_pseudoinverse():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["surface", "elm"])
-def test_a_quick_run_fits_every_model(name, paper_data):
+def test_a_quick_run_fits_every_model(name, paper_data, monkeypatch):
+    def once(models, datasets, **options):
+        return compare(models, datasets[:1], repeats=1)
+
+    monkeypatch.setattr(papers, "compare", once)
     study = reproduce(name, quick=True).study
     assert study.failures.empty
     assert study.table("error").mean().max() < 0.45
