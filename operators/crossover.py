@@ -148,13 +148,14 @@ def sbx(
     True
     """
     one, other = first.genes.copy(), second.genes.copy()
-    crossed = (context.rng.random(one.shape) < rate) & (np.abs(one - other) > 1e-14)
-    places = np.flatnonzero(crossed)
+    low, high = context.genome.low, context.genome.high
+    apart = np.abs(one - other) > 1e-14 * np.minimum(high - low, 1)
+    places = np.flatnonzero((context.rng.random(one.shape) < rate) & apart)
     genes, pair = places % one.shape[1], (one.take(places), other.take(places))
     lesser, greater = np.minimum(*pair), np.maximum(*pair)
     draws, sides = context.rng.random((2, len(places)))
     # Half the children's distance on each side, from the spread's distribution cut at the bound.
-    room = np.array([lesser - context.genome.low[genes], context.genome.high[genes] - greater])
+    room = np.array([lesser - low[genes], high[genes] - greater])
     gap, middle = greater - lesser, (lesser + greater) / 2
     mass = draws * (2 - (1 + 2 * np.maximum(room, 0) / gap) ** -(eta + 1))
     reach = np.where(mass <= 1, mass, 1 / (2 - mass)) ** (1 / (eta + 1)) * gap / 2

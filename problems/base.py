@@ -111,9 +111,8 @@ class Problem:
             strategy = self.strategy or ("de" if self.goal.ordered else "nsga2")
         toolbox = Toolbox()
         toolbox.problem = self
-        toolbox.register(
-            "individual", self.parts().get("individual", partial(uniform_genes, problem=self))
-        )
+        draw = self.parts().get("individual", partial(uniform_genes, problem=self))
+        toolbox.register("individual", draw)
         toolbox.register("population", repeat_individual, toolbox)
         toolbox.register("evaluate", Objectives(self))
         if callable(self.constraints):

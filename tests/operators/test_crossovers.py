@@ -111,3 +111,11 @@ def test_the_deap_form_changes_its_arguments_in_place():
     assert returned[0] is one
     assert returned[1] is other
     assert (min(one), max(one), min(other), max(other)) == (0, 1, 0, 1)
+
+
+def test_sbx_crosses_genes_in_any_unit(make_context, rows):
+    def children(unit):
+        parents = rows([2 * unit], n=20), rows([7 * unit], n=20)
+        return np.divide(sbx.kernel(*parents, make_context([(0, 10 * unit)])), unit)
+
+    assert children(1e-18) == pytest.approx(children(1))

@@ -74,6 +74,14 @@ def test_a_function_of_columns_is_not_read_by_rows_in_a_square_batch(where):
         minimize(bounds=BOX * 4, vectorized=True, population_size=8, **functions, **SHORT)
 
 
+def test_a_square_batch_is_split_only_until_the_function_has_shown_that_it_takes_rows():
+    sizes = []
+    problem = FunctionProblem(lambda X: sizes.append(len(X)) or X[:, 0], BOX * 2, vectorized=True)
+    problem.evaluate(np.eye(4))
+    problem.evaluate(np.eye(4))
+    assert sizes == [3, 1, 4]
+
+
 @pytest.mark.parametrize("unit", [1, 1e-9])
 def test_the_knee_and_the_weights_ignore_units(unit):
     found = front(lambda x: (x[0] * unit, max(1 - 4 * x[0], (1 - x[0]) / 4)))
