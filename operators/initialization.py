@@ -14,7 +14,12 @@ def uniform_genes(n: int, context: Context) -> Array:
     It fills the `individual` slot of a problem's toolbox. Each whole number is as likely as any
     other. Outside `evolve`, register it with ``problem=``.
     """
-    return _uniform(n, context.genome, context.rng)
+    genome = context.genome
+    shares = context.rng.random((n, genome.size))
+    genes = between_bounds(shares, genome)
+    for block in genome.permutations:
+        genes[:, block] = genome.low[block] + shares[:, block].argsort(axis=1)
+    return genes
 
 
 @initialization
@@ -22,7 +27,7 @@ def around_start(n: int, context: Context, *, start: Array) -> Array:
     """Begin with `start`. Draw the others within their bounds, or else normally around it."""
     genome = context.genome
     with np.errstate(invalid="ignore"):
-        inside, boxed = _uniform(n, genome, context.rng), np.isfinite(genome.high - genome.low)
+        inside, boxed = uniform_genes.kernel(n, context), np.isfinite(genome.high - genome.low)
     # The whole numbers nearby get used up, so they are drawn from ever farther.
     reach = genome.integer * context.n_evaluations ** (1 / genome.size)
     around = context.rng.normal(start, np.maximum(magnitudes(start), reach), inside.shape)
@@ -63,14 +68,6 @@ def resized(population: Population, size: int, context: Context) -> Population:
     if size <= len(population):
         return population[: max(size, n_given(context))]
     return Population.concatenate([population, context.sample(size - len(population))])
-
-
-def _uniform(n: int, genome: Genome, rng: np.random.Generator) -> Array:
-    shares = rng.random((n, genome.size))
-    genes = between_bounds(shares, genome)
-    for block in genome.permutations:
-        genes[:, block] = genome.low[block] + shares[:, block].argsort(axis=1)
-    return genes
 
 
 def between_bounds(shares: Array, genome: Genome, genes: Array | slice = slice(None)) -> Array:

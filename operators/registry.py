@@ -39,7 +39,8 @@ def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:
     # The steps come first, as they decide which slots exist; parameters come after their parts.
     for key in sorted(parts, key=lambda key: ("." in key, key not in STEPS)):
         slot, _, parameter = key.partition(".")
-        _check_slot(toolbox, slot)
+        if slot not in (slots := _slots_of(toolbox)):
+            raise ValueError(f"The toolbox has no slot {slot!r}. {suggest(slot, slots)}")
         if not parameter:
             toolbox.register(slot, _resolve(slot, parts[key]))
         elif hasattr(toolbox, slot):
@@ -49,12 +50,10 @@ def configure(toolbox: Toolbox, parts: Mapping[str, Any]) -> None:
             raise ValueError(f"{key} has nothing to set: the toolbox has no `{slot}`.")
 
 
-def _check_slot(toolbox: Toolbox, slot: str) -> None:
-    known = [name for name, part in vars(toolbox).items() if callable(part)] + [*PARTS, *STEPS]
-    if all(hasattr(toolbox, step) for step in STEPS):
-        known += slots_read(toolbox)[0]
-    if slot not in known:
-        raise ValueError(f"The toolbox has no slot {slot!r}. {suggest(slot, dict.fromkeys(known))}")
+def _slots_of(toolbox: Toolbox) -> dict[str, None]:
+    filled = [name for name, part in vars(toolbox).items() if callable(part)]
+    read = slots_read(toolbox)[0] if all(hasattr(toolbox, step) for step in STEPS) else []
+    return dict.fromkeys([*filled, *PARTS, *STEPS, *read])
 
 
 def _resolve(slot: str, part: Any) -> Callable[..., Any]:

@@ -31,7 +31,7 @@ _SEARCH_UNITS = 128
 _ANSWER_UNITS = 1024
 _ANSWER_WEIGHTS = 2**20
 _SOFTNESS = 0.5
-_BALANCE = 5  # the place of that gene
+_FOCUS, _BALANCE = 4, 5  # the places of these genes
 _RIDGE_FACTORS = np.array([25.0, 5.0, 1.0, 0.2, 0.04])
 _WHITENED_INPUTS = 500
 _TRIAL_UNITS = 256  # on which whitening is tried
@@ -211,7 +211,7 @@ class AdaptiveELMProblem(Problem):
     def _settings(self, genes: Array, draw: Draw, turn: Array | None = None) -> tuple[Any, ...]:
         """The layer, the ridge and the offsets that some genes stand for."""
         gain, steepness, mix, ridge = np.exp(genes[:4])
-        layer = draw.layer(self._relevance ** genes[4], gain, steepness, mix, turn)
+        layer = draw.layer(self._relevance ** genes[_FOCUS], gain, steepness, mix, turn)
         return layer, ridge, np.where(self._rows.shares > 0, genes[self.genome["offsets"]], -1.0)
 
     def _balanced(self, rows: LabelledRows, balance: float) -> LabelledRows:

@@ -99,7 +99,11 @@ def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Arra
     the result is a single hidden layer that holds all their units.
     """
     left_out = np.array([member.left_out for member in members])
-    shares = _shares(left_out, rows)
+    # Each way to mix them counts by the root of its Gaussian likelihood, since the best way alone
+    # would follow the noise of a short table.
+    ways = np.column_stack([1 - _SHARES, _SHARES]) if len(members) == 2 else np.ones((1, 1))
+    errors = np.array([squared_error(np.tensordot(way, left_out, 1), rows) for way in ways])
+    shares = softmax(-rows.n_groups / 4 * np.log(errors + 1e-9)) @ ways
     readouts = [share * one.readout for share, one in zip(shares, members, strict=True)]
     outputs = np.tensordot(shares, left_out, 1)
     mixing, intercepts = _stacking(outputs, rows)
@@ -112,18 +116,6 @@ def joined(members: Sequence[Member], rows: LabelledRows) -> tuple[Network, Arra
         rows.classes,
     )
     return network, mixing @ outputs + intercepts[:, None]
-
-
-def _shares(left_out: Array, rows: LabelledRows) -> Array:
-    """Average the ways to mix two members by the root of each one's Gaussian likelihood.
-
-    Taking the best way alone would follow the noise of a short table.
-    """
-    if len(left_out) == 1:
-        return np.ones(1)
-    ways = np.column_stack([1 - _SHARES, _SHARES])
-    errors = np.array([squared_error(np.tensordot(way, left_out, 1), rows) for way in ways])
-    return softmax(-rows.n_groups / 4 * np.log(errors + 1e-9)) @ ways
 
 
 def _stacking(outputs: Array, rows: LabelledRows) -> tuple[Array, Array]:

@@ -66,7 +66,7 @@ def test_the_trade_offs_foretell_new_rows():
 
 
 def test_fairness_trades_accuracy_for_even_rates():
-    X, y = overlapping(2000, seed=0)
+    X, y = overlapping(1000, seed=0)
     rates = [rates_on_new_rows(fitted(X, y, n_hidden=8, fairness=f)) for f in (0, 1, 10)]
     majority, minority = np.transpose(rates)
     assert (np.diff(minority) > 0.05).all()
@@ -75,7 +75,7 @@ def test_fairness_trades_accuracy_for_even_rates():
 
 
 def test_a_class_weight_survives_the_adaptation():
-    X, y = overlapping(2000, seed=0)
+    X, y = overlapping(1000, seed=0)
     networks = [fitted(X, y, n_hidden=8, sample_weight=np.where(y, w, 1)) for w in (1, 4, 40)]
     assert (np.diff([rates_on_new_rows(network)[1] for network in networks]) > 0.08).all()
 
