@@ -156,7 +156,7 @@ def fit(
     is_saved &= _written(out_of_fold, findings.write_out_of_fold, rows, validation)
     is_saved &= _written(report, findings.write_page, rows, validation, command)
     if not out:
-        output.note("To keep the model, add --out model.json.")
+        output.note("", "To keep the model, add --out model.json.")
     if not is_saved:
         raise Exit(1)
 

@@ -160,7 +160,7 @@ def _print(console: Console, block: Block) -> None:
             console.print(Text(_lines(block)) if isinstance(block, str) else block, soft_wrap=True)
 
 
-def _grids(table: Table, room: int) -> Iterator[rich.table.Table]:
+def _grids(table: Table, room: int) -> Iterator[Any]:
     """A table too wide for the screen goes on below, so that no number is broken in two."""
     n, columns = table.n_labels, list(zip(table.header, *table.rows, strict=True))
     widths = [2 + max(map(len, (*head.split(), *map(str, cells)))) for head, *cells in columns]
@@ -175,7 +175,7 @@ def _grids(table: Table, room: int) -> Iterator[rich.table.Table]:
             grid.add_column(Text(plain(head)), header_style="dim", justify=side, overflow="fold")
         for row in list(zip(*shown, strict=True))[1:]:
             grid.add_row(*(Text(plain(cell)) for cell in row))
-        yield grid
+        yield from [grid] if start == n else ["", grid]
 
 
 def _lines(text: object) -> str:
