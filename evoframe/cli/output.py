@@ -164,10 +164,9 @@ def _grids(table: Table, room: int) -> Iterator[Any]:
     """A table too wide for the screen goes on below, so that no number is broken in two."""
     n, columns = table.n_labels, list(zip(table.header, *table.rows, strict=True))
     widths = [2 + max(map(len, (*head.split(), *map(str, cells)))) for head, *cells in columns]
-    step = (
-        len(widths) if sum(widths) <= room else (room - sum(widths[:n])) // max(widths[n:] or [1])
-    )
-    for start in range(n, max(len(columns), n + 1), step := max(step, 1)):
+    fitting = (room - sum(widths[:n])) // max(widths[n:], default=1)
+    step = len(columns) if sum(widths) <= room else max(fitting, 1)
+    for start in range(n, max(len(columns), n + 1), step):
         shown = columns[:n] + columns[start : start + step]
         grid = rich.table.Table(box=None, show_header=any(table.header), padding=(0, 0, 0, 2))
         for place, (head, *_) in enumerate(shown):

@@ -1,11 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 import typer
 
-from evoframe import __version__
+from evoframe import ResponseSurfaceClassifier, __version__
 from evoframe.cli.app import COMMANDS
 from evoframe.cli.options import parse_settings
 
@@ -46,3 +47,21 @@ def test_settings_are_typed():
     assert parts == {"mate": "sbx", "mate.eta": 15, "a": 0.5, "b": True, "c": None, "d": "x=1"}
     with pytest.raises(typer.BadParameter, match="mate=sbx"):
         parse_settings(["mate"])
+
+
+def test_a_table_too_wide_for_the_screen_breaks_no_number(cli, monkeypatch):
+    line = "run sphere --dimensions 2 --generations 1"
+    words = set(cli(line).out.split())
+    monkeypatch.setenv("COLUMNS", "32")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    printed = re.sub(r"\x1b\[[\d;]*m", "", cli(line).out)
+    assert printed.count("  seed") > 1 and words <= set(printed.split())
+
+
+def test_what_a_plug_in_prints_is_no_result(cli, monkeypatch):
+    fit = ResponseSurfaceClassifier.fit
+    monkeypatch.setattr(
+        ResponseSurfaceClassifier, "fit", lambda *given, **more: print("hi") or fit(*given, **more)
+    )
+    ended = cli("fit iris --generations 0 --degree 1 --folds 0 --json")
+    assert ended.json["data"]["rows"] == 150 and "hi" in ended.err
