@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from evoframe.problems.surface.fitted import FittedModel
-from evoframe.problems.surface.losses import penalty
 from evoframe.problems.surface.model import mean_of
 from evoframe.problems.surface.search import EXPECTED, LEFT_OUT_CHARGE, Search, Space, Terms
 
@@ -134,8 +133,7 @@ def _penalised_deviance(search: Search, model: FittedModel) -> float:
     """
     kinds = [search.traits[one].kind for one in model.paid] * search.loss.dispersed
     picked = search.simplicity * sum(search.kind_price(one) for one in kinds if one != EXPECTED)
-    shrinkage = penalty(search.ridges(model.coefficient_of), model.fit.coefficients)[0]
-    return search.loss.comparable(model.fit.deviance, len(search.y)) + shrinkage + picked
+    return search.loss.comparable(model.fit.deviance, len(search.y)) + model.fit.penalty + picked
 
 
 def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:

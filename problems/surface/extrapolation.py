@@ -26,7 +26,7 @@ _MOST_ROWS = 4_000
 _MOST_LEVERAGE = 0.8
 _POLE = 1e12  # times the largest target
 _TREND_REACH = 3.0  # times the span of the dates
-_MOST_PERIODS = 200
+_MOST_PERIODS, _YEAR = 200, 364  # the second in days: 52 weeks
 _HALF_LIVES = 0.5 ** np.array([6, 4, 2, 0])  # as shares of that span
 _DAMPINGS, _ORIGINS = (1.0, 0.7), 12
 _FORECAST_ERROR = 0.85  # the share of the past forecasts' errors that is not the rows' own noise
@@ -146,9 +146,10 @@ class Extrapolation:
         periods = np.unique((times * _MOST_PERIODS).round(), return_inverse=True)[1]
         masses, *totals = (np.bincount(periods, one * weights) for one in (1, times, heights))
         step, slope, error = _forecast(*totals / masses) if len(masses) > 3 else (0.0, 0.0, 0.0)
-        reach = _TREND_REACH
-        if link != "identity" and slope > 0:  # growth that compounds must stand out from its error
-            reach = min(max((slope / (4 * error + 1e-100)) ** 2, 1 / 3), reach)
+        # Growth that compounds, and a slope that may be a season's, must stand out from the error.
+        reach, seen = _TREND_REACH, min(span / _YEAR, 1)
+        if seen < 1 or (link != "identity" and slope > 0):
+            reach = min(seen * max((slope / (4 * error + 1e-100)) ** 2, 1 / 3), reach)
         end = roundest(last + reach * span, span / 50)
         ends = [sum_for(one, link) + step + slope * reach for one in self._targets]
         lowest, highest = (

@@ -398,7 +398,7 @@ def best_law(
     if not (is_wanted or (wins and is_clean)):
         return None
     terms = sorted(_in_units(law, columns), key=lambda term: (term.coefficient < 0, term.factors))
-    surface = Surface.from_terms([terms], None, X.shape[1], link=LAW_LINKS[law.link])
+    surface = Surface([terms], None, X.shape[1], link=LAW_LINKS[law.link])
     return surface if len(terms) <= space.max_terms else None
 
 

@@ -50,7 +50,10 @@ class Loss:
 
     def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
         """The loss and its derivatives, given the one equation's outputs."""
-        raise NotImplementedError
+        family = _tweedie if self.power else _squared if self.dispersed else _logistic
+        deviances, residuals, curvatures = family(outputs, y, self.link)
+        row = weights[None]
+        return Slopes(float(deviances @ weights), residuals * row, curvatures * row)
 
     def slopes(self, design: Design, equations: Array, coefficients: Array) -> Slopes:
         return self.at(coefficients @ design.values, design.y, design.weights)
@@ -65,47 +68,31 @@ class Loss:
         return n_rows * log(max(deviance, 0) / n_rows + EXACT_FIT) if self.dispersed else deviance
 
 
-class SquaredLoss(Loss):
-    """Where the mean is a power of the outputs, the curvature is Gauss's."""
-
-    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        slopes = curvatures = weights
-        if self.link != "identity":
-            slope = slope_of(outputs := np.maximum(outputs, 1e-20), self.link)
-            outputs, slopes, curvatures = (
-                mean_of(outputs, self.link),
-                slope * weights,
-                slope**2 * weights,
-            )
-        errors = y - outputs
-        return Slopes(float(errors**2 @ weights), (errors * slopes)[None], curvatures[None])
+def _squared(outputs: Array, y: Array, link: str) -> tuple[Any, ...]:
+    """Each row's deviance, residual and curvature. Under a link, the curvature is Gauss's."""
+    outputs = outputs if link == "identity" else np.maximum(outputs, 1e-20)
+    errors, slopes = y - mean_of(outputs, link), slope_of(outputs, link)
+    return errors**2, errors * slopes, slopes**2
 
 
-class TweedieLoss(Loss):
-    """The outputs are the logarithm of the mean, and the variance grows as a `power` of it."""
-
-    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        outputs = np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG)
-        down, up = self.power - 1, 2 - self.power
-        seen, expected = y * np.exp(-down * outputs), np.exp(up * outputs)
-        if down:
-            halves = seen / down + expected / up - y**up / (down * up)
-        else:
-            halves = xlogy(y, y / expected) - y + expected
-        residuals, curvatures = (seen - expected) * weights, (down * seen + up * expected) * weights
-        return Slopes(2 * float(halves @ weights), residuals[None], curvatures[None])
+def _tweedie(outputs: Array, y: Array, link: str) -> tuple[Array, ...]:
+    """The outputs are the logarithm of the mean, and the variance grows as a power of it."""
+    outputs = np.clip(outputs, -_LARGEST_LOG, _LARGEST_LOG)
+    down, up = _POWERS[link] - 1, 2 - _POWERS[link]
+    seen, expected = y * np.exp(-down * outputs), np.exp(up * outputs)
+    if down:
+        halves = seen / down + expected / up - y**up / (down * up)
+    else:
+        halves = xlogy(y, y / expected) - y + expected
+    return 2 * halves, seen - expected, down * seen + up * expected
 
 
-class LogisticLoss(Loss):
-    def at(self, outputs: Array, y: Array, weights: Array) -> Slopes:
-        size = np.abs(outputs)
-        odds = np.exp(-size)  # of the less likely class, so that nothing overflows
-        losses = np.log1p(odds) + size * ((outputs > 0) != y)
-        unlikely = odds / (1 + odds)
-        probability = 0.5 + np.copysign(0.5 - unlikely, outputs)
-        residuals = (y - probability) * weights
-        curvatures = unlikely * (1 - unlikely) * weights
-        return Slopes(2 * float(losses @ weights), residuals[None], curvatures[None])
+def _logistic(outputs: Array, y: Array, link: str) -> tuple[Array, ...]:
+    size = np.abs(outputs)
+    odds = np.exp(-size)  # of the less likely class, so that nothing overflows
+    losses, unlikely = np.log1p(odds) + size * ((outputs > 0) != y), odds / (1 + odds)
+    probability = 0.5 + np.copysign(0.5 - unlikely, outputs)
+    return 2 * losses, y - probability, unlikely * (1 - unlikely)
 
 
 class SoftmaxLoss(Loss):
@@ -142,21 +129,8 @@ class SoftmaxLoss(Loss):
 
 def loss_for(link: str, n_equations: int = 1) -> Loss:
     """The loss that goes with a link. Any that is not a quantity's is for classes."""
-    if link not in LINKS:
-        return (LogisticLoss if n_equations == 1 else SoftmaxLoss)(link, n_equations, False, 0.0)
-    power = _POWERS.get(link, 0.0)
-    return (TweedieLoss if power else SquaredLoss)(link, 1, True, power)
-
-
-def penalty(ridges: Array, coefficients: Array) -> tuple[float, Array, Array]:
-    """The shrinkage's addition to the deviance, half its slope, and a positive curvature.
-
-    It is a ridge near zero and grows only logarithmically beyond 1, so that it shrinks weak
-    effects, which selection exaggerates, and still lets a sharp boundary be sharp.
-    """
-    squares = coefficients**2
-    stiffness = ridges / (1 + squares)
-    return float(ridges @ np.log1p(squares)), stiffness * coefficients, stiffness / (1 + squares)
+    kind = Loss if n_equations == 1 else SoftmaxLoss
+    return kind(link, n_equations, link in LINKS, _POWERS.get(link, 0.0))
 
 
 class Solution(NamedTuple):
@@ -170,6 +144,7 @@ class Solution(NamedTuple):
     dispersion: float
     slopes: Slopes  # of the last block of rows
     deviance: float
+    penalty: float
 
 
 Designs = Callable[[], Iterable[Design]]
@@ -178,7 +153,11 @@ Designs = Callable[[], Iterable[Design]]
 def measure(
     loss: Loss, designs: Designs, equations: Array, ridges: Array, coefficients: Array
 ) -> Solution:
-    """Add up the loss and its derivatives over all the blocks of rows."""
+    """Add up the loss and its derivatives over all the blocks of rows, and add the penalty.
+
+    That is a ridge near zero and grows only logarithmically beyond 1, so that it shrinks weak
+    effects, which selection exaggerates, and still lets a sharp boundary be sharp.
+    """
     size = len(coefficients)
     deviance, n_rows, gradient, hessian = 0.0, 0, np.zeros(size), np.zeros((size, size))
     for design in designs():
@@ -190,12 +169,12 @@ def measure(
     dispersion = max(deviance, 0) / freedom + EXACT_FIT if loss.dispersed else 1.0
     if size >= n_rows:  # the terms can fit any rows, so the residuals say nothing of the noise
         dispersion = max(dispersion, _LEAST_NOISE)
-    cost, pull, stiffness = penalty(ridges, coefficients)
-    stiffness = dispersion * stiffness + _SOLVABLE
+    penalty, relief = float(ridges @ np.log1p(coefficients**2)), 1 + coefficients**2
+    stiffness = dispersion * ridges / relief**2 + _SOLVABLE  # always positive, unlike the true one
     hessian.flat[:: size + 1] += stiffness
-    gradient -= dispersion * pull
-    objective = loss.comparable(deviance, freedom) + cost
-    found = gradient, hessian, stiffness, dispersion, slopes, deviance
+    gradient -= dispersion * ridges / relief * coefficients
+    objective = loss.comparable(deviance, freedom) + penalty
+    found = gradient, hessian, stiffness, dispersion, slopes, deviance, penalty
     return Solution(coefficients, objective, *found)
 
 

@@ -271,7 +271,7 @@ class MemeticSurfaceProblem(TermProblem):
                 Term(value + level * (not monomial), (*(e.factor for e in entries),))
             )
         sums = [sorted(own, key=lambda term: (len(term.factors), term.factors)) for own in sums]
-        surface = Surface.from_terms(sums, data.classes, data.X.shape[1], link=search.link)
+        surface = Surface(sums, data.classes, data.X.shape[1], link=search.link)
         return self._extrapolation.held(surface, basis.fills) if self._space.shaped else surface
 
     def _rated(self, surface: Surface, chosen: bool) -> FrontRow:

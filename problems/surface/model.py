@@ -5,8 +5,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from functools import cached_property, reduce
+from operator import attrgetter, truediv
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,9 +67,10 @@ class Surface:
 
     Attributes
     ----------
-    polynomials : tuple of Polynomial
+    sums : list of lists of Term
         One for regression, one for two classes (positive means the second), else one a class.
-        Their terms number the `factors`, or the columns if there are none.
+    polynomials : tuple of Polynomial
+        The same sums, whose terms number the `factors`, or the columns if there are none.
     classes : array or None
         None for regression.
     n_inputs : int
@@ -82,40 +84,26 @@ class Surface:
     trends : tuple of Trend
     """
 
-    polynomials: tuple[Polynomial, ...]
+    sums: Sequence[Sequence[Term]]
     classes: Array | None
     n_inputs: int
     _: KW_ONLY
-    factors: tuple[Factor, ...] = ()
     link: str = "identity"
     fills: Mapping[int, float] = field(default_factory=dict)
     edges: Mapping[int, Interval] = field(default_factory=dict)
     limits: Interval = ENDLESS
     trends: tuple[Trend, ...] = ()
 
-    @classmethod
-    def from_terms(cls, sums: Sequence[Sequence[Term]], *args: Any, **fields: Any) -> Self:
-        """Build it from the terms of each sum, and the fields that follow `polynomials`."""
-        factors = dict.fromkeys(one for terms in sums for term in terms for one in term.factors)
-        is_plain = all(factor == Factor(factor.column) for factor in factors)
-        number = {factor: factor.column if is_plain else at for at, factor in enumerate(factors)}
-        polynomials = (
-            Polynomial(
-                tuple(tuple(number[one] for one in term.factors) for term in terms),
-                np.array([term.coefficient for term in terms]),
-            )
-            for terms in sums
-        )
-        return cls(tuple(polynomials), *args, factors=() if is_plain else tuple(factors), **fields)
+    @property
+    def polynomials(self) -> tuple[Polynomial, ...]:
+        number = self.used.index if self.factors else attrgetter("column")
+        monomials = (tuple(tuple(map(number, t.factors)) for t in terms) for terms in self.sums)
+        coefficients = (np.array([term.coefficient for term in terms]) for terms in self.sums)
+        return tuple(map(Polynomial, monomials, coefficients))
 
-    @cached_property
-    def sums(self) -> list[list[Term]]:
-        """The terms of each polynomial."""
-        factor = self.factors.__getitem__ if self.factors else Factor
-        return [
-            [Term(float(c), tuple(map(factor, one))) for one, c in zip(*polynomial, strict=True)]
-            for polynomial in self.polynomials
-        ]
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return () if all(one == Factor(one.column) for one in self.used) else tuple(self.used)
 
     @property
     def terms(self) -> list[Term]:
@@ -148,19 +136,20 @@ class Surface:
         sums = [Expr("add", (*map(product, terms),) or (0.0,)) for terms in self.sums]
         if self.classes is not None:
             return sums
-        total = (
-            Expr("add", (*sums[0].args, *(one.expression(self.edges) for one in self.trends)))
-            if hold
-            else sums[0]
-        )
-        mean = mean_expression(total, self.link, guarded=hold)
+        trends = [one.expression(self.edges) for one in self.trends if hold]
+        mean = mean_expression(Expr("add", (*sums[0].args, *trends)), self.link, guarded=hold)
         return [clipped(mean, *self.limits) if hold else mean]
 
     def values(self, X: Array, coefficients: ArrayLike = 1.0) -> Array:
         """A row of values for each term, with these `coefficients` in place of its own."""
-        values = np.empty((self.n_terms, len(X)))
-        for rows, at, product in self._products(X, np.broadcast_to(coefficients, self.n_terms)):
-            values[at, rows] = product
+        values = np.outer(np.broadcast_to(coefficients, self.n_terms), np.ones(len(X)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            value_of = {one: evaluate(self._factor(one), X, self.fills) for one in self.used}
+            for row, term in zip(values, self.terms, strict=True):
+                for factor in term.factors:
+                    row *= value_of[factor]
+                if not np.abs(row).max(initial=0) < _LARGEST_TERM:
+                    row[:] = np.nan_to_num(row).clip(-_LARGEST_TERM, _LARGEST_TERM)
         return values
 
     def filled(self, X: Array, column: int) -> Array:
@@ -173,8 +162,11 @@ class Surface:
             raise ValueError(f"X must have {self.n_inputs} columns; its shape is {inputs.shape}.")
         sums = np.zeros((len(self.sums), len(inputs)))
         owners = [owner for owner, terms in enumerate(self.sums) for _ in terms]
-        for rows, at, product in self._products(inputs, self.coefficients):
-            sums[owners[at], rows] += product
+        for rows in row_blocks(len(inputs), self.n_terms + len(self.used)):
+            for owner, row in zip(
+                owners, self.values(inputs[rows], self.coefficients), strict=True
+            ):
+                sums[owner, rows] += row
         for trend in self.trends:
             sums += evaluate(trend.expression(self.edges), inputs, self.fills)
         return sums[0] if len(sums) == 1 else np.ascontiguousarray(sums.T)
@@ -211,18 +203,6 @@ class Surface:
         high = next((trend.last for trend in self.trends if trend.column == factor.column), high)
         return factor.expression(Interval(low, high) if hold else ENDLESS)
 
-    def _products(self, X: Array, coefficients: Array) -> Iterator[tuple[slice, int, Any]]:
-        """For each block of rows and each term: the rows, the term's place, and its value."""
-        factors = {one: self._factor(one) for one in self.used}
-        for rows in row_blocks(len(X), len(factors)):
-            with np.errstate(over="ignore", invalid="ignore"):
-                value_of = {one: evaluate(own, X[rows], self.fills) for one, own in factors.items()}
-                for at, (term, first) in enumerate(zip(self.terms, coefficients, strict=True)):
-                    values = math.prod((value_of[one] for one in term.factors), start=first)
-                    if not np.abs(values).max() < _LARGEST_TERM:
-                        values = np.nan_to_num(values).clip(-_LARGEST_TERM, _LARGEST_TERM)
-                    yield rows, at, values
-
 
 class ColumnError(ValueError):
     """A fault of one column. Its arguments are the column, and a message with a place for it."""
@@ -233,9 +213,7 @@ class ColumnError(ValueError):
 
 def unscaled(coefficient: float, scales: list[tuple[int, float]]) -> float:
     """Divide a coefficient by the scale of each factor, given as (column, scale)."""
-    value = coefficient
-    for _, scale in scales:
-        value /= scale
+    value = reduce(truediv, (scale for _, scale in scales), coefficient)
     if coefficient and not sys.float_info.min <= abs(value) < math.inf:
         raise ColumnError(
             max(scales, key=lambda pair: abs(math.log(pair[1])))[0],

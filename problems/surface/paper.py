@@ -1,7 +1,7 @@
 """The response-surface paper: its dual genes, its fitness and its toolbox."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Any
@@ -19,7 +19,8 @@ from evoframe.core import Block, Genome, Goal, Result
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem
-from evoframe.problems.surface.model import FrontRow, Polynomial, Surface
+from evoframe.problems.surface.factors import Factor
+from evoframe.problems.surface.model import FrontRow, Surface, Term
 from evoframe.problems.surface.scoring import Scorer, SignCounter
 from evoframe.problems.training import Task, TrainingSet
 
@@ -168,11 +169,11 @@ class ResponseSurfaceProblem(Problem):
             coefficients = coefficients * present * data.spread
             coefficients[0, 0] += data.centre
             present[0, 0] = True
-        polynomials = (
-            Polynomial(tuple(self.terms[i] for i in np.flatnonzero(kept)), values[kept])
+        sums = [
+            [Term(float(values[i]), (*map(Factor, self.terms[i]),)) for i in np.flatnonzero(kept)]
             for kept, values in zip(present, coefficients, strict=True)
-        )
-        return Surface(tuple(polynomials), data.classes, data.X.shape[1])
+        ]
+        return Surface(sums, data.classes, data.X.shape[1])
 
     def front(self, result: Result) -> list[FrontRow]:
         """Return the surfaces of a run's front of trade-offs, by rising size and then error.
@@ -228,30 +229,19 @@ class ResponseSurfaceProblem(Problem):
         return FrontRow(surface, surface.n_terms, loss, error, chosen)
 
 
-@dataclass(frozen=True)
-class Equation4:
+def equation_4(objectives: Array, names: Sequence[str], beta: float, all_terms: int) -> Array:
     """The paper's fitness: (1 − β)·merit + β·(1 − (terms − 1) / (all terms − 1)).
 
     The paper's merit is accuracy. Here it is the mean of the objectives that are maximised, less
     the dispersion if that is one. Where the terms are no objective, the merit is the whole score.
     """
-
-    names: tuple[str, ...]
-    beta: float
-    all_terms: int
-
-    def __call__(self, objectives: Array) -> Array:
-        columns = dict(zip(self.names, objectives.T, strict=True))
-        terms, dispersion = columns.pop("terms", None), columns.pop("dispersion", None)
-        merit, *others = columns.values()
-        if others:
-            merit = (merit + others[0]) / 2
-        if dispersion is not None:
-            merit = merit - dispersion
-        if terms is None:
-            return merit
-        simplicity = 1 - (terms - 1) / max(self.all_terms - 1, 1)
-        return np.where(terms > 0, (1 - self.beta) * merit + self.beta * simplicity, -np.inf)
+    columns = dict(zip(names, objectives.T, strict=True))
+    terms, dispersion = columns.pop("terms", None), columns.pop("dispersion", 0)
+    merit = sum(columns.values()) / len(columns) - dispersion
+    if terms is None:
+        return merit
+    simplicity = 1 - (terms - 1) / max(all_terms - 1, 1)
+    return np.where(terms > 0, (1 - beta) * merit + beta * simplicity, -np.inf)
 
 
 def _goal(objectives: Sequence[str] | str | None, task: Task, beta: float, all_terms: int) -> Goal:
@@ -271,4 +261,5 @@ def _goal(objectives: Sequence[str] | str | None, task: Task, beta: float, all_t
         raise ValueError(f"objectives names one twice; got {names}. Name each once.")
     if not any(signs[name] > 0 for name in names):
         raise ValueError(f"In {names}, nothing rewards a right answer. Add {next(iter(signs))!r}.")
-    return Goal([signs[n] for n in names], names=names, fold=Equation4(names, beta, all_terms))
+    fold = partial(equation_4, names=names, beta=beta, all_terms=all_terms)
+    return Goal([signs[name] for name in names], names=names, fold=fold)

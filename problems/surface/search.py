@@ -10,7 +10,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.basis import Basis, Memo
 from evoframe.problems.surface.local_search import Deadline
-from evoframe.problems.surface.losses import LogisticLoss, Slopes, SoftmaxLoss, loss_for
+from evoframe.problems.surface.losses import Slopes, loss_for
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.screening import Kind, Screen
 from evoframe.problems.training import TrainingSet
@@ -19,7 +19,7 @@ TermKey = tuple[int, Monomial]  # a term's equation, and its factors' numbers in
 Terms = Mapping[TermKey, float]  # with their coefficients
 EXPECTED: Kind = (1, 0)  # the terms whose price was set by `weigh_evidence`
 
-_RIDGES, _QUANTITY_RIDGE = {LogisticLoss: 3.0, SoftmaxLoss: 1.5}, 20.0
+_QUANTITY_RIDGE, _LOGISTIC_RIDGE, _SOFTMAX_RIDGE = 20.0, 3.0, 1.5
 # Multiples of the ridge. A level may rest on a few rows, which selection flatters most.
 _CONSTANT, _PLAIN_INDICATOR, _EXPECTED_INDICATOR = 1e-3, 2.5, 0.3
 # Prices are in deviance.
@@ -176,7 +176,8 @@ class Search:
         kind = len(factors), len({factor.column for factor in factors})
         indicates = any(basis.entries[code].is_indicator for code in monomial)
         straight = all(factor.form in ("linear", "log", "levels") for factor in factors)
-        ridge = _RIDGES.get(type(self.loss), _QUANTITY_RIDGE * shaped)
+        ridge = _LOGISTIC_RIDGE if self.loss.n_equations == 1 else _SOFTMAX_RIDGE
+        ridge = _QUANTITY_RIDGE * shaped if self.loss.dispersed else ridge
         if (0, monomial) in self.space.fixed:
             ridge *= 0 if self.loss.dispersed else _CONSTANT
         elif straight and len(factors) <= self._expected_degree:

@@ -80,7 +80,7 @@ class Equation(Surface):
         """Build it from the terms of each sum, with any other fields of a surface."""
         fills = {at: one.fill for at, one in enumerate(inputs) if isinstance(one, Number)}
         more |= {"inputs": inputs, "target": target, "link": link, "fills": fills}
-        return cls.from_terms(sums, target.classes, len(inputs), **more)
+        return cls(sums, target.classes, len(inputs), **more)
 
     @classmethod
     def from_row(cls, row: Any, training: Training, is_encoded: bool) -> Self:
