@@ -11,7 +11,9 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.expression import evaluate
 from evoframe.problems.surface.factors import Factor, roundest, summarise
-from evoframe.problems.surface.model import ColumnError, Monomial
+from evoframe.problems.surface.model import ColumnError, Monomial, Term, unscaled
+
+Shapes = Collection[str]
 
 _MOST_KNOTS, _ROWS_PER_KNOT, _FEW_VALUES = 48, 8, 12
 _KNOT_MOVES = (-5, -2, -1, 1, 2, 5)
@@ -58,12 +60,7 @@ class Basis:
     """
 
     def __init__(
-        self,
-        X: Array,
-        all_rows: Array,
-        shapes: Collection[str] | None,
-        categories: Any,
-        groups: Any,
+        self, X: Array, all_rows: Array, shapes: Shapes | None, categories: Any, groups: Any
     ) -> None:
         self.n_rows, self._X, self.size = len(X), np.asfortranarray(X), 0
         self.least_rows = int(np.clip(sqrt(len(X)) / 3, 2, 20))  # in which a term is not zero
@@ -90,6 +87,12 @@ class Basis:
 
     def factor(self, code: int) -> Factor:
         return self.entries[code].factor
+
+    def term(self, coefficient: float, monomial: Monomial) -> Term:
+        """The term in the units of the data."""
+        entries = sorted(self.entries[code] for code in monomial)
+        scales = [(one.factor.column, one.scale) for one in entries]
+        return Term(unscaled(coefficient, scales), tuple(one.factor for one in entries))
 
     def products(self, monomials: Sequence[Monomial], X: Array | None = None) -> Array:
         """A row of values for each monomial, on the search's rows or else on those of `X`."""
@@ -143,9 +146,8 @@ class Basis:
             if not 0 <= column < len(contrasts) or not contrasts[column]:
                 raise ColumnError(column, _GIVES_NO_TERM)
         choices = [[contrasts[column] for column in columns] for columns in force]
-        count = comb(len(codes) + full_degree, full_degree) + sum(
-            prod(map(len, c)) for c in choices
-        )
+        count = comb(len(codes) + full_degree, full_degree)
+        count += sum(prod(map(len, choice)) for choice in choices)
         if count > _MOST_FORCED:
             raise ValueError(
                 f"force and full_degree ask for up to {count:,} terms, and at most "
@@ -234,7 +236,7 @@ class Basis:
         if sets and len(singles) > 2:
             self.set_levels[column] = singles[:_MOST_LEVELS_IN_SETS]
 
-    def _add_number(self, column: int, all_cells: Array, shapes: Collection[str]) -> None:
+    def _add_number(self, column: int, all_cells: Array, shapes: Shapes) -> None:
         known = all_cells[~np.isnan(all_cells)]
         if not len(known) or not np.ptp(known):
             return
@@ -250,10 +252,9 @@ class Basis:
             return
         if "linear" in shapes:
             self._add(Factor(column, knot=centre), scale, main=True)
-        is_code = (
-            "linear" in shapes and len(distinct) <= _MOST_CODES and {*np.diff(distinct)} == {1}
-        )
-        if "log" in shapes and not is_code and (shift := _log_shift(known)) is not None:
+        is_code = len(distinct) <= _MOST_CODES and {*np.diff(distinct)} == {1}
+        shift = None if is_code and "linear" in shapes else _log_shift(known)
+        if "log" in shapes and shift is not None:
             logs = np.log(cells + shift)
             middle, spread = float(np.exp(logs.mean())), float(logs.std())
             reference = roundest(middle, middle * min(spread, 1) / 4)
@@ -267,9 +268,7 @@ class Basis:
         if "log" in forms and _skew(cells) > abs(_skew(logs)) + _LONG_TAIL:
             self.long_tailed.update(*(forms.get(form, ()) for form in ("linear", "log", "above")))
 
-    def _add_bends(
-        self, column: int, ordered: Array, scale: float, shapes: Collection[str]
-    ) -> None:
+    def _add_bends(self, column: int, ordered: Array, scale: float, shapes: Shapes) -> None:
         knots = _knots(ordered)
         under = np.searchsorted(ordered, knots, "left").tolist()
         over = (self.n_rows - np.searchsorted(ordered, knots, "right")).tolist()

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -50,11 +49,8 @@ def linearised(surface: Surface, X: Array, y: Array, weights: Array) -> tuple[Ar
     roots = np.sqrt(weights / shares ** loss_for(surface.link).power)
     values = surface.values(X) * slope_of(sums, surface.link) * roots
     values /= np.abs(values).max(axis=1, keepdims=True, initial=1e-300)
-    return (
-        values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-300),
-        y - means.clip(*surface.limits),
-        roots,
-    )
+    values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+    return values, y - means.clip(*surface.limits), roots
 
 
 def leverages(values: Array) -> Array:
@@ -84,9 +80,7 @@ class Extrapolation:
         surface = followed if self._mode is True else self._widened(surface, margins)
         if not self._is_quantity:
             return surface
-        surface = replace(
-            surface, limits=self._limits(followed, [*chain(*margins.values())] or [_MARGIN])
-        )
+        surface = replace(surface, limits=self._limits(followed, np.ravel([*margins.values()])))
         for column in self.dates if self._mode == "auto" else ():
             if column in surface.edges:
                 surface = self._with_trend(surface, column)
@@ -122,9 +116,11 @@ class Extrapolation:
         margins = np.where(worst < _NEARLY_EXACT, math.inf, _MARGIN * (_NOISY / worst) ** 1.5)
         return dict(zip(surface.fills, margins.tolist(), strict=True))
 
-    def _limits(self, followed: Surface, margins: list[float]) -> Interval:
-        (low, high), is_law = self._targets, min(margins) == math.inf
-        margin = math.inf if is_law or self._mode is True else min(max(margins), 1)
+    def _limits(self, followed: Surface, margins: Array) -> Interval:
+        (low, high), is_law = self._targets, min(margins, default=0) == math.inf
+        margin = (
+            math.inf if is_law or self._mode is True else float(min(max([_MARGIN, *margins]), 1))
+        )
         limits = widened(low, high, _TARGET_MARGINS * margin) if low < high else ENDLESS
         if followed.link == "reciprocal":
             limits = limits._replace(high=min(limits.high, _POLE * roundest(high, high / 2)))
@@ -151,10 +147,8 @@ class Extrapolation:
         if seen < 1 or (link != "identity" and slope > 0):
             reach = min(seen * max((slope / (4 * error + 1e-100)) ** 2, 1 / 3), reach)
         end = roundest(last + reach * span, span / 50)
-        ends = [sum_for(one, link) + step + slope * reach for one in self._targets]
-        lowest, highest = (
-            roundest(one, abs(one) / 20) for one in mean_of(np.array(ends), link).tolist()
-        )
+        sums = np.array([sum_for(one, link) for one in self._targets]) + step + slope * reach
+        lowest, highest = (roundest(one, abs(one) / 20) for one in mean_of(sums, link).tolist())
         low, high = surface.limits
         return replace(
             surface,

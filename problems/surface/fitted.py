@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,9 @@ from evoframe.problems.surface import losses
 from evoframe.problems.surface.local_search import Model, Rng
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.screening import Kind
-from evoframe.problems.surface.search import (
-    EXPECTED,
-    LEFT_OUT_CHARGE,
-    TWIN_SURCHARGE,
-    Search,
-    Terms,
-)
+from evoframe.problems.surface.search import EXPECTED, Search, TermKey, Terms
 
-TermKey = tuple[int, Monomial]
+_TWIN_SURCHARGE = 8.0  # for a straight line beside its logarithm
 _CAUGHT = 0.3  # the share of a coefficient that the penalty takes
 _CANCELLED = 0.02  # the share of a slope that a hinge leaves
 _OPPOSITES = {"above": (1, "below"), "below": (-1, "above")}  # with the sign of the slope
@@ -47,10 +42,7 @@ class FittedModel(Model):
 
     def __init__(self, search: Search, start: Terms, refit: bool = True) -> None:
         self._search, self.space, loss = search, search.space, search.loss
-        start, self.n_equations = (
-            dict(sorted({**self.space.fixed, **start}.items())),
-            loss.n_equations,
-        )
+        start, self.n_equations = dict(sorted((self.space.fixed | start).items())), loss.n_equations
         self._equations, ridges = np.array([term[0] for term in start]), search.ridges(start)
         self.values = search.basis.products([term[1] for term in start])
         design = losses.Design(self.values, search.y, self.space.data.weights)
@@ -60,12 +52,17 @@ class FittedModel(Model):
             self.fit = min(self.fit, losses.newton(*given, second), key=lambda fit: fit.objective)
             del self.inverse
         self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))
-        self.paid = [term[1] for term in start if term not in self.space.fixed]
         self.deviance = self._left_out_deviance() if loss.dispersed else self.fit.objective
-        self.cost = self.deviance + search.price(self.paid)
-        self._kinds = Counter(search.traits[one].kind for one in self.paid)
-        self._factors = Counter(code for one in self.paid for code in set(one))
-        self._kind_prices: dict[tuple[Kind, Kind | None], float] = {}
+        self.cost = self.deviance
+        # The terms are priced one after another, each given those before it.
+        self.paid: list[Monomial] = []
+        self._kinds: Counter[Kind] = Counter()
+        self._factors: Counter[int] = Counter()
+        for _, monomial in filterfalse(self.space.fixed.__contains__, start):
+            self.cost += self._price(monomial) - search.charge
+            self.paid.append(monomial)
+            self._kinds[search.traits[monomial].kind] += 1
+            self._factors.update(set(monomial))
         if refit and self.cost < search.best[0]:
             search.best = self.cost, self.coefficient_of
 
@@ -153,10 +150,10 @@ class FittedModel(Model):
         falls = -self._as_deviance(-(test.slopes**2) / (test.variances + test.ridges))
         if not search.loss.dispersed:
             falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
-        elif search.is_wary:
+        elif self.space.shaped:
             ridges = test.ridges / self.fit.dispersion
             falls = np.maximum(falls, self._unshrunk_falls(test.slopes, test.variances, ridges))
-            falls -= LEFT_OUT_CHARGE * np.maximum(test.noise - 1, 0)
+            falls -= search.charge * np.maximum(test.noise - 1, 0)
         usable = np.flatnonzero(test.is_new & test.is_supported).tolist()
         options = ((falls[at] - self._price(found[at]), (equation, found[at])) for at in usable)
         return sorted(options, reverse=True)
@@ -190,13 +187,13 @@ class FittedModel(Model):
     def _left_out_deviance(self) -> float:
         """The deviance of rows left out one at a time, and more if a few rows sway the fit."""
         left_out, loss = self.deviance_of(self.left_out_outputs(None)), self._search.loss
-        if not self._search.is_wary:
+        if not self.space.shaped:
             return left_out
         size, n_rows = self.values.shape
         freedom = min(size - np.diag(self.inverse) @ self.fit.stiffness, n_rows - 1)
         usual = loss.comparable(self.fit.deviance / (1 - freedom / n_rows) ** 2, n_rows)
         # Rows left out charge nothing for a needless term once the fit is exact.
-        exact = loss.comparable(0, n_rows) + 2 * LEFT_OUT_CHARGE * size
+        exact = loss.comparable(0, n_rows) + 2 * self._search.charge * size
         return max(left_out + max(left_out - usual, 0), exact)
 
     def _released(self, ridges: Array) -> Array | None:
@@ -256,24 +253,18 @@ class FittedModel(Model):
             return 0.0
         search = self._search
         kind, _, surcharges, twin, _ = search.traits[monomial]
-        extras = search.own_price(monomial) + TWIN_SURCHARGE * (
-            twin != leaving and twin in self.paid
-        )
+        is_twin = twin != leaving and twin in self.paid
+        price = search.own_price(monomial) + _TWIN_SURCHARGE * is_twin
         for code, surcharge in surcharges.items():
             if surcharge and self._factors.get(code, 0) <= (code in leaving):
-                extras += surcharge
-        old_kind = search.traits[leaving].kind if leaving else None
-        return self._kind_price(kind, old_kind) + search.simplicity * extras
+                price += surcharge
+        return self._kind_price(kind, leaving) + search.simplicity * price
 
-    def _kind_price(self, kind: Kind, leaving: Kind | None = None) -> float:
-        if (kind, leaving) not in self._kind_prices:
-            search, taken = self._search, max(self._kinds[kind] - (kind == leaving), 0)
-            price = search.kind_price(kind, taken) + search.length_price(
-                len(self.paid) - bool(leaving)
-            )
-            charge = LEFT_OUT_CHARGE * search.loss.dispersed
-            self._kind_prices[kind, leaving] = search.simplicity * price + charge
-        return self._kind_prices[kind, leaving]
+    def _kind_price(self, kind: Kind, leaving: Monomial = ()) -> float:
+        search = self._search
+        taken = self._kinds.get(kind, 0) - (bool(leaving) and kind == search.traits[leaving].kind)
+        length = search.length_price(len(self.paid) - bool(leaving))
+        return search.simplicity * (search.kind_price(kind, max(taken, 0)) + length) + search.charge
 
     def _screening_price(self, kind: Kind) -> float:
         has_own_price = kind == (1, 1) and self._search.expected_price is not None

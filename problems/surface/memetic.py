@@ -22,14 +22,7 @@ from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.laws import best_law
 from evoframe.problems.surface.local_search import Deadline, Rng, TermProblem
 from evoframe.problems.surface.losses import Design, newton
-from evoframe.problems.surface.model import (
-    LINK_POWERS,
-    FrontRow,
-    Surface,
-    Term,
-    row_blocks,
-    unscaled,
-)
+from evoframe.problems.surface.model import LINK_POWERS, FrontRow, Surface, Term, row_blocks
 from evoframe.problems.surface.screening import Screen
 from evoframe.problems.surface.search import Search, Space, TermKey, Terms
 from evoframe.problems.training import Task, TrainingSet
@@ -137,7 +130,7 @@ class MemeticSurfaceProblem(TermProblem):
         check_value("link", link, Link)
         check_value("full_degree", full_degree, FullDegree)
         check_value("extrapolate", extrapolate, Extrapolate)
-        check_shapes(shapes)
+        _check_shapes(shapes)
         X, shaped = np.asarray(X, dtype=float), shapes is not None
         has_blanks = shaped and np.isnan(X).any()
         known = np.where(np.isnan(X), 0, X) if has_blanks else X
@@ -245,12 +238,8 @@ class MemeticSurfaceProblem(TermProblem):
     def _surface(self, terms: Terms) -> Surface:
         """The terms fitted to all the rows, in the units of the data."""
         search, data, basis = self._search, self._data, self._space.basis
-        equations, monomials = np.array([term[0] for term in terms]), [term[1] for term in terms]
-        y, is_all, values = (
-            search.targets(data),
-            data is self._space.data,
-            np.array([*terms.values()]),
-        )
+        (equations, monomials), values = zip(*terms, strict=True), np.array([*terms.values()])
+        y, is_all = search.targets(data), data is self._space.data
 
         def designs() -> Iterator[Design]:
             for rows in [slice(None)] if is_all else row_blocks(len(y), len(terms)):
@@ -258,18 +247,14 @@ class MemeticSurfaceProblem(TermProblem):
                 yield Design(block, y[rows], data.weights[rows])
 
         if not is_all or data.n_equations == 1:  # so that the digits do not depend on the path
-            given = search.loss, designs, equations, search.ridges(terms), values
+            given = search.loss, designs, np.array(equations), search.ridges(terms), values
             values = newton(*given, 1e-12 if is_all else 1e-3).coefficients
-        unit, level = (
-            (data.spread, data.centre) if search.link == "identity" else (1, log(data.centre))
-        )
+        is_plain = search.link == "identity"
+        values = values * (data.spread if is_plain else 1)
+        values[0] += data.centre if is_plain else log(data.centre)  # the first term is a constant
         sums: list[list[Term]] = [[] for _ in range(data.n_equations)]
-        for (equation, monomial), value in zip(terms, (values * unit).tolist(), strict=True):
-            entries = sorted(basis.entries[code] for code in monomial)
-            value = unscaled(value, [(one.factor.column, one.scale) for one in entries])
-            sums[equation].append(
-                Term(value + level * (not monomial), (*(e.factor for e in entries),))
-            )
+        for (equation, monomial), value in zip(terms, values.tolist(), strict=True):
+            sums[equation].append(basis.term(value, monomial))
         sums = [sorted(own, key=lambda term: (len(term.factors), term.factors)) for own in sums]
         surface = Surface(sums, data.classes, data.X.shape[1], link=search.link)
         return self._extrapolation.held(surface, basis.fills) if self._space.shaped else surface
@@ -277,9 +262,8 @@ class MemeticSurfaceProblem(TermProblem):
     def _rated(self, surface: Surface, chosen: bool) -> FrontRow:
         data, mean = self._data, partial(np.average, weights=self._data.weights)
         if data.classes is None:
-            squares = float(
-                mean((surface.predict(data.X) - data.centre - data.y * data.spread) ** 2)
-            )
+            errors = surface.predict(data.X) - data.centre - data.y * data.spread
+            squares = float(mean(errors**2))
             return FrontRow(surface, surface.n_terms, squares, squares**0.5, chosen)
         if (scores := surface.decision_function(data.X)).ndim == 1:
             scores = np.array([np.zeros(len(scores)), scores]).T
@@ -306,10 +290,8 @@ def _by_size(
     while left := len(models[0]) - len(empty):
         step = left if chosen.out_of_time else 1 if n_chosen <= _EVERY_SIZE else (left + 3) // 4
         pruned = models[0].pruned(len(models[0]) - step)
-        same = (one for one in others if len(one) == len(pruned))
-        models.insert(
-            0, min([pruned, *(one for one in same if one.deviance >= models[0].deviance)])
-        )
+        no_better = (one for one in others if one.deviance >= models[0].deviance)
+        models.insert(0, min([pruned, *(one for one in no_better if len(one) == len(pruned))]))
     for size in range(len(chosen) + 1, len(chosen) + _LARGER + 1):
         same = (one for one in (*grown(models[-1], 1), *others) if len(one) == size)
         if not (better := [one for one in same if one.deviance < models[-1].deviance]):
@@ -318,8 +300,7 @@ def _by_size(
     return models
 
 
-def check_shapes(shapes: Any) -> None:
-    """Raise `ValueError` unless `shapes` is None or lists some of `SHAPES`."""
+def _check_shapes(shapes: Any) -> None:
     if shapes is None:
         return
     if isinstance(shapes, str) or not isinstance(shapes, Collection) or not len(shapes):

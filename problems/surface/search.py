@@ -1,8 +1,7 @@
 """What all the models of one search share: the rows, the loss, the prices and the limits."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from evoframe.problems.surface.screening import Kind, Screen
 from evoframe.problems.training import TrainingSet
 
 TermKey = tuple[int, Monomial]  # a term's equation, and its factors' numbers in the basis
-Terms = Mapping[TermKey, float]  # with their coefficients
+Terms = dict[TermKey, float]  # with their coefficients
 EXPECTED: Kind = (1, 0)  # the terms whose price was set by `weigh_evidence`
 
 _QUANTITY_RIDGE, _LOGISTIC_RIDGE, _SOFTMAX_RIDGE = 20.0, 3.0, 1.5
@@ -24,7 +23,7 @@ _QUANTITY_RIDGE, _LOGISTIC_RIDGE, _SOFTMAX_RIDGE = 20.0, 3.0, 1.5
 _CONSTANT, _PLAIN_INDICATOR, _EXPECTED_INDICATOR = 1e-3, 2.5, 0.3
 # Prices are in deviance.
 LEFT_OUT_CHARGE = 1.6  # about what a useless term adds to a deviance of rows left out
-TWIN_SURCHARGE, _TAIL_SURCHARGE = 8.0, 6.0
+_TAIL_SURCHARGE = 6.0
 _SHAPED_COEFFICIENT, _ROWS_PER_UNIT, _PER_FURTHER_FACTOR = 3.0, 350, 2.0
 _EASY_TERMS, _PER_FURTHER_TERM = 6, 3e-4
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
@@ -66,7 +65,7 @@ class Search:
         self.y, self.simplicity = self.targets(data), space.simplicity
         self.starts: list[Terms] = [{}]
         self.best: tuple[float, Terms] = (math.inf, {})
-        self.is_wary = space.shaped and self.loss.dispersed  # of fits that a few rows sway
+        self.charge = LEFT_OUT_CHARGE * self.loss.dispersed
         self.additive = False  # while set, no product is offered
         self.prefers_logs = link != "identity"
         self.expected_price: float | None = None
@@ -117,16 +116,6 @@ class Search:
     def ridges(self, terms: Iterable[TermKey]) -> Array:
         return np.array([self.traits[monomial].ridge for _, monomial in terms])
 
-    def price(self, monomials: Sequence[Monomial]) -> float:
-        """The price of a model's terms."""
-        traits, alone = [self.traits[one] for one in monomials], set(monomials)
-        kinds = Counter(one.kind for one in traits)
-        price = sum(self.kind_price(kind, n) for kind in kinds for n in range(kinds[kind]))
-        price += sum(map(self.length_price, range(len(traits))))
-        price += sum({code: s for one in traits for code, s in one.surcharges.items()}.values())
-        price += TWIN_SURCHARGE / 2 * sum(one.twin in alone for one in traits)
-        return self.simplicity * (price + sum(map(self.own_price, monomials)))
-
     def kind_price(self, kind: Kind, taken: int = 0) -> float:
         """The price of one more term of a kind, when the model has `taken` of them.
 
@@ -155,7 +144,7 @@ class Search:
         thinness = 0.0 if kind == EXPECTED else self._thinness[monomial]
         if effect == 1:
             return thinness
-        usual = self.kind_price(kind) + LEFT_OUT_CHARGE * self.loss.dispersed
+        usual = self.kind_price(kind) + self.charge
         return thinness * effect + (usual + sum(surcharges.values())) * (effect - 1)
 
     def note_thinness(self, monomials: Sequence[Monomial], squares: Array) -> None:

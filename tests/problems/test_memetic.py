@@ -38,7 +38,7 @@ def terms_found(problem, **options):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_a_planted_polynomial_is_recovered(task):
-    found = terms_found(MemeticSurfaceProblem(*planted(task), task=task))
+    found = terms_found(MemeticSurfaceProblem(*planted(task), task=task), generations=2)
     assert found >= PLANTED and len(found - PLANTED) <= 2
 
 
@@ -47,7 +47,7 @@ def test_an_exact_polynomial_gets_its_coefficients_and_nothing_more():
     problem = MemeticSurfaceProblem(
         X, 4 + 3 * X[:, 0] * X[:, 1] * X[:, 2] - X[:, 5], task="regression"
     )
-    (polynomial,) = problem.decode(run(problem).best).polynomials
+    (polynomial,) = problem.decode(run(problem, generations=1).best).polynomials
     assert polynomial.terms == ((), (5,), (0, 1, 2))
     np.testing.assert_allclose(polynomial.coefficients, [4, -1, 3], atol=1e-7)
 
@@ -55,7 +55,7 @@ def test_an_exact_polynomial_gets_its_coefficients_and_nothing_more():
 def test_a_wide_table_yields_its_product():
     X = np.random.default_rng(1).normal(size=(1000, 600))
     problem = MemeticSurfaceProblem(X, X[:, 17] * X[:, 555] > 0)
-    assert (17, 555) in terms_found(problem, generations=1)
+    assert (17, 555) in terms_found(problem, population_size=2, generations=1)
 
 
 def test_rules_among_indicators_are_learnt():
