@@ -18,11 +18,10 @@ from evoframe.problems.surface.screening import Kind
 from evoframe.problems.surface.search import EXPECTED, Search, TermKey, Terms
 
 _TWIN_SURCHARGE = 8.0  # for a straight line beside its logarithm
-_CAUGHT = 0.3  # the share of a coefficient that the penalty takes
 _CANCELLED = 0.02  # the share of a slope that a hinge leaves
 _OPPOSITES = {"above": (1, "below"), "below": (-1, "above")}  # with the sign of the slope
 _HOPELESS = 20.0  # a replacement that loses so much deviance is not even tried at random
-_OPTIMISM = 1.2
+_OPTIMISM = 1.2  # the score test understates what a term saves of a log loss
 
 
 class ScoreTest(NamedTuple):
@@ -34,7 +33,6 @@ class ScoreTest(NamedTuple):
     regressions: Array  # of each candidate on the equation's terms, a column each
     is_new: Array  # whether it is more than a sum of those terms
     is_supported: Array
-    noise: Array  # on the rows where it is large, as a multiple of the usual
 
 
 class FittedModel(Model):
@@ -46,11 +44,8 @@ class FittedModel(Model):
         self._equations, ridges = np.array([term[0] for term in start]), search.ridges(start)
         self.values = search.basis.products([term[1] for term in start])
         design = losses.Design(self.values, search.y, self.space.data.weights)
-        given = loss, lambda: [design], self._equations, ridges
-        self.fit = (losses.newton if refit else losses.measure)(*given, np.array([*start.values()]))
-        if refit and loss.dispersed and (second := self._released(ridges)) is not None:
-            self.fit = min(self.fit, losses.newton(*given, second), key=lambda fit: fit.objective)
-            del self.inverse
+        given = loss, lambda: [design], self._equations, ridges, np.array([*start.values()])
+        self.fit = losses.newton(*given) if refit else losses.measure(*given)
         self.coefficient_of = dict(zip(start, self.fit.coefficients.tolist(), strict=True))
         self.deviance = self._left_out_deviance() if loss.dispersed else self.fit.objective
         self.cost = self.deviance
@@ -148,12 +143,7 @@ class FittedModel(Model):
             return []
         test = self._test(equation, found)
         falls = -self._as_deviance(-(test.slopes**2) / (test.variances + test.ridges))
-        if not search.loss.dispersed:
-            falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
-        elif self.space.shaped:
-            ridges = test.ridges / self.fit.dispersion
-            falls = np.maximum(falls, self._unshrunk_falls(test.slopes, test.variances, ridges))
-            falls -= search.charge * np.maximum(test.noise - 1, 0)
+        falls *= 1 if search.loss.dispersed else _OPTIMISM
         usable = np.flatnonzero(test.is_new & test.is_supported).tolist()
         options = ((falls[at] - self._price(found[at]), (equation, found[at])) for at in usable)
         return sorted(options, reverse=True)
@@ -196,28 +186,6 @@ class FittedModel(Model):
         exact = loss.comparable(0, n_rows) + 2 * self._search.charge * size
         return max(left_out + max(left_out - usual, 0), exact)
 
-    def _released(self, ridges: Array) -> Array | None:
-        """A second start, if a strong effect is caught near zero, where the penalty is stiffest."""
-        values, stiffness, spreads = (
-            self.fit.coefficients,
-            self.fit.stiffness,
-            np.diag(self.inverse),
-        )
-        if (stiffness * spreads).max() < _CAUGHT:
-            return None
-        slopes, variances = values / spreads, np.maximum(1 / spreads - stiffness, 1e-9)
-        gains = self._unshrunk_falls(slopes, variances, ridges, values * slopes)
-        if gains[at := gains.argmax()] <= 0:
-            return None
-        return values + (slopes[at] / variances[at] - values[at]) * self.inverse[at] / spreads[at]
-
-    def _unshrunk_falls(
-        self, slopes: Array, variances: Array, ridges: Array, explained: Array | float = 0.0
-    ) -> Array:
-        """What terms would save, net of the penalty, unshrunk and beyond what is `explained`."""
-        falls = -self._as_deviance(explained - slopes**2 / variances)
-        return falls - ridges * np.log1p((slopes / variances) ** 2)
-
     def _own(self, equation: int) -> list[Monomial]:
         return [monomial for number, monomial in self.coefficient_of if number == equation]
 
@@ -234,10 +202,7 @@ class FittedModel(Model):
         ridges = fit.dispersion * search.ridges((equation, one) for one in candidates)
         unshrunk = losses.invert(hessian - np.diag(fit.stiffness[own] - 1e-9)) @ shared
         is_new = whole - np.einsum("ij,ij->j", unshrunk, shared) > 1e-7 * whole
-        noise = (
-            values @ residuals**2 * curvatures.sum() / (whole * (residuals @ residuals) + 1e-300)
-        )
-        return ScoreTest(slopes, variances, ridges, regressions, is_new, is_supported, noise)
+        return ScoreTest(slopes, variances, ridges, regressions, is_new, is_supported)
 
     def _as_deviance(self, rises: Array) -> Array:
         """For a quantity, turn changes of the sum of squares into changes of n·log of it."""
