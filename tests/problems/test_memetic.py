@@ -211,3 +211,14 @@ def test_it_resumes_exactly_and_runs_in_ea_simple(tmp_path):
     toolbox = problem.toolbox()
     population, _ = algorithms.eaSimple(toolbox.population(n=4), toolbox, 0.5, 1, 2, verbose=False)
     assert all((11, 11) in problem.decode(one).polynomials[0].terms for one in population)
+
+
+@pytest.mark.parametrize(("is_season", "noise"), [(True, 12), (False, 2)])
+def test_under_a_year_of_dates_only_a_clear_slope_goes_on(is_season, noise):
+    days = np.arange(240.0)
+    truth = 100 + (60 * np.sin((days - 60) * 2 * np.pi / 365) if is_season else days)
+    y = truth[:120] + np.random.default_rng(0).normal(0, noise, 120)
+    options = {"task": "regression", "shapes": ["linear"], "degree": 1, "dates": [0]}
+    problem = MemeticSurfaceProblem(days[:120, None], y, **options)
+    forecast = problem.decode(run(problem, generations=0).best).predict(days[120:, None])
+    assert forecast.max() == pytest.approx(truth.max(), rel=0.2)
