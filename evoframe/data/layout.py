@@ -8,10 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import takewhile
 
 import numpy as np
+import pandas as pd
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_gap, is_number, is_word, to_number
@@ -28,7 +29,7 @@ from evoframe.data.grid import (
 HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNITS = 300, 4
 _PLAIN_CELL = re.compile(r"\0-?\d+(?:[.,]\d+)?(?![^\0])")
-_YEAR = re.compile(r"(19|20)\d\d")
+_YEARS = range(1900, 2100)
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
 _UNIT = re.compile(
@@ -52,13 +53,23 @@ class Layout:
         if sum(row.after_blank for row in rows[1:]) > max(len(rows) / 2, 2):  # double spacing
             rows = [row._replace(after_blank=False) for row in rows]
         self._form, self._spaced, self._keeps_rows = form, form == "space-separated", bool(expected)
-        profile = Profile(rows, self._spaced, self._keeps_rows)
-        header, top, below = _find_header(profile, options, expected)
-        later = range(below, min(below + _MOST_UNITS, len(rows) - 1)) if header else ()
-        start = below + len([*takewhile(profile.is_units, later)])
-        names = [cell.strip() for cell in header.cells] if header else [""] * profile.width
-        names[0] = _HASH.sub("", names[0])
-        end = profile.find_end(start, names)
+        profile = Profile(rows, self._spaced)
+        at = None if options.header is False else _find_header(profile, options.header, expected)
+        top = below = (
+            0 if options.skip is not None else len([*takewhile(bool, profile.is_title[:-1])])
+        )
+        header, names = at is not None or bool(options.header), [""] * profile.width
+        if header:
+            at = top if at is None or options.skip is not None else at
+            names, top, below = _join_levels(profile, at, expected)
+        start, names[0] = below, _HASH.sub("", names[0])
+        while (
+            header
+            and start < min(below + _MOST_UNITS, len(rows) - 1)
+            and profile.is_units(start, bool(expected))
+        ):
+            start += 1
+        end = profile.find_end(start, names, bool(expected))
         report_skipped(rows[:top], "above the table. Pass --skip to say where it starts.")
         report_skipped(rows[below:start], "below the column names: words where numbers belong.")
         report_skipped(rows[end:], "below the table, as notes.")
@@ -67,7 +78,7 @@ class Layout:
         if header and is_short and len({cells[0] for cells in body}) == len(body):  # as R writes it
             warn("The header is one name short, so the first column was taken for row names.")
             names = ["", *names]
-        self.header, self.names = header, names
+        self.header, self.names = rows[at].line if header else None, names
         self.first = rows[start - 1].line + 1 if start else 1
         self.last = rows[end - 1].line if rows[end:] else None
         # These come again in files that have been joined together.
@@ -169,85 +180,47 @@ def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
 
 
 class Profile:
-    """What each column of the main run holds, and how far the row at a position agrees with it."""
+    """How the rows compare with the main run. The arrays have an entry for each row."""
 
-    def __init__(self, rows: list[Row], spaced: bool = False, keeps_rows: bool = False) -> None:
-        self.rows, self._spaced, self._keeps_rows = rows, spaced, keeps_rows
-        self._types = [*map(_types, rows)]
-        self._n_filled = [len(types.replace(" ", "")) for types in self._types]
-        run = main_run(rows, self._types)
+    def __init__(self, rows: list[Row], spaced: bool = False) -> None:
+        self.rows, self.types = rows, [*map(_types, rows)]
+        run = main_run(rows, self.types)
         body = run[len(run) // 2 :]  # a run of words may begin with the title and the names
-        self.middle, self.width = body[0], len(rows[body[0]].cells)
-        columns = ["".join(types) for types in zip(*(self._types[at] for at in body), strict=True)]
-        self.used = [j for j, column in enumerate(columns) if column.strip()]
-        self._kinds = [max("wnd", key=column.count) for column in columns]
-        self._labels = [Counter(_column([rows[at] for at in run], j)) for j in range(len(columns))]
-        self._votes = cache(self._vote)
+        self.middle, self.width, n = body[0], len(rows[body[0]].cells), len(self.types[body[0]])
+        texts = [[*map(str.strip, (row.cells + [""] * n)[:n])] for row in rows]
+        types = np.array([[*one[:n].ljust(n)] for one in self.types])
+        self.labels = [Counter(texts[at][j] for at in run) for j in range(n)]
+        self.used = np.flatnonzero((types[body] != " ").any(axis=0))
 
-    def _vote(self, at: int) -> list[float]:
-        """Return 1 for a cell like the data, -1 for one of another type, -0.5 for a new label."""
-        votes: list[float] = []
-        cells = self.rows[at].cells, self._types[at], self._kinds, self._labels
-        for cell, kind, usual, labels in zip(*cells, strict=False):
-            if kind in "ndw" and usual != "w":
-                votes.append(1 if kind == usual else -1)
-            elif kind in "ndw" and labels[cell.strip()] > 1:
-                votes.append(1)
-            elif kind in "ndw" and len(labels) <= labels.total() / 2:
-                votes.append(-0.5)
-        return votes
+        # A cell like the data votes 1, a cell of another type -1, and a new label -0.5.
+        usual = np.array([max("wnd", key=column.count) for column in types[body].T.tolist()])
+        again = np.array([[*map(Counter.get, self.labels, one, [0] * n)] for one in texts]) > 1
+        has_levels = np.array([len(labels) <= len(run) / 2 for labels in self.labels])
+        votes = np.where(
+            usual == "w", np.where(again, 1, -0.5 * has_levels), 2 * (types == usual) - 1
+        )
+        votes *= np.isin(types, [*"ndw"])
+        self.likeness, self.agrees = votes.sum(axis=1), (votes > 0).any(axis=1)
+        self.is_new = ~(again & (types != " ")).any(axis=1)
 
-    def _among_values(self, at: int) -> str:
-        """Return the types of the filled cells that stand in columns of numbers or dates."""
-        pairs = zip(self._types[at], self._kinds, strict=False)
-        return "".join(kind for kind, usual in pairs if usual != "w" and kind in "ndw")
-
-    def likeness(self, at: int) -> float:
-        """Return a vote of the cells: positive for a row of data, negative for a row of names."""
-        return sum(self._votes(at))
-
-    def spans(self, at: int) -> bool:
-        """Say whether a row fills most of the table's width."""
-        if self._spaced:  # a title splits into words too, so only its width tells it from names
-            return len(self.rows[at].cells) in (self.width, self.width - 1)
-        beside_index = self._n_filled[at] == len(self.used) - 1 and self._types[at][0] == " "
-        return self._n_filled[at] > len(self.used) / 2 or beside_index
-
-    def is_tidy(self, at: int) -> bool:
-        """Say whether a row has the table's width, and no cell that is unlike the data."""
-        votes = self._votes(at)
-        agrees = min(votes) > 0 if votes else self.spans(at) and set(self._kinds) == {"w"}
-        return agrees and len(self.rows[at].cells) == self.width
-
-    def is_caption(self, at: int) -> bool:
-        """Say whether a row has only words where values belong, as names and units have."""
-        return set(self._among_values(at)) == {"w"} and self.likeness(at) < 0
-
-    def is_units(self, at: int) -> bool:
-        """Say whether a row below the names describes them. Any doubt favours a row to predict."""
-        marks = [cell.strip() for cell in self.rows[at].cells if cell.strip()]
-        if len(marks) > 1 and not "".join(marks).strip("-–=:"):  # a rule, or "no unit"
-            return not self._keeps_rows or max(map(len, marks)) > 1
-        n_words = self._among_values(at).count("w")
-        is_plain = not self._keeps_rows and (n_words > 1 or len(marks) == n_words < len(self.used))
-        return self.is_caption(at) and (is_plain or any(map(_UNIT.fullmatch, marks)))
-
-    def is_title(self, at: int) -> bool:
-        """Say whether a row is a comment, or text that doesn't span the table."""
-        cells, n_filled = self.rows[at].cells, self._n_filled[at]
-        narrow = len(cells) != self.width or n_filled <= len(self.used) / 2
-        odd = n_filled == 1 or len(cells) < self.width or self.likeness(at) <= 0
-        return (narrow and odd and self._types[at].lstrip()[:1] == "w") or cells[0][:2] == "# "
-
-    def is_new(self, at: int) -> bool:
-        """Say whether none of a row's cells comes again in its column."""
-        pairs = zip(map(str.strip, self.rows[at].cells), self._labels, strict=False)
-        return all(labels[cell] <= 1 for cell, labels in pairs if cell)
-
-    def may_be_names(self, at: int) -> bool:
-        """Say whether a row could be the header."""
-        is_pair = not self._spaced and self.is_caption(at) and self._n_filled[at] > 1
-        return (is_pair or self.spans(at)) and self.likeness(at) <= 0
+        widths = np.array([len(row.cells) for row in rows])
+        self.n_filled = np.array([len(one.replace(" ", "")) for one in self.types])
+        self.spans = self.n_filled + (types[:, 0] == " ") / 2 > len(self.used) / 2
+        if spaced:  # a title splits into words too, so only its width tells it from names
+            self.spans = np.isin(widths, [self.width, self.width - 1])
+        is_like = self.agrees | (self.spans & (usual == "w").all())
+        self.is_tidy = is_like & (votes >= 0).all(axis=1) & (widths == self.width)
+        # A caption, such as names or units, has only words where values belong.
+        values = types[:, usual != "w"]
+        self.n_words, has_values = (values == "w").sum(axis=1), np.isin(values, [*"nd"]).any(axis=1)
+        self.is_caption = (self.n_words > 0) & ~has_values & (self.likeness < 0)
+        is_pair = self.is_caption & (self.n_filled > 1) & (not spaced)
+        self.may_be_names = (is_pair | self.spans) & (self.likeness <= 0)
+        # A title is a comment, or text that doesn't fill the table's width.
+        is_narrow = (widths != self.width) | (self.n_filled <= len(self.used) / 2)
+        is_odd = (self.n_filled == 1) | (widths < self.width) | (self.likeness <= 0)
+        self.is_title = is_narrow & is_odd & [one.lstrip()[:1] == "w" for one in self.types]
+        self.is_title |= [row.cells[0].startswith("# ") for row in rows]
 
     def n_names(self, at: int) -> int:
         """Count a row's different words, but for units and for keys such as "Date:"."""
@@ -257,186 +230,159 @@ class Profile:
     def opens_table(self, at: int) -> bool:
         """Say whether a row of names begins a table that is apart from the rows above it."""
         row = self.rows[at]
-        is_apart = row.after_blank or self._types[at - 1].strip("w? ")
-        if not (is_apart and self.is_caption(at) and self.spans(at)):
-            return False
-        if self.n_names(at) <= len(self.used) / 2 or row.cells in (r.cells for r in self.rows[:at]):
+        is_apart = row.after_blank or self.types[at - 1].strip("w? ")
+        if not (is_apart and self.is_caption[at] and self.n_names(at) > len(self.used) / 2):
             return False
         # Below rows of data, a row of words may as well be an untidy one.
-        n_data = sum(self.is_tidy(i) and self._n_filled[i] >= len(self.used) for i in range(at))
-        is_clear = len(self._among_values(at)) > 1
-        return not n_data or is_clear + row.after_blank + (n_data < 2) > 1
+        n_data = np.sum((self.is_tidy & (self.n_filled >= len(self.used)))[:at])
+        is_clear = not n_data or sum([self.n_words[at] > 1, row.after_blank, n_data < 2]) > 1
+        return is_clear and self.spans[at] and all(row.cells != r.cells for r in self.rows[:at])
 
-    def holds_table(self) -> bool:
-        """Say whether the rows hold a table, and not just a title or notes."""
-        every = range(len(self.rows))
-        has_names = any(self.is_caption(at) and self.spans(at) for at in every)
-        return sum(self.is_tidy(at) and self.likeness(at) > 0 for at in every) > 4 * (not has_names)
+    def is_units(self, at: int, keeps_rows: bool) -> bool:
+        """Say whether a row below the names describes them. Any doubt favours a row to predict."""
+        marks = [cell.strip() for cell in self.rows[at].cells if cell.strip()]
+        if len(marks) > 1 and not "".join(marks).strip("-–=:"):  # a rule, or "no unit"
+            return not keeps_rows or max(map(len, marks)) > 1
+        is_plain = self.n_words[at] > 1 or len(marks) == self.n_words[at] < len(self.used)
+        is_sure = (is_plain and not keeps_rows) or any(map(_UNIT.fullmatch, marks))
+        return self.is_caption[at] and is_sure
 
-    def find_end(self, start: int, names: list[str]) -> int:
+    def find_end(self, start: int, names: list[str], keeps_rows: bool) -> int:
         """Return the position of the first row below the table: a note, or another's names."""
-        n_rows = len(self.rows)
-        below = range(max(start + 1, n_rows - TAIL_ROWS), n_rows)
-        parted = (at for at in below if at > self.middle and self.rows[at].after_blank)
+        rows = self.rows
+        below = range(max(start + 1, len(rows) - TAIL_ROWS), len(rows))
         # A row to predict may look like names, so only another width then shows another table.
-        if self._keeps_rows:
-            parted = (at for at in list(parted) if len(self.rows[at].cells) != len(names))
-        end = next(filter(self.opens_table, parted), n_rows)
-        untidy = takewhile(lambda at: not self.is_tidy(at), reversed(range(below.start, end)))
-        return min((at for at in untidy if self._is_note(at, names)), default=end)
+        kept = {at for at in below if keeps_rows and len(rows[at].cells) == len(names)}
+        parted = (
+            at for at in below if at > self.middle and rows[at].after_blank and at not in kept
+        )
+        end = next(filter(self.opens_table, parted), len(rows))
+        untidy = takewhile(lambda at: not self.is_tidy[at], reversed(range(below.start, end)))
+        notes = (at for at in untidy if self._is_note(at, names, keeps_rows, at in kept))
+        return min(notes, default=end)
 
-    def _is_note(self, at: int, names: list[str]) -> bool:
+    def _is_note(self, at: int, names: list[str], keeps_rows: bool, is_kept: bool) -> bool:
         """Say whether a row below the last tidy one is a note, and not ragged or untidy data."""
-        row, votes = self.rows[at], self._votes(at)
+        row, likeness = self.rows[at], self.likeness[at]
         j, text = next((j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip())
         if j not in self.used:
-            return self._n_filled[at] <= 1 and (row.after_blank or j >= len(names))
-        if text in names or text.endswith(":") or text.startswith("# "):
+            return self.n_filled[at] <= 1 and (row.after_blank or j >= len(names))
+        n_words, is_text = len(text.split()), is_word(text) and not self.agrees[at]
+        is_long = n_words > max(len(cell.split()) for cell, _ in self.labels[j].most_common(3))
+        is_sentence = is_text and is_long and (n_words > 3 or ":" in text)
+        if is_sentence or text in names or text.endswith(":") or text.startswith("# "):
             return True
-        n_words, is_whole = len(text.split()), len(row.cells) == self.width
-        is_long = n_words > max(len(cell.split()) for cell, _ in self._labels[j].most_common(3))
-        is_text = is_word(text) and 1 not in votes
-        if is_text and is_long and (n_words > 3 or ":" in text):
-            return True
-        if self.width == 1 or (self._keeps_rows and len(row.cells) == len(names)):
+        if self.width == 1 or is_kept:
             return False
         if row.after_blank:
-            return sum(votes) <= 0 and "w" in self._types[at]
-        if is_whole:
-            return is_text and is_long and sum(votes) < 0 and self._n_filled[at] == 1
-        return is_text and (is_long or sum(votes) < 0) and not (self._keeps_rows and n_words == 1)
+            return likeness <= 0 and "w" in self.types[at]
+        if len(row.cells) == self.width:
+            return is_text and is_long and likeness < 0 and self.n_filled[at] == 1
+        return is_text and (is_long or likeness < 0) and not (keeps_rows and n_words == 1)
 
 
-def _find_header(
-    profile: Profile, options: ReadOptions, expected: Sequence[str]
-) -> tuple[Row | None, int, int]:
-    """Return the header, if there is one, and the positions at which its rows start and end."""
-    rows, wanted, top, at = profile.rows, set(map(fold, expected)), 0, None
-    while options.skip is None and top < len(rows) - 1 and profile.is_title(top):
-        top += 1
-    if options.header is not False:
-        above = rows[: profile.middle + 1] if wanted else []
-        hits = [len(wanted & {fold(cell.lstrip("#")) for cell in row.cells}) for row in above]
-        # A word or number may equal an expected name by chance, but hardly half of them.
-        is_found = max(hits, default=0) > len(wanted) / 2
-        at = hits.index(max(hits)) if is_found else _find_names(profile, bool(options.header))
-    if at is None and not options.header:
-        return None, top, top
-    at = top if at is None else at
-    return _join_levels(profile, at if options.skip is None else 0, expected)
-
-
-def _find_names(profile: Profile, sure: bool) -> int | None:
-    """Return the position of the row of names, or None. The user may be `sure` there is one."""
-    rows, n_rows = profile.rows, len(profile.rows)
+def _find_header(profile: Profile, header: bool | None, expected: Sequence[str]) -> int | None:
+    """Return the position of the row of names, or None. The user may be sure of a `header`."""
+    rows, wanted = profile.rows[: profile.middle + 1], set(map(fold, expected))
+    hits = [len(wanted & {fold(cell.lstrip("#")) for cell in row.cells}) for row in rows if wanted]
+    if max(hits, default=0) > len(wanted) / 2:  # a word may equal a name by chance, but hardly half
+        return hits.index(max(hits))
     top = next(filter(profile.opens_table, range(profile.middle, 0, -1)), 0)
-    votes = [-1 if profile.is_title(at) else profile.likeness(at) for at in range(n_rows)]
-    starts = (at for at in range(top, n_rows) if votes[at] > 0 and min(votes[at : at + 3]) >= 0)
-    start = next(starts, n_rows)
+    votes = np.where(profile.is_title, -1, profile.likeness)
+    starts = (at for at in range(top, len(votes)) if votes[at] > 0 and min(votes[at : at + 3]) >= 0)
+    start = next(starts, len(votes))
 
     def merit(at: int) -> tuple[int, ...]:
         """Units and descriptions stand below the names, and comments above them."""
         hashed = rows[at].cells[0].startswith("#")
-        return profile.n_names(at), profile.is_caption(at), not hashed, at if hashed else -at
+        return profile.n_names(at), profile.is_caption[at], not hashed, at if hashed else -at
 
-    candidates = filter(profile.may_be_names, range(top, min(start, profile.middle + 1)))
+    candidates = (at for at in range(top, min(start, len(rows))) if profile.may_be_names[at])
     if (best := max(candidates, key=merit, default=None)) is not None:
-        is_doubtful = start == n_rows > 1 and not profile.is_caption(best)  # all cells are words
-    elif is_doubtful := not sure and start < n_rows - 1 and _are_numbers_names(profile, start):
+        is_doubtful = start == len(votes) > 1 and not profile.is_caption[best]  # all are words
+    elif (
+        is_doubtful := not header and start < len(votes) - 1 and _are_numbers_names(profile, start)
+    ):
         best = start
-    if is_doubtful and not sure and best is not None:
-        warn(f"Took line {rows[best].line} for column names. If it is data, pass --no-header.")
+    if is_doubtful and not header and best is not None:
+        warn(
+            f"Took line {profile.rows[best].line} for column names. If it is data, pass --no-header."
+        )
     return best
 
 
 def _are_numbers_names(profile: Profile, at: int) -> bool:
     """Years, wavelengths and pandas' 0, 1, 2 look like data, but they run in order."""
-    cells = [cell.strip() for cell in profile.rows[at].cells[:_JUDGED_COLUMNS]]
-    body, steps = profile.rows[at + 1 : at + 31], np.diff(_values(cells)).tolist()
-    if not steps or any(map(is_date, cells)):
+    types, cells = profile.types[at], pd.DataFrame(row.cells for row in profile.rows[at : at + 31])
+    if "d" in types or types.count("n") < 2:
         return False
-    numbers = {j: cell for j, cell in enumerate(cells) if is_number(cell)}
-    foreign = np.mean([_is_foreign(cell, _column(body, j)) for j, cell in numbers.items()]) > 0.7
-    below = [np.diff(_values(row.cells[:_JUDGED_COLUMNS])).tolist() for row in body[:5]]
-    ordered = (min(steps) > 0 or max(steps) < 0) and steps not in below[:3]
-    even, long = ordered and np.allclose(steps, steps[0]), len(steps) > 3
-    years = all(map(_YEAR.fullmatch, numbers.values()))
-    counts = even and steps[0] == 1 and "0" in cells[:2]
-    is_labelled = steps[0] > 0 and any(map(is_word, cells)) and profile.is_new(at)
-    if ordered and (
-        (even and (long or years))
-        or (foreign and (years or even or long) and (len(steps) > 1 or counts))
-        or (is_labelled and (even or long))
-        or (counts and any("." in cell for cell in body[0].cells))
-    ):
+    texts = cells[[j for j, kind in enumerate(types) if kind == "n"]].fillna("")
+    values = texts.map(to_number).fillna(texts.map(to_number, decimal=","))
+    first, below, steps = values.iloc[0], values[1:], np.diff(values[:6])
+    in_order = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    ordered = in_order[0] and not (steps[1:4] == steps[0]).all(axis=1).any()
+    even, long, years = np.allclose(steps[0], steps[0, 0]), len(first) > 4, first.isin(_YEARS).all()
+    counts = first.tolist() == [*range(len(first))]
+    # A name is foreign if it is far from its column's numbers, or the only one without decimals.
+    is_far = (2 * first - below.max() - below.min()).abs() > 4 * (below.max() - below.min())
+    is_whole = texts.iloc[0].str.strip().str.isdecimal() & ((below % 1 > 0).mean() > 0.7)
+    foreign = np.mean(is_whole | (is_far & (below.nunique() != 1))) > 0.7
+    labelled = steps[0, 0] > 0 and "w" in types and profile.is_new[at]
+    n_signs = sum([even, long, years, foreign, labelled, counts and (below % 1 > 0).any(axis=None)])
+    if ordered and n_signs > 1 and (len(first) > 2 or years or counts or labelled):
         return True
-    alone = long and ordered and all(min(one or [0]) < 0 < max(one) for one in below)
-    if alone or (foreign and len(body) > 2) or (even and (counts or len(steps) > 1)):
+    is_alone = (long and not in_order[1:].any()) or (even and (counts or len(first) > 2))
+    if (ordered and is_alone) or (foreign and len(below) > 2):
         warn(f"Took line {profile.rows[at].line} for data. If it holds names, pass --header.")
     return False
 
 
-def _is_foreign(cell: str, below: list[str]) -> bool:
-    """Say whether a number is far from those below it, or the only one without decimals."""
-    if not (values := _values(below)):
-        return True
-    middle, width = (max(values) + min(values)) / 2, max(values) - min(values)
-    fractions = sum(value % 1 > 0 for value in values) > 0.7 * len(values)
-    return abs(_values([cell])[0] - middle) > 2 * width > 0 or (fractions and cell.isdecimal())
-
-
-def _values(cells: list[str]) -> list[float]:
-    return [to_number(c, "," if np.isnan(to_number(c)) else ".") for c in filter(is_number, cells)]
-
-
-def _column(rows: Sequence[Row], position: int) -> list[str]:
-    return [row.cells[position].strip() for row in rows if position < len(row.cells)]
-
-
-def _join_levels(profile: Profile, at: int, expected: Sequence[str]) -> tuple[Row, int, int]:
+def _join_levels(profile: Profile, at: int, expected: Sequence[str]) -> tuple[list[str], int, int]:
     """Return the names, and where their rows start and end, for a header of one row or several.
 
     A neighbouring row is part of the header if it tells more columns apart.
     """
-    rows, first, end = profile.rows, at, at + 1
-    names = [cell.strip() for cell in rows[at].cells]
+    rows, first, end = [[*map(str.strip, row.cells)] for row in profile.rows], at, at + 1
+    names = rows[at]
     if any(names.count(name) > 1 for name in set(expected) & set(names)):  # as in fitting
-        return rows[at], first, end
+        return names, first, end
 
     def tells_apart(joined: list[str], start: int) -> bool:
         used = [j for j in profile.used if start <= j < len(joined)]
         return len({joined[j] for j in used} - {""}) > len({names[j] for j in used} - {""})
 
-    while end < len(rows) - 1 and len(lower := rows[end].cells) == len(names):
-        counts = Counter(filter(None, map(str.strip, lower)))  # numbers come again in each group
-        again = len(counts) > 1 and min(counts.values()) > 1 and profile.is_new(end)
+    while end < len(rows) - 1 and len(lower := rows[end]) == len(names):
+        counts = Counter(filter(None, lower))  # numbers come again in each group
+        again = len(counts) > 1 and min(counts.values()) > 1 and profile.is_new[end]
         # Units don't name an index, and nor does a title.
-        if not (again or profile.is_caption(end)) or not tells_apart(_joined(names, lower), 1):
+        if not (again or profile.is_caption[end]) or not tells_apart(_joined(names, lower), 1):
             break
         names, end = _joined(names, lower), end + 1
-    while first and not rows[first].after_blank and len(rows[first - 1].cells) == len(names):
-        upper = rows[first - 1].cells
-        is_title = len(set(filter(None, map(str.strip, upper)))) < 2
-        if upper[0].strip().endswith(":") or not tells_apart(_joined(upper, names), is_title):
+    while (
+        first
+        and not profile.rows[first].after_blank
+        and len(upper := rows[first - 1]) == len(names)
+    ):
+        if upper[0].endswith(":") or not tells_apart(
+            _joined(upper, names), len({*upper} - {""}) < 2
+        ):
             break
         names, first = _joined(upper, names), first - 1
     if (first or end > first + 1) and end < len(rows) - 1:
         # Below the levels, pandas gives the names of its index a row of their own.
-        labels = list(takewhile(is_word, rows[end].cells))
-        rest, free = rows[end].cells[len(labels) :], names[: len(labels) - (end > first + 1)]
-        if labels and len(rest) > 1 and not "".join(rest + free).strip():
+        labels = list(takewhile(is_word, rows[end]))
+        rest, free = rows[end][len(labels) :], names[: len(labels) - (end > first + 1)]
+        if labels and len(rest) > 1 and not any(rest + free):
             names, end = labels + names[len(labels) :], end + 1
-    return Row(rows[at].line, names), first, end
+    return names, first, end
 
 
 def _joined(upper: list[str], lower: list[str]) -> list[str]:
     """Put the name of each group, which may be written only once, before its columns' names."""
-    lower = [name.strip() for name in lower]
-    counts = Counter(lower)
-    last = max((j for j, name in enumerate(lower) if name and counts[name] > 1), default=-1)
-    names, group = [], ""
-    for j, (above, name) in enumerate(zip(map(str.strip, upper), lower, strict=True)):
+    counts, names, group = Counter(lower), [], ""
+    last = max((j for j, name in enumerate(lower) if name and counts[name] > 1), default=len(lower))
+    for j, (above, name) in enumerate(zip(upper, lower, strict=True)):
         group = above or group
-        prefix = group if above or (name and (j <= last or last < 0)) else ""
+        prefix = group if above or (name and j <= last) else ""
         names.append(name if prefix == name else f"{prefix} {name}".strip())
     return names

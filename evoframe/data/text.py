@@ -131,7 +131,7 @@ class _Delimited:
         """Hand a long table to pandas as it stands, unless some line is not one whole row of it."""
         body, width = self._lines[layout.first - 1 : layout.last], len(layout.names)
         content = "\n".join(body).encode()
-        is_joined = layout.header and self._lines[layout.header.line - 1] in body
+        is_joined = layout.header and self._lines[layout.header - 1] in body
         if is_joined or (b"#" in content and b"\n# " in content):
             return None
         with suppress(csv.Error, ValueError):

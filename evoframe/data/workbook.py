@@ -127,7 +127,12 @@ def _choose(sheets: list[Any], expected: Sequence[str]) -> Any:
     def merit(sheet: Any) -> tuple[bool, float]:
         rows, wanted = list(filled(_rows(sheet, HEAD_ROWS))), set(map(fold, expected))
         fits = bool(wanted) and any(wanted <= set(map(fold, row.cells)) for row in rows)
-        return fits, math.inf if rows and Profile(rows).holds_table() else len(rows)
+        if rows:  # without names, it takes more rows of data to be a table
+            profile = Profile(rows)
+            n_data = np.sum(profile.is_tidy & (profile.likeness > 0))
+            if n_data > (0 if np.any(profile.is_caption & profile.spans) else 4):
+                return fits, math.inf
+        return fits, len(rows)
 
     if not (sheets := [sheet for sheet in sheets if sheet.start]):
         raise ValueError("it is empty.")
