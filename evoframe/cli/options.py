@@ -167,10 +167,10 @@ class Table(Reading):
 
     def load(self, source: str, force: Sequence[str] = ()) -> TrainingData:
         """Read a file or a named set, and say what it holds."""
-        from evoframe.data.training import Roles, load_training_data
+        from evoframe.data.training import Roles, TrainingData
 
         roles = Roles(**self._given(Roles), force=force)
-        data = load_training_data(source, self.read_options(), roles)
+        data = TrainingData(source, self.read_options(), roles)
         output.note_table(data)
         return data
 

@@ -12,9 +12,9 @@ BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
 # These do so among numbers. Among words, each may be a category.
 _GAPS = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "."})
 DOUBTFUL_GAPS = ("NA", "N/A", "n/a", "NULL", "null")  # the usual ones, which get a warning there
-_DASH = re.compile(r"[−–—-]{1,3}|[−–—-][.,][−–—-]{1,2}")
+DASH = re.compile(r"[−–—-]{1,3}|[−–—-][.,][−–—-]{1,2}")  # may mean zero as well as missing
 _DASHES = str.maketrans("−–—", "---")
-_BOUND = re.compile(r"^\s*(?:[<>]=?|[≤≥])")
+BOUND = re.compile(r"^\s*(?:[<>]=?|[≤≥])")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -45,7 +45,7 @@ _DAY = (
     rf"|{_MONTH}[- ](?:\d\d?(?:st|nd|rd|th)?,? )?\d{{2,4}})"
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[T,: ]+{CLOCK.pattern})?|{CLOCK.pattern}", re.I)
-_ENOUGH_VOTES, _MOST_VOTERS = 25, 5000
+_ENOUGH_VOTES, _MOST_VOTERS = 11, 5000
 
 
 def to_number(cell: str, decimal: str = ".") -> float:
@@ -62,7 +62,7 @@ def _formatted_number(text: str) -> float:
     """Read thousands, currencies, percentages, accountants' negatives and bounds such as <1."""
     if not _DIGIT_OR_DASH.search(text):
         return math.nan
-    text = _BOUND.sub("", text)
+    text = BOUND.sub("", text)
     if not text.isascii():
         # Normalising would also turn 10² into 102.
         if any(char.isdigit() and not char.isdecimal() for char in text):
@@ -108,36 +108,22 @@ def weigh_marks(cells: Sequence[str]) -> tuple[str | None, str | None]:
     return max(votes, key=votes.__getitem__, default=None), doubtful
 
 
-def is_bound(cell: str) -> bool:
-    """Say whether the cell begins with a comparison, as <1 and ≥29 do."""
-    return _BOUND.match(cell) is not None
-
-
 def currency(cell: str) -> str:
     """Return the currency that a number is written with, or "" if it has none."""
     found = _CURRENCY.search(unicodedata.normalize("NFKC", cell).strip())
     return (found[2] or found[3]).rstrip(". ").upper() if found else ""
 
 
-def is_dash(cell: str) -> bool:
-    """Say whether the cell is a bare dash, which may mean zero as well as missing."""
-    return _DASH.fullmatch(cell.strip()) is not None
-
-
 def is_gap(cell: str) -> bool:
     """Say whether the cell, met among numbers, stands for a missing value."""
-    text = cell.strip()
-    return text in BLANKS or text.casefold() in _GAPS or is_dash(text)
+    if len(text := cell.strip()) > len("missing"):
+        return False
+    return text in BLANKS or text.casefold() in _GAPS or bool(DASH.fullmatch(text))
 
 
 def is_date(cell: str) -> bool:
     """Say whether the cell is a date or a time of day."""
     return _DATE.fullmatch(cell.strip()) is not None
-
-
-def is_clock(cell: str) -> bool:
-    """Say whether the cell is a time of day without a date."""
-    return CLOCK.fullmatch(cell.strip()) is not None
 
 
 def is_word(cell: str) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, filterfalse
+from itertools import chain, compress, filterfalse
 from typing import Any, Literal
 
 import numpy as np
@@ -15,8 +15,8 @@ import pandas as pd
 from evoframe._support.messages import listed, warn
 from evoframe.data import cells as cell
 from evoframe.data import dates
-from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, is_gap, is_number, to_number
-from evoframe.data.grid import Grid, ReadOptions, fold, quote, some
+from evoframe.data.cells import BLANKS, BOUND, CLOCK, DOUBTFUL_GAPS, is_gap, is_number, to_number
+from evoframe.data.grid import Grid, ReadOptions, fold, is_text, quote, some
 
 Kind = Literal["number", "category", "date", "time"]
 
@@ -26,7 +26,7 @@ _CODE = re.compile("0[0-9]+")
 _ONE_DIGIT = str.maketrans("023456789", "1" * 9)
 _CLOCK_NAME = re.compile(r"time|hour|clock|zeit|heure|hora|^ora|tijd|tid$|^x\d+$", re.I)
 _ISO = "Write the dates as 2024-01-31"
-_SAMPLE, _MOST_SLOTS = 200, 10
+_SAMPLE, _MOST_SLOTS, _MOST_LABELS = 200, 10, 20_000
 
 
 class Cells:
@@ -40,28 +40,33 @@ class Cells:
 
     def count(self, labels: Iterable[str] | None = None) -> Counter[str]:
         """Count the rows of each text, or of each of the `labels` that stand for the texts."""
-        counts = Counter[str]()
+        counts: dict[str, int] = {}
         for label, n in zip(labels or self.texts, np.bincount(self.codes).tolist(), strict=True):
-            counts[label] += n
-        return counts
+            counts[label] = counts.get(label, 0) + n
+        return Counter(counts)
 
     def spread(self, values: Any) -> pd.Series:
         """Return the column with a value in place of each text."""
         return pd.Series(values[self.codes], self.column.index, name=self.name)
 
+    def cite(self, marked: Any) -> str:
+        """Quote the first rows whose text is `marked`, with their lines."""
+        found = self.column[np.asarray(marked)[self.codes]].items()
+        return listed([f"{quote(text.strip())} on line {line}" for line, text in found], 3)
+
     def report(self, marked: Any, message: str) -> None:
-        """Warn if any of the texts is `marked`, and cite its first rows in place of {}."""
+        """Warn if any of the texts is `marked`, and cite its rows in place of {}."""
         if np.any(marked):
-            found = self.column[np.asarray(marked)[self.codes]].items()
-            cited = listed([f"{quote(text.strip())} on line {line}" for line, text in found], 3)
-            warn(f"Column {self.name!r} {message.replace('{}', cited)}.")
+            warn(f"Column {self.name!r} {message.replace('{}', self.cite(marked))}.")
 
 
 def infer_kind(counts: Counter[str]) -> Kind:
     """Say what a column of text holds, from the count of each cell. Files and tables share this."""
     texts = [text for text in counts if not is_gap(text)]
     # A few times of day that recur are levels.
-    if len(texts) > max(min(counts.total() / 3, _MOST_SLOTS), 2) and all(map(cell.is_clock, texts)):
+    if len(texts) > max(min(counts.total() / 3, _MOST_SLOTS), 2) and all(
+        map(CLOCK.fullmatch, texts)
+    ):
         return "time"
     if not texts:  # nothing but "None" or "-" is a category; nothing but "NA" is not
         return "number" if set(counts) <= {*BLANKS, *DOUBTFUL_GAPS} else "category"
@@ -81,7 +86,10 @@ def _are_numbers(texts: list[str], counts: Counter[str]) -> bool:
     if len(sample) > _SAMPLE / 4 and (share := np.mean([*map(is_number, sample)])) in (0, 1):
         return bool(share)
     numbers = [*filter(is_number, texts)]
-    n_numbers, n_bounds = sum(map(counts.__getitem__, numbers)), sum(map(cell.is_bound, numbers))
+    n_numbers, n_bounds = (
+        sum(map(counts.__getitem__, numbers)),
+        len([*filter(BOUND.match, numbers)]),
+    )
     n_words = sum(map(counts.__getitem__, texts)) - n_numbers
     rare = n_words <= max(1, n_numbers / 50) and n_numbers >= 2 * n_words
     varied = len(numbers) > FEW_LEVELS and len(texts) - len(numbers) <= max(3, len(numbers) / 4)
@@ -99,8 +107,9 @@ def merge_spellings(counts: Counter[str]) -> dict[str, str]:
 
 
 def _spellings(counts: Counter[str]) -> list[list[str]]:
+    """Group the labels that are alike, unless they are so many that they can only be names."""
     spellings = defaultdict(list)
-    for label, _ in counts.most_common():
+    for label, _ in counts.most_common() if len(counts) <= _MOST_LABELS else ():
         spellings[fold(label)].append(label)
     return [labels for folded, labels in spellings.items() if folded]
 
@@ -129,7 +138,8 @@ class ColumnReader:
         self._grid, self._decimal, self._missing = grid, options.decimal, {*options.missing}
         missing, headings = [*options.missing], [*grid.headings]
         self.origin = Origin(grid.form, grid.has_header, grid.names, {}, missing, {}, {}, headings)
-        self._known = known or Origin("", True, [], {})
+        self._known = known = known or Origin("", True, [], {})
+        self._marks = known.decimal_marks if grid.form in (known.form, "one column") else {}
 
     def read(
         self, name: str, kind: Kind | None = None, is_target: bool = False, times: bool = False
@@ -139,7 +149,7 @@ class ColumnReader:
         Times of day are read as categories, unless `times` are wanted.
         """
         column = self._grid.cells[name]
-        if column.dtype != object and kind in (None, own := _KINDS[column.dtype.kind]):
+        if not is_text(column) and kind in (None, own := _KINDS[column.dtype.kind]):
             if own == "category":
                 unwanted = column.cat.categories.intersection(self._missing)
                 return column.cat.remove_categories(unwanted).cat.remove_unused_categories()
@@ -149,14 +159,18 @@ class ColumnReader:
                 return self._tidied(column, self._grid.decimal)
         cells, missing = Cells(self._grid.text(name)), self._missing | BLANKS
         labels = ["" if text in missing else text for text in map(str.strip, cells.texts)]
-        found = kind or infer_kind(cells.count(labels))
-        if found == "date" and (days := self._dates(cells, labels, bool(kind))) is not None:
-            return _times(cells, days, labels, "dates")
+        counts = cells.count(labels)
+        found = kind or infer_kind(counts)
+        moments = self._dates(cells, labels, bool(kind)) if found == "date" else None
         if found == "time" and (kind or times):
-            return _times(cells, dates.parse_clock(labels), labels, "times of day")
+            moments = dates.parse_clock(labels)
+        if moments is not None:
+            cells.report(
+                _strays(moments, labels), f"holds {found}s, but also {{}}, read as missing"
+            )
+            return cells.spread(moments)
         if found == "number" or (found == "date" and all(map(is_number, filter(None, labels)))):
             return self._numbers(cells, labels)
-        counts = cells.count(labels)
         renamed = dict.fromkeys(self._gaps(name, counts, kind is None, is_target), "")
         if kind is None:
             renamed |= (merged := merge_spellings(counts))
@@ -169,23 +183,22 @@ class ColumnReader:
             return days
         for name in self._grid.names[self._grid.names.index(str(days.name)) + 1 :][:1]:
             clock = Cells(self._grid.cells[name])
-            if _CLOCK_NAME.search(name) and all(cell.is_clock(t) or is_gap(t) for t in clock.texts):
+            if _CLOCK_NAME.search(name) and all(
+                CLOCK.fullmatch(t.strip()) or is_gap(t) for t in clock.texts
+            ):
                 times = pd.Index(dates.parse_clock(clock.texts)).fillna(pd.Timedelta(0))
                 return days + times[clock.codes]
         return days
 
     def _dates(self, cells: Cells, labels: list[str], required: bool) -> np.ndarray | None:
         """Return the date of each label. If that cannot be done, raise if they are `required`."""
-        name, swappable = cells.name, [*map(dates.is_swappable, labels)]
+        name, swappable = cells.name, next(filter(dates.is_swappable, labels), None)
         day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
-        if day_first is None and any(swappable) and not dates.shown_orders(labels):
+        if day_first is None and swappable and not dates.shown_orders(labels):
             day_first = self._file_day_first
         if not (found := dates.parse_dates(labels, day_first, name=name, last_year=last_year)):
-            first = cells.spread(np.array(swappable)).idxmax()
-            problem = (
-                f"Column {name!r} has {cells.column[first].strip()!r} on line {first}, where day "
-                f"and month could be swapped. {_ISO}."
-            )
+            cited = cells.cite([label == swappable for label in labels])
+            problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
             if required:
                 raise ValueError(problem)
             warn(problem)
@@ -206,7 +219,7 @@ class ColumnReader:
     @cached_property
     def _file_day_first(self) -> bool | None:
         """The order of day and month that the file's dates agree on."""
-        texts = (cells.unique() for _, cells in self._grid.cells.items() if cells.dtype == object)
+        texts = (cells.unique() for _, cells in self._grid.cells.items() if is_text(cells))
         orders = dates.shown_orders(filter(cell.is_date, map(str.strip, chain(*texts))))
         return orders.pop() if len(orders) == 1 else None
 
@@ -215,10 +228,10 @@ class ColumnReader:
         mark = self._decimal_mark(cells, labels)
         values = np.array([to_number(label, mark or ".") for label in labels])
         other = "." if mark == "," else ","
-        found = np.array(["bound" * cell.is_bound(label) for label in labels], object)
+        found = np.array(["bound" if BOUND.match(label) else "" for label in labels], object)
         for at in np.flatnonzero(np.isnan(values)):
             if is_gap(label := labels[at]):
-                found[at] = "dash" if cell.is_dash(label) else label.lower()
+                found[at] = "dash" if cell.DASH.fullmatch(label) else label.lower()
             else:
                 values[at] = to_number(label, other)
                 found[at] = "stray" if math.isnan(values[at]) else "mixed"
@@ -242,7 +255,7 @@ class ColumnReader:
         values, name = column.to_numpy(float, na_value=np.nan), str(column.name)
         if mark:
             self.origin.decimal_marks[name] = mark
-        for code in filterfalse(cell.is_bound, self._missing):
+        for code in filterfalse(BOUND.match, self._missing):
             number = to_number(code, mark if mark and mark in code else ".")
             values = np.where(values == number, np.nan, values)
         if all(np.all((v == np.round(v)) & (abs(v) <= 2**53)) for v in (values[:9], values)):
@@ -252,12 +265,9 @@ class ColumnReader:
     def _decimal_mark(self, cells: Cells, labels: list[str]) -> str | None:
         """Ask the user, the column, the training file and the other columns, and then guess."""
         proven, doubtful = cell.weigh_marks(labels)
-        known = (
-            self._known.decimal_marks if self._grid.form in (self._known.form, "one column") else {}
-        )
-        if (mark := self._decimal or proven or known.get(cells.name)) or not doubtful:
+        if (mark := self._decimal or proven or self._marks.get(cells.name)) or not doubtful:
             return mark
-        if len(marks := {self._grid.decimal} - {None} or set(known.values())) == 1:
+        if len(marks := {self._grid.decimal} - {None} or {*self._marks.values()}) == 1:
             return marks.pop()
         european = self._grid.form == "semicolon-separated"
         mark, other = (",", ".") if european and "," in doubtful else (".", ",")
@@ -309,13 +319,8 @@ def _report_labels(cells: Cells, labels: list[str], merged: bool) -> None:
         warn(f"Column {cells.name!r} has empty cells below each label, read as missing. {advice}.")
 
 
-def _times(cells: Cells, times: np.ndarray, labels: list[str], what: str) -> pd.Series:
-    cells.report(_strays(times, labels), f"holds {what}, but also {{}}, read as missing")
-    return cells.spread(times)
-
-
 def _strays(times: np.ndarray, labels: list[str]) -> np.ndarray:
     """Mark the labels that are neither one of the `times` nor a gap."""
     unread = np.isnat(times)
-    unread[unread] = [not is_gap(labels[at]) for at in np.flatnonzero(unread)]
+    unread[unread] = [not is_gap(label) for label in compress(labels, unread)]
     return unread

@@ -3,16 +3,15 @@
 import csv
 import os
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
 from evoframe._support.messages import suggest
 from evoframe.data.grid import Grid, ReadOptions
-from evoframe.data.read import as_grid, hint_for, read_grid, read_table
+from evoframe.data.read import as_grid, read_grid, read_table
 
 _TIMEOUT = 10  # seconds without an answer
 
@@ -26,13 +25,6 @@ _BUNDLED = {
 }
 # Declared nominal, but the ELM paper counts it as one input.
 _NUMBERS = {"haberman": ["Patients_year_of_operation"]}
-
-
-class _Entry(NamedTuple):
-    name: str
-    file: str
-    address: str
-    checksum: str
 
 
 def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -82,8 +74,16 @@ def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
     if name not in dataset_names():
         raise ValueError(f"There is no data set {name!r}. {suggest(name, dataset_names())}")
     if name in _BUNDLED:
-        return _load_bundled(name)
-    table = read_table(_fetch(_catalogue()[name]), numbers=_NUMBERS.get(name, ()))
+        from sklearn import datasets
+
+        loader, target = _BUNDLED[name]
+        if name == "diabetes":
+            X, y = datasets.load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+            return X, y.rename(target)
+        bunch = getattr(datasets, loader)(as_frame=True)
+        labels = pd.Categorical.from_codes(bunch.target, bunch.target_names.tolist())
+        return bunch.data, pd.Series(labels, name=target)
+    table = read_table(_fetch(name, **_catalogue()[name]), numbers=_NUMBERS.get(name, ()))
     y = table.pop(table.columns[-1]).astype("category")
     return table, y.rename("class") if name == "german-numeric" else y
 
@@ -93,11 +93,9 @@ def open_grid(source: str, options: ReadOptions, expected: Sequence[str] = ()) -
     path, names = Path(source).expanduser(), dataset_names()
     if source in names and not path.is_file():
         return as_grid(pd.concat(load_dataset(source), axis=1), "named set")
-    if source != "-" and not path.exists():
-        hint = hint_for(Path(source), names)
-        if not hint and source.replace("-", "").isalpha():
-            hint = f"The named sets are {', '.join(names)}."
-        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}".strip())
+    if source.replace("-", "").isalpha() and not path.exists():
+        hint = suggest(source, [*names, *map(str, Path().glob(f"{source}.*"))])
+        raise FileNotFoundError(f"There is no file or named set {source!r}. {hint}")
     return read_grid(source, options, expected)
 
 
@@ -107,36 +105,24 @@ def dataset_names() -> list[str]:
 
 
 @cache
-def _catalogue() -> dict[str, _Entry]:
+def _catalogue() -> dict[str, dict[str, str]]:
     lines = files("evoframe.data").joinpath("catalogue.tsv").read_text("utf-8").splitlines()
-    return {row["name"]: _Entry(**row) for row in csv.DictReader(lines, delimiter="\t")}
+    return {row.pop("name"): row for row in csv.DictReader(lines, delimiter="\t")}
 
 
-def _load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    from sklearn import datasets
-
-    loader, target = _BUNDLED[name]
-    if name == "diabetes":
-        bunch = datasets.load_diabetes(as_frame=True, scaled=False)
-        return bunch.data, bunch.target.rename(target)
-    bunch = getattr(datasets, loader)(as_frame=True)
-    labels = pd.Categorical.from_codes(bunch.target, bunch.target_names.tolist())
-    return bunch.data, pd.Series(labels, name=target)
-
-
-def _fetch(entry: _Entry) -> Path:
+def _fetch(name: str, file: str, address: str, checksum: str) -> Path:
     folder = os.environ.get("EVOFRAME_DATA")
-    if folder and (path := Path(folder, entry.file).expanduser()).is_file():
+    if folder and (path := Path(folder, file).expanduser()).is_file():
         return path
     import pooch
 
     store = Path(os.environ.get("EVOFRAME_CACHE") or pooch.os_cache("evoframe")).expanduser()
-    download = partial(pooch.retrieve, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT))
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT)
     try:
-        return Path(download(entry.address, entry.checksum, entry.file, store))
+        return Path(pooch.retrieve(address, checksum, file, store, downloader=downloader))
     except (OSError, ValueError) as error:
         cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
         raise OSError(
-            f"Cannot download the data set {entry.name!r} ({cause}). Save {entry.address} as "
-            f"{store / entry.file}, or as {entry.file} in a folder that EVOFRAME_DATA names."
+            f"Cannot download the data set {name!r} ({cause}). Save {address} as {store / file}, "
+            f"or as {file} in a folder that EVOFRAME_DATA names."
         ) from error

@@ -2,22 +2,26 @@
 
 import csv
 import io
+import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
+from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_string_dtype
 
 from evoframe._support.messages import listed, suggest, warn
 from evoframe._support.parameters import Natural, check_value
 from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, are_plain, weigh_marks
 from evoframe.data.dates import are_dates
 
-_SAMPLE_ROWS = 500
+SAMPLE_ROWS = 500
+_CODES = re.compile(r"(?:[\d., ]|true|false)*+", re.I)
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,8 @@ class Row(NamedTuple):
 class Grid:
     """A file's cells, indexed by line, and what is known about the file.
 
-    A column of the dtype object is text whose type is yet to be found. The others have a type that
-    the file declares, or are plain numbers, whose text `reread` gives by the column's position.
+    A column is text, or has a type that the file declares, or holds plain numbers, whose text
+    `reread` gives by the column's position.
     """
 
     cells: pd.DataFrame
@@ -71,7 +75,7 @@ class Grid:
 
     def text(self, name: str) -> pd.Series:
         """Return a column's cells as they are written."""
-        if (cells := self.cells[name]).dtype == object:
+        if is_text(cells := self.cells[name]):
             return cells
         if self.reread:
             return self.reread(self.cells.columns.get_loc(name))[cells.index].rename(name)
@@ -80,45 +84,60 @@ class Grid:
         return pd.Series(texts, cells.index, object, name).where(cells.notna(), "")
 
 
-def parse_csv(content: bytes, lines: Sequence[int], decimal: str | None, **dialect: Any) -> Grid:
-    """Let pandas parse rows without a header. Columns whose sample is plain become numbers."""
-    dialect |= {"header": None, "keep_default_na": False, "skip_blank_lines": False}
-    index, step = pd.Index(lines, name="line"), len(lines) // _SAMPLE_ROWS + 1
+def is_text(cells: pd.Series) -> bool:
+    """Say whether a grid's column is text whose type is yet to be found."""
+    return is_string_dtype(cells.dtype)
 
-    def read(rows: pd.Index = index, **options: Any) -> pd.DataFrame:
+
+def parse_csv(
+    text: str, sampled: str, lines: Sequence[int], decimal: str | None, **dialect: Any
+) -> Grid:
+    """Let pandas parse rows without a header. Columns with a plain sample become numbers."""
+    dialect |= {"header": None, "keep_default_na": False, "skip_blank_lines": False}
+    whole, is_short = text.encode(), sampled == text
+
+    def read(content: bytes, **options: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore"):  # a column of mixed types is read again
-            return pd.read_csv(io.BytesIO(content), **dialect, **options).set_axis(rows)
+            return pd.read_csv(io.BytesIO(content), **dialect, **options)
 
     def reread(j: int) -> pd.Series:
-        return (sample if step == 1 else read(usecols=[j], dtype=object))[j]
+        return (sample if is_short else read(whole, usecols=[j], dtype=str))[j].set_axis(lines)
 
-    sample = read(index[::step], dtype=object, skiprows=lambda at: at % step)
+    sample = read(sampled.encode(), dtype=object)
     samples = [[*dict.fromkeys(cells)] for cells in sample.to_numpy().T]
     marks = {decimal or weigh_marks(cells)[0] for cells in samples} - {None}
     decimal = marks.pop() if len(marks) == 1 else None
     mark = decimal or "." * (dialect["delimiter"] == ",")
     plain = [j for j, own in enumerate(samples) if are_plain(own, mark) and not are_dates(own[:9])]
-    types = dict.fromkeys({*sample} - {*plain}, object)
+    # Naming a type slows pandas down, so it is done only where pandas would not keep the text.
+    codes = [j for j, own in enumerate(samples) if _CODES.fullmatch("".join(own))]
+    types = dict.fromkeys({*codes} - {*plain}, str)
     gaps = dict.fromkeys(plain, (*BLANKS, *DOUBTFUL_GAPS))
-    cells = read(decimal=mark or ".", dtype=types or None, na_values=gaps)
-    if odd := [j for j in plain if cells[j].dtype.kind not in "if" or np.isinf(cells[j]).any()]:
-        cells[odd] = read(usecols=odd, dtype=object)
+    cells = read(whole, decimal=mark or ".", dtype=types or None, na_values=gaps)
+    if odd := [j for j in cells if not _is_as_sampled(cells[j], j in gaps)]:
+        cells[odd] = read(whole, usecols=odd, dtype=str)
+    cells.index = pd.Index(lines, name="line")
     used = {gap for j in plain for gap in DOUBTFUL_GAPS if gap in samples[j]}
     return Grid(cells, reread=reread, decimal=decimal, gaps=used)
 
 
+def _is_as_sampled(cells: pd.Series, is_plain: bool) -> bool:
+    if is_plain:
+        return cells.dtype.kind in "if" and not np.isinf(cells.to_numpy()).any()
+    return infer_dtype(cells) == "string"
+
+
 def parse_rows(rows: Iterable[Row], decimal: str | None) -> Grid:
     """Parse rows of equal length as `parse_csv` does, but with every digit of their numbers."""
-    text, lines = io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline=""), []
-    writer = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL)
+    texts, lines = list[str](), []
+    writer = csv.writer(SimpleNamespace(write=texts.append), "unix", delimiter=";")
     for row in rows:
         writer.writerow(row.cells)
         lines.append(row.line)
     if not lines:
         raise ValueError("it has column names but no rows of data.")
-    text.flush()
-    options = {"delimiter": "\t", "float_precision": "round_trip"}
-    return parse_csv(content.getvalue(), lines, decimal, **options)
+    text, sampled = "".join(texts), "".join(texts[:: len(texts) // SAMPLE_ROWS + 1])
+    return parse_csv(text, sampled, lines, decimal, delimiter=";", float_precision="round_trip")
 
 
 def distinct_names(written: Iterable[str]) -> list[str]:
@@ -181,10 +200,3 @@ def some(texts: Sequence[str], limit: int = 5) -> str:
 def on_lines(lines: Sequence[int]) -> str:
     """Name the first few lines, and count the rest."""
     return f"line{'s' * (len(lines) > 1)} {listed([*map(str, lines)], 5)}"
-
-
-def report_skipped(rows: Sequence[Row], reason: str) -> None:
-    """Warn of the rows that are left out, if there are any, and quote the first."""
-    if rows:
-        text = quote(" ".join(" ".join(rows[0].cells).split()))
-        warn(f"Skipped {on_lines([row.line for row in rows])} ({text}) {reason}")

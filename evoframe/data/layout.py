@@ -16,15 +16,7 @@ import pandas as pd
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_date, is_gap, is_number, is_word, to_number
-from evoframe.data.grid import (
-    Grid,
-    ReadOptions,
-    Row,
-    distinct_names,
-    fold,
-    on_lines,
-    report_skipped,
-)
+from evoframe.data.grid import Grid, ReadOptions, Row, distinct_names, fold, on_lines, quote
 
 HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNITS = 300, 4
@@ -53,23 +45,17 @@ class Layout:
         if sum(row.after_blank for row in rows[1:]) > max(len(rows) / 2, 2):  # double spacing
             rows = [row._replace(after_blank=False) for row in rows]
         self._form, self._spaced, self._keeps_rows = form, form == "space-separated", bool(expected)
-        profile = Profile(rows, self._spaced)
+        profile = Profile(rows, self._spaced, self._keeps_rows)
         at = None if options.header is False else _find_header(profile, options.header, expected)
-        top = below = (
-            0 if options.skip is not None else len([*takewhile(bool, profile.is_title[:-1])])
-        )
+        top = below = start = int(np.argmin([*profile.is_title[:-1], 0])) * (options.skip is None)
         header, names = at is not None or bool(options.header), [""] * profile.width
+        at = top if at is None or options.skip is not None else at
         if header:
-            at = top if at is None or options.skip is not None else at
             names, top, below = _join_levels(profile, at, expected)
-        start, names[0] = below, _HASH.sub("", names[0])
-        while (
-            header
-            and start < min(below + _MOST_UNITS, len(rows) - 1)
-            and profile.is_units(start, bool(expected))
-        ):
-            start += 1
-        end = profile.find_end(start, names, bool(expected))
+            later = range(below, min(below + _MOST_UNITS, len(rows) - 1))
+            start = below + len([*takewhile(profile.is_units, later)])
+        names[0] = _HASH.sub("", names[0])
+        end = profile.find_end(start, names)
         report_skipped(rows[:top], "above the table. Pass --skip to say where it starts.")
         report_skipped(rows[below:start], "below the column names: words where numbers belong.")
         report_skipped(rows[end:], "below the table, as notes.")
@@ -94,9 +80,8 @@ class Layout:
                 continue
             if not any(map(str.strip, cells)):
                 # In a file of one column, "" is how a missing cell is written.
-                if (width == 1 and cells == [""]) or (
-                    self._keeps_rows and (cells[1:] or width == 1)
-                ):
+                is_row = self._keeps_rows and (len(cells) > 1 or width == 1)
+                if is_row or (width == 1 and cells == [""]):
                     yield Row(line, [""] * width)
             elif cells in self._above or (cells[0][:2] == "# " and (spaced or len(cells) != width)):
                 skipped.append(line)
@@ -129,6 +114,13 @@ class Layout:
             unnamed={name for j, name in names.items() if self.header and not given[j]},
             headings=[names.get(j, "") for j in range(kept[-1] + 1)],
         )
+
+
+def report_skipped(rows: Sequence[Row], reason: str) -> None:
+    """Warn of the rows that are left out, if there are any, and quote the first."""
+    if rows:
+        text = quote(" ".join(" ".join(rows[0].cells).split()))
+        warn(f"Skipped {on_lines([row.line for row in rows])} ({text}) {reason}")
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -182,8 +174,8 @@ def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
 class Profile:
     """How the rows compare with the main run. The arrays have an entry for each row."""
 
-    def __init__(self, rows: list[Row], spaced: bool = False) -> None:
-        self.rows, self.types = rows, [*map(_types, rows)]
+    def __init__(self, rows: list[Row], spaced: bool = False, keeps_rows: bool = False) -> None:
+        self.rows, self.types, self._keeps_rows = rows, [*map(_types, rows)], keeps_rows
         run = main_run(rows, self.types)
         body = run[len(run) // 2 :]  # a run of words may begin with the title and the names
         self.middle, self.width, n = body[0], len(rows[body[0]].cells), len(self.types[body[0]])
@@ -196,9 +188,8 @@ class Profile:
         usual = np.array([max("wnd", key=column.count) for column in types[body].T.tolist()])
         again = np.array([[*map(Counter.get, self.labels, one, [0] * n)] for one in texts]) > 1
         has_levels = np.array([len(labels) <= len(run) / 2 for labels in self.labels])
-        votes = np.where(
-            usual == "w", np.where(again, 1, -0.5 * has_levels), 2 * (types == usual) - 1
-        )
+        among_words = np.where(again, 1, -0.5 * has_levels)
+        votes = np.where(usual == "w", among_words, np.where(types == usual, 1, -1))
         votes *= np.isin(types, [*"ndw"])
         self.likeness, self.agrees = votes.sum(axis=1), (votes > 0).any(axis=1)
         self.is_new = ~(again & (types != " ")).any(axis=1)
@@ -238,30 +229,27 @@ class Profile:
         is_clear = not n_data or sum([self.n_words[at] > 1, row.after_blank, n_data < 2]) > 1
         return is_clear and self.spans[at] and all(row.cells != r.cells for r in self.rows[:at])
 
-    def is_units(self, at: int, keeps_rows: bool) -> bool:
+    def is_units(self, at: int) -> bool:
         """Say whether a row below the names describes them. Any doubt favours a row to predict."""
         marks = [cell.strip() for cell in self.rows[at].cells if cell.strip()]
         if len(marks) > 1 and not "".join(marks).strip("-–=:"):  # a rule, or "no unit"
-            return not keeps_rows or max(map(len, marks)) > 1
+            return not self._keeps_rows or max(map(len, marks)) > 1
         is_plain = self.n_words[at] > 1 or len(marks) == self.n_words[at] < len(self.used)
-        is_sure = (is_plain and not keeps_rows) or any(map(_UNIT.fullmatch, marks))
+        is_sure = (is_plain and not self._keeps_rows) or any(map(_UNIT.fullmatch, marks))
         return self.is_caption[at] and is_sure
 
-    def find_end(self, start: int, names: list[str], keeps_rows: bool) -> int:
+    def find_end(self, start: int, names: list[str]) -> int:
         """Return the position of the first row below the table: a note, or another's names."""
         rows = self.rows
         below = range(max(start + 1, len(rows) - TAIL_ROWS), len(rows))
-        # A row to predict may look like names, so only another width then shows another table.
-        kept = {at for at in below if keeps_rows and len(rows[at].cells) == len(names)}
-        parted = (
-            at for at in below if at > self.middle and rows[at].after_blank and at not in kept
-        )
+        parted = [at for at in below if at > self.middle and rows[at].after_blank]
+        if self._keeps_rows:  # such a row may look like names, so only its width can tell
+            parted = [at for at in parted if len(rows[at].cells) != len(names)]
         end = next(filter(self.opens_table, parted), len(rows))
         untidy = takewhile(lambda at: not self.is_tidy[at], reversed(range(below.start, end)))
-        notes = (at for at in untidy if self._is_note(at, names, keeps_rows, at in kept))
-        return min(notes, default=end)
+        return min((at for at in untidy if self._is_note(at, names)), default=end)
 
-    def _is_note(self, at: int, names: list[str], keeps_rows: bool, is_kept: bool) -> bool:
+    def _is_note(self, at: int, names: list[str]) -> bool:
         """Say whether a row below the last tidy one is a note, and not ragged or untidy data."""
         row, likeness = self.rows[at], self.likeness[at]
         j, text = next((j, cell.strip()) for j, cell in enumerate(row.cells) if cell.strip())
@@ -272,13 +260,13 @@ class Profile:
         is_sentence = is_text and is_long and (n_words > 3 or ":" in text)
         if is_sentence or text in names or text.endswith(":") or text.startswith("# "):
             return True
-        if self.width == 1 or is_kept:
+        if self.width == 1 or (self._keeps_rows and len(row.cells) == len(names)):
             return False
         if row.after_blank:
             return likeness <= 0 and "w" in self.types[at]
         if len(row.cells) == self.width:
             return is_text and is_long and likeness < 0 and self.n_filled[at] == 1
-        return is_text and (is_long or likeness < 0) and not (keeps_rows and n_words == 1)
+        return is_text and (is_long or likeness < 0) and not (self._keeps_rows and n_words == 1)
 
 
 def _find_header(profile: Profile, header: bool | None, expected: Sequence[str]) -> int | None:
@@ -298,16 +286,14 @@ def _find_header(profile: Profile, header: bool | None, expected: Sequence[str])
         return profile.n_names(at), profile.is_caption[at], not hashed, at if hashed else -at
 
     candidates = (at for at in range(top, min(start, len(rows))) if profile.may_be_names[at])
-    if (best := max(candidates, key=merit, default=None)) is not None:
-        is_doubtful = start == len(votes) > 1 and not profile.is_caption[best]  # all are words
-    elif (
-        is_doubtful := not header and start < len(votes) - 1 and _are_numbers_names(profile, start)
-    ):
+    best = max(candidates, key=merit, default=None)
+    if header or (best is not None and (start < len(votes) or profile.is_caption[best])):
+        return best
+    if best is None and start < len(votes) - 1 and _are_numbers_names(profile, start):
         best = start
-    if is_doubtful and not header and best is not None:
-        warn(
-            f"Took line {profile.rows[best].line} for column names. If it is data, pass --no-header."
-        )
+    if best is not None and len(votes) > 1:  # the row is of the same types as those below it
+        line = profile.rows[best].line
+        warn(f"Took line {line} for column names. If it is data, pass --no-header.")
     return best
 
 
@@ -328,8 +314,9 @@ def _are_numbers_names(profile: Profile, at: int) -> bool:
     is_whole = texts.iloc[0].str.strip().str.isdecimal() & ((below % 1 > 0).mean() > 0.7)
     foreign = np.mean(is_whole | (is_far & (below.nunique() != 1))) > 0.7
     labelled = steps[0, 0] > 0 and "w" in types and profile.is_new[at]
-    n_signs = sum([even, long, years, foreign, labelled, counts and (below % 1 > 0).any(axis=None)])
-    if ordered and n_signs > 1 and (len(first) > 2 or years or counts or labelled):
+    is_series = (even and (long or years)) or (labelled and (even or long))
+    is_apart = foreign and (years or even or long) and len(first) > 2
+    if ordered and (is_series or is_apart or (counts and (below % 1 > 0).any(axis=None))):
         return True
     is_alone = (long and not in_order[1:].any()) or (even and (counts or len(first) > 2))
     if (ordered and is_alone) or (foreign and len(below) > 2):
@@ -358,14 +345,9 @@ def _join_levels(profile: Profile, at: int, expected: Sequence[str]) -> tuple[li
         if not (again or profile.is_caption[end]) or not tells_apart(_joined(names, lower), 1):
             break
         names, end = _joined(names, lower), end + 1
-    while (
-        first
-        and not profile.rows[first].after_blank
-        and len(upper := rows[first - 1]) == len(names)
-    ):
-        if upper[0].endswith(":") or not tells_apart(
-            _joined(upper, names), len({*upper} - {""}) < 2
-        ):
+    while first and not profile.rows[first].after_blank and len(rows[first - 1]) == len(names):
+        is_title = len(set(filter(None, upper := rows[first - 1]))) < 2
+        if upper[0].endswith(":") or not tells_apart(_joined(upper, names), is_title):
             break
         names, first = _joined(upper, names), first - 1
     if (first or end > first + 1) and end < len(rows) - 1:

@@ -133,8 +133,7 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
     The names that a model has `expected` help to find the sheet and the header. Its predictions
     must line up with the file, so totals and empty rows are then rows like any other.
     """
-    content = _content(source)
-    encoding = options.encoding
+    content, encoding = _content(source), options.encoding
     if isinstance(content, str):
         content, encoding = content.encode(errors="replace"), "utf-8"
     try:
@@ -176,15 +175,11 @@ def _content(source: Source) -> bytes | str:
         _check_size(path.stat().st_size)
         return path.read_bytes()
     except FileNotFoundError:
-        raise FileNotFoundError(f"There is no file {path}. {hint_for(path)}".strip()) from None
+        hint = suggest(path.name, [beside.name for beside in path.parent.glob("*.*")])
+        hint = f" {hint}" if hint.startswith("Did") else ""
+        raise FileNotFoundError(f"There is no file {path}.{hint}") from None
     except OSError as error:
         raise type(error)(f"Cannot read {path}: {error.strerror or error}.") from None
-
-
-def hint_for(path: Path, others: Sequence[str] = ()) -> str:
-    """Suggest the file beside a missing one, or the other name, that was probably meant."""
-    hint = suggest(path.name, [*(beside.name for beside in path.parent.glob("*.*")), *others])
-    return hint if hint.startswith("Did") else ""
 
 
 def _check_size(n_bytes: int) -> None:

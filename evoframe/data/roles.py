@@ -4,8 +4,8 @@ A file differs from a DataFrame only in that it has no index, so its row numbers
 """
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Literal
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,6 @@ _MOST_CLASSES = 10  # that whole numbers are taken for
 _MANY_LEVELS = 20
 _LEAK_ROWS = 1000
 _ENOUGH_ROWS = 10  # for uniqueness to mean anything
-_COMMON_BLANKS = (5, 0.03)  # at least so many cells, and this share of the rows
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#|[0-9]+")
 _QUANTITY = re.compile(r"[+-]?[0-9][0-9.,]* ?(°?[^\W\d]{1,7}(?:/[^\W\d]{1,3})?[²³.]?|°)")
 
@@ -122,8 +121,7 @@ def why_set_aside(
 
 def are_common(n_blank: int, n_rows: int) -> bool:
     """Say whether a column has so many blanks that they are a level of their own."""
-    count, share = _COMMON_BLANKS
-    return n_blank >= max(count, share * n_rows)
+    return n_blank >= max(5, 0.03 * n_rows)
 
 
 def _words(name: str) -> str:
@@ -199,45 +197,37 @@ def _is_row_index(column: pd.Series, file: Grid | None, is_first: bool) -> bool:
 
 def _is_copy(column: pd.Series, classes: np.ndarray) -> bool:
     """Say whether a column has one value for each class. A blank may be one of them."""
-    sizes = np.bincount(classes)
-    if column.iloc[:_LEAK_ROWS].nunique() > len(sizes):
+    if column.iloc[:_LEAK_ROWS].nunique() > (n := classes.max() + 1):
         return False
-    codes = pd.factorize(column)[0]
-    for rows in (codes >= 0, codes >= -1):
-        pairs = pd.unique((codes[rows] + 1) * len(sizes) + classes[rows])
-        is_paired = len(pairs) == len(sizes) == len({*pairs % len(sizes)})
-        if is_paired and len({*pairs // len(sizes)}) == len(sizes):
-            return _changes(classes[rows]) >= 9 * (len(sizes) - 1)  # fewer may agree by chance
+    pairs = pd.DataFrame({"value": pd.factorize(column)[0], "class": classes})
+    for rows in (pairs[pairs["value"] >= 0], pairs):
+        if len(distinct := rows.drop_duplicates()) == n == distinct.nunique().min():
+            return _changes(rows["class"]) >= 9 * (n - 1)  # fewer may agree by chance
     return False
 
 
-def _changes(classes: np.ndarray) -> float:
+def _changes(classes: Any) -> float:
     """How often the class changes from one row to the next, with the rows in a random order."""
     return float(len(classes) * (1 - np.sum((np.bincount(classes) / len(classes)) ** 2)))
 
 
-def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> list[str]:
-    """Return the columns that each all but give the target away.
+def find_leaks(X: pd.DataFrame, y: pd.Series, task: Task) -> Iterator[str]:
+    """Yield the columns that each all but give the target away.
 
     With the rows sorted by such a column, neighbours have nearly the same target.
     """
     rows = np.random.default_rng(0).permutation(len(y))[:_LEAK_ROWS]  # so ties fall at random
     classes = task == "classification" or y.nunique() <= _MANY_LEVELS
     target = pd.factorize(y)[0][rows] if classes else y.iloc[rows].rank().to_numpy()
+    allowed = 0.005 * 2 * len(rows) * target.var()
     if classes:
         usual, needed = _changes(target), len(np.unique(target)) - 1
-        allowed = needed + min(0.1 * usual, 0.05 * len(rows))
-        if usual < 9 * needed or not needed:  # so few rows may line up by chance
-            return []
-    else:
-        allowed = 0.005 * 2 * len(rows) * target.var()
-    leaks = []
+        is_telling = usual >= 9 * needed > 0  # fewer rows may line up by chance
+        allowed = needed + min(0.1 * usual, 0.05 * len(rows)) if is_telling else -1
     for name, cells in X.iloc[rows].items():
-        keys = cells.cat.codes if isinstance(cells.dtype, pd.CategoricalDtype) else cells
-        steps = np.diff(target[np.argsort(keys.to_numpy(), kind="stable")])
+        steps = np.diff(target[cells.array.argsort(kind="stable")])
         if (np.count_nonzero(steps) if classes else steps @ steps) <= allowed:
-            leaks.append(str(name))
-    return leaks
+            yield str(name)
 
 
 def number_groups(labels: pd.Series) -> np.ndarray:
@@ -259,12 +249,11 @@ def observation_date(X: pd.DataFrame) -> str | None:
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def infer_task(y: pd.Series) -> tuple[Task, bool]:
-    """Return the task that a target suggests, and whether the other one is plausible too."""
+def infer_task(y: pd.Series) -> tuple[Task, Task | None]:
+    """Return the task that a target suggests, and the other one if that is plausible too."""
     if y.dtype.kind not in "if" or (n_values := y.nunique()) <= 2:
-        return "classification", False
-    if (y % 1).any():
-        return "regression", False
-    if n_values <= min(_MOST_CLASSES, len(y) / 3):
-        return "classification", True
-    return "regression", n_values <= min(3 * _MOST_CLASSES, len(y) / 3)
+        return "classification", None
+    if (y % 1).any() or n_values > min(3 * _MOST_CLASSES, len(y) / 3):
+        return "regression", None
+    is_few = n_values <= _MOST_CLASSES
+    return ("classification", "regression") if is_few else ("regression", "classification")

@@ -6,14 +6,16 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import islice, tee
 from typing import Any
 
 import chardet
+import numpy as np
 
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_number
-from evoframe.data.grid import Grid, ReadOptions, Row, fold, parse_csv, parse_rows
+from evoframe.data.grid import SAMPLE_ROWS, Grid, ReadOptions, Row, fold, parse_csv, parse_rows
 from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, filled, main_run
 
 # A table has too few words to show its language. With one more code page to choose from, a tenth
@@ -26,15 +28,16 @@ _ALIASES = _SEPARATORS | {r"\t": "\t", r"\s+": " ", "whitespace": " "}
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.I)
 _DATE_AND_TIME = re.compile(r"(\d{4}-\d\d-\d\d)\0(?=\d\d:\d\d)")
-_SAMPLE_CELLS = 600
+_LINE, _NEXT_LINE = re.compile(".*\n"), re.compile("\n(.+\n)")
+_SAMPLE_BYTES, _SAMPLE_CELLS = 20_000, 600
 
 
 def decode(content: bytes, encoding: str | None) -> str:
     """Return the text of a file, in the encoding that is named or else detected."""
     content = content.removesuffix(b"\x1a")  # the end of a file in DOS
-    used = encoding or chardet.detect(
-        content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1
-    ).get("encoding")
+    n_read = _SAMPLE_BYTES if content.isascii() else len(content) + 1  # an accent may be anywhere
+    detect = partial(chardet.detect, include_encodings=_ENCODINGS, max_bytes=n_read)
+    used = encoding or detect(content)["encoding"]
     if not used:
         raise ValueError(
             "it is not text, or is compressed in a way that cannot be read. Unpack it, save it as "
@@ -57,11 +60,13 @@ def read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     """Find the table from the first and last rows of the text, and read its cells."""
     if _MARKUP.match(text):
         raise ValueError("it holds JSON, HTML or XML, not a table. Export it as CSV or xlsx.")
+    if not text.endswith("\n") or text[-2:].isspace():
+        text = text.rstrip("\n ") + "\n"
     separator, skip = options.separator, options.skip or 0
     if hint := _EXCEL_HINT.match(text):
         separator, skip = separator or hint[1], max(skip, 1)
     # Lines are blanked, not removed, so that messages give the file's own line numbers.
-    text = re.sub(".*\n?", "\n", text, count=min(skip, len(text))) if skip else text
+    text = _LINE.sub("\n", text, count=min(skip, len(text))) if skip else text
     text = re.sub("(?m)^```.*", "", text) if "`" in text else text
     separator = _guess_separator(text, expected) if separator is None else separator
     if len(separator := _ALIASES.get(separator.lower(), separator)) != 1 or separator in '"\r\n':
@@ -81,36 +86,36 @@ class _Delimited:
 
     def __init__(self, text: str, separator: str) -> None:
         is_spaced, is_quoted = separator == " ", '"' in text
-        text = text.replace("\t", " ") if is_spaced else text
+        if is_spaced:
+            text = "\n".join(map(str.strip, text.replace("\t", " ").split("\n")))
         # R writes a quote as \", but a backslash as it is, so only sound quoting tells them apart.
         if is_quoted and '\\"' in text:
             edge = rf"[^{re.escape(separator)}\n ]"
             sound = re.compile(rf'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})')
             readings = text, text.replace('\\"', '""')
             text = min(readings, key=lambda text: sound.sub("", text).count('"'))
-        self._lines = [*map(str.strip, text.split("\n"))] if is_spaced else text.split("\n")
-        while self._lines and not self._lines[-1].strip(" "):
-            self._lines.pop()
+        self._text, self._separator, self._n_lines = text, separator, text.count("\n")
         # Otherwise spaces are kept, so that labels which differ only by them can be reported.
         padded = is_spaced or (is_quoted and f'{separator} "' in text)
-        self._separator = separator
         self._dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
-        """Yield the rows below so many lines."""
-        reader = csv.reader((f"{line}\n" for line in self._lines[start:]), **self._dialect)
-        done, width = start, 0
+    def rows(self, offset: int = 0) -> Iterator[Row]:
+        """Yield the rows from a position in the text on."""
+        start = done = self._n_lines - self._text.count("\n", offset) if offset else 0
+        lines, again = tee(line[0] for line in _LINE.finditer(self._text, offset))
+        reader, width = csv.reader(lines, **self._dialect), 0
         try:
             for cells in reader:
-                if (end := start + reader.line_num) > done + 1:  # a quote may have been left open
-                    next(csv.reader(self._lines[done:end], strict=True, **self._dialect))
+                own = list(islice(again, start + reader.line_num - done))
+                if len(own) > 1:  # a line break in a cell, or a quote left open
+                    next(csv.reader(own, strict=True, **self._dialect))
                 if self._separator == " " and cells[:1] == ["#"]:
                     cells[:2] = [f"# {''.join(cells[1:2])}"]
                 elif self._separator == " " and 0 < width < len(cells):
                     # R leaves the space between a date and its time unquoted.
                     cells = _DATE_AND_TIME.sub(r"\1 ", "\0".join(cells)).split("\0")
                 yield Row(done + 1, cells)
-                done, width = end, len(cells) or width
+                done, width = done + len(own), len(cells) or width
         except csv.Error:
             raise ValueError(
                 f"line {done + 1} has a quote that is never closed, or a cell too long for a "
@@ -119,38 +124,42 @@ class _Delimited:
 
     def tail(self, below: int) -> list[Row]:
         """Return the last rows that are not empty."""
-        lines, padding = self._lines, f'{self._separator} \t"'
-        written = (at for at in reversed(range(len(lines))) if lines[at].strip(padding))
-        start = min(islice(written, TAIL_ROWS), default=0)
+        offset, n_filled = len(self._text), 0
+        while offset and n_filled < TAIL_ROWS:
+            end, offset = offset, self._text.rfind("\n", 0, offset - 1) + 1
+            n_filled += bool(self._text[offset:end].strip(f'{self._separator} \t"\n'))
         # Only a reader that starts at the top knows whether a line begins inside a quoted cell.
-        is_odd = any(line.count('"') % 2 for line in lines[start:])
-        rows = deque(filled(self.rows(0 if is_odd else start)), TAIL_ROWS)
+        is_odd = any(line.count('"') % 2 for line in self._text[offset:].split("\n"))
+        rows = deque(filled(self.rows(0 if is_odd else offset)), TAIL_ROWS)
         return [row for row in rows if row.line > below]
 
     def parse(self, layout: Layout, decimal: str | None) -> Grid | None:
         """Hand a long table to pandas as it stands, unless some line is not one whole row of it."""
-        body, width = self._lines[layout.first - 1 : layout.last], len(layout.names)
-        content = "\n".join(body).encode()
-        is_joined = layout.header and self._lines[layout.header - 1] in body
-        if is_joined or (b"#" in content and b"\n# " in content):
+        *top, body = self._text.split("\n", layout.first - 1)
+        lines = range(layout.first, (layout.last or self._n_lines) + 1)
+        body = body.rsplit("\n", self._n_lines + 1 - lines[-1])[0] if layout.last else body
+        is_joined = layout.header and f"\n{top[layout.header - 1]}\n" in body
+        if is_joined or ("#" in body and "\n# " in body):
             return None
-        with suppress(csv.Error, ValueError):
-            lines = range(layout.first, layout.first + len(body))
-            grid = parse_csv(content, lines, decimal, **self._dialect)
+        starts = range(0, len(body) - 1, len(body) // SAMPLE_ROWS + 1)
+        sampled = "".join(line[1] for at in starts if (line := _NEXT_LINE.search(body, at)))
+        with suppress(csv.Error, ValueError, KeyError):
+            grid = parse_csv(body, sampled, lines, decimal, **self._dialect)
             # pandas pads a short or empty row in silence, which leaves its last cell empty.
-            last = grid.cells.iloc[:, -1]
-            padded = (self._lines[line - 1] for line in last.index[last.isna() | (last == "")])
-            rows = csv.reader([body[0], *padded], **self._dialect)
-            if all(len(cells) == width and "".join(cells).strip() for cells in rows):
-                return grid
+            last, width = grid.cells.iloc[:, -1], len(layout.names)
+            padded = np.flatnonzero(last.isna() | (last == ""))
+            texts = body.split("\n") if len(padded) else []
+            rows = csv.reader((texts[at] for at in padded), **self._dialect)
+            is_whole = all(len(cells) == width and "".join(cells).strip() for cells in rows)
+            return grid if is_whole and len(grid.names) == width else None
         return None
 
 
 def _guess_separator(text: str, expected: Sequence[str]) -> str:
     """Return the separator that gives the `expected` names, or else the most regular table."""
-    lines = (line[0] for line in re.finditer(".+", text))
+    lines = (line[0] for line in _LINE.finditer(text))
     sample = list(islice((line for line in lines if line.strip() and line[:2] != "# "), HEAD_ROWS))
-    text = "\n".join(sample)
+    text = "".join(sample)
     scores = {mark: _regularity(text, mark) for mark in _SEPARATORS.values() if mark in text}
     ranked, wanted = sorted(scores, key=lambda mark: -scores[mark]), set(map(fold, expected))
     for mark in [*ranked, _NO_SEPARATOR] if wanted else ():

@@ -15,7 +15,9 @@ import pandas as pd
 from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_number, is_word, to_number, weigh_marks
-from evoframe.data.grid import Grid, Row, report_skipped
+from evoframe.data.columns import Cells
+from evoframe.data.grid import Grid, Row, is_text
+from evoframe.data.layout import report_skipped
 
 # Chances of an accident: below the first the rows are skipped, below the second they get a warning.
 _CERTAIN, _DOUBTFUL, _HOPELESS = 3e-3, 3e-2, 1e5
@@ -57,16 +59,16 @@ def without_totals(grid: Grid) -> Grid:
 
 def _vote(column: pd.Series) -> int:
     """Let a column's first different cells vote: 1 for a number, and -1 for a word."""
-    cells = map(str, pd.unique(column.to_numpy()[:1000])[:9])
-    return sum(is_number(cell) - is_word(cell) for cell in cells) if column.dtype == object else 1
+    cells = pd.unique(column.array[:1000])[:9] if is_text(column) else ["1"]
+    return sum(is_number(cell) - is_word(cell) for cell in cells)
 
 
 def _values(column: pd.Series, decimal: str | None) -> Array:
-    if column.dtype != object:
+    if not is_text(column):
         return column.to_numpy(float)
-    codes, cells = pd.factorize(column.to_numpy())
-    mark = weigh_marks(cells)[0] or decimal or "."
-    return np.array([to_number(cell, mark) for cell in cells])[codes]
+    cells = Cells(column)
+    mark = weigh_marks(cells.texts)[0] or decimal or "."
+    return np.array([to_number(cell, mark) for cell in cells.texts])[cells.codes]
 
 
 def _peak_to_mean(values: Array) -> float:
@@ -88,7 +90,7 @@ def _is_called_total(table: pd.DataFrame, line: int) -> bool:
 def _stand_out(table: pd.DataFrame, lines: list[int]) -> bool:
     """Say whether some rows have blanks or words that others lack, as totals nearly always do."""
     for name in [*table][:6] + [*table][6:][-2:]:
-        if (cells := table[name]).dtype != object:  # of numbers, only the blanks can stand out
+        if not is_text(cells := table[name]):  # of numbers, only the blanks can stand out
             cells = cells.isna().map({True: "", False: "0"})
         own, counts = Counter(cells[lines]), cells.value_counts()
         names_each_row = (
@@ -113,10 +115,11 @@ class _Search:
         self._values = values = np.asfortranarray(np.where(usual, self._cells, 0))
         self._running = np.pad(values, ((1, 0), (0, 0))).cumsum(axis=0)
         # A float32 writes 0.2 as 0.19999999, which must not pass for precision.
-        coarse = _steps(values, 5)
-        noisy = np.isclose(np.round(values / coarse) * coarse, values, 1e-4, 0).all(axis=0)
-        few = np.abs(values).max(axis=0) < 1000 * coarse
-        self._steps = np.where(few & noisy, coarse, _steps(values, 11))
+        sample = values[:: len(values) // 1000 + 1]
+        coarse = _steps(sample, 5)
+        noisy = np.isclose(np.round(sample / coarse) * coarse, sample, 1e-4, 0).all(axis=0)
+        few = np.abs(sample).max(axis=0) < 1000 * coarse
+        self._steps = np.where(few & noisy, coarse, _steps(sample, 11))
 
     def totals(self) -> Reading:
         """Return the likeliest set of totals."""
@@ -177,7 +180,8 @@ class _Search:
         n_against, lines = (each > 1).mean(axis=0).sum(), [self._lines[row] for _, row in groups]
         # Columns that are multiples of one another are one piece of evidence.
         evidence = {round(log, 6) for log in np.log10(np.minimum(each, 1)).sum(axis=0)}
-        extras = self._statistics_below(last) if not start and sum(evidence) < -2 else []
+        is_whole = not start and last < len(self._cells) - 1
+        extras = self._statistics_below(last) if is_whole and sum(evidence) < -2 else []
         n_left = len(self._cells) - len(extras) - sum(row + 1 - first for first, row in groups)
         log = sum(evidence) + n_left * np.log10(_UNEXPLAINED)
         log += len(groups) * 2 * np.log10(1 + 2 * n_against)

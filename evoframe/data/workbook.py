@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, Profile, filled
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3}\d{1,7})"[^>]*(?<!/)>')
 _ERROR = re.compile(rb'(<(?:\w+:)?c\b[^>]*?) t="e"')
 _EMPTY_CELLS = rb"(?:<table:table-cell(?![^>]*value)[^>]*/>)*</table:table-row>"
 _EMPTY_ODS_ROWS = re.compile(rb'(?<=rows-repeated=")\d{5,}(?="[^<]*%b)' % _EMPTY_CELLS)
@@ -70,48 +71,39 @@ def _prepared(content: bytes) -> bytes:
     """
     if not content.startswith(b"PK"):
         return content
-    archive, changed = zipfile.ZipFile(io.BytesIO(content)), {}
-    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-        if b' t="e"' in (xml := archive.read(name)):
-            changed[name] = xml = _ERROR.sub(rb'\1 t="str"', xml)
-        if strays := _find_strays(_CELL.findall(xml)):
-            changed[name] = _emptied(xml, set(strays))
-            places = [(letters + row).decode() for letters, row in strays]
-            warn(f"Skipped the cells {some(places)}, far from the table.")
-    if "content.xml" in archive.namelist():  # in ods, it is enough to close the gaps
-        changed["content.xml"] = _EMPTY_ODS_ROWS.sub(b"1", archive.read("content.xml"))
-    if not changed:
-        return content
-    with zipfile.ZipFile(copy := io.BytesIO(), "w") as cleaned:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as mended:
         for name in archive.namelist():
-            cleaned.writestr(name, changed.get(name) or archive.read(name))
+            xml = archive.read(name)
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                xml = _without_strays(_ERROR.sub(rb'\1 t="str"', xml) if b't="e"' in xml else xml)
+            elif name == "content.xml":  # in ods, it is enough to close the gaps
+                xml = _EMPTY_ODS_ROWS.sub(b"1", xml)
+            mended.writestr(name, xml)
     return copy.getvalue()
 
 
-def _emptied(xml: bytes, places: set[tuple[bytes, bytes]]) -> bytes:
-    whole = _CELL.pattern + rb"(?s:.*?)</(?:\w+:)?c>"
-    return re.sub(whole, lambda cell: b"" if cell.groups() in places else cell[0], xml)
+def _without_strays(xml: bytes) -> bytes:
+    from openpyxl.utils import coordinate_to_tuple
 
-
-def _find_strays(cells: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    from openpyxl.utils import column_index_from_string
-
-    if not cells:
-        return []
-    rows = np.array([int(row) for _, row in cells])
-    positions = {c: column_index_from_string(c.decode()) for c in {c for c, _ in cells}}
-    columns = np.array([positions[letters] for letters, _ in cells])
+    if not (places := [*map(bytes.decode, _CELL.findall(xml))]):
+        return xml
+    rows, columns = np.array([*map(coordinate_to_tuple, places)]).T
     far = _is_far(rows, _FAR_ROWS) | _is_far(columns, _FAR_COLUMNS)
     # More than a few may be the table's second part, which stays unless it makes the sheet vast.
-    vast = np.ptp(rows) * (np.ptp(columns) + 1) > max(_VAST, 100 * len(cells))
-    far &= vast or far.sum() <= min(max(_MOST_STRAYS, len(cells) / 1000), len(cells) / 3)
+    vast = np.ptp(rows) * (np.ptp(columns) + 1) > max(_VAST, 100 * len(places))
+    far &= vast or far.sum() <= min(max(_MOST_STRAYS, len(places) / 1000), len(places) / 3)
     height, width = int(np.ptp(rows[~far])) + 1, int(np.ptp(columns[~far])) + 1
     require_memory(
         height * width * _BYTES_PER_CELL,
         f"A sheet whose cells span {height:,} rows and {width:,} columns",
         "Delete the cells outside the table, or copy the table to a new workbook.",
     )
-    return [cells[position] for position in np.flatnonzero(far)]
+    if strays := dict.fromkeys(compress(places, far)):
+        warn(f"Skipped the cells {some([*strays])}, far from the table.")
+        whole = _CELL.pattern + rb"(?s:.*?)</(?:\w+:)?c>"
+        xml = re.sub(whole, lambda cell: b"" if cell[1].decode() in strays else cell[0], xml)
+    return xml
 
 
 def _is_far(positions: np.ndarray, gap: int) -> np.ndarray:
@@ -148,8 +140,7 @@ def _text(value: object) -> str:
         text = repr(value).removesuffix(".0")
         # A stored number is never ambiguous, so it must not look like 1.234 for a thousand.
         return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
-    if isinstance(value, bool):
-        return str(value).upper()
     if isinstance(value, datetime.timedelta):
         return _text(value.total_seconds())
-    return unicodedata.normalize("NFC", str(value).replace("\0", ""))
+    text = unicodedata.normalize("NFC", str(value).replace("\0", ""))
+    return text.upper() if isinstance(value, bool) else text

@@ -78,7 +78,11 @@ def offer(monkeypatch, tmp_path):
 
     def at(port):
         checksum = f"sha256:{hashlib.sha256(TOY).hexdigest()}"
-        entry = datasets._Entry("toy", "toy.arff", f"http://127.0.0.1:{port}/toy", checksum)
+        entry = {
+            "file": "toy.arff",
+            "address": f"http://127.0.0.1:{port}/toy",
+            "checksum": checksum,
+        }
         monkeypatch.setattr(datasets, "_catalogue", lambda: {"toy": entry})
 
     return at

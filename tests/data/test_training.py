@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from evoframe.data.grid import ReadOptions
-from evoframe.data.training import Roles, load_training_data
+from evoframe.data.roles import observation_date
+from evoframe.data.training import Roles, TrainingData
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -18,7 +19,7 @@ DAYS = pd.date_range("2024-01-01", periods=N)
 def load(write):
     def from_columns(columns, **roles):
         path = write(pd.DataFrame(columns).to_csv(index=False))
-        return load_training_data(path, ReadOptions(), Roles(**roles))
+        return TrainingData(path, ReadOptions(), Roles(**roles))
 
     return from_columns
 
@@ -97,7 +98,7 @@ def test_roles_take_names_in_any_case_positions_and_lists(load, heard):
 
 def test_keel_names_its_own_target(write):
     text = "@relation r\n@attribute c {p,q}\n@attribute x real\n@outputs c\n@data\np,.5\nq,.7\np,.1"
-    assert load_training_data(write(text), ReadOptions(), Roles()).y.name == "c"
+    assert TrainingData(write(text), ReadOptions(), Roles()).y.name == "c"
 
 
 @pytest.mark.parametrize(
@@ -182,7 +183,7 @@ def test_rows_keep_their_lines_and_their_order_in_time(load):
     columns = {"day": DAYS.strftime("%d-%m-%Y"), "site_id": np.arange(N) % 4, "y": [None, *X[1:]]}
     data = load(columns, order_by="day")
     assert data.order.tolist() == DAYS[1:].tolist()
-    assert (data.lines[0], data.date, data.groups) == (3, "day", None)
+    assert (data.y.index[0], observation_date(data.X), data.groups) == (3, "day", None)
     for cells, message in [(LABELS, "holds 'a'"), ([1, None] * 30, "missing on lines 3, 5")]:
         with pytest.raises(ValueError, match=message):
             load({"day": cells, "x": X, "y": X}, order_by="day")
@@ -214,8 +215,8 @@ def test_a_coded_target_is_missing_unless_it_is_kept(load):
 
 def test_the_date_of_observation_is_no_birth_date(load):
     born, hired = RNG.permutation(DAYS), RNG.permutation(DAYS - pd.Timedelta(days=900))
-    assert load({"date_of_birth": born, "y": X}).date is None
-    assert load({"hired": hired, "dob": DAYS, "seen": born, "y": X}).date == "seen"
+    assert observation_date(load({"date_of_birth": born, "y": X}).X) is None
+    assert observation_date(load({"hired": hired, "dob": DAYS, "seen": born, "y": X}).X) == "seen"
 
 
 def test_a_time_of_day_is_an_input(load):
