@@ -43,7 +43,7 @@ def predict(
 ) -> None:
     """Write a saved model's prediction for each row of a table."""
     from evoframe.data import write
-    from evoframe.data.matching import read_inputs
+    from evoframe.estimators.encoding.files import read_inputs
 
     out = None if str(out) == "-" else out
     ending = out.suffix.lower() if out else ""

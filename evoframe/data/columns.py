@@ -196,7 +196,7 @@ class ColumnReader:
         day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
         if day_first is None and swappable and not dates.shown_orders(labels):
             day_first = self._file_day_first
-        if not (found := dates.parse_dates(labels, day_first, name=name, last_year=last_year)):
+        if not (found := dates.parse_dates(name, labels, day_first, last_year)):
             cited = cells.cite([label == swappable for label in labels])
             problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
             if required:

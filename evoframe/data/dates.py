@@ -20,7 +20,7 @@ _SAS = re.compile(r"^(\d\d?)([a-z]{3})(\d{4}):?", re.I)
 # Jan-24 may be a day or a month, and 10:30 has no day at all.
 _WITH_YEAR = re.compile(r"(?<![\d.,+:])\d{4}")
 _ZONE = re.compile(r"(:\d\d(?:[.,]\d+)?) ?(?:z|utc|[+-]\d\d(?::?\d\d)?)$", re.I)
-_BIRTH = re.compile(
+BIRTH = re.compile(
     r"birth|(?<![a-z])(born|dob)(?![a-z])|geb(urt|oorte)|naissance|nacimiento|nascita", re.I
 )
 _YEARS_AHEAD = 20  # of today, as far as Java and Weka place a two-digit year
@@ -44,11 +44,6 @@ def are_dates(cells: Sequence[str]) -> bool:
     return is_compact or sum(map(is_date, sample)) > len(sample) / 2
 
 
-def is_birth(name: str) -> bool:
-    """Say whether a column is named as a date of birth."""
-    return _BIRTH.search(name) is not None
-
-
 def shown_orders(cells: Iterable[str]) -> set[bool]:
     """Return True if a date shows that the day comes first, and False if one shows the month."""
     return {
@@ -65,11 +60,7 @@ def is_swappable(cell: str) -> bool:
 
 
 def parse_dates(
-    cells: Sequence[str],
-    day_first: bool | None = None,
-    *,
-    name: str = "",
-    last_year: int | None = None,
+    name: str, cells: Sequence[str], day_first: bool | None = None, last_year: int | None = None
 ) -> ParsedDates | None:
     """Read a column's different cells by the local clock, or return None if they are ambiguous.
 
@@ -79,9 +70,9 @@ def parse_dates(
     if orders := shown_orders(cells):
         day_first = orders.pop() if len(orders) == 1 else None
     short = {at: found for at, found in enumerate(map(_SHORT_YEAR.match, cells)) if found}
-    full = list(cells)
+    full, of_birth = list(cells), bool(BIRTH.search(name))
     if short:
-        last_year = last_year or _last_year({int(one[2]) for one in short.values()}, is_birth(name))
+        last_year = last_year or _last_year({int(one[2]) for one in short.values()}, of_birth)
     for at, found in short.items():
         full[at] = f"{found[1]}{full_year(int(found[2]), last_year)}{cells[at][found.end() :]}"
     if day_first is None and any(map(is_swappable, cells)):
@@ -90,7 +81,7 @@ def parse_dates(
             return None
         day_first = regular[0]
     times = _parse(full, bool(day_first))
-    for at in short if is_birth(name) else ():
+    for at in short if of_birth else ():
         if times[at] > np.datetime64(date.today()):
             times[at] = pd.Timestamp(times[at]) - pd.DateOffset(years=100)
     return ParsedDates(times, day_first, last_year if short else None)

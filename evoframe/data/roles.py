@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from evoframe.data.dates import are_dates, is_birth, parse_dates
+from evoframe.data.dates import BIRTH, are_dates, parse_dates
 from evoframe.data.grid import Grid, some
 
 Task = Literal["classification", "regression"]
@@ -133,7 +133,7 @@ def _judge_text(levels: pd.Index, n_cells: int, words: str) -> str | None:
     n_words = np.mean([len(level.split()) for level in sample])
     distinct, many = len(levels) / n_cells, len(levels) > _MANY_LEVELS
     scattered = (many and distinct > 0.5) or (len(levels) >= _ENOUGH_ROWS and distinct > 0.9)
-    if are_dates(sample) and (many or parse_dates(sample) is None):
+    if are_dates(sample) and (many or parse_dates(words, sample) is None):
         return DATE
     if (scattered and n_words > 3) or (many and n_words > 5):
         return "free text"
@@ -244,7 +244,7 @@ def observation_date(X: pd.DataFrame) -> str | None:
 
     Of several, it is one by which the rows are sorted, or else the latest.
     """
-    dates = [name for name in X if X[name].dtype.kind == "M" and not is_birth(str(name))]
+    dates = [name for name in X if X[name].dtype.kind == "M" and not BIRTH.search(str(name))]
     ranks = {str(n): (X[n].dropna().is_monotonic_increasing, X[n].median()) for n in dates}
     return max(ranks, key=ranks.__getitem__, default=None)
 

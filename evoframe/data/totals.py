@@ -79,29 +79,27 @@ def _peak_to_mean(values: Array) -> float:
 
 def _is_called_total(table: pd.DataFrame, line: int) -> bool:
     """A last row that calls itself a total is one, even if rows have been deleted since."""
-    cells = table.loc[line].map(str)
-    words = cells[cells.map(is_word)]
-    if len(words) != 1 or not (found := _TOTAL.fullmatch(words.iloc[0].strip())):
+    words = [(name, cell) for name, cell in table.loc[line].items() if is_word(str(cell))]
+    if len(words) != 1 or not (found := _TOTAL.fullmatch(str(words[0][1]).strip())):
         return False
     # In a short file, "Average" may well be a category that comes only once.
-    return (len(table) > 30 or not found[1]) and sum(table[words.index[0]] == words.iloc[0]) == 1
+    return (len(table) > 30 or not found[1]) and sum(table[words[0][0]] == words[0][1]) == 1
 
 
 def _stand_out(table: pd.DataFrame, lines: list[int]) -> bool:
     """Say whether some rows have blanks or words that others lack, as totals nearly always do."""
-    for name in [*table][:6] + [*table][6:][-2:]:
-        if not is_text(cells := table[name]):  # of numbers, only the blanks can stand out
-            cells = cells.isna().map({True: "", False: "0"})
-        own, counts = Counter(cells[lines]), cells.value_counts()
-        names_each_row = (
-            len(counts) - len(own) > 0.7 * (len(cells) - len(lines)) and _vote(cells) < 0
-        )
-        if all(
-            is_word(cell) and counts[cell] == n > names_each_row
-            if cell.strip()
-            else counts[cell] <= n + (len(lines) > 1)
-            for cell, n in own.items()
-        ):
+    rows, names = table.index.get_indexer(lines), table.columns.tolist()
+    for column in map(table.get, names[:6] + names[6:][-2:]):
+        cells = column.to_numpy() if is_text(column) else np.where(np.isnan(column.array), "", "0")
+        own = Counter(cells[rows])
+        if any(cell.strip() and not is_word(cell) for cell in own):
+            continue
+        counts = Counter(cells)
+        is_varied = len(counts) - len(own) > 0.7 * (len(cells) - len(rows))
+        least = 2 if is_varied and _vote(column) < 0 else 1  # where each row has a name of its own
+        spare = len(rows) > 1  # one more blank may be a grand total's
+        pairs = ((cell.strip(), n, counts[cell]) for cell, n in own.items())
+        if all(total == n >= least if word else total <= n + spare for word, n, total in pairs):
             return True
     return False
 
@@ -215,8 +213,9 @@ class _Search:
             # With a grand total among them, they hold the sum twice.
             meant, spread = above * np.where(abs(below) > 1.5 * abs(above), 2, 1), abs(above)
             if len(lines) == 1:
-                others = pd.DataFrame(self._cells[:-1])
-                meant, spread = np.nan_to_num([others.mean(), others.max() - others.min()])
+                others = self._cells[:-1]
+                meant = above / np.maximum(np.sum(~np.isnan(others), axis=0), 1)
+                spread = np.nan_to_num(np.fmax.reduce(others) - np.fmin.reduce(others))
             close = np.abs(below - meant) <= np.minimum(steps / 2, spread / 100) + 1e-9 * spread
             chance = prod({*np.minimum(3 * steps / (spread + 1e-100), 1)[filled & (spread > 0)]})
             agrees = close[filled].all() and chance < 1

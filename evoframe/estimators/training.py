@@ -16,10 +16,11 @@ from sklearn.base import is_classifier
 from evoframe._support.messages import counted, suggest
 from evoframe._support.validation import check_weights
 from evoframe.data import roles
-from evoframe.data.outliers import coded_targets, mistyped_targets
+from evoframe.data.codes import coded_targets
 from evoframe.estimators import target as targets
 from evoframe.estimators.encoding.columns import Column, Learner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table
+from evoframe.estimators.encoding.slips import mistyped_targets
 
 _BY_ROW = ("table", "y", "sample_weight", "class_weight", "labels")
 _FEWEST_ROWS = 4

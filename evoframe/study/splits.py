@@ -14,8 +14,9 @@ from sklearn.utils.multiclass import type_of_target
 from evoframe._support.messages import suggest
 from evoframe._support.parameters import Count, Range, check_value
 from evoframe.data import roles
-from evoframe.data.outliers import coded_targets, mistyped_targets
+from evoframe.data.codes import coded_targets
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
+from evoframe.estimators.encoding.slips import mistyped_targets
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame
 from evoframe.study.cells import Seed
 

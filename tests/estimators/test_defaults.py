@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import evoframe
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
-from evoframe.data.outliers import mistyped_targets
 from evoframe.estimators import TableEncoder
+from evoframe.estimators.encoding.slips import mistyped_targets
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
-from evoframe.data.outliers import plausible_range
+from evoframe.estimators.encoding.slips import plausible_range
 from evoframe.problems.surface.fitted import FittedModel
 
 QUICK = {"population_size": 4, "generations": 1, "random_state": 0}

@@ -13,13 +13,14 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
-from evoframe.data import dates, outliers
+from evoframe.data import dates
 from evoframe.data.cells import is_gap, to_number, weigh_marks
+from evoframe.data.codes import NINES, NO_CODES, code_limits, code_notes, is_code
 from evoframe.data.columns import FEW_LEVELS, Cells, infer_kind, merge_spellings
 from evoframe.data.grid import some
-from evoframe.data.outliers import NINES, NO_CODES, is_code
 from evoframe.data.roles import OVERRULE, are_common
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
+from evoframe.estimators.encoding.slips import plausible_range
 from evoframe.problems.surface.factors import summarise
 
 BLANK = "(blank)"  # the level of the missing cells, where they are common
@@ -58,8 +59,20 @@ class DatePart(NamedTuple):
     last_year: int | None = None
 
     def times(self, cells: pd.Series) -> np.ndarray:
-        """The dates themselves."""
-        return read_times(self.source, cells, self.day_first, self.last_year)
+        """The cells as the local clock showed them, to the second. NaT where they are missing."""
+        if _content(cells) == "period":
+            cells = pd.PeriodIndex(cells).to_timestamp().to_series()
+        if cells.dtype.kind == "M":
+            return pd.DatetimeIndex(cells).tz_localize(None).to_numpy().astype("datetime64[s]")
+        texts = [*map(str.strip, (spelt := _spelt(self.source, cells)).texts)]
+        found = dates.parse_dates(self.source, texts, self.day_first, self.last_year)
+        unread = compress(texts, np.isnat(found.times)) if found else texts
+        if (strays := [text for text in unread if not is_gap(text)]) or not found:
+            raise ValueError(
+                f"Column {self.source!r} holds dates, but contains {strays[0]!r}. Convert it with "
+                "pandas.to_datetime, or write dates as in 2024-12-31."
+            )
+        return found.times.astype("datetime64[s]")[spelt.codes]
 
     def values(self, cells: pd.Series) -> np.ndarray:
         """The days, or each date's position in the cycle. NaN where the date is missing."""
@@ -261,7 +274,7 @@ class Learner:
         kind, texts = infer_kind(counts), [text.strip() for text in counts if not is_gap(text)]
         if kind == "time":
             return self._scaled(name, _hours(name, cells), Time)
-        found = dates.parse_dates(texts, name=name) if kind == "date" else None
+        found = dates.parse_dates(name, texts) if kind == "date" else None
         if found and not np.isnat(found.times).any():
             part = DatePart(name, "days", day_first=found.day_first, last_year=found.last_year)
             return self._date(part, cells)
@@ -273,7 +286,7 @@ class Learner:
 
     def _number(self, name: str, cells: pd.Series, decimal: str | None = None) -> Column:
         values, strays = _numbers(name, cells, decimal)
-        limits = NO_CODES if name in self.keep else outliers.code_limits(values)
+        limits = NO_CODES if name in self.keep else code_limits(values)
         coded = is_code(values, limits)
         self.notes.extend(notes := _missing_notes(name, values[coded], strays))
         number = self._scaled(name, values[~coded] if notes else values)
@@ -285,7 +298,7 @@ class Learner:
 
     def _range(self, name: str, values: np.ndarray) -> tuple[float, float]:
         low, high = ends = float(values.min()), float(values.max())
-        usual = ends if name in self.keep else outliers.plausible_range(values)
+        usual = ends if name in self.keep else plausible_range(values)
         if not self.trim and high - low > _DROWNING * (usual[1] - usual[0]):
             self.notes.append(
                 f"Column {name!r} lies between {usual[0]:g} and {usual[1]:g} but for a few rows, "
@@ -366,7 +379,7 @@ def _content(cells: pd.Series) -> str:
 
 
 def _missing_notes(name: str, codes: np.ndarray, strays: list[str]) -> list[str]:
-    notes = outliers.code_notes(f"Column {name!r}", codes)
+    notes = code_notes(f"Column {name!r}", codes)
     if strays:
         notes.append(f"Column {name!r} holds numbers, but also {some(strays)}, read as missing.")
     return notes
@@ -415,23 +428,3 @@ def _spelt(name: str, cells: pd.Series) -> Cells:
             f"Column {name!r} cannot be read ({error}): every cell of the X argument must be a "
             "string, a number, a boolean or missing."
         ) from error
-
-
-def read_times(
-    name: str, cells: pd.Series, day_first: bool | None = None, last_year: int | None = None
-) -> np.ndarray:
-    """The cells as the local clock showed them, to the second. NaT where they are missing."""
-    if _content(cells) == "period":
-        cells = pd.PeriodIndex(cells).to_timestamp().to_series()
-    if cells.dtype.kind == "M":
-        return pd.DatetimeIndex(cells).tz_localize(None).to_numpy().astype("datetime64[s]")
-    texts = [*map(str.strip, (spelt := _spelt(name, cells)).texts)]
-    found = dates.parse_dates(texts, day_first, name=name, last_year=last_year)
-    unread = compress(texts, np.isnat(found.times)) if found else texts
-    if strays := [text for text in unread if not is_gap(text)]:
-        raise ValueError(
-            f"Column {name!r} holds dates, but contains {strays[0]!r}. Convert it with "
-            "pandas.to_datetime, or write dates as in 2024-12-31."
-        )
-    assert found
-    return found.times.astype("datetime64[s]")[spelt.codes]

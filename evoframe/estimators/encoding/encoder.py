@@ -32,12 +32,6 @@ class Feature(NamedTuple):
     def scale(self) -> float:
         return self.column.scale if isinstance(self.column, Number) else 1.0
 
-    def name(self, column: str) -> str:
-        """What to call this input, given what its column is called."""
-        if self.column.part is not None:
-            column = f"{self.column.part.unit}({column})"
-        return f"{column}={self.level}" if self.level else column
-
 
 class Total(NamedTuple):
     """The columns, each times its sign, add up to the `value`."""
@@ -287,10 +281,10 @@ class TableEncoder(TransformerMixin, TableInput):
             raise ValueError(f"input_features should have length equal to {len(encoding.names)}.")
         if encoding.named and names != encoding.names:
             raise ValueError("input_features is not equal to feature_names_in_.")
-        outputs = [
-            feature.name(names[group])
-            for group, feature in zip(self.groups_, encoding.features, strict=True)
-        ]
+        outputs = []
+        for group, (column, level) in zip(self.groups_, encoding.features, strict=True):
+            name = f"{column.part.unit}({names[group]})" if column.part else names[group]
+            outputs.append(f"{name}={level}" if level else name)
         return np.array(outputs, dtype=object)
 
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from evoframe._support.messages import suggest
 from evoframe.estimators.encoding.cells import as_number, spell
-from evoframe.estimators.encoding.columns import BLANK, DAY, Category, Date, Number, read_times
+from evoframe.estimators.encoding.columns import BLANK, DAY, Category, Date, DatePart, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.training import kept_columns
@@ -212,7 +212,7 @@ def _moments(equation: Equation, column: Date, given: Any) -> Variable:
     step = DAY // 24 if hourly else 1 if trend.part.timed else DAY
     last_day = trend.high + (0 if trend.part.timed else 1 - 1 / DAY)
     seen = [trend.part.time_at(days).to_datetime64() for days in (trend.low, last_day)]
-    ends = read_times(column.name, pd.Series(_pair(column.name, given), dtype=object))
+    ends = DatePart(column.name, "days").times(pd.Series(_pair(column.name, given), dtype=object))
     first, last = np.where(np.isnat(ends), np.array(seen, ends.dtype), ends)
     if (last - first).astype(int) // step > _MOST_MOMENTS:
         raise ValueError(f"{column.name!r} has too many dates to search. Fix it, or narrow it.")

@@ -1,4 +1,4 @@
-"""New rows, read the way a model's training rows were."""
+"""A file of new rows, read the way a model's training rows were."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
