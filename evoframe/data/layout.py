@@ -64,6 +64,8 @@ class Layout:
         if header and is_short and len({cells[0] for cells in body}) == len(body):  # as R writes it
             warn("The header is one name short, so the first column was taken for row names.")
             names = ["", *names]
+        if len(rows) < HEAD_ROWS and not (expected or self._spaced):  # spare a sheet's wide margin
+            del names[max(len("\0".join(one).rstrip("\0").split("\0")) for one in [names, *body]) :]
         self.header, self.names = rows[at].line if header else None, names
         self.first = rows[start - 1].line + 1 if start else 1
         self.last = rows[end - 1].line if rows[end:] else None

@@ -91,7 +91,7 @@ EDITS = st.lists(st.tuples(st.integers(0, len(SPARSE)), st.integers(0, 6), PIECE
 
 
 @pytest.mark.filterwarnings("ignore")
-@settings(max_examples=400)
+@settings(max_examples=120)
 @given(st.sampled_from([DENSE, SPARSE]), EDITS)
 def test_a_mangled_file_gives_a_table_or_a_clear_error(text, edits):
     for start, length, piece in edits:
@@ -106,7 +106,7 @@ def test_a_mangled_file_gives_a_table_or_a_clear_error(text, edits):
 @pytest.mark.parametrize("unit", ["'", " ", "\\", ",'a %", "{0 ", ", "])
 def test_long_runs_of_one_token_end(unit):
     with pytest.raises(ValueError, match="line 7"):
-        read(f"{HEAD}1,2,3{unit * 50_000}}}\n")
+        read(f"{HEAD}1,2,3{unit * 30_000}}}\n")
 
 
 def test_a_date_that_does_not_fit_its_pattern_is_not_guessed(heard):

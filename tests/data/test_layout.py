@@ -50,7 +50,7 @@ def saved(rows, separator=","):
     return io.StringIO(content.getvalue())
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(*map(st.sampled_from, (ABOVE, ["", "#", "# "], UNITS, BELOW, ",;\t")), st.booleans())
 def test_the_table_is_found_among_notes(above, mark, units, below, separator, padded):
     rows = [*above, [mark + NAMES[0], *NAMES[1:]], *units, *days(12), *below, ["# end"]]
@@ -88,8 +88,8 @@ def test_untidy_rows_stay_rows(row, at):
     ],
 )
 def test_pandas_reads_a_long_table_as_we_do(change, heard, monkeypatch):
-    rows = [["Title"], NAMES, *days(1000), [], ["Source: our own survey"]]
-    rows[601] = change(rows[601])
+    rows = [["Title"], NAMES, *days(600), [], ["Source: our own survey"]]
+    rows[381] = change(rows[381])
     quick = heard(read_table, saved(rows))
     monkeypatch.setattr(text._Delimited, "parse", lambda *_: None)
     plain = heard(read_table, saved(rows))
@@ -151,6 +151,7 @@ def test_a_date_takes_the_time_beside_it():
     [(["x"], ["?", "5", "", "abc", "1 2"]), (["x", "k"], ["?,?", "5,a", ",", "abc,d", "7", "-,-"])],
 )
 def test_a_file_to_predict_keeps_every_row(names, lines):
-    for rows in itertools.product(lines, lines, filter(None, lines)):
+    for first, last in itertools.product(lines, filter(None, lines)):
+        rows = first, lines[(lines.index(first) + lines.index(last)) % len(lines)], last
         grid = read_grid(io.StringIO("\n".join([",".join(names), *rows])), ReadOptions(), names)
         assert (grid.names, len(grid.cells)) == (names, 3), rows

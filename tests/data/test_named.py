@@ -33,8 +33,8 @@ TOY = b"@relation toy\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n2,b\n"
 @pytest.mark.parametrize("name", PAPERS)
 def test_the_papers_sets_have_their_published_shapes(paper_data, name):
     entry = datasets._catalogue()[name]
-    digest = hashlib.sha256((paper_data / entry.file).read_bytes()).hexdigest()
-    assert entry.checksum == f"sha256:{digest}"
+    digest = hashlib.sha256((paper_data / entry["file"]).read_bytes()).hexdigest()
+    assert entry["checksum"] == f"sha256:{digest}"
     X, y = load_dataset(name)
     assert (*X.shape, y.value_counts().tolist()) == PAPERS[name]
     assert y.name and y.name not in X

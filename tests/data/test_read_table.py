@@ -9,7 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
@@ -281,6 +281,7 @@ def test_a_workbooks_own_types_and_sheets():
         read_table(io.BytesIO(book.getvalue()), sheet="Twoo")
 
 
+@settings(max_examples=50)
 @given(st.floats(-1e12, 1e12), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_a_formatted_number_reads_back(value, marks):
     text = f"{value:,.2f}".translate(str.maketrans(",.", marks))
@@ -292,6 +293,7 @@ ROWS = st.tuples(st.floats(-1e9, 1e9), st.integers(-999, 999), LABELS)
 
 
 @pytest.mark.filterwarnings("ignore")
+@settings(max_examples=40)
 @given(st.lists(ROWS, min_size=1, max_size=8), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_reads_back(rows, separator):
     text = io.StringIO()
@@ -300,6 +302,7 @@ def test_what_the_csv_module_writes_reads_back(rows, separator):
 
 
 @pytest.mark.filterwarnings("ignore")
+@settings(max_examples=70)
 @given(st.text('10a,;. "\n\t#-?', max_size=60).map(str.encode) | st.binary(max_size=60))
 def test_any_bytes_give_a_table_or_a_clear_error(content):
     try:

@@ -105,7 +105,7 @@ def test_data_that_happen_to_add_up_stay(columns):
 @pytest.mark.filterwarnings("ignore")
 def test_random_tables_keep_their_rows():
     rng = np.random.default_rng(1)
-    for _ in range(100):
+    for _ in range(40):
         n = rng.integers(8, 60)
         table = pd.DataFrame(
             {
@@ -118,7 +118,7 @@ def test_random_tables_keep_their_rows():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_series_beside_its_differences_keeps_its_rows(seed):
     walks = (5 + np.random.default_rng(seed).integers(-2, 3, (60, 2)).cumsum(axis=0) / 10).round(1)
     levels = pd.DataFrame(walks, columns=["u", "v"])

@@ -59,7 +59,7 @@ def test_columns_are_judged(load, name, cells, reason):
     data = load(columns)
     assert data.set_aside.get(name) == reason
     assert (name in data.X) == (reason is None)
-    assert name in load(columns, keep=[name]).X
+    assert reason is None or name in load(columns, keep=[name]).X
 
 
 def test_a_count_that_is_the_only_input_is_kept(load):

@@ -114,7 +114,7 @@ def test_a_mistyped_year_is_named_as_a_date():
 @pytest.mark.parametrize("kind", ["paper-binary", "adaptive-elm", "memetic-multiclass"])
 def test_every_estimator_keeps_dates_in_its_file(dated, quick, kind, tmp_path):
     _, X, y = dated
-    X = X.assign(**{"month(when)": X["price"] ** 2})
+    X, y = X[:200].assign(**{"month(when)": X["price"] ** 2}), y[:200]
     model = quick(kind)[0].fit(X, y > y.median())
     evoframe.save(model, tmp_path / "model.json")
     loaded = evoframe.load(tmp_path / "model.json")

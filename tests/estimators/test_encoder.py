@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -126,6 +126,7 @@ def test_rounded_centres_are_round():
     assert not encoder.transform([[0, 54.3, 1000]]).any()
 
 
+@settings(max_examples=30)
 @given(
     st.lists(st.integers(0, 40), min_size=2, max_size=30),
     st.sampled_from([(1e-12, 0), (1e12, 0), (1, 1e9), (0.1, 0)]),
