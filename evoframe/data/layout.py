@@ -316,7 +316,7 @@ def _are_numbers_names(profile: Profile, at: int) -> bool:
     is_whole = texts.iloc[0].str.strip().str.isdecimal() & ((below % 1 > 0).mean() > 0.7)
     foreign = np.mean(is_whole | (is_far & (below.nunique() != 1))) > 0.7
     labelled = steps[0, 0] > 0 and "w" in types and profile.is_new[at]
-    is_series = (even and (long or years)) or (labelled and (even or long))
+    is_series = sum([even, long, years]) > 1 or (labelled and (even or long))
     is_apart = foreign and (years or even or long) and len(first) > 2
     if ordered and (is_series or is_apart or (counts and (below % 1 > 0).any(axis=None))):
         return True

@@ -152,6 +152,11 @@ def test_a_stray_cell_in_the_last_corner_of_an_ods_sheet(heard):
     assert table.to_numpy().tolist() == [[5, 2], *[[7, 1]] * 3] and "Skipped" in said
 
 
+@pytest.mark.filterwarnings("ignore:Took line 1 for column names")
+def test_years_with_a_gap_are_names_even_above_zeros():
+    assert read("1991,1992,1994,1995,1996\n0,0,0,0,0\n0,0,0,7,0\n").shape == (2, 5)
+
+
 def test_a_first_row_that_alone_is_in_order_gets_a_warning(heard):
     text = "0.1,0.5,1,5,10\n3.2,4.4,1.2,8.1,2.2\n1.2,7.4,3.2,2.1,6.2\n5.2,1.4,9.2,4.1,3.2\n"
     assert "--header" in heard(read, text)[1]
