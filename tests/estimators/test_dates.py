@@ -127,7 +127,7 @@ def test_a_damaged_date_is_refused(dated, tmp_path):
     document = json.loads(path.read_text())
     document["columns"][1]["parts"][1]["unit"] = "hour"
     path.write_text(json.dumps(document))
-    with pytest.raises(ValueError, match="category of hours"):
+    with pytest.raises(ValueError, match="cycle of the calendar"):
         evoframe.load(path)
 
 
