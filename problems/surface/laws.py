@@ -103,7 +103,6 @@ class Law(Model):
         self.coefficients = self._fitted(first, self.exponents, self.exponents == math.inf)[0]
         self.coefficient_of = dict(zip(terms, self.coefficients.tolist(), strict=True))
         self.errors, self._slopes = self._linearised(self.coefficients, self.exponents)
-        self._without = self.errors + self.coefficients[:, None] * self._slopes  # each term
         self._used = (self.exponents != 0) & ~space.signed  # and may move while a term is judged
         self.n_fitted = len(terms) + int(np.count_nonzero(self.exponents % 0.5))
         self.deviance = float(space.deviance(self.errors @ self.errors, self.n_fitted))
@@ -189,42 +188,10 @@ class Law(Model):
         if len(self) >= (space := self.space).max_terms:
             return []
         parents = np.vstack([np.zeros(len(space.logs)), self.exponents[self.link == LOG :]])
-        slopes = self._jacobian(self.coefficients, self._slopes, self._used)
+        axes = _orthonormal(self._jacobian(self.coefficients, self._slopes, self._used))
         scale = self._means(self.coefficients, space.values(self.exponents))[1] * space.roots
-        values = space.values(parents) * scale
-        offers = self._offers(parents, values, slopes, self.errors, self.exponents)
-        return [(saving, (self.link, powers)) for saving, powers in offers]
-
-    def removals(self) -> list[tuple[float, Power]]:
-        """Rank all terms but the strongest by what the others cannot make up for."""
-        options, terms = [], [*self.coefficient_of]
-        for at in range(len(self)):
-            rest, errors = np.arange(len(self)) != at, self._without[at]
-            slopes = self._jacobian(self.coefficients[rest], self._slopes[rest], self._used[rest])
-            left = errors @ errors - np.sum((_orthonormal(slopes) @ errors) ** 2)
-            cost = self.space.deviance(left, len(self) - 1) + self._price(self.exponents[rest])
-            options.append((self.cost - cost, terms[at]))
-        return sorted(options[1:], reverse=True) if self.link == LOG else sorted(options)[:0:-1]
-
-    def replacements(self, terms: Iterable[Power]) -> list[tuple[float, Power, Power]]:
-        """Rank the terms that differ from one of `terms` in an exponent or two."""
-        options, wanted = [], set(terms)
-        for at, old in enumerate(self.coefficient_of):
-            if old in wanted:
-                rest = np.arange(len(self)) != at
-                others = self._slopes[rest], self._without[at], self.exponents[rest]
-                offers = self._offers(self.exponents[[at]], self._slopes[[at]], *others)
-                options += [(saving, old, (old[0], powers)) for saving, powers in offers]
-        return sorted(options, reverse=True)
-
-    def _offers(
-        self, parents: Array, values: Array, slopes: Array, errors: Array, kept: Array
-    ) -> list[tuple[float, tuple[float, ...]]]:
-        """The savings of the best terms one move from `parents`, beside those that are `kept`."""
-        space, axes = self.space, _orthonormal(slopes)
-        errors = errors - (axes @ errors) @ axes
-        falls = []
-        for parent in values:
+        errors, falls = self.errors - (axes @ self.errors) @ axes, []
+        for parent in space.values(parents) * scale:
             products = space.move_values @ (np.vstack([errors, axes]) * parent).T
             whole = space.move_values**2 @ parent**2
             left = whole - np.sum(products[:, 1:] ** 2, axis=1)
@@ -234,9 +201,21 @@ class Law(Model):
         known, found = {powers for _, powers in self.coefficient_of}, {}
         for at in np.argsort(squares)[: 4 * _OFFERS]:
             if (powers := tuple(offered[at].tolist())) not in known:
-                cost = space.deviance(squares[at], len(kept) + 1) + self._price([*kept, powers])
-                found[powers] = self.cost - float(cost)
-        return sorted(((saving, one) for one, saving in found.items()), reverse=True)[:_OFFERS]
+                price = self._price([*self.exponents, powers])
+                found[powers] = self.cost - price - space.deviance(squares[at], len(self) + 1)
+        return sorted(((found[one], (self.link, one)) for one in found), reverse=True)[:_OFFERS]
+
+    def removals(self) -> list[tuple[float, Power]]:
+        """Rank all terms but the strongest by what the others cannot make up for."""
+        options, terms = [], [*self.coefficient_of]
+        for at in range(len(self)):
+            rest = np.arange(len(self)) != at
+            errors = self.errors + self.coefficients[at] * self._slopes[at]
+            slopes = self._jacobian(self.coefficients[rest], self._slopes[rest], self._used[rest])
+            left = errors @ errors - np.sum((_orthonormal(slopes) @ errors) ** 2)
+            cost = self.space.deviance(left, len(self) - 1) + self._price(self.exponents[rest])
+            options.append((self.cost - cost, terms[at]))
+        return sorted(options[1:], reverse=True) if self.link == LOG else sorted(options)[:0:-1]
 
     def _price(self, exponents: Any) -> float:
         columns = [set(column) for column in np.transpose(exponents).tolist()]
