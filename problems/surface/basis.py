@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.problems.surface.expression import evaluate
-from evoframe.problems.surface.factors import Factor, roundest, summarise
+from evoframe.problems.surface.factors import Factor, evaluate, roundest, summarise
 from evoframe.problems.surface.model import ColumnError, Monomial, Term, unscaled
 
 Shapes = Collection[str]

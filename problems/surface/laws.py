@@ -16,7 +16,7 @@ from evoframe.core import Block, Genome
 from evoframe.evolution import evolve
 from evoframe.problems.surface.extrapolation import leverages, linearised
 from evoframe.problems.surface.factors import Factor, roundest
-from evoframe.problems.surface.local_search import Deadline, Model, Rng, TermProblem
+from evoframe.problems.surface.local_search import Model, Rng, TermProblem
 from evoframe.problems.surface.losses import EXACT_FIT, invert
 from evoframe.problems.surface.model import LINK_POWERS, ZERO, Surface, Term, unscaled
 from evoframe.problems.surface.search import Space
@@ -46,15 +46,22 @@ _FLATTERY = 3.0  # by which choosing a term lowers even the deviance of rows lef
 _RACE = (4, 3, 2)  # the links that are kept after each step
 
 
-class LawSpace:
-    """The rows that laws are fitted to, with inputs and targets in units of their usual size."""
+class LawProblem(TermProblem):
+    """The search for a law, on inputs and targets in units of their usual size.
+
+    Each slot of the genome is a dual gene, with its link and an exponent for each column.
+    """
 
     steps_left = math.inf  # the search stops once the fits of all laws have taken so many
 
     def __init__(
-        self, X: Array, y: Array, weights: Array, max_terms: int, simplicity: float, end: Deadline
+        self, X: Array, y: Array, weights: Array, size: int, links: Collection[str], space: Space
     ) -> None:
-        self.max_terms, self.simplicity, self.deadline = max_terms, simplicity, end
+        self.max_terms, self._links = size, links
+        self.simplicity, self.deadline = space.simplicity, space.deadline
+        powers = (Block(f"exponent_{at + 1}", size) for at in range(X.shape[1]))
+        dual = Block("selectors", size, 0, 1), Block("coefficients", size)
+        self.genome = Genome(*dual, Block("links", size, 0, LOG), *powers, interleaved=True)
         self.units = np.array([np.median(np.abs(cells[cells != 0])) for cells in X.T])
         self.logs = np.log(np.maximum(np.abs(X / self.units), ZERO)).T.copy()
         self.signed = (X < 0).any(axis=0)  # such a column has only the exponents 0, 1, 2 …
@@ -88,11 +95,42 @@ class LawSpace:
         kept = max(1 - n_fitted / n_rows, 1e-9)
         return n_rows * np.log((np.maximum(squares, 0) + self.floor) / n_rows / kept**2)
 
+    def evaluate(self, genes: Array) -> Array:
+        laws = (self.model(self.terms(row)) for row in genes)
+        return np.array([(law.deviance, law.cost - law.deviance) for law in laws])
+
+    def genes(self, terms: Mapping[Power, float]) -> Array:
+        return np.nan_to_num(super().genes(terms), neginf=0)
+
+    def model(self, terms: Mapping[Power, float]) -> Law:
+        return Law(self, terms)
+
+    def _starts(self) -> list[dict[Power, float]]:
+        """Grow a law under each link, a term at a time, and let the worst drop out."""
+        rng = np.random.default_rng(0)
+        # A regression of logarithms, weighted so that small targets cannot drown it.
+        weights = np.abs(self.y) * self.roots
+        design = np.vstack([np.ones(len(weights)), self.logs]) * weights
+        found = np.linalg.lstsq(design.T, np.log(np.abs(self.y) + 1e-300) * weights, None)[0][1:]
+        found = np.where(self.signed, found.round().clip(0), found.round(1)).clip(-_STEEP, _STEEP)
+        first = Law(self, {(0, tuple(found.tolist())): 1.0}).snapped()
+        laws, (found,) = [first] * ("identity" in self._links), first.exponents
+        whole = np.where(np.abs(found) < 0.8, 0, found.round())
+        whole += self.zeros & (whole == 0) & (found > 0.1)  # or a 0 would not give the target's
+        for link in map(LAW_LINKS.index, self._links):
+            power = 1 / LINK_POWERS.get(LAW_LINKS[link], 1)
+            own = power * whole * ((link != LOG) | (np.abs(whole) < _STEEP)) + 0.0
+            term = link % LOG, tuple(own.tolist())
+            laws.append(Law(self, {term: first.coefficients[0] ** power}, link))
+        for kept in _RACE:
+            laws = sorted(law.grown(rng) for law in laws)[:kept]
+        return [*{(*law.coefficient_of,): law.coefficient_of for law in laws}.values()]
+
 
 class Law(Model):
     """Terms with given exponents, and the coefficients that give the least squared error."""
 
-    def __init__(self, space: LawSpace, start: Mapping[Power, float], link: int = 0) -> None:
+    def __init__(self, space: LawProblem, start: Mapping[Power, float], link: int = 0) -> None:
         self.space, self.link = space, max([link, *(kind for kind, _ in start)])
         terms = sorted(term for term in start if term[0] == self.link)
         if self.link == LOG or not terms:
@@ -296,47 +334,6 @@ def _orthonormal(rows: Array) -> Array:
     return (axes[:, kept] / np.sqrt(spectrum[kept])).T / sizes @ rows
 
 
-class LawProblem(TermProblem):
-    """Each slot of the genome is a dual gene, with its link and an exponent for each column."""
-
-    def __init__(self, space: LawSpace, links: Collection[str]) -> None:
-        self._space, self._links, size = space, links, space.max_terms
-        powers = (Block(f"exponent_{at + 1}", size) for at in range(len(space.logs)))
-        dual = Block("selectors", size, 0, 1), Block("coefficients", size)
-        self.genome = Genome(*dual, Block("links", size, 0, LOG), *powers, interleaved=True)
-
-    def evaluate(self, genes: Array) -> Array:
-        laws = (self.model(self.terms(row)) for row in genes)
-        return np.array([(law.deviance, law.cost - law.deviance) for law in laws])
-
-    def genes(self, terms: Mapping[Power, float]) -> Array:
-        return np.nan_to_num(super().genes(terms), neginf=0)
-
-    def model(self, terms: Mapping[Power, float]) -> Law:
-        return Law(self._space, terms)
-
-    def _starts(self) -> list[dict[Power, float]]:
-        """Grow a law under each link, a term at a time, and let the worst drop out."""
-        space, rng = self._space, np.random.default_rng(0)
-        # A regression of logarithms, weighted so that small targets cannot drown it.
-        weights = np.abs(space.y) * space.roots
-        design = np.vstack([np.ones(len(weights)), space.logs]) * weights
-        found = np.linalg.lstsq(design.T, np.log(np.abs(space.y) + 1e-300) * weights, None)[0][1:]
-        found = np.where(space.signed, found.round().clip(0), found.round(1)).clip(-_STEEP, _STEEP)
-        first = Law(space, {(0, tuple(found.tolist())): 1.0}).snapped()
-        laws, (found,) = [first] * ("identity" in self._links), first.exponents
-        whole = np.where(np.abs(found) < 0.8, 0, found.round())
-        whole += space.zeros & (whole == 0) & (found > 0.1)  # or a 0 would not give the target's
-        for link in map(LAW_LINKS.index, self._links):
-            power = 1 / LINK_POWERS.get(LAW_LINKS[link], 1)
-            own = power * whole * ((link != LOG) | (np.abs(whole) < _STEEP)) + 0.0
-            term = link % LOG, tuple(own.tolist())
-            laws.append(Law(space, {term: first.coefficients[0] ** power}, link))
-        for kept in _RACE:
-            laws = sorted(law.grown(rng) for law in laws)[:kept]
-        return [*{(*law.coefficient_of,): law.coefficient_of for law in laws}.values()]
-
-
 def best_law(
     rival: Surface, price: float, space: Space, link: str, dates: Collection[int], **run: Any
 ) -> Surface | None:
@@ -358,11 +355,10 @@ def best_law(
     unexplained = np.sum((y - rival.predict(X)) ** 2 * weights) / total
     is_rich = is_wanted or unexplained < (_NOISY if is_cheap else _CLEAN) or not space.basis.mains
     size = max(min(_MOST_TERMS if is_rich else 1, space.max_terms, len(y) // 3), 1)
-    rows = LawSpace(X[:, columns], y, weights, size, space.simplicity, space.deadline)
+    links = [link] if link != "auto" else LAW_LINKS if data.centre > 0 else ["identity"]
+    problem = LawProblem(X[:, columns], y, weights, size, links, space)
+    problem.steps_left = _BUDGETS[bool(is_cheap or unexplained < _NEARLY_EXACT)]
     run["generations"] *= size > 1
-    rows.steps_left = _BUDGETS[bool(is_cheap or unexplained < _NEARLY_EXACT)]
-    links = LAW_LINKS if data.centre > 0 else ["identity"]
-    problem = LawProblem(rows, links if link == "auto" else [link])
     with np.errstate(all="ignore"):  # trial exponents may overflow, and then cost too much
         best = evolve(problem.toolbox(), **run).best
         law = problem.model(problem.terms(problem.decode(best)))

@@ -13,8 +13,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evoframe._support.arrays import Array
-from evoframe.problems.surface.expression import Expr, clipped, evaluate, write
-from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
+from evoframe.problems.surface.factors import (
+    ENDLESS,
+    Expr,
+    Factor,
+    Interval,
+    clipped,
+    evaluate,
+    write,
+)
 
 Monomial = tuple[int, ...]  # sorted column numbers, one for each factor; () is the constant
 LINK_POWERS = {"reciprocal": -1.0, "sqrt": 0.5}  # the mean is this power of the sum

@@ -81,13 +81,11 @@ class SignCounter(Scorer):
     def __init__(self, data: TrainingSet, values: Array, terms: Sequence[Monomial]) -> None:
         super().__init__(data, values)
         self._positive = data.y == 1
-        # With the first class's rows negated, an output is right if it passes its row's threshold.
-        self._signs = np.where(self._positive, 1.0, -1.0)
-        self._thresholds = np.where(self._positive, 0.0, np.nextafter(0.0, -1.0))[:, None]
         # On rows of length 1, single precision is off by a known share of the coefficients' length.
+        # Those of the first class are negated, so that a positive output is right.
         lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
         self._signed = np.empty(values.shape, dtype=np.float32)
-        np.divide(values, self._signs * lengths, out=self._signed)
+        np.divide(values, np.where(self._positive, lengths, -lengths), out=self._signed)
         self._density = np.count_nonzero(values) / values.size
         # A term is zero wherever its rarest factor is. Terms with the same one form a group.
         self._sizes = np.append(np.count_nonzero(data.X, axis=0), len(lengths))
@@ -134,10 +132,8 @@ class SignCounter(Scorer):
     def _count_exactly(self, weights: Array, used: Array, rows: Array) -> Array:
         right = np.zeros(weights.shape[1], np.intp)
         for block in _row_blocks(len(rows), weights.shape[1], len(used)):
-            some = rows[block]
-            values = self._values.take(used[:, None] * len(self._signs) + some)
-            values *= self._signs.take(some)
-            right += _column_counts(values.T @ weights > self._thresholds.take(some, 0))
+            values = self._values.take(used[:, None] * len(self._positive) + rows[block])
+            right += _column_counts((values.T @ weights > 0) == self._positive[rows[block], None])
         return right
 
     def _outputs(self, weights: Array, used: Array) -> Array:

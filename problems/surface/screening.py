@@ -40,7 +40,7 @@ class Screen:
         # Each main effect competes for the shortlist alone, and a column's bends as one.
         rivals = np.where(np.arange(len(codes)) < len(basis.mains), -1 - self._codes, columns)
         self._starts = np.flatnonzero(np.diff(rivals, prepend=np.inf))
-        self._ends = [*self._starts[1:].tolist(), len(codes)]
+        self._rivals = np.split(np.arange(len(codes)), self._starts[1:])
 
     def shortlist(
         self,
@@ -71,10 +71,9 @@ class Screen:
         others = [] if additive else self._other_parents(own, len(present), rng)
         parents, n_own, n_mains = own + others, len(own), len(self._basis.mains)
         products = self._basis.products(parents)[:, rows].astype(np.float32)
-        merit = np.zeros((len(parents), len(self._codes)), dtype=np.float32)
+        slopes, whole = np.zeros((2, len(parents), len(self._codes)), dtype=np.float32)
         with np.errstate(all="ignore"):
             scores, masses = products * residuals, products**2 * weights
-            slopes, whole = np.zeros_like(merit), np.zeros_like(merit)
             for some, width in ((slice(n_own), None), (slice(n_own, None), n_mains)):
                 slopes[some, :width] = scores[some] @ values[:, :width]
                 whole[some, :width] = masses[some] @ squares[:, :width]
@@ -89,42 +88,31 @@ class Screen:
             repeats[0] = False  # the constant parent's candidates are the factors themselves
             merit = np.where((left > 1e-4 * whole) & ~repeats, slopes**2 / left, 0)
         merit[~np.isfinite(merit)] = 0
-        self._weigh(merit, parents, price)
+        merit /= self._prices(parents, price) + 1
         found = [one for one in self._best(merit, parents, len(present)) if one not in present]
         sets = [(code,) for code in self._sets(slopes[0], whole[0]) if (code,) not in present]
         return list(dict.fromkeys(found[:_SHORTLIST] + sets))
 
-    def _weigh(self, merit: Array, parents: list[Monomial], price: Callable[[Kind], float]) -> None:
-        """Divide each merit by about its price, and strike out products that make no sense."""
+    def _prices(self, parents: list[Monomial], price: Callable[[Kind], float]) -> Array:
+        """About what each product costs. Two factors of one group make no sense, but as a power."""
         basis = self._basis
-        groups = np.full((len(parents), self._degree), np.nan)
-        prices = np.empty((len(parents), 1))
-        powers = []
-        for row, parent in enumerate(parents):
-            groups[row, : len(parent)] = [basis.groups[basis.factor(c).column] for c in parent]
-            prices[row] = price((len(parent) + 1, len(set(parent)) + 1))
+        prices = np.add([[price((len(p) + 1, len(set(p)) + 1))] for p in parents], self._surcharges)
+        for row, parent in zip(prices, parents, strict=True):
             for code in parent:
+                row[self._groups == basis.groups[basis.factor(code).column]] = np.inf
                 if code in self._place and not basis.entries[code].is_indicator:
-                    place, kind = self._place[code], (len(parent) + 1, len(set(parent)))
-                    powers.append((row, place, merit[row, place] / (price(kind) + 1)))
-        merit /= prices + self._surcharges + 1
-        for position in range(self._degree - 1):
-            merit[groups[:, position, None] == self._groups] = 0
-        for row, place, value in powers:
-            merit[row, place] = value
+                    row[self._place[code]] = price((len(parent) + 1, len(set(parent))))
+        return prices
 
     def _best(self, merit: Array, parents: list[Monomial], n_present: int) -> list[Monomial]:
         tops = np.maximum.reduceat(merit, self._starts, axis=1).ravel()
         count = min(2 * _SHORTLIST + n_present, len(tops))
         best = np.argpartition(-tops, count - 1)[:count]
-        best = best[np.argsort(-tops[best], kind="stable")]
-        found: dict[Monomial, None] = {}
+        best, found = best[np.argsort(-tops[best], kind="stable")], []
         for at in best[tops[best] > 0].tolist():
-            row, rival = divmod(at, len(self._starts))
-            start = self._starts[rival]
-            code = int(self._codes[start + merit[row, start : self._ends[rival]].argmax()])
-            found[tuple(sorted((*parents[row], code)))] = None
-        return list(found)
+            row, rivals = at // len(self._rivals), self._rivals[at % len(self._rivals)]
+            found.append((*parents[row], int(self._codes[rivals[merit[row][rivals].argmax()]])))
+        return list(dict.fromkeys(tuple(sorted(one)) for one in found))
 
     def _sets(self, slopes: Array, masses: Array) -> list[int]:
         """For the most promising categories, the best split of the levels by mean residual."""

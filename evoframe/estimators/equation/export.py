@@ -19,7 +19,7 @@ from evoframe.estimators.encoding.columns import BLANK, CYCLES, Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import cutoff
-from evoframe.problems.surface.expression import Expr, clipped
+from evoframe.problems.surface.factors import Expr, clipped
 
 Cases = Sequence[tuple[str, str]]  # conditions, each with its value
 

@@ -15,8 +15,7 @@ from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.encoding.encoder import Encoding
 from evoframe.estimators.target import Target, per_class
 from evoframe.estimators.training import Training
-from evoframe.problems.surface.expression import Expr, evaluate
-from evoframe.problems.surface.factors import ENDLESS, Factor, Interval
+from evoframe.problems.surface.factors import ENDLESS, Expr, Factor, Interval, evaluate
 from evoframe.problems.surface.model import Surface, Term, mean_of, row_blocks, unscaled
 from evoframe.problems.training import sharpness
 

@@ -16,8 +16,7 @@ from evoframe._support.printable import Text
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import rule
-from evoframe.problems.surface.expression import TEXT, write
-from evoframe.problems.surface.factors import ENDLESS, Factor
+from evoframe.problems.surface.factors import ENDLESS, TEXT, Factor, write
 from evoframe.problems.surface.model import LINK_FORMS, Term
 
 PRECISION, CONSTANT = 5, "constant"
