@@ -63,7 +63,7 @@ class ModelFlags:
     def estimator(self, data: TrainingData, seed: int) -> Any:
         """Return the unfitted estimator for a table, or refuse flags that do not suit them."""
         from evoframe import estimators as ours
-        from evoframe.problems.surface.memetic import _check_shapes
+        from evoframe.problems.surface.memetic import check_shapes
 
         is_elm, is_quantity = self.model == Model.elm, data.task == "regression"
         given = {"--model elm": is_elm, "--balanced": self.balanced, "--threshold": self.threshold}
@@ -85,7 +85,7 @@ class ModelFlags:
                     raise ValueError(f"it belongs to --model {'surface' if is_elm else 'elm'}.")
                 setattr(model, parameter, parse_value(value) if isinstance(value, str) else value)
                 model._check_parameters()
-                _check_shapes(getattr(model, "shapes", None))
+                check_shapes(getattr(model, "shapes", None))
         if self.threshold:
             _check_threshold(model.threshold, data)
         return model

@@ -130,7 +130,7 @@ class MemeticSurfaceProblem(TermProblem):
         check_value("link", link, Link)
         check_value("full_degree", full_degree, FullDegree)
         check_value("extrapolate", extrapolate, Extrapolate)
-        _check_shapes(shapes)
+        check_shapes(shapes)
         X, shaped = np.asarray(X, dtype=float), shapes is not None
         has_blanks = shaped and np.isnan(X).any()
         known = np.where(np.isnan(X), 0, X) if has_blanks else X
@@ -300,7 +300,8 @@ def _by_size(
     return models
 
 
-def _check_shapes(shapes: Any) -> None:
+def check_shapes(shapes: Any) -> None:
+    """Raise `ValueError` unless `shapes` is None or lists some of `SHAPES`."""
     if shapes is None:
         return
     if isinstance(shapes, str) or not isinstance(shapes, Collection) or not len(shapes):
