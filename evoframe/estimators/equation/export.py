@@ -180,10 +180,8 @@ class Python(Writer):
         functions += [inspect.getsource(getattr(cells, name)) for name in _EMBEDDED]
         constants: dict[str, Any] = {"GAPS": self.gaps, "NINES": STORED_NINES}
         if classes is not None:
-            constants |= {
-                "CLASSES": [*map(_plain_label, classes)],
-                "SHARPNESS": float(self.equation.sharpness),
-            }
+            constants["CLASSES"] = [*map(_plain_label, classes)]
+            constants["SHARPNESS"] = float(self.equation.sharpness)
             constants |= {} if others else {"CUTOFF": cutoff(self.equation)}
             functions.insert(1, forms["several_scores" if others else "one_score"])
         has_dates = any(column.part for column in self.equation.columns.values())
@@ -305,12 +303,10 @@ class Sql(Formula):
 
     def clip(self, x: str, form: str, edge: float) -> str:
         """There is no LEAST or GREATEST that all share, so `x` is written twice."""
+        if math.isinf(edge):
+            return x
         x = x if _WORD.fullmatch(x) else self.let(x, "value")
-        return (
-            self.let(super().clip(x, form, edge), x.rpartition("_")[0])
-            if math.isfinite(edge)
-            else x
-        )
+        return self.let(super().clip(x, form, edge), x.rpartition("_")[0])
 
     def leads(self, scores: list[str]) -> list[str]:
         tops = scores

@@ -55,9 +55,8 @@ def with_intervals(equations: list[Equation], chosen: int, training: Training) -
     curves = _learn_curves(equations[chosen], *found[chosen], X, weights, groups)
     for equation, (means, errors) in zip(equations, found, strict=True):
         flattery = _SELECTION * min((equation.n_terms - 1 + len(curves) / 2) / n_independent, 1 / 4)
-        quantiles = (1 + flattery) * _quantiles(
-            errors / _spread(equation, curves, means, X), weights
-        )
+        ratios = errors / _spread(equation, curves, means, X)
+        quantiles = (1 + flattery) * _quantiles(ratios, weights)
         finished.append(replace(equation, curves=curves, quantiles=quantiles))
     return finished
 

@@ -95,9 +95,8 @@ class _Text:
             if factored := _exponential_law(equation) or _reciprocal_law(equation):
                 multiplier, terms = factored
                 lead = minus * (multiplier.coefficient < 0) + self.product(multiplier)
-                opening = lead + (
-                    opening[1:] if opening[0] == "1" else self.forms["times"] + opening
-                )
+                joint = self.forms["times"] * (equation.link == "log")
+                opening = lead + joint + opening.removeprefix("1")
                 if not terms:
                     opening, summands, closing = "", [lead], ""
             for term in terms:
@@ -112,9 +111,8 @@ class _Text:
         for factor, count in Counter(term.factors).items():
             power = digits(count * abs(factor.exponent), 1.0, self.precision)
             base = self.factor(factor._replace(exponent=1.0))
-            (above if factor.exponent > 0 else below).append(
-                base + self.power(power) * (power != "1")
-            )
+            side = above if factor.exponent > 0 else below
+            side.append(base + self.power(power) * (power != "1"))
         top = join(above if size == "1" and above and unit == 0 else [size, *above])
         return top + (f"/({join(below)})" if len(below) > 1 else f"/{below[0]}" if below else "")
 

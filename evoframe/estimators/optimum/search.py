@@ -30,7 +30,7 @@ _POPULATION = (150, 15, 600)  # to start with, for each variable, and at most
 _GENERATIONS = 60  # were the population not to shrink
 _MOST_SWEEPS = 20
 _FINE = 300  # values
-_STEPS = np.outer([-1, 1], np.geomspace(1e-13, 0.01, 100)).ravel()  # as shares of a range
+_STEPS = np.outer([-1, 0, 1], np.geomspace(1e-13, 0.01, 100)).ravel()  # as shares of a range
 _BEYOND = "Outside the training range, and so far from the data"
 _HELD = "So far from the data that the model holds them, and is level beyond"
 _REACHED = 1e-3  # of the target's spread, or of a probability
@@ -120,9 +120,8 @@ class Search:
         goal = float(np.clip(self.target, *equation.limits))
         goal = sum_for(goal, equation.link) if self.position is None else logit(goal)
         distance = sum(one.distance(points[name]) for name, one in self.free.items())
-        return penalty + np.hypot(
-            (self.response(points) - goal) / unit, (nearness * distance) ** 0.5
-        )
+        miss = (self.response(points) - goal) / unit
+        return penalty + np.sqrt(miss**2 + nearness * distance)
 
     def _evolved(self, start: Point, seed: int) -> tuple[Point, int]:
         free = self.free
@@ -154,9 +153,7 @@ class Search:
             for name, variable in self.free.items():
                 # Small steps close the last gap to a target.
                 steps = _STEPS * (variable.high - variable.low) * (self.target is not None)
-                trials = np.union1d(
-                    variable.trials, variable.nearest(point[name] + np.r_[0, steps])
-                )
+                trials = np.union1d(variable.trials, variable.nearest(point[name] + steps))
                 tied = trials[self.are_best(point | {name: trials}, nearness)]
                 # An end or a knot goes before a value that only rounding tells from it.
                 tied = exact if len(exact := np.intersect1d(tied, variable.trials)) else tied

@@ -24,11 +24,11 @@ _MOST_MOMENTS = 1_000_000
 _OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
 _HAIR = 1e-14  # of a range
 _EXACT = 2**52  # above this, every float is whole
-
-Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
 _MOST_ROWS, _MOST_INPUTS, _MOST_GROUPS, _GROUP_ROWS = 2_000, 30, 32, 3
 _SLACK = 0.02  # added to each variance, in units of the input's own
 _FAR = 1.25  # times the distance within which nearly all the rows lay
+
+Cells = dict[int, np.ndarray]  # by position among the equation's inputs; NaN is a blank number
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def variables(
     fractional = {c.name for c in encoding.columns if isinstance(c, Number) and not c.whole}
     for total in encoding.totals:
         continuous |= total.signs if fractional & total.signs.keys() else {}
-    found: dict[str, Variable] = {}
+    found, varied = {}, {*equation.sources, *bounds}
     for at, column in enumerate(encoding.columns):
         name = column.name
         if name in continuous and column.kind != Number.kind:
@@ -123,9 +123,7 @@ def variables(
             found[name] = _moments(equation, column, given)
         elif not isinstance(column, Number):
             found[name] = _among(equation, name, [fixed.get(name)])
-        elif name in fixed or (
-            name not in {*equation.sources, *bounds} and math.isinf(column.high)
-        ):
+        elif name in fixed or (math.isinf(column.high) and name not in varied):
             number = _number(name, fixed.get(name, column.fill), math.nan)
             found[name] = _among(equation, name, [_typed(column, number)])
         else:

@@ -75,13 +75,13 @@ def save(model: Any, path: PathLike) -> None:
         )
     check_is_fitted(model)
     classes = write_classes(model.classes_) if is_classifier(model) else None
-    is_elm = isinstance(model, EvolutionaryELMClassifier)
+    given, is_elm = model._fitted_with, isinstance(model, EvolutionaryELMClassifier)
     document = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"evoframe {__version__}",
         "estimator": name,
-        "parameters": {p: _write_parameter(p, one) for p, one in model._fitted_with.items()},
+        "parameters": {p: _write_parameter(p, given[p]) for p in ESTIMATORS[name]().get_params()},
         **write_record(model._encoding, columns=[*map(_write_column, model._encoding.columns)]),
         "target": {**vars(model._target), "classes": classes},
         **(_write_network(model) if is_elm else _write_front(model)),
@@ -239,9 +239,8 @@ def _read_parameter(name: str, node: Node) -> Any:
     if not isinstance(node.value, list):
         return node.label()
     if name == "class_weight":
-        return {
-            label.label(): weight.number() for label, weight in map(Node.entries, node.entries())
-        }
+        pairs = map(Node.entries, node.entries())
+        return {label.label(): weight.number() for label, weight in pairs}
     return [*map(Node.label, node.entries())]
 
 
@@ -258,18 +257,15 @@ def _read_column(node: Node, part: DatePart | None = None) -> Any:
     if not node["used"].of(bool):
         return node.record(Unused)
     if kind == Date.kind:
-        parts = [
-            _read_column(one, one.record(DatePart, source=name)) for one in node["parts"].entries()
-        ]
+        nodes = node["parts"].entries()
+        parts = [_read_column(one, one.record(DatePart, source=name)) for one in nodes]
         is_dated = [*map(type, parts)] == [Number, *[Category] * (len(parts) - 1)]
         node["parts"].require(is_dated, "the trend, and then any cycles")
         return Date(name, tuple(parts))
     if kind == Category.kind:
         levels = {*(column := node.record(Category, part=part)).levels} - {""}
         node["levels"].require(len(levels) == len(column.levels) >= 2, "different texts")
-        node["fill"].require(
-            {column.fill, column.commonest} <= {*levels, None}, "one of the levels"
-        )
+        node["fill"].require({column.fill, column.commonest} <= {*levels, None}, "a level")
         is_mix = len(column.shares) == len(levels) and max(map(abs, column.shares)) <= 1
         node.require(is_mix or not column.shares, "such that each level has a share")
         node.require(not part or levels <= {*CYCLES.get(part.unit, ())}, "a cycle of the calendar")
@@ -303,13 +299,8 @@ def _write_front(model: Any) -> dict[str, Any]:
 
     if region := model._region:
         region = write_record(region, columns=[names[at] for at in region.columns])
-    front, curves = [*map(row, model._front)], [*map(named, model._current.curves)]
-    return {
-        "chosen": model._chosen,
-        "front": plain(front),
-        "spread": curves or None,
-        "region": region,
-    }
+    front, curves = [*map(row, model._front)], [*map(named, model._current.curves)] or None
+    return plain({"chosen": model._chosen, "front": front, "spread": curves, "region": region})
 
 
 def _read_front(model: Any, root: Node) -> None:
@@ -344,6 +335,7 @@ def _read_front(model: Any, root: Node) -> None:
         row["polynomials"].require(len(sums) == n_sums, f"{n_sums} in number")
         links = LINKS if classes is None else ["score" if model.method == "paper" else "logit"]
         spans, dated = row["edges"], row.optional("trends")
+        trends = (one.record(Trend, column=position(one["column"], Number)) for one in dated)
         edges = {position(Node(n, spans.path), Number): _interval(spans[n]) for n in spans.of(dict)}
         found = Equation.of(
             sums,
@@ -352,9 +344,7 @@ def _read_front(model: Any, root: Node) -> None:
             row["link"].one_of(links),
             edges=edges,
             limits=_interval(row["limits"]),
-            trends=tuple(
-                one.record(Trend, column=position(one["column"], Number)) for one in dated
-            ),
+            trends=tuple(trends),
             error=row["error"].number(),
             loss=row["loss"].number(),
             sharpness=row["sharpness"].positive(),
@@ -382,9 +372,8 @@ def _read_front(model: Any, root: Node) -> None:
 
 def _read_refit(node: Node, n_terms: int) -> Refit:
     arrays = {name: node[name].array(n_terms, gaps=True) for name in ("estimates", "std_errors")}
-    covariance = (
-        node["covariance"].array(n_terms, n_terms) if "covariance" in node and n_terms else None
-    )
+    is_stored = "covariance" in node and n_terms
+    covariance = node["covariance"].array(n_terms, n_terms) if is_stored else None
     separated = tuple(at.index(range(n_terms)) for at in node["separated"].entries())
     return node.record(Refit, separated=separated, covariance=covariance, **arrays)
 
@@ -411,10 +400,8 @@ def _write_network(model: EvolutionaryELMClassifier) -> dict[str, Any]:
         figures = {"C": one.accuracy, "S2": one.dispersion, "sensitivities": [*one.rates]}
         return figures | {n: own[n].tolist() for n in own if not np.array_equal(own[n], arrays[n])}
 
-    fields = {
-        "network": {n: arrays[n].tolist() for n in arrays},
-        "front": model._trade_offs.tolist(),
-    }
+    network = {name: array.tolist() for name, array in arrays.items()}
+    fields = {"network": network, "front": model._trade_offs.tolist()}
     rated = {"chosen": model._chosen, "sensitivity_front": [*map(row, model._front)]}
     return fields if model.sensitivity_front_.empty else fields | rated
 
@@ -425,9 +412,8 @@ def _read_network(model: EvolutionaryELMClassifier, root: Node) -> None:
     asked.require((model.n_hidden or 1) <= n_units, f"at most the network's {n_units} units")
     sizes = (len(encoding.features), n_units), (n_units,), (n_units, n_classes), (n_classes,)
     shapes = dict(zip(ARRAYS, sizes, strict=True))
-    network = Network(
-        **{n: node[n].array(*shapes[n]) for n in ARRAYS}, classes=np.arange(n_classes)
-    )
+    arrays = {name: node[name].array(*shapes[name]) for name in ARRAYS}
+    network = Network(**arrays, classes=np.arange(n_classes))
 
     def rated(row: Node) -> TableNetwork:
         own = {name: row[name].array(*shapes[name]) for name in ARRAYS if name in row}
