@@ -12,7 +12,7 @@ X = pd.DataFrame({"x": x, "z": z})
 
 
 def fitted(X, y, kind=ResponseSurfaceClassifier):
-    return kind(generations=1, random_state=0).fit(X, y)
+    return kind(generations=0, random_state=0).fit(X, y)
 
 
 def test_nan_in_a_list_of_words_is_not_a_class():

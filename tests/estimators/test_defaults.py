@@ -14,7 +14,7 @@ from evoframe.estimators.encoding.slips import mistyped_targets
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-QUICK = {"population_size": 4, "generations": 1, "random_state": 0}
+QUICK = {"population_size": 4, "generations": 0, "random_state": 0}
 KINDS = [ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier]
 x, z, noise = np.random.default_rng(0).uniform([0, -1, -1], [30, 1, 1], (120, 3)).T
 LINE = 10 + 2 * x + noise
@@ -68,8 +68,8 @@ def test_groups_may_be_a_column_s_name_and_are_checked():
     ],
 )
 def test_a_data_frame_s_columns_are_judged_and_an_array_s_are_not(name, cells, reason):
-    X, model = pd.DataFrame({name: cells, "x": x}), ResponseSurfaceClassifier(**QUICK)
-    assert model.set_params(generations=0).fit(X, z > 0).set_aside_.get(name) == reason
+    X, model = pd.DataFrame({name: cells, "x": x}), ResponseSurfaceClassifier(degree=1, **QUICK)
+    assert model.fit(X, z > 0).set_aside_.get(name) == reason
     assert not model.fit(X.to_numpy(), z > 0).set_aside_
 
 

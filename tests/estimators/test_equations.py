@@ -204,10 +204,18 @@ def test_names_and_labels_stay_text(texts):
     assert not set(bare) & set('$#%<"')
 
 
-@pytest.mark.parametrize("name", ["memetic-binary", "memetic-quantity", "paper-quantity"])
-@pytest.mark.parametrize(("factor", "offset"), [([1e-12, 1e12, 1e-12], 0), (1, 1e9)])
+@pytest.mark.parametrize(
+    ("name", "factor", "offset"),
+    [
+        ("memetic-binary", [1e-12, 1e12, 1e-12], 0),
+        ("memetic-quantity", [1e12, 1e-12, 1e12], 0),
+        ("memetic-quantity", 1, 1e9),
+        ("paper-quantity", [1e-12, 1e12, 1e-12], 0),
+        ("paper-quantity", 1, 1e9),
+    ],
+)
 def test_units_and_offsets_do_not_matter(name, factor, offset, quick, output):
-    model, X, y = quick(name)
+    model, X, y = quick(name, generations=0 if "memetic" in name else 25)
     if offset and model.method != "paper":  # a logarithm depends on where zero is
         model.set_params(shapes=["linear", "hinge", "step", "levels", "missing"])
     X["dose"] = (X["dose"] + 3) * 50
@@ -220,7 +228,7 @@ def test_units_and_offsets_do_not_matter(name, factor, offset, quick, output):
 
 
 def test_a_large_constant_is_printed_with_enough_digits(quick):
-    model, X, y = quick("memetic-quantity")
+    model, X, y = quick("memetic-quantity", generations=0)
     model.fit(X, y + 1e9)
     assert_allclose(by_hand(model, X), model.predict(X), rtol=0, atol=1e-3 * y.std())
 

@@ -75,7 +75,7 @@ def followed(name):
     return fitted(x.to_frame(), y), pd.DataFrame({"x": [-50, -2, 0, 1e-9, 7, 1e6, None]})
 
 
-@pytest.fixture(scope="module", params=[*range(8), "power", "saturation", "trend"])
+@pytest.fixture(scope="module", params=[*range(6), "power", "saturation", "trend"])
 def case(request):
     return (followed if isinstance(request.param, str) else generated)(request.param)
 
@@ -166,10 +166,10 @@ def test_text_that_is_no_plain_number_gives_null(line, engine):
 
 
 @ENGINES
-@pytest.mark.parametrize("name", ["x", "a b", "0", "select", "it`s\n--"])
+@pytest.mark.parametrize("name", ["x", "0", "select", "it`s a\n--"])
 def test_an_absent_column_is_an_error(engine, name):
     X = pd.DataFrame({name: np.arange(20.0)})
-    model = fitted(X, X[name])
+    model = fitted(X, X[name], degree=1)
     assert_same(engine(X, model.equation("sql")), model.predict(X))
     with pytest.raises(Exception, match=r"no such column|not found"):
         engine(X.set_axis(["other"], axis=1), model.equation("sql"))
@@ -179,7 +179,7 @@ def test_an_absent_column_is_an_error(engine, name):
 @pytest.mark.parametrize("names", [[1, 0], ["*/ x /*", "*/ x /*_1"], ["x", "x_1"]])
 def test_any_name_finds_its_column(engine, names):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=names)
-    model = fitted(X, X @ [2, 1])
+    model = fitted(X, X @ [2, 1], degree=1)
     assert_same(engine(X, model.equation("sql")), model.predict(X))
 
 

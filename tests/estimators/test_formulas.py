@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import subprocess
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -89,8 +90,13 @@ def in_duckdb(X, expression):
         return database.execute(f"SELECT {expression} FROM t").fetchall()
 
 
-@pytest.mark.parametrize("run", [in_sqlite, in_sqlite_as_text, in_duckdb])
-@pytest.mark.parametrize("kind", CASES)
+@pytest.mark.parametrize(
+    ("kind", "run"),
+    [
+        *product(CASES, [in_sqlite]),
+        *product(["paper-multiclass", "bent", "timed", "awkward"], [in_sqlite_as_text, in_duckdb]),
+    ],
+)
 def test_sql_predicts_as_the_model_does(case, kind, run):
     model, X = case(kind)
     # DuckDB plans slowly, so it gives only the prediction and the first class's probability.

@@ -98,7 +98,7 @@ def test_the_chosen_row_of_the_front_is_kept(trained, path):
 def test_labels_of_any_type_survive(labels, path):
     codes = np.arange(40) % 2
     X, y = (codes + np.linspace(0, 0.5, 40))[:, None], labels[codes]
-    model = ResponseSurfaceClassifier(population_size=4, generations=0, random_state=0)
+    model = ResponseSurfaceClassifier(degree=1, population_size=2, generations=0, random_state=0)
     save(model.set_params(class_weight={labels[0]: 2}).fit(X, y), path)
     loaded = load(path)
     assert_array_equal(loaded.predict(X), np.asarray(y))

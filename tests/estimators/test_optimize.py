@@ -113,7 +113,7 @@ def test_a_mixture_keeps_its_sum(whole, tmp_path):
     hit = model.optimize(target=13, fixed={"c": 0.2 * whole})
     assert (sum(hit.x.values()), hit.fun) == pytest.approx((whole, 13), rel=0.005)
     with pytest.raises(ValueError, match="No settings within"):
-        model.optimize(fixed={"a": 0.7 * whole, "b": 0.7 * whole})
+        model.optimize(fixed={"a": 0.7 * whole, "b": 0.7 * whole, "c": 0})
     assert sum(model.set_params(keep=["c"]).fit(X, a + b).optimize().x.values()) > 1.5 * whole
 
 

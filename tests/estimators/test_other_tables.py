@@ -10,7 +10,7 @@ import pytest
 import evoframe
 
 pa, pl = pytest.importorskip("pyarrow"), pytest.importorskip("polars")
-QUICK = {"generations": 0, "population_size": 4, "random_state": 0}
+QUICK = {"max_terms": 6, "generations": 0, "population_size": 4, "random_state": 0}
 FORMS = {
     "arrow": lambda table: table,
     "batch": lambda table: table.to_batches()[0],

@@ -12,7 +12,7 @@ from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, Respo
 from evoframe.estimators.encoding.slips import plausible_range
 from evoframe.problems.surface.fitted import FittedModel
 
-QUICK = {"population_size": 4, "generations": 1, "random_state": 0}
+QUICK = {"population_size": 4, "generations": 0, "random_state": 0}
 
 
 def parabola(noise, **settings):

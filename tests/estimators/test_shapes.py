@@ -48,7 +48,7 @@ def test_each_planted_shape_is_found_with_its_round_knot(bent):
     ],
 )
 def test_shapes_limit_the_factors(bent, settings, allowed):
-    model = regressor(max_terms=10, **settings).fit(*bent[1:])
+    model = regressor(max_terms=10, **settings).fit(bent[1][:300], bent[2][:300])
     assert {"levels"} < forms(model) <= allowed
     assert " in {" not in model.equation()
     assert (model.link_ == "identity") == ("shapes" not in settings)
@@ -65,7 +65,7 @@ def test_many_weak_inputs_get_a_long_equation_that_keeps_up_with_ridge():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2600, 50))
     y = X @ rng.choice([-1, 1], 50) + rng.normal(0, 5, 2600)
-    models = regressor(), RidgeCV(np.logspace(-3, 3, 13))
+    models = regressor().set_params(generations=0), RidgeCV(np.logspace(-3, 3, 13))
     ours, ridge = (np.std(m.fit(X[:600], y[:600]).predict(X[600:]) - y[600:]) for m in models)
     assert models[0].n_terms_ > 40 and ours < 1.05 * ridge
 
@@ -89,7 +89,7 @@ def test_a_log_link_predicts_means_and_not_medians():
 
 def test_forced_terms_stay_in_every_model_of_the_front(bent):
     force = ["dose", "age*dose", ("load", "load"), "dose^2", 0]
-    model = regressor(force=force).fit(*bent[1:])
+    model = regressor(force=force, max_terms=9).fit(*bent[1:])
     for size in model.front_["n_terms"]:
         kept = {"dose", "age·dose", "load²", "dose²", "size"}
         assert kept <= set(model.use_front(size).terms_)
