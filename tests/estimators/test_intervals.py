@@ -42,7 +42,7 @@ def test_quiet_and_noisy_rows_are_covered_alike(noise):
 @pytest.mark.filterwarnings("ignore:.* lies outside")
 def test_small_tables_with_many_idle_inputs_are_not_flattered():
     rng, shares = np.random.default_rng(0), []
-    for _ in range(8):
+    for _ in range(12):
         X = rng.uniform(-1, 1, (540, 12))
         y = 3 * X[:, 0] + X[:, 1:5].sum(axis=1) + rng.normal(size=540)
         shares.append(covered(fitted(X[:40], y[:40]), X[40:], y[40:]).mean())
