@@ -1,6 +1,5 @@
 """Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -68,7 +67,7 @@ class _Attribute:
         if self.dtype == "category":
             return cell
         value = to_number(cell) if self.dtype is float else _as_date(cell, self._format)
-        if value is None or (self.dtype is float and math.isnan(value)):
+        if pd.isna(value):
             self.unfit.append(cell)
         return value
 

@@ -114,17 +114,13 @@ def parse_csv(
     types = dict.fromkeys({*codes} - {*plain}, str)
     gaps = dict.fromkeys(plain, (*BLANKS, *DOUBTFUL_GAPS))
     cells = read(whole, decimal=mark or ".", dtype=types or None, na_values=gaps)
-    if odd := [j for j in cells if not _is_as_sampled(cells[j], j in gaps)]:
+    numbers = [j for j in plain if cells[j].dtype.kind in "if" and not np.isinf(cells[j]).any()]
+    texts = [j for j in cells if j not in gaps and infer_dtype(cells[j]) == "string"]
+    if odd := sorted({*cells} - {*numbers, *texts}):  # the sample did not show all that they hold
         cells[odd] = read(whole, usecols=odd, dtype=str)
     cells.index = pd.Index(lines, name="line")
     used = {gap for j in plain for gap in DOUBTFUL_GAPS if gap in samples[j]}
     return Grid(cells, reread=reread, decimal=decimal, gaps=used)
-
-
-def _is_as_sampled(cells: pd.Series, is_plain: bool) -> bool:
-    if is_plain:
-        return cells.dtype.kind in "if" and not np.isinf(cells.to_numpy()).any()
-    return infer_dtype(cells) == "string"
 
 
 def parse_rows(rows: Iterable[Row], decimal: str | None) -> Grid:
@@ -183,8 +179,7 @@ def find_column(wanted: str, names: Sequence[str], absent: str = "There is no co
     if wanted.strip().isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     begun = [name for name in names if wanted and fold(name).startswith(fold(wanted))]
-    hint = f"Did you mean {begun[0]!r}?" if len(begun) == 1 else suggest(wanted, names)
-    raise ValueError(f"{absent} {wanted!r}. {hint}")
+    raise ValueError(f"{absent} {wanted!r}. {suggest(begun[0] if begun else wanted, names)}")
 
 
 def quote(text: str) -> str:

@@ -193,7 +193,7 @@ class Profile:
         among_words = np.where(again, 1, -0.5 * has_levels)
         votes = np.where(usual == "w", among_words, np.where(types == usual, 1, -1))
         votes *= np.isin(types, [*"ndw"])
-        self.likeness, self.agrees = votes.sum(axis=1), (votes > 0).any(axis=1)
+        self.likeness, self.agrees = votes.sum(axis=1), votes.max(axis=1) > 0
         self.is_new = ~(again & (types != " ")).any(axis=1)
 
         widths = np.array([len(row.cells) for row in rows])

@@ -71,7 +71,7 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or by position counted from 1.
     encoding : str, optional
-        Such as ``"cp1250"``. Unicode and Windows-1252 are recognised without it.
+        Such as ``"cp1250"``. Unicode is recognised, and other text is read as Windows-1252.
     decimal : {".", ","}, optional
         The decimal mark. The other one then separates thousands.
     missing : sequence of str
@@ -128,7 +128,7 @@ def chosen_kinds(
 
 
 def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()) -> Grid:
-    """Read a file's cells as text.
+    """Read a file's cells, without its notes and totals.
 
     The names that a model has `expected` help to find the sheet and the header. Its predictions
     must line up with the file, so totals and empty rows are then rows like any other.
@@ -242,5 +242,6 @@ def _declared(cells: pd.Series) -> pd.Series:
         return cells if cells.dtype != object else cells.astype(float)
     if cells.dtype == "category":
         return cells.cat.rename_categories(str)
-    texts = cells.astype(object).map(str, na_action="ignore").astype(object)
-    return texts.fillna("") if is_date(next(iter(texts.dropna()), "")) else texts.astype("category")
+    texts = cells.astype(object).map(lambda cell: str(cell).strip()).where(cells.notna(), "")
+    is_dated = is_date(next(filter(None, texts), ""))
+    return texts if is_dated else texts.mask(texts == "").astype("category")

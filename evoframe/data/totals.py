@@ -7,6 +7,7 @@ may equal a sum by accident, so each such reading is judged by the chance of tha
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from math import prod
 
 import numpy as np
@@ -174,7 +175,11 @@ class _Search:
         return (chance if _stand_out(self._table, lines) else _DOUBTFUL / 2), lines
 
     def _judge(self, groups: tuple[Group, ...]) -> Reading:
-        each, (start, last) = np.array([self._chances(*group) for group in groups]), groups[0]
+        each = np.array([self._chances(*group) for group in groups])
+        # A group that adds up in far fewer columns than another does so by accident.
+        is_real = 2 * (n_sums := (each <= 1).sum(axis=1)) >= n_sums.max()
+        each, groups = each[is_real], tuple(compress(groups, is_real))
+        start, last = groups[0]
         n_against, lines = (each > 1).mean(axis=0).sum(), [self._lines[row] for _, row in groups]
         # Columns that are multiples of one another are one piece of evidence.
         evidence = {round(log, 6) for log in np.log10(np.minimum(each, 1)).sum(axis=0)}

@@ -58,7 +58,7 @@ def test_a_format_is_told_from_the_content(ending, tmp_path):
 def test_parquet_keeps_its_types_and_a_named_index(tmp_path):
     table = pd.DataFrame(
         {
-            "code": ["10", "NA", None],
+            "code": ["10", "NA ", ""],
             "rate": [1.234, 2.5, 1e-7],
             "at": pd.date_range("2024-03-31 01:00", periods=3, freq="h", tz="Europe/Berlin"),
             "ok": [True, False, None],
@@ -100,6 +100,13 @@ def test_a_guessed_encoding_is_reported_and_can_be_named(heard, encoding, name):
     content = f"place;n\n{name};1\nx;2\n".encode(encoding)
     assert "--encoding" in heard(read_table, io.BytesIO(content))[1]
     assert read_table(io.BytesIO(content), encoding=encoding)["place"][0] == name
+
+
+@pytest.mark.filterwarnings("ignore:The file was read as")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_decides_the_encoding(encoding):
+    text = "n,city\n" + f"5,{'x' * 999}\n" * 300 + "7,Nîmes\n"
+    assert read_table(io.BytesIO(text.encode(encoding)))["city"].iloc[-1] == "Nîmes"
 
 
 def test_a_merged_cell_fills_its_rows(heard):

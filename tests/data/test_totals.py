@@ -135,6 +135,14 @@ def test_round_figures_in_one_column_show_a_total(names, heard):
     assert heard(read, table)[0]["n"].sum() == 135
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_row_that_adds_up_in_one_column_stays_beside_a_true_subtotal():
+    rows = [[203.0, 16.31, 20], [65.8, 6.37, 75], [268.8, 22.68, 95]]
+    rows += [[94.2, 3.87, 40], [19.8, -25.43, 25], [51.6, 22.65, 65]]
+    table = pd.DataFrame(rows, columns=list("uvw")).assign(name=["a", "b", None, "c", "d", "e"])
+    assert read(table)["name"].tolist() == list("abcde")
+
+
 def test_a_doubtful_total_stays_with_a_warning(heard):
     table, said = heard(read, pd.DataFrame({"city": ["Ulm", "Gap", "Ayr"], "n": [37, 58, 95]}))
     assert len(table) == 3 and "Line 4 may sum up" in said
