@@ -63,20 +63,16 @@ class _Attribute:
         if token in ("?", "<null>", "") or not ((cell := _unquote(token)) or cell in self.levels):
             return None
         if self.levels:
-            return self.levels[cell] if cell in self.levels else self._same_number(cell)
+            same = (one for one in self.levels if to_number(one) == to_number(cell))  # 1.0 in KEEL
+            if (level := self.levels[cell] if cell in self.levels else next(same, None)) is None:
+                raise ValueError(f"{quote(cell)} is not among the values of {self.name!r}")
+            return level
         if self.dtype == "category":
             return cell
         value = to_number(cell) if self.dtype is float else _as_date(cell, self._format)
         if pd.isna(value):
             self.unfit.append(cell)
         return value
-
-    def _same_number(self, cell: str) -> str:
-        """KEEL writes the level 1 as 1.0."""
-        for level in self.levels:
-            if to_number(level) == to_number(cell):
-                return level
-        raise ValueError(f"{quote(cell)} is not among the values declared for {self.name!r}")
 
 
 def _date_format(java: str) -> str:

@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, compress, filterfalse
 from typing import Any, Literal
 
@@ -195,7 +194,10 @@ class ColumnReader:
         name, swappable = cells.name, next(filter(dates.is_swappable, labels), None)
         day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
         if day_first is None and swappable and not dates.shown_orders(labels):
-            day_first = self._file_day_first
+            # The file's other dates may show the order.
+            texts = chain(*(one.unique() for _, one in self._grid.cells.items() if is_text(one)))
+            orders = dates.shown_orders(filter(cell.is_date, map(str.strip, texts)))
+            day_first = orders.pop() if len(orders) == 1 else None
         if not (found := dates.parse_dates(name, labels, day_first, last_year)):
             cited = cells.cite([label == swappable for label in labels])
             problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
@@ -215,13 +217,6 @@ class ColumnReader:
                 read = f"{labels[at]!r} as {str(found.times[at])[:10]}"
                 warn(f"In column {name!r}, read {read}. {_ISO} if that is wrong.")
         return found.times
-
-    @cached_property
-    def _file_day_first(self) -> bool | None:
-        """The order of day and month that the file's dates agree on."""
-        texts = (cells.unique() for _, cells in self._grid.cells.items() if is_text(cells))
-        orders = dates.shown_orders(filter(cell.is_date, map(str.strip, chain(*texts))))
-        return orders.pop() if len(orders) == 1 else None
 
     def _numbers(self, cells: Cells, labels: list[str]) -> pd.Series:
         """Read each label under the column's decimal mark or else the other, and report the odd."""

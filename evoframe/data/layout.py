@@ -20,7 +20,6 @@ from evoframe.data.grid import Grid, ReadOptions, Row, distinct_names, fold, on_
 
 HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNITS = 300, 4
-_PLAIN_CELL = re.compile(r"\0-?\d+(?:[.,]\d+)?(?![^\0])")
 _YEARS = range(1900, 2100)
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
@@ -137,20 +136,16 @@ def filled(rows: Iterable[Row]) -> Iterator[Row]:
 @lru_cache(4096)
 def _type(cell: str) -> str:
     """Return n for a number, d for a date, w for a word, ? for a gap, and a space for nothing."""
+    if is_number(cell):
+        return "n"
     if is_gap(cell) or _NO_VALUE.fullmatch(cell.strip()):
         return "?" if cell.strip() else " "
-    return "n" if is_number(cell) else "d" if is_date(cell) else "w"
+    return "d" if is_date(cell) else "w"
 
 
-def _types(row: Row) -> str:
-    # Plain numbers are most of the cells, so all become one, whose type is worked out once.
-    text = _PLAIN_CELL.sub("\x001", "\0".join(["", *row.cells[:_JUDGED_COLUMNS]]))
-    return "".join(map(_type, text.split("\0")[1:]))
-
-
-def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
-    """Return the positions of the run of rows, of one width and like types, that holds the most."""
-    types = types or [*map(_types, rows)]
+def main_run(rows: Sequence[Row]) -> tuple[list[int], list[str]]:
+    """Return where the fullest run of rows of one width and like types is, and each row's types."""
+    types = ["".join(map(_type, row.cells[:_JUDGED_COLUMNS])) for row in rows]
     runs: dict[tuple[int, bool], list[list[int]]] = {}
     for at, row in enumerate(rows):
         # A spreadsheet pads a lone title or note to the table's width.
@@ -170,15 +165,15 @@ def main_run(rows: Sequence[Row], types: Sequence[str] = ()) -> list[int]:
         return (count["n"] + count["d"] + n_words / 4) / (20 if are_settings else 1) + len(run) / 99
 
     fullest = max(runs.values(), key=lambda own: (sum(map(size, own)), own[-1][-1]), default=[])
-    return max(reversed(fullest), key=size, default=[])
+    return max(reversed(fullest), key=size, default=[]), types
 
 
 class Profile:
     """How the rows compare with the main run. The arrays have an entry for each row."""
 
     def __init__(self, rows: list[Row], spaced: bool = False, keeps_rows: bool = False) -> None:
-        self.rows, self.types, self._keeps_rows = rows, [*map(_types, rows)], keeps_rows
-        run = main_run(rows, self.types)
+        self.rows, self._keeps_rows = rows, keeps_rows
+        run, self.types = main_run(rows)
         body = run[len(run) // 2 :]  # a run of words may begin with the title and the names
         self.middle, self.width, n = body[0], len(rows[body[0]].cells), len(self.types[body[0]])
         texts = [[*map(str.strip, (row.cells + [""] * n)[:n])] for row in rows]

@@ -6,7 +6,6 @@ import unicodedata
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice, tee
 from typing import Any
 
@@ -36,9 +35,8 @@ def decode(content: bytes, encoding: str | None) -> str:
     """Return the text of a file, in the encoding that is named or else detected."""
     content = content.removesuffix(b"\x1a")  # the end of a file in DOS
     n_read = _SAMPLE_BYTES if content.isascii() else len(content) + 1  # an accent may be anywhere
-    detect = partial(chardet.detect, include_encodings=_ENCODINGS, max_bytes=n_read)
-    used = encoding or detect(content)["encoding"]
-    if not used:
+    found = chardet.detect(content, max_bytes=n_read, include_encodings=_ENCODINGS)
+    if not (used := encoding or found["encoding"]):
         raise ValueError(
             "it is not text, or is compressed in a way that cannot be read. Unpack it, save it as "
             "CSV or xlsx, or name its --encoding."
@@ -178,7 +176,7 @@ def _regularity(sample: str, separator: str) -> float:
     with suppress(ValueError):  # the sample may end inside a quoted cell
         for row in _Delimited(sample, separator).rows():
             rows.append(row)
-    run = [rows[at] for at in main_run(rows)]
+    run = [rows[at] for at in main_run(rows)[0]]
     if not run or (width := len(run[0].cells)) == 1:
         return 0
     even = sum(len(row.cells) == width for row in rows) / len(rows)

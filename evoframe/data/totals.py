@@ -60,7 +60,7 @@ def without_totals(grid: Grid) -> Grid:
 
 def _vote(column: pd.Series) -> int:
     """Let a column's first different cells vote: 1 for a number, and -1 for a word."""
-    cells = pd.unique(column.array[:1000])[:9] if is_text(column) else ["1"]
+    cells = column.iloc[:1000].unique()[:9] if is_text(column) else ["1"]
     return sum(is_number(cell) - is_word(cell) for cell in cells)
 
 

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import math
 import re
 import unicodedata
 import zipfile
@@ -123,7 +122,7 @@ def _choose(sheets: list[Any], expected: Sequence[str]) -> Any:
             profile = Profile(rows)
             n_data = np.sum(profile.is_tidy & (profile.likeness > 0))
             if n_data > (0 if np.any(profile.is_caption & profile.spans) else 4):
-                return fits, math.inf
+                return fits, np.inf
         return fits, len(rows)
 
     if not (sheets := [sheet for sheet in sheets if sheet.start]):
