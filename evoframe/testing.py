@@ -18,7 +18,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.messages import suggest
 from evoframe._support.randomness import borrowed_globals, generator, seed_globals
 from evoframe.core import Context, Genome, Population, Result
-from evoframe.core.functions import Objectives, as_objectives
+from evoframe.core.functions import RowFunction, as_objectives
 from evoframe.core.genome import PERMUTATION
 from evoframe.core.loop import trial_run
 from evoframe.core.operator import Operator, Registration
@@ -340,7 +340,7 @@ def check_problem(problem: Problem, *, noisy: bool = False) -> None:
 
 def _measure(problem: Problem, genes: Array, *, seed: int = 0, what: str = "") -> Array:
     """Return a row for each individual: its objectives, its extra columns and its score."""
-    given, evaluator = genes.copy(), Objectives(problem)
+    given, evaluator = genes.copy(), RowFunction(problem)
     hint = "If it takes one row of genes at a time, set vectorized to False." * problem.vectorized
     seed_globals(seed)
     with _attempting(what or f"to evaluate {len(genes)} individual(s)", hint):

@@ -178,7 +178,7 @@ def keep_accepted(population: Population, trials: Population, context: Context) 
 def with_accepted(population: Population, trials: Population, accepted: Array) -> Population:
     """The budget may have left the last parents without a trial."""
     rows = accepted.nonzero()[0]
-    return population._taken_from(trials, rows) if len(rows) else population
+    return population.replaced(rows, trials[rows]) if len(rows) else population
 
 
 def _rounded_by_lot(genes: Array, context: Context) -> Array:

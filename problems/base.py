@@ -9,7 +9,7 @@ from deap.base import Toolbox
 
 from evoframe._support.arrays import Array
 from evoframe.core import Genome, Goal
-from evoframe.core.functions import Constraints, Objectives
+from evoframe.core.functions import RowFunction
 from evoframe.core.slots import repeat_individual
 from evoframe.operators import uniform_genes, use_strategy
 from evoframe.operators.strategies.registry import Strategy
@@ -114,8 +114,8 @@ class Problem:
         draw = self.parts().get("individual", partial(uniform_genes, problem=self))
         toolbox.register("individual", draw)
         toolbox.register("population", repeat_individual, toolbox)
-        toolbox.register("evaluate", Objectives(self))
+        toolbox.register("evaluate", RowFunction(self))
         if callable(self.constraints):
-            toolbox.register("constraints", Constraints(self))
+            toolbox.register("constraints", RowFunction(self, "constraints"))
         use_strategy(toolbox, strategy)
         return toolbox

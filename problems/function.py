@@ -16,7 +16,7 @@ from evoframe._support.messages import warn
 from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core import Genome, Goal
-from evoframe.core.functions import Objectives, ReturnValueError, as_constraints, detached
+from evoframe.core.functions import ReturnValueError, RowFunction, as_constraints, detached
 from evoframe.core.population import CONSTRAINTS
 from evoframe.operators import make_trials, mixed_crossover, mixed_mutation, uniform_genes
 from evoframe.operators.initialization import around_start
@@ -143,7 +143,7 @@ class FunctionProblem(Problem):
                 self._takes_rows = True
             return self._with_constraints(returned, genes) if self.n_constraints else returned
         own = SimpleNamespace(evaluate=partial(FunctionProblem.evaluate, self), goal=self.goal)
-        (first, columns), (last, more) = map(Objectives(own).batch, batches)
+        (first, columns), (last, more) = map(RowFunction(own).batch, batches)
         return np.vstack([first, last]), {k: np.concatenate([columns[k], more[k]]) for k in more}
 
     def decode(self, individual: Any) -> Any:

@@ -155,7 +155,7 @@ class Context:
         else:
             with self._bridging():
                 genes, columns = self.representation.read(make_individuals(self.toolbox, slot, n))
-        return self._sampled(slot, n, genes).with_columns(**columns)
+        return self._sampled(slot, n, genes, columns)
 
     def evaluate(self, population: Population) -> Population:
         """Evaluate individuals at once, as a local search needs to. Each evaluation is counted.
@@ -243,13 +243,13 @@ class Context:
     def _clipped_children(self, parents: Population, genes: Array) -> Population:
         return parents._with_genes(self.genome._in_blocks(genes), rows_differ(genes, parents.genes))
 
-    def _sampled(self, slot: str, n: int, genes: Array) -> Population:
+    def _sampled(self, slot: str, n: int, genes: Array, columns: Columns) -> Population:
         if np.shape(genes) != (n, self.genome.size):
             raise ValueError(f"`{slot}` must give {n} rows of {self.genome.size} genes.")
         genes = self.genome.repair(genes)
         if genes.dtype != object and not np.isfinite(genes).all():
             raise ValueError(f"`{slot}` gave genes that are NaN or infinite. Draw finite numbers.")
-        return Population.unevaluated(genes, len(self.goal.weights))
+        return Population.unevaluated(genes, len(self.goal.weights)).with_columns(**columns)
 
     def _in_run(self) -> Any:
         if self._loop is None:

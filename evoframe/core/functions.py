@@ -1,6 +1,5 @@
 """Objectives and constraints that work on arrays of genes, and the reading of their values."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Set
 from itertools import chain
 from types import SimpleNamespace
@@ -19,13 +18,11 @@ class ReturnValueError(ValueError):
     """A function's values have the wrong form. That is no failed evaluation, and ends any run."""
 
 
-class RowFunction(ABC):
-    """A DEAP callable of one individual, in which the loop can find the form for arrays."""
+class RowFunction:
+    """A problem's `evaluate` or `constraints` as a DEAP callable. The loop calls it on arrays."""
 
-    __name__: str  # of the method that it calls
-
-    def __init__(self, problem: Any) -> None:
-        self.problem = problem
+    def __init__(self, problem: Any, method: str = "evaluate") -> None:
+        self.problem, self.__name__ = problem, method
 
     def __call__(self, individual: Any) -> tuple[float, ...]:
         genome = self.problem.genome
@@ -52,26 +49,10 @@ class RowFunction(ABC):
         by_column = isinstance(values, tuple)
         return self._read(np.transpose(values) if by_column else values, len(genes)), columns
 
-    @abstractmethod
-    def _read(self, values: Any, n_rows: int) -> Array: ...
-
-
-class Objectives(RowFunction):
-    """A problem's objectives."""
-
-    __name__ = "evaluate"
-
     def _read(self, values: Any, n_rows: int) -> Array:
+        if self.__name__ == "constraints":
+            return as_constraints(values, n_rows)
         return as_objectives(values, n_rows, len(self.problem.goal.weights))
-
-
-class Constraints(RowFunction):
-    """A problem's constraints."""
-
-    __name__ = "constraints"
-
-    def _read(self, values: Any, n_rows: int) -> Array:
-        return as_constraints(values, n_rows)
 
 
 def vectorized_constraints(function: Callable[[Array], Any]) -> Callable[[Any], tuple[float, ...]]:
@@ -90,7 +71,7 @@ def vectorized_constraints(function: Callable[[Array], Any]) -> Callable[[Any], 
     (2.0,)
     """
     traits = {"genome": None, "vectorized": True, "deterministic": False}
-    return Constraints(SimpleNamespace(constraints=function, **traits))
+    return RowFunction(SimpleNamespace(constraints=function, **traits), "constraints")
 
 
 def _paired(result: Any) -> Measured:

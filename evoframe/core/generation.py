@@ -1,15 +1,16 @@
 """One generation: from a population to offspring, and from their fitness to the survivors."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe.core import steps
 from evoframe.core.context import Context
 from evoframe.core.deap.individual import FitnessOrder
 from evoframe.core.evaluations import Batch
+from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.ordering import best_row, pareto_ranks, usable
 from evoframe.core.population import Population, patched
 from evoframe.core.settings import State
@@ -32,9 +33,9 @@ def propose(state: State, context: Context, starts: bool) -> Proposal:
         if getattr(context.problem, "project", None) and not state.batches:
             context.stop("stagnation")
     if first:
-        offspring = steps.vary(population, context, "start") if starts else population
+        offspring = call_vary(population, context, "start") if starts else population
     else:
-        offspring = steps.vary(population, context)
+        offspring = call_vary(population, context)
     if settings.reevaluate:
         offspring = offspring._forgotten()
     if starts or (first and settings.population_size is None):  # no parent can stand in for these
@@ -83,7 +84,39 @@ def survivors(
         return parents or state.best, offspring
     if first and not starts:
         return offspring, offspring
-    return steps.survive(parents, offspring, context), offspring
+    return call_survive(parents, offspring, context), offspring
+
+
+def call_vary(population: Population, context: Context, slot: str = "vary") -> Population:
+    """Return offspring that lie within bounds, and have a fitness only if they are not new.
+
+    The step `start` is called this way too.
+    """
+    offspring, trusted = _call_step(slot, context, population)
+    if trusted:
+        return offspring
+    stand_ins = population[np.arange(len(offspring)) % len(population)]
+    genes = context.offspring(stand_ins, offspring.genes).genes
+    known = _keys_evaluated(context, population)
+    new = np.array([key not in known for key in context.genome._keys(genes)])
+    return offspring._with_genes(genes, new)
+
+
+def call_survive(
+    population: Population, offspring: Population, context: Context, slot: str = "survive"
+) -> Population:
+    """Return the next population, which must hold only individuals that were evaluated."""
+    survivors, trusted = _call_step(slot, context, population, offspring)
+    if not trusted and (
+        np.isnan(survivors.score).any()
+        or not _keys_evaluated(context, population, offspring)
+        >= set(context.genome._keys(survivors.genes))
+    ):
+        raise ValueError(
+            f"`{slot}` must choose among the parents and the offspring. Make new individuals in "
+            "`vary`, so that they are evaluated."
+        )
+    return survivors
 
 
 def with_best(
@@ -161,3 +194,30 @@ def _ranked(context: Context, *populations: Population) -> list[Population]:
         score = patched(score, sound, goal.ranks([one.fitness for one in individuals]))
     scores = np.split(score, np.cumsum([len(one) for one in populations])[:-1])
     return [replace(one, score=own) for one, own in zip(populations, scores, strict=True)]
+
+
+def _call_step(slot: str, context: Context, *populations: Population) -> tuple[Population, bool]:
+    """Return what a step gives, and whether the step is trusted, so that this needs no check."""
+    step = getattr(context.toolbox, slot)
+    registration = Registration.of(step)
+    function = registration.function
+    if isinstance(function, Operator):
+        if 0 < (size := len(populations[0].genes)) < function.min_population:
+            function.check_size(size)
+        if function.trusted:
+            if registration.options.keys().isdisjoint(CONTEXT_OPTIONS):
+                return function.kernel(*populations, context, **registration.options), True
+            return step(*populations, context), True
+    with nullcontext() if isinstance(registration.innermost, Operator) else context._bridging():
+        result = step(*populations, context)
+    if not isinstance(result, Population) or not len(result):
+        raise TypeError(
+            f"`{slot}` must return a Population with at least one individual. New genes become "
+            "one through context.offspring(parents, genes)."
+        )
+    return result, False
+
+
+def _keys_evaluated(context: Context, *populations: Population) -> set[object]:
+    evaluated = [one for one, _ in context._loop._evaluated] if context._loop else []
+    return {key for one in (*populations, *evaluated) for key in context.genome._keys(one.genes)}

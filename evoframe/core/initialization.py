@@ -1,4 +1,4 @@
-"""The first population of a run."""
+"""The first population of a run, and the choice of how its individuals are kept."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -12,12 +12,21 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals
 from evoframe.core.context import Context
-from evoframe.core.deap.classic import represent
-from evoframe.core.deap.representation import ArrayRepresentation, are_numbers
-from evoframe.core.genome import as_objects, attributes_of
+from evoframe.core.deap.individual import Individual, goal_of
+from evoframe.core.deap.representation import ArrayRepresentation, ObjectRepresentation, are_numbers
+from evoframe.core.genome import OBJECT, Genome, ObjectGenome, as_objects, attributes_of
+from evoframe.core.operator import Registration
 from evoframe.core.population import Population
 from evoframe.core.settings import Settings
-from evoframe.core.slots import has_start, make_individuals, operator_in, sampling_slot, slots_read
+from evoframe.core.slots import (
+    MAKE_GENES,
+    STEPS,
+    has_start,
+    make_individuals,
+    operator_in,
+    sampling_slot,
+    slots_read,
+)
 from evoframe.core.validation import check_part
 
 # The column in which the individuals that `generate` made wait for `update`.
@@ -32,6 +41,8 @@ _SAMPLED_FOR_START = 20  # a strategy that starts by itself chooses its own size
 
 
 class Beginning(NamedTuple):
+    """What a run starts from."""
+
     context: Context
     population: Population  # not evaluated yet
     as_numbers: Context | None = None  # for a classic toolbox whose individuals can be read so
@@ -58,8 +69,7 @@ def generated(individuals: Sequence[Any], context: Context) -> Population:
     if not len(individuals):
         raise ValueError("`generate` must return a list of at least one individual.")
     representation = context.representation
-    genes, columns = representation.read(individuals)
-    population = context._sampled("generate", len(individuals), genes).with_columns(**columns)
+    population = context._sampled("generate", len(individuals), *representation.read(individuals))
     genes, columns = representation.read(representation.individuals(population))
     columns[GENERATED] = as_objects(individuals)
     return Population(genes, population.objectives, population.score, columns)
@@ -75,13 +85,12 @@ def _from_classic(toolbox: Any, rng: np.random.Generator, settings: Settings) ->
             f"`generate` makes its own {len(individuals)} individuals. Leave out population_size "
             "and initial, and give those to the strategy behind it."
         )
-    representation, numeric = represent(toolbox, individuals)
+    representation, numeric = _representations(toolbox, individuals)
     context = Context(representation, rng, 0.0, {}, None, toolbox, settings)
     as_numbers = numeric and replace(context, representation=numeric)
     if generates:
         return Beginning(context, generated(individuals, context), as_numbers)
-    genes, columns = representation.read(individuals)
-    population = context._sampled("population", len(individuals), genes).with_columns(**columns)
+    population = context._sampled("population", len(individuals), *representation.read(individuals))
     return Beginning(context, population, as_numbers, _given(population, context, numeric))
 
 
@@ -134,7 +143,7 @@ def _given(population: Population, context: Context, numeric: Any = None) -> Pop
     else:
         replaced = zip(initial, population.genes[:, 0], strict=False)
         whole = [_as_individual(one, like, numeric) for one, like in replaced]
-        given = context._sampled("initial", count, context.genome.to_array(whole))
+        given = context._sampled("initial", count, context.genome.to_array(whole), {})
         unmoved = np.ones(count, dtype=bool)
     objectives, score = given.objectives.copy(), given.score.copy()
     for row in () if context.settings.reevaluate else unmoved.nonzero()[0]:
@@ -171,3 +180,107 @@ def _as_individual(given: Any, like: Any, numeric: ArrayRepresentation | None) -
     individual = type(like)(genes)
     vars(individual).update(attributes_of(like))
     return individual
+
+
+def _representations(toolbox: Any, individuals: Sequence[Any]) -> tuple[Any, Any]:
+    """Choose how to keep a classic toolbox's individuals. Also return their numeric form, if any.
+
+    Individuals are kept as they are, unless a genome is declared or the toolbox works on arrays.
+    """
+    first = individuals[0]
+    if not hasattr(first, "fitness"):
+        raise TypeError(
+            "The toolbox's individuals have no `fitness`. Make their class with "
+            'creator.create("Individual", list, fitness=...), or start from a Problem.'
+        )
+    ours = isinstance(first, Individual)
+    goal = first.fitness.goal if ours else goal_of(first.fitness)
+    clone = getattr(toolbox, "clone", deepcopy)
+    clone = deepcopy if Registration.of(clone) == (deepcopy, (), {}) else clone
+    opaque = ObjectRepresentation(ObjectGenome(), goal, type(first), clone)
+    declared = getattr(toolbox, "genome", None)
+    if not isinstance(declared, Genome) and not are_numbers(individuals):
+        return opaque, None
+    numeric = replace(ArrayRepresentation.of(individuals), goal=goal)
+    bounds = [
+        Registration.of(part).options["bounds"]
+        for slot, part in vars(toolbox).items()
+        if operator_in(toolbox, slot) and "bounds" in Registration.of(part).options
+    ]
+    if isinstance(declared, Genome):
+        holds_genes = declared.integer.all() or getattr(numeric.dtype, "kind", "") == "f"
+        dtype = numeric.dtype if holds_genes else None
+        booleans = tuple(gene for gene in numeric.booleans if declared.integer[gene:][:1].all())
+        numeric = replace(numeric, genome=declared, booleans=booleans, dtype=dtype)
+    elif not ours:
+        as_arrays = bounds or _needs_arrays(toolbox)
+        if as_arrays or _kernels(toolbox):
+            numeric = _inferred(toolbox, individuals, numeric)
+        if not as_arrays:
+            return opaque, numeric
+    for pair in bounds:  # given to one of our operators, they hold for the whole run
+        numeric = replace(numeric, genome=numeric.genome._narrowed(pair))
+    _check_rebuildable(numeric, individuals)
+    return numeric, numeric
+
+
+def _slots_called(toolbox: Any) -> list[str]:
+    slots, complete = slots_read(toolbox)
+    return slots if complete else [*slots, *(s for s in MAKE_GENES if hasattr(toolbox, s))]
+
+
+def _kernels(toolbox: Any) -> list[Any]:
+    """The array operators that make new genes."""
+    operators = [operator_in(toolbox, slot) for slot in _slots_called(toolbox)]
+    return [one for one in operators if one and one.slot in MAKE_GENES]
+
+
+def _steps_take_objects(toolbox: Any) -> bool:
+    inner = [slot for slot in _slots_called(toolbox) if slot.endswith(STEPS)]
+    steps = [operator_in(toolbox, slot) for slot in (*STEPS, *inner)]
+    return all(step and OBJECT in (step.genomes or ()) for step in steps)
+
+
+def _needs_arrays(toolbox: Any) -> bool:
+    """Whether a step does, or kernels make all new genes, so that objects would only cost time."""
+    makers = [operator_in(toolbox, slot) for slot in _slots_called(toolbox) if slot in MAKE_GENES]
+    numeric = [one and OBJECT not in (one.genomes or ()) for one in makers]
+    return not _steps_take_objects(toolbox) or (bool(makers) and all(numeric))
+
+
+def _inferred(
+    toolbox: Any, individuals: Sequence[Any], numeric: ArrayRepresentation
+) -> ArrayRepresentation:
+    """Recognise permutations, and say so where whole numbers are kept whole by rounding."""
+    genome = numeric.genome
+    genes = genome.to_array(individuals)
+    values = np.sort(genes)
+    rounds = not _steps_take_objects(toolbox) or any(one.arithmetic for one in _kernels(toolbox))
+    reordered = (values == values[0]).all() and (genes != genes[0]).any()
+    if genome.size > 2 and reordered and np.diff(values[0]).all():
+        if genome.integer.all() and (np.diff(values[0]) == 1).all():
+            as_permutation = ArrayRepresentation.of(individuals, permutation=True)
+            return replace(as_permutation, goal=numeric.goal)
+        if any(one.genomes for one in _kernels(toolbox)):
+            raise ValueError(
+                "The individuals are a permutation of the same values, which the toolbox's array "
+                "operators would break. Number the values from 0, and use operators that reorder."
+            )
+    if rounds and genome.integer.sum() > len(numeric.booleans):
+        warn(
+            "Genes that start as whole numbers are kept whole by array operators. Say which you "
+            "mean with toolbox.genome = Genome.box(bounds, integer=True or False)."
+        )
+    return numeric
+
+
+def _check_rebuildable(numeric: ArrayRepresentation, individuals: Sequence[Any]) -> None:
+    """Refuse individuals that would lose something on their way through arrays."""
+    numeric.genome._check_exact(numeric.genome.to_array(individuals))
+    try:
+        numeric._individual(list(individuals[0])).fitness  # noqa: B018
+    except (TypeError, AttributeError) as error:
+        raise TypeError(
+            f"{type(individuals[0]).__name__}(genes) must make an individual with a fitness, as "
+            "the classes of creator.create do."
+        ) from error

@@ -118,17 +118,6 @@ class Population:
         """Return the row numbers from the best score to the worst, ties in their own order."""
         return (-self.score).argsort(kind="stable")
 
-    def _taken_from(self, others: Population, rows: Array) -> Population:
-        """Like `replaced(rows, others[rows])`, in fewer steps."""
-        if self.columns or others.columns:
-            return self.replaced(rows, others[rows])
-        return Population(
-            patched(self.genes, rows, others.genes.take(rows, 0)),
-            patched(self.objectives, rows, others.objectives.take(rows, 0)),
-            patched(self.score, rows, others.score.take(rows)),
-            {},
-        )
-
     def _patched(self, genes: Array, rows: Array | slice, others: Population) -> Population:
         return Population(
             genes,

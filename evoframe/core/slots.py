@@ -31,6 +31,7 @@ SLOTS = {
 # What the steps reach through the context, and the two steps that every strategy has.
 PARTS = tuple(name for name, slot in SLOTS.items() if slot.bridge)
 STEPS = ("vary", "survive")
+MAKE_GENES = ("mate", "mutate", "donor", "recombine")
 
 
 def operator_in(toolbox: Any, slot: str) -> Operator | None:

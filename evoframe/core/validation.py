@@ -10,7 +10,15 @@ from evoframe.core.context import Context
 from evoframe.core.deap.bridge import check_stock, is_stock
 from evoframe.core.genome import ANY, NUMERIC, OBJECT, PERMUTATION
 from evoframe.core.operator import Operator, Registration, passes_everything_on
-from evoframe.core.slots import PARTS, SLOTS, STEPS, has_start, require_slots, slots_read
+from evoframe.core.slots import (
+    MAKE_GENES,
+    PARTS,
+    SLOTS,
+    STEPS,
+    has_start,
+    require_slots,
+    slots_read,
+)
 
 _ARGUMENTS = {
     **{
@@ -122,8 +130,7 @@ def check_needs(operator: Operator, context: Context, settings: dict[str, Any]) 
 
 
 def _check_genome(operator: Operator, context: Context) -> None:
-    makes_genes = operator.slot in ("mate", "mutate", "donor", "recombine")
-    taken = operator.genomes or ((NUMERIC, PERMUTATION) if makes_genes else ANY)
+    taken = operator.genomes or ((NUMERIC, PERMUTATION) if operator.slot in MAKE_GENES else ANY)
     for kind in sorted(context.genome.kinds.difference(taken)):
         raise ValueError(
             f"{operator.__name__} takes {' or '.join(taken)} genomes, and these genes are "

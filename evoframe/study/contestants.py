@@ -18,7 +18,7 @@ from evoframe._support.arrays import Array
 from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.specs import parse_spec
-from evoframe.core.functions import Constraints, Objectives, as_constraints, as_objectives
+from evoframe.core.functions import RowFunction, as_constraints, as_objectives
 from evoframe.core.population import CONSTRAINTS, violation_of
 from evoframe.core.slots import STEPS
 from evoframe.evolution import Evolution, evolve
@@ -147,7 +147,8 @@ class Observer:
         self._lock = threading.RLock()  # a contestant may evaluate from several threads
         traits = ("evaluate", "constraints", "goal", "vectorized")
         unobserved = SimpleNamespace(**{name: getattr(self.problem, name) for name in traits})
-        self._objectives, self._constraints = Objectives(unobserved), Constraints(unobserved)
+        self._objectives = RowFunction(unobserved)
+        self._constraints = RowFunction(unobserved, "constraints")
         vars(self.problem)["evaluate"] = self._evaluate_for_toolbox
         if self.problem.constraints is not None:
             self.problem.constraints = self._constraints_for_toolbox
@@ -199,7 +200,7 @@ class Observer:
 
     def _evaluated(self, rows: Array) -> tuple[Any, Array, Array]:
         goal, vectorized = self.problem.goal, self.problem.vectorized
-        genes, call = (rows, Objectives.batch) if vectorized else (rows[0], Objectives.one)
+        genes, call = (rows, RowFunction.batch) if vectorized else (rows[0], RowFunction.one)
         values, columns = answer = call(self._objectives, genes)
         if self.problem.constraints is not None:
             self._latest = genes.copy(), call(self._constraints, genes)[0]

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from deap.base import Toolbox
 
-from evoframe.core import Context, Population, steps
+from evoframe.core import Context, Population
+from evoframe.core.generation import call_survive, call_vary
 from evoframe.core.slots import STEPS, has_start, operator_in, require_slots
 
 
@@ -29,10 +30,10 @@ class Inner(NamedTuple):
     def start(self, population: Population, context: Context) -> Population:
         if not self.starts(context):
             return population
-        return steps.vary(population, context, f"{self.prefix}_start")
+        return call_vary(population, context, f"{self.prefix}_start")
 
     def vary(self, population: Population, context: Context) -> Population:
-        return steps.vary(population, context, f"{self.prefix}_vary")
+        return call_vary(population, context, f"{self.prefix}_vary")
 
     def survive(
         self, population: Population, offspring: Population, context: Context
@@ -45,4 +46,4 @@ class Inner(NamedTuple):
             step = operator_in(context.toolbox, slot)
             if step and step.generational and len(offspring) < len(population):
                 offspring = Population.concatenate([offspring, population[len(offspring) :]])
-        return steps.survive(population, offspring, context, slot)
+        return call_survive(population, offspring, context, slot)
