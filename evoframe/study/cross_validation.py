@@ -188,7 +188,7 @@ class CrossValidation:
     def fit_all_rows(self, **options: Any) -> None:
         """The first step of `cross_validate`. `options` go to the model's ``fit``."""
         rows: Any = slice(None)
-        if not hasattr(self.model, "equation"):  # which judges its rows itself
+        if self.n_planned and not hasattr(self.model, "equation"):  # which judges its rows itself
             self._remarks = self.data.notes + self.data.examine()
             rows = np.flatnonzero(self.data.usable)
         started, allowed = time.monotonic(), self._limit_search(self.model, extra_fits=1)
@@ -321,12 +321,9 @@ class CrossValidation:
         return "\n".join([self.plan, str(self.table().round(4)), *self.remarks])
 
     def _is_large(self, split: Split) -> bool:
-        share = len(split.train) / len(self.data.y)
-        second_class = (
-            pd.Series(self.data.y).value_counts().iloc[1] if self.data.classes else np.inf
-        )
-        has_rows = len(split.train) >= _FEWEST_ROWS and share * second_class >= _FEWEST_OF_A_CLASS
-        return has_rows and share >= _LEAST_SHARE
+        share, sizes = len(split.train) / len(self.data.y), pd.Series(self.data.y).value_counts()
+        has_classes = not self.data.classes or share * sizes.iloc[1] >= _FEWEST_OF_A_CLASS
+        return has_classes and len(split.train) >= _FEWEST_ROWS and share >= _LEAST_SHARE
 
     def _limit_search(self, model: Any, extra_fits: int) -> float:
         """Give a model that takes a time limit its share of what is left, and return that."""

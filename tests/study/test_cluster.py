@@ -31,7 +31,8 @@ PATIENCE = 600  # seconds that only a test that fails will wait
 def running(**options):
     # By default, a local cluster gives up for good on a worker that takes 15 s to restart.
     limits = ("distributed.deploy.lost-worker-timeout", "distributed.comm.timeouts.connect")
-    with dask.config.set(dict.fromkeys(limits, f"{PATIENCE}s")):
+    frugal = {"distributed.worker.profile.enabled": False}
+    with dask.config.set(dict.fromkeys(limits, f"{PATIENCE}s") | frugal):
         cluster = distributed.LocalCluster(**options, **LOOPBACK)
         try:
             yield cluster
