@@ -55,7 +55,7 @@ MEASURES = {
     "igd": Measure("IGD", 1, None),
     "igd_plus": Measure("IGD+", 1, None),
     "seconds": Measure("Time (s)", 1, 3),
-    "overhead": Measure("Overhead (s)", 1, 3),
+    "overhead": Measure("CPU time outside the problem (s)", 1, 3),
 }
 
 
@@ -301,11 +301,11 @@ class BaseStudy(ABC):
             note += f" † marks a figure without the cells that failed, and {MISSING} that all did."
         return Table(title, list(header), list(rows), note.strip(), **options)
 
-    def _by_row(self, name: str, note: str = "", last: Sequence[Any] = ()) -> Table:
+    def _by_row(self, name: str, note: str = "") -> Table:
         """One measure, with a row for each data set or problem that has it."""
         values, measure = self.table(name).dropna(how="all"), MEASURES[name]
         rows = [[row, *self._written(own, measure, row)] for row, own in values.iterrows()]
-        return self._table(measure.title, [self._ROW.capitalize(), *values], [*rows, *last], note)
+        return self._table(measure.title, [self._ROW.capitalize(), *values], rows, note)
 
     def _test_blocks(self, measure: str, pictures: bool) -> Iterator[Element]:
         if len(self._columns) > 1:

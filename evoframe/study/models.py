@@ -182,7 +182,6 @@ class Study(BaseStudy):
                 confusions[*cell[:2], repeat].append(record.confusion)
         columns = ("repeat", "seed", "n_train", "n_test", *self.measures, "predict_seconds")
         self.cells = self._cells = self._table_of(found, FitRecord.NAMES, (*columns, "size_unit"))
-        self._units = list(self.cells.groupby("model", sort=False)["size_unit"].max())
         self.summary = self._by_pairing(self.cells[list(self.measures)]).mean()
         self.summary["failed"] = self._by_pairing(self.cells["failure"] != "").sum()
         if "C" in self.measures and confusions:
@@ -195,8 +194,8 @@ class Study(BaseStudy):
         self.settings = dict(self._in_words())
 
     def _in_words(self) -> Iterator[tuple[str, str]]:
-        forward = [name for name, data in self._rows.items() if data.order is not None]
-        yield "Protocol", str(self._protocol) + "".join(f"; {n} forward in time" for n in forward)
+        forward = (f"{n} forward in time" for n, d in self._rows.items() if d.order is not None)
+        yield "Protocol", "; ".join([str(self._protocol), *forward])
         for name, data in self._rows.items():
             facts = [f"{len(data.y):,} rows", *(f"{n:,} inputs" for n in data.X.shape[1:2])]
             facts += [f"{len(data.classes)} classes"] * bool(data.classes)
@@ -226,7 +225,7 @@ class Study(BaseStudy):
         yield from self._pictures(measure) if pictures else ()
         if len(self.datasets) > 1:
             names = [measure, *["minimum_sensitivity"] * (measure in ("S2", "fair_accuracy"))]
-            yield from map(self._by_dataset, names if brief else self.measures)
+            yield from map(self._by_row, names if brief else self.measures)
 
     def _means(self, title: str, names: Sequence[str], note: str = "") -> Table:
         """A row for each model, over the data sets that have the first of the measures."""
@@ -235,16 +234,12 @@ class Study(BaseStudy):
         for name in names:
             texts = self._written(self.table(name).loc[scored].mean(skipna=False), MEASURES[name])
             if name == "size":
-                texts = [" ".join(pair).strip() for pair in zip(texts, self._units, strict=True)]
+                units = self.cells.groupby("model", sort=False)["size_unit"].max()
+                texts = [" ".join(pair).strip() for pair in zip(texts, units, strict=True)]
             columns[MEASURES[name].title] = texts
         where = f"on {scored[0]}" if len(scored) == 1 else f"over {len(scored)} data sets"
         rows = zip(self.models, *columns.values(), strict=True)
         return self._table(f"{title} {where}", ["Model", *columns], rows, note)
-
-    def _by_dataset(self, name: str) -> Table:
-        means = self.table(name).dropna(how="all").mean(skipna=False)
-        last = [["Mean", *self._written(means, MEASURES[name])]] * (name not in _IN_OWN_UNITS)
-        return self._by_row(name, last=last + [["Unit", *self._units]] * (name == "size"))
 
     def _pictures(self, measure: str) -> Iterator[Picture]:
         for stem, name in {"splits": measure, "worst-class": "minimum_sensitivity"}.items():

@@ -344,33 +344,15 @@ class Benchmark(BaseStudy):
         return {"summary": self.summary.reset_index(), "curves": self.curves}
 
     def _scores(self, measure: str, pictures: bool, brief: bool) -> Iterator[Element]:
-        yield from (self._final_values(), self._overview())
+        yield self._final_values()
         if pictures:
             yield from (self._targets_picture(), self._convergence_picture(), self._final_picture())
             if problems := [name for name, setup in self._rows.items() if len(setup.signs) == 2]:
                 yield self._fronts_picture(problems)
-        if any(setup.has("igd") for setup in self._rows.values()):
-            for name in ("igd", "igd_plus"):
-                yield self._by_row(name, "The median distance from the true front.")
-        if len(self.problems) > 1 and not brief:
-            yield self._by_row("targets", "The mean over the runs.")
-
-    def _overview(self) -> Table:
-        """A row for each contestant."""
-        runs = self.runs[self.runs["failure"] == ""].groupby("contestant")
-        means = runs.mean(numeric_only=True).reindex(self.contestants)
-        columns = {MEASURES["targets"]: self.targets_reached().iloc[-1]}
-        if (means["feasible"] < 1).any():
-            columns[Measure("Share feasible", -1, 2)] = means["feasible"]
-        columns[Measure("Evaluations", 0, 0)] = means["evaluations"]
-        columns[MEASURES["seconds"]] = means["seconds"]
-        columns[Measure("Overhead (µs)", 1, 1)] = 1e6 * means["overhead"] / means["evaluations"]
-        note = (
-            "Means over all runs. Overhead is the CPU time that a contestant spends on each "
-            "evaluation, outside the problem."
-        )
-        rows = zip(self.contestants, *map(self._written, columns.values(), columns), strict=True)
-        return self._table("Contestants", ["Contestant", *(m.title for m in columns)], rows, note)
+        names = [measure, "igd", "igd_plus", *(() if brief else ("targets", "seconds", "overhead"))]
+        for name in dict.fromkeys(names):
+            if name != "value" and any(setup.has(name) for setup in self._rows.values()):
+                yield self._by_row(name, "Means." if name == "targets" else "Medians.")
 
     def _final_values(self) -> Table:
         rows = []

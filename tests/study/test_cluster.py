@@ -11,8 +11,6 @@ import pandas as pd
 import pytest
 from joblib import parallel_config
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from evoframe import evolve, minimize
 from evoframe._support.workers import parallel_map
@@ -112,33 +110,26 @@ def test_shared_data_crosses_the_network_once(client):
     assert all(largest > 2**20 > 10 * max(others) for *others, largest in sizes)
 
 
-def test_a_cell_that_kills_its_workers_fails_alone(data, tmp_path):
-    """Both cells are on the only worker when it dies, so Dask blames both."""
-    started = tmp_path / "started"
+def test_a_call_that_kills_its_workers_fails_alone(tmp_path):
+    """Both calls are on the only worker when it dies, so Dask blames both."""
 
-    def crash(X):
-        while not started.exists():
-            time.sleep(0.01)
-        os._exit(1)
-
-    def stay_for_the_crash(X):
+    def work(started, task):
+        if task == "crash":
+            while not started.exists():
+                time.sleep(0.01)
+            os._exit(1)
         if not started.exists():
             started.touch()
             time.sleep(PATIENCE)
-        return X
+        return "finished"
 
-    steps = {"innocent": stay_for_the_crash, "crash": crash}
-    models = {
-        name: make_pipeline(FunctionTransformer(f), GaussianNB()) for name, f in steps.items()
-    }
+    options = {"shared": tmp_path / "started", "n_jobs": -1, "if_lost": lambda task: "lost"}
     with (
         running(n_workers=1, threads_per_worker=2, scheduler_kwargs={"allowed_failures": 0}) as one,
         distributed.Client(one),
         parallel_config("dask"),
-        pytest.warns(UserWarning, match="worker process died"),
     ):
-        study = compare(models, {"d": data}, repeats=1, n_jobs=-1)
-    assert study.failures["model"].tolist() == ["crash"]
+        assert list(parallel_map(work, ["innocent", "crash"], **options)) == ["finished", "lost"]
 
 
 def test_a_result_that_is_lost_on_its_way_and_then_fails_gives_the_error(client, tmp_path):

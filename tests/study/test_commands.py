@@ -123,9 +123,10 @@ def test_benchmark_takes_specs_and_files_and_a_rerun_does_what_changed(run, tmp_
 
 def test_benchmark_runs_both_papers_problems_on_a_table(run):
     line = "benchmark elm surface --data iris --strategies de,ga --seeds 1 --max-evaluations 40"
-    code, out, _ = run(f"{line} --population 20")
+    code, out, _ = run(f"{line} --population 20 --measure overhead")
     assert code == 0
     assert all(text in out for text in ("elm on iris", "surface on iris", "high is good"))
+    assert "Medians." in out
 
 
 @pytest.mark.parametrize(
