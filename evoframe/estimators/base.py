@@ -397,8 +397,4 @@ _FORMS: dict[str, tuple[Any, str]] = {
     "force": (_is_list, "a list such as ['age', 'age*dose']"),
     "keep": (_is_list, "a list such as ['store_id']"),
     "parts": (lambda parts: isinstance(parts, Mapping), "a dict such as {'mate': 'sbx'}"),
-    "strategy": (
-        lambda strategy: isinstance(strategy, str) or callable(strategy),
-        "a name such as 'de', or a function",
-    ),
 }

@@ -210,12 +210,10 @@ class Formula(Writer):
             logs = (Expr("mul", (sharpness, Expr("sub", (other, own)))) for other in others)
             odds = (Expr("exp", (clipped(log, -_LARGEST_LOG, _LARGEST_LOG),)) for log in logs)
             return self.finished(self.write(Expr("div", (1.0, Expr("add", (1.0, *odds))))))
-        first, *labels = [self.literal(_plain_label(label)) for label in classes]
-        if len(scores) == 1:
-            above = f"{self.write(sums[0])} > {self.write(cutoff(self.equation))}"
-            return self.finished(self.choice([(above, labels[0])], first))
-        leads = self.leads([*map(self.write, scores)])
-        return self.finished(self.choice([*zip(leads, [first, *labels], strict=False)], labels[-1]))
+        *labels, last = [self.literal(_plain_label(label)) for label in classes]
+        ranked = [cutoff(self.equation), *scores] if len(scores) == 1 else scores
+        leads = self.leads([*map(self.write, ranked)])
+        return self.finished(self.choice([*zip(leads, labels, strict=True)], last))
 
     def spellings(self, column: Category) -> list[dict[Any, str]]:
         """Return the levels by their words, by their exact texts and by their numbers.

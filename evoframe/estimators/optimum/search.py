@@ -186,7 +186,7 @@ class Search:
                     widths[name] = (one.high - one.low) * (points[name] != end)
                 share = gap / np.maximum(sum(widths.values()), _TIE * np.abs(gap) + 1e-300)
                 moved = {n: points[n] + total.signs[n] * share * widths[n] for n in own}
-                points = points | {name: own[name].within(moved[name]) for name in own}
+                points = points | {n: np.clip(moved[n], own[n].low, own[n].high) for n in own}
             if own and all(one.whole for one in own.values()):  # rounded so as to keep their sum
                 signed = np.array([total.signs[name] * points[name] for name in own])
                 whole = np.diff(np.rint(signed.cumsum(axis=0)), axis=0, prepend=0)

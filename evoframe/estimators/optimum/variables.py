@@ -22,7 +22,7 @@ from evoframe.problems.surface.factors import Interval
 _GRID = 101
 _MOST_MOMENTS = 1_000_000
 _OTHER_LEVEL = 4.0  # as unusual as a number two standard deviations from its median
-_HAIR = 1e-14  # of a range
+_HAIR = 1e-12  # of a range: what rounding may leave between a point and an end
 _EXACT = 2**52  # above this, every float is whole
 _MOST_ROWS, _MOST_INPUTS, _MOST_GROUPS, _GROUP_ROWS = 2_000, 30, 32, 3
 _SLACK = 0.02  # added to each variance, in units of the input's own
@@ -49,14 +49,8 @@ class Variable:
     values: Any = None
     inputs: Cells = field(default_factory=dict)
 
-    def within(self, points: np.ndarray) -> np.ndarray:
-        """The points, with any beyond an end, or a rounding error short of it, at that end."""
-        hair = _HAIR * (self.high - self.low)
-        points = np.where(points < self.low + hair, self.low, points)
-        return np.where(points > self.high - hair, self.high, points)
-
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        return self.within(np.rint(points) if self.whole else points)
+        return np.clip(np.rint(points) if self.whole else points, self.low, self.high)
 
     def cells(self, points: Any) -> Cells:
         if self.values is None:
@@ -81,7 +75,7 @@ class Variable:
     def is_end(self, point: float) -> bool:
         """Whether it is at an end of its range, as every hour of the last day is."""
         if self.values is None:
-            return point in (self.low, self.high)
+            return min(point - self.low, self.high - point) <= _HAIR * (self.high - self.low)
         days = next(iter(self.inputs.values()))
         return bool(self.scale) and days[int(point)] in (days[0], days[-1])
 

@@ -156,8 +156,6 @@ def _migrate(root: Node) -> None:
     """Bring a file up to `VERSION`. A field that a version only added has a default instead."""
     version = root["version"].of(int)
     root["version"].require(version >= 1, f"from 1 to {VERSION}")
-    if version < 3:
-        root.value["notes"] = []
     if version > 1 or "network" in root:
         return
     # Version 1 held nothing, and a factor was a number's name, or a category's and a level.
@@ -196,7 +194,7 @@ def _read_estimator(root: Node) -> Any:
     target = node.record(Target, classes=classes, spread=node["spread"].positive())
     root["logbook"].require(rows, "at least one generation")
     log = [{k: row[k].label() for k in row.of(dict)} | {"gen": row["gen"].of(int)} for row in rows]
-    reason, notes = root["stop_reason"].of(str), root["notes"].read(list[str])
+    reason, notes = root["stop_reason"].of(str), [note.of(str) for note in root.optional("notes")]
     model._set_fitted(encoding, target, as_logbook(log), reason, notes)
     if "training_file" in root:
         model._origin = root["training_file"].record(Origin)
