@@ -13,7 +13,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import is_dataclass
 from typing import Any
 
 import typer
@@ -21,7 +20,7 @@ import typer
 from evoframe._version import __version__
 from evoframe.cli import output
 from evoframe.cli.fit import fit
-from evoframe.cli.list import list_parts
+from evoframe.cli.named import list_parts
 from evoframe.cli.options import switch
 from evoframe.cli.run import run
 from evoframe.cli.saved import optimize, predict, show
@@ -105,7 +104,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     groups = {
         name: inspect.signature(one.annotation, eval_str=True).parameters
         for name, one in own.items()
-        if is_dataclass(one.annotation)
+        if hasattr(one.annotation, "__dataclass_fields__")
     }
 
     def guarded(**given: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a command line names: a registered problem, or ``FILE.py:NAME`` in a user's file."""
+"""What a command line can name: the parts that ``evoframe list`` shows, and ``FILE.py:NAME``."""
 
 from __future__ import annotations
 
@@ -6,19 +6,134 @@ import inspect
 import runpy
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typer import BadParameter
 
 from evoframe._support.messages import suggest
+from evoframe.cli import options, output
 from evoframe.cli.options import wrong_usage
+from evoframe.report.document import Heading, Table
 
 if TYPE_CHECKING:
     from evoframe.data.training import TrainingData
-    from evoframe.problems import Problem
+
+Entry = dict[str, Any]
 
 _SCALES = {"elm": "range", "memetic_surface": "rounded"}  # any other problem gets "standard"
+_USE = {
+    "operators": "--set SLOT=NAME, and --set SLOT.PARAMETER=VALUE",
+    "strategies": "--strategy NAME",
+    "problems": "evoframe run NAME, and --set problem.PARAMETER=VALUE",
+}
+_WHAT = options.argument("operators, strategies, problems, a slot or one name.", "[WHAT]", None)
+
+
+def list_parts(what: str | None = _WHAT, as_json: bool = options.JSON) -> None:
+    """List operators, strategies and problems with their parameters, plug-ins included."""
+    entries, broken = _gather()
+    for fault in broken:
+        output.warn(fault["error"])
+    kinds: dict[str, list[Entry]] = {}
+    for entry in entries:
+        if what is None or what in (entry["kind"], entry["name"], entry.get("slot")):
+            kinds.setdefault(entry["kind"], []).append(entry)
+    if not kinds:
+        names = [*_USE, *(entry["name"] for entry in entries)]
+        raise BadParameter(f"nothing that works is called {what!r}. {suggest(what, names)}")
+    if as_json:
+        output.show_json({**kinds, "broken": broken})
+    for kind, own in () if as_json else kinds.items():
+        output.show(*(_details(own[0]) if own[0]["name"] == what else [_overview(kind, own)]), "")
+
+
+def _gather() -> tuple[list[Entry], list[Entry]]:
+    """Return what works, and what does not."""
+    from evoframe.operators.registry import OPERATORS
+    from evoframe.operators.strategies.registry import STRATEGIES
+    from evoframe.problems.registry import PROBLEMS
+
+    entries, broken = [], []
+    for kind, registry in zip(_USE, (OPERATORS, STRATEGIES, PROBLEMS), strict=True):
+        packages = {name: getattr(at.dist, "name", None) for name, at in registry.plugins().items()}
+        for name in registry.names():
+            package = "evoframe" if name in registry.built_in else packages[name]
+            try:
+                entries.append(
+                    {"name": name, "package": package, **_describe(kind, registry[name])}
+                )
+                if name in registry.built_in and name in packages:
+                    raise ValueError(
+                        f"The {registry.noun} {name!r} of the package {packages[name]} is hidden "
+                        "by the built-in one. Give it another name."
+                    )
+            except ValueError as error:
+                broken.append({"kind": kind, "name": name, "error": str(error)})
+    return sorted(entries, key=lambda entry: entry.get("slot") or "~"), broken
+
+
+def _describe(kind: str, part: Any) -> Entry:
+    from evoframe._support.parameters import describe
+    from evoframe.core.operator import Operator
+
+    text = inspect.cleandoc(part.__doc__ or "")
+    entry = {"kind": kind, "summary": " ".join(text.split("\n\n")[0].split()), "description": text}
+    if kind == "strategies":
+        return entry | {"parts": _parts(part)}
+    is_operator, facts = isinstance(part, Operator), {}
+    for name, one in (part.parameters if is_operator else own_parameters(part)).items():
+        default = {} if one.default is one.empty else {"default": one.default}
+        # A plain function's first arguments are individuals, however many its slot hands it.
+        if default or is_operator or kind == "problems" or one.kind is one.KEYWORD_ONLY:
+            facts[name] = {"allows": describe(one.annotation), **default}
+    if kind == "problems":
+        return entry | {"data": takes_data(part), "parameters": facts}
+    return entry | {"slot": part.slot if is_operator else None, "parameters": facts}
+
+
+def _parts(strategy: Any) -> dict[str, Entry]:
+    """What a strategy registers in an empty toolbox, with each part's parameters."""
+    from deap.base import Toolbox
+
+    from evoframe.core.operator import Registration
+
+    toolbox = Toolbox()
+    with suppress(Exception):  # a plug-in may need a problem's toolbox; `run` shows real faults
+        strategy(toolbox)
+    parts = {slot: Registration.of(part) for slot, part in vars(toolbox).items()}
+    del parts["clone"], parts["map"]
+    return {slot: {"name": part.name, "parameters": part.options} for slot, part in parts.items()}
+
+
+def _settings(entry: Entry) -> list[list[str]]:
+    """A row for each of a strategy's slots, or for each parameter: its name, default and more."""
+    return [
+        [slot, part["name"], " ".join(f"{k}={v}" for k, v in part["parameters"].items())]
+        for slot, part in entry.get("parts", {}).items()
+    ] + [
+        [name, str(facts.get("default", "(required)")), facts["allows"]]
+        for name, facts in entry.get("parameters", {}).items()
+    ]
+
+
+def _overview(kind: str, entries: list[Entry]) -> Table:
+    rows = []
+    for entry in entries:
+        origin = "" if entry["package"] == "evoframe" else f" [{entry['package']}]"
+        slot = [entry["slot"] or "any"] if "slot" in entry else []
+        words = ["--data"] * entry.get("data", False) + [f"{k}={v}" for k, v, _ in _settings(entry)]
+        rows.append([*slot, entry["name"], " ".join(words), entry["summary"] + origin])
+    return Table(f"{kind.capitalize()}: {_USE[kind]}", [""] * len(rows[0]), rows, "", len(rows[0]))
+
+
+def _details(entry: Entry) -> list[output.Block]:
+    name, slot, rows = entry["name"], entry.get("slot") or "SLOT", _settings(entry)
+    use = _USE[entry["kind"]].replace("NAME", name).replace("SLOT", slot)
+    header = "slot part parameters" if "parts" in entry else "parameter default allows"
+    table: list[output.Block] = ["", Table("", header.split(), rows, n_labels=3)] if rows else []
+    return [Heading(f"{name}, from {entry['package']}: {use}"), entry["description"], *table]
 
 
 def takes_data(make: Callable[..., Any]) -> bool:
@@ -34,7 +149,7 @@ def own_parameters(make: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 
 def make_problem(
     name: str, settings: Mapping[str, Any], data: TrainingData | None, scale: str | None = None
-) -> tuple[Problem, list[str] | None]:
+) -> tuple[Any, list[str] | None]:
     """Return the problem, and the names of its inputs if it learns from a table."""
     from evoframe.problems import Problem
     from evoframe.problems.registry import PROBLEMS
@@ -96,13 +211,8 @@ class UserFiles:
     def __init__(self) -> None:
         self._defined: dict[Path, dict[str, Any]] = {}
 
-    def function(self, spec: str) -> Callable[..., Any]:
-        return self._find(spec, "function", callable)
-
-    def variable(self, spec: str) -> Any:
-        return self._find(spec, "variable", lambda value: not callable(value))
-
-    def _find(self, spec: str, noun: str, suits: Callable[[Any], bool]) -> Any:
+    def find(self, spec: str, noun: str = "function") -> Any:
+        """Return the function, or else the variable, that ``FILE.py:NAME`` names."""
         file, _, name = (f"{spec}:" if spec.endswith(".py") else spec).rpartition(":")
         form = f"Give a {noun} as FILE.py:{noun.upper()}."
         if not (path := Path(file).expanduser().resolve()).is_file():
@@ -114,7 +224,8 @@ class UserFiles:
             except (Exception, SystemExit) as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise ImportError(f"Running {file} raised {cause}") from error
-        found = {k: v for k, v in self._defined[path].items() if suits(v) and k[:2] != "__"}
+        own = {k: v for k, v in self._defined[path].items() if k[:2] != "__"}
+        found = {k: v for k, v in own.items() if callable(v) == (noun == "function")}
         if not name:
             raise ValueError(f"{form} {file} has: {', '.join(found) or 'none'}.")
         if name not in found:

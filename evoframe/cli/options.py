@@ -80,8 +80,6 @@ def numbers(text: str, flag: str | None = None) -> list[float]:
 
 
 _POSITIVE = must(lambda seconds: 0 < seconds < math.inf, "give a positive number of seconds.")
-_NOT_ZERO = must(bool, "give a number of workers, or -1 for all cores.")
-_MARK = must(lambda mark: mark in (".", ","), "give '.' or ','.")
 
 DATA = argument("A file, - for standard input, or a named set.", "DATA")
 JSON = switch("Print the result as JSON.", "--json")
@@ -100,9 +98,7 @@ MIN_SENSITIVITY = option(
 class Work:
     """Where long work runs, and what becomes of its results."""
 
-    jobs: int | None = option(
-        "Workers; -1 for all.", "N", WORK, names=["--jobs", "-j"], callback=_NOT_ZERO
-    )
+    jobs: int | None = option("Workers; -1 for all.", "N", WORK, names=["--jobs", "-j"])
     scheduler: str | None = option("Work on this Dask cluster.", "ADDRESS", WORK)
     overwrite: bool = OVERWRITE
     as_json: bool = JSON
@@ -112,7 +108,7 @@ class Work:
     def workers(self) -> Iterator[int]:
         """Yield the `n_jobs` to use, with joblib pointed at the Dask cluster if there is one."""
         if self.scheduler is None:
-            yield self.jobs or 1
+            yield 1 if self.jobs is None else self.jobs
             return
         from joblib import parallel_config
 
@@ -129,7 +125,7 @@ class Work:
                 "which looks like tcp://host:8786."
             ) from error
         with client, parallel_config(backend="dask"):
-            yield self.jobs or -1
+            yield -1 if self.jobs is None else self.jobs
 
 
 @dataclass(frozen=True)
@@ -141,7 +137,7 @@ class Reading:
     skip: int | None = count("Lines above the table.", READING, min=0)
     sheet: str | None = option("A workbook's sheet, by name or number.", "NAME", READING)
     encoding: str | None = option("Such as cp1251.", "NAME", READING)
-    decimal: str | None = option("The decimal mark, '.' or ','.", "MARK", READING, callback=_MARK)
+    decimal: str | None = option("The decimal mark, '.' or ','.", "MARK", READING)
     missing: list[str] | None = option("A cell that means missing.", "TEXT", READING)
 
     def read_options(self) -> ReadOptions:

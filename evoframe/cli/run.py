@@ -54,7 +54,7 @@ class Function:
         if isinstance(settings.get("args"), list):
             settings["args"] = tuple(settings["args"])
         specs = [spec, *(self.constraints or ())]
-        f, *constraints = (one and partial(_located, files.function(one), one) for one in specs)
+        f, *constraints = (one and partial(_located, files.find(one), one) for one in specs)
         bounds, x0 = self._domain(size, files)
         with options.wrong_usage("--command"):
             counts = settings.get("n_objectives", 1), settings.get("n_constraints", 0)
@@ -65,12 +65,12 @@ class Function:
         """Read the bounds and the start. One pair, or one number, holds for all variables."""
         x0: Any = self.x0
         if x0 is not None:
-            x0 = files.variable(x0) if names_code(x0) else numbers(x0, "--x0")
+            x0 = files.find(x0, "variable") if names_code(x0) else numbers(x0, "--x0")
         if isinstance(x0, list):
             x0 = x0 * size if size and len(x0) == 1 else x0
             size = size or len(x0)
         if len(texts := self.bounds or []) == 1 and names_code(texts[0]):
-            bounds = files.variable(texts[0])
+            bounds = files.find(texts[0], "variable")
         else:
             pairs = [tuple(numbers(text, "--bounds")) for text in texts]
             if any(len(pair) != 2 or not pair[0] <= pair[1] for pair in pairs):

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from typer import BadParameter
 
-from evoframe._support.workers import parallel_map, worker_count
+from evoframe._support.workers import one_thread, parallel_map, worker_count
 from evoframe.cli import output
 from evoframe.cli.options import wrong_usage
 from evoframe.core.operator import Registration
@@ -98,18 +98,15 @@ class Runs:
     def make(self, seeds: range, n_jobs: int, advance: output.Advance) -> Iterator[Record]:
         """Workers take whole seeds; with one seed, they share its evaluations instead."""
 
-        def here(runs: Runs, seed: int) -> Record:
-            def follow(run: Any) -> None:
-                best = run.logbook[-1].get("best")
-                detail = f"seed {seed}, generation {run.generation}"
-                share = (seeds.index(seed) + run.progress) / len(seeds)
-                advance(share, detail if best is None else f"{detail}, best {best:.6g}")
-
-            return runs._run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=[follow])
+        def follow(run: Any) -> None:
+            best, detail = run.logbook[-1].get("best"), f"seed {seed}, generation {run.generation}"
+            share = (seeds.index(seed) + run.progress) / len(seeds)
+            advance(share, detail if best is None else f"{detail}, best {best:.6g}")
 
         if len(seeds) == 1 or worker_count(n_jobs) == 1:
-            # Through `parallel_map` too, for the one BLAS thread that makes results equal anywhere.
-            yield from parallel_map(here, seeds, shared=self, n_jobs=1)
+            for seed in seeds:
+                with one_thread():  # as on a worker, so that results are equal anywhere
+                    yield self._run(seed, n_jobs=None if n_jobs == 1 else n_jobs, callbacks=follow)
             return
         warn_once = cache(output.warn)
         finished = parallel_map(Runs._on_worker, seeds, shared=self, n_jobs=n_jobs, ordered=False)

@@ -116,7 +116,7 @@ def benchmark(
     with wrong_usage():
         checked_measure(measure, list(MEASURES))
         contestants = {
-            one: files.function(one) if names_code(one) else _with_defaults(one, parts)
+            one: files.find(one) if names_code(one) else _with_defaults(one, parts)
             for one in split_specs(strategies)
         }
         runs = (budget, range(seed, seed + seeds), population, reference, stop_at_optimum)

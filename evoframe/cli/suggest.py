@@ -34,7 +34,7 @@ def suggest(
             if not (named or names_code(text)):
                 raise ValueError("name the column, as in heat=100,220.")
             values = [parse_value(end.strip()) for end in ends.split(",")]
-            space |= {name: values} if named else UserFiles().variable(text)
+            space |= {name: values} if named else UserFiles().find(text, "variable")
     table = read_experiments(data, target, reading.read_options())
     target = find_column(target, table.columns.tolist())
 

@@ -126,7 +126,7 @@ def front(model: Any, *, ax: Axes | None = None) -> Axes:
     if len(names) > 2:
         return _parallel_coordinates(points, names, canvas.prepared(ax, grid=False))
     ax = canvas.prepared(ax)
-    ax.scatter(*points.T, s=18, linewidths=0, zorder=3, **canvas.look(len(ax.collections)))
+    ax.scatter(points[:, 0], points[:, 1], 18, lw=0, zorder=3, **canvas.look(len(ax.collections)))
     ax.set(xlabel=names[0], ylabel=names[1])
     return ax
 
