@@ -80,6 +80,8 @@ def numbers(text: str, flag: str | None = None) -> list[float]:
 
 
 _POSITIVE = must(lambda seconds: 0 < seconds < math.inf, "give a positive number of seconds.")
+_NOT_ZERO = must(bool, "give a number of workers, or -1 for all cores.")
+_MARK = must(lambda mark: mark in (".", ","), "give '.' or ','.")
 
 DATA = argument("A file, - for standard input, or a named set.", "DATA")
 JSON = switch("Print the result as JSON.", "--json")
@@ -98,7 +100,9 @@ MIN_SENSITIVITY = option(
 class Work:
     """Where long work runs, and what becomes of its results."""
 
-    jobs: int | None = option("Workers; -1 for all.", "N", WORK, names=["--jobs", "-j"])
+    jobs: int | None = option(
+        "Workers; -1 for all.", "N", WORK, names=["--jobs", "-j"], callback=_NOT_ZERO
+    )
     scheduler: str | None = option("Work on this Dask cluster.", "ADDRESS", WORK)
     overwrite: bool = OVERWRITE
     as_json: bool = JSON
@@ -108,7 +112,7 @@ class Work:
     def workers(self) -> Iterator[int]:
         """Yield the `n_jobs` to use, with joblib pointed at the Dask cluster if there is one."""
         if self.scheduler is None:
-            yield 1 if self.jobs is None else self.jobs
+            yield self.jobs or 1
             return
         from joblib import parallel_config
 
@@ -125,7 +129,7 @@ class Work:
                 "which looks like tcp://host:8786."
             ) from error
         with client, parallel_config(backend="dask"):
-            yield -1 if self.jobs is None else self.jobs
+            yield self.jobs or -1
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,7 @@ class Reading:
     skip: int | None = count("Lines above the table.", READING, min=0)
     sheet: str | None = option("A workbook's sheet, by name or number.", "NAME", READING)
     encoding: str | None = option("Such as cp1251.", "NAME", READING)
-    decimal: str | None = option("The decimal mark, '.' or ','.", "MARK", READING)
+    decimal: str | None = option("The decimal mark, '.' or ','.", "MARK", READING, callback=_MARK)
     missing: list[str] | None = option("A cell that means missing.", "TEXT", READING)
 
     def read_options(self) -> ReadOptions:
