@@ -20,14 +20,15 @@ Options = ParamSpec("Options")
 _Evolve: TypeAlias = Callable[Concatenate[Toolbox, Options], Result]
 
 
-def _with_options_of(settings: Callable[Options, Any]) -> Callable[[Any], _Evolve[Options]]:
-    """Show the settings in place of a function's ``**options``, to editors and in ``help()``."""
+def with_options_of(source: Callable[Options, Any]) -> Callable[[Any], _Evolve[Options]]:
+    """Show the keywords of `source` in place of ``**options``, to editors and in ``help()``."""
 
     def decorate(function: Any) -> Any:
         signature = inspect.signature(function)
         own = list(signature.parameters.values())[:-1]
-        shared = inspect.signature(settings).parameters.values()
-        plain = [option.replace(annotation=option.empty) for option in shared]
+        shared = inspect.signature(source).parameters.values()
+        named = (option for option in shared if option.kind is option.KEYWORD_ONLY)
+        plain = [option.replace(annotation=option.empty) for option in named]
         function.__signature__ = signature.replace(parameters=own + plain)
         return function
 
@@ -66,7 +67,7 @@ class Evolution(Loop):
         self._asked: list[Any] | None = None
         self._prepare()
 
-    _with_options_of(Settings)(__init__)
+    with_options_of(Settings)(__init__)
 
     @property
     def generation(self) -> int:
@@ -158,7 +159,7 @@ class Evolution(Loop):
         return Population.concatenate([*map(batch.asked, batch.missing() or [range(0)])])
 
 
-@_with_options_of(Settings)
+@with_options_of(Settings)
 def evolve(toolbox: Toolbox, **options: Any) -> Result:
     """Run a DEAP toolbox until the first of its limits is reached.
 
@@ -249,7 +250,7 @@ def evolve(toolbox: Toolbox, **options: Any) -> Result:
 
 @contextmanager
 def partial_result(convert: Callable[[Result], Any] = lambda r: r) -> Iterator[list[Evolution]]:
-    """Give any exception of the block what its run, once that is in the list, has found."""
+    """Set `result` on any exception of the block, from the run that the block puts in the list."""
     runs: list[Evolution] = []
     try:
         yield runs

@@ -17,10 +17,10 @@ from evoframe.core.checkpoint import file
 from evoframe.core.evaluations import Batch, Evaluations, column_names, unused
 from evoframe.core.functions import as_constraints
 from evoframe.core.logbook import Progress
-from evoframe.core.loop import can_overlap
 from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Callback, Settings
-from evoframe.evolution import Evolution, partial_result
+from evoframe.core.slots import can_overlap
+from evoframe.evolution import Evolution, partial_result, with_options_of
 from evoframe.operators import configure
 from evoframe.operators.strategies.noise import remeasure
 from evoframe.operators.strategies.surrogate import suits
@@ -166,10 +166,9 @@ def minimize(
 
 
 # The two catch-alls exist only to name our spelling of SciPy's arguments.
-_SIGNATURE = inspect.signature(minimize)
-_OPTIONS = {name: one for name, one in _SIGNATURE.parameters.items() if name[0] != "_"}
+_OPTIONS = {k: one for k, one in inspect.signature(minimize).parameters.items() if k[0] != "_"}
 _OPTIONS["bounds"] = _OPTIONS["bounds"].replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
-vars(minimize)["__signature__"] = _SIGNATURE.replace(parameters=[*_OPTIONS.values()])
+vars(minimize)["__signature__"] = inspect.Signature([*_OPTIONS.values()], return_annotation=Answer)
 
 
 class Trial(NamedTuple):
@@ -197,20 +196,16 @@ class Optimizer:
     163
     """
 
-    def __init__(self, *positional: Any, bounds: Any = None, **options: Any) -> None:
+    def __init__(self, bounds: Any = None, **options: Any) -> None:
         known = {name: one.default for name, one in _OPTIONS.items() if name != "f"}
-        bounds = _read_call(positional, bounds, options.keys() - known.keys(), known)
-        options = known | options | {"bounds": bounds}
-        self._problem, toolbox, settings = _prepare(None, options)
+        options["bounds"] = _read_call((), bounds, options.keys() - known.keys(), known)
+        self._problem, toolbox, settings = _prepare(None, known | options)
         self._run = run = Evolution(toolbox, **settings)
         if run._checkpoint:
             run._checkpoint.check_problem(self._with_constraints_anew)
             run._checkpoint.claim(stepped=True)
 
-    __init__.__signature__ = _SIGNATURE.replace(  # type: ignore[attr-defined]
-        parameters=[_OPTIONS["f"].replace(name="self"), *[*_OPTIONS.values()][1:]],
-        return_annotation=None,
-    )
+    with_options_of(minimize)(__init__)
 
     @property
     def stop_reason(self) -> str | None:
@@ -306,7 +301,7 @@ class Optimizer:
         return Trial(number + self._run._record._n_known, self._problem.argument(genes))
 
     def _with_constraints_anew(self, stored: Population, number: int) -> Population:
-        """Of a stored run, only the constraints that are functions can be checked."""
+        """Call the constraint functions on stored rows. Told values cannot be measured again."""
         if not self._problem.constraints:
             return stored
         told = {"evaluate": stored.objectives}

@@ -1,28 +1,22 @@
 """Escaping, so that a user's names and labels stay text wherever they are shown."""
 
 import re
+import unicodedata
 
 # Control characters, line separators, lone surrogates and the marks that reorder text.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
-# pdfLaTeX knows these only as mathematics.
-_SYMBOLS = zip(
-    "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ≤≥≠≈",
-    re.findall(
-        r"\w+",
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-        "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega "
-        "leq geq neq approx",
-    ),
-    strict=True,
-)
+# pdfLaTeX knows these only as mathematics. It names letters as Unicode does, but for lambda.
+_SYMBOLS = {"≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "λ": "lambda", "Λ": "Lambda"}
+_SYMBOLS |= {one: unicodedata.name(one).split()[-1].lower() for one in "αβγδεζηθικμνξπρστυφχψω"}
+_SYMBOLS |= {one: unicodedata.name(one).split()[-1].title() for one in "ΓΔΘΞΠΣΦΨΩ"}
 _LATEX = str.maketrans(
     {
         **{special: "\\" + special for special in "&%$#_{}"},
         # Braces keep these from being read as an argument of the row break before them.
         **{special: "{" + special + "}" for special in "[]*"},
-        **{symbol: rf"\ensuremath{{\{name}}}" for symbol, name in _SYMBOLS},
+        **{symbol: rf"\ensuremath{{\{name}}}" for symbol, name in _SYMBOLS.items()},
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",

@@ -70,13 +70,10 @@ def _allows(hint: Any, value: Any) -> bool:
     if origin is Annotated:
         limits = _ranges(hint)
         return _allows(members[0], value) and all(r.low <= value <= r.high for r in limits)
-    if hint in (int, float) and (isinstance(value, bool) or _is_nan(value)):
+    is_nan = isinstance(value, float) and math.isnan(value)
+    if hint in (int, float) and (isinstance(value, bool) or is_nan):
         return False
     return hint not in _PLAIN or isinstance(value, _PLAIN[hint][0])
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
 
 
 def _ranges(hint: Any) -> list[Range]:

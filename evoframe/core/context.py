@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -13,17 +12,10 @@ from typing import Any
 import numpy as np
 
 from evoframe._support.arrays import Array
-from evoframe._support.randomness import borrowed_globals, generator
-from evoframe.core.deap.individual import Individual
-from evoframe.core.deap.representation import (
-    ArrayRepresentation,
-    Columns,
-    ObjectRepresentation,
-    Representation,
-    are_numbers,
-)
+from evoframe._support.randomness import borrowed_globals
+from evoframe.core.deap.representation import Columns, Representation
 from evoframe.core.evaluations import Evaluations
-from evoframe.core.genome import OBJECT, PERMUTATION, Genome, ObjectGenome, key_of, rows_differ
+from evoframe.core.genome import OBJECT, Genome, key_of, rows_differ
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
 from evoframe.core.ordering import usable
@@ -31,7 +23,8 @@ from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
 from evoframe.core.settings import Settings
 from evoframe.core.slots import SLOTS, make_individuals, sampling_slot
 
-_running: ContextVar[Context | None] = ContextVar("running", default=None)
+# The run whose DEAP-style code is being called, for any of our operators that this code calls.
+RUNNING: ContextVar[Context | None] = ContextVar("running", default=None)
 _USUAL = Settings()
 
 
@@ -230,7 +223,7 @@ class Context:
         )
 
     def _children(self, parents: Population, made: Any) -> Population:
-        """A kernel gives genes. A DEAP function may also have changed attributes."""
+        """Make offspring of a kernel's genes, or of a DEAP function's genes and attributes."""
         genes, columns = made if isinstance(made, tuple) and len(made) == 2 else (made, {})
         children = self.offspring(parents, genes)
         if ATTRIBUTES not in columns:
@@ -257,7 +250,7 @@ class Context:
         return self._loop
 
     def _call(self, role: str, slot: str, *inputs: Any) -> tuple[Any, Callable[..., Population]]:
-        """Call the part in `slot`. Return its result, and what makes children of such genes."""
+        """Call the part in `slot`. Return its result, and the method that makes it offspring."""
         part = getattr(self.toolbox, slot, None)
         if part is None:
             raise ValueError(f"The strategy calls `{slot}`, which the toolbox lacks. Register it.")
@@ -275,18 +268,18 @@ class Context:
             return bridge(part, self.representation, *inputs), self._children
 
     def _suits(self, operator: Operator) -> bool:
-        """On objects, a kernel for numbers is called the DEAP way, and reads each one anew."""
+        """Whether its kernel can take this run's genes. If not, it is called the DEAP way."""
         return OBJECT not in self.representation.genome.kinds or OBJECT in (operator.genomes or ())
 
     @contextmanager
     def _bridging(self) -> Iterator[None]:
         """Let DEAP-style code draw from this run, and our operators within it see the run."""
-        token = _running.set(self)
+        token = RUNNING.set(self)
         try:
             with borrowed_globals(self.rng):
                 yield
         finally:
-            _running.reset(token)
+            RUNNING.reset(token)
 
     def _adapted(self, options: Mapping[str, Any]) -> Context:
         """Apply the `bounds`, `problem` and `progress` that an operator was registered with."""
@@ -303,28 +296,6 @@ class Context:
         problem = options.get("problem", self.problem)
         return replace(self, representation=representation, progress=progress, problem=problem)
 
-    @classmethod
-    def _around(
-        cls, operator: Operator, individuals: Sequence[Any], options: Mapping[str, Any]
-    ) -> Context:
-        """The context of an operator that is called the DEAP way, within `evolve` or not."""
-        running = _running.get()
-        numeric = running and OBJECT not in running.genome.kinds
-        if running and numeric and (not individuals or len(individuals[0]) == running.genome.size):
-            return running._adapted(options)
-        if "problem" in options:
-            problem = options["problem"]
-            representation: Representation = ArrayRepresentation(problem.genome, problem.goal)
-        elif individuals:
-            representation = _representation_for(operator, individuals)
-        else:
-            raise TypeError("Outside evolve, register this operator with problem=your_problem.")
-        # Drawn from `random`, so that random.seed governs our operators as it does DEAP's.
-        context = cls(representation, generator(random.getrandbits(64)))
-        if running:
-            context = replace(context, progress=running.progress, memory=running.memory)
-        return context._adapted(options)
-
 
 def flat_memory(memory: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
     """Copy a run's memory into arrays, each under the names of the dicts that hold it."""
@@ -335,17 +306,6 @@ def flat_memory(memory: Mapping[str, Any], prefix: str = "") -> dict[str, Array]
         else:
             flat[prefix + name] = np.array(value)
     return flat
-
-
-def _representation_for(operator: Operator, individuals: Sequence[Any]) -> Representation:
-    first, genomes = individuals[0], operator.genomes
-    if genomes is None:
-        opaque = operator.slot in ("select", "accept") and not are_numbers(individuals)
-    else:
-        opaque = OBJECT in genomes and not isinstance(first, Individual)
-    if opaque and hasattr(first, "fitness"):
-        return ObjectRepresentation(ObjectGenome(), Goal(first.fitness.weights), type(first))
-    return ArrayRepresentation.of(individuals, permutation=genomes == (PERMUTATION,))
 
 
 def _shaped_like(parents: Population, genes: Any) -> Array:

@@ -1,4 +1,8 @@
-"""The calls of the fitness: on a whole batch, one at a time, or on workers."""
+"""The calls of the fitness: on a whole batch, one at a time, or on workers.
+
+The loop hands over a `Job`, which is a run of rows of an open `Batch`. Each call gives a `Reply`,
+and the replies that come together go back to the record as one `Outcome`.
+"""
 
 import math
 import pickle
@@ -79,8 +83,8 @@ class Evaluator:
             )
         self._needs_rows = needs_workers or self._map is not None
         self._found: list[Any] = []
-        self._read_parts()
-        self.is_vectorized = "evaluate" in self._batched
+        self._look_up_functions()
+        self.is_vectorized = "evaluate" in self._vectorized
         stays = self._map or self.is_vectorized
         self.has_workers = needs_workers or (not stays and Workers.are_asked_for(settings.n_jobs))
         n_workers = worker_count(settings.n_jobs, settings.executor)  # refuses a wrong n_jobs
@@ -89,8 +93,8 @@ class Evaluator:
 
     def evaluate(self, job: Job) -> None:
         """Evaluate a job: in one vectorised call, on workers, through `map`, or one by one."""
-        self._read_parts()
-        if "evaluate" in self._batched:
+        self._look_up_functions()
+        if "evaluate" in self._vectorized:
             self._deliver(job, *self._outcome(job, {}))
         elif self.has_workers:
             self.share()
@@ -102,14 +106,15 @@ class Evaluator:
             arguments, first = self._arguments(job.population), self._seed + job.number
             with borrowed_globals(), one_thread() if self._settings.n_jobs else nullcontext():
                 if self._map:
-                    call, tasks = partial(_call_copy, self._call), list(enumerate(arguments, first))
-                    self._read(job, arguments, map(_applied, self._map(call, tasks), arguments))
+                    tasks = list(enumerate(arguments, first))
+                    sent_back = self._map(partial(_call_on_worker, self._call), tasks)
+                    self._deliver_replies(job, arguments, map(_with_changes, sent_back, arguments))
                 else:
-                    self._read(job, arguments, self._in_turn(job, arguments))
+                    self._deliver_replies(job, arguments, self._call_each(job, arguments))
 
     def told(self, population: Population, number: int, values: Mapping[str, Any]) -> Outcome:
         """Make an outcome of `values` by slot. Any other slot that the toolbox has is called."""
-        self._read_parts(without=values)
+        self._look_up_functions(without=values)
         outcome, error = self._outcome(Job(population, number, lambda _: None), values)
         if error and self._settings.on_error == "raise":
             raise error
@@ -123,7 +128,7 @@ class Evaluator:
 
     def share(self) -> None:
         """Send the functions to the workers, as they are now."""
-        self._read_parts()
+        self._look_up_functions()
         settings = self._settings
         if self._workers is None:
             self._workers = Workers(settings.n_jobs, settings.executor, settings.timeout)
@@ -167,22 +172,22 @@ class Evaluator:
                 self.collect(0)
         self.running = {}
 
-    def _read_parts(self, without: Iterable[str] = ()) -> None:
+    def _look_up_functions(self, without: Iterable[str] = ()) -> None:
         """Look the functions up anew, since a callback may have registered others."""
         found = [None if slot in without else getattr(self._toolbox, slot, None) for slot in _SLOTS]
         if found == self._found:
             return
-        self._found, self._single, self._batched = found, Parts(), Parts()
+        self._found, self._per_row, self._vectorized = found, Parts(), Parts()
         for slot, part in zip(_SLOTS, found, strict=True):
             if callable(part):
                 function = Registration.of(part).function
                 if not isinstance(function, RowFunction):
-                    self._single[slot] = part
+                    self._per_row[slot] = part
                 elif function.problem.vectorized and not self._needs_rows:
-                    self._batched[slot] = function
+                    self._vectorized[slot] = function
                 else:
-                    self._single[slot] = function
-        parts = self._single.values()
+                    self._per_row[slot] = function
+        parts = self._per_row.values()
         self._on_genes = all(
             isinstance(part, RowFunction) and part.problem.genome for part in parts
         )
@@ -194,7 +199,7 @@ class Evaluator:
             return list(population.genes)
         return self._representation.individuals(population)
 
-    def _in_turn(self, job: Job, arguments: list[Any]) -> Iterator[Reply]:
+    def _call_each(self, job: Job, arguments: list[Any]) -> Iterator[Reply]:
         def renew(row: int) -> Any:
             return self._arguments(job.population[row : row + 1])[0]
 
@@ -203,18 +208,18 @@ class Evaluator:
     def _receive(self, future: Future, job: Job) -> None:
         arguments, replies = self._arguments(job.population), list[Reply]()
         try:
-            replies += map(_applied, Workers.result(future), arguments)
+            replies += map(_with_changes, Workers.result(future), arguments)
             self.seconds = max(seconds for _, seconds, _ in replies)
         except (CallTimeoutError, LostCallError) as error:
-            if len(arguments) > 1:  # they are repeated singly, so that only the guilty fails
+            if len(arguments) > 1:  # they are repeated singly, so that only its cause fails
                 self.seconds = math.inf
             else:
                 timeout = isinstance(error, CallTimeoutError) and self._settings.timeout
                 replies.append(([], timeout or math.nan, error))
-        self._read(job, arguments, replies)
+        self._deliver_replies(job, arguments, replies)
         self.submit(job.part(len(replies), len(arguments)))
 
-    def _read(self, job: Job, arguments: list[Any], replies: Iterable[Reply]) -> None:
+    def _deliver_replies(self, job: Job, arguments: list[Any], replies: Iterable[Reply]) -> None:
         """Tell replies in groups of brief calls, or each at once if a checkpoint is to log it."""
         patience = 0 if self._settings.checkpoint and self.draws_here else _BRIEF
         start, held = 0, list[Reply]()
@@ -242,19 +247,19 @@ class Evaluator:
     ) -> tuple[Outcome, Exception | None]:
         """Gather what is told and the replies, make the calls still due, and read the values."""
         population, goal = job.population, self._representation.goal
-        if self._single and not replies:
+        if self._per_row and not replies:
             arguments = self._arguments(population)
             with borrowed_globals():
-                replies = list(self._in_turn(job, arguments))
+                replies = list(self._call_each(job, arguments))
         values, columns, seconds, count = dict(told), Parts(), [0.0], len(population.score)
         errors: dict[int, Exception] = {}
         if replies:
             rows, seconds, raised = map(list, zip(*replies, strict=True))
             if any(raised):
                 errors = {row: error for row, error in enumerate(raised) if error}
-                failure = [(math.nan, {}) if self._on_genes else math.nan] * len(self._single)
+                failure = [(math.nan, {}) if self._on_genes else math.nan] * len(self._per_row)
                 rows = [row or failure for row in rows]
-            for slot, column in zip(self._single, zip(*rows, strict=True), strict=True):
+            for slot, column in zip(self._per_row, zip(*rows, strict=True), strict=True):
                 values[slot], extras = zip(*column, strict=True) if self._on_genes else (column, ())
                 if any(extras):
                     columns |= as_columns(extras)
@@ -263,7 +268,7 @@ class Evaluator:
                     warn("`evaluate` changes its individual beyond the genome. The change is lost.")
                 population = edited or population
                 columns = self._representation.columns_of(arguments)
-        for slot, function in self._batched.items():
+        for slot, function in self._vectorized.items():
             began = perf_counter()
             try:
                 draws = not function.problem.deterministic
@@ -276,7 +281,7 @@ class Evaluator:
                 values[slot], errors = np.full(count, np.nan), dict.fromkeys(range(count), error)
             seconds[-1] += perf_counter() - began
         objectives = values.pop("evaluate")
-        if errors or "evaluate" not in self._batched:  # a batch is read as it returns
+        if errors or "evaluate" not in self._vectorized:  # a batch is read as it returns
             objectives = as_objectives(objectives, count, len(goal.weights))
         for row in errors:
             objectives[row] = np.nan
@@ -347,8 +352,8 @@ def _call(parts: list[Callable[[Any], Any]], argument: Any) -> Reply:
     return values, perf_counter() - began, None
 
 
-def _call_copy(call: Callable[[Any], Reply], task: tuple[int, Any]) -> tuple[Reply, Any]:
-    """A worker gets a copy, so what the functions do to it must be sent back, as must an error."""
+def _call_on_worker(call: Callable[[Any], Reply], task: tuple[int, Any]) -> tuple[Reply, Any]:
+    """Return the reply, and the changes that the functions made to the worker's copy."""
     seed, argument = task
     changes = watch(argument) if hasattr(argument, "fitness") else None
     seed_globals(seed)
@@ -367,7 +372,7 @@ def _call_copy(call: Callable[[Any], Reply], task: tuple[int, Any]) -> tuple[Rep
     return ([], seconds, error), None
 
 
-def _applied(sent_back: tuple[Reply, Any], individual: Any) -> Reply:
+def _with_changes(sent_back: tuple[Reply, Any], individual: Any) -> Reply:
     reply, changes = sent_back
     if changes:
         changes.apply(individual)
@@ -375,10 +380,10 @@ def _applied(sent_back: tuple[Reply, Any], individual: Any) -> Reply:
 
 
 def _call_chunk(call: Callable[[Any], Reply], tasks: list[Any]) -> list[tuple[Reply, Any]]:
-    """Return at the first error or slow call, which must not wait for the rest to be told."""
+    """Make calls up to the first error or slow call, whose result must not wait for the rest."""
     sent_back = []
     for task in tasks:
-        sent_back.append(_call_copy(call, task))
+        sent_back.append(_call_on_worker(call, task))
         (_, seconds, error), _ = sent_back[-1]
         if error or seconds > _BRIEF:
             break

@@ -330,6 +330,8 @@ class ObjectGenome:
     def repair(self, genes: Array) -> Array:
         return genes
 
+    _in_blocks = repair
+
     def to_array(self, individuals: Sequence[Any] | Array) -> Array:
         return as_objects(individuals)[:, None]
 

@@ -12,9 +12,10 @@ from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals
 from evoframe.core.context import Context
-from evoframe.core.deap.individual import Individual, goal_of
+from evoframe.core.deap.individual import FitnessOrder, Individual, overrides
 from evoframe.core.deap.representation import ArrayRepresentation, ObjectRepresentation, are_numbers
 from evoframe.core.genome import OBJECT, Genome, ObjectGenome, as_objects, attributes_of
+from evoframe.core.goal import Goal
 from evoframe.core.operator import Registration
 from evoframe.core.population import Population
 from evoframe.core.settings import Settings
@@ -120,7 +121,7 @@ def _check_room(size: int, n_genes: int) -> None:
 
 
 def _n_to_place(initial: Any) -> int:
-    """Of a table, the known rows need no place in the population: the record has them."""
+    """Count the rows of `initial` that need a place. A table's known rows go to the record."""
     if isinstance(initial, Population):
         return int(np.isnan(initial.score).sum())
     return 0 if initial is None else len(initial)
@@ -170,7 +171,7 @@ def _as_genes(initial: Any, replaced: Population, context: Context) -> tuple[Pop
 
 
 def _as_individual(given: Any, like: Any, numeric: ArrayRepresentation | None) -> Any:
-    """Bare genes get the class and the attributes of the individual whose place they take."""
+    """Give bare genes the class and the attributes of the individual whose place they take."""
     if hasattr(given, "fitness"):
         return deepcopy(given)
     genes = given.tolist() if isinstance(given, np.ndarray) else deepcopy(given)
@@ -194,7 +195,8 @@ def _representations(toolbox: Any, individuals: Sequence[Any]) -> tuple[Any, Any
             'creator.create("Individual", list, fitness=...), or start from a Problem.'
         )
     ours = isinstance(first, Individual)
-    goal = first.fitness.goal if ours else goal_of(first.fitness)
+    kind = FitnessOrder if overrides(first.fitness, "__lt__", "__le__", "__gt__") else Goal
+    goal = first.fitness.goal if ours else kind(first.fitness.weights)
     clone = getattr(toolbox, "clone", deepcopy)
     clone = deepcopy if Registration.of(clone) == (deepcopy, (), {}) else clone
     opaque = ObjectRepresentation(ObjectGenome(), goal, type(first), clone)
@@ -213,9 +215,7 @@ def _representations(toolbox: Any, individuals: Sequence[Any]) -> tuple[Any, Any
         booleans = tuple(gene for gene in numeric.booleans if declared.integer[gene:][:1].all())
         numeric = replace(numeric, genome=declared, booleans=booleans, dtype=dtype)
     elif not ours:
-        as_arrays = bounds or _needs_arrays(toolbox)
-        if as_arrays or _kernels(toolbox):
-            numeric = _inferred(toolbox, individuals, numeric)
+        numeric, as_arrays = _inferred(toolbox, individuals, numeric, bool(bounds))
         if not as_arrays:
             return opaque, numeric
     for pair in bounds:  # given to one of our operators, they hold for the whole run
@@ -224,54 +224,42 @@ def _representations(toolbox: Any, individuals: Sequence[Any]) -> tuple[Any, Any
     return numeric, numeric
 
 
-def _slots_called(toolbox: Any) -> list[str]:
-    slots, complete = slots_read(toolbox)
-    return slots if complete else [*slots, *(s for s in MAKE_GENES if hasattr(toolbox, s))]
-
-
-def _kernels(toolbox: Any) -> list[Any]:
-    """The array operators that make new genes."""
-    operators = [operator_in(toolbox, slot) for slot in _slots_called(toolbox)]
-    return [one for one in operators if one and one.slot in MAKE_GENES]
-
-
-def _steps_take_objects(toolbox: Any) -> bool:
-    inner = [slot for slot in _slots_called(toolbox) if slot.endswith(STEPS)]
-    steps = [operator_in(toolbox, slot) for slot in (*STEPS, *inner)]
-    return all(step and OBJECT in (step.genomes or ()) for step in steps)
-
-
-def _needs_arrays(toolbox: Any) -> bool:
-    """Whether a step does, or kernels make all new genes, so that objects would only cost time."""
-    makers = [operator_in(toolbox, slot) for slot in _slots_called(toolbox) if slot in MAKE_GENES]
-    numeric = [one and OBJECT not in (one.genomes or ()) for one in makers]
-    return not _steps_take_objects(toolbox) or (bool(makers) and all(numeric))
-
-
 def _inferred(
-    toolbox: Any, individuals: Sequence[Any], numeric: ArrayRepresentation
-) -> ArrayRepresentation:
-    """Recognise permutations, and say so where whole numbers are kept whole by rounding."""
+    toolbox: Any, individuals: Sequence[Any], numeric: ArrayRepresentation, has_bounds: bool
+) -> tuple[ArrayRepresentation, bool]:
+    """Infer the genome that kernels will see, and whether the run is to keep only arrays."""
+    slots, complete = slots_read(toolbox)
+    slots += [slot for slot in MAKE_GENES if not complete and hasattr(toolbox, slot)]
+    found = {slot: operator_in(toolbox, slot) for slot in (*STEPS, *slots)}
+    kernels = [one for one in found.values() if one and one.slot in MAKE_GENES]
+    steps = [one for slot, one in found.items() if slot.endswith(STEPS)]
+    makers = [one for slot, one in found.items() if slot in MAKE_GENES]
+    numeric_step = not all(one and OBJECT in (one.genomes or ()) for one in steps)
+    # Where numeric kernels make all new genes, objects would only cost time.
+    numeric_makers = makers and all(one and OBJECT not in (one.genomes or ()) for one in makers)
+    as_arrays = bool(has_bounds or numeric_step or numeric_makers)
+    if not (as_arrays or kernels):
+        return numeric, False
     genome = numeric.genome
     genes = genome.to_array(individuals)
     values = np.sort(genes)
-    rounds = not _steps_take_objects(toolbox) or any(one.arithmetic for one in _kernels(toolbox))
     reordered = (values == values[0]).all() and (genes != genes[0]).any()
     if genome.size > 2 and reordered and np.diff(values[0]).all():
         if genome.integer.all() and (np.diff(values[0]) == 1).all():
             as_permutation = ArrayRepresentation.of(individuals, permutation=True)
-            return replace(as_permutation, goal=numeric.goal)
-        if any(one.genomes for one in _kernels(toolbox)):
+            return replace(as_permutation, goal=numeric.goal), as_arrays
+        if any(one.genomes for one in kernels):
             raise ValueError(
                 "The individuals are a permutation of the same values, which the toolbox's array "
                 "operators would break. Number the values from 0, and use operators that reorder."
             )
+    rounds = numeric_step or any(one.arithmetic for one in kernels)
     if rounds and genome.integer.sum() > len(numeric.booleans):
         warn(
             "Genes that start as whole numbers are kept whole by array operators. Say which you "
             "mean with toolbox.genome = Genome.box(bounds, integer=True or False)."
         )
-    return numeric
+    return numeric, as_arrays
 
 
 def _check_rebuildable(numeric: ArrayRepresentation, individuals: Sequence[Any]) -> None:

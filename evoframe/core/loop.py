@@ -17,12 +17,12 @@ from evoframe.core.evaluate import Evaluator, Job
 from evoframe.core.evaluations import Batch, Evaluations, Outcome
 from evoframe.core.generation import affordable, is_stuck, new_points, propose, survivors, with_best
 from evoframe.core.initialization import first_population
-from evoframe.core.logbook import as_logbook, first_entries, log_generation
+from evoframe.core.logbook import as_logbook, log_generation
 from evoframe.core.ordering import pareto_ranks, usable
 from evoframe.core.population import CONSTRAINTS, Population, patched
 from evoframe.core.result import Result
 from evoframe.core.settings import Settings, State
-from evoframe.core.slots import has_start, operator_in, require_slots
+from evoframe.core.slots import can_overlap, has_start, require_slots
 from evoframe.core.validation import check_toolbox
 
 _STRETCH = 32  # generations for which the global generators are borrowed at once
@@ -34,6 +34,7 @@ class Loop:
 
     `_ask` opens a batch in the record, `_tell` enters its results in any order, and `_finish` lets
     the strategy choose survivors once it is whole. `_run` drives these with the toolbox's fitness.
+    The methods have an underscore since users' callbacks get this very object.
     """
 
     def __init__(self, toolbox: Any, settings: Settings) -> None:
@@ -233,8 +234,7 @@ class Loop:
             state, latest = state._replace(population=population), []
         n_untold = sum(len(batch.rows) - batch.n_told for batch in record._open)
         state = state._replace(n_evaluations=record._n_asked - n_untold, batches=())
-        logbook = first_entries(self.logbook, state.generation + 1)
-        return Result(state, context, logbook, self.stop_reason, self._seed, latest)
+        return Result(self, state, latest)
 
     def _open_batch(self, individuals: Population, rows: Any, n_offspring: int | None) -> Batch:
         """Number the evaluations of `rows`, and fill in any that a killed run had finished."""
@@ -356,14 +356,6 @@ class Loop:
         finally:
             if self._checkpoint:
                 self._checkpoint.close()
-
-
-def can_overlap(toolbox: Any) -> bool:
-    """Whether the strategy can propose individuals while others are pending."""
-    vary = operator_in(toolbox, "vary")
-    inner = [slot for slot in (vary and vary.reads) or () if slot.endswith("_vary")]
-    steps = [vary, *(operator_in(toolbox, slot) for slot in inner)]
-    return all(step and step.asynchronous for step in steps)
 
 
 def trial_run(toolbox: Any, size: int) -> tuple[Context, Population]:

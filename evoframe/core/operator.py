@@ -172,14 +172,6 @@ class Operator:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        # Annotations are read again after unpickling: not all of them can be pickled.
-        return {name: value for name, value in vars(self).items() if name != "parameters"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.parameters = self._read_parameters()
-
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} {self.__name__}>"
 

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from deap import tools
 
 from evoframe._support.arrays import Array
 from evoframe.core import ordering
-from evoframe.core.context import Context, flat_memory
+from evoframe.core.context import flat_memory
 from evoframe.core.deap.individual import Fitness, overrides
+from evoframe.core.evaluations import Evaluations
+from evoframe.core.logbook import first_entries
 from evoframe.core.population import Population
 from evoframe.core.settings import State
 
@@ -58,21 +59,15 @@ class Result:
     >>> evaluations, best = result.logbook.select("evaluations", "best")
     """
 
-    def __init__(
-        self,
-        state: State,
-        context: Context,
-        logbook: tools.Logbook,
-        stop_reason: str | None,
-        seed: int,
-        latest: Sequence[Population] = (),
-    ) -> None:
-        self._state, self._representation = state, context.representation
+    def __init__(self, loop: Any, state: State, latest: Sequence[Population]) -> None:
+        self._state, self._representation = state, loop._context.representation
         self._latest = latest  # results of batches that are not whole
-        self.logbook, self.stop_reason, self.seed = logbook, stop_reason, seed
+        self.logbook = first_entries(loop.logbook, state.generation + 1)
+        self.stop_reason: str | None = loop.stop_reason
+        self.seed: int = loop._seed
         self.n_evaluations = state.n_evaluations
-        self.evaluations = context.evaluations._frozen()
-        self.memory = flat_memory(context.memory)
+        self.evaluations: Evaluations = loop._record._frozen()
+        self.memory = flat_memory(loop._context.memory)
 
     @cached_property
     def best(self) -> Any:

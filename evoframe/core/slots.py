@@ -12,7 +12,7 @@ from evoframe.core.operator import Operator, Registration
 
 class Slot(NamedTuple):
     inputs: tuple[str, ...]  # of a kernel, before the context
-    arguments: tuple[str, ...] | None = None  # of a DEAP function; a step has no such form
+    arguments: tuple[str, ...]  # of a plain function in the slot
     bridge: Callable[..., Any] | None = None  # applies a DEAP function to a population
 
 
@@ -24,9 +24,9 @@ SLOTS = {
     "donor": Slot(("population",), ("target", "population"), bridge.donor),
     "recombine": Slot(("targets", "donors"), ("target", "donor"), bridge.recombine),
     "accept": Slot(("parents", "trials"), ("parent", "trial"), bridge.accept),
-    "start": Slot(("population",)),
-    "vary": Slot(("population",)),
-    "survive": Slot(("population", "offspring")),
+    "start": Slot(("population",), ("population", "context")),
+    "vary": Slot(("population",), ("population", "context")),
+    "survive": Slot(("population", "offspring"), ("population", "offspring", "context")),
 }
 # What the steps reach through the context, and the two steps that every strategy has.
 PARTS = tuple(name for name, slot in SLOTS.items() if slot.bridge)
@@ -42,8 +42,16 @@ def operator_in(toolbox: Any, slot: str) -> Operator | None:
 
 
 def has_start(toolbox: Any) -> bool:
-    """A toolbox may have a helper of that name, so only an operator counts."""
+    """Whether there is a `start` step. A plain function of that name may be a user's helper."""
     return operator_in(toolbox, "start") is not None
+
+
+def can_overlap(toolbox: Any) -> bool:
+    """Whether the strategy can propose individuals while others are pending."""
+    vary = operator_in(toolbox, "vary")
+    inner = [slot for slot in (vary and vary.reads) or () if slot.endswith("_vary")]
+    steps = [vary, *(operator_in(toolbox, slot) for slot in inner)]
+    return all(step and step.asynchronous for step in steps)
 
 
 def require_slots(toolbox: Any, slots: Any) -> None:
@@ -88,7 +96,7 @@ def sampling_slot(toolbox: Any) -> str:
 
 
 def make_individuals(toolbox: Any, slot: str, size: int) -> list[Any]:
-    """Call that slot the DEAP way."""
+    """Make `size` individuals with the slot that `sampling_slot` named."""
     if slot == "individual":
         return repeat_individual(toolbox, size)
     function, args, options = Registration.of(toolbox.population)

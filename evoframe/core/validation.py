@@ -20,14 +20,8 @@ from evoframe.core.slots import (
     slots_read,
 )
 
-_ARGUMENTS = {
-    **{
-        name: (*slot.inputs, "context") if slot.arguments is None else slot.arguments
-        for name, slot in SLOTS.items()
-    },
-    "evaluate": ("individual",),
-    "constraints": ("individual",),
-}
+_ARGUMENTS = {name: slot.arguments for name, slot in SLOTS.items()}
+_ARGUMENTS |= {"evaluate": ("individual",), "constraints": ("individual",)}
 # Names that users give a part by mistake, and the slots that they may have meant.
 _MEANT = {
     "crossover": ("mate", "recombine"),
@@ -75,7 +69,7 @@ def check_toolbox(context: Context, size: int | None, as_numbers: Context | None
 
 
 def _refuse_misnamed(toolbox: Any, slots: list[str]) -> None:
-    """Beside a slot that the user has filled, such a name may be a helper of theirs."""
+    """Refuse a name like `crossover`, unless the user has also filled the slot it suggests."""
     for name, part in vars(toolbox).items():
         meant = [slot for slot in _MEANT.get(name.lower(), ()) if slot in slots]
         if meant and name not in slots and callable(part):
@@ -104,9 +98,8 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, size: int 
     if slot in _ARGUMENTS and slot not in (operator.slot, {"mate": "recombine"}.get(operator.slot)):
         raise TypeError(f"{operator.__name__} belongs in the slot `{operator.slot}`, not `{slot}`.")
     _check_genome(operator, context)  # before any bounds are applied to it
-    check_needs(
-        operator, context._adapted(registration.options), operator.settings(registration.options)
-    )
+    options = registration.options
+    check_needs(operator, context._adapted(options), operator.settings(options))
     if size is not None:
         operator.check_size(size)
 

@@ -1,11 +1,13 @@
 import array
 import operator
+import os
 import random
 from functools import partial
 
 import numpy as np
 import pytest
 from deap import base, cma, creator, gp, tools
+from joblib.externals.loky import ProcessPoolExecutor
 
 from evoframe.problems import FunctionProblem
 
@@ -17,6 +19,18 @@ creator.create("CoreNdarray", np.ndarray, fitness=creator.CoreMax)
 creator.create("CoreLimited", base.ConstrainedFitness, weights=(1.0,))
 creator.create("CoreConstrained", list, fitness=creator.CoreLimited)
 creator.create("CorePoint", list, fitness=creator.CoreCosts)
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture(scope="session")
+def processes():
+    """Workers for the tests that need another process but no fresh one, which is slow to start."""
+    with ProcessPoolExecutor(2) as executor:
+        yield executor
 
 
 class Recorder:

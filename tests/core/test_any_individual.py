@@ -68,21 +68,21 @@ def noting(evaluate):
 
 
 @pytest.mark.parametrize("kind", ["trees", "sets", "attributes"])
-def test_workers_change_nothing_and_bring_attributes_back(kinds, kind, portrait):
+def test_workers_change_nothing_and_bring_attributes_back(kinds, kind, portrait, processes):
     runs = []
-    for n_jobs in (None, 2):
+    for executor in (None, processes):
         toolbox = kinds[kind]()
         toolbox.decorate("evaluate", noting)
-        runs.append(evolve(toolbox, n_jobs=n_jobs, **RUN | {"generations": 2}))
+        runs.append(evolve(toolbox, executor=executor, **RUN | {"generations": 2}))
     assert portrait(runs[0]) == portrait(runs[1])
     assert runs[1].best.note == {"length": len(runs[1].best)}
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_a_repair_inside_evaluate_is_kept(onemax, n_jobs):
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_a_repair_inside_evaluate_is_kept(onemax, on_workers, processes):
     toolbox = onemax()
     toolbox.register("evaluate", lambda one: one.sort() or (sum(one),))
-    result = evolve(toolbox, n_jobs=n_jobs, **RUN | {"generations": 2})
+    result = evolve(toolbox, executor=processes if on_workers else None, **RUN | {"generations": 2})
     assert all(one == sorted(one) for one in result.population)
 
 

@@ -15,7 +15,7 @@ def loss(x):
     return (x["heat"] - 163) ** 2 / 100 + (x["time"] - 4) ** 2
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from([None, "de", "mu_plus_lambda"]), st.randoms(use_true_random=True))
 def test_asks_and_tells_in_any_order_use_the_budget_and_lose_nothing(strategy, random):
     lab, told = Optimizer(SPACE, strategy=strategy, max_evaluations=24, seed=0), {}

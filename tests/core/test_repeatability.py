@@ -85,20 +85,22 @@ def test_each_evaluation_gets_noise_of_its_own():
 
 
 @pytest.mark.parametrize("kind", ["noisy", "classic", "penalised"])
-def test_workers_dont_change_the_result(kind, onemax, trace):
+def test_workers_dont_change_the_result(kind, onemax, trace, processes):
     toolbox = onemax() if kind == "classic" else FunctionProblem(make_noisy(), BOX).toolbox()
     if kind == "penalised":
         toolbox.decorate("evaluate", tools.DeltaPenalty(lambda x: x[0] > 0, 9))
-    serial, one, two = (evolve(toolbox, seed=0, n_jobs=n, **RUN) for n in (None, 1, 2))
+    serial, one = (evolve(toolbox, seed=0, n_jobs=n, **RUN) for n in (None, 1))
+    two = evolve(toolbox, seed=0, n_jobs=2, executor=None if kind == "noisy" else processes, **RUN)
     assert trace(serial) == trace(one) == trace(two)
     assert type(two.best) is type(serial.best)
 
 
 def test_n_jobs_and_joblibs_configuration_reach_other_processes():
     toolbox = FunctionProblem(lambda x: os.getpid(), BOX).toolbox()
-    results = [evolve(toolbox, n_jobs=2, **RUN)]
+    one_call = {"population_size": 1, "generations": 0}  # so that only one worker starts
+    results = [evolve(toolbox, n_jobs=2, **one_call)]
     with joblib.parallel_config(n_jobs=2):
-        results.append(evolve(toolbox, **RUN))
+        results.append(evolve(toolbox, **one_call))
     assert os.getpid() not in [result.best.fitness.values[0] for result in results]
 
 

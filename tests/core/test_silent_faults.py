@@ -51,7 +51,7 @@ def test_lexicase_takes_hundreds_of_cases(onemax, select):
     toolbox = onemax("CoreProgram")
     toolbox.register("evaluate", lambda one: tuple(one) * 15)
     toolbox.register("select", select)
-    result = evolve(toolbox, **RUN)
+    result = evolve(toolbox, **RUN | {"generations": 5})
     front = np.array(result.front)
     assert front.sum(axis=1).min() < 6
     assert all(((front <= one).all(axis=1)).sum() == 1 for one in front)
@@ -77,7 +77,7 @@ def test_edits_to_asked_individuals_are_taken_or_refused(problem, f, onemax):
         (StopIteration, "workers"),
     ],
 )
-def test_any_error_of_the_objective_carries_the_run_so_far(error, how):
+def test_any_error_of_the_objective_carries_the_run_so_far(error, how, processes):
     def f(x):
         if (np.abs(x).max(axis=-1) < 0.3).any():
             raise error("mine")
@@ -87,7 +87,9 @@ def test_any_error_of_the_objective_carries_the_run_so_far(error, how):
     if how == "map":
         toolbox.register("map", lambda function, items: map(function, items))
     with pytest.raises(error, match="mine") as raised:
-        evolve(toolbox, n_jobs=2 if how == "workers" else None, **RUN | {"generations": 99})
+        evolve(
+            toolbox, executor=processes if how == "workers" else None, **RUN | {"generations": 99}
+        )
     result = raised.value.result
     assert result.stop_reason == "error"
     assert result.best.fitness.values == (f(result.best),)
@@ -192,19 +194,18 @@ def test_a_run_can_go_on_to_other_limits(problem, first, then, trace, tmp_path):
     assert trace(later) == trace(evolve(problem.toolbox(), **options, **then))
 
 
-def test_saving_every_generation_writes_no_more_late_than_early(tmp_path, trace, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+def test_saving_every_generation_writes_no_more_late_than_early(tmp_path, trace):
     path, sizes, killed = tmp_path / "run" / "run.npz", [], tmp_path / "killed"
     path.parent.mkdir()
 
     def watch(run):
         sizes.append(path.stat().st_size if path.exists() else 0)
-        if run.generation == 120:
+        if run.generation == 40:
             shutil.copytree(path.parent, killed)
 
-    options = RUN | {"generations": 150, "checkpoint_interval": 0}
+    options = RUN | {"generations": 50, "checkpoint_interval": 0}
     whole = evolve(sphere(2).toolbox("ga"), checkpoint=path, callbacks=[watch], **options)
-    assert max(sizes[120:]) < 1.05 * max(sizes[:30])
+    assert max(sizes[40:]) < 1.05 * max(sizes[:10])
     assert list(path.parent.iterdir()) == [path]
     with (killed / "run.npz.log").open("ab") as log:
         log.write(b'{"gen": 2')

@@ -5,6 +5,7 @@ import json
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -248,8 +249,7 @@ class Checkpoint:
         objectives, genome = self._codec.unpack(line["values"]), self._context.genome
         genes = np.empty((len(objectives), 0)) if asked is None else asked
         if "genes" in line:
-            genes = self._codec.unpack(line["genes"])
-            genes = genes if genes.dtype == object else genome._in_blocks(genes)
+            genes = genome._in_blocks(self._codec.unpack(line["genes"]))
         columns = {name: self._codec.unpack(a) for name, a in line.get("columns", {}).items()}
         population = Population(genes, objectives, self._context.goal.score(objectives), columns)
         return Outcome(line["id"], population, line["seconds"], dict(line.get("errors", ())))
@@ -260,10 +260,7 @@ class Checkpoint:
 
     def _get(self, arrays: dict[str, Array], name: str) -> Any:
         found = self._codec.get(arrays, name)
-        if found is None or found.genes.dtype.kind != "f":
-            return found
-        genes = self._context.genome._in_blocks(found.genes)
-        return Population(genes, found.objectives, found.score, found.columns)
+        return found and replace(found, genes=self._context.genome._in_blocks(found.genes))
 
     def _external(self) -> Any:
         """Encode the objects behind `generate` and `update`, which change as the run goes on."""
@@ -274,7 +271,7 @@ class Checkpoint:
 
 
 def _is_code(value: Any) -> bool:
-    """A function or a class is a setting, which the script that resumes makes again."""
+    """Whether it is a function or a class, which the script that resumes makes again."""
     return inspect.isroutine(value) or isinstance(value, type | partial)
 
 

@@ -172,12 +172,6 @@ class FitnessOrder(Goal):
         return ranks
 
 
-def goal_of(fitness: Any) -> Goal:
-    """Return the goal that a DEAP fitness stands for."""
-    own_order = overrides(fitness, "__lt__", "__le__", "__gt__")
-    return (FitnessOrder if own_order else Goal)(fitness.weights)
-
-
 def overrides(fitness: Any, *methods: str) -> bool:
     """Whether a fitness has its own version of any of these methods."""
     kind = type(fitness)

@@ -90,7 +90,7 @@ class Representation(ABC):
         return {}
 
     def _last_if_unusable(self, population: Population) -> Array:
-        """DEAP's selections read fitness in many ways, and all of them heed the values."""
+        """Give the failed and the infeasible the worst values, which all DEAP's selections heed."""
         last = ~usable(population) & ~np.isnan(population.score)
         gains = population.objectives * self.goal.signs
         others = gains[~last]
