@@ -97,10 +97,10 @@ def test_workers_dont_change_the_result(kind, onemax, trace, processes):
 
 def test_n_jobs_and_joblibs_configuration_reach_other_processes():
     toolbox = FunctionProblem(lambda x: os.getpid(), BOX).toolbox()
-    one_call = {"population_size": 1, "generations": 0}  # so that only one worker starts
-    results = [evolve(toolbox, n_jobs=2, **one_call)]
+    brief = RUN | {"generations": 0}
+    results = [evolve(toolbox, n_jobs=2, **brief)]
     with joblib.parallel_config(n_jobs=2):
-        results.append(evolve(toolbox, **one_call))
+        results.append(evolve(toolbox, **brief))
     assert os.getpid() not in [result.best.fitness.values[0] for result in results]
 
 

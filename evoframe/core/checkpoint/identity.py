@@ -50,7 +50,7 @@ def describe_run(beginning: Beginning, settings: Settings, codec: Codec) -> dict
     # Genes don't show a variable's name or options, and a told fitness cannot be tried.
     variables = {
         node.block: _plain([getattr(node.entry, one.name) for one in fields(node.entry)])
-        for node, _ in getattr(genome, "_nodes", ())
+        for node in getattr(genome, "_nodes", ())
         if node.varies and is_dataclass(node.entry)
     }
     slots = ["individual", "population", *STEPS, *slots_read(toolbox)[0], *PARTS]
