@@ -146,7 +146,8 @@ def _grown_in_stages(search: Search, dense: Terms) -> FittedModel:
     additive = min(FittedModel(search, start).pruned().descended([0], rng) for start in starts)
     search.additive = False
     if search.loss.dispersed:
-        search.learn_noise(additive.fit.deviance / (FittedModel(search, {}).fit.deviance + 1e-300))
+        total = FittedModel(search, {}).fit.deviance
+        search.learn_noise(additive.fit.coefficients @ additive.values, additive.fit.slopes, total)
     search.simplicity *= _DISCOUNT
     model = FittedModel(search, additive.coefficient_of).descended([0], rng, _DISCOUNTED_STEPS)
     search.simplicity = search.space.simplicity

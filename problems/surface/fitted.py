@@ -33,6 +33,7 @@ class ScoreTest(NamedTuple):
     regressions: Array  # of each candidate on the equation's terms, a column each
     is_new: Array  # whether it is more than a sum of those terms
     is_supported: Array
+    noise: Array  # on the rows where it is large, as a multiple of the usual
 
 
 class FittedModel(Model):
@@ -143,7 +144,10 @@ class FittedModel(Model):
             return []
         test = self._test(equation, found)
         falls = -self._as_deviance(-(test.slopes**2) / (test.variances + test.ridges))
-        falls *= 1 if search.loss.dispersed else _OPTIMISM
+        if not search.loss.dispersed:
+            falls *= _OPTIMISM / np.maximum(test.noise, 1) ** 0.5
+        elif self.space.shaped:
+            falls -= search.charge * np.maximum(test.noise - 1, 0)
         usable = np.flatnonzero(test.is_new & test.is_supported).tolist()
         options = ((falls[at] - self._price(found[at]), (equation, found[at])) for at in usable)
         return sorted(options, reverse=True)
@@ -202,7 +206,9 @@ class FittedModel(Model):
         ridges = fit.dispersion * search.ridges((equation, one) for one in candidates)
         unshrunk = losses.invert(hessian - np.diag(fit.stiffness[own] - 1e-9)) @ shared
         is_new = whole - np.einsum("ij,ij->j", unshrunk, shared) > 1e-7 * whole
-        return ScoreTest(slopes, variances, ridges, regressions, is_new, is_supported)
+        usual = whole * (residuals @ residuals) + 1e-300
+        noise = values @ residuals**2 * curvatures.sum() / usual
+        return ScoreTest(slopes, variances, ridges, regressions, is_new, is_supported, noise)
 
     def _as_deviance(self, rises: Array) -> Array:
         """For a quantity, turn changes of the sum of squares into changes of n·log of it."""

@@ -9,7 +9,7 @@ import numpy as np
 from evoframe._support.arrays import Array
 from evoframe.problems.surface.basis import Basis, Memo
 from evoframe.problems.surface.local_search import Deadline
-from evoframe.problems.surface.losses import loss_for
+from evoframe.problems.surface.losses import Slopes, loss_for
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.surface.screening import Kind, Screen
 from evoframe.problems.training import TrainingSet
@@ -28,6 +28,7 @@ _SHAPED_COEFFICIENT, _ROWS_PER_UNIT, _PER_FURTHER_FACTOR = 3.0, 350, 2.0
 _EASY_TERMS, _PER_FURTHER_TERM = 6, 3e-4
 _THIN = {True: 130.0, False: 40.0}  # by `dispersed`: squared error is the less forgiving
 _FEW_ROWS = 6.0  # on so few, the price of thinness doubles
+_NOISE_SURCHARGE = 16.0  # for each multiple of the usual noise, beyond the first
 _NEARLY_EXACT = 0.04  # a share of the deviance left unexplained
 
 
@@ -78,6 +79,7 @@ class Search:
         self._expected_degree, self._expected_ridge, self._length = 0, 0.0, 0.0
         self._correlation = 0.0  # of the residuals within a group of rows
         self._chance = 1.0  # how far a residual is taken for noise, and not for misfit
+        self._noise: Array | None = None
         self._thinness: dict[Monomial, float] = {}
 
     def targets(self, data: TrainingSet) -> Array:
@@ -92,9 +94,15 @@ class Search:
         self._coefficient, self._length = _SHAPED_COEFFICIENT, _PER_FURTHER_TERM * deviance
         self.traits, self.best = Memo(self._traits), (math.inf, {})
 
-    def learn_noise(self, unexplained: float) -> None:
-        """Charge less for thinness where a model leaves a small share of the deviance."""
-        self._chance, self._thinness = min(max(unexplained / _NEARLY_EXACT, 0.2), 1), {}
+    def learn_noise(self, outputs: Array, slopes: Slopes, total: float) -> None:
+        """See how the noise varies with a model's outputs. `total` is a constant's deviance."""
+        squares, curvatures = slopes.residuals[0] ** 2, slopes.curvatures[0]
+        noise, n_bins = np.empty(len(outputs)), int(np.clip(len(outputs) // 25, 1, 10))
+        for rows in np.array_split(np.argsort(outputs, kind="stable"), n_bins):
+            noise[rows] = curvatures[rows] * squares[rows].sum() / curvatures[rows].sum()
+        usual = squares.sum() / curvatures.sum() + 1e-300
+        self._chance = float(np.clip(slopes.deviance / (_NEARLY_EXACT * total + 1e-300), 0.2, 1))
+        self._noise, self._thinness = np.column_stack([noise / usual, curvatures]), {}
 
     def learn_correlation(self, residuals: Array, groups: Array) -> None:
         """See how alike the residuals (equations, rows) are within a group of rows."""
@@ -129,7 +137,7 @@ class Search:
         return self._length * max(taken - _EASY_TERMS, 0)
 
     def own_price(self, monomial: Monomial) -> float:
-        """What a term pays for resting on few rows, and for rows that only repeat."""
+        """What a term pays for resting on few or noisy rows, and for rows that only repeat."""
         kind, _, surcharges, _, effect = self.traits[monomial]
         if kind != EXPECTED and monomial not in self._thinness:
             self.note_thinness([monomial], self.basis.products([monomial]) ** 2)
@@ -140,10 +148,13 @@ class Search:
         return thinness * effect + (usual + sum(surcharges.values())) * (effect - 1)
 
     def note_thinness(self, monomials: Sequence[Monomial], squares: Array) -> None:
-        """Price terms by how few their rows are, given their squared values."""
+        """Price terms by how few or noisy their rows are, given their squared values."""
         n_rows = squares.sum(axis=1) ** 2 / (np.einsum("ij,ij->i", squares, squares) + 1e-300)
         shares = np.maximum(1 / np.maximum(n_rows, 1) - 1 / squares.shape[1], 0)
         prices = _THIN[self.loss.dispersed] * self.space.shaped * shares * (1 + _FEW_ROWS * shares)
+        if self._noise is not None:
+            noise, curvature = (squares @ self._noise).T
+            prices += _NOISE_SURCHARGE * np.maximum(noise / (curvature + 1e-300) - 1, 0)
         prices = (self._chance * prices).round(3).tolist()
         self._thinness.update(zip(monomials, prices, strict=True))
 
