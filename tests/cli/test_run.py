@@ -43,9 +43,10 @@ def test_every_problem_runs(cli, people, name):
 
 @pytest.mark.parametrize("name", STRATEGIES.built_in)
 def test_every_strategy_runs(cli, name):
-    cli(f"run sphere --dimensions 3 --population 20 --generations 12 --strategy {name} --csv c.csv")
-    first, *_, last = pd.read_csv("c.csv")["best"]
-    assert last < first
+    """Sampling at random would end far above a hundredth of the first population's best."""
+    line = f"run sphere --set problem.dimensions=5 --population 20 --json --strategy {name}"
+    first, last = (cli(f"{line} --generations {n}").json["runs"][0]["best"] for n in (0, 100))
+    assert last < first / 100
 
 
 def test_a_quantity_is_regression(cli, people):
