@@ -257,7 +257,7 @@ class Evaluator:
             rows, seconds, raised = map(list, zip(*replies, strict=True))
             if any(raised):
                 errors = {row: error for row, error in enumerate(raised) if error}
-                failure = [(math.nan, {}) if self._on_genes else math.nan] * len(self._per_row)
+                failure: Any = [(math.nan, {}) if self._on_genes else math.nan] * len(self._per_row)
                 rows = [row or failure for row in rows]
             for slot, column in zip(self._per_row, zip(*rows, strict=True), strict=True):
                 values[slot], extras = zip(*column, strict=True) if self._on_genes else (column, ())

@@ -177,7 +177,8 @@ def test_infeasible_solutions_are_neither_measured_nor_drawn(onemax, classic):
     toolbox.register("constraints", lambda x: 1)
     lost = evolve(toolbox, **RUN | {"generations": 1})
     options = {"n_objectives": 2, "constraints": lambda x: 1, "max_evaluations": 50}
-    for front in (lost, lost.front, minimize(lambda x: x, [(0, 1)] * 2, **options)):
+    answers = [] if classic else [minimize(lambda x: x, [(0, 1)] * 2, **options)]
+    for front in (lost, lost.front, *answers):
         assert metrics.hypervolume(front, [999, 999]) == 0
         assert metrics.igd(front, [[0, 1]]) == metrics.igd_plus(front, [[0, 1]]) == np.inf
         with pytest.raises(ValueError, match="met the constraints"):

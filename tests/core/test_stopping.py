@@ -94,13 +94,13 @@ def test_memory_is_flat_but_for_the_log(strategy):
     used = {}
 
     def measure(run):
-        if run.generation in (30, 60):
+        if run.generation in (30, 90):
             gc.collect()
             used[run.generation] = tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
     try:
-        evolve(sphere(200).toolbox(strategy), generations=60, callbacks=[measure], **START)
+        evolve(sphere(200).toolbox(strategy), generations=90, callbacks=[measure], **START)
     finally:
         tracemalloc.stop()
-    assert (used[60] - used[30]) / 30 < 800  # bytes; one individual alone has 1,600
+    assert (used[90] - used[30]) / 60 < 800  # bytes; one individual alone has 1,600
