@@ -15,7 +15,8 @@ from evoframe.data.dates import full_year
 from evoframe.data.grid import Grid, distinct_names, on_lines, quote, some
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
+# ARFF and KEEL go by other extensions too, so they are told by this.
+DECLARATION = re.compile(r"^[ \t]*@(relation|attribute)[ \t]+[^\s,;]", re.I | re.M)
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]*)\s*(([a-z]*)\s*(.*))", re.I)
 _VALUE = re.compile(rf"\s*+(?:({_QUOTED})\s*+|(?!['\"])([^,]*+))(,|$)")
 _SPACED_VALUE = re.compile(rf"{_QUOTED}|[^\s,]+")  # to Weka, spaces and commas are alike
@@ -95,11 +96,6 @@ def _as_date(cell: str, date_format: str) -> datetime | None:
             time = datetime.strptime(text, used) if used else datetime.fromisoformat(text)
             return time.replace(full_year(time.year) if "%y" in used else time.year, tzinfo=None)
     return None
-
-
-def is_arff(text: str) -> bool:
-    """Tell ARFF and KEEL by their content, since both go by other extensions too."""
-    return _DECLARATION.search(text, endpos=200_000) is not None
 
 
 def read_arff(text: str) -> Grid:

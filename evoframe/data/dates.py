@@ -23,7 +23,7 @@ _ZONE = re.compile(r"(:\d\d(?:[.,]\d+)?) ?(?:z|utc|[+-]\d\d(?::?\d\d)?)$", re.I)
 BIRTH = re.compile(
     r"birth|(?<![a-z])(born|dob)(?![a-z])|geb(urt|oorte)|naissance|nacimiento|nascita", re.I
 )
-_YEARS_AHEAD = 20  # of today, as far as Java and Weka place a two-digit year
+_LAST_YEAR = date.today().year + 19  # as far ahead as Java and Weka place a two-digit year
 _REGULAR = 0.8  # the share of a series' steps that must be there
 
 
@@ -71,8 +71,7 @@ def parse_dates(
         day_first = orders.pop() if len(orders) == 1 else None
     short = {at: found for at, found in enumerate(map(_SHORT_YEAR.match, cells)) if found}
     full, of_birth = list(cells), bool(BIRTH.search(name))
-    if short:
-        last_year = last_year or _last_year({int(one[2]) for one in short.values()}, of_birth)
+    last_year = last_year or _last_year({int(one[2]) for one in short.values()} or {0}, of_birth)
     for at, found in short.items():
         full[at] = f"{found[1]}{full_year(int(found[2]), last_year)}{cells[at][found.end() :]}"
     if day_first is None and any(map(is_swappable, cells)):
@@ -98,15 +97,14 @@ def parse_clock(cells: Sequence[str]) -> np.ndarray:
     return pd.to_timedelta(seconds, unit="s").as_unit("us").to_numpy()
 
 
-def full_year(year: int, last_year: int | None = None) -> int:
+def full_year(year: int, last_year: int = _LAST_YEAR) -> int:
     """Place a two-digit year in the hundred years that end with `last_year`."""
-    last_year = last_year or date.today().year + _YEARS_AHEAD - 1
     return last_year - (last_year - year) % 100
 
 
 def _last_year(years: Collection[int], of_birth: bool) -> int:
     """Choose the hundred years for two-digit ones, so that their span is not cut in two."""
-    limit = date.today().year if of_birth else date.today().year + _YEARS_AHEAD - 1
+    limit = date.today().year if of_birth else _LAST_YEAR
     placed = sorted(full_year(year, limit) for year in years)
     gaps = np.diff([*placed, placed[0] + 100])
     if gaps.max() <= 2 * gaps[-1]:  # the limit falls in a gap that is wide enough

@@ -90,20 +90,20 @@ def is_text(cells: pd.Series) -> bool:
 
 
 def parse_csv(
-    text: str, sampled: str, lines: Sequence[int], decimal: str | None, **dialect: Any
+    whole: bytes, sampled: bytes, lines: Sequence[int], decimal: str | None, **dialect: Any
 ) -> Grid:
     """Let pandas parse rows without a header. Columns with a plain sample become numbers."""
     dialect |= {"header": None, "keep_default_na": False, "skip_blank_lines": False}
-    whole, is_short = text.encode(), sampled == text
 
     def read(content: bytes, **options: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore"):  # a column of mixed types is read again
             return pd.read_csv(io.BytesIO(content), **dialect, **options)
 
     def reread(j: int) -> pd.Series:
-        return (sample if is_short else read(whole, usecols=[j], dtype=str))[j].set_axis(lines)
+        texts = sample if sampled == whole else read(whole, usecols=[j], dtype=str)
+        return texts[j].set_axis(lines)
 
-    sample = read(sampled.encode(), dtype=object)
+    sample = read(sampled, dtype=object)
     samples = [[*dict.fromkeys(cells)] for cells in sample.to_numpy().T]
     marks = {decimal or weigh_marks(cells)[0] for cells in samples} - {None}
     decimal = marks.pop() if len(marks) == 1 else None
@@ -126,14 +126,15 @@ def parse_csv(
 def parse_rows(rows: Iterable[Row], decimal: str | None) -> Grid:
     """Parse rows of equal length as `parse_csv` does, but with every digit of their numbers."""
     texts, lines = list[str](), []
-    writer = csv.writer(SimpleNamespace(write=texts.append), "unix", delimiter=";")
+    writer = csv.writer(SimpleNamespace(write=texts.append), delimiter=";")
     for row in rows:
         writer.writerow(row.cells)
         lines.append(row.line)
     if not lines:
         raise ValueError("it has column names but no rows of data.")
-    text, sampled = "".join(texts), "".join(texts[:: len(texts) // SAMPLE_ROWS + 1])
-    return parse_csv(text, sampled, lines, decimal, delimiter=";", float_precision="round_trip")
+    whole, sampled = ("".join(texts[::n]).encode() for n in (1, len(texts) // SAMPLE_ROWS + 1))
+    texts.clear()  # to save memory
+    return parse_csv(whole, sampled, lines, decimal, delimiter=";", float_precision="round_trip")
 
 
 def distinct_names(written: Iterable[str]) -> list[str]:

@@ -20,6 +20,7 @@ from evoframe.data.grid import Grid, ReadOptions, Row, distinct_names, fold, on_
 
 HEAD_ROWS, TAIL_ROWS = 300, 150  # the layout is worked out from these
 _JUDGED_COLUMNS, _MOST_UNITS = 300, 4
+_PLAIN_CELL = re.compile(r"(?<![^\0])-?\d+(?:[.,]\d+)?(?![^\0])")
 _YEARS = range(1900, 2100)
 # An infinity or an error is no more a name than a gap is.
 _NO_VALUE = re.compile(r"-?[Ii]nf|#[A-Z/0]+[!?]")
@@ -136,16 +137,16 @@ def filled(rows: Iterable[Row]) -> Iterator[Row]:
 @lru_cache(4096)
 def _type(cell: str) -> str:
     """Return n for a number, d for a date, w for a word, ? for a gap, and a space for nothing."""
-    if is_number(cell):
-        return "n"
     if is_gap(cell) or _NO_VALUE.fullmatch(cell.strip()):
         return "?" if cell.strip() else " "
-    return "d" if is_date(cell) else "w"
+    return "n" if is_number(cell) else "d" if is_date(cell) else "w"
 
 
 def main_run(rows: Sequence[Row]) -> tuple[list[int], list[str]]:
     """Return where the fullest run of rows of one width and like types is, and each row's types."""
-    types = ["".join(map(_type, row.cells[:_JUDGED_COLUMNS])) for row in rows]
+    # Plain numbers are most of the cells, so all become 1, whose type is worked out once.
+    texts = (_PLAIN_CELL.sub("1", "\0".join(row.cells[:_JUDGED_COLUMNS])) for row in rows)
+    types = ["".join(map(_type, text.split("\0"))) for text in texts]
     runs: dict[tuple[int, bool], list[list[int]]] = {}
     for at, row in enumerate(rows):
         # A spreadsheet pads a lone title or note to the table's width.

@@ -20,7 +20,7 @@ from evoframe._support.files import PathLike
 from evoframe._support.limits import TooLargeError, require_memory
 from evoframe._support.messages import suggest, warn
 from evoframe.data import workbook
-from evoframe.data.arff import is_arff, read_arff
+from evoframe.data.arff import DECLARATION, read_arff
 from evoframe.data.cells import is_date
 from evoframe.data.columns import ColumnReader, Kind
 from evoframe.data.grid import Grid, ReadOptions, distinct_names, find_columns
@@ -71,7 +71,7 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or by position counted from 1.
     encoding : str, optional
-        Such as ``"cp1250"``. Unicode is recognised, and other text is read as Windows-1252.
+        Such as ``"cp1250"``. Unicode is recognised, and older encodings are guessed.
     decimal : {".", ","}, optional
         The decimal mark. The other one then separates thousands.
     missing : sequence of str
@@ -145,7 +145,7 @@ def read_grid(source: Source, options: ReadOptions, expected: Sequence[str] = ()
             grid = workbook.read_workbook(content, options, expected)
         elif content.startswith(_PARQUET):
             return _read_parquet(content)
-        elif is_arff(text := decode(content, encoding)):
+        elif DECLARATION.search(text := decode(content, encoding), endpos=200_000):
             return read_arff(text)
         else:
             grid = read_text(text, options, expected)

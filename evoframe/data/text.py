@@ -17,9 +17,11 @@ from evoframe.data.cells import is_number
 from evoframe.data.grid import SAMPLE_ROWS, Grid, ReadOptions, Row, fold, parse_csv, parse_rows
 from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, filled, main_run
 
-# A table has too few words to show its language. With one more code page to choose from, a tenth
-# of short Western files are misread.
-_ENCODINGS = ["ascii", "utf8", "utf-8-sig", "utf16", "utf-16le", "utf-16be", "utf32", "cp1252"]
+# A table has too few words to show its language. Offered the other code pages, chardet misreads a
+# tenth of short Western files, so they are offered only for bytes that Western words don't have.
+_USUAL = ["ascii", "utf8", "utf-8-sig", "utf16", "utf-16le", "utf-16be", "utf32", "cp1252"]
+_ALL = [*_USUAL, "cp1250", "cp1251", "cp1253", "gb18030", "cp932", "cp949"]
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[a-z][\xa1-\xbf][a-z]")
 _MARKUP = re.compile(r"\s*(<!doctype|<html|<\?xml|<table|(\[\s*)?\{\s*\"[^\"\n]*\"\s*:)", re.I)
 # In the order of preference, where two fit equally well.
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -28,14 +30,15 @@ _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.I)
 _DATE_AND_TIME = re.compile(r"(\d{4}-\d\d-\d\d)\0(?=\d\d:\d\d)")
 _LINE, _NEXT_LINE = re.compile(".*\n"), re.compile("\n(.+\n)")
-_SAMPLE_BYTES, _SAMPLE_CELLS = 20_000, 600
+_SAMPLE_BYTES, _SAMPLE_CELLS = 100_000, 600
 
 
 def decode(content: bytes, encoding: str | None) -> str:
     """Return the text of a file, in the encoding that is named or else detected."""
     content = content.removesuffix(b"\x1a")  # the end of a file in DOS
     n_read = _SAMPLE_BYTES if content.isascii() else len(content) + 1  # an accent may be anywhere
-    found = chardet.detect(content, max_bytes=n_read, include_encodings=_ENCODINGS)
+    offered = _ALL if _NOT_WESTERN.search(content, endpos=_SAMPLE_BYTES) else _USUAL
+    found = chardet.detect(content, max_bytes=n_read, include_encodings=offered)
     if not (used := encoding or found["encoding"]):
         raise ValueError(
             "it is not text, or is compressed in a way that cannot be read. Unpack it, save it as "
@@ -48,7 +51,7 @@ def decode(content: bytes, encoding: str | None) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not {used} text. Try another --encoding.") from None
-    if not encoding and used == "Windows-1252":
+    if not encoding and not used.lower().startswith(("ascii", "utf")):
         warn(f"The file was read as {used}. If letters are garbled, pass --encoding.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     return unicodedata.normalize("NFC", text.replace("\ufeff", "").replace("\0", ""))
@@ -142,7 +145,7 @@ class _Delimited:
         starts = range(0, len(body) - 1, len(body) // SAMPLE_ROWS + 1)
         sampled = "".join(line[1] for at in starts if (line := _NEXT_LINE.search(body, at)))
         with suppress(csv.Error, ValueError, KeyError):
-            grid = parse_csv(body, sampled, lines, decimal, **self._dialect)
+            grid = parse_csv(body.encode(), sampled.encode(), lines, decimal, **self._dialect)
             # pandas pads a short or empty row in silence, which leaves its last cell empty.
             last, width = grid.cells.iloc[:, -1], len(layout.names)
             padded = np.flatnonzero(last.isna() | (last == ""))

@@ -80,8 +80,13 @@ class TrainingData:
         )
         self.set_aside = {name: reasons[name] for name in names if name in reasons}
         self.X = X = pd.DataFrame({n: cells for n, cells in inputs.items() if n not in reasons})
+        if len(names) == 1:
+            raise ValueError(f"{self.name} has only one column. If it has more, pass --separator.")
         if X.columns.empty:
-            raise ValueError(self._no_inputs())
+            why = listed([f"{name!r} ({why})" for name, why in self.set_aside.items()])
+            varied = set(reasons.values()) - {"empty", "constant"}
+            advice = "Use a column anyway with --keep." if varied else "An input must vary."
+            raise ValueError(f"No inputs are left after setting aside {why}. {advice}")
         if X.shape[1] > 1 and (leaks := [*rules.find_leaks(X, y, task)]):
             notes.append(
                 f"The target {target!r} is all but given away by {some(leaks)} alone. If that is "
@@ -111,14 +116,6 @@ class TrainingData:
         if lines := order.index[order.isna()].tolist():
             raise ValueError(f"--order-by needs {name!r}, which is missing on {on_lines(lines)}.")
         return _as_numbers(order, "--order-by needs numbers, or dates such as 2024-01-31, and")
-
-    def _no_inputs(self) -> str:
-        if not self.set_aside:
-            return f"{self.name} has only one column. If it has more, pass --separator."
-        reasons = listed([f"{name!r} ({why})" for name, why in self.set_aside.items()])
-        varied = set(self.set_aside.values()) - {"empty", "constant"}
-        advice = "Use a column anyway with --keep." if varied else "An input must vary."
-        return f"No inputs are left after setting aside {reasons}. {advice}"
 
 
 def _settle_target(

@@ -122,6 +122,12 @@ def check_outputs(
     one, is replaced without `overwrite`. Nothing replaces one of the `inputs`, another of the
     outputs, or any other table with values in a column that is named in `measured`.
     """
+
+    def has_results(path: Path) -> bool:
+        grid = read_grid(path, ReadOptions(), list(measured))
+        wanted = (name for name in grid.names if fold(name) in map(fold, measured))
+        return any(not is_gap(cell) for name in wanted for cell in grid.text(name))
+
     taken = [Path(path).expanduser() for path in inputs]
     for path, is_own in ((Path(path), is_own) for path, is_own in outputs if path):
         if any(_is_same_file(path, other) for other in taken):
@@ -131,7 +137,7 @@ def check_outputs(
         is_empty = _is_stream(path) or not path.exists() or not path.stat().st_size
         if is_empty or _passes(is_own, path):
             continue
-        if measured and _passes(lambda path: _has_values(path, measured), path):
+        if measured and _passes(has_results, path):
             raise FileExistsError(f"Cannot write {path}: it holds measured results. {_OTHER}.")
         if not overwrite:
             cause = "it is not an earlier output of this kind, or it has been added to"
@@ -149,12 +155,6 @@ def _passes(test: IsOwn, path: Path) -> bool:
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
         return test(path)
     return False
-
-
-def _has_values(path: Path, names: Collection[str]) -> bool:
-    grid = read_grid(path, ReadOptions(), list(names))
-    wanted = (name for name in grid.names if fold(name) in map(fold, names))
-    return any(not is_gap(cell) for name in wanted for cell in grid.text(name))
 
 
 def read_output(path: Path) -> pd.DataFrame:

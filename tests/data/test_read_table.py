@@ -248,6 +248,11 @@ def test_what_is_no_table_is_refused_with_the_cause(content, message, write):
         read_table(write(content))
 
 
+def test_a_file_in_windows_1252_reads_as_the_clean_one(write):
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
+        assert_frame_equal(read_table(write(CLEAN.encode("cp1252"))), read(CLEAN))
+
+
 def test_a_foreign_encoding_is_suspected(write, heard):
     assert "--encoding" in heard(read_table, write("имя,b\n1,2\n".encode("cp1251")))[1]
 

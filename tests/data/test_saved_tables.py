@@ -102,6 +102,22 @@ def test_a_guessed_encoding_is_reported_and_can_be_named(heard, encoding, name):
     assert read_table(io.BytesIO(content), encoding=encoding)["place"][0] == name
 
 
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["São Paulo", "Nîmes", "Århus", "£ 5 m²"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk", "Wrocław"]),
+        ("cp1251", ["Москва", "Казань", "Самара", "Пермь"]),
+        ("gbk", ["北京", "上海", "广州", "深圳"]),
+        ("shift_jis", ["東京都", "大阪府、堺", "さいたま", "ニセコ"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_older_encodings_are_recognised(encoding, names):
+    text = "miasto;cena\n" + "".join(f"{name};{n}\n" for n, name in enumerate(names))
+    assert read_table(io.BytesIO(text.encode(encoding)))["miasto"].tolist() == names
+
+
 @pytest.mark.filterwarnings("ignore:The file was read as")
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_down_decides_the_encoding(encoding):
