@@ -41,7 +41,8 @@ class FittedModel(Model):
 
     def __init__(self, search: Search, start: Terms, refit: bool = True) -> None:
         self._search, self.space, loss = search, search.space, search.loss
-        start, self.n_equations = dict(sorted((self.space.fixed | start).items())), loss.n_equations
+        self.n_equations = loss.n_equations
+        start = dict(sorted({**self.space.fixed, **start}.items()))
         self._equations, ridges = np.array([term[0] for term in start]), search.ridges(start)
         self.values = search.basis.products([term[1] for term in start])
         design = losses.Design(self.values, search.y, self.space.data.weights)

@@ -1,7 +1,7 @@
 """What all the models of one search share: the rows, the loss, the prices and the limits."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from evoframe.problems.surface.screening import Kind, Screen
 from evoframe.problems.training import TrainingSet
 
 TermKey = tuple[int, Monomial]  # a term's equation, and its factors' numbers in the basis
-Terms = dict[TermKey, float]  # with their coefficients
+Terms = Mapping[TermKey, float]  # with their coefficients
 EXPECTED: Kind = (1, 0)  # the terms whose price was set by `weigh_evidence`
 
 _QUANTITY_RIDGE, _LOGISTIC_RIDGE, _SOFTMAX_RIDGE = 20.0, 3.0, 1.5
