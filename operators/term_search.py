@@ -11,8 +11,6 @@ from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, initialization, mutation
 from evoframe.operators.crossover import first_share
 
-_STEPS = 6
-
 
 def _needs_models(context: Context, **settings: Any) -> None:
     if not hasattr(context.problem, "model"):
@@ -24,14 +22,14 @@ def _needs_models(context: Context, **settings: Any) -> None:
 
 @initialization(check=_needs_models)
 def grown_models(n: int, context: Context) -> Array:
-    """Grow a model greedily from each of the problem's starts, and vary the best for the rest.
+    """Grow a model greedily from each of the problem's starts, and shake the best for the rest.
 
     A start is the constant, or a model that the problem has found while setting its prices.
     """
     problem, rng = context.problem, context.rng
     starts = map(problem.model, problem._starts())
     models = sorted(model.descended(range(model.n_equations), rng) for model in starts)[:n]
-    models += [models[0].searched(rng, _STEPS) for _ in range(n - len(models))]
+    models += [models[0].shaken(rng) for _ in range(n - len(models))]
     return np.array([problem.genes(model.coefficient_of) for model in models])
 
 
@@ -79,7 +77,7 @@ def reshape_term(parents: Population, context: Context) -> Array:
 
 
 @mutation(check=_needs_models)
-def local_search(parents: Population, context: Context, *, steps: Natural = _STEPS) -> Array:
+def local_search(parents: Population, context: Context, *, steps: Natural = 6) -> Array:
     """Change a term at random, then add, drop and reshape terms for as long as that pays.
 
     The random move is not undone, so the search leaves the parent's local optimum.

@@ -21,7 +21,7 @@ Rng = np.random.Generator
 _CHOICES = 5  # a random addition is one of this many best
 _TRIALS = 3  # savings are second-order estimates, so a few are tried with a refit
 _FEW_EQUATIONS = 4  # with more, a refit is dear, and one step changes them all
-_MOST_RESHAPED = 3
+_MOST_SHAKEN, _MOST_RESHAPED = 4, 3
 _LEAST_SAVING = 0.2  # in deviance, for moving a knot to be worth a refit
 
 
@@ -168,11 +168,19 @@ class Model(ABC):
 
     def searched(self, rng: Rng, steps: int) -> Self:
         """Change a term at random, and descend without undoing that."""
-        if self.out_of_time:
-            return self
         moves = self.add_term, self.drop_term, self.swap_term, self.reshape_term
         moved, terms = moves[rng.integers(len(moves))](rng)
         return moved.descended(sorted({term[0] for term in terms}) or [0], rng, steps, terms)
+
+    def shaken(self, rng: Rng) -> Self:
+        """Drop a few terms, and grow the model again without them."""
+        if self.out_of_time:
+            return self
+        if not (terms := [term for _, term in self.removals()]):
+            return self.add_term(rng)[0]
+        dropped = [terms[i] for i in rng.permutation(len(terms))[: 1 + rng.integers(_MOST_SHAKEN)]]
+        equations = sorted({term[0] for term in dropped})
+        return self.changed(drop=dropped).descended(equations, rng, 2 * len(dropped), dropped)
 
 
 def _cost_as_score(objectives: Array) -> Array:
