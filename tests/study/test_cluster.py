@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from joblib import parallel_config
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from evoframe import evolve, minimize
 from evoframe._support.workers import parallel_map
@@ -108,6 +110,15 @@ def test_shared_data_crosses_the_network_once(client):
     found, sizes = zip(*parallel_map(look, range(4), shared=noise, n_jobs=-1), strict=True)
     assert list(found) == list(noise[:4])
     assert all(largest > 2**20 > 10 * max(others) for *others, largest in sizes)
+
+
+def test_a_cell_that_kills_every_worker_fails_and_the_study_ends(client, data, models, monkeypatch):
+    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 1)  # restarts are slow
+    impatient = parallel_config(backend="dask", wait_for_workers_timeout=0.001)
+    models["crash"] = make_pipeline(FunctionTransformer(lambda X: os._exit(1)), GaussianNB())
+    with impatient, pytest.warns(UserWarning, match="worker process died"):
+        study = compare(models, {"d": data}, repeats=1, n_jobs=-1)
+    assert study.failures["model"].tolist() == ["crash"]
 
 
 def test_a_call_that_kills_its_workers_fails_alone(tmp_path):
