@@ -1,13 +1,14 @@
 """An equation's terms refitted without shrinkage, and the table of their coefficients."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from evoframe._support.arrays import Array
 from evoframe._support.messages import listed, warn
 from evoframe.estimators.equation.model import Equation, Refit
 from evoframe.estimators.equation.printing import NotedTable, term_names
@@ -96,13 +97,8 @@ def refit(equation: Equation, training: Training) -> Refit:
 
 
 def _sandwich(
-    loss: Loss,
-    blocks: Iterable[tuple[slice, Design]],
-    outputs: np.ndarray,
-    coefficients: np.ndarray,
-    bread: np.ndarray,
-    groups: np.ndarray | None,
-) -> np.ndarray:
+    loss: Loss, blocks: Any, outputs: Array, coefficients: Array, bread: Array, groups: Any
+) -> Array:
     """Liang and Zeger's covariance for groups, or else MacKinnon and White's HC3."""
     meat = np.zeros(bread.shape)
     sums = np.zeros((0 if groups is None else groups.max() + 1, len(bread)))
@@ -121,7 +117,7 @@ def _sandwich(
     return bread @ meat @ bread
 
 
-def _independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
+def _independent(gram: Array, order: Sequence[int]) -> Array:
     """The terms that are no combination of those before them in `order`, given their products."""
     lower = np.zeros(gram.shape)
     kept: list[int] = []
@@ -133,7 +129,7 @@ def _independent(gram: np.ndarray, order: Sequence[int]) -> np.ndarray:
     return np.array(sorted(kept), dtype=int)
 
 
-def _inverse(hessian: np.ndarray) -> np.ndarray:
+def _inverse(hessian: Array) -> Array:
     """The inverse, whose diagonal is huge, and never negative, where information is lacking."""
     sizes = np.sqrt(np.maximum(hessian.diagonal(), 1e-100))
     inverse = invert(hessian / np.outer(sizes, sizes) + 1e-14 * np.eye(len(sizes)))

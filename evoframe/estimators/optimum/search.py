@@ -2,7 +2,6 @@
 
 import textwrap
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,8 +30,6 @@ _GENERATIONS = 60  # were the population not to shrink
 _MOST_SWEEPS = 20
 _FINE = 300  # values
 _STEPS = np.outer([-1, 0, 1], np.geomspace(1e-13, 0.01, 100)).ravel()  # as shares of a range
-_BEYOND = "Outside the training range, and so far from the data"
-_HELD = "So far from the data that the model holds them, and is level beyond"
 _REACHED = 1e-3  # of the target's spread, or of a probability
 _SHOWN = 1e-5  # of a range: a setting is printed no finer
 _ROUNDED = 0.05  # shares typed as 0.33 may miss their sum by this much of their spread
@@ -282,12 +279,12 @@ def _plateaus(search: Search, point: Point) -> Iterator[tuple[str, tuple[float, 
 
 
 def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]:
-    equation, row, far = search.equation, search.inputs(point), defaultdict(list)
+    equation, row, notes = search.equation, search.inputs(point), []
     for at, column in equation.columns.items():
         (low, high), value = equation.edges.get(at, ENDLESS), row[0, at]
         if isinstance(column, Number) and (value < column.low or value > column.high):
-            far[_BEYOND if low < value < high else _HELD].append(column.source)
-    notes = [f"{what}: {listed(names)}." for what, names in far.items()]
+            held = "" if low < value < high else " The model holds it, and is level beyond."
+            notes.append(f"{column.source} lies beyond its training range.{held}")
     if not notes and region and region.is_far(equation, row):
         notes.append(
             "This combination is far from the data, though each input is within its range. The "
@@ -297,18 +294,14 @@ def _far_notes(search: Search, point: Point, region: Region | None) -> list[str]
 
 
 def _choice_notes(search: Search, plateaus: dict[str, tuple[float, float]]) -> Iterator[str]:
-    free, variables = search.free, search.variables
-    idle = [name for name, one in variables.items() if one.low < one.high and name not in free]
     for name, (low, high) in plateaus.items():
-        if (low, high) == (variables[name].low, variables[name].high):
-            idle.append(name)
-        else:
-            ends = (_shown(variables[name], end) for end in (low, high))
+        if (variable := search.free[name]).values is None:
+            ends = _shown(variable, low), _shown(variable, high)
             yield f"{name} does as well anywhere from {' to '.join(ends)}."
+        else:
+            yield f"{name} is left at a usual value, since it makes no difference here."
     yield from (f"As in the data, {total}." for total in search.totals)
-    if idle:
-        yield f"Left at a usual value, since it makes no difference here: {listed(idle)}."
-    if whole := [n for n, one in free.items() if n not in idle and one.whole and not one.inputs]:
+    if whole := [name for name, one in search.free.items() if one.whole and one.values is None]:
         yield f"Kept to whole numbers, as in the data, unless named continuous: {listed(whole)}."
 
 
