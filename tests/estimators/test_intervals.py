@@ -20,7 +20,7 @@ def sample(n_rows, noise, seed):
 
 
 def fitted(X, y):
-    return evoframe.ResponseSurfaceRegressor(generations=0, random_state=0).fit(X, y)
+    return evoframe.ResponseSurfaceRegressor(generations=1, random_state=0).fit(X, y)
 
 
 def covered(model, X, y, level=0.9):
@@ -46,7 +46,7 @@ def test_small_tables_with_many_idle_inputs_are_not_flattered():
         X = rng.uniform(-1, 1, (540, 12))
         y = 3 * X[:, 0] + X[:, 1:5].sum(axis=1) + rng.normal(size=540)
         shares.append(covered(fitted(X[:40], y[:40]), X[40:], y[40:]).mean())
-    assert 0.88 < np.mean(shares) < 0.98  # with no allowance for the choice of terms, 0.86
+    assert 0.88 < np.mean(shares) < 0.96  # with no allowance for the choice of terms, 0.86
 
 
 @pytest.mark.filterwarnings("ignore:.* lies outside")
