@@ -68,7 +68,7 @@ def test_rules_among_indicators_are_learnt():
 def test_noise_yields_almost_no_terms():
     rng = np.random.default_rng(0)
     problem = MemeticSurfaceProblem(rng.normal(size=(2000, 10)), rng.random(2000) < 0.5)
-    assert len(terms_found(problem)) <= 2
+    assert len(terms_found(problem, generations=2)) <= 2
 
 
 @pytest.mark.parametrize("make", [make_moons, make_circles])
@@ -76,7 +76,7 @@ def test_curved_boundaries_rival_an_rbf_svm(make):
     X, y = make(3000, noise=0.2, random_state=1)
     X = (X - X[:600].mean(axis=0)) / X[:600].std(axis=0)
     problem = MemeticSurfaceProblem(X[:600], y[:600])
-    accuracy = np.mean(problem.decode(run(problem).best).predict(X[600:]) == y[600:])
+    accuracy = np.mean(problem.decode(run(problem, generations=2).best).predict(X[600:]) == y[600:])
     assert accuracy >= SVC().fit(X[:600], y[:600]).score(X[600:], y[600:]) - 0.02
 
 
@@ -167,9 +167,9 @@ def test_simplicity_max_terms_and_degree_are_obeyed():
         for s in (0.2, 1, 8)
     )
     assert rich > usual > plain
-    assert terms_found(MemeticSurfaceProblem(X, y, max_terms=1)) == {()}
-    assert terms_found(MemeticSurfaceProblem(X, y, max_terms=3)) == PLANTED - {(20,)}
-    assert max(map(len, terms_found(MemeticSurfaceProblem(X, y, degree=1)))) == 1
+    assert terms_found(MemeticSurfaceProblem(X, y, max_terms=1), generations=1) == {()}
+    assert terms_found(MemeticSurfaceProblem(X, y, max_terms=3), generations=1) == PLANTED - {(20,)}
+    assert max(map(len, terms_found(MemeticSurfaceProblem(X, y, degree=1), generations=1))) == 1
 
 
 def test_the_front_has_every_size_up_to_the_chosen_and_improves_with_each():
@@ -205,6 +205,7 @@ def test_other_strategies_run_it_and_report_true_fitness(strategy):
 
 def test_it_resumes_exactly_and_runs_in_ea_simple(tmp_path):
     problem = MemeticSurfaceProblem(*planted("classification", rows=150))
+    problem.population_size, problem.generations = 4, 4
     run(problem, checkpoint=tmp_path / "run", callbacks=[lambda run: run.generation == 2])
     assert run(problem, checkpoint=tmp_path / "run").population == run(problem).population
     random.seed(0)

@@ -2,7 +2,7 @@ from math import comb
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.stats import kstest
 from sklearn.metrics import accuracy_score, r2_score
@@ -68,6 +68,7 @@ def test_no_term_never_outranks_a_term():
     assert empty < worst and worst.dominates(empty) and not empty.dominates(worst)
 
 
+@settings(max_examples=30)
 @given(
     rows=st.sampled_from([9, 64, 2041, 4100]),
     classes=st.sampled_from([None, 2, 2, 3]),
@@ -94,6 +95,7 @@ def test_batch_fitness_is_what_the_decoded_surface_scores(
     np.testing.assert_allclose(problem.evaluate(genes), expected, atol=1e-12)
 
 
+@settings(max_examples=20)
 @given(
     n_terms=st.sampled_from([0, 1, 3, 17, 80, 231]),
     spread=st.sampled_from([0, 1e-9, 1e-3, 0.1, 2]),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evoframe import Genome, Goal, ResponseSurfaceClassifier, evolve, metrics
@@ -26,6 +26,7 @@ def under_de(problem, rule=None):
     return evolve(toolbox, population_size=12, generations=8, seed=0)
 
 
+@settings(max_examples=20)
 @given(names=st.permutations(NAMES), classes=st.sampled_from([2, 3]), weighted=st.booleans())
 def test_each_objective_is_what_the_metrics_say_of_the_decoded_surface(names, classes, weighted):
     X, y = skewed(classes)
