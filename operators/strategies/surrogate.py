@@ -15,7 +15,7 @@ from evoframe.core.genome import NUMERIC
 from evoframe.core.ordering import pareto_ranks, usable
 from evoframe.core.population import CONSTRAINTS
 from evoframe.core.settings import Settings
-from evoframe.operators.initialization import ranges, resized
+from evoframe.operators.initialization import n_given, ranges, resized
 from evoframe.operators.mixed import mixed_mutation
 from evoframe.operators.strategies.gaussian_process import GaussianProcess
 from evoframe.operators.strategies.search import unevaluated
@@ -41,16 +41,21 @@ def surrogate(toolbox: Toolbox) -> None:
 
 @start(genomes=[NUMERIC], trusted=True)
 def surrogate_start(population: Population, context: Context) -> Population:
-    """Begin with two more points than there are variables, and with any that were given."""
-    if context.genome.size > _MOST_VARIABLES:
+    """Begin with two more points than variables: those given, or the centre, and random ones."""
+    if (genome := context.genome).size > _MOST_VARIABLES:
         raise ValueError(
             f'The strategy "surrogate" takes at most {_MOST_VARIABLES} variables; got '
-            f'{context.genome.size}. Use "auto".'
+            f'{genome.size}. Use "auto".'
         )
     context.evaluations.keeps_genes = True
-    usual = int(min(context.genome.size + 2, max(context.evaluations_left // 2, 1)))
+    usual = int(min(genome.size + 2, max(context.evaluations_left // 2, 1)))
     size = context.population_size or usual + -usual % context.n_workers
-    return resized(population, size, context)
+    first = resized(population, size, context)
+    if n_given(context) or not genome.bounded:
+        return first
+    # No point is nearer to all others than the centre, and a box is often drawn around a guess.
+    centre = np.where(genome.categorical, first.genes[:1], (genome.low + genome.high) / 2)
+    return Population.concatenate([unevaluated(centre, context), first[1:]])
 
 
 @variation(genomes=[NUMERIC], trusted=True, reads=["mutate"], asynchronous=True)

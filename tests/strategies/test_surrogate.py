@@ -53,6 +53,12 @@ def test_it_is_the_default_when_evaluations_are_few_and_follows_a_narrow_valley(
     assert np.array_equal(points_of(found), points_of(search(valley)))
 
 
+def test_it_begins_at_the_centre_unless_it_is_given_a_start():
+    space = {"rate": Real(1e-4, 1, log=True), "depth": Integer(2, 10)}
+    assert Optimizer(space, seed=0).ask().x == pytest.approx({"rate": 0.01, "depth": 6})
+    assert Optimizer(BOX, x0=[1, 2], seed=0).ask().x.tolist() == [1, 2]
+
+
 def test_units_and_origins_make_no_difference():
     scale, shift = np.array([1e-6, 1e5]), np.array([3e-6, -7e5])
     plain = search(lambda x: (valley(x), [x[0] - 1]), budget=7, n_constraints=1)
