@@ -30,7 +30,7 @@ def remeasure(toolbox: Toolbox) -> None:
 def noisy_start(population: Population, context: Context) -> Population:
     """Start the strategy, on at most half of the budget."""
     context.evaluations.keeps_genes = True
-    first = _INNER.start(population, _searching(context))
+    first = _INNER.start(population, context)
     return first[np.isnan(first.score).cumsum() <= max(context.evaluations_left / 2, 1)]
 
 
@@ -44,7 +44,7 @@ def noisy_vary(population: Population, context: Context) -> Population:
         elif now >= 1.5 * ended and not _is_modelled(context):
             _open_race(_finalists(population, context), min(now // 24 + 4, spare), context)
         else:
-            offspring = _INNER.vary(population, _searching(context))
+            offspring = _INNER.vary(population, context)
             return offspring[: int(min(len(offspring), left - _reserve(context) // 2))]
     if now >= memory["round_end"]:  # sequential halving
         finalists = _means(memory["finalists"], memory["round_start"], context)
@@ -67,7 +67,7 @@ def noisy_survive(population: Population, offspring: Population, context: Contex
             leader = winner if winner.score[0] > -np.inf else leader
     else:
         if left > _reserve(context) // 2 or not len(population):  # else the batch was cut short
-            population = _INNER.survive(population, offspring, _searching(context))
+            population = _INNER.survive(population, offspring, context)
         if _is_modelled(context) and not racing and left:
             leader = _means(best_point(context, measured=True), 0, context)
         elif "race_end" not in memory:
@@ -93,10 +93,6 @@ def _reserve(context: Context) -> int:
     budget = context.n_evaluations + context.evaluations_left
     share = _FRESH if _is_modelled(context) else _LAST_RACE
     return max(math.ceil(share * budget), 2) if budget < math.inf else 0
-
-
-def _searching(context: Context) -> Context:
-    return context.derived(progress=min(context.progress / (1 - _LAST_RACE), 1))
 
 
 def _finalists(population: Population, context: Context) -> Array:

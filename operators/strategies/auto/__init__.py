@@ -283,9 +283,7 @@ class Schedule(Stored):
         if not 0 < len(free := self.reals) <= min(_MOST_FOR_SQP, self.allowance / 3):
             return None
         scale = np.where(self.unscaled, magnitudes(x) * (0.04 if by_factors else 4), self.ranges)
-        search = SQP(self.context.genome, x, free, scale[free], self.unscaled[free] & by_factors)
-        search.at_once = 8 if self.stage and not (self.constrained or by_factors) else 1
-        return search
+        return SQP(self.context.genome, x, free, scale[free], self.unscaled[free] & by_factors)
 
     def _cma(self, x: Array, sigma: float, size: float | None = None) -> CMA | None:
         """By default, the largest population that can still converge in this stage."""
@@ -334,7 +332,9 @@ class Schedule(Stored):
             return None
         if not (self.constrained or self._beats(self.best_score, self.polished_score)):
             self.stage_end = max(self.stage_end, self.round_end - self.budget / 8)
-        return self._sqp(self.context.sample(1).genes[0])
+        if (search := self._sqp(self.context.sample(1).genes[0])) and not self.constrained:
+            search.at_once = 8
+        return search
 
     def _confirm(self) -> Search | None:
         """Without a limit, short searches that all agree with the first descent end the run."""
