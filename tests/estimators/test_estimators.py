@@ -37,10 +37,10 @@ CLASSIFIERS = [
     "kind", [ResponseSurfaceClassifier, ResponseSurfaceRegressor, EvolutionaryELMClassifier]
 )
 @pytest.mark.filterwarnings("ignore:The model all but abandons")  # some checks have random labels
-def test_they_pass_scikit_learns_checks(kind):
+def test_the_defaults_pass_scikit_learns_checks(kind):
     reason = "A weight is not a repeated row: the row count sets prices and sizes."
     check_estimator(
-        kind(generations=1),
+        kind(),
         expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
         on_skip=None,
     )
