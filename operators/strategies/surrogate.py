@@ -175,8 +175,11 @@ class _Region:
         self._origin = space(done.genes[sound][[row]])
         points, waiting = self._place(done.genes), self._place(pending)
         metric = context.memory.get("surrogate metric", np.eye(points.shape[1]))
-        nearest = np.linalg.norm(points @ metric, axis=1).argsort(kind="stable")
         count = _MOST_POINTS if context.noisy else min(8 * len(metric) + 10, _MOST_POINTS)
+        distances = np.linalg.norm(points @ metric, axis=1)
+        if context.genome.has_integers:  # their moves leave the region, and would be tried again
+            distances[-count // 4 :] = 0
+        nearest = distances.argsort(kind="stable")
         near, tried = nearest[sound[nearest]][:count], nearest[:count]
         columns = enumerate(costs[near].T)
         self._objectives = [self._fit(f"cost {k}", points[near], y, y.min()) for k, y in columns]

@@ -106,6 +106,19 @@ def test_the_best_option_is_found_with_its_own_variables():
     assert found.x["model"]["rate"] == pytest.approx(0.02, rel=0.2)
 
 
+def test_a_bad_option_is_not_tried_over_and_over_beside_a_crowd_of_known_points(rng):
+    def f(point):
+        x, y, bad = point["x"], point["y"], point["kind"] == "bad"
+        return np.exp(-x - y) - bad, [x**2 + y**2 - 2 + 5 * bad]
+
+    crowd = 1 - rng.normal(size=(40, 2)) * np.geomspace(1e-6, 0.1, 40)[:, None]
+    known = pd.DataFrame(crowd, columns=["x", "y"]).assign(kind="good")
+    known["value"], (known["constraint"],) = f(known)
+    space = {"x": Real(-2, 2), "y": Real(-2, 2), "kind": Choice(["good", "bad"])}
+    found = search(f, space, 12, n_constraints=1, initial=known)
+    assert (found.evaluations.to_frame()["kind"] == "bad").sum() <= 8
+
+
 def test_a_variable_without_bounds_is_followed_far_from_its_start():
     found = search(lambda x: (x[0] - 300) ** 2, None, x0=[1.0])
     assert found.x[0] == pytest.approx(300, abs=1)
