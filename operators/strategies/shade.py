@@ -14,10 +14,8 @@ from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.differential import (
     Repair,
-    binomial,
     current_to_pbest_1,
     trials_for,
     with_accepted,
@@ -73,12 +71,11 @@ def shade_survival(population: Population, trials: Population, context: Context)
 
 def lshade(toolbox: Toolbox) -> None:
     """Differential evolution that adapts F and CR, and shrinks its population over the budget."""
+    de(toolbox)
     toolbox.register("start", lshade_start)
     toolbox.register("vary", lshade_trials)
     toolbox.register("survive", lshade_survival)
     toolbox.register("donor", weighted_pbest_1)
-    toolbox.register("recombine", binomial)
-    toolbox.register("accept", accept_greedy)
 
 
 def _first_size(n: int, budget: float) -> int:

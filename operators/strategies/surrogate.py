@@ -112,12 +112,10 @@ def _propose(context: Context, count: int, exploration: float) -> Array:
     is_flat = len(np.unique(np.column_stack([sound.objectives, sound.score]), axis=0)) < 2
     usual = 25 * context.genome.size + 10  # a cycle from broad to fine; a long run has several
     cycle = total / max(total // usual, 1) if total < np.inf else usual
-    # Fine search takes several rounds, so it begins earlier where a round has many points.
-    broad = max(_FINE - 3 * (len(pending) + count - 1) / cycle, _FINE / 2)
     with one_thread():
         for place in range(count):
             turn, taken = len(done) + len(pending), np.vstack([done.genes, pending])
-            spacing = exploration * _SPACING * max(1 - turn / cycle % 1 / broad, 0) ** 1.5
+            spacing = exploration * _SPACING * max(1 - turn / cycle % 1 / _FINE, 0) ** 1.5
             radius = min(2.5 * spacing, _RADIUS)
             if spacing and turn % (4 if context.genome.categorical.any() else 8) == 1:
                 radius = _WIDE_RADIUS

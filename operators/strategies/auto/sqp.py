@@ -37,6 +37,7 @@ class SQP(Search):
     """
 
     hopeless, rescalings = 1e-3, 0
+    is_guess = True  # whether the Hessian has yet to learn a curvature
     at_once = 1  # tries along a line; more cost evaluations and save generations
 
     def __init__(
