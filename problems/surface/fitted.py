@@ -55,11 +55,13 @@ class FittedModel(Model):
         self.paid: list[Monomial] = []
         self._kinds: Counter[Kind] = Counter()
         self._factors: Counter[int] = Counter()
+        self._kind_prices: dict[tuple[Kind, Kind | None], float] = {}
         for _, monomial in filterfalse(self.space.fixed.__contains__, start):
             self.cost += self._price(monomial) - search.charge
             self.paid.append(monomial)
             self._kinds[search.traits[monomial].kind] += 1
             self._factors.update(set(monomial))
+            self._kind_prices.clear()
         if refit and self.cost < search.best[0]:
             search.best = self.cost, self.coefficient_of
 
@@ -230,13 +232,16 @@ class FittedModel(Model):
         for code, surcharge in surcharges.items():
             if surcharge and self._factors.get(code, 0) <= (code in leaving):
                 price += surcharge
-        return self._kind_price(kind, leaving) + search.simplicity * price
+        old_kind = search.traits[leaving].kind if leaving else None
+        return self._kind_price(kind, old_kind) + search.simplicity * price
 
-    def _kind_price(self, kind: Kind, leaving: Monomial = ()) -> float:
-        search = self._search
-        taken = self._kinds.get(kind, 0) - (bool(leaving) and kind == search.traits[leaving].kind)
-        length = search.length_price(len(self.paid) - bool(leaving))
-        return search.simplicity * (search.kind_price(kind, max(taken, 0)) + length) + search.charge
+    def _kind_price(self, kind: Kind, leaving: Kind | None = None) -> float:
+        if (kind, leaving) not in self._kind_prices:
+            search, taken = self._search, max(self._kinds.get(kind, 0) - (kind == leaving), 0)
+            length = search.length_price(len(self.paid) - bool(leaving))
+            price = search.simplicity * (search.kind_price(kind, taken) + length)
+            self._kind_prices[kind, leaving] = price + search.charge
+        return self._kind_prices[kind, leaving]
 
     def _screening_price(self, kind: Kind) -> float:
         has_own_price = kind == (1, 1) and self._search.expected_price is not None

@@ -40,7 +40,7 @@ class Screen:
         # Each main effect competes for the shortlist alone, and a column's bends as one.
         rivals = np.where(np.arange(len(codes)) < len(basis.mains), -1 - self._codes, columns)
         self._starts = np.flatnonzero(np.diff(rivals, prepend=np.inf))
-        self._rivals = np.split(np.arange(len(codes)), self._starts[1:])
+        self._rivals = [*map(slice, self._starts.tolist(), [*self._starts[1:].tolist(), None])]
 
     def shortlist(
         self,
@@ -111,7 +111,8 @@ class Screen:
         best, found = best[np.argsort(-tops[best], kind="stable")], []
         for at in best[tops[best] > 0].tolist():
             row, rivals = at // len(self._rivals), self._rivals[at % len(self._rivals)]
-            found.append((*parents[row], int(self._codes[rivals[merit[row][rivals].argmax()]])))
+            place = rivals.start + merit[row, rivals].argmax()
+            found.append((*parents[row], int(self._codes[place])))
         return list(dict.fromkeys(tuple(sorted(one)) for one in found))
 
     def _sets(self, slopes: Array, masses: Array) -> list[int]:
