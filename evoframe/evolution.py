@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Population, Result
 from evoframe.core.context import flat_memory
 from evoframe.core.evaluate import with_edits

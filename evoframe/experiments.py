@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evoframe._support.annotations import Count, check_value
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Count, check_value
 from evoframe.core.evaluations import unused
 from evoframe.data.columns import ColumnReader
 from evoframe.data.grid import Grid, ReadOptions, find_column, find_columns, some

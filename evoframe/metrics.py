@@ -19,9 +19,8 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, check_value
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Count, check_value
 from evoframe._support.validation import check_labels, check_weights
 from evoframe.core.result import Front, read_front
 

@@ -10,23 +10,22 @@ from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 
+from evoframe._support.annotations import Natural, check_value
 from evoframe._support.files import PathLike
 from evoframe._support.messages import suggest, warn
-from evoframe._support.parameters import Natural, check_value
 from evoframe.core.checkpoint import file
 from evoframe.core.evaluations import Batch, Evaluations, column_names, unused
 from evoframe.core.functions import as_constraints
-from evoframe.core.logbook import Progress
 from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.result import Progress
 from evoframe.core.settings import Callback, Settings
 from evoframe.core.slots import can_overlap
 from evoframe.evolution import Evolution, partial_result, with_options_of
 from evoframe.operators import configure
 from evoframe.operators.strategies.noise import remeasure
 from evoframe.operators.strategies.surrogate import suits
-from evoframe.problems.answer import Answer, answer
 from evoframe.problems.constraints import with_args
-from evoframe.problems.function import FunctionProblem
+from evoframe.problems.function import Answer, FunctionProblem, answer
 
 # For strategies that don't stop by themselves, where the user sets no limit.
 _EVALUATIONS_PER_VARIABLE = 2000

@@ -14,9 +14,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, NonNegative, check_value
 from evoframe._support.limits import TooLargeError
-from evoframe._support.parameters import Count, NonNegative, check_value
 from evoframe.core.genome import Block, Genome, as_objects
 
 __all__ = ["Choice", "Integer", "Permutation", "Real"]

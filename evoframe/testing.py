@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import suggest
 from evoframe._support.randomness import borrowed_globals, generator, seed_globals
 from evoframe.core import Context, Genome, Population, Result

@@ -8,7 +8,7 @@ Each also works outside `evolve`, as an ordinary DEAP operator. There it may nee
 would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``problem=``.
 """
 
-from evoframe._support.parameters import Range
+from evoframe._support.annotations import Range
 from evoframe.core.functions import vectorized_constraints
 from evoframe.core.operator import Operator
 from evoframe.operators.acceptance import (
@@ -39,7 +39,15 @@ from evoframe.operators.permutation import (
     swap,
 )
 from evoframe.operators.registry import OPERATORS, configure
-from evoframe.operators.selection import crowded_tournament, random_selection, tournament
+from evoframe.operators.selection import (
+    crowded_tournament,
+    keep_best,
+    keep_fronts,
+    keep_offspring,
+    keep_selected,
+    random_selection,
+    tournament,
+)
 from evoframe.operators.strategies.cma import cma_sample, cma_start, cma_update
 from evoframe.operators.strategies.islands import islands
 from evoframe.operators.strategies.nsga import (
@@ -61,7 +69,6 @@ from evoframe.operators.strategies.surrogate import (
     surrogate_survive,
     surrogate_vary,
 )
-from evoframe.operators.survival import keep_best, keep_fronts, keep_offspring, keep_selected
 from evoframe.operators.term_search import (
     add_term,
     drop_term,

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import NonNegative
+from evoframe._support.annotations import Array, NonNegative
 from evoframe.core import Context, Population
 from evoframe.core.decorators import acceptance
 from evoframe.core.genome import ANY

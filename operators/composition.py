@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context
 from evoframe.core.deap.representation import ArrayRepresentation
 from evoframe.core.decorators import crossover, mutation

@@ -4,9 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, NonNegative, Probability
 from evoframe._support.compiled import compiled
-from evoframe._support.parameters import NonNegative, Probability
 from evoframe._support.randomness import draw_shares
 from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Probability, Range
+from evoframe._support.annotations import Array, Probability, Range
 from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, recombination, survival, variation

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import NonNegative
+from evoframe._support.annotations import Array, NonNegative
 from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, mutation

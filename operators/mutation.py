@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, NonNegative, Probability, check_value
+from evoframe._support.annotations import Array, Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import mutation

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, mutation

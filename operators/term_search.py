@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Natural
+from evoframe._support.annotations import Array, Natural
 from evoframe.core import Context, Population
 from evoframe.core.decorators import crossover, initialization, mutation
 from evoframe.operators.crossover import first_share

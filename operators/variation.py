@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, Natural, Probability
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Count, Natural, Probability
 from evoframe.core import Context, Population
 from evoframe.core.deap.bridge import check_selection_size, mate_objects, mutate_objects
 from evoframe.core.decorators import variation

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Genome, Goal
 from evoframe.core.functions import RowFunction
 from evoframe.core.slots import repeat_individual

@@ -11,8 +11,7 @@ from typing import Annotated
 
 import numpy as np
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Range, check_value
+from evoframe._support.annotations import Array, Range, check_value
 from evoframe._support.randomness import generator
 from evoframe.operators import reference_directions
 from evoframe.problems.function import FunctionProblem

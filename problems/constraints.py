@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.randomness import borrowed_globals, generator
 from evoframe.core.functions import ReturnValueError, as_constraints, detached
 from evoframe.operators.mixed import ordinal

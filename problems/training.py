@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import check_value
+from evoframe._support.annotations import Array, check_value
 from evoframe._support.validation import check_table, check_weights
 
 Task = Literal["classification", "regression"]

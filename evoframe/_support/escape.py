@@ -1,6 +1,7 @@
-"""Escaping, so that a user's names and labels stay text wherever they are shown."""
+"""Escaping, so that a user's names and labels stay text wherever they are shown or printed."""
 
 import re
+import sys
 import unicodedata
 
 # Control characters, line separators, lone surrogates and the marks that reorder text.
@@ -54,3 +55,16 @@ def csv_cell(text: object) -> str:
     bare = cell.strip()
     harmless = bare in ("+", "-") or _NUMBER.fullmatch(bare)
     return f"'{cell}" if bare.startswith(("=", "+", "-", "@")) and not harmless else cell
+
+
+class Text(str):
+    """A string that keeps its characters, but prints as escapes those that the output lacks."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return self.encode(encoding, "backslashreplace").decode(encoding).replace(r"\u2212", "-")
+
+    def __repr__(self) -> str:
+        return str(Text(str.__repr__(self)))

@@ -1,6 +1,8 @@
-"""Things known by name: our own, and those that other packages add through entry points."""
+"""Things known by name, plug-ins among them, and settings typed as in ``ga:mate=sbx``."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -43,3 +45,29 @@ class Registry:
                 f"({type(error).__name__}: {error}). Mend or uninstall that package."
             ) from error
         return loaded
+
+
+def split_specs(texts: Iterable[str]) -> list[str]:
+    """Split lists of specs at their commas, but not at those in a value such as ``[20,10]``."""
+    specs = (spec.strip() for text in texts for spec in re.split(r",(?![^\[]*\])", text))
+    return list(filter(None, specs))
+
+
+def parse_spec(spec: str, example: str) -> tuple[str, dict[str, Any]]:
+    """Return the name, and the settings that follow it. An error shows the `example`."""
+    name, *settings = spec.split(":")
+    pairs = [[piece.strip() for piece in setting.partition("=")] for setting in settings]
+    if not all(map(all, pairs)):
+        raise ValueError(f"{spec!r} must look like {example}.")
+    return name.strip(), {key: parse_value(text) for key, _, text in pairs}
+
+
+def parse_value(text: str) -> Any:
+    """Read a number, a list, true, false or none. Anything else stays text."""
+    spelt = {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
+    for parse in (json.loads, float):
+        try:
+            return parse(spelt)
+        except ValueError:
+            continue
+    return text

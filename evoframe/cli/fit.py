@@ -17,7 +17,7 @@ from typer import BadParameter, Context, Exit
 
 import evoframe
 from evoframe._support.messages import warn
-from evoframe._support.specs import parse_value, split_specs
+from evoframe._support.registry import parse_value, split_specs
 from evoframe.cli import options, output
 from evoframe.cli.options import MODEL, count, must, option, parse_settings, switch, table_name
 from evoframe.cli.saved import use_sensitivity

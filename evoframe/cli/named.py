@@ -75,7 +75,7 @@ def _gather() -> tuple[list[Entry], list[Entry]]:
 
 
 def _describe(kind: str, part: Any) -> Entry:
-    from evoframe._support.parameters import describe
+    from evoframe._support.annotations import describe
     from evoframe.core.operator import Operator
 
     text = inspect.cleandoc(part.__doc__ or "")

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 from typer import BadParameter
 
-from evoframe._support.specs import parse_value
+from evoframe._support.registry import parse_value
 from evoframe.cli import output
 
 if TYPE_CHECKING:

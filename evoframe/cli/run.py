@@ -41,7 +41,7 @@ class Function:
 
     def arguments(self, spec: str | None, settings: dict[str, Any]) -> dict[str, Any]:
         """Turn the flags, and the settings of the problem, into arguments of `minimize`."""
-        from evoframe._support.parameters import Count, check_value
+        from evoframe._support.annotations import Count, check_value
         from evoframe.problems.program import Program
 
         files, size = UserFiles(), settings.pop("dimensions", None)

@@ -10,7 +10,7 @@ from typing import Any
 from typer import BadParameter, Exit
 
 from evoframe import study
-from evoframe._support.specs import parse_spec, split_specs
+from evoframe._support.registry import parse_spec, split_specs
 from evoframe.cli import options, output
 from evoframe.cli.named import UserFiles, make_problem, names_code, takes_data
 from evoframe.cli.options import Work, argument, count, option, switch, wrong_usage

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from evoframe._support.specs import parse_value
+from evoframe._support.registry import parse_value
 from evoframe.cli import options, output
 from evoframe.cli.named import UserFiles, names_code
 from evoframe.cli.options import count, option, switch, table_name

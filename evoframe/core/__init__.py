@@ -5,9 +5,8 @@ from evoframe.core.context import Context
 from evoframe.core.evaluations import Evaluations
 from evoframe.core.genome import Block, Genome
 from evoframe.core.goal import Goal
-from evoframe.core.logbook import Progress
 from evoframe.core.population import Population
-from evoframe.core.result import Result
+from evoframe.core.result import Progress, Result
 
 __all__ = [
     "Block",

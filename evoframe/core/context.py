@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.randomness import borrowed_globals
 from evoframe.core.deap.representation import Columns, Representation
 from evoframe.core.evaluations import Evaluations
 from evoframe.core.genome import OBJECT, Genome, key_of, rows_differ
 from evoframe.core.goal import Goal
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.ordering import usable
-from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
+from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population, usable
 from evoframe.core.settings import Settings
 from evoframe.core.slots import SLOTS, make_individuals, sampling_slot
 

@@ -11,10 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core.goal import Goal
-from evoframe.core.ordering import constrained_score
-from evoframe.core.population import CONSTRAINTS, Population, patched, violation_of
+from evoframe.core.population import (
+    CONSTRAINTS,
+    Population,
+    constrained_score,
+    patched,
+    violation_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 
 Measured = tuple[Any, Mapping[str, Any]]  # values, and any extra columns that came with them
 

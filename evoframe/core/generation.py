@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core.context import Context
 from evoframe.core.deap.individual import FitnessOrder
 from evoframe.core.evaluations import Batch
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.ordering import best_row, pareto_ranks, usable
-from evoframe.core.population import Population, patched
+from evoframe.core.population import Population, best_row, pareto_ranks, patched, usable
 from evoframe.core.settings import State
 from evoframe.core.slots import operator_in
 

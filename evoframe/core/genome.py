@@ -13,9 +13,8 @@ import numpy as np
 from deap import base, gp
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, check_value
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, check_value
 
 # The kinds of genes, as operators name them in their trait `genomes`.
 NUMERIC, PERMUTATION, OBJECT = ANY = ("numeric", "permutation", "object")

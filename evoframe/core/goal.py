@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 
 
 class Goal:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals

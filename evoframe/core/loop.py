@@ -17,10 +17,8 @@ from evoframe.core.evaluate import Evaluator, Job
 from evoframe.core.evaluations import Batch, Evaluations, Outcome
 from evoframe.core.generation import affordable, is_stuck, new_points, propose, survivors, with_best
 from evoframe.core.initialization import first_population
-from evoframe.core.logbook import as_logbook, log_generation
-from evoframe.core.ordering import pareto_ranks, usable
-from evoframe.core.population import CONSTRAINTS, Population, patched
-from evoframe.core.result import Result
+from evoframe.core.population import CONSTRAINTS, Population, pareto_ranks, patched, usable
+from evoframe.core.result import Result, as_logbook, log_generation
 from evoframe.core.settings import Settings, State
 from evoframe.core.slots import can_overlap, has_start, require_slots
 from evoframe.core.validation import check_toolbox

@@ -11,8 +11,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints, overload
 
+from evoframe._support.annotations import check_value
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import check_value
 from evoframe.core.genome import ANY
 
 # Keywords that every operator takes. They stand in for what `evolve` would supply.

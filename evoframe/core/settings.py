@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
+from evoframe._support.annotations import Count, Natural, NonNegative, check_value
 from evoframe._support.files import PathLike
-from evoframe._support.parameters import Count, Natural, NonNegative, check_value
 from evoframe.core.evaluations import Batch
 from evoframe.core.goal import Goal
-from evoframe.core.ordering import usable
-from evoframe.core.population import Population
+from evoframe.core.population import Population, usable
 from evoframe.core.slots import STEPS, operator_in
 
 Callback = Callable[[Any], bool | None]

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_string_dtype
 
+from evoframe._support.annotations import Natural, check_value
 from evoframe._support.messages import listed, suggest, warn
-from evoframe._support.parameters import Natural, check_value
 from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, are_plain, weigh_marks
 from evoframe.data.dates import are_dates
 

@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import warn
 from evoframe.data.cells import is_number, is_word, to_number, weigh_marks
 from evoframe.data.columns import Cells

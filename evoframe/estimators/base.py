@@ -19,9 +19,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from evoframe._support import escape
+from evoframe._support.annotations import Count, Natural, NonNegative, Probability, check_value
+from evoframe._support.escape import Text
 from evoframe._support.messages import counted, suggest, warn
-from evoframe._support.parameters import Count, Natural, NonNegative, Probability, check_value
-from evoframe._support.printable import Text
 from evoframe.core import Progress, Result
 from evoframe.estimators.encoding.columns import Unused
 from evoframe.estimators.encoding.encoder import Encoding, TableInput

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
+from evoframe._support.annotations import Count, NonNegative, Probability, check_value
 from evoframe._support.messages import counted, listed, warn
-from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, imputations
 from evoframe.estimators.encoding.encoder import Encoding

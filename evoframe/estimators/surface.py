@@ -12,9 +12,9 @@ from scipy.optimize import OptimizeResult
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from evoframe._support.annotations import Count, NonNegative, check_value
+from evoframe._support.escape import Text
 from evoframe._support.messages import counted, suggest, warn
-from evoframe._support.parameters import Count, NonNegative, check_value
-from evoframe._support.printable import Text
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, EvolvedEstimator, imputations, listing
 from evoframe.estimators.encoding.columns import Category, Number

@@ -16,7 +16,7 @@ from sklearn.base import is_classifier
 from evoframe._support.messages import counted, suggest
 from evoframe._support.validation import check_weights
 from evoframe.data import roles
-from evoframe.data.codes import coded_targets
+from evoframe.data.roles import coded_targets
 from evoframe.estimators import target as targets
 from evoframe.estimators.encoding.columns import Column, Learner, Number, Unused
 from evoframe.estimators.encoding.encoder import Encoding, Total, training_table

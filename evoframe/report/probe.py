@@ -11,8 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support.messages import suggest
-from evoframe.data.codes import coded_targets
-from evoframe.data.roles import observation_date
+from evoframe.data.roles import coded_targets, observation_date
 from evoframe.report import canvas
 
 MOST_CELLS = 4_000_000  # in a table of made-up rows

@@ -10,8 +10,7 @@ from matplotlib.patches import Polygon
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import check_value
+from evoframe._support.annotations import Array, check_value
 from evoframe.core.result import Result, read_front
 from evoframe.report import canvas
 

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from evoframe import estimators
 from evoframe._support.messages import suggest
-from evoframe._support.specs import parse_spec
+from evoframe._support.registry import parse_spec
 from evoframe.core.slots import PARTS, STEPS
 from evoframe.estimators import EvolutionaryELMClassifier, ResponseSurfaceClassifier, TableEncoder
 from evoframe.operators.strategies.registry import STRATEGIES

@@ -15,10 +15,9 @@ import moocore
 import numpy as np
 import pandas as pd
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Range
 from evoframe._support.files import PathLike, check_writable, write_text
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Range
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study.scores import PROBABILITY_SCORES, REGRESSION_SCORES, class_measures
 

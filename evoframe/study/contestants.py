@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import pairwise_distances_argmin
 
 from evoframe import metrics
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import warn
 from evoframe._support.randomness import globals_seeded_if_free
-from evoframe._support.specs import parse_spec
+from evoframe._support.registry import parse_spec
 from evoframe.core.functions import RowFunction, as_constraints, as_objectives
 from evoframe.core.population import CONSTRAINTS, violation_of
 from evoframe.core.slots import STEPS

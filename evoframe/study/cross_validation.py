@@ -16,8 +16,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from evoframe._support.annotations import Range, check_value
 from evoframe._support.messages import warn
-from evoframe._support.parameters import Range, check_value
 from evoframe._support.randomness import globals_seeded_if_free
 from evoframe._support.workers import parallel_map, worker_count
 from evoframe.study import scores

@@ -14,10 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from scipy.stats import mannwhitneyu
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, check_value
 from evoframe._support.files import PathLike
 from evoframe._support.messages import counted, suggest
-from evoframe._support.parameters import Count, check_value
 from evoframe._version import __version__
 from evoframe.report import canvas
 from evoframe.report.document import Element, Picture, Table, number

@@ -12,10 +12,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, Range, check_value
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, Range, check_value
-from evoframe._support.specs import parse_spec
+from evoframe._support.registry import parse_spec
 from evoframe.problems import FunctionProblem, Problem
 from evoframe.problems.registry import PROBLEMS
 from evoframe.study.cells import named_once

@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.utils.multiclass import type_of_target
 
+from evoframe._support.annotations import Count, Range, check_value
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, Range, check_value
 from evoframe.data import roles
-from evoframe.data.codes import coded_targets
+from evoframe.data.roles import coded_targets
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.encoding.slips import mistyped_targets
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame

@@ -18,8 +18,13 @@ from evoframe.operators.acceptance import accept_greedy
 from evoframe.operators.crossover import blx, sbx
 from evoframe.operators.differential import binomial, keep_accepted, make_trials, rand_1
 from evoframe.operators.mutation import non_uniform, polynomial
-from evoframe.operators.selection import random_selection, tournament
-from evoframe.operators.survival import keep_best, keep_offspring, keep_selected
+from evoframe.operators.selection import (
+    keep_best,
+    keep_offspring,
+    keep_selected,
+    random_selection,
+    tournament,
+)
 from evoframe.operators.variation import copy_cross_mutate, cross_and_mutate, shuffle_cross_mutate
 
 

@@ -14,13 +14,12 @@ import numpy as np
 import scipy
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Range
 from evoframe._support.limits import require_memory
-from evoframe._support.parameters import Range
 from evoframe.core import Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.core.ordering import INFEASIBLE
+from evoframe.core.population import INFEASIBLE
 from evoframe.operators.initialization import n_given, ranges
 from evoframe.operators.strategies.search import Search, filling
 

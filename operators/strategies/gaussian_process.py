@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy  # whose parts load on first use, so that workers start without them
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 
 # The prior's mean and standard deviation, the bounds, and the size of a step in fitting.
 _PARAMETERS = np.array(

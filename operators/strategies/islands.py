@@ -7,16 +7,14 @@ from typing import Literal
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, Natural, check_value
+from evoframe._support.annotations import Array, Count, Natural, check_value
 from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import ANY
 from evoframe.core.slots import operator_in
 from evoframe.operators.initialization import resized
 from evoframe.operators.selection import by_rank_and_crowding
-from evoframe.operators.strategies.nesting import Inner
-from evoframe.operators.strategies.registry import Strategy, use_strategy
+from evoframe.operators.strategies.registry import Inner, Strategy, use_strategy
 
 Topology = Literal["ring", "full"]
 

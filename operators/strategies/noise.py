@@ -5,12 +5,12 @@ import math
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.operators.mixed import ordinal
-from evoframe.operators.strategies.nesting import Inner
+from evoframe.operators.strategies.registry import Inner
 from evoframe.operators.strategies.surrogate import best_point, suits
 
 _INNER, _STEPS = Inner("noisy"), ("noisy_vary", "noisy_survive")

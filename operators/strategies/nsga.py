@@ -10,17 +10,15 @@ from deap.base import Toolbox
 from deap.tools import uniform_reference_points
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, NonNegative, Probability, check_value
+from evoframe._support.annotations import Array, Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below, generator
 from evoframe.core import Context, Population
 from evoframe.core.decorators import mutation, survival
 from evoframe.core.genome import ANY, NUMERIC
-from evoframe.core.ordering import distinct_rows, pareto_ranks, usable
+from evoframe.core.population import distinct_rows, pareto_ranks, usable
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial
-from evoframe.operators.selection import crowded_tournament
-from evoframe.operators.survival import keep_fronts
+from evoframe.operators.selection import crowded_tournament, keep_fronts
 from evoframe.operators.variation import cross_and_mutate, shuffle_cross_mutate
 
 _BLOCK = 2**20  # pairs of an individual and a direction that are compared at once

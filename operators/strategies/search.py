@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Population
 
 

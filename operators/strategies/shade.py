@@ -8,8 +8,7 @@ import math
 import numpy as np
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, Probability
+from evoframe._support.annotations import Array, Count, Probability
 from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, start, survival, variation

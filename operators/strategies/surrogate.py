@@ -6,14 +6,12 @@ import numpy as np
 import scipy  # whose parts load on first use, so that workers start without them
 from deap.base import Toolbox
 
-from evoframe._support.arrays import Array
-from evoframe._support.parameters import Count, NonNegative
+from evoframe._support.annotations import Array, Count, NonNegative
 from evoframe._support.workers import one_thread
 from evoframe.core import Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.core.ordering import pareto_ranks, usable
-from evoframe.core.population import CONSTRAINTS
+from evoframe.core.population import CONSTRAINTS, pareto_ranks, usable
 from evoframe.core.settings import Settings
 from evoframe.operators.initialization import n_given, ranges, resized
 from evoframe.operators.mixed import mixed_mutation

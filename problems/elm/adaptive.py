@@ -8,13 +8,13 @@ import numpy as np
 from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, Natural, Range, check_value
 from evoframe._support.limits import require_memory
-from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_trials
 from evoframe.problems.base import Problem
 from evoframe.problems.elm import ensemble
+from evoframe.problems.elm.layers import Draw, Ridge, moments_of, relevance, whitening
 from evoframe.problems.elm.network import (
     LabelledRows,
     Network,
@@ -23,8 +23,6 @@ from evoframe.problems.elm.network import (
     elm_goal,
     front_among,
 )
-from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.units import Draw, relevance, whitening
 
 _SEARCH_ROWS = 4000
 _SEARCH_UNITS = 128

@@ -7,10 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
+from evoframe.problems.elm.layers import DualRidge, Layer, Ridge, moments_of
 from evoframe.problems.elm.network import LabelledRows, Network
-from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
-from evoframe.problems.elm.units import Layer
 
 _REFIT_ROWS = 2048
 _HINGE_WORK = 2e10  # the most that classes × rows³ may be

@@ -9,7 +9,7 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Goal
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.problems.training import TrainingSet

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from evoframe import operators
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, Natural, Range, check_value
 from evoframe._support.limits import require_memory
-from evoframe._support.parameters import Count, Natural, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.problems.base import Problem
 from evoframe.problems.elm.network import (

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface.factors import Factor, evaluate, roundest, summarise
 from evoframe.problems.surface.model import ColumnError, Monomial, Term, unscaled
 

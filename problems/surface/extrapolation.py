@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import softmax
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface.factors import ENDLESS, Interval, roundest, widened
 from evoframe.problems.surface.losses import held_out_shifts, invert, loss_for
 from evoframe.problems.surface.model import ZERO, Surface, Trend, mean_of, slope_of, sum_for

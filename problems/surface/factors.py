@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 
 SHAPES = ("linear", "log", "hinge", "step", "levels", "missing", "power")
 

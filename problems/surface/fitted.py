@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface import losses
 from evoframe.problems.surface.local_search import Model, Rng
 from evoframe.problems.surface.model import Monomial

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import pdist
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Block, Genome
 from evoframe.evolution import evolve
 from evoframe.problems.surface.extrapolation import leverages, linearised

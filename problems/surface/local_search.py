@@ -12,7 +12,7 @@ import numpy as np
 from deap.base import Toolbox
 
 import evoframe.operators as operators
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Goal
 from evoframe.operators.crossover import PRESENT
 from evoframe.problems.base import Problem

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from scipy.special import xlogy
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface.model import LINKS, mean_of, slope_of
 
 EXACT_FIT = 1e-14  # a share of the target's variance below which only rounding is left

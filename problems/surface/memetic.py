@@ -9,10 +9,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, Natural, NonNegative, Range, check_value
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, Natural, NonNegative, Range, check_value
 from evoframe.core import Block, Genome, Result
 from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.evidence import prepared_search

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface.factors import (
     ENDLESS,
     Expr,

@@ -11,10 +11,9 @@ from deap.base import Toolbox
 from numpy.typing import ArrayLike
 
 from evoframe import operators
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array, Count, NonNegative, Probability, check_value
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest
-from evoframe._support.parameters import Count, NonNegative, Probability, check_value
 from evoframe.core import Block, Genome, Goal, Result
 from evoframe.metrics import _accuracy_and_dispersion
 from evoframe.operators.crossover import PRESENT

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.compiled import compiled
 from evoframe.problems.surface.model import Monomial
 from evoframe.problems.training import TrainingSet

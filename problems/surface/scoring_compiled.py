@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 
 _TOLERANCE = np.float32(2**-20)
 _ROUNDING = 2.0**-18

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.problems.surface.basis import Basis, Memo
 from evoframe.problems.surface.local_search import Deadline
 from evoframe.problems.surface.losses import Slopes, loss_for

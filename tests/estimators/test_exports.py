@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import is_classifier
 
 import evoframe
-from evoframe.data.codes import NINES
+from evoframe.data.roles import NINES
 
 # The spreadsheet engine compiles with warnings of its own.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::SyntaxWarning")

@@ -8,9 +8,8 @@ from sklearn.preprocessing import scale
 
 from evoframe import evolve, metrics
 from evoframe.problems import AdaptiveELMProblem
+from evoframe.problems.elm.layers import Ridge, moments_of, relevance
 from evoframe.problems.elm.network import LabelledRows
-from evoframe.problems.elm.readout import Ridge, moments_of
-from evoframe.problems.elm.units import relevance
 
 
 def search(X, y, **options):

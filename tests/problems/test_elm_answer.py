@@ -13,9 +13,8 @@ from evoframe.problems.elm.ensemble import (
     for_worst_class,
     joined,
 )
+from evoframe.problems.elm.layers import Draw, DualRidge, Ridge, moments_of, whitening
 from evoframe.problems.elm.network import LabelledRows
-from evoframe.problems.elm.readout import DualRidge, Ridge, moments_of
-from evoframe.problems.elm.units import Draw, whitening
 
 
 def blobs(n_rows, shares, distance=2.0, seed=0):

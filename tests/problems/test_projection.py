@@ -83,7 +83,11 @@ def test_a_wide_box_does_not_loosen_an_equality(function):
 def test_an_equality_is_as_tight_whatever_its_values_elsewhere(function, limit, bounds, root):
     equality = NonlinearConstraint(function, limit, limit)
     constraints = FunctionProblem(None, [bounds] * 2, constraints=equality).constraints
-    assert max(constraints(np.multiply(root, 1 + 1e-14))) <= 0 < max(constraints(np.add(root, [1e-5, 2e-5])))
+    assert (
+        max(constraints(np.multiply(root, 1 + 1e-14)))
+        <= 0
+        < max(constraints(np.add(root, [1e-5, 2e-5])))
+    )
 
 
 @pytest.mark.parametrize("side", [-1, 1])

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary, finalize
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.files import replacing
 from evoframe.core.checkpoint.codec import as_bytes
 

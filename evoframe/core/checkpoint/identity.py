@@ -13,15 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import warn
 from evoframe.core.checkpoint.codec import Codec, as_bytes
 from evoframe.core.checkpoint.file import refusal
 from evoframe.core.context import Context
 from evoframe.core.initialization import Beginning
 from evoframe.core.operator import CONTEXT_OPTIONS, Operator, Registration
-from evoframe.core.ordering import usable
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.population import CONSTRAINTS, Population, usable
 from evoframe.core.settings import Settings
 from evoframe.core.slots import PARTS, STEPS, has_start, slots_read
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.files import check_writable
 from evoframe.core.checkpoint import file, identity
 from evoframe.core.checkpoint.codec import Codec, as_bytes
@@ -20,9 +20,9 @@ from evoframe.core.checkpoint.migrate import migrated
 from evoframe.core.context import Context, flat_memory
 from evoframe.core.evaluations import Batch, Outcome, digests
 from evoframe.core.initialization import Beginning
-from evoframe.core.logbook import as_logbook, entry_at
 from evoframe.core.operator import Registration
 from evoframe.core.population import Population
+from evoframe.core.result import as_logbook, entry_at
 from evoframe.core.settings import Settings, State
 from evoframe.core.slots import slots_read
 

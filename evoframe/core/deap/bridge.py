@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import warn
 from evoframe.core.deap.representation import Columns, Representation
 from evoframe.core.genome import key_of
 from evoframe.core.operator import Registration, passes_everything_on
-from evoframe.core.ordering import crowding_distances, pareto_ranks
-from evoframe.core.population import Population
+from evoframe.core.population import Population, crowding_distances, pareto_ranks
 
 Children = tuple[Array, Columns]
 Part = Callable[..., Any]

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from deap import base
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core.genome import Genome, attributes_of, key_of
 from evoframe.core.goal import Goal
-from evoframe.core.ordering import INFEASIBLE
+from evoframe.core.population import INFEASIBLE
 
 
 class Fitness(base.Fitness):

@@ -16,12 +16,11 @@ from typing import Any
 import numpy as np
 from deap import base, gp
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core.deap.individual import Fitness, Individual
 from evoframe.core.genome import ATOMS, Block, Genome, ObjectGenome, as_objects, attributes_of
 from evoframe.core.goal import Goal
-from evoframe.core.ordering import INFEASIBLE, usable
-from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, Population
+from evoframe.core.population import ATTRIBUTES, CONSTRAINTS, INFEASIBLE, Population, usable
 
 Columns = dict[str, Array]
 

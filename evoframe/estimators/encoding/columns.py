@@ -15,10 +15,17 @@ from pandas.api.types import infer_dtype
 from evoframe._support.messages import warn
 from evoframe.data import dates
 from evoframe.data.cells import is_gap, to_number, weigh_marks
-from evoframe.data.codes import NINES, NO_CODES, code_limits, code_notes, is_code
 from evoframe.data.columns import FEW_LEVELS, Cells, infer_kind, merge_spellings
 from evoframe.data.grid import some
-from evoframe.data.roles import OVERRULE, are_common
+from evoframe.data.roles import (
+    NINES,
+    NO_CODES,
+    OVERRULE,
+    are_common,
+    code_limits,
+    code_notes,
+    is_code,
+)
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.estimators.encoding.slips import plausible_range
 from evoframe.problems.surface.factors import summarise

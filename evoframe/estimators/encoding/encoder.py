@@ -15,9 +15,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from evoframe._support.annotations import check_value
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import suggest, warn
-from evoframe._support.parameters import check_value
 from evoframe.data.grid import some
 from evoframe.estimators.encoding.columns import Category, Column, Date, Learner, Number, Unused
 

@@ -12,8 +12,8 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 from evoframe._support.messages import suggest
-from evoframe.data.codes import STORED_NINES
 from evoframe.data.columns import Origin
+from evoframe.data.roles import STORED_NINES
 from evoframe.estimators.encoding import cells
 from evoframe.estimators.encoding.columns import BLANK, CYCLES, Category, Number
 from evoframe.estimators.encoding.encoder import Encoding

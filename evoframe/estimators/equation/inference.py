@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe._support.messages import listed, warn
 from evoframe.estimators.equation.model import Equation, Refit
 from evoframe.estimators.equation.printing import NotedTable, term_names

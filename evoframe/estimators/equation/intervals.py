@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Curve, Equation
 from evoframe.estimators.training import Training

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from evoframe._support import escape
-from evoframe._support.printable import Text
+from evoframe._support.escape import Text
 from evoframe.estimators.encoding.columns import Category, Number
 from evoframe.estimators.equation.model import Equation
 from evoframe.estimators.target import rule

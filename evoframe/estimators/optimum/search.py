@@ -13,8 +13,8 @@ from scipy.optimize import OptimizeResult
 from scipy.special import expit, logit, logsumexp, ndtri, softmax
 
 from evoframe._support import escape
+from evoframe._support.escape import Text
 from evoframe._support.messages import listed
-from evoframe._support.printable import Text
 from evoframe.estimators.encoding.columns import Number
 from evoframe.estimators.encoding.encoder import Total
 from evoframe.estimators.equation.intervals import intervals

@@ -19,7 +19,7 @@ import evoframe.operators as operators
 from evoframe._support.files import PathLike, write_text
 from evoframe._support.limits import require_memory
 from evoframe._version import __version__
-from evoframe.core.logbook import as_logbook
+from evoframe.core.result import as_logbook
 from evoframe.data.columns import Origin
 from evoframe.estimators.elm import ARRAYS, EvolutionaryELMClassifier, TableNetwork
 from evoframe.estimators.encoding.columns import (

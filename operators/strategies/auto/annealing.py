@@ -5,9 +5,9 @@ The temperature is set by the share of worse neighbours that it accepts, so no s
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Population
-from evoframe.core.ordering import INFEASIBLE
+from evoframe.core.population import INFEASIBLE
 from evoframe.operators.permutation import MOVES
 from evoframe.operators.strategies.search import Search, filling
 

@@ -6,7 +6,7 @@ Groups that don't can be searched one at a time, in far fewer dimensions.
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Population
 from evoframe.operators.strategies.search import Search
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Genome, Population
 from evoframe.operators.strategies.auto.sqp import SQP, cost_and_constraints
 from evoframe.operators.strategies.search import unevaluated

@@ -11,10 +11,9 @@ from functools import cache, partial
 import numpy as np
 import scipy
 
-from evoframe._support.arrays import Array
+from evoframe._support.annotations import Array
 from evoframe.core import Context, Genome
-from evoframe.core.ordering import INFEASIBLE
-from evoframe.core.population import CONSTRAINTS, Population
+from evoframe.core.population import CONSTRAINTS, INFEASIBLE, Population
 from evoframe.operators.strategies.search import Search, unevaluated
 
 # Steps of the differences, as shares of a gene's size. All but the first are central, and the last

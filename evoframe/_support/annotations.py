@@ -1,4 +1,4 @@
-"""Ranges written in annotations, and the check of values against them."""
+"""Types for annotations, some with ranges, and the check of values against them."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,9 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
