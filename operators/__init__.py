@@ -11,15 +11,13 @@ would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``pro
 from evoframe._support.annotations import Range
 from evoframe.core.functions import vectorized_constraints
 from evoframe.core.operator import Operator
-from evoframe.operators.acceptance import (
+from evoframe.operators.composition import chain, on_block
+from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
+from evoframe.operators.differential import (
     accept_cs2,
     accept_greedy,
     accept_pareto,
     accept_smaller_weights,
-)
-from evoframe.operators.composition import chain, on_block
-from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
-from evoframe.operators.differential import (
     best_1,
     binomial,
     current_to_pbest_1,
