@@ -26,10 +26,16 @@ from evoframe._support.workers import (
     one_thread,
     worker_count,
 )
-from evoframe.core import functions
 from evoframe.core.deap.individual import watch
 from evoframe.core.deap.representation import Representation, as_columns
 from evoframe.core.evaluations import Outcome
+from evoframe.core.functions import (
+    ReturnValueError,
+    RowFunction,
+    as_constraints,
+    as_objectives,
+    detached,
+)
 from evoframe.core.operator import Registration
 from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Settings
@@ -175,7 +181,7 @@ class Evaluator:
         for slot, part in zip(_SLOTS, found, strict=True):
             if callable(part):
                 function = Registration.of(part).function
-                if not isinstance(function, functions.RowFunction):
+                if not isinstance(function, RowFunction):
                     self._per_row[slot] = part
                 elif function.problem.vectorized and not self._needs_rows:
                     self._vectorized[slot] = function
@@ -183,7 +189,7 @@ class Evaluator:
                     self._per_row[slot] = function
         parts = self._per_row.values()
         self._on_genes = all(
-            isinstance(part, functions.RowFunction) and part.problem.genome for part in parts
+            isinstance(part, RowFunction) and part.problem.genome for part in parts
         )
         self._call = partial(_call, [part.one if self._on_genes else part for part in parts])
 
@@ -276,12 +282,12 @@ class Evaluator:
             seconds[-1] += perf_counter() - began
         objectives = values.pop("evaluate")
         if errors or "evaluate" not in self._vectorized:  # a batch is read as it returns
-            objectives = functions.as_objectives(objectives, count, len(goal.weights))
+            objectives = as_objectives(objectives, count, len(goal.weights))
         for row in errors:
             objectives[row] = np.nan
         if values or CONSTRAINTS in columns:
             given = ({"returned": columns.get(CONSTRAINTS)} | values).values()
-            parts = [functions.as_constraints(part, count) for part in given if part is not None]
+            parts = [as_constraints(part, count) for part in given if part is not None]
             failed = (part for part in parts if part.shape[1] == 1 and np.isnan(part).all())
             columns[CONSTRAINTS] = next(failed, np.hstack(parts)) if parts[1:] else parts[0]
         if population.columns:
@@ -293,7 +299,7 @@ class Evaluator:
         return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
 
     def _deliver(self, job: Job, outcome: Outcome, error: Exception | None) -> None:
-        if isinstance(error, functions.ReturnValueError):
+        if isinstance(error, ReturnValueError):
             raise error
         job.tell(outcome)
         if error and self._settings.on_error == "raise":
@@ -340,9 +346,7 @@ def _call(parts: list[Callable[[Any], Any]], argument: Any) -> Reply:
     began, values = perf_counter(), []
     try:
         for part in parts:
-            values.append(
-                value if type(value := part(argument)) is tuple else functions.detached(value)
-            )
+            values.append(value if type(value := part(argument)) is tuple else detached(value))
     except Exception as error:
         return [], perf_counter() - began, error
     return values, perf_counter() - began, None

@@ -14,7 +14,6 @@ from evoframe.core.genome import ANY, attributes_of
 from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
 from evoframe.core.slots import STEPS
-from evoframe.operators import selection
 from evoframe.operators.crossover import blx, sbx
 from evoframe.operators.differential import (
     accept_greedy,
@@ -24,14 +23,21 @@ from evoframe.operators.differential import (
     rand_1,
 )
 from evoframe.operators.mutation import non_uniform, polynomial
+from evoframe.operators.selection import (
+    keep_best,
+    keep_offspring,
+    keep_selected,
+    random_selection,
+    tournament,
+)
 from evoframe.operators.variation import copy_cross_mutate, cross_and_mutate, shuffle_cross_mutate
 
 
 def ga(toolbox: Toolbox) -> None:
     """A generational genetic algorithm that copies, crosses and mutates."""
     toolbox.register("vary", copy_cross_mutate)
-    toolbox.register("survive", selection.keep_offspring)
-    toolbox.register("select", selection.tournament)
+    toolbox.register("survive", keep_offspring)
+    toolbox.register("select", tournament)
     toolbox.register("mate", blx)
     toolbox.register("mutate", non_uniform)
 
@@ -39,8 +45,8 @@ def ga(toolbox: Toolbox) -> None:
 def mu_plus_lambda(toolbox: Toolbox) -> None:
     """A genetic algorithm in which parents compete with their offspring."""
     toolbox.register("vary", cross_and_mutate, cxpb=0.9, mutpb=1.0)
-    toolbox.register("survive", selection.keep_best)
-    toolbox.register("select", selection.random_selection)
+    toolbox.register("survive", keep_best)
+    toolbox.register("select", random_selection)
     toolbox.register("mate", sbx)
     toolbox.register("mutate", polynomial)
 
@@ -79,10 +85,10 @@ def with_default_strategy(toolbox: Toolbox, cxpb: float | None, mutpb: float | N
         classic.register("survive", _update)
     elif _chooses_survivors(getattr(toolbox, "select", None)):
         classic.register("vary", shuffle_cross_mutate, **rates)
-        classic.register("survive", selection.keep_selected)
+        classic.register("survive", keep_selected)
     else:
         classic.register("vary", cross_and_mutate, **rates)
-        classic.register("survive", selection.keep_offspring)
+        classic.register("survive", keep_offspring)
     return classic
 
 

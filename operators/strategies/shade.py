@@ -13,7 +13,12 @@ from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.operators import differential
+from evoframe.operators.differential import (
+    Repair,
+    current_to_pbest_1,
+    trials_for,
+    with_accepted,
+)
 from evoframe.operators.initialization import resized
 from evoframe.operators.strategies.classic import de
 from evoframe.operators.strategies.search import Search, filling
@@ -27,18 +32,14 @@ _UNBUDGETED = 10_000  # evaluations for each variable that the schedule assumes,
 def shade(toolbox: Toolbox) -> None:
     """Differential evolution, current-to-pbest/1/bin, that adapts F and CR by their success."""
     de(toolbox)
-    toolbox.register("donor", differential.current_to_pbest_1)
+    toolbox.register("donor", current_to_pbest_1)
     toolbox.register("vary", shade_trials)
     toolbox.register("survive", shade_survival)
 
 
 @variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
 def shade_trials(
-    population: Population,
-    context: Context,
-    *,
-    history: Count = 6,
-    repair: differential.Repair = "midpoint",
+    population: Population, context: Context, *, history: Count = 6, repair: Repair = "midpoint"
 ) -> Population:
     """Make trials, each with its own F and CR drawn around a remembered pair that succeeded.
 
@@ -53,7 +54,7 @@ def shade_trials(
     for name in ("F", "CR"):
         memory.setdefault(name, np.full(history, 0.5))
     f, cr = _draw_f_and_cr(memory, len(population), rng)
-    return differential.trials_for(population.with_columns(F=f, CR=cr), context, repair)
+    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
@@ -116,7 +117,7 @@ def weighted_pbest_1(population: Population, context: Context, *, p: Probability
 
 @variation(genomes=[NUMERIC], trusted=True, reads=("donor", "recombine"))
 def lshade_trials(
-    population: Population, context: Context, *, repair: differential.Repair = "midpoint"
+    population: Population, context: Context, *, repair: Repair = "midpoint"
 ) -> Population:
     """Make trials as `shade_trials` does, with F held down and CR held up early in the run.
 
@@ -135,7 +136,7 @@ def lshade_trials(
         f = np.minimum(f, 0.7)
     if context.progress < 0.5:
         cr = np.maximum(cr, 0.7 if context.progress < 0.25 else 0.6)
-    return differential.trials_for(population.with_columns(F=f, CR=cr), context, repair)
+    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
@@ -227,7 +228,7 @@ def _compete(
         replaced = parents.genes[improved]
         archive = np.concatenate([memory.get("archive", replaced[:0]), replaced])
         memory["archive"] = archive[context.rng.permutation(len(archive))[: len(population)]]
-    return differential.with_accepted(population, trials, accepted), f, cr, weights
+    return with_accepted(population, trials, accepted), f, cr, weights
 
 
 def _lehmer_mean(values: Array, weights: Array) -> float:
