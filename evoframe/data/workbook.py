@@ -7,11 +7,13 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
@@ -21,7 +23,6 @@ from evoframe.data.layout import HEAD_ROWS, TAIL_ROWS, Layout, Profile, filled
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3}\d{1,7})"[^>]*(?<!/)>')
-_ERROR = re.compile(rb'(<(?:\w+:)?c\b[^>]*?) t="e"')
 _EMPTY_CELLS = rb"(?:<table:table-cell(?![^>]*value)[^>]*/>)*</table:table-row>"
 _EMPTY_ODS_ROWS = re.compile(rb'(?<=rows-repeated=")\d{5,}(?="[^<]*%b)' % _EMPTY_CELLS)
 _FAR_ROWS, _FAR_COLUMNS, _MOST_STRAYS, _VAST = 1000, 100, 10, 1_000_000
@@ -30,14 +31,14 @@ _BYTES_PER_CELL = 48
 
 def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
     """Read the table of the sheet that is asked for, or else of the best visible one."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(_prepared(content)))
+        content, is_ods = _prepared(content) if content.startswith(b"PK") else (content, False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if options.sheet is not None:
             names = [find_column(str(options.sheet), book.sheet_names, "it has no sheet")]
-        sheet = _choose([*map(book.get_sheet_by_name, names)], expected)
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names]
+        sheet = _choose(sheets, expected)
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise ValueError(
             f"it is damaged, locked by a password, or an archive of several files ({error}). "
@@ -53,33 +54,31 @@ def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str])
 
 def _rows(sheet: Any, n_rows: int | None = None) -> Iterator[Row]:
     """Yield a sheet's rows, with the value of a merged cell in each row that it spans."""
-    (top, left), rows = sheet.start or (0, 0), sheet.to_python(nrows=n_rows)
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if 0 <= first - top < len(rows) and 0 <= (j := column - left) < len(rows[0]):
-            for row in rows[first - top + 1 : last - top + 1]:
-                if row.count("") < len(row):  # a tall title or note stays one row
-                    row[j] = rows[first - top][j]
+    (top, left), rows = sheet.start or (0, 0), sheet.to_python(nrows=n_rows, preserve_errors=True)
+    with suppress(CalamineError):  # it reads no merged cells from ods
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            if 0 <= first - top < len(rows) and 0 <= (j := column - left) < len(rows[0]):
+                for row in rows[first - top + 1 : last - top + 1]:
+                    if row.count("") < len(row):  # a tall title or note stays one row
+                        row[j] = rows[first - top][j]
     return (Row(line, [*map(_text, row)]) for line, row in enumerate(rows, start=top + 1))
 
 
-def _prepared(content: bytes) -> bytes:
-    """Mend the two things in a zipped workbook that calamine has no option for.
+def _prepared(content: bytes) -> tuple[bytes, bool]:
+    """Return a zipped workbook without stray cells, and whether it is an ods file.
 
-    It reads an error, such as #DIV/0!, as an empty cell, so errors are marked as text. And it
-    fills the rectangle round a sheet's cells, which one stray cell can make larger than memory.
+    calamine fills the rectangle round a sheet's cells, which one can make larger than memory.
     """
-    if not content.startswith(b"PK"):
-        return content
     archive = zipfile.ZipFile(io.BytesIO(content))
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as mended:
         for name in archive.namelist():
             xml = archive.read(name)
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
-                xml = _without_strays(_ERROR.sub(rb'\1 t="str"', xml) if b't="e"' in xml else xml)
+                xml = _without_strays(xml)
             elif name == "content.xml":  # in ods, it is enough to close the gaps
                 xml = _EMPTY_ODS_ROWS.sub(b"1", xml)
             mended.writestr(name, xml)
-    return copy.getvalue()
+    return copy.getvalue(), "content.xml" in archive.namelist()
 
 
 def _without_strays(xml: bytes) -> bytes:
@@ -141,5 +140,6 @@ def _text(value: object) -> str:
         return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text
     if isinstance(value, datetime.timedelta):
         return _text(value.total_seconds())
-    text = unicodedata.normalize("NFC", str(value).replace("\0", ""))
+    text = value.value if isinstance(value, CellError) else str(value)
+    text = unicodedata.normalize("NFC", text.replace("\0", ""))
     return text.upper() if isinstance(value, bool) else text

@@ -44,8 +44,9 @@ def test_every_problem_runs(cli, people, name):
 @pytest.mark.parametrize("name", STRATEGIES.built_in)
 def test_every_strategy_runs(cli, name):
     """Sampling at random would end far above a hundredth of the first population's best."""
-    line = f"run sphere --set problem.dimensions=5 --population 20 --json --strategy {name}"
-    first, last = (cli(f"{line} --generations {n}").json["runs"][0]["best"] for n in (0, 100))
+    line = "run sphere --set problem.dimensions=5 --population 20 --json --generations"
+    endings = "0 --strategy ga", f"100 --strategy {name}"
+    first, last = (cli(f"{line} {ending}").json["runs"][0]["best"] for ending in endings)
     assert last < first / 100
 
 

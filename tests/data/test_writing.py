@@ -14,7 +14,7 @@ READERS = {
     "p.csv": pd.read_csv,
     "p": pd.read_csv,
     "P.TSV": pd.read_table,
-    "p.xlsx": lambda path: pd.read_excel(path, engine="calamine"),
+    "p.xlsx": lambda path: pd.read_excel(path, engine="openpyxl"),
     "p.parquet": pd.read_parquet,
     "p.tsv.gz": pd.read_table,
     **{f"p.csv.{ending}": pd.read_csv for ending in ("gz", "bz2", "xz", "zip")},
