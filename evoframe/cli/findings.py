@@ -10,19 +10,17 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.files import write_text
-from evoframe._support.messages import listed
 from evoframe.cli import output
 from evoframe.cli.saved import model_as_json
 from evoframe.data.training import TrainingData
 from evoframe.data.write import is_table, read_output, signed, write_table
+from evoframe.estimators.target import abandoned
 from evoframe.report import document
 from evoframe.report.document import Heading, Paragraph, Table, number
 from evoframe.study.cross_validation import CrossValidation
 
-_MOST_CLASSES, _MOST_FOLDS, _MOST_NAMES = 20, 10, 3  # that are listed one by one
+_MOST_CLASSES, _MOST_FOLDS = 20, 10  # that are listed one by one
 _MOST_COEFFICIENTS = 12  # more would not fit on a screen with the rest
-_ABANDONED = 0.25  # a class rate below this share of the accuracy
-_RATED_ROWS = 3  # a class with fewer has no rate to speak of
 
 
 def show(data: TrainingData, validation: CrossValidation, as_json: bool) -> None:
@@ -124,13 +122,9 @@ def _abandoned(validation: CrossValidation) -> Iterator[str]:
     else:
         with warnings.catch_warnings(action="ignore"):  # the fit has given them
             rates = pd.Series(model.predict(data.X) == data.y).groupby(data.y).mean()
-    sizes = pd.Series(data.y).value_counts().loc[rates.index]
-    is_low = rates < _ABANDONED * np.average(rates, weights=sizes)
-    worst = rates[is_low & (sizes >= _RATED_ROWS)].sort_values(kind="stable")
-    if found := [f"{c} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst.items()]:
+    if complaint := abandoned(rates, pd.Series(data.y).value_counts().loc[rates.index]):
         remedies = " or ".join(_remedies(model)) or "merging rare classes, or adding rows"
-        classes = f"class{'es' * (len(found) > 1)} {listed(found, _MOST_NAMES)}"
-        yield f"The model all but abandons {classes}. Try {remedies}."
+        yield f"{complaint} Try {remedies}."
 
 
 def _remedies(model: Any) -> Iterator[str]:

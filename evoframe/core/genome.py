@@ -1,7 +1,5 @@
 """What a solution is made of: a fixed number of numbers, or an object of any kind."""
 
-from __future__ import annotations
-
 import array
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -150,7 +148,7 @@ class Genome:
         self._check_exact(np.array([self.low, self.high]))
 
     @classmethod
-    def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> Genome:
+    def box(cls, bounds: ArrayLike, *, integer: ArrayLike = False) -> "Genome":
         """Make a genome of one block, ``x``, from a (low, high) pair for each gene.
 
         Parameters
@@ -258,7 +256,7 @@ class Genome:
             genes = self._in_blocks(np.where(np.isfinite(genes), genes, parents))
         return genes, rows_differ(genes, parents)
 
-    def _narrowed(self, bounds: Any) -> Genome:
+    def _narrowed(self, bounds: Any) -> "Genome":
         """Apply one more (low, high) pair for all genes, or one for each."""
         box = Genome.box(np.tile(bounds, (self.size, 1)) if np.shape(bounds) == (2,) else bounds)
         if box.size != self.size:

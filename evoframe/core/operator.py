@@ -1,7 +1,5 @@
 """An operator: a kernel over many individuals, inside an ordinary DEAP callable."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -184,7 +182,7 @@ class Registration(NamedTuple):
     options: dict[str, Any]
 
     @classmethod
-    def of(cls, part: Callable[..., Any]) -> Registration:
+    def of(cls, part: Callable[..., Any]) -> "Registration":
         """Look through partials, never through decorators: those must be called."""
         if not isinstance(part, partial):
             return cls(part, (), {})

@@ -1,7 +1,5 @@
 """Many individuals as arrays, and their order: by feasibility, then by score or Pareto rank."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -65,14 +63,14 @@ class Population:
         self.__dict__.update(genes=genes, objectives=objectives, score=score, columns=columns)
 
     @classmethod
-    def unevaluated(cls, genes: Array, n_objectives: int) -> Population:
+    def unevaluated(cls, genes: Array, n_objectives: int) -> "Population":
         """Wrap rows of genes that have no fitness yet."""
         unknown = np.empty((len(genes), n_objectives))
         unknown.fill(np.nan)
         return cls(genes, unknown, unknown[:, 0])
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Population]) -> Population:
+    def concatenate(cls, parts: Sequence["Population"]) -> "Population":
         """Join populations. A column that some of them lack is NaN there."""
         return cls(
             np.concatenate([part.genes for part in parts]),
@@ -87,7 +85,7 @@ class Population:
     def __len__(self) -> int:
         return len(self.genes)
 
-    def __getitem__(self, rows: Array | slice | list[int]) -> Population:
+    def __getitem__(self, rows: Array | slice | list[int]) -> "Population":
         if isinstance(rows, slice):
             if rows.indices(size := len(self.genes)) == (0, size, 1):
                 return self
@@ -115,11 +113,11 @@ class Population:
         """Return a column, or NaN for each individual if there is none of that name."""
         return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
 
-    def with_columns(self, **columns: Array) -> Population:
+    def with_columns(self, **columns: Array) -> "Population":
         """Return the same individuals with columns added or replaced."""
         return Population(self.genes, self.objectives, self.score, {**self.columns, **columns})
 
-    def replaced(self, rows: Array, others: Population) -> Population:
+    def replaced(self, rows: Array, others: "Population") -> "Population":
         """Return a copy in which `others` stand at `rows`."""
         return self._patched(patched(self.genes, rows, others.genes), rows, others)
 
@@ -127,7 +125,7 @@ class Population:
         """Return the row numbers from the best score to the worst, ties in their own order."""
         return (-self.score).argsort(kind="stable")
 
-    def _patched(self, genes: Array, rows: Array | slice, others: Population) -> Population:
+    def _patched(self, genes: Array, rows: Array | slice, others: "Population") -> "Population":
         return Population(
             genes,
             patched(self.objectives, rows, others.objectives),
@@ -144,12 +142,12 @@ class Population:
             return self.columns[name]
         return np.full((len(self), *like.shape[1:]), np.nan, np.result_type(like, float))
 
-    def _with_genes(self, genes: Array, changed: Array) -> Population:
+    def _with_genes(self, genes: Array, changed: Array) -> "Population":
         """The same individuals with other genes. The `changed` ones are to be evaluated."""
         objectives = np.where(changed[:, None], np.nan, self.objectives)
         return Population(genes, objectives, np.where(changed, np.nan, self.score), self.columns)
 
-    def _forgotten(self, rows: Array | None = None) -> Population:
+    def _forgotten(self, rows: Array | None = None) -> "Population":
         """The same individuals, with all or those in the mask `rows` to be evaluated."""
         return self._with_genes(self.genes, np.ones(len(self), bool) if rows is None else rows)
 

@@ -9,11 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoframe._support import escape
 from evoframe._support.annotations import Count, NonNegative, Probability, check_value
-from evoframe._support.messages import counted, listed, warn
+from evoframe._support.messages import counted, warn
 from evoframe.core import Result
 from evoframe.estimators.base import EvolvedClassifier, imputations
 from evoframe.estimators.encoding.encoder import Encoding
-from evoframe.estimators.target import rule
+from evoframe.estimators.target import ABANDONED, abandoned, rule
 from evoframe.estimators.training import Training
 from evoframe.problems import AdaptiveELMProblem, ELMProblem, Network, Problem
 from evoframe.problems.surface.model import row_blocks
@@ -21,9 +21,6 @@ from evoframe.problems.surface.model import row_blocks
 ARRAYS = ("weights", "biases", "readout", "intercept")
 # Population and generations. A longer search gains nothing on new rows.
 _ADAPTIVE_BUDGET = 12, 5
-# A class is all but abandoned at a rate under this share of the accuracy.
-_ABANDONED = 0.25
-_RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _PRINTED = 5e-5  # a rate copied from the summary may have been rounded up by this
 
 
@@ -198,27 +195,19 @@ class EvolutionaryELMClassifier(EvolvedClassifier):
     def _store(self, problem: Problem, result: Result, training: Training) -> None:
         """Store the network, and warn of the classes that it all but abandons."""
         super()._store(problem, result, training)
-        counts = np.bincount(training.y, minlength=len(self.classes_))
-        accuracy, rates, fairest = self._current.accuracy, self._current.rates, self._front[-1]
-        abandoned = np.flatnonzero((rates < _ABANDONED * accuracy) & (counts >= _RATED_ROWS))
-        if not len(abandoned) or self.threshold is not None:  # the rates are those at 0.5
+        counts = pd.Series(np.bincount(training.y), self.sensitivities_.index)
+        complaint, fairest = abandoned(self.sensitivities_, counts), self._front[-1]
+        if not complaint or self.threshold is not None:  # the rates are those at 0.5
             return
-        named = [
-            f"{escape.terminal(self.classes_[k])} ({rates[k]:.0%} of {counts[k]:,} rows right)"
-            for k in abandoned
-        ]
         settings = ['objective="minimum_sensitivity"'] * (self.objective == "dispersion")
         # Unweighted, the paper's read-out may never name a rare class, which leaves no slope.
         if self.method == "paper" and self.class_weight is None:
             settings.append('class_weight="balanced"')
         remedies = [f"fit with {' and '.join(settings)}"] if settings else []
-        if (reach := fairest.rates.min()) >= _ABANDONED * fairest.accuracy > 0:
+        if (reach := fairest.rates.min()) >= ABANDONED * fairest.accuracy > 0:
             remedies.append(f"call use_front({np.floor(100 * reach) / 100:g})")
         remedy = ", or ".join(remedies) or "collect more rows, or merge classes that are alike"
-        warn(
-            f"The model all but abandons class{'es' * (len(abandoned) > 1)} {listed(named)}. "
-            f"To aim at the worst class, {remedy}."
-        )
+        warn(f"{complaint} To aim at the worst class, {remedy}.")
 
     def _describe(self) -> list[str]:
         target, encoding = escape.terminal(self._target.name or "y"), self._encoding

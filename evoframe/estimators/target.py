@@ -10,11 +10,13 @@ from scipy.special import expit, logit, ndtr
 from sklearn.utils.validation import column_or_1d
 
 from evoframe._support import escape
-from evoframe._support.messages import suggest
+from evoframe._support.messages import listed, suggest
 from evoframe.estimators.encoding.cells import find_level, spell
 from evoframe.problems.surface.factors import roundest
 
 _MANY_CLASSES = 20
+ABANDONED = 0.25  # a class's rate, as a share of the accuracy
+_RATED_ROWS = 3  # a class with fewer has no rate to speak of
 _CUTS = 400
 _SUREST = 12.0  # log-odds; beyond this a threshold would round to 0 or 1
 
@@ -161,6 +163,15 @@ def best_threshold(log_odds: np.ndarray, y: np.ndarray, weights: np.ndarray) -> 
     index = share_below(y == 0) - share_below(y == 1)
     best = float(expit(np.median(cuts[index >= index.max() - 1e-9])))
     return roundest(best, best * (1 - best) * spread / 50)  # the shortest number that is as good
+
+
+def abandoned(rates: pd.Series, sizes: pd.Series) -> str:
+    """The sentence on the classes that are almost never found, or none if there are none."""
+    is_low = (rates < ABANDONED * np.average(rates, weights=sizes)) & (sizes >= _RATED_ROWS)
+    worst = rates[is_low].sort_values(kind="stable").items()
+    found = [f"{escape.terminal(c)} ({rate:.0%} of {sizes[c]:,} rows found)" for c, rate in worst]
+    classes = f"class{'es' * (len(found) > 1)} {listed(found, 3)}"
+    return f"The model all but abandons {classes}." if found else ""
 
 
 def cutoff(model: Any) -> float:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import model_selection as selection
-from sklearn.utils.multiclass import type_of_target
 
 from evoframe._support.annotations import Count, Range, check_value
 from evoframe._support.messages import suggest
@@ -17,6 +16,7 @@ from evoframe.data import roles
 from evoframe.data.roles import coded_targets
 from evoframe.estimators import ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.encoding.slips import mistyped_targets
+from evoframe.estimators.target import learn_quantity, target_values
 from evoframe.estimators.training import check_alignment, forced_columns, read_frame
 from evoframe.study.cells import Seed
 
@@ -237,19 +237,12 @@ def _ranks(order: Any) -> pd.Series | None:
 
 
 def _target(y: Any, classifies: bool) -> np.ndarray:
-    y = np.asarray(y)
-    if y.ndim != 1 and y.shape[1:] != (1,):
-        raise ValueError(f"y must be one column; got shape {y.shape}.")
-    y = pd.Series(y.ravel()).infer_objects().to_numpy()
-    if missing := pd.isna(y).sum():
-        raise ValueError(f"{missing} rows have no target. Drop them.")
+    y = target_values(y, len(y))
     if not classifies:
-        if y.dtype.kind not in "biuf" or not np.isfinite(y).all():
-            raise ValueError("regressors need a target of finite numbers. Use classifiers.")
-        return y.astype(float)
+        return learn_quantity(None, y)[1]
     if y.dtype == object and not all(isinstance(label, str) for label in y):
         y = y.astype(str)
-    if y.dtype.kind == "f" and type_of_target(y) == "continuous":
+    if y.dtype.kind == "f" and (y % 1).any():
         raise ValueError("the target is a quantity. Use regressors, or give its values as text.")
     if len(np.unique(y)) < 2:
         raise ValueError("the target has fewer than two classes, so there is nothing to learn.")

@@ -15,14 +15,7 @@ from evoframe.operators import accept_cs2, binomial, current_to_pbest_1, make_tr
 from evoframe.problems.base import Problem
 from evoframe.problems.elm import ensemble
 from evoframe.problems.elm.layers import Draw, Ridge, moments_of, relevance, whitening
-from evoframe.problems.elm.network import (
-    LabelledRows,
-    Network,
-    Objective,
-    RatedNetwork,
-    elm_goal,
-    front_among,
-)
+from evoframe.problems.elm.network import LabelledRows, Network, Objective, Rated, elm_goal
 
 _SEARCH_ROWS = 4000
 _SEARCH_UNITS = 128
@@ -155,7 +148,7 @@ class AdaptiveELMProblem(Problem):
         rule = partial(accept_cs2, fairness=self._fairness)
         return {"accept": rule} if self._objective == "dispersion" else {}
 
-    def _front(self, result: Result) -> tuple[list[RatedNetwork], int, Array]:
+    def _front(self, result: Result) -> tuple[list[Rated], int, Array]:
         """The answer among variants that favour the worst class, its place, and the trade-offs."""
         sample = self._sample
         network, scores = ensemble.joined(self._members(super().decode(result.best)), sample)
@@ -167,8 +160,8 @@ class AdaptiveELMProblem(Problem):
         offsets = np.vstack([chosen, path])
         rates = [sample.rates((scores.T + each).argmax(axis=1) == sample.y) for each in offsets]
         intercepts = network.intercept + offsets
-        front, place = front_among(
-            np.array(rates), sample, lambda index: replace(network, intercept=intercepts[index])
+        front, place = sample.front(
+            np.array(rates), lambda index: replace(network, intercept=intercepts[index])
         )
         return front, place, sample.trade_offs(np.array([one.rates for one in front]))
 

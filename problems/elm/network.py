@@ -73,6 +73,15 @@ def sigmoid_of_negated(values: np.ndarray) -> np.ndarray:
         return np.divide(1.0, values, out=values)
 
 
+class Rated(NamedTuple):
+    """A network with its accuracy C, its dispersion S² and the rate of each class."""
+
+    network: Network
+    accuracy: float
+    dispersion: float
+    rates: Array
+
+
 class LabelledRows(TrainingSet):
     """Rows of two or more classes. A network's outputs on them have shape (…, classes, rows)."""
 
@@ -132,6 +141,23 @@ class LabelledRows(TrainingSet):
         pairs = self.objectives(rates).round(12)
         return np.unique(moocore.filter_dominated(pairs, maximise=[True, False]), axis=0)
 
+    def front(self, rates: Array, network: Callable[[int], Network]) -> tuple[list[Rated], int]:
+        """Pick the networks that trade accuracy against the worst class, by its rising rate.
+
+        The first of the candidates' `rates` is the answer's, which stays, and whose place is
+        returned too. `network` makes the candidate of a given number.
+        """
+        accuracy, worst = self.objectives(rates, "minimum_sensitivity").round(12).T
+        best = np.flatnonzero(moocore.is_nondominated(np.c_[worst, accuracy], maximise=True))
+        kept: list[int] = []
+        for index in (best := best[worst[best].argsort()]):
+            if not kept or worst[index] >= worst[kept[-1]] + _LEAST_GAIN or index == best[-1]:
+                kept.append(index)
+        kept = [0, *(i for i in kept if (worst[i], accuracy[i]) != (worst[0], accuracy[0]))]
+        kept.sort(key=lambda index: (worst[index], -accuracy[index]))
+        pairs = self.objectives(rates).tolist()
+        return [Rated(network(i), pairs[i][0], pairs[i][1], rates[i]) for i in kept], kept.index(0)
+
 
 def elm_goal(objective: Objective, fairness: float = 1.0) -> Goal:
     """Order by C − fairness·S², or by the mean of C and MS in which MS weighs `fairness`."""
@@ -142,39 +168,3 @@ def elm_goal(objective: Objective, fairness: float = 1.0) -> Goal:
 
 def _fold(objectives: Array, weight: float, total: float) -> Array:
     return (objectives[:, 0] + weight * objectives[:, 1]) / total
-
-
-class RatedNetwork(NamedTuple):
-    """A network with its accuracy C, its dispersion S² and the rate of each class."""
-
-    network: Network
-    accuracy: float
-    dispersion: float
-    rates: Array
-
-    @property
-    def minimum_sensitivity(self) -> float:
-        """The worst class rate."""
-        return float(np.nanmin(self.rates))
-
-
-def front_among(
-    rates: Array, rows: LabelledRows, network: Callable[[int], Network]
-) -> tuple[list[RatedNetwork], int]:
-    """Pick the networks that trade accuracy against the worst class, by rising worst class rate.
-
-    The first of the candidates' `rates` is the answer's, which stays, and whose place is returned
-    too. `network` makes the candidate of a given number.
-    """
-    accuracy, worst = rows.objectives(rates, "minimum_sensitivity").round(12).T
-    best = np.flatnonzero(moocore.is_nondominated(np.c_[worst, accuracy], maximise=True))
-    kept: list[int] = []
-    for index in (best := best[worst[best].argsort()]):
-        if not kept or worst[index] >= worst[kept[-1]] + _LEAST_GAIN or index == best[-1]:
-            kept.append(index)
-    kept = [0, *(i for i in kept if (worst[i], accuracy[i]) != (worst[0], accuracy[0]))]
-    kept.sort(key=lambda index: (worst[index], -accuracy[index]))
-    pairs = rows.objectives(rates).tolist()
-    return [RatedNetwork(network(i), pairs[i][0], pairs[i][1], rates[i]) for i in kept], kept.index(
-        0
-    )

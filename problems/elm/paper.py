@@ -18,9 +18,8 @@ from evoframe.problems.elm.network import (
     LabelledRows,
     Network,
     Objective,
-    RatedNetwork,
+    Rated,
     elm_goal,
-    front_among,
     sigmoid_of_negated,
 )
 from evoframe.problems.training import sharpness, shuffled_classes
@@ -149,11 +148,11 @@ class ELMProblem(Problem):
         """Lend any strategy the C/S² rule, unless the objective is the worst class."""
         return {"accept": operators.accept_cs2} if self._objective == "dispersion" else {}
 
-    def _front(self, result: Result) -> tuple[list[RatedNetwork], int, Array]:
+    def _front(self, result: Result) -> tuple[list[Rated], int, Array]:
         """The front among the last individuals, the answer's place in it, and the trade-offs."""
         candidates = [result.best, *result.population]
         rates = self._class_rates(self.genome.to_array(candidates))
-        front, chosen = front_among(rates, self._judged, lambda i: self._calibrated(candidates[i]))
+        front, chosen = self._judged.front(rates, lambda i: self._calibrated(candidates[i]))
         return front, chosen, self._judged.trade_offs(rates)
 
     def _class_rates(self, genes: Array) -> Array:

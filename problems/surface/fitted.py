@@ -1,7 +1,5 @@
 """A set of terms with its fitted coefficients, and what changing it would bring."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -86,13 +84,13 @@ class FittedModel(Model):
         slopes = self._search.loss.at(outputs, self._search.y, self.space.data.weights)
         return self._search.loss.comparable(slopes.deviance, len(outputs))
 
-    def changed(self, add: Iterable[TermKey] = (), drop: Collection[TermKey] = ()) -> FittedModel:
+    def changed(self, add: Iterable[TermKey] = (), drop: Collection[TermKey] = ()) -> "FittedModel":
         start = {term: c for term, c in self.coefficient_of.items() if term not in drop}
         added = [term for term in add if term not in self.coefficient_of]
         start |= dict.fromkeys(added[: self.space.max_terms - len(start)], 0.0)
         return self if start == self.coefficient_of else FittedModel(self._search, start)
 
-    def simplified(self) -> FittedModel:
+    def simplified(self) -> "FittedModel":
         """Put the opposite hinge in place of a hinge and the straight line that it cancels."""
         basis, terms = self._search.basis, self.coefficient_of
         for equation, (code, *rest) in (term for term in terms if term[1]):
@@ -114,7 +112,7 @@ class FittedModel(Model):
         free = ((term, rise) for term, rise in pairs if term not in self.space.fixed)
         return sorted(((self._price(t[1], t[1]) - rise, t) for t, rise in free), reverse=True)
 
-    def pruned(self, size: int | None = None) -> FittedModel:
+    def pruned(self, size: int | None = None) -> "FittedModel":
         """Drop the weakest terms down to `size`, or else while that pays, with a single refit."""
         terms, coefficients, inverse = [*self.coefficient_of], self.fit.coefficients, self.inverse
         simplicity, length = self._search.simplicity, self._search.length_price

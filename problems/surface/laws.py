@@ -1,7 +1,5 @@
 """Laws: short sums of products of real powers, such as ``v²/mu`` or ``Re^0.8·Pr^0.4``."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import combinations
@@ -102,7 +100,7 @@ class LawProblem(TermProblem):
     def genes(self, terms: Mapping[Power, float]) -> Array:
         return np.nan_to_num(super().genes(terms), neginf=0)
 
-    def model(self, terms: Mapping[Power, float]) -> Law:
+    def model(self, terms: Mapping[Power, float]) -> "Law":
         return Law(self, terms)
 
     def _starts(self) -> list[dict[Power, float]]:
@@ -154,7 +152,7 @@ class Law(Model):
     def out_of_time(self) -> bool:
         return self.space.steps_left <= 0 or super().out_of_time
 
-    def changed(self, add: Iterable[Power] = (), drop: Collection[Power] = ()) -> Law:
+    def changed(self, add: Iterable[Power] = (), drop: Collection[Power] = ()) -> "Law":
         """The better of the law with these very exponents, and with all of them fitted anew."""
         start = {term: c for term, c in self.coefficient_of.items() if term not in drop}
         old = [self.coefficient_of[term] for term in drop]
@@ -172,13 +170,13 @@ class Law(Model):
         kept = np.maximum(1 - np.sum(_orthonormal(slopes) ** 2, axis=0), 0.2)
         return self.errors / self.space.roots * self.space.unit / kept
 
-    def grown(self, rng: Rng) -> Law:
+    def grown(self, rng: Rng) -> "Law":
         """The best of this law, and of it with each of the few likeliest further terms."""
         offers = [] if self.out_of_time else self.additions(0, rng)[:3]
         laws = (self.changed([term]) for saving, term in offers if saving > 0)
         return min([self, *laws])
 
-    def snapped(self, bar: float = math.inf, *, rounding: bool = False) -> Law:
+    def snapped(self, bar: float = math.inf, *, rounding: bool = False) -> "Law":
         """Fit the exponents freely, then fix each at its best value for the price, surest first.
 
         It gives up once it cannot cost less than `bar`. If `rounding`, the exponents that are no

@@ -163,7 +163,7 @@ def test_any_container_of_rows_gives_the_same_scores(data):
         ({"models": [SVC(), SVC(C=2)]}, "Two models"),
         ({"models": [SVC(), LinearRegression()]}, "study of its own"),
         ({"datasets": ["irs"]}, "iris"),
-        ({"datasets": ["iris"], "models": [LinearRegression()]}, "finite numbers"),
+        ({"datasets": ["iris"], "models": [LinearRegression()]}, "A regressor needs numbers"),
         ({"datasets": ([[1]], [1])}, "Give the data sets as"),
         ({"datasets": {"d": ([[1], [2]], [0.5, 0.7])}}, "'d': the target is a quantity"),
         ({"datasets": {"d": ([[1], [2]], [0, None])}}, "no target"),

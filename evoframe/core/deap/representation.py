@@ -1,7 +1,5 @@
 """The passage between a population's arrays and DEAP's individuals."""
 
-from __future__ import annotations
-
 import array
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -110,7 +108,7 @@ class ArrayRepresentation(Representation):
     dtype: np.dtype | None = None  # of individuals that are NumPy arrays
 
     @classmethod
-    def of(cls, individuals: Sequence[Any], *, permutation: bool = False) -> ArrayRepresentation:
+    def of(cls, individuals: Sequence[Any], *, permutation: bool = False) -> "ArrayRepresentation":
         """Describe flat lists of numbers by the types that their genes have now."""
         first = individuals[0]
         if isinstance(first, Individual):
