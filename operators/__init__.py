@@ -11,7 +11,7 @@ would have told it: ``bounds=``, ``progress=`` (a number or a function) or ``pro
 from evoframe._support.annotations import Range
 from evoframe.core.functions import vectorized_constraints
 from evoframe.core.operator import Operator
-from evoframe.operators.composition import chain, on_block
+from evoframe.operators.composition import OPERATORS, chain, configure, on_block
 from evoframe.operators.crossover import blx, sbx, uniform_crossover, weighted_blx
 from evoframe.operators.differential import (
     accept_cs2,
@@ -36,7 +36,6 @@ from evoframe.operators.permutation import (
     partially_matched,
     swap,
 )
-from evoframe.operators.registry import OPERATORS, configure
 from evoframe.operators.selection import (
     crowded_tournament,
     keep_best,

@@ -139,14 +139,14 @@ def make_trials(population: Population, context: Context, *, repair: Repair = "c
         Where a gene that left its bounds goes: onto the bound, anywhere between the bounds, or
         halfway from its parent to the bound.
     """
-    trials = trials_for(population, context, repair)
+    trials = trials_of(population, context, repair)
     if not context.asynchronous:
         return trials
     target = context.memory["target"] = (int(context.memory.get("target", -1)) + 1) % len(trials)
     return trials[[target]].with_columns(**{_TARGET: np.array([target])})
 
 
-def trials_for(population: Population, context: Context, repair: Repair) -> Population:
+def trials_of(population: Population, context: Context, repair: Repair) -> Population:
     """Recombine every individual with its donor, and repair the result."""
     donors = _rounded_by_lot(context.donor(population), context)
     genes, genome = context.recombine(population, donors), context.genome

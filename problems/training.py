@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from evoframe._support.annotations import Array, check_value
-from evoframe._support.validation import check_table, check_weights
+from evoframe._support.validation import check_labels, check_weights
 
 Task = Literal["classification", "regression"]
 
@@ -44,7 +44,9 @@ class TrainingSet:
     ) -> Self:
         """Take a user's data, or say what is wrong with it."""
         check_value("task", task, Task)
-        inputs, targets = check_table(X, y)
+        inputs, targets = _numbers(X), check_labels(y, "y")
+        if len(targets) != len(inputs):
+            raise ValueError(f"X has {len(inputs)} rows and y {len(targets)}: give one label each.")
         weights = check_weights(sample_weight, len(inputs))
         classes = None
         if task == "classification":
@@ -106,6 +108,20 @@ class TrainingSet:
         return rows, self[rows].weighted(
             weights * totals[drawn] / np.bincount(drawn, weights)[drawn]
         )
+
+
+def _numbers(X: ArrayLike) -> Array:
+    try:
+        inputs = np.asarray(X, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"X must be a table of numbers: {error}. Encode it first, or use an estimator."
+        ) from error
+    if inputs.ndim != 2 or not inputs.size:
+        raise ValueError(f"X has shape {inputs.shape}: give a table of rows and inputs.")
+    if not np.isfinite(inputs).all():
+        raise ValueError("X has missing or infinite values. Fill them first, or use an estimator.")
+    return inputs
 
 
 def shuffled_classes(codes: Array, rng: np.random.Generator) -> list[Array]:

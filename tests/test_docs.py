@@ -11,7 +11,7 @@ import pytest
 
 import evoframe
 from evoframe.core.operator import Operator
-from evoframe.operators.registry import OPERATORS
+from evoframe.operators.composition import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 
 ROOT = Path(__file__).parents[1]

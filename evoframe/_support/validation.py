@@ -1,25 +1,7 @@
-"""Checks on a numeric table, and on what comes with each of its rows."""
+"""Checks on what comes with each row of a table."""
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-
-def check_table(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Return finite inputs of shape (rows, inputs), and one label for each row."""
-    try:
-        inputs = np.asarray(X, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"X must be a table of numbers: {error}. Encode it first, or use an estimator."
-        ) from error
-    if inputs.ndim != 2 or not inputs.size:
-        raise ValueError(f"X has shape {inputs.shape}: give a table of rows and inputs.")
-    if not np.isfinite(inputs).all():
-        raise ValueError("X has missing or infinite values. Fill them first, or use an estimator.")
-    labels = check_labels(y, "y")
-    if len(labels) != len(inputs):
-        raise ValueError(f"X has {len(inputs)} rows and y {len(labels)}: give one label each.")
-    return inputs, labels
 
 
 def check_labels(values: ArrayLike, name: str) -> np.ndarray:

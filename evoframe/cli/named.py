@@ -51,7 +51,7 @@ def list_parts(what: str | None = _WHAT, as_json: bool = options.JSON) -> None:
 
 def _gather() -> tuple[list[Entry], list[Entry]]:
     """Return what works, and what does not."""
-    from evoframe.operators.registry import OPERATORS
+    from evoframe.operators.composition import OPERATORS
     from evoframe.operators.strategies.registry import STRATEGIES
     from evoframe.problems.registry import PROBLEMS
 

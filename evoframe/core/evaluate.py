@@ -26,16 +26,11 @@ from evoframe._support.workers import (
     one_thread,
     worker_count,
 )
+from evoframe.core import functions
 from evoframe.core.deap.individual import watch
 from evoframe.core.deap.representation import Representation, as_columns
 from evoframe.core.evaluations import Outcome
-from evoframe.core.functions import (
-    ReturnValueError,
-    RowFunction,
-    as_constraints,
-    as_objectives,
-    detached,
-)
+from evoframe.core.functions import detached
 from evoframe.core.operator import Registration
 from evoframe.core.population import CONSTRAINTS, Population
 from evoframe.core.settings import Settings
@@ -181,7 +176,7 @@ class Evaluator:
         for slot, part in zip(_SLOTS, found, strict=True):
             if callable(part):
                 function = Registration.of(part).function
-                if not isinstance(function, RowFunction):
+                if not isinstance(function, functions.RowFunction):
                     self._per_row[slot] = part
                 elif function.problem.vectorized and not self._needs_rows:
                     self._vectorized[slot] = function
@@ -189,7 +184,7 @@ class Evaluator:
                     self._per_row[slot] = function
         parts = self._per_row.values()
         self._on_genes = all(
-            isinstance(part, RowFunction) and part.problem.genome for part in parts
+            isinstance(part, functions.RowFunction) and part.problem.genome for part in parts
         )
         self._call = partial(_call, [part.one if self._on_genes else part for part in parts])
 
@@ -282,12 +277,12 @@ class Evaluator:
             seconds[-1] += perf_counter() - began
         objectives = values.pop("evaluate")
         if errors or "evaluate" not in self._vectorized:  # a batch is read as it returns
-            objectives = as_objectives(objectives, count, len(goal.weights))
+            objectives = functions.as_objectives(objectives, count, len(goal.weights))
         for row in errors:
             objectives[row] = np.nan
         if values or CONSTRAINTS in columns:
             given = ({"returned": columns.get(CONSTRAINTS)} | values).values()
-            parts = [as_constraints(part, count) for part in given if part is not None]
+            parts = [functions.as_constraints(part, count) for part in given if part is not None]
             failed = (part for part in parts if part.shape[1] == 1 and np.isnan(part).all())
             columns[CONSTRAINTS] = next(failed, np.hstack(parts)) if parts[1:] else parts[0]
         if population.columns:
@@ -299,7 +294,7 @@ class Evaluator:
         return Outcome(job.number, measured, seconds, texts), next(iter(errors.values()))
 
     def _deliver(self, job: Job, outcome: Outcome, error: Exception | None) -> None:
-        if isinstance(error, ReturnValueError):
+        if isinstance(error, functions.ReturnValueError):
             raise error
         job.tell(outcome)
         if error and self._settings.on_error == "raise":

@@ -13,13 +13,7 @@ import numpy as np
 
 from evoframe._support.annotations import Array
 from evoframe.core.goal import Goal
-from evoframe.core.population import (
-    CONSTRAINTS,
-    Population,
-    constrained_score,
-    patched,
-    violation_of,
-)
+from evoframe.core.population import CONSTRAINTS, Population, constrained_score, patched
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -237,7 +231,7 @@ class Evaluations:
             with np.errstate(over="ignore"):
                 # Under a greater scale, a small violation would underflow to none.
                 scaled = constraints / np.where(scales > 0, scales.clip(max=1e150), 1)
-        score = constrained_score(self._goal.score(population.objectives), violation_of(scaled))
+        score = constrained_score(self._goal.score(population.objectives), scaled)
         columns = {**population.columns, CONSTRAINTS: constraints}
         return Population(population.genes, population.objectives, score, columns)
 

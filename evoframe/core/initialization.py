@@ -11,6 +11,7 @@ from evoframe._support.annotations import Array
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
 from evoframe._support.randomness import borrowed_globals
+from evoframe.core import slots
 from evoframe.core.context import Context
 from evoframe.core.deap.individual import FitnessOrder, Individual, overrides
 from evoframe.core.deap.representation import ArrayRepresentation, ObjectRepresentation, are_numbers
@@ -19,15 +20,6 @@ from evoframe.core.goal import Goal
 from evoframe.core.operator import Registration
 from evoframe.core.population import Population
 from evoframe.core.settings import Settings
-from evoframe.core.slots import (
-    MAKE_GENES,
-    STEPS,
-    has_start,
-    make_individuals,
-    operator_in,
-    sampling_slot,
-    slots_read,
-)
 from evoframe.core.validation import check_part
 
 # The column in which the individuals that `generate` made wait for `update`.
@@ -59,7 +51,7 @@ def first_population(toolbox: Any, rng: np.random.Generator, settings: Settings)
     _check_room(size, problem.genome.size)
     representation = ArrayRepresentation(problem.genome, problem.goal)
     context = Context(representation, rng, 0.0, {}, problem, toolbox, settings)
-    if operator_in(toolbox, slot := sampling_slot(toolbox)):
+    if slots.operator_in(toolbox, slot := slots.sampling_slot(toolbox)):
         check_part("individual", getattr(toolbox, slot), context, size)
     population = context.sample(size)
     return Beginning(context, population, None, _given(population, context))
@@ -78,7 +70,7 @@ def generated(individuals: Sequence[Any], context: Context) -> Population:
 
 def _from_classic(toolbox: Any, rng: np.random.Generator, settings: Settings) -> Beginning:
     size, initial = settings.population_size, settings.initial
-    generates = "generate" in slots_read(toolbox)[0]
+    generates = "generate" in slots.slots_read(toolbox)[0]
     with borrowed_globals(rng):
         individuals = list(toolbox.generate()) if generates else _made(toolbox, size, initial)
     if generates and (initial is not None or size not in (None, len(individuals))):
@@ -100,13 +92,13 @@ def _made(toolbox: Any, size: int | None, initial: Any) -> list[Any]:
     samples = hasattr(toolbox, "population") or hasattr(toolbox, "individual")
     if whole and (size is None or (size == len(initial) and not samples)):
         return list(initial)
-    if size is None and not has_start(toolbox):
+    if size is None and not slots.has_start(toolbox):
         raise TypeError("Give population_size, or the whole first population as initial.")
-    size, slot = size or _SAMPLED_FOR_START, sampling_slot(toolbox)
+    size, slot = size or _SAMPLED_FOR_START, slots.sampling_slot(toolbox)
     if size > _SAMPLED_FIRST_ABOVE:
-        (one,) = make_individuals(toolbox, slot, 1)
+        (one,) = slots.make_individuals(toolbox, slot, 1)
         _check_room(size, len(one) if hasattr(one, "__len__") else 1)
-    return make_individuals(toolbox, slot, size)
+    return slots.make_individuals(toolbox, slot, size)
 
 
 def _check_room(size: int, n_genes: int) -> None:
@@ -207,7 +199,7 @@ def _representations(toolbox: Any, individuals: Sequence[Any]) -> tuple[Any, Any
     bounds = [
         Registration.of(part).options["bounds"]
         for slot, part in vars(toolbox).items()
-        if operator_in(toolbox, slot) and "bounds" in Registration.of(part).options
+        if slots.operator_in(toolbox, slot) and "bounds" in Registration.of(part).options
     ]
     if isinstance(declared, Genome):
         holds_genes = declared.integer.all() or getattr(numeric.dtype, "kind", "") == "f"
@@ -228,12 +220,12 @@ def _inferred(
     toolbox: Any, individuals: Sequence[Any], numeric: ArrayRepresentation, has_bounds: bool
 ) -> tuple[ArrayRepresentation, bool]:
     """Infer the genome that kernels will see, and whether the run is to keep only arrays."""
-    slots, complete = slots_read(toolbox)
-    slots += [slot for slot in MAKE_GENES if not complete and hasattr(toolbox, slot)]
-    found = {slot: operator_in(toolbox, slot) for slot in (*STEPS, *slots)}
-    kernels = [one for one in found.values() if one and one.slot in MAKE_GENES]
-    steps = [one for slot, one in found.items() if slot.endswith(STEPS)]
-    makers = [one for slot, one in found.items() if slot in MAKE_GENES]
+    read, complete = slots.slots_read(toolbox)
+    read += [slot for slot in slots.MAKE_GENES if not complete and hasattr(toolbox, slot)]
+    found = {slot: slots.operator_in(toolbox, slot) for slot in (*slots.STEPS, *read)}
+    kernels = [one for one in found.values() if one and one.slot in slots.MAKE_GENES]
+    steps = [one for slot, one in found.items() if slot.endswith(slots.STEPS)]
+    makers = [one for slot, one in found.items() if slot in slots.MAKE_GENES]
     numeric_step = not all(one and OBJECT in (one.genomes or ()) for one in steps)
     # Where numeric kernels make all new genes, objects would only cost time.
     numeric_makers = makers and all(one and OBJECT not in (one.genomes or ()) for one in makers)

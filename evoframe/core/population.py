@@ -174,8 +174,9 @@ def patched(array: Array, rows: Array | slice, values: Array | float) -> Array:
     return copy
 
 
-def constrained_score(score: Array, violation: Array) -> Array:
+def constrained_score(score: Array, constraints: Array) -> Array:
     """Put the infeasible below all the feasible, and the smaller violation above the greater."""
+    violation = violation_of(constraints)
     usual = violation.clip(1e-40, 1e40)  # beyond, a root keeps the order within that range
     infeasible = usual * (np.minimum(violation, _LARGEST) / usual) ** (1 / 32) * _VIOLATION_SCALE
     ranked = np.where(violation > 0, infeasible, np.maximum(score, INFEASIBLE))

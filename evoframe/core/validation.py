@@ -6,21 +6,13 @@ from difflib import get_close_matches
 from typing import Any
 
 from evoframe._support.messages import suggest, warn
+from evoframe.core import slots
 from evoframe.core.context import Context
 from evoframe.core.deap.bridge import check_stock, is_stock
 from evoframe.core.genome import ANY, NUMERIC, OBJECT, PERMUTATION
 from evoframe.core.operator import Operator, Registration, passes_everything_on
-from evoframe.core.slots import (
-    MAKE_GENES,
-    PARTS,
-    SLOTS,
-    STEPS,
-    has_start,
-    require_slots,
-    slots_read,
-)
 
-_ARGUMENTS = {name: slot.arguments for name, slot in SLOTS.items()}
+_ARGUMENTS = {name: slot.arguments for name, slot in slots.SLOTS.items()}
 _ARGUMENTS |= {"evaluate": ("individual",), "constraints": ("individual",)}
 # Names that users give a part by mistake, and the slots that they may have meant.
 _MEANT = {
@@ -50,29 +42,29 @@ def check_toolbox(context: Context, size: int | None, as_numbers: Context | None
     `as_numbers` is how a kernel for numbers would see individuals that are kept as objects.
     """
     toolbox = context.toolbox
-    slots, complete = slots_read(toolbox)
+    read, complete = slots.slots_read(toolbox)
     if complete:
-        _refuse_misnamed(toolbox, slots)
-    require_slots(toolbox, slots)
-    standard = [slot for slot in PARTS if hasattr(toolbox, slot) and slot not in slots]
+        _refuse_misnamed(toolbox, read)
+    slots.require_slots(toolbox, read)
+    standard = [slot for slot in slots.PARTS if hasattr(toolbox, slot) and slot not in read]
     for slot in standard if complete else ():
-        warn(f"`{slot}` has no effect: this strategy reads only {', '.join(slots) or 'its steps'}.")
+        warn(f"`{slot}` has no effect: this strategy reads only {', '.join(read) or 'its steps'}.")
     if not hasattr(toolbox, "constraints"):
-        for slot in get_close_matches("constraints", vars(toolbox).keys() - set(slots), 1, 0.85):
+        for slot in get_close_matches("constraints", vars(toolbox).keys() - set(read), 1, 0.85):
             warn(f"`{slot}` is no slot, so the run has no constraints. Call it `constraints`.")
-    steps = (*STEPS, "start") if has_start(toolbox) else STEPS
-    for slot in (*steps, *slots, *(() if complete else standard), "evaluate", "constraints"):
+    steps = (*slots.STEPS, "start") if slots.has_start(toolbox) else slots.STEPS
+    for slot in (*steps, *read, *(() if complete else standard), "evaluate", "constraints"):
         if callable(part := getattr(toolbox, slot, None)):
             operator = Registration.of(part).innermost
             bridged = isinstance(operator, Operator) and not context._suits(operator)
             check_part(slot, part, as_numbers if bridged and as_numbers else context, size)
 
 
-def _refuse_misnamed(toolbox: Any, slots: list[str]) -> None:
+def _refuse_misnamed(toolbox: Any, read: list[str]) -> None:
     """Refuse a name like `crossover`, unless the user has also filled the slot it suggests."""
     for name, part in vars(toolbox).items():
-        meant = [slot for slot in _MEANT.get(name.lower(), ()) if slot in slots]
-        if meant and name not in slots and callable(part):
+        meant = [slot for slot in _MEANT.get(name.lower(), ()) if slot in read]
+        if meant and name not in read and callable(part):
             filled = getattr(toolbox, meant[0], None)
             if filled is None or filled in getattr(toolbox, "_default_parts", ()):
                 raise ValueError(
@@ -89,7 +81,7 @@ def check_part(slot: str, part: Callable[..., Any], context: Context, size: int 
     if function is not operator and not passes_everything_on(function):
         operator = function
     if registration.args and (
-        isinstance(operator, Operator) or (slot in PARTS and is_stock(operator))
+        isinstance(operator, Operator) or (slot in slots.PARTS and is_stock(operator))
     ):
         raise TypeError(f"Give the parameters of {registration.name} by keyword, as name=value.")
     if not isinstance(operator, Operator):
@@ -123,7 +115,9 @@ def check_needs(operator: Operator, context: Context, settings: dict[str, Any]) 
 
 
 def _check_genome(operator: Operator, context: Context) -> None:
-    taken = operator.genomes or ((NUMERIC, PERMUTATION) if operator.slot in MAKE_GENES else ANY)
+    taken = operator.genomes or (
+        (NUMERIC, PERMUTATION) if operator.slot in slots.MAKE_GENES else ANY
+    )
     for kind in sorted(context.genome.kinds.difference(taken)):
         raise ValueError(
             f"{operator.__name__} takes {' or '.join(taken)} genomes, and these genes are "

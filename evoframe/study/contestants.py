@@ -23,7 +23,7 @@ from evoframe.core.population import CONSTRAINTS, violation_of
 from evoframe.core.slots import STEPS
 from evoframe.evolution import Evolution, evolve
 from evoframe.operators import configure, islands
-from evoframe.operators.registry import OPERATORS
+from evoframe.operators.composition import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems import Problem
 from evoframe.study.cells import Cell, RunRecord

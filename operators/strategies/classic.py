@@ -14,14 +14,8 @@ from evoframe.core.genome import ANY, attributes_of
 from evoframe.core.initialization import GENERATED, generated
 from evoframe.core.operator import Registration
 from evoframe.core.slots import STEPS
+from evoframe.operators import differential
 from evoframe.operators.crossover import blx, sbx
-from evoframe.operators.differential import (
-    accept_greedy,
-    binomial,
-    keep_accepted,
-    make_trials,
-    rand_1,
-)
 from evoframe.operators.mutation import non_uniform, polynomial
 from evoframe.operators.selection import (
     keep_best,
@@ -53,11 +47,11 @@ def mu_plus_lambda(toolbox: Toolbox) -> None:
 
 def de(toolbox: Toolbox) -> None:
     """Differential evolution, rand/1/bin."""
-    toolbox.register("vary", make_trials)
-    toolbox.register("survive", keep_accepted)
-    toolbox.register("donor", rand_1)
-    toolbox.register("recombine", binomial)
-    toolbox.register("accept", accept_greedy)
+    toolbox.register("vary", differential.make_trials)
+    toolbox.register("survive", differential.keep_accepted)
+    toolbox.register("donor", differential.rand_1)
+    toolbox.register("recombine", differential.binomial)
+    toolbox.register("accept", differential.accept_greedy)
 
 
 def with_default_strategy(toolbox: Toolbox, cxpb: float | None, mutpb: float | None) -> Toolbox:

@@ -13,12 +13,7 @@ from evoframe._support.randomness import draw_below
 from evoframe.core import Context, Population
 from evoframe.core.decorators import donor, start, survival, variation
 from evoframe.core.genome import NUMERIC
-from evoframe.operators.differential import (
-    Repair,
-    current_to_pbest_1,
-    trials_for,
-    with_accepted,
-)
+from evoframe.operators.differential import Repair, current_to_pbest_1, trials_of, with_accepted
 from evoframe.operators.initialization import resized
 from evoframe.operators.strategies.classic import de
 from evoframe.operators.strategies.search import Search, filling
@@ -54,7 +49,7 @@ def shade_trials(
     for name in ("F", "CR"):
         memory.setdefault(name, np.full(history, 0.5))
     f, cr = _draw_f_and_cr(memory, len(population), rng)
-    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
+    return trials_of(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)
@@ -136,7 +131,7 @@ def lshade_trials(
         f = np.minimum(f, 0.7)
     if context.progress < 0.5:
         cr = np.maximum(cr, 0.7 if context.progress < 0.25 else 0.6)
-    return trials_for(population.with_columns(F=f, CR=cr), context, repair)
+    return trials_of(population.with_columns(F=f, CR=cr), context, repair)
 
 
 @survival(genomes=[NUMERIC], trusted=True, reads=("accept",), needs_order=True)

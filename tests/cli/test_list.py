@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from evoframe.operators.registry import OPERATORS
+from evoframe.operators.composition import OPERATORS
 from evoframe.operators.strategies.registry import STRATEGIES
 from evoframe.problems.registry import PROBLEMS
 

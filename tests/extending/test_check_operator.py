@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris
 from sklearn.preprocessing import scale
 
 from evoframe import Population, operators
-from evoframe.operators.registry import OPERATORS
+from evoframe.operators.composition import OPERATORS
 from evoframe.problems import (
     ELMProblem,
     FunctionProblem,

@@ -13,19 +13,10 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
-from evoframe.data import dates
+from evoframe.data import dates, roles
 from evoframe.data.cells import is_gap, to_number, weigh_marks
 from evoframe.data.columns import FEW_LEVELS, Cells, infer_kind, merge_spellings
 from evoframe.data.grid import some
-from evoframe.data.roles import (
-    NINES,
-    NO_CODES,
-    OVERRULE,
-    are_common,
-    code_limits,
-    code_notes,
-    is_code,
-)
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
 from evoframe.estimators.encoding.slips import plausible_range
 from evoframe.problems.surface.factors import summarise
@@ -136,22 +127,22 @@ class Number(_Input):
     trimmed: bool = False
     whole: bool = False
     two_valued: bool = False
-    code_limits: tuple[float, float] = NO_CODES
+    code_limits: tuple[float, float] = roles.NO_CODES
     decimal: str | None = None
     untidy: bool = False
 
     @property
     def codes(self) -> tuple[float, ...]:
         """The values that are read as missing."""
-        nines = np.r_[NINES, np.negative(NINES)]
-        return tuple(nines[is_code(nines, self.code_limits)].tolist())
+        nines = np.r_[roles.NINES, np.negative(roles.NINES)]
+        return tuple(nines[roles.is_code(nines, self.code_limits)].tolist())
 
     def cells(self, cells: pd.Series) -> np.ndarray:
         """The values as they are, with NaN for the missing ones."""
         if self.part is not None:
             return self.part.values(cells)
         values, strays = _numbers(self.name, cells, self.decimal)
-        coded = is_code(values, self.code_limits)
+        coded = roles.is_code(values, self.code_limits)
         if not self.untidy:
             for note in _missing_notes(self.name, values[coded], strays):
                 warn(note)
@@ -293,8 +284,8 @@ class Learner:
 
     def _number(self, name: str, cells: pd.Series, decimal: str | None = None) -> Column:
         values, strays = _numbers(name, cells, decimal)
-        limits = NO_CODES if name in self.keep else code_limits(values)
-        coded = is_code(values, limits)
+        limits = roles.NO_CODES if name in self.keep else roles.code_limits(values)
+        coded = roles.is_code(values, limits)
         self.notes.extend(notes := _missing_notes(name, values[coded], strays))
         number = self._scaled(name, values[~coded] if notes else values)
         if isinstance(number, Number):
@@ -364,8 +355,8 @@ class Learner:
                 counts[commonest] += counts.pop(label)
             if merged:
                 spelt = f"{some([*merged])} as {some([*merged.values()])}"
-                self.notes.append(f"In column {name!r}, read {spelt}. {OVERRULE}")
-        if has_blanks := self.robust and are_common(n_blank, len(cells)):
+                self.notes.append(f"In column {name!r}, read {spelt}. {roles.OVERRULE}")
+        if has_blanks := self.robust and roles.are_common(n_blank, len(cells)):
             counts[BLANK] += n_blank
         if len(counts) < 2:
             return Unused(name, Category.kind)
@@ -386,7 +377,7 @@ def _content(cells: pd.Series) -> str:
 
 
 def _missing_notes(name: str, codes: np.ndarray, strays: list[str]) -> list[str]:
-    notes = code_notes(f"Column {name!r}", codes)
+    notes = roles.code_notes(f"Column {name!r}", codes)
     if strays:
         notes.append(f"Column {name!r} holds numbers, but also {some(strays)}, read as missing.")
     return notes
