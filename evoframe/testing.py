@@ -17,9 +17,8 @@ import numpy as np
 from evoframe._support.annotations import Array
 from evoframe._support.messages import suggest
 from evoframe._support.randomness import borrowed_globals, generator, seed_globals
-from evoframe.core import Context, Genome, Population, Result
+from evoframe.core import PERMUTATION, Context, Genome, Population, Result
 from evoframe.core.functions import RowFunction, as_objectives
-from evoframe.core.genome import PERMUTATION
 from evoframe.core.loop import trial_run
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.slots import SLOTS, STEPS, has_start

@@ -13,10 +13,9 @@ from deap.base import Toolbox
 from evoframe._support.annotations import Array
 from evoframe._support.messages import suggest
 from evoframe._support.registry import Registry
-from evoframe.core import Context
+from evoframe.core import ANY, NUMERIC, PERMUTATION, Context, Genome
 from evoframe.core.deap.representation import ArrayRepresentation
 from evoframe.core.decorators import crossover, mutation
-from evoframe.core.genome import ANY, NUMERIC, PERMUTATION, Genome
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.population import ATTRIBUTES, Population
 from evoframe.core.slots import PARTS, STEPS, slots_read

@@ -7,9 +7,8 @@ import numpy as np
 from evoframe._support.annotations import Array, NonNegative, Probability
 from evoframe._support.compiled import compiled
 from evoframe._support.randomness import draw_shares
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, Context, Genome, Population
 from evoframe.core.decorators import crossover
-from evoframe.core.genome import NUMERIC, Genome
 
 # A term is in the model at this selector and above, which is the paper's rounding.
 PRESENT = 0.5

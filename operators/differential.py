@@ -7,9 +7,8 @@ import numpy as np
 
 from evoframe._support.annotations import Array, NonNegative, Probability, Range
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import ANY, NUMERIC, Context, Population
 from evoframe.core.decorators import acceptance, donor, recombination, survival, variation
-from evoframe.core.genome import ANY, NUMERIC
 from evoframe.operators.initialization import between_bounds
 
 Amplification = Annotated[float, Range(0, 2)]

@@ -4,9 +4,8 @@ import numpy as np
 
 from evoframe._support.annotations import Array, NonNegative
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, PERMUTATION, Context, Genome, Population
 from evoframe.core.decorators import crossover, mutation
-from evoframe.core.genome import NUMERIC, PERMUTATION, Genome
 from evoframe.operators import permutation
 from evoframe.operators.crossover import sbx
 from evoframe.operators.initialization import magnitudes, start_of

@@ -9,9 +9,8 @@ import numpy as np
 
 from evoframe._support.annotations import Array, Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, Context, Population
 from evoframe.core.decorators import mutation
-from evoframe.core.genome import NUMERIC
 
 _RARE = 0.1
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from evoframe._support.annotations import Array
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import PERMUTATION, Context, Population
 from evoframe.core.decorators import crossover, mutation
-from evoframe.core.genome import PERMUTATION
 
 # Each takes the places 0 … size − 1 in a row, and two of them for each individual in columns.
 Move = Callable[[Array, Array, Array], Array]

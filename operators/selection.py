@@ -4,9 +4,8 @@ import numpy as np
 
 from evoframe._support.annotations import Array, Count
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import ANY, Context, Population
 from evoframe.core.decorators import selection, survival
-from evoframe.core.genome import ANY
 from evoframe.core.population import crowding_distances, distinct_rows, pareto_ranks
 
 

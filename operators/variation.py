@@ -6,10 +6,9 @@ import numpy as np
 
 from evoframe._support.annotations import Array, Count, Natural, Probability
 from evoframe._support.messages import warn
-from evoframe.core import Context, Population
+from evoframe.core import ANY, Context, Population
 from evoframe.core.deap.bridge import check_selection_size, mate_objects, mutate_objects
 from evoframe.core.decorators import variation
-from evoframe.core.genome import ANY
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.slots import operator_in
 from evoframe.operators.selection import random_selection

@@ -86,17 +86,12 @@ class ModelFlags:
                 setattr(model, parameter, parse_value(value) if isinstance(value, str) else value)
                 model._check_parameters()
                 check_shapes(getattr(model, "shapes", None))
-        if self.threshold:
-            _check_threshold(model.threshold, data)
+        if self.threshold and data.y.nunique() == 2:
+            _warn_of_wrong_class(model.threshold, data)
         return model
 
 
-def _check_threshold(threshold: float | str, data: TrainingData) -> None:
-    if (n_classes := data.y.nunique()) > 2:
-        raise ValueError(
-            f"--threshold decides between two classes, and the target has {n_classes}. Leave it "
-            "out, or favour the rare classes with --balanced."
-        )
+def _warn_of_wrong_class(threshold: float | str, data: TrainingData) -> None:
     # Of "died" and "survived", the class that sorts second is not the one that people mean.
     (first, n_first), (second, n_second) = sorted(data.y.value_counts().head(2).items())
     if isinstance(threshold, float) and threshold < 0.5 and n_first < n_second:

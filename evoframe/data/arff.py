@@ -10,8 +10,7 @@ import pandas as pd
 
 from evoframe._support.limits import require_memory
 from evoframe._support.messages import warn
-from evoframe.data.cells import to_number
-from evoframe.data.dates import full_year
+from evoframe.data.cells import full_year, to_number
 from evoframe.data.grid import Grid, distinct_names, on_lines, quote, some
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

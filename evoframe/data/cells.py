@@ -1,11 +1,18 @@
-"""What one cell says: a number in either convention, a date, a gap or a word."""
+"""What cells say: numbers in either convention, dates and times of day, gaps or words."""
 
 import math
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
 from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 # These mean "no value" in any column.
 BLANKS = frozenset({"", "?", "NaN", "nan", "#N/A", "<NA>", "<null>", r"\N"})
@@ -46,6 +53,19 @@ _DAY = (
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[T,: ]+{CLOCK.pattern})?|{CLOCK.pattern}", re.I)
 _ENOUGH_VOTES, _MOST_VOTERS = 11, 5000
+DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b,?")
+_SHORT_YEAR = re.compile(r"(\d\d?[-/.]\d\d?[-/.]|\d\d?[- ]?[a-z]+[- ]?)(\d\d)\b", re.I)
+# 20240131, with the hour, the minute and the second if they follow.
+_COMPACT = re.compile(r"(?:19|20)\d\d(?:0\d|1[0-2])[0-3]\d(?:T?[0-2]\d(?:[0-5]\d){0,2})?")
+_SAS = re.compile(r"^(\d\d?)([a-z]{3})(\d{4}):?", re.I)
+# Jan-24 may be a day or a month, and 10:30 has no day at all.
+_WITH_YEAR = re.compile(r"(?<![\d.,+:])\d{4}")
+_ZONED = re.compile(rf"(:\d\d(?:[.,]\d+)?) ?{_ZONE}$", re.I)
+BIRTH = re.compile(
+    r"birth|(?<![a-z])(born|dob)(?![a-z])|geb(urt|oorte)|naissance|nacimiento|nascita", re.I
+)
+_LAST_YEAR = date.today().year + 19  # as far ahead as Java and Weka place a two-digit year
+_REGULAR = 0.8  # the share of a series' steps that must be there
 
 
 def to_number(cell: str, decimal: str = ".") -> float:
@@ -129,3 +149,127 @@ def is_date(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Say whether the cell is neither a number, a date nor a gap."""
     return not (is_gap(cell) or is_number(cell) or is_date(cell))
+
+
+class ParsedDates(NamedTuple):
+    """Dates, and the guesses that later files must share to be read alike."""
+
+    times: np.ndarray  # NaT for a cell that is no date
+    day_first: bool | None
+    last_year: int | None  # the last year that two digits can stand for, if any cell has two
+
+
+def are_dates(cells: Sequence[str]) -> bool:
+    """Say whether most of a column's different cells look like dates or times of day."""
+    sample = [cell for cell in cells[:: len(cells) // 200 + 1] if not is_gap(cell)]
+    # Any large number may look like 20240131, but not one after another.
+    compact = [cell for cell in sample if _COMPACT.fullmatch(cell)]
+    is_compact = len(compact) >= max(2, 0.9 * len(sample)) or len(compact) == len(sample) - 1 > 2
+    return is_compact or sum(map(is_date, sample)) > len(sample) / 2
+
+
+def shown_orders(cells: Iterable[str]) -> set[bool]:
+    """Return True if a date shows that the day comes first, and False if one shows the month."""
+    return {
+        int(found[3]) <= 12
+        for found in filter(None, map(DAY_AND_MONTH.match, cells))
+        if (int(found[1]) > 12) != (int(found[3]) > 12) or found[2] == "."
+    }
+
+
+def is_swappable(cell: str) -> bool:
+    """Say whether a cell is another date if its day and month change places."""
+    found = DAY_AND_MONTH.match(cell)
+    return found is not None and 12 >= int(found[1]) != int(found[3]) <= 12
+
+
+def parse_dates(
+    name: str, cells: Sequence[str], day_first: bool | None = None, last_year: int | None = None
+) -> ParsedDates | None:
+    """Read a column's different cells by the local clock, or return None if they are ambiguous.
+
+    The order of day and month is the one that the cells show, or else `day_first`, or else the
+    only one that makes a regular series.
+    """
+    if orders := shown_orders(cells):
+        day_first = orders.pop() if len(orders) == 1 else None
+    short = {at: found for at, found in enumerate(map(_SHORT_YEAR.match, cells)) if found}
+    full, of_birth = list(cells), bool(BIRTH.search(name))
+    last_year = last_year or _last_year({int(one[2]) for one in short.values()} or {0}, of_birth)
+    for at, found in short.items():
+        full[at] = f"{found[1]}{full_year(int(found[2]), last_year)}{cells[at][found.end() :]}"
+    if day_first is None and any(map(is_swappable, cells)):
+        regular = [order for order in (True, False) if _is_regular(_parse(full, order))]
+        if orders or len(regular) != 1:
+            return None
+        day_first = regular[0]
+    times = _parse(full, bool(day_first))
+    for at in short if of_birth else ():
+        if times[at] > np.datetime64(date.today()):
+            times[at] = pd.Timestamp(times[at]) - pd.DateOffset(years=100)
+    return ParsedDates(times, day_first, last_year if short else None)
+
+
+def parse_clock(cells: Sequence[str]) -> np.ndarray:
+    """Return the time since midnight of cells such as 08:30 and 8:30:15 pm, and NaT for others."""
+    seconds = np.full(len(cells), np.nan)
+    for at, cell in enumerate(cells):
+        if found := CLOCK.fullmatch(cell.strip()):
+            hour, minute, second, half = found.groups("")
+            hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+            seconds[at] = 3600 * hours + 60 * int(minute) + float(second.replace(",", ".") or 0)
+    return pd.to_timedelta(seconds, unit="s").as_unit("us").to_numpy()
+
+
+def full_year(year: int, last_year: int = _LAST_YEAR) -> int:
+    """Place a two-digit year in the hundred years that end with `last_year`."""
+    return last_year - (last_year - year) % 100
+
+
+def _last_year(years: Collection[int], of_birth: bool) -> int:
+    """Choose the hundred years for two-digit ones, so that their span is not cut in two."""
+    limit = date.today().year if of_birth else _LAST_YEAR
+    placed = sorted(full_year(year, limit) for year in years)
+    gaps = np.diff([*placed, placed[0] + 100])
+    if gaps.max() <= 2 * gaps[-1]:  # the limit falls in a gap that is wide enough
+        return limit
+    return placed[gaps.argmax()] + int(gaps.max()) // 2
+
+
+def _is_regular(times: np.ndarray) -> bool:
+    """Say whether dates are nearly all the steps of a series of days or of months."""
+    days = np.unique(times[~np.isnat(times)].astype("datetime64[D]"))
+    months = np.unique(days.astype("datetime64[M]"))
+    steps = np.diff((months if len(months) == len(days) else days).astype(np.int64))
+    return len(steps) > 1 and len(steps) * np.gcd.reduce(steps) >= _REGULAR * steps.sum()
+
+
+def _parse(cells: Sequence[str], day_first: bool) -> np.ndarray:
+    """Parse the cells in the first date's format at once, and the others one by one."""
+    times = np.full(len(cells), "NaT", "datetime64[us]")
+    first = next((cell for cell in cells if _unambiguous(cell, day_first)), "")
+    with warnings.catch_warnings(action="ignore"):  # a guess in the other order is not used
+        form = guess_datetime_format(first, day_first and not first[:4].isdecimal()) or ""
+    in_order = not DAY_AND_MONTH.match(first) or form.startswith("%d" if day_first else "%m")
+    if "%Y" in form and "%d" in form and in_order and not _COMPACT.fullmatch(first):
+        local = re.sub(" ?%[zZ]$", "", form)
+        times[:] = pd.to_datetime(cells, format=local, exact=local == form, errors="coerce")
+    rest = np.flatnonzero(np.isnat(times))
+    plain = [_unambiguous(cells[at], day_first) for at in rest.tolist()]
+    times[rest] = pd.to_datetime(plain, format="mixed", errors="coerce")
+    return times
+
+
+def _unambiguous(cell: str, day_first: bool) -> str | None:
+    """Write a date so that pandas has nothing to guess, or return None if it is no whole date."""
+    if _COMPACT.fullmatch(cell):
+        return f"{cell[:8]}T{cell[8:].lstrip('T'):0<6}"
+    if not is_date(cell):
+        return None
+    if found := DAY_AND_MONTH.match(cell):
+        day, month = int(found[1]), int(found[3])
+        if month > 12 or (day <= 12 and not day_first):
+            day, month = month, day
+        cell = f"{found[4]}-{month:02}-{day:02}{cell[found.end() :]}"
+    cell = _SAS.sub(r"\1 \2 \3 ", cell).strip()
+    return _ZONED.sub(r"\1", cell) if _WITH_YEAR.search(cell) else None

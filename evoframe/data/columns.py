@@ -13,7 +13,6 @@ import pandas as pd
 
 from evoframe._support.messages import listed, warn
 from evoframe.data import cells as cell
-from evoframe.data import dates
 from evoframe.data.cells import BLANKS, BOUND, CLOCK, DOUBTFUL_GAPS, is_gap, is_number, to_number
 from evoframe.data.grid import Grid, ReadOptions, fold, is_text, quote, some
 
@@ -69,7 +68,7 @@ def infer_kind(counts: Counter[str]) -> Kind:
         return "time"
     if not texts:  # nothing but "None" or "-" is a category; nothing but "NA" is not
         return "number" if set(counts) <= {*BLANKS, *DOUBTFUL_GAPS} else "category"
-    if dates.are_dates(texts):
+    if cell.are_dates(texts):
         return "date"
     return "number" if _are_numbers(texts, counts) else "category"
 
@@ -162,7 +161,7 @@ class ColumnReader:
         found = kind or infer_kind(counts)
         moments = self._dates(cells, labels, bool(kind)) if found == "date" else None
         if found == "time" and (kind or times):
-            moments = dates.parse_clock(labels)
+            moments = cell.parse_clock(labels)
         if moments is not None:
             cells.report(
                 _strays(moments, labels), f"holds {found}s, but also {{}}, read as missing"
@@ -185,20 +184,20 @@ class ColumnReader:
             if _CLOCK_NAME.search(name) and all(
                 CLOCK.fullmatch(t.strip()) or is_gap(t) for t in clock.texts
             ):
-                times = pd.Index(dates.parse_clock(clock.texts)).fillna(pd.Timedelta(0))
+                times = pd.Index(cell.parse_clock(clock.texts)).fillna(pd.Timedelta(0))
                 return days + times[clock.codes]
         return days
 
     def _dates(self, cells: Cells, labels: list[str], required: bool) -> np.ndarray | None:
         """Return the date of each label. If that cannot be done, raise if they are `required`."""
-        name, swappable = cells.name, next(filter(dates.is_swappable, labels), None)
+        name, swappable = cells.name, next(filter(cell.is_swappable, labels), None)
         day_first, last_year = self._known.day_first.get(name), self._known.last_years.get(name)
-        if day_first is None and swappable and not dates.shown_orders(labels):
+        if day_first is None and swappable and not cell.shown_orders(labels):
             # The file's other dates may show the order.
             texts = chain(*(one.unique() for _, one in self._grid.cells.items() if is_text(one)))
-            orders = dates.shown_orders(filter(cell.is_date, map(str.strip, texts)))
+            orders = cell.shown_orders(filter(cell.is_date, map(str.strip, texts)))
             day_first = orders.pop() if len(orders) == 1 else None
-        if not (found := dates.parse_dates(name, labels, day_first, last_year)):
+        if not (found := cell.parse_dates(name, labels, day_first, last_year)):
             cited = cells.cite([label == swappable for label in labels])
             problem = f"Column {name!r} has {cited}, where day and month could be swapped. {_ISO}."
             if required:
@@ -213,7 +212,7 @@ class ColumnReader:
             self.origin.day_first[name] = found.day_first
         if found.last_year:
             self.origin.last_years[name] = found.last_year
-            if dates.DAY_AND_MONTH.match(labels[at := is_read.argmax()]):
+            if cell.DAY_AND_MONTH.match(labels[at := is_read.argmax()]):
                 read = f"{labels[at]!r} as {str(found.times[at])[:10]}"
                 warn(f"In column {name!r}, read {read}. {_ISO} if that is wrong.")
         return found.times

@@ -17,8 +17,7 @@ from pandas.api.types import infer_dtype, is_string_dtype
 
 from evoframe._support.annotations import Natural, check_value
 from evoframe._support.messages import listed, suggest, warn
-from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, are_plain, weigh_marks
-from evoframe.data.dates import are_dates
+from evoframe.data.cells import BLANKS, DOUBTFUL_GAPS, are_dates, are_plain, weigh_marks
 
 SAMPLE_ROWS = 500
 _CODES = re.compile(r"(?:[\d., ]|true|false)*+", re.I)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evoframe._support.messages import counted
-from evoframe.data.dates import BIRTH, are_dates, parse_dates
+from evoframe.data.cells import BIRTH, are_dates, parse_dates
 from evoframe.data.grid import Grid, some
 
 Task = Literal["classification", "regression"]

@@ -117,7 +117,7 @@ def prepare(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trai
     if getattr(model, "threshold", None) is not None and values.max() > 1:
         raise ValueError(
             f"A threshold decides between two classes, and y has {values.max() + 1}. Leave it "
-            "out, or favour a class with class_weight."
+            "out, or favour a class with --balanced or class_weight."
         )
 
     robust = model.method != "paper"

@@ -16,9 +16,8 @@ from deap.base import Toolbox
 
 from evoframe._support.annotations import Array, Range
 from evoframe._support.limits import require_memory
-from evoframe.core import Context, Genome, Population
+from evoframe.core import NUMERIC, Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome import NUMERIC
 from evoframe.core.population import INFEASIBLE
 from evoframe.operators.initialization import n_given, ranges
 from evoframe.operators.strategies.search import Search, filling

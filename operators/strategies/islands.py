@@ -8,9 +8,8 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.annotations import Array, Count, Natural, check_value
-from evoframe.core import Context, Population
+from evoframe.core import ANY, Context, Population
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome import ANY
 from evoframe.core.slots import operator_in
 from evoframe.operators.initialization import resized
 from evoframe.operators.selection import by_rank_and_crowding

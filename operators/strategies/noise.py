@@ -6,9 +6,8 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.annotations import Array
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, PERMUTATION, Context, Population
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.operators.mixed import ordinal
 from evoframe.operators.strategies.registry import Inner
 from evoframe.operators.strategies.surrogate import best_point, suits

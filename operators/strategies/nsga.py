@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from evoframe._support.annotations import Array, Count, NonNegative, Probability, check_value
 from evoframe._support.randomness import draw_below, generator
-from evoframe.core import Context, Population
+from evoframe.core import ANY, NUMERIC, Context, Population
 from evoframe.core.decorators import mutation, survival
-from evoframe.core.genome import ANY, NUMERIC
 from evoframe.core.population import distinct_rows, pareto_ranks, usable
 from evoframe.operators.crossover import sbx
 from evoframe.operators.mutation import polynomial

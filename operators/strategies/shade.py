@@ -10,9 +10,8 @@ from deap.base import Toolbox
 
 from evoframe._support.annotations import Array, Count, Probability
 from evoframe._support.randomness import draw_below
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, Context, Population
 from evoframe.core.decorators import donor, start, survival, variation
-from evoframe.core.genome import NUMERIC
 from evoframe.operators.differential import Repair, current_to_pbest_1, trials_of, with_accepted
 from evoframe.operators.initialization import resized
 from evoframe.operators.strategies.classic import de

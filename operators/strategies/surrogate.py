@@ -8,9 +8,8 @@ from deap.base import Toolbox
 
 from evoframe._support.annotations import Array, Count, NonNegative
 from evoframe._support.workers import one_thread
-from evoframe.core import Context, Genome, Population
+from evoframe.core import NUMERIC, Context, Genome, Population
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome import NUMERIC
 from evoframe.core.population import CONSTRAINTS, pareto_ranks, usable
 from evoframe.core.settings import Settings
 from evoframe.operators.initialization import n_given, ranges, resized

@@ -7,9 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
-from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.model import mean_of
-from evoframe.problems.surface.search import EXPECTED, LEFT_OUT_CHARGE, Search, Space, Terms
+from evoframe.problems.surface.search import (
+    EXPECTED,
+    LEFT_OUT_CHARGE,
+    FittedModel,
+    Search,
+    Space,
+    Terms,
+)
 
 _LINK_MARGIN = 2.0  # in deviance: a plain sum is easier to read
 _MOST_DENSE_TERMS, _MOST_QUADRATIC_ROWS, _DESIGN_LEVELS, _FEW_STEPS = 400, 100, 7, 24

@@ -17,13 +17,12 @@ from evoframe.problems.surface.basis import Basis
 from evoframe.problems.surface.evidence import prepared_search
 from evoframe.problems.surface.extrapolation import Extrapolate, Extrapolation
 from evoframe.problems.surface.factors import SHAPES
-from evoframe.problems.surface.fitted import FittedModel
 from evoframe.problems.surface.laws import best_law
 from evoframe.problems.surface.local_search import Deadline, Rng, TermProblem
 from evoframe.problems.surface.losses import Design, newton
 from evoframe.problems.surface.model import LINK_POWERS, FrontRow, Surface, Term, row_blocks
 from evoframe.problems.surface.screening import Screen
-from evoframe.problems.surface.search import Search, Space, TermKey, Terms
+from evoframe.problems.surface.search import FittedModel, Search, Space, TermKey, Terms
 from evoframe.problems.training import Task, TrainingSet
 
 Degree = Annotated[int, Range(1, 12)] | Literal["auto"]

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from evoframe import EvolutionaryELMClassifier, ResponseSurfaceClassifier, ResponseSurfaceRegressor
 from evoframe.estimators.encoding.slips import plausible_range
-from evoframe.problems.surface.fitted import FittedModel
+from evoframe.problems.surface.search import FittedModel
 
 QUICK = {"population_size": 4, "generations": 0, "random_state": 0}
 

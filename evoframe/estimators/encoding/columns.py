@@ -13,8 +13,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from evoframe._support.messages import warn
-from evoframe.data import dates, roles
-from evoframe.data.cells import is_gap, to_number, weigh_marks
+from evoframe.data import roles
+from evoframe.data.cells import is_gap, parse_clock, parse_dates, to_number, weigh_marks
 from evoframe.data.columns import FEW_LEVELS, Cells, infer_kind, merge_spellings
 from evoframe.data.grid import some
 from evoframe.estimators.encoding.cells import GAPS, as_number, find_level, spell
@@ -63,7 +63,7 @@ class DatePart(NamedTuple):
         if cells.dtype.kind == "M":
             return pd.DatetimeIndex(cells).tz_localize(None).to_numpy().astype("datetime64[s]")
         texts = [*map(str.strip, (spelt := _spelt(self.source, cells)).texts)]
-        found = dates.parse_dates(self.source, texts, self.day_first, self.last_year)
+        found = parse_dates(self.source, texts, self.day_first, self.last_year)
         unread = compress(texts, np.isnat(found.times)) if found else texts
         if (strays := [text for text in unread if not is_gap(text)]) or not found:
             raise ValueError(
@@ -272,7 +272,7 @@ class Learner:
         kind, texts = infer_kind(counts), [text.strip() for text in counts if not is_gap(text)]
         if kind == "time":
             return self._scaled(name, _hours(name, cells), Time)
-        found = dates.parse_dates(name, texts) if kind == "date" else None
+        found = parse_dates(name, texts) if kind == "date" else None
         if found and not np.isnat(found.times).any():
             part = DatePart(name, "days", day_first=found.day_first, last_year=found.last_year)
             return self._date(part, cells)
@@ -413,7 +413,7 @@ def _hours(name: str, cells: pd.Series) -> np.ndarray:
         return (pd.to_timedelta(cells) / pd.Timedelta(hours=1)).to_numpy(float, na_value=np.nan)
     spelt = _spelt(name, cells)
     texts = pd.Series([text.removeprefix("0 days") for text in spelt.texts], dtype=object)
-    hours = dates.parse_clock(texts) / np.timedelta64(1, "h")
+    hours = parse_clock(texts) / np.timedelta64(1, "h")
     hours[np.isnan(hours)] = _numbers(name, texts[np.isnan(hours)], None)[0]
     return hours[spelt.codes]
 

@@ -8,9 +8,8 @@ import numpy as np
 from deap.base import Toolbox
 
 from evoframe._support.annotations import Array
-from evoframe.core import Context, Population
+from evoframe.core import NUMERIC, PERMUTATION, Context, Population
 from evoframe.core.decorators import start, survival, variation
-from evoframe.core.genome import NUMERIC, PERMUTATION
 from evoframe.core.population import CONSTRAINTS, INFEASIBLE
 from evoframe.operators.initialization import magnitudes, n_given, ranges, resized, start_of
 from evoframe.operators.mixed import mixed_mutation, ordinal
