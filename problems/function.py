@@ -69,7 +69,7 @@ class FunctionProblem(Problem):
     n_constraints : int
         With some, `f` returns a pair: its value, and a list of so many constraints' values.
     equality_tolerance : float, optional
-        How far an equality may be missed. By default, 10⁻⁸ of the constraint's own scale.
+        How far an equality may be missed. By default it follows the constraint's own scale.
     x0 : array or dict, optional
         The first individual. Variables without bounds are drawn around it.
 
