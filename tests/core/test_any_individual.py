@@ -364,3 +364,40 @@ def test_shared_rows_and_bytes_resume_exactly(onemax, tmp_path, make, row_of):
     saved = {**RUN, "checkpoint": tmp_path / "run.npz"}
     evolve(toolbox, **saved, callbacks=[lambda run: run.generation == 3])
     assert evolve(toolbox, **saved).logbook == evolve(toolbox, **RUN).logbook
+
+
+class Least(base.Fitness):
+    """Of two objectives only the first counts, and only as odd or even."""
+
+    weights = (-1.0, -1.0)
+
+    def dominates(self, other, obj=None):
+        return self.values[0] % 2 < other.values[0] % 2
+
+
+class Bits(list):
+    def __init__(self, genes=()):
+        super().__init__(genes)
+        self.fitness = Least()
+
+
+def bits_toolbox():
+    toolbox = base.Toolbox()
+    toolbox.register("individual", tools.initRepeat, Bits, lambda: random.randint(0, 1), 6)
+    toolbox.register("evaluate", lambda bits: (sum(bits), -sum(bits)))
+    toolbox.register("mate", tools.cxTwoPoint)
+    toolbox.register("mutate", tools.mutFlipBit, indpb=0.1)
+    toolbox.register("select", tools.selRandom)
+    return toolbox
+
+
+def test_bare_genes_become_individuals_of_the_toolboxs_class():
+    result = evolve(bits_toolbox(), initial=np.ones((1, 6)), **RUN | {"generations": 0})
+    first = result.population[0]
+    assert (type(first), repr(first), first.fitness.values) == (Bits, repr([1] * 6), (6, -6))
+
+
+def test_a_fitness_with_its_own_dominance_decides_the_front():
+    result = evolve(bits_toolbox(), **RUN | {"generations": 0})
+    even = {tuple(one) for one in result.population if sum(one) % 2 == 0}
+    assert {*map(tuple, result.front)} == even != {*map(tuple, result.population)}

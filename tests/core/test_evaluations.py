@@ -291,3 +291,10 @@ def test_the_open_generation_is_saved_so_that_other_limits_cannot_change_it(tmp_
             bowl, BOX, max_evaluations=30, checkpoint=tmp_path / "killed" / "a", **options
         )
     np.testing.assert_array_equal(resumed.evaluations.finished().genes[:18], first.seen[:18])
+
+
+def test_known_rows_outside_the_space_are_left_out():
+    table = pd.DataFrame({"x0": [9, 1], "x1": 0, "x2": 0, "value": [-2, -1]})
+    with pytest.warns(UserWarning, match="1 row.* outside the space"):
+        result = minimize(bowl, BOX, initial=table, max_evaluations=10, **DE)
+    assert (result.fun, result.x.tolist(), len(result.evaluations)) == (-1, [1, 0, 0], 11)

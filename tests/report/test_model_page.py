@@ -117,3 +117,9 @@ def test_recurrence_keeps_the_models_rare_terms_and_marks_the_others(regressor, 
 def test_too_few_cross_validated_rows_are_refused(classifier, table, labels, name):
     with pytest.raises(ValueError, match=f"{name} has 2 rows and y 300"):
         model_page(classifier, table, labels, **{name: [0, 1]})
+
+
+def test_a_trend_gets_a_forecast(texts_only):
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=90)})
+    model = ResponseSurfaceRegressor(generations=0, random_state=0).fit(days, range(50, 140))
+    assert "Forecast" in Page(model_page(model, days, range(50, 140))).pictures

@@ -128,3 +128,9 @@ def test_what_cannot_be_drawn_is_explained(classifier, elm, table):
         plot.dispersion_plane(classifier)
     with pytest.raises(ValueError, match="one prediction for each"):
         plot.confusion([1, 2], [1])
+
+
+def test_the_plane_names_the_regions_around_a_parent(ax):
+    plot.dispersion_plane(around=(0.6, 0.2), ax=ax)
+    assert [patch.get_label()[:3] for patch in ax.patches] == ["(a)", "(b)", "(c)"]
+    assert ax.collections[-1].get_offsets().tolist() == [[0.6, 0.2]]

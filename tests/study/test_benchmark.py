@@ -367,3 +367,10 @@ def test_a_front_of_many_objectives_scores_as_all_its_points_do():
     exact = [moocore.hypervolume(points[:n], [1] * 6) for n in result.curves["evaluations"]]
     assert result.curves["value"].tolist() == pytest.approx(exact, rel=0.15)
     assert result.runs["value"][0] == pytest.approx(exact[-1], rel=0.03)
+
+
+def test_a_problem_of_pymoo_may_be_named():
+    result = one_run(visiting([0.5] * 3), "pymoo:sphere:n_var=3")
+    assert result.runs["error"].tolist() == [0]
+    with pytest.raises(ValueError, match="pymoo cannot make"):
+        one_run(guess, "pymoo:nothing")

@@ -237,3 +237,13 @@ def test_a_nearby_knot_or_another_class_is_the_same_term():
     ]
     expected = {"a: hinge at 80": 2, "a: x": 2, "a: hinge at 20": 1, "a: twin": 1}
     assert recurrence(own, folds) == expected
+
+
+def test_groups_and_order_may_be_named():
+    X = pd.DataFrame({"t": np.arange(60)[::-1], "site": np.arange(60) // 3})
+    named = cross_validate(LinearRegression(), X, X["t"] ** 2, groups="site", order="t")
+    given = cross_validate(LinearRegression(), X, X["t"] ** 2, groups=X["site"], order=X["t"])
+    pd.testing.assert_frame_equal(named.predictions, given.predictions)
+    assert named.predictions["fold"].dropna().is_monotonic_decreasing
+    with pytest.raises(ValueError, match="Did you mean 'site'"):
+        cross_validate(LinearRegression(), X, X["t"], groups="sites")
