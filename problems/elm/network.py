@@ -118,7 +118,9 @@ class LabelledRows(TrainingSet):
 
     @cached_property
     def _own_class(self) -> tuple[Array, Array]:
-        return self.y * len(self) + np.arange(len(self)), np.where(self.targets, -np.inf, 0)
+        return self.y * len(self) + np.arange(len(self)), np.where(self.targets, -np.inf, 0).astype(
+            "f4"
+        )
 
     def rates(self, hits: Array) -> Array:
         """Each class's weighted mean of `hits`; NaN for a class without rows."""

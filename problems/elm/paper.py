@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,11 +25,11 @@ from evoframe.problems.elm.network import (
 )
 from evoframe.problems.training import sharpness, shuffled_classes
 
-# Outputs this close, for each unit and each unit of the read-out's norm, may swap through rounding.
-_NEAR_TIE = 1e-13
+# How far rounding may move an output, for each unit of the sizes that magnify it.
+_NEAR_TIE = {np.float32: 2.0**-22, np.float64: 1e-13}
 _CONDITION_LIMIT = 1e13  # below which the normal equations serve
 _CUTOFF = 1e-12  # singular values below this share of the greatest count as zero
-_CACHE_CELLS, _CACHE_ROWS = 2**18, 1280
+_CACHE_CELLS = 2**18
 
 
 class ELMProblem(Problem):
@@ -110,6 +111,10 @@ class ELMProblem(Problem):
         self._fitted, self._judged = _split(rows, validation_share, seed)
         # −Xᵀ above a row of −1, so that one product gives the exponent in the sigmoid.
         self._inputs = -np.c_[self._fitted.X, np.ones(len(self._fitted))].T.copy()
+        # Many rows hold a near tie, and many units on few inputs magnify rounding.
+        is_plain = n_rows <= 30_000 and not np.ptp(rows.weights) and abs(rows.X).max() < 1e6
+        self._tries_single = is_plain and n_hidden <= 3 * (n_inputs + 1)
+        self._longest_row = np.hypot.reduce(self._inputs).max()
         self.genome = Genome(
             Block("weights", self._n_hidden * n_inputs, -weight_bound, weight_bound),
             Block("biases", self._n_hidden, -weight_bound, weight_bound),
@@ -123,8 +128,7 @@ class ELMProblem(Problem):
 
     def decode(self, individual: Any) -> Network:
         """Return the individual's network, which scores exactly the individual's fitness."""
-        layers, readouts, _ = next(self._solved(self.genome.to_array([individual])))
-        return self._network(layers[0], readouts[0])
+        return self._decoded(self.genome.to_array([individual]))
 
     def answer(self, result: Result) -> Network:
         """Return a run's best network, scaled so that softmax(scores) is a probability."""
@@ -165,61 +169,70 @@ class ELMProblem(Problem):
         readout, intercept = scale * network.readout, scale * network.intercept
         return replace(network, readout=readout, intercept=intercept)
 
-    def _network(self, layer: Array, readout: Array) -> Network:
+    def _decoded(self, genes: Array) -> Network:
+        (layer,), _, (readout,), _ = next(self._solved(genes))
         parts = (layer[:, :-1].T, layer[:, -1], readout[:-1], readout[-1], self._fitted.classes)
         return Network(*(part.copy() for part in parts))
 
-    def _solved(self, genes: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield layers, their read-outs and their units' outputs, as many at once as fit the cache.
+    def _solved(self, genes: Array, dtype: Any = np.float64) -> Iterator[tuple[Array, ...]]:
+        """Yield layers with their outputs, read-outs and gains, as many at once as fit the cache.
 
         Every product and factorisation is made for one network, so none depends on its neighbours.
         """
         rows, size = self._fitted, self._n_hidden + 1
         weights = genes[:, self.genome["weights"]].reshape(len(genes), size - 1, rows.X.shape[1])
-        layers = np.dstack([weights, genes[:, self.genome["biases"]]])
-        height = size + len(rows.classes)
+        layers = np.dstack([weights, genes[:, self.genome["biases"]]]).astype(dtype)
+        height, inputs = size + len(rows.classes), self._inputs.astype(dtype, copy=False)
         step = max(1, min(len(genes), _CACHE_CELLS // (height * max(height, len(rows)))))
         # Units, a constant and the targets are stacked: one product then gives both HᵀH and HᵀY.
-        stacks = np.empty((step, height, len(rows)))
-        stacks[:, size - 1], stacks[:, size:] = 1, rows.targets
+        stacks = np.ones((step, height, len(rows)))
+        stacks[:, size:] = rows.targets
+        outputs = stacks[:, :size].astype(dtype, copy=False)
         for start in range(0, len(genes), step):
             some = layers[start : start + step]
-            stack = stacks[: len(some)]
-            sigmoid_of_negated(np.matmul(some, self._inputs, out=stack[:, : size - 1]))
-            yield some, _least_squares(stack, size, rows.weights), stack[:, :size]
+            stack, hidden = stacks[: len(some)], outputs[: len(some)]
+            stack[:, : size - 1] = sigmoid_of_negated(np.matmul(some, inputs, out=hidden[:, :-1]))
+            yield some, hidden, *_least_squares(stack, size, rows.weights)
 
     def _measure(self, genes: Array) -> tuple[Array, Array]:
-        """Each network's class rates, and the norm of its read-out."""
-        judged, done = self._judged, slice(0, 0)
+        """Each network's class rates, and the norm of its read-out.
+
+        Single precision is tried first, since without AVX-512 its exponential is four times as
+        fast. Where rounding could decide a row, and on validation rows, the network is asked.
+        """
+        judged, unsure = self._judged, np.ones(len(genes), dtype=bool)
         hits, norms = np.empty((len(genes), len(judged)), dtype=bool), np.empty(len(genes))
-        for layers, readouts, hidden in self._solved(genes):
-            done, clear = slice(done.stop, done.stop + len(layers)), np.zeros(len(layers), bool)
-            norms[done] = np.sqrt(np.square(readouts).sum(axis=(1, 2)))
-            if judged is self._fitted:
-                hits[done] = (margins := judged.margins(readouts.swapaxes(1, 2) @ hidden)) > 0
-                clear = abs(margins).min(axis=1) > _NEAR_TIE * self._n_hidden * norms[done]
-            # On validation rows, and where rounding could decide one, the network itself is asked.
-            for index in np.flatnonzero(~clear):
-                scores = self._network(layers[index], readouts[index]).scores(judged.X)
-                hits[done.start + index] = scores.argmax(axis=1) == judged.y
+        for dtype in [*_NEAR_TIE][not self._tries_single :] * (judged is self._fitted):
+            tried = iter(np.flatnonzero(unsure))
+            for layers, hidden, readouts, gains in self._solved(genes[unsure], dtype):
+                some = [*islice(tried, len(layers))]
+                margins = judged.margins(readouts.astype(dtype).swapaxes(1, 2) @ hidden)
+                hits[some], norms[some] = margins > 0, np.linalg.norm(readouts, axis=(1, 2))
+                sizes = self._n_hidden * norms[some]
+                if dtype is np.float32:  # a unit's error reaches an output, and the read-out too
+                    spreads = 1 + abs(layers).max(axis=(1, 2)) * self._longest_row / 4
+                    sizes = sizes / 8 + spreads * (norms[some] + 4 * gains)
+                unsure[some] = ~(abs(margins).min(axis=1) > _NEAR_TIE[dtype] * sizes)
+        for at in np.flatnonzero(unsure):
+            network = self._decoded(genes[[at]])
+            hits[at] = network.scores(judged.X).argmax(axis=1) == judged.y
+            norms[at] = np.linalg.norm([*network.readout, network.intercept])
         return judged.rates(hits), norms
 
 
-def _least_squares(stacks: Array, size: int, weights: Array) -> Array:
-    """Return H⁺Y for each stack, whose first `size` rows are Hᵀ and whose others are Yᵀ."""
-    hidden = stacks[:, :size] * weights if np.ptp(weights) else stacks[:, :size]
-    readouts = np.empty((len(stacks), size, stacks.shape[1] - size))
-    # In pieces that BLAS multiplies without copying them, which saves a quarter on long tables.
-    pieces = (slice(i, i + _CACHE_ROWS) for i in range(0, len(weights), _CACHE_ROWS))
-    products: Any = sum(stacks[..., rows] @ hidden[..., rows].swapaxes(1, 2) for rows in pieces)
-    for index, moments in enumerate(products):
-        factor, readouts[index], failed = lapack.dposv(moments[:size], moments[size:].T)
+def _least_squares(stacks: Array, size: int, weights: Array) -> tuple[Array, Array]:
+    """Return H⁺Y and the norm of H⁺ for each stack, whose first `size` rows are Hᵀ, the rest Yᵀ."""
+    scaled = stacks * np.sqrt(weights) if np.ptp(weights) else stacks
+    readouts, gains = np.empty((len(stacks), size, stacks.shape[1] - size)), np.empty(len(stacks))
+    for index, moments in enumerate(scaled @ scaled.swapaxes(1, 2)):
+        factor, readouts[index], failed = lapack.dposv(moments[:size, :size], moments[:size, size:])
+        least = 0 if failed else lapack.dpocon(factor, 1.0)[0]
+        gains[index] = least**-0.5 if least > 0 else np.inf
         # No entry of HᵀH exceeds the constant's own, which bounds the matrix's norm.
-        norm = size * moments[size - 1, -1]
-        if failed or not lapack.dpocon(factor, norm)[0] * _CONDITION_LIMIT > 1:
-            scaled = stacks[index] * np.sqrt(weights)
-            readouts[index] = np.linalg.lstsq(scaled[:size].T, scaled[size:].T, rcond=_CUTOFF)[0]
-    return readouts
+        if not least * _CONDITION_LIMIT > size * moments[size - 1, size - 1]:
+            hidden, targets = scaled[index, :size].T, scaled[index, size:].T
+            readouts[index] = np.linalg.lstsq(hidden, targets, rcond=_CUTOFF)[0]
+    return readouts, gains
 
 
 def _split(
