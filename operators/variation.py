@@ -7,7 +7,7 @@ import numpy as np
 from evoframe._support.annotations import Array, Count, Natural, Probability
 from evoframe._support.messages import warn
 from evoframe.core import ANY, Context, Population
-from evoframe.core.deap.bridge import check_selection_size, mate_objects, mutate_objects
+from evoframe.core.deap.bridge import check_selection_size, vary_objects
 from evoframe.core.decorators import variation
 from evoframe.core.operator import Operator, Registration
 from evoframe.core.slots import operator_in
@@ -150,12 +150,9 @@ def _varied(parents: Population, context: Context, cxpb: float, mutpb: float) ->
         # Objects need no repair between the operators, so they stay in one list.
         representation = context.representation
         objects = representation.individuals(parents, for_comparing=True, borrow=True)
-        if len(left):
-            with context._bridging():
-                mate_objects(toolbox.mate, representation, objects, left.tolist())
-        if mutating := (rng.random(size) < mutpb).nonzero()[0].tolist():
-            with context._bridging():
-                mutate_objects(toolbox.mutate, representation, objects, mutating)
+        mutating = (rng.random(size) < mutpb).nonzero()[0].tolist()
+        with context._bridging():
+            vary_objects(toolbox, representation, objects, left.tolist(), mutating)
         offspring = context.offspring(parents, representation.read(objects)[0])
     else:
         children = Population.concatenate(context.mate(parents[left], parents[left + 1]))

@@ -85,6 +85,7 @@ class Evaluator:
         n_workers = worker_count(settings.n_jobs, settings.executor)  # refuses a wrong n_jobs
         self.n_workers = 1 if stays else n_workers
         self.draws_here = not (self.has_workers or self._map)
+        self._lends = self.draws_here and not (settings.checkpoint or settings.reevaluate)
 
     def evaluate(self, job: Job) -> None:
         """Evaluate a job: in one vectorised call, on workers, through `map`, or one by one."""
@@ -98,7 +99,9 @@ class Evaluator:
                 while any(one.tell is job.tell for one in self.running.values()):
                     self.collect()
         else:
-            arguments, first = self._arguments(job.population), self._seed + job.number
+            # New lists are the run's own. Only a checkpoint or a second score needs them unchanged.
+            are_own = job.number and isinstance(job.population.genes[0, 0], list) and self._lends
+            arguments, first = self._arguments(job.population, are_own), self._seed + job.number
             with borrowed_globals(), one_thread() if self._settings.n_jobs else nullcontext():
                 if self._map:
                     tasks = list(enumerate(arguments, first))
@@ -188,11 +191,11 @@ class Evaluator:
         )
         self._call = partial(_call, [part.one if self._on_genes else part for part in parts])
 
-    def _arguments(self, population: Population) -> list[Any]:
+    def _arguments(self, population: Population, borrow: Any = False) -> list[Any]:
         """What the functions get: rows of genes if they are a problem's, or else individuals."""
         if self._on_genes:
             return list(population.genes)
-        return self._representation.individuals(population)
+        return self._representation.individuals(population, borrow=borrow)
 
     def _call_each(self, job: Job, arguments: list[Any]) -> Iterator[Reply]:
         def renew(row: int) -> Any:

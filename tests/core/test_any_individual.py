@@ -401,3 +401,21 @@ def test_a_fitness_with_its_own_dominance_decides_the_front():
     result = evolve(bits_toolbox(), **RUN | {"generations": 0})
     even = {tuple(one) for one in result.population if sum(one) % 2 == 0}
     assert {*map(tuple, result.front)} == even != {*map(tuple, result.population)}
+
+
+@pytest.mark.parametrize("select", [tools.selRandom, operators.random_selection])
+def test_a_fitness_that_edits_gives_one_result_with_and_without_a_checkpoint(select, tmp_path):
+    def evaluate(bits):
+        bits.append(bits.pop(0))
+        return sum(bits), bits[0]
+
+    def mutate(bits):
+        assert not bits.fitness.valid or bits.fitness.values == (sum(bits), bits[0])
+        return tools.mutFlipBit(bits, 0.3)
+
+    toolbox = bits_toolbox()
+    for slot, part in {"evaluate": evaluate, "mutate": mutate, "select": select}.items():
+        toolbox.register(slot, part)
+    stored = evolve(toolbox, checkpoint=tmp_path / "run.npz", **RUN)
+    plain = evolve(toolbox, **RUN)
+    assert (plain.population, plain.logbook) == (stored.population, stored.logbook)

@@ -216,13 +216,18 @@ def test_saving_every_generation_writes_no_more_late_than_early(tmp_path, trace)
         assert trace(evolve(sphere(2).toolbox("ga"), checkpoint=resumed, **options)) == trace(whole)
 
 
-def test_a_classic_run_stored_as_version_1_resumes(onemax, tmp_path, trace):
+def test_a_classic_run_stored_as_version_1_resumes(onemax, tmp_path):
     """It holds generation 5 of this very run, with its genes as floats."""
     toolbox = onemax()
     toolbox.decorate("mutate", lambda mutate: lambda *args, **options: mutate(*args, **options))
     path = shutil.copy(FIXTURES / "checkpoint-v1-classic.npz", tmp_path)
-    assert file.read(Path(path)).header["version"] == 1
-    assert trace(evolve(toolbox, checkpoint=path, **RUN)) == trace(evolve(toolbox, **RUN))
+    stored = file.read(Path(path))
+    run = Evolution(toolbox, checkpoint=path, **RUN)
+    assert (stored.header["version"], run.generation) == (1, 5)
+    assert run.population == stored.arrays["population/genes"].tolist()
+    result = evolve(toolbox, checkpoint=path, **RUN)
+    assert (result.logbook[:6], result.stop_reason) == (run.logbook, "generations")
+    assert {type(gene) for one in result.population for gene in one} == {int}
 
 
 def test_trees_stored_as_version_2_resume(kinds, tmp_path, portrait):

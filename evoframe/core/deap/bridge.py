@@ -54,21 +54,19 @@ def mutate(part: Part, representation: Representation, parents: Population) -> C
     return representation.read([_returned(part, part(one), 1)[0] for one in clones])
 
 
-def mate_objects(part: Part, representation: Any, objects: list[Any], left: list[int]) -> None:
-    """Put children in the places of the objects at `left` and their right-hand neighbours."""
-    rows = [row + side for row in left for side in (0, 1)]
-    clones = iter(representation.clones([objects[row] for row in rows]))
-    made = [child for pair in zip(clones, clones, strict=True) for child in _crossed(part, pair, 2)]
-    for row, child in zip(rows, representation.whole(made), strict=True):
-        objects[row] = child
-        del child.fitness.values
-
-
-def mutate_objects(part: Part, representation: Any, objects: list[Any], rows: list[int]) -> None:
-    """Put mutants in the places of the objects at `rows`."""
-    clones = representation.clones([objects[row] for row in rows])
-    for row, clone in zip(rows, clones, strict=True):
-        (objects[row],) = _returned(part, part(clone), 1)
+def vary_objects(
+    toolbox: Any, representation: Any, objects: list[Any], left: list[int], mutating: list[int]
+) -> None:
+    """As `varAnd` does, cross those at `left` with their right-hand neighbours, and then mutate."""
+    rows = [*{*left, *(row + 1 for row in left), *mutating}]
+    for row, clone in zip(rows, representation.clones([objects[row] for row in rows]), strict=True):
+        objects[row] = clone
+    for row in left:
+        children = representation.whole(_crossed(toolbox.mate, objects[row : row + 2], 2))
+        objects[row : row + 2] = children
+        del children[0].fitness.values, children[1].fitness.values
+    for row in mutating:
+        (objects[row],) = _returned(toolbox.mutate, toolbox.mutate(objects[row]), 1)
 
 
 def donor(part: Part, representation: Representation, population: Population) -> Array:
@@ -98,11 +96,11 @@ def _clones(representation: Representation, population: Population) -> list[Any]
 
 def _rows_of(chosen: Sequence[Any], individuals: Sequence[Any]) -> Array:
     row_of: dict[Any, int] = dict(zip(map(id, individuals), count()))
-    rows = [*map(row_of.get, map(id, chosen))]
-    if None in rows:  # the selection has cloned them
+    try:
+        return np.fromiter(map(row_of.__getitem__, map(id, chosen)), np.intp, len(chosen))
+    except KeyError:  # the selection has cloned them
         row_of = dict(zip(map(_content, individuals), count()))
-        rows = [row_of[_content(one)] for one in chosen]
-    return np.array(rows, dtype=np.intp)
+        return np.array([row_of[_content(one)] for one in chosen], dtype=np.intp)
 
 
 def _content(individual: Any) -> Any:

@@ -224,9 +224,10 @@ def as_columns(rows: Sequence[Any]) -> Columns:
 
 @lru_cache(maxsize=64)
 def _is_plain(fitness: Any) -> bool:
-    """Whether a fitness class keeps and copies its values as DEAP's base class does."""
+    """Whether a fitness class keeps and copies its values as DEAP's does, and nothing else."""
     inherited = ("values", "__deepcopy__")
-    return all(getattr(fitness, name, None) is getattr(base.Fitness, name) for name in inherited)
+    alike = all(getattr(fitness, name, None) is getattr(base.Fitness, name) for name in inherited)
+    return alike and not vars(fitness())
 
 
 def _are_flat(individuals: list[Any]) -> bool:
@@ -246,7 +247,7 @@ def _shallow_clones(individuals: list[Any]) -> list[Any]:
     """What `deepcopy` would give, in a fraction of its time."""
     kind, fitness = type(individuals[0]), individuals[0].fitness.__class__
     new, extend, blank = list.__new__, list.extend, object.__new__
-    clones, plain = [], _is_plain(fitness) and not vars(fitness())
+    clones, plain = [], _is_plain(fitness)
     for individual in individuals:
         clones.append(clone := new(kind))
         extend(clone, individual)
