@@ -75,8 +75,9 @@ def surrogate_vary(
         Scales the distance that new points keep from known ones early in the run. With 0, the
         search goes straight to the nearest optimum.
     """
-    # Two for each worker even out their times, and cost least while the search is still broad.
-    each = 1 + (context.n_workers > 1 and context.evaluations_left > context.n_evaluations)
+    # Two for each worker even out their times. The last few rounds, which refine, take one.
+    last = min(context.n_evaluations, 5 * context.n_workers)
+    each = 1 + (context.n_workers > 1 and context.evaluations_left > last)
     usual = 1 if context.asynchronous else each * context.n_workers
     count = int(min(batch_size or usual, context.evaluations_left))
     return unevaluated(_propose(context, count, exploration), context)
