@@ -10,9 +10,8 @@ import pandas as pd
 from evoframe._support.messages import counted, listed, warn
 from evoframe.data import roles as rules
 from evoframe.data.columns import ColumnReader
-from evoframe.data.datasets import open_grid
 from evoframe.data.grid import ReadOptions, find_column, find_columns, on_lines, some, split_names
-from evoframe.data.read import chosen_kinds, source_name
+from evoframe.data.read import chosen_kinds, open_grid, source_name
 from evoframe.data.roles import COPY, DATE, GROUP, IDENTIFIER, REMEDIES, Task, coded_targets
 
 

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from evoframe import load_dataset
-from evoframe.data import datasets
+from evoframe.data import read
 
 # Rows, inputs and class counts.
 PAPERS = {
@@ -32,7 +32,7 @@ TOY = b"@relation toy\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n2,b\n"
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", PAPERS)
 def test_the_papers_sets_have_their_published_shapes(paper_data, name):
-    entry = datasets._catalogue()[name]
+    entry = read._catalogue()[name]
     digest = hashlib.sha256((paper_data / entry["file"]).read_bytes()).hexdigest()
     assert entry["checksum"] == f"sha256:{digest}"
     X, y = load_dataset(name)
@@ -83,7 +83,7 @@ def offer(monkeypatch, tmp_path):
             "address": f"http://127.0.0.1:{port}/toy",
             "checksum": checksum,
         }
-        monkeypatch.setattr(datasets, "_catalogue", lambda: {"toy": entry})
+        monkeypatch.setattr(read, "_catalogue", lambda: {"toy": entry})
 
     return at
 
@@ -132,7 +132,7 @@ def test_the_data_folder_comes_before_a_download(server, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refused", "silent"])
 def test_without_an_answer_the_error_says_which_file_to_put_where(offer, monkeypatch, listens):
-    monkeypatch.setattr(datasets, "_TIMEOUT", 0.1)
+    monkeypatch.setattr(read, "_TIMEOUT", 0.1)
     with socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))
         if listens:

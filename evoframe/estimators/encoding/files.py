@@ -9,9 +9,8 @@ import pandas as pd
 
 from evoframe._support.messages import suggest, warn
 from evoframe.data.columns import ColumnReader
-from evoframe.data.datasets import open_grid
 from evoframe.data.grid import Grid, ReadOptions, find_columns, fold, match_name, some
-from evoframe.data.read import source_name
+from evoframe.data.read import open_grid, source_name
 
 
 def read_inputs(
