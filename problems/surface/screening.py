@@ -140,8 +140,10 @@ class Screen:
             return []
         places = np.sort(rng.integers(len(mains), size=(_RANDOM_PAIRS, 2)))
         pairs = mains[places[self._groups[places[:, 0]] != self._groups[places[:, 1]]]]
-        # A model that has many terms has many parents of its own.
-        budget = _SCREENED_PRODUCTS // (self._basis.n_rows * len(mains) * n_present)
+        # A long model has many parents of its own. A short one looks wider, as memory allows.
+        cost = self._basis.n_rows * n_present
+        cost = cost if n_present > 3 else min(cost, max(self._basis.n_rows // 16, 125))
+        budget = _SCREENED_PRODUCTS // (cost * len(mains))
         if len(mains) > (count := max(budget, _FEWEST_PARENTS)):
             mains = rng.choice(mains, count, replace=False)
         parents = [*((code,) for code in mains.tolist()), *map(tuple, pairs.tolist())]

@@ -39,3 +39,11 @@ def test_a_surface_reads_only_the_columns_in_its_equation():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["used", "idle"])
     model = ResponseSurfaceRegressor(generations=0, random_state=0).fit(X, 3 * X["used"])
     assert_array_equal(model.predict(X.assign(idle="unreadable")), model.predict(X))
+
+
+@pytest.mark.slow
+def test_a_product_without_main_effects_is_found_among_a_thousand_inputs():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 1000))
+    y = 2 * X[:, 3] * X[:, 7] - X[:, 20] + rng.logistic(size=len(X)) > 0
+    assert {"x3·x7", "x20"} <= {*ResponseSurfaceClassifier(random_state=0).fit(X, y).terms_}
