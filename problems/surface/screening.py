@@ -140,9 +140,9 @@ class Screen:
             return []
         places = np.sort(rng.integers(len(mains), size=(_RANDOM_PAIRS, 2)))
         pairs = mains[places[self._groups[places[:, 0]] != self._groups[places[:, 1]]]]
-        # A long model has many parents of its own. A short one looks wider, as memory allows.
-        cost = self._basis.n_rows * n_present
-        cost = cost if n_present > 3 else min(cost, max(self._basis.n_rows // 16, 125))
+        # A long model has parents of its own. A short one on a very wide table must try far more.
+        cost, widens = self._basis.n_rows * n_present, n_present <= 3 and len(mains) > 400
+        cost = min(cost, max(self._basis.n_rows // 16, 125)) if widens else cost
         budget = _SCREENED_PRODUCTS // (cost * len(mains))
         if len(mains) > (count := max(budget, _FEWEST_PARENTS)):
             mains = rng.choice(mains, count, replace=False)
